@@ -1,0 +1,1 @@
+"""data-ingest: tables in, and the catalogue of all stored things."""

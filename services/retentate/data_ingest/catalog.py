@@ -1,0 +1,52 @@
+"""The CatalogService calls."""
+
+from collections.abc import Iterator
+
+from google.protobuf.field_mask_pb2 import FieldMask
+
+from retentate.core.errors import InputError
+from retentate.core.names import Reference, quoted
+from retentate.runtime.repository import Repository, reference_to
+from retentate.v1 import catalog_pb2
+from retentate.v1.catalog_pb2 import FileChunk, Item
+
+# The rest of a manifest can be large enough to overflow a page.
+_LISTED = FieldMask(
+    paths=[
+        field.name
+        for field in Item.DESCRIPTOR.fields
+        if field.name not in ("columns", "notes", "settings", "signature")
+    ]
+)
+
+
+class CatalogApi:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+
+    def list_items(self, request: catalog_pb2.ListItemsRequest) -> catalog_pb2.ListItemsResponse:
+        items, token = self._repository.page(request.kind, request.page_token)
+        response = catalog_pb2.ListItemsResponse(next_page_token=token)
+        for item in items:
+            _LISTED.MergeMessage(item, response.items.add())
+        return response
+
+    def get_item(self, request: catalog_pb2.GetItemRequest) -> Item:
+        return self._repository.get(request.kind, request.reference)
+
+    def download_file(self, request: catalog_pb2.DownloadFileRequest) -> Iterator[FileChunk]:
+        item = self._repository.get(request.kind, request.reference)
+        for chunk in self._repository.stream(item, request.file):
+            yield FileChunk(data=chunk)
+
+    def delete_item(self, request: catalog_pb2.DeleteItemRequest) -> catalog_pb2.DeleteItemResponse:
+        latest = self._repository.get(request.kind, request.reference)
+        items = list(self._repository.versions(request.kind, Reference.parse(request.reference)))
+        if len(items) > 1 and not request.all_versions:
+            raise InputError(
+                f"{quoted(latest.name)} has {len(items)} versions. Name one, such as "
+                f"{quoted(reference_to(latest))}, or add --all-versions."
+            )
+        for item in items:
+            self._repository.delete(item)
+        return catalog_pb2.DeleteItemResponse(references=map(reference_to, items))

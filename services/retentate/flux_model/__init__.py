@@ -1,0 +1,1 @@
+"""flux-model: fouling laws and forecasts."""

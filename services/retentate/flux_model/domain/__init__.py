@@ -1,0 +1,1 @@
+"""The science of flux decline, on arrays and frozen dataclasses."""

@@ -1,0 +1,161 @@
+"""The whole fouling analysis of one run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from retentate.core import units
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.progress import Progress, ignore_progress
+from retentate.flux_model.domain import planning, transport
+from retentate.flux_model.domain.backtest import Score, backtest
+from retentate.flux_model.domain.mechanism import Diagnosis, diagnose
+from retentate.flux_model.domain.model import FoulingModel, fit_model, running_time
+from retentate.flux_model.domain.run import Run
+from retentate.flux_model.domain.screening import find_steps
+from retentate.flux_model.domain.series import FluxSeries
+
+_DEFAULT_THRESHOLDS = ("80%", "50%", "25%")
+_STEADY_PRESSURE = 0.1
+_STEADY_TEMPERATURE_C = 3.0
+
+
+@dataclass(frozen=True)
+class Questions:
+    """The optional fields of the FitFluxRequest message, where each is explained."""
+
+    thresholds: Sequence[str] = ()
+    volume_times: Sequence[str] = ()
+    batch_volume: str = ""
+    batch_time: str = ""
+    clean_permeability: str = ""
+    rinsed_permeability: str = ""
+    feed_concentration: str = ""
+    permeate_concentration: str = ""
+    feed_volume: str = ""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`measured` has one row for each flux value that was kept."""
+
+    series: FluxSeries
+    measured: dict[str, Floats]
+    model: FoulingModel
+    diagnosis: Diagnosis
+    backtest: tuple[Score, dict[str, Floats]] | None
+    answers: dict[str, Any]
+    cautions: list[str]
+
+
+def analyse(run: Run, questions: Questions, progress: Progress = ignore_progress) -> Analysis:
+    progress(0.1, "Measuring flux")
+    series = run.series()
+    time_min, flux_lmh = series.time_min[series.kept], series.flux_lmh[series.kept]
+    pauses = series.pauses()
+    measured = {
+        "time_min": time_min,
+        "flux_lmh": flux_lmh,
+        "normalised_flux": flux_lmh / flux_lmh[0],
+        **transport.transport_columns(run, time_min, flux_lmh),
+    }
+
+    progress(0.3, "Fitting the laws")
+    model = fit_model(time_min, flux_lmh, pauses)
+    if questions.feed_concentration or questions.permeate_concentration:
+        measured["rejection"] = transport.rejection(
+            run, questions.feed_concentration, questions.permeate_concentration, time_min
+        )
+    if questions.feed_volume:
+        measured["concentration_factor"] = transport.concentration_factor(
+            run, questions.feed_volume, model.curve.volume_at(time_min)[0]
+        )
+
+    progress(0.55, "Comparing mechanisms")
+    diagnosis = diagnose(running_time(time_min, model.frozen), flux_lmh)
+    answers = _answers(questions, measured, model, pauses, float(series.end_min[series.kept][-1]))
+    answers["capacity"] = planning.capacity(diagnosis)
+
+    progress(0.7, "Backtesting")
+    tested = backtest(time_min, flux_lmh, pauses, float(time_min[0] + time_min[-1]) / 2)
+    cautions = _cautions(run, series)
+    return Analysis(series, measured, model, diagnosis, tested, answers, cautions)
+
+
+def _answers(
+    questions: Questions,
+    measured: dict[str, Floats],
+    model: FoulingModel,
+    pauses: Floats,
+    span_min: float,
+) -> dict[str, Any]:
+    initial_lmh = float(measured["flux_lmh"][0])
+    thresholds_lmh = [
+        initial_lmh * units.positive_quantity(text, "%", "--threshold") / 100
+        if text.strip().endswith("%")
+        else units.positive_quantity(text, "LMH", "--threshold")
+        for text in questions.thresholds or _DEFAULT_THRESHOLDS
+    ]
+    times_min = [
+        units.positive_quantity(text, "min", "--volume-at") for text in questions.volume_times
+    ]
+    answers: dict[str, Any] = {
+        "thresholds": [
+            planning.crossing(model.curve, flux, initial_lmh, span_min) for flux in thresholds_lmh
+        ],
+        "volumes": [
+            planning.throughput(model.curve, time) for time in times_min or (span_min, 2 * span_min)
+        ],
+        "sizing": None,
+        "resistances": None,
+    }
+    if questions.batch_volume or questions.batch_time:
+        if not (questions.batch_volume and questions.batch_time):
+            raise InputError("Sizing needs both --batch-volume and --batch-time.")
+        answers["sizing"] = planning.sizing(
+            model.curve,
+            units.positive_quantity(questions.batch_volume, "L", "--batch-volume"),
+            units.positive_quantity(questions.batch_time, "min", "--batch-time"),
+            pauses,
+        )
+    if questions.clean_permeability or questions.rinsed_permeability:
+        if not questions.clean_permeability or "resistance_per_m" not in measured:
+            raise InputError("Resistances need --clean-permeability, --pressure and --temperature.")
+        last_min, last_lmh = measured["time_min"][-1:], measured["flux_lmh"][-1]
+        # At the fitted flux, which is steadier than the last reading.
+        total = measured["resistance_per_m"][-1] * last_lmh / model.curve.flux_at(last_min)[0][0]
+        answers["resistances"] = transport.split_resistance(
+            total, questions.clean_permeability, questions.rinsed_permeability
+        )
+    return answers
+
+
+def _cautions(run: Run, series: FluxSeries) -> list[str]:
+    time_min, flux_lmh = series.time_min[series.kept], series.flux_lmh[series.kept]
+    cautions = [
+        f"The flux steps by {change:+.0%} at {at_min:.4g} min, so the conditions probably changed. "
+        "Fit one side of it, with --from or --until."
+        for at_min, change in find_steps(time_min, flux_lmh)[:3]
+    ]
+    pressure_bar, temperature_c = run.pressure_bar(time_min), run.temperature_c(time_min)
+    if pressure_bar is not None:
+        low, high = np.nanquantile(pressure_bar, [0.05, 0.95])
+        if high > low * (1 + _STEADY_PRESSURE):
+            cautions.append(
+                f"The pressure moves from {low:.3g} to {high:.3g} bar, and the laws assume that "
+                "it is constant."
+            )
+    if temperature_c is not None and np.ptp(temperature_c) > _STEADY_TEMPERATURE_C:
+        cautions.append(
+            f"The temperature moves by {np.ptp(temperature_c):.1f} °C. The fit is to flux as "
+            "measured, so it includes the change in viscosity."
+        )
+    if series.window_min and not run.window_min and series.window_min != 1:
+        cautions.append(
+            f"Flux is averaged over {series.window_min:.3g} min, because the run is too short or "
+            "its readings too coarse for one minute."
+        )
+    return cautions

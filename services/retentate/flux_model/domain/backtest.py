@@ -1,0 +1,75 @@
+"""Predicts the later part of a run from the earlier, beside the usual alternatives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.flux_model.domain.laws import HERMIA, LAWS
+from retentate.flux_model.domain.mechanism import best_single_law
+from retentate.flux_model.domain.model import fit_model, running_time
+from retentate.flux_model.domain.run import MIN_VALUES
+
+
+@dataclass(frozen=True)
+class Score:
+    """Mean absolute errors over the withheld values, as percentages of them."""
+
+    cut_min: float
+    withheld: int
+    error_pct: float
+    inside_band_pct: float
+    half_width_pct: float
+    last_value_error_pct: float
+    hermia_law: str
+    hermia_error_pct: float
+    single_law: str
+    single_law_error_pct: float
+
+
+def backtest(
+    time_min: Floats, flux_lmh: Floats, pauses: Floats, cut_min: float
+) -> tuple[Score, dict[str, Floats]] | None:
+    """Returns the score and the predictions, or None if either side of the cut is too short."""
+    early = time_min <= cut_min
+    if early.sum() < MIN_VALUES or (~early).sum() < 2:
+        return None
+    # Later pauses are operating choices, which no forecast could know of; all methods skip them.
+    model = fit_model(time_min[early], flux_lmh[early], pauses[pauses[:, 0] < cut_min])
+    later_min = running_time(time_min[~early], pauses[pauses[:, 0] >= cut_min])
+    measured = flux_lmh[~early]
+    forecast, low, high = model.curve.flux_at(later_min)
+    fitted = (
+        running_time(time_min[early], model.frozen),
+        flux_lmh[early],
+        running_time(later_min, model.frozen),
+    )
+    hermia_law, hermia = best_single_law(HERMIA, *fitted)
+    single_law, single = best_single_law(LAWS, *fitted)
+    last_value = np.full(len(measured), flux_lmh[early][-1])
+
+    def error_pct(predicted: Floats) -> float:
+        return 100 * float(np.mean(np.abs(predicted / measured - 1)))
+
+    score = Score(
+        cut_min=cut_min,
+        withheld=len(measured),
+        error_pct=error_pct(forecast),
+        inside_band_pct=100 * float(np.mean((low <= measured) & (measured <= high))),
+        half_width_pct=100 * float(np.mean((high - low) / 2 / measured)),
+        last_value_error_pct=error_pct(last_value),
+        hermia_law=hermia_law,
+        hermia_error_pct=error_pct(hermia),
+        single_law=single_law,
+        single_law_error_pct=error_pct(single),
+    )
+    return score, {
+        "time_min": time_min[~early],
+        "flux_lmh": measured,
+        "forecast_lmh": forecast,
+        "forecast_lmh_low": low,
+        "forecast_lmh_high": high,
+        "last_value_lmh": last_value,
+        "hermia_law_lmh": hermia,
+        "single_law_lmh": single,
+    }

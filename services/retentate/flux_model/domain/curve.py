@@ -1,0 +1,45 @@
+"""A fouling model as it is stored: flux and volume, with intervals, on a grid of times."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The grid reaches 10,000 times the run's length. Past it, the last flux holds."""
+
+    time_min: Floats
+    flux_lmh: Floats
+    flux_lmh_low: Floats
+    flux_lmh_high: Floats
+    volume_l_m2: Floats
+    volume_l_m2_low: Floats
+    volume_l_m2_high: Floats
+
+    def predict(self, inputs: Mapping[str, Floats]) -> dict[str, tuple[Floats, Floats, Floats]]:
+        time_min = inputs["time_min"]
+        return {"flux_lmh": self.flux_at(time_min), "volume_l_m2": self.volume_at(time_min)}
+
+    def flux_at(self, time_min: Floats) -> tuple[Floats, Floats, Floats]:
+        """Returns the flux and the ends of its 95% interval."""
+        value, low, high = (
+            np.exp(np.interp(time_min, self.time_min, np.log(flux)))
+            for flux in (self.flux_lmh, self.flux_lmh_low, self.flux_lmh_high)
+        )
+        return value, low, high
+
+    def volume_at(self, time_min: Floats) -> tuple[Floats, Floats, Floats]:
+        beyond_h = np.maximum(time_min - self.time_min[-1], 0) / 60
+        value, low, high = (
+            np.interp(time_min, self.time_min, volume) + beyond_h * flux[-1]
+            for volume, flux in (
+                (self.volume_l_m2, self.flux_lmh),
+                (self.volume_l_m2_low, self.flux_lmh_low),
+                (self.volume_l_m2_high, self.flux_lmh_high),
+            )
+        )
+        return value, low, high

@@ -1,0 +1,147 @@
+"""Compares the laws as explanations: their parameters, and whether the data can choose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp, stdtrit
+
+from retentate.core.arrays import Floats
+from retentate.flux_model.domain.law_fit import (
+    ErrorModels,
+    LawFit,
+    fit_law,
+    normalised,
+    parameter_value,
+)
+from retentate.flux_model.domain.laws import EXPONENTS, LAWS, Law
+from retentate.flux_model.domain.points import Points, scatter
+
+# Residuals of real runs wander. Ignoring that would make the intervals far too narrow.
+_WANDER_VARIANCES = np.array([0, 0.3, 1, 3, 10, 30, 100, 1000])
+_WANDER_TIME = 0.25
+# A law stays in the running unless the best is this many times as probable.
+_DECISIVE_ODDS = 20.0
+_MISFIT_TO_NOISE = 3.0
+_MECHANISM_NAMES = {
+    "complete": "complete pore blocking",
+    "standard": "pore narrowing (standard blocking)",
+    "intermediate": "intermediate pore blocking",
+    "cake": "cake build-up",
+}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class LawResult:
+    """`error_pct` is the root mean square misfit. Parameter names carry their units."""
+
+    name: str
+    probability: float
+    error_pct: float
+    parameters: dict[str, Estimate]
+    mechanisms: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`laws` is sorted by probability, and `plausible` names those that the data cannot reject."""
+
+    laws: list[LawResult]
+    plausible: list[str]
+    identified: bool
+    statement: str
+
+
+def diagnose(time_min: Floats, flux_lmh: Floats) -> Diagnosis:
+    points = Points.of(time_min, flux_lmh)
+    closeness = np.exp(-np.abs(points.times[:, None] - points.times) / _WANDER_TIME)
+    wander = _WANDER_VARIANCES[:, None, None] * closeness / points.counts.mean()
+    errors = ErrorModels.of(np.diag(1 / points.counts) + wander)
+    fits = [fit_law(law, points.times, points.log_flux, errors) for law in LAWS]
+    probabilities = normalised(np.array([logsumexp(fit.log_evidence) for fit in fits]))
+    laws = sorted(
+        (_result(fit, errors, points, p) for fit, p in zip(fits, probabilities, strict=True)),
+        key=lambda law: -law.probability,
+    )
+    plausible = [law for law in laws if law.probability * _DECISIVE_ODDS > laws[0].probability]
+    noise_pct = 100 * float(np.sqrt(np.mean(scatter(points.times, points.log_flux) ** 2)))
+    decline_pct = 100 * (points.log_flux[:2].mean() - points.log_flux[-2:].mean())
+    identified, statement = _conclusion(plausible, noise_pct, decline_pct)
+    return Diagnosis(laws, [law.name for law in plausible], identified, statement)
+
+
+def _conclusion(
+    plausible: list[LawResult], noise_pct: float, decline_pct: float
+) -> tuple[bool, str]:
+    best = plausible[0]
+    if decline_pct < max(2.0, 2 * noise_pct):
+        return False, "The flux does not fall clearly, so there is no fouling mechanism to name."
+    if best.error_pct > _MISFIT_TO_NOISE * noise_pct + 0.5:
+        return False, (
+            f"No law describes this run to within its noise. The closest is {best.name}, off by "
+            f"{best.error_pct:.1f}%, so the data cannot name a mechanism."
+        )
+    shared = [name for name in best.mechanisms if all(name in law.mechanisms for law in plausible)]
+    if shared:
+        named = " and ".join(_MECHANISM_NAMES[name] for name in shared)
+        return True, f"Every law that fits includes {named}. The most probable is {best.name}."
+    if len(plausible) == 1:
+        return False, (
+            "Only the free-exponent law fits, and its exponent matches no single mechanism, "
+            "so the data cannot name one."
+        )
+    others = ", ".join(law.name for law in plausible[1:4])
+    more = f" and {len(plausible) - 4} more" if len(plausible) > 4 else ""
+    return False, (
+        f"The data cannot tell the mechanisms apart. The most probable law is {best.name}, "
+        f"but it cannot be separated from {others}{more}."
+    )
+
+
+def _result(fit: LawFit, errors: ErrorModels, points: Points, probability: float) -> LawResult:
+    best = int(fit.log_evidence.argmax())
+    quantile = stdtrit(max(len(points.times) - len(fit.law.parameters) - 1, 1), 0.975)
+    sides = np.array([0, -quantile, quantile])
+    level, variance = fit.at(
+        np.zeros(1), errors.level_weights[:, None, :], errors.level_variance[:, None]
+    )
+    initial = np.exp(level[best, 0] + sides * np.sqrt(variance[best, 0]))
+    parameters = {"initial_flux_lmh": Estimate(*initial)}
+    mechanisms = fit.law.mechanisms
+    for index, name in enumerate(fit.law.parameters):
+        deviation = np.sqrt(fit.covariance[best, index, index])
+        values = parameter_value(name, fit.coordinates[best, index] + sides * deviation)
+        if name == "steady":
+            parameters["steady_flux_lmh"] = Estimate(*(values * initial))
+        elif name == "order":
+            exponent = parameters["exponent_n"] = Estimate(*(2 - values[[0, 2, 1]]))
+            # The exponent only approaches 2, so that end needs some slack.
+            mechanisms = tuple(
+                m for m, n in EXPONENTS.items() if exponent.low <= n <= exponent.high + 0.1
+            )
+        else:
+            parameters[f"{name}_per_min"] = Estimate(*(values / points.span_min))
+    error_pct = 100 * float(np.std(fit.residuals[0]))
+    return LawResult(fit.law.name, float(probability), error_pct, parameters, mechanisms)
+
+
+def best_single_law(
+    laws: Sequence[Law], time_min: Floats, flux_lmh: Floats, at_min: Floats
+) -> tuple[str, Floats]:
+    """The usual practice, as a baseline: fit each law by least squares and extend the closest."""
+    points = Points.of(time_min, flux_lmh)
+    errors = ErrorModels.of(np.diag(1 / points.counts)[None])
+    fits = [fit_law(law, points.times, points.log_flux, errors) for law in laws]
+    best = min(fits, key=lambda fit: fit.noise_variance[0])
+    grid = np.linspace(at_min[0], at_min[-1], 300) / points.span_min
+    log_flux, _ = best.at(grid, errors.level_weights[:, None, :], errors.level_variance[:, None])
+    return best.law.name, np.exp(np.interp(at_min / points.span_min, grid, log_flux[0]))

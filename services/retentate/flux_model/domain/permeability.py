@@ -1,0 +1,132 @@
+"""Permeability as the slope of flux against pressure, over a run with pressure steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from retentate.core import water
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.table import Table
+from retentate.flux_model.domain.mechanism import Estimate
+from retentate.flux_model.domain.run import Run
+from retentate.flux_model.domain.series import DEFAULT_WINDOW_MIN
+from retentate.flux_model.domain.timeline import Timeline
+from retentate.flux_model.domain.transport import resistance_per_m
+from retentate.flux_model.domain.windows import window_rates
+
+# Pressures that differ by less than this share of the highest belong to one step.
+_SAME_STEP = 0.03
+
+
+@dataclass(frozen=True)
+class Permeability:
+    """The line flux = permeability × pressure + intercept.
+
+    The intercept absorbs a gauge's offset or an osmotic pressure. With only two steps the
+    interval is not a number.
+    """
+
+    permeability_lmh_bar: Estimate
+    intercept_lmh: float
+    r2: float
+    through_origin_lmh_bar: float
+    permeability_20c_lmh_bar: Estimate | None
+    resistance_per_m: float | None
+
+
+def listed_steps(run: Run, steps: Table) -> dict[str, Floats]:
+    """Measures the flux for one window from the start of each step in a table of steps."""
+    pressure = run.options.pressure or "Pressure"
+    others = [name for name in steps.columns if name != steps.find(pressure)]
+    if not others:
+        raise InputError(f"{steps.source} needs a column with the time at which each step starts.")
+    moments = (name for name in others if steps.columns[name].type in ("timestamp", "clock"))
+    starts = Timeline.of(steps, next(moments, others[0]))
+    start_min = starts.minutes
+    if starts.kind == "clock" and run.timeline.kind != "number":
+        start_min = np.array([run.timeline.on_clock(moment) for moment in start_min])
+    elif starts.kind != run.timeline.kind:
+        raise InputError(f"{steps.source} and {run.table.source} must give time in the same way.")
+    start_min, pressure_bar = start_min - run.origin_min, steps.numbers(pressure, "bar")
+    window_min = run.window_min or DEFAULT_WINDOW_MIN
+    flux_lmh = np.array([_mean_flux(run, start, window_min) for start in start_min])
+    if (unusable := ~(flux_lmh > 0) | ~(pressure_bar > 0)).any():
+        raise InputError(
+            f"Row {steps.rows[unusable.argmax()]} of {steps.source} needs a positive pressure, and "
+            f"{window_min:g} min of undisturbed flow in {run.table.source} from its time."
+        )
+    return {"time_min": start_min, "pressure_bar": pressure_bar, "flux_lmh": flux_lmh}
+
+
+def _mean_flux(run: Run, start_min: float, window_min: float) -> float:
+    inside = (run.time_min >= start_min - 1e-6) & (run.time_min <= start_min + window_min + 1e-6)
+    if inside.sum() <= run.cumulative:
+        return np.nan
+    if not run.cumulative:
+        return float(np.median(run.readings[inside]))
+    time_min = run.time_min[inside] - run.time_min[inside][0]
+    rates = window_rates(time_min, run.readings[inside], time_min[-1]).rate_per_min
+    return 60 * float(rates[0]) if len(rates) else np.nan
+
+
+def logged_steps(run: Run) -> dict[str, Floats]:
+    """Finds the steps in the log's own pressure column, and takes the median flux of each."""
+    if not run.options.pressure or not run.is_column(run.options.pressure):
+        raise InputError("Name the log's pressure column with --pressure, or give --steps FILE.")
+    start_min = end_min = run.time_min
+    flux_lmh = run.readings
+    if run.cumulative:
+        windows = window_rates(run.time_min, run.readings, run.window_min or DEFAULT_WINDOW_MIN)
+        start_min, end_min, flux_lmh = windows.start_min, windows.end_min, 60 * windows.rate_per_min
+    early, middle, late = (
+        run.condition(
+            run.options.pressure, "bar", "--pressure", start_min + share * (end_min - start_min)
+        )
+        for share in (0.1, 0.5, 0.9)
+    )
+    tolerance = _SAME_STEP * middle.max()
+    steady = np.flatnonzero(
+        (np.abs(late - early) <= tolerance) & (flux_lmh > 0) & (middle > tolerance)
+    )
+    steps: list[list[int]] = []
+    for row in steady.tolist():
+        if not steps or abs(middle[row] - middle[steps[-1][0]]) > tolerance:
+            steps.append([])
+        steps[-1].append(row)
+    # Readings caught on the way from one step to the next form short steps of their own.
+    longest = max(map(len, steps), default=0)
+    steps = [rows for rows in steps if len(rows) >= longest / 5]
+    return {
+        "time_min": np.array([start_min[rows[0]] for rows in steps]),
+        "pressure_bar": np.array([np.median(middle[rows]) for rows in steps]),
+        "flux_lmh": np.array([np.median(flux_lmh[rows]) for rows in steps]),
+    }
+
+
+def fit_permeability(run: Run, steps: dict[str, Floats]) -> Permeability:
+    pressure_bar, flux_lmh = steps["pressure_bar"], steps["flux_lmh"]
+    if len(np.unique(pressure_bar)) < 2:
+        raise InputError("A permeability needs steady flow at two or more pressures.")
+
+    def slope(flux: Floats) -> Estimate:
+        line = stats.linregress(pressure_bar, flux)
+        margin = line.stderr * stats.t.ppf(0.975, len(flux) - 2)
+        return Estimate(line.slope, line.slope - margin, line.slope + margin)
+
+    temperature_c = run.temperature_c(steps["time_min"])
+    at_20c = None if temperature_c is None else slope(flux_lmh * water.factor_to_20c(temperature_c))
+    line = stats.linregress(pressure_bar, flux_lmh)
+    if line.slope <= 0:
+        raise InputError(
+            "The flux does not rise with pressure, so there is no permeability to give."
+        )
+    return Permeability(
+        permeability_lmh_bar=slope(flux_lmh),
+        intercept_lmh=line.intercept,
+        r2=line.rvalue**2,
+        through_origin_lmh_bar=float(pressure_bar @ flux_lmh / (pressure_bar @ pressure_bar)),
+        permeability_20c_lmh_bar=at_20c,
+        resistance_per_m=resistance_per_m(at_20c.value) if at_20c else None,
+    )

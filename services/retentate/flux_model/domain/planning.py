@@ -1,0 +1,72 @@
+"""The practical answers that follow from a forecast: times, volumes, capacity and area."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.flux_model.domain.curve import Curve
+from retentate.flux_model.domain.mechanism import Diagnosis, Estimate
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """When flux falls to a threshold. Infinity means not within 100 times the run's length."""
+
+    flux_lmh: float
+    share_of_initial: float
+    time_min: Estimate
+
+
+@dataclass(frozen=True)
+class Throughput:
+    time_min: float
+    volume_l_m2: Estimate
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """Vmax: what would pass before the filter plugs, if pores keep narrowing as they have."""
+
+    vmax_l_m2: Estimate
+    law_is_plausible: bool
+
+
+@dataclass(frozen=True)
+class Sizing:
+    batch_l: float
+    time_min: float
+    area_m2: Estimate
+
+
+def crossing(curve: Curve, threshold_lmh: float, initial_lmh: float, span_min: float) -> Crossing:
+    def first_time(flux: Floats) -> float:
+        below = np.flatnonzero((flux <= threshold_lmh) & (curve.time_min <= 100 * span_min))
+        if not len(below):
+            return np.inf
+        pair = [below[0], max(below[0] - 1, 0)]
+        return float(np.interp(threshold_lmh, flux[pair], curve.time_min[pair]))
+
+    times = map(first_time, (curve.flux_lmh, curve.flux_lmh_low, curve.flux_lmh_high))
+    return Crossing(threshold_lmh, threshold_lmh / initial_lmh, Estimate(*times))
+
+
+def throughput(curve: Curve, time_min: float) -> Throughput:
+    return Throughput(time_min, Estimate(*(v[0] for v in curve.volume_at(np.array([time_min])))))
+
+
+def capacity(diagnosis: Diagnosis) -> Capacity:
+    law = next(law for law in diagnosis.laws if law.name == "standard blocking")
+    initial, rate = law.parameters["initial_flux_lmh"], law.parameters["standard_per_min"]
+    volumes = (2 * initial.value / 60 / k for k in (rate.value, rate.high, rate.low))
+    return Capacity(Estimate(*volumes), law.name in diagnosis.plausible)
+
+
+def sizing(curve: Curve, batch_l: float, time_min: float, pauses: Floats) -> Sizing:
+    """Sizes for a batch that runs without the pauses that the test had."""
+    end_min = time_min
+    for start, end in pauses:
+        end_min += (end - start) * (start < end_min)
+    volume = throughput(curve, end_min).volume_l_m2
+    areas = (batch_l / per_area for per_area in (volume.value, volume.high, volume.low))
+    return Sizing(batch_l, time_min, Estimate(*areas))

@@ -1,0 +1,134 @@
+"""The measured flux of a run, with what was left out of it and why."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from retentate.core.arrays import Flags, Floats
+from retentate.flux_model.domain.screening import find_outliers, find_pauses, find_ramp
+from retentate.flux_model.domain.windows import Windows, window_rates
+
+KEPT, PAUSED, DISTURBED, OUTLIER, RAMP = range(5)
+REASONS = ("", "no flow", "balance or vessel disturbed", "far from its neighbours", "start-up")
+DEFAULT_WINDOW_MIN = 1.0
+
+
+@dataclass(frozen=True)
+class Stretch:
+    from_min: float
+    until_min: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class FluxSeries:
+    """Flux values in time order.
+
+    Attributes:
+        time_min: When each was read, or its window's midpoint.
+        start_min, end_min: The stretch that each stands for.
+        flux_lmh: NaN where none could be found.
+        verdicts: KEPT, or why not.
+        window_min: The window's length, or None for a flux column.
+        spike_count: How many single balance readings were dropped before averaging.
+    """
+
+    time_min: Floats
+    start_min: Floats
+    end_min: Floats
+    flux_lmh: Floats
+    verdicts: np.typing.NDArray[np.int8]
+    window_min: float | None = None
+    spike_count: int = 0
+
+    @property
+    def kept(self) -> Flags:
+        return np.asarray(self.verdicts == KEPT)
+
+    def left_out(self) -> list[Stretch]:
+        firsts = np.flatnonzero(np.diff(self.verdicts, prepend=-1))
+        lasts = np.r_[firsts[1:], len(self.verdicts)] - 1
+        return [
+            Stretch(float(self.start_min[a]), float(self.end_min[b]), REASONS[self.verdicts[a]])
+            for a, b in zip(firsts, lasts, strict=True)
+            if self.verdicts[a] != KEPT
+        ]
+
+    def pauses(self) -> Floats:
+        """Returns the start and end (k, 2) of each stop before the last kept value.
+
+        A window that was stopped for part of its length adds that part.
+        """
+        kept = np.flatnonzero(self.kept)
+        following = np.searchsorted(kept, np.flatnonzero(self.verdicts == PAUSED))
+        spans = []
+        for gap in np.unique(following[following < len(kept)]):
+            rows = slice(kept[gap - 1] + 1 if gap else 0, kept[gap])
+            flowing = np.nan_to_num(self.flux_lmh[rows] / self.flux_lmh[kept[gap]], nan=gap > 0)
+            lost = np.clip(1 - flowing, 0, 1) * (self.end_min[rows] - self.start_min[rows])
+            middle = np.average(self.time_min[rows], weights=lost + 1e-12)
+            start = self.start_min[0] if not gap else middle - lost.sum() / 2
+            spans.append((start if gap else 0.0, start + lost.sum()))
+        return np.array(spans).reshape(-1, 2)
+
+
+def series_from_flux(time_min: Floats, flux_lmh: Floats) -> FluxSeries:
+    edges = np.r_[time_min[0], (time_min[1:] + time_min[:-1]) / 2, time_min[-1]]
+    verdicts = _judge(time_min, flux_lmh, np.zeros(len(time_min), dtype=bool))
+    return FluxSeries(time_min, edges[:-1], edges[1:], flux_lmh, verdicts)
+
+
+def series_from_volume(
+    time_min: Floats, volume_l_m2: Floats, window_min: float | None
+) -> FluxSeries:
+    """With no window given it is a minute, unless the run is too short or too slow for that."""
+    span_min = float(time_min[-1] - time_min[0])
+    length_min = window_min or (DEFAULT_WINDOW_MIN if span_min >= 6 else span_min / 10)
+    windows = window_rates(time_min, volume_l_m2, length_min)
+    while not window_min and _too_coarse(windows):
+        length_min *= 2
+        windows = window_rates(time_min, volume_l_m2, length_min)
+    middle_min, flux_lmh = (windows.start_min + windows.end_min) / 2, windows.rate_per_min * 60
+    series = FluxSeries(
+        middle_min,
+        windows.start_min,
+        windows.end_min,
+        flux_lmh,
+        _judge(middle_min, flux_lmh, windows.touched),
+    )
+    return replace(series, window_min=length_min, spike_count=windows.spike_count)
+
+
+def _too_coarse(windows: Windows) -> bool:
+    """Whether a window holds so few drops or digits that its rate is mostly chance."""
+    rates = windows.rate_per_min[np.isfinite(windows.rate_per_min)]
+    if len(rates) < 24:
+        return False
+    flowing = rates > 0.1 * np.quantile(rates, 0.9)
+    if np.count_nonzero(np.diff(flowing)) > max(10, flowing.sum()):
+        return True
+    moving = rates[flowing]
+    return len(moving) > 1 and np.median(np.abs(np.diff(moving))) > 0.25 * np.median(moving)
+
+
+def _judge(time_min: Floats, flux_lmh: Floats, touched: Flags) -> np.typing.NDArray[np.int8]:
+    verdicts = np.full(len(flux_lmh), DISTURBED, dtype=np.int8)
+    rows = np.flatnonzero(np.isfinite(flux_lmh))
+    if len(rows) < 3:
+        return verdicts
+    # A strongly negative rate is a vessel being drained, not a stop.
+    rows = rows[flux_lmh[rows] >= -0.1 * abs(np.quantile(flux_lmh[rows], 0.9))]
+    if len(rows) < 3:
+        return verdicts
+    paused = find_pauses(flux_lmh[rows])
+    verdicts[rows] = np.where(paused, PAUSED, KEPT)
+    rows = rows[~paused]
+    if len(rows) < 3:
+        return verdicts
+    ramp = find_ramp(flux_lmh[rows])
+    verdicts[rows[ramp]] = RAMP
+    rows = rows[~ramp]
+    beside_gap = np.convolve(verdicts != KEPT, [1, 0, 1], "same") > 0
+    odd = rows[find_outliers(time_min[rows], flux_lmh[rows], (touched | beside_gap)[rows])]
+    verdicts[odd] = np.where(touched[odd], DISTURBED, OUTLIER)
+    return verdicts

@@ -1,0 +1,121 @@
+"""A table's time column as minutes, and the moments that users type."""
+
+import datetime
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from retentate.core.arrays import Floats, Integers
+from retentate.core.errors import InputError
+from retentate.core.names import quoted
+from retentate.core.table import Table
+from retentate.core.units import convert, split_quantity
+
+_DAY_MIN = 1440.0
+_CLOCK = re.compile(r"(?i)(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? *(?:([ap])m)?")
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The time of each row.
+
+    Attributes:
+        minutes: Since 1970 on the log's own clock, since its first midnight, or since its zero.
+        kind: `timestamp`, `clock` or `number`, respectively.
+        unit: A numeric column's unit.
+        zone: The time zone of timestamps that have one.
+    """
+
+    minutes: Floats
+    kind: str
+    unit: str = ""
+    zone: datetime.tzinfo | None = None
+
+    @classmethod
+    def of(cls, table: Table, name: str) -> "Timeline":
+        column = table.column(name)
+        if column.type not in ("timestamp", "clock"):
+            return cls(table.numbers(name, "min"), "number", column.unit)
+        minutes = column.values.cast(pa.int64()).to_numpy(zero_copy_only=False) / 60e6
+        if column.type == "clock":
+            known = np.isfinite(minutes)
+            # A stopwatch that shows only minutes and seconds turns over every hour.
+            period = 60.0 if minutes[known].max() < 60 else _DAY_MIN
+            steps = np.diff(minutes[known], prepend=minutes[known][0])
+            if minutes[known].max() <= _DAY_MIN:
+                turns = (
+                    (steps < -period / 2) if np.median(steps) >= 0 else -1 * (steps > period / 2)
+                )
+                minutes[known] += period * np.cumsum(turns)
+            return cls(minutes, "clock")
+        if column.values.type.tz is None:
+            return cls(minutes, "timestamp")
+        moment = pd.Timestamp(0, tz=column.values.type.tz)
+        offset = moment.utcoffset() or datetime.timedelta()
+        return cls(minutes + offset.total_seconds() / 60, "timestamp", zone=moment.tzinfo)
+
+    def locate(self, text: str, what: str, not_before: float | None = None) -> float:
+        """Reads a timestamp, a clock time or an elapsed time as minutes on this timeline."""
+        first = float(np.nanmin(self.minutes))
+        if (clock := _CLOCK.fullmatch(text.strip())) and self.kind != "number":
+            hours = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
+            return self.on_clock(hours * 60 + int(clock[2]) + float(clock[3] or 0) / 60, not_before)
+        if re.match(r"\s*\d{4}[-/]\d", text) and self.kind == "timestamp":
+            return self._timestamp(text, what)
+        if re.search(r"\d[-/:]\d|\d\.\d+\.", text):
+            forms = {"timestamp": '"2024-06-20 13:44", 13:44 or ', "clock": "13:44 or "}
+            raise InputError(
+                f"{what} {quoted(text)} does not suit this time column. "
+                f'Write it like {forms.get(self.kind, "")}"10 min".'
+            )
+        number, unit = split_quantity(text, what)
+        if not unit and not self.unit:
+            raise InputError(f'{what} {quoted(text)} needs a unit, as in "{number:g} min".')
+        elapsed = convert(number, unit or self.unit, "min", f"{what} {quoted(text)}")
+        return elapsed if self.kind == "number" else first + elapsed
+
+    def on_clock(self, since_midnight_min: float, not_before: float | None = None) -> float:
+        """Returns when the clock first shows this: during the log, or else nearest to it."""
+        first, last = np.nanmin(self.minutes), np.nanmax(self.minutes)
+        earliest = first if not_before is None else not_before
+        moment = earliest + (since_midnight_min - earliest) % _DAY_MIN
+        if not_before is None and moment - last > first - (moment - _DAY_MIN):
+            moment -= _DAY_MIN
+        return float(moment)
+
+    def describe(self, minutes: float) -> str:
+        if self.kind == "number":
+            return f"{minutes:.10g} min"
+        moment = pd.Timestamp(round(minutes * 60), unit="s")
+        return moment.strftime("%Y-%m-%d %H:%M:%S" if self.kind == "timestamp" else "%H:%M:%S")
+
+    def _timestamp(self, text: str, what: str) -> float:
+        try:
+            moment = pd.Timestamp(text)
+        except ValueError:
+            raise InputError(f'{what} {quoted(text)} is not like "2024-06-20 13:44".') from None
+        if moment.tzinfo and not self.zone:
+            raise InputError(
+                f"{what} has a time zone, but the log's times have none. Leave it out."
+            )
+        wall = moment.tz_convert(self.zone).tz_localize(None) if moment.tzinfo else moment
+        return wall.timestamp() / 60
+
+
+def in_time_order(table: Table, minutes: Floats, rows: Integers) -> Integers:
+    """Sorts rows by time, and refuses a log whose clock runs through the same stretch twice."""
+    steps = np.diff(minutes[rows])
+    backward = np.flatnonzero(steps < 0 if (steps > 0).sum() >= (steps < 0).sum() else steps > 0)
+    order = np.argsort(minutes[rows], kind="stable")
+    ranks = np.argsort(order)
+    # A row or two out of place, or a fully shuffled table, sorts harmlessly.
+    interleaved = np.count_nonzero(np.abs(np.diff(ranks)) > 1)
+    if 0 < len(backward) <= len(rows) / 5 and interleaved > 3 * len(backward) + 2:
+        raise InputError(
+            f"Time goes back at row {table.rows[rows[backward[0] + 1]]} of {table.source}. "
+            "The file holds several runs, or the clock was reset. Keep one run in a file."
+        )
+    return rows[order]

@@ -1,0 +1,165 @@
+"""The work queue, event bus and state store on NATS JetStream."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api, errors
+
+from retentate.adapters.nats_link import NatsLink
+
+JOBS_STREAM = "RETENTATE_JOBS"
+EVENTS_STREAM = "RETENTATE_EVENTS"
+STATE_BUCKET = "retentate_jobs"
+_EVENT_RETENTION_S = 7 * 24 * 3600
+
+
+async def _ensure_stream(link: NatsLink, config: api.StreamConfig) -> None:
+    """Leaves an existing stream as it is, since an operator may have added replicas."""
+    try:
+        await link.jetstream.stream_info(str(config.name))
+    except errors.NotFoundError:
+        await link.jetstream.add_stream(config)
+
+
+class NatsQueue:
+    """Each job has a subject that holds one message, so queueing it again changes nothing."""
+
+    def __init__(self, link: NatsLink, redelivery_s: float = 30.0) -> None:
+        self._link = link
+        self._redelivery_s = redelivery_s
+        self._subscriptions: dict[str, JetStreamContext.PullSubscription] = {}
+        config = api.StreamConfig(
+            name=JOBS_STREAM,
+            subjects=["retentate_jobs.*.*"],
+            retention=api.RetentionPolicy.WORK_QUEUE,
+            max_msgs_per_subject=1,
+            discard=api.DiscardPolicy.NEW,
+            discard_new_per_subject=True,
+        )
+        link.run(_ensure_stream(link, config))
+
+    def put(self, queue: str, job_id: str) -> None:
+        async def publish() -> None:
+            try:
+                await self._link.jetstream.publish(f"retentate_jobs.{queue}.{job_id}", b"")
+            except errors.APIError as error:
+                if "maximum messages per subject" not in (error.description or ""):
+                    raise
+
+        self._link.run(publish())
+
+    def take(self, queue: str, timeout_s: float) -> "NatsDelivery | None":
+        async def fetch() -> list[Msg]:
+            subscription = await self._subscription(queue)
+            try:
+                return await subscription.fetch(1, timeout_s)
+            except TimeoutError:
+                return []
+
+        messages = self._link.run(fetch(), timeout_s + 15)
+        return NatsDelivery(self._link, messages[0]) if messages else None
+
+    async def _subscription(self, queue: str) -> JetStreamContext.PullSubscription:
+        if queue not in self._subscriptions:
+            config = api.ConsumerConfig(
+                durable_name=queue,
+                filter_subject=f"retentate_jobs.{queue}.*",
+                ack_policy=api.AckPolicy.EXPLICIT,
+                ack_wait=self._redelivery_s,
+            )
+            jetstream = self._link.jetstream
+            await jetstream.add_consumer(JOBS_STREAM, config)
+            subscription = await jetstream.pull_subscribe_bind(queue, JOBS_STREAM)
+            self._subscriptions.setdefault(queue, subscription)
+        return self._subscriptions[queue]
+
+
+@dataclass(frozen=True)
+class NatsDelivery:
+    link: NatsLink
+    message: Msg
+
+    @property
+    def job_id(self) -> str:
+        return self.message.subject.rpartition(".")[2]
+
+    def extend(self) -> None:
+        self.link.run(self.message.in_progress())
+
+    def finish(self) -> None:
+        self.link.run(self.message.ack_sync(timeout=5))
+
+    def release(self, delay_s: float) -> None:
+        self.link.run(self.message.nak(delay_s))
+
+
+class NatsEvents:
+    """Events also stay in a stream for a week, for consumers that were away."""
+
+    def __init__(self, link: NatsLink) -> None:
+        self._link = link
+        config = api.StreamConfig(
+            name=EVENTS_STREAM, subjects=["retentate.*.*"], max_age=_EVENT_RETENTION_S
+        )
+        link.run(_ensure_stream(link, config))
+
+    def publish(self, subject: str, payload: bytes) -> None:
+        self._link.run(self._link.jetstream.publish(subject, payload))
+
+    def subscribe(self, subject: str, listener: Callable[[bytes], None]) -> None:
+        async def hear(message: Msg) -> None:
+            listener(message.data)
+
+        self._link.run(self._link.client.subscribe(subject, cb=hear))
+        self._link.run(self._link.client.flush())
+
+
+class NatsState:
+    def __init__(self, link: NatsLink) -> None:
+        self._link = link
+
+        async def open_bucket() -> None:
+            try:
+                self._bucket = await link.jetstream.key_value(STATE_BUCKET)
+            except errors.BucketNotFoundError:
+                self._bucket = await link.jetstream.create_key_value(bucket=STATE_BUCKET)
+
+        link.run(open_bucket())
+
+    def get(self, key: str) -> tuple[bytes, int] | None:
+        async def read() -> tuple[bytes, int] | None:
+            try:
+                entry = await self._bucket.get(key)
+            except errors.KeyNotFoundError:
+                return None
+            return entry.value or b"", entry.revision or 0
+
+        return self._link.run(read())
+
+    def swap(self, key: str, value: bytes, revision: int | None) -> bool:
+        async def write() -> bool:
+            try:
+                if revision is None:
+                    await self._bucket.create(key, value)
+                else:
+                    await self._bucket.update(key, value, last=revision)
+            except errors.KeyWrongLastSequenceError:
+                return False
+            return True
+
+        return self._link.run(write())
+
+    def delete(self, key: str) -> None:
+        # Unlike the bucket's own delete, this leaves no marker to pile up.
+        subject = f"$KV.{STATE_BUCKET}.{key}"
+        self._link.run(self._link.jetstream.purge_stream(f"KV_{STATE_BUCKET}", subject=subject))
+
+    def keys(self) -> list[str]:
+        async def read() -> list[str]:
+            try:
+                return await self._bucket.keys()
+            except errors.NoKeysError:
+                return []
+
+        return self._link.run(read())

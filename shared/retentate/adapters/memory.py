@@ -1,0 +1,70 @@
+"""The work queue and the event bus, inside one process."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+class MemoryQueue:
+    def __init__(self, redelivery_s: float = 30.0) -> None:
+        self.redelivery_s = redelivery_s
+        self._due_by_queue: dict[str, dict[str, float]] = defaultdict(dict)
+        self._changed = threading.Condition()
+
+    def put(self, queue: str, job_id: str) -> None:
+        with self._changed:
+            self._due_by_queue[queue].setdefault(job_id, time.monotonic())
+            self._changed.notify_all()
+
+    def take(self, queue: str, timeout_s: float) -> "MemoryDelivery | None":
+        deadline = time.monotonic() + timeout_s
+        with self._changed:
+            due = self._due_by_queue[queue]
+            while True:
+                now = time.monotonic()
+                job_id = min(due, key=due.__getitem__, default=None)
+                if job_id is not None and due[job_id] <= now:
+                    due[job_id] = now + self.redelivery_s
+                    return MemoryDelivery(self, queue, job_id)
+                if now >= deadline:
+                    return None
+                self._changed.wait(min([deadline, *due.values()]) - now)
+
+    def reschedule(self, queue: str, job_id: str, delay_s: float | None) -> None:
+        """Makes a held id due after the delay, or drops it if there is none."""
+        with self._changed:
+            due = self._due_by_queue[queue]
+            if due.pop(job_id, None) is not None and delay_s is not None:
+                due[job_id] = time.monotonic() + delay_s
+            self._changed.notify_all()
+
+
+@dataclass(frozen=True)
+class MemoryDelivery:
+    owner: MemoryQueue
+    queue: str
+    job_id: str
+
+    def extend(self) -> None:
+        self.release(self.owner.redelivery_s)
+
+    def finish(self) -> None:
+        self.owner.reschedule(self.queue, self.job_id, None)
+
+    def release(self, delay_s: float) -> None:
+        self.owner.reschedule(self.queue, self.job_id, delay_s)
+
+
+class MemoryEvents:
+    def __init__(self) -> None:
+        self._listeners: list[tuple[str, Callable[[bytes], None]]] = []
+
+    def publish(self, subject: str, payload: bytes) -> None:
+        for wanted, listener in list(self._listeners):
+            if wanted == subject:
+                listener(payload)
+
+    def subscribe(self, subject: str, listener: Callable[[bytes], None]) -> None:
+        self._listeners.append((subject, listener))

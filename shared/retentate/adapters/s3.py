@@ -1,0 +1,99 @@
+"""The object store on MinIO or any S3 that honours If-None-Match on PUT."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from http import HTTPStatus
+
+import urllib3
+from minio import Minio
+from minio.error import MinioException, S3Error
+
+from retentate.core.addresses import Address
+from retentate.core.errors import InputError, NotFoundError, StorageError, UnavailableError
+from retentate.core.formats import CHUNK_BYTES
+from retentate.core.settings import Settings
+
+
+class S3Store:
+    def __init__(self, settings: Settings) -> None:
+        address = Address.parse(settings.s3_endpoint, "RETENTATE_S3_ENDPOINT")
+        self._bucket = settings.s3_bucket
+        # The SDK's own pool would wait five minutes for a stalled server.
+        self._http = urllib3.PoolManager(
+            maxsize=32,
+            timeout=urllib3.Timeout(connect=3, read=60),
+            retries=urllib3.Retry(total=3, backoff_factor=0.2, status_forcelist=[500, 502, 503]),
+        )
+        try:
+            self._client = Minio(
+                endpoint=address.authority,
+                access_key=settings.s3_access_key,
+                secret_key=settings.s3_secret_key.get_secret_value(),
+                secure=address.encrypted,
+                region=settings.s3_region,
+                http_client=self._http,
+            )
+            self._ensure_bucket()
+        except ValueError as error:
+            raise InputError(f"Check the RETENTATE_S3_* settings: {error}.") from None
+
+    def put(self, key: str, data: bytes) -> None:
+        with _s3_errors():
+            self._client.put_object(self._bucket, key, io.BytesIO(data), len(data))
+
+    def create(self, key: str, data: bytes) -> bool:
+        # put_object turns If-None-Match into user metadata and overwrites, so sign the PUT.
+        with _s3_errors():
+            url = self._client.presigned_put_object(self._bucket, key, timedelta(minutes=15))
+            # Not retried: after a lost reply, the retry would report our own write as a rival's.
+            status = self._http.request(
+                "PUT", url, body=data, headers={"If-None-Match": "*"}, retries=False
+            ).status
+        if status in (HTTPStatus.OK, HTTPStatus.PRECONDITION_FAILED):
+            return status == HTTPStatus.OK
+        raise _error_for(status)(f"The object store answered a write with status {status}.")
+
+    def read(self, key: str) -> Iterator[bytes]:
+        with _s3_errors():
+            response = self._client.get_object(self._bucket, key)
+            try:
+                yield from response.stream(CHUNK_BYTES)
+            finally:
+                response.close()
+                response.release_conn()
+
+    def keys(self, prefix: str) -> list[str]:
+        with _s3_errors():
+            objects = self._client.list_objects(self._bucket, prefix, recursive=True)
+            return sorted(entry.object_name for entry in objects if entry.object_name)
+
+    def _ensure_bucket(self) -> None:
+        with _s3_errors():
+            try:
+                if not self._client.bucket_exists(self._bucket):
+                    self._client.make_bucket(self._bucket)
+            except S3Error as error:
+                if error.code != "BucketAlreadyOwnedByYou":  # another replica was first
+                    raise
+
+
+def _error_for(status: int) -> type[StorageError | UnavailableError]:
+    passing = status in (408, 409, 429, 500, 502, 503, 504)
+    return UnavailableError if passing else StorageError
+
+
+@contextmanager
+def _s3_errors() -> Iterator[None]:
+    """Drops the causes, whose text can hold a signed URL."""
+    try:
+        yield
+    except S3Error as error:
+        if error.code == "NoSuchKey":
+            raise NotFoundError(f"The store has no object {error.object_name}.") from None
+        raise _error_for(error.response.status)(
+            f"The object store refused a request: {error.code}."
+        ) from None
+    except (MinioException, urllib3.exceptions.HTTPError):
+        raise UnavailableError("The object store cannot be reached.") from None

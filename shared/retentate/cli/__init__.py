@@ -1,0 +1,1 @@
+"""The `retentate` command. Nothing heavy is imported until a command runs."""

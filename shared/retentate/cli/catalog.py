@@ -1,0 +1,115 @@
+"""`retentate data|models|results list|show|download|delete`, and `data upload`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from retentate.cli.options import Json, Reading, option, with_option_groups
+from retentate.cli.terminal import say, say_json, say_table, session
+
+if TYPE_CHECKING:
+    from retentate.v1.catalog_pb2 import Item
+
+Reference = Annotated[str, typer.Argument(metavar="NAME", help="NAME for the latest, or NAME@3.")]
+
+
+def catalog_app(group: str, things: str) -> typer.Typer:
+    """`group` is both the command's name and the client's attribute."""
+    example = f"\n\nExample: retentate {group}"
+    app = typer.Typer(help=f"Stored {things}.{example} list")
+
+    @app.command("list", help=f"List every version of the stored {things}.{example} list")
+    def list_items(json: Json = False) -> None:
+        from retentate.client.result import manifest_fields
+
+        with session() as client:
+            items = getattr(client, group).all()
+        if json:
+            say_json([manifest_fields(item) for item in items])
+        elif not items:
+            say(f"No {things} are stored.")
+        else:
+            rows = [(_title(item), _created(item), _description(item)) for item in items]
+            say_table(("Name", "Stored (UTC)", "Description"), rows)
+
+    @app.command(help=f"Describe one.{example} show fibre0")
+    def show(name: Reference, json: Json = False) -> None:
+        with session() as client:
+            item = getattr(client, group).get(name)
+        _show(item, json)
+
+    @app.command(help=f"Save one's files.{example} download fibre0 --out copy/")
+    def download(
+        name: Reference, out: Annotated[Path, option("The folder to save in.", "DIR")] = Path()
+    ) -> None:
+        with session() as client:
+            paths = getattr(client, group).download(name, out)
+        say("\n".join(map(str, paths)))
+
+    @app.command(help=f"Delete one version, or all.{example} delete fibre0@1")
+    def delete(
+        name: Reference,
+        all_versions: Annotated[
+            bool, option("Every version.", None, None, "--all-versions")
+        ] = False,
+    ) -> None:
+        with session() as client:
+            deleted = getattr(client, group).delete(name, all_versions=all_versions)
+        say(f"Deleted {', '.join(deleted)}.")
+
+    return app
+
+
+@with_option_groups
+def upload(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV or xlsx file.")],
+    *,
+    name: Annotated[str, option("The name to store under; the file's by default.", "NAME")] = "",
+    simulated: Annotated[bool, option("Label it as simulated.", None, None, "--simulated")] = False,
+    json: Json = False,
+    reading: Reading,
+) -> None:
+    """Store a table, and show how it was read.
+
+    Example: retentate data upload log.csv --unit Weight=g
+    """
+    with session() as client:
+        item = client.data.upload(file, name=name, simulated=simulated, **reading.options())
+    _show(item, json)
+
+
+def _title(item: "Item") -> str:
+    return f"{item.name}@{item.version}"
+
+
+def _created(item: "Item") -> str:
+    return item.create_time.ToDatetime().strftime("%Y-%m-%d %H:%M")
+
+
+def _description(item: "Item") -> str:
+    return ("Simulated data. " if item.simulated else "") + item.description
+
+
+def _show(item: "Item", as_json: bool) -> None:
+    from retentate.client.result import manifest_fields
+
+    if as_json:
+        say_json(manifest_fields(item))
+        return
+    say(f"{_title(item)}: {_description(item)}")
+    sources = f", from {', '.join(item.inputs)}" if item.inputs else ""
+    say(f"Stored {_created(item)} UTC by {item.service}{sources}.")
+    if item.columns:
+        rows = [(column.name, column.type, column.unit) for column in item.columns]
+        say_table(("Column", "Type", "Unit"), rows)
+    if item.signature.inputs:
+        roles = (("input", item.signature.inputs), ("output", item.signature.outputs))
+        variables = [
+            (role, variable.name, variable.unit, f"{variable.low:.6g} to {variable.high:.6g}")
+            for role, group in roles
+            for variable in group
+        ]
+        say_table(("Role", "Name", "Unit", "Trained range"), variables)
+    for note in (*item.notes, *(column.problem for column in item.columns if column.problem)):
+        say(note)

@@ -1,0 +1,29 @@
+"""`retentate demo`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from retentate.cli.options import Json, option
+from retentate.cli.terminal import say, say_json, session
+
+
+def demo(
+    out: Annotated[Path, option("The folder for the reports; demo/ by default.", "DIR")] = Path(
+        "demo"
+    ),
+    seed: Annotated[int, option("The seed of the simulated data.", "N")] = 0,
+    name: Annotated[str, option("What stored names start with; demo by default.", "NAME")] = "demo",
+    json: Json = False,
+) -> None:
+    """Run the product on simulated data, and write an index of the reports.
+
+    Example: retentate demo --out demo/
+    """
+    with session() as client:
+        index, summaries = client.demo(out, seed=seed, name=name)
+    if json:
+        say_json(summaries)
+        return
+    for summary in summaries.values():
+        say(f"{summary['name']} (simulated data): {summary['headline']}")
+    say(f"Open {index}")

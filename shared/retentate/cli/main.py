@@ -1,0 +1,94 @@
+"""The command's entry point: its subcommands, and what errors look like."""
+
+import io
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retentate.cli import catalog, flux, jobs
+from retentate.cli.demo import demo
+from retentate.cli.options import File, Json, Output, Reading, option, with_option_groups
+from retentate.cli.serve import serve
+from retentate.cli.terminal import deliver, harmless, say, session
+from retentate.core.errors import InputError, RetentateError
+from retentate.core.files import write_csv
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"retentate {version('retentate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def retentate(
+    _version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """An open workbench for membrane and separation engineers.
+
+    Example: retentate demo
+    """
+
+
+@app.command()
+@with_option_groups
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="NAME for the latest, or NAME@3.")],
+    points: File,
+    *,
+    json: Json = False,
+    reading: Reading,
+) -> None:
+    """Predict with any stored model, and print CSV with 95% intervals.
+
+    Example: retentate predict fibre0 points.csv
+    """
+    with session() as client:
+        predictions = client.predict(model, points, **reading.options())
+    if json:
+        print(predictions.to_json(orient="records", double_precision=15, indent=2))
+    else:
+        write_csv(predictions, sys.stdout)
+
+
+@app.command()
+def report(
+    name: catalog.Reference,
+    out: Annotated[Path | None, option("A folder for the report.", "DIR")] = None,
+    json: Json = False,
+) -> None:
+    """Show a stored model's or result's conclusion, and write its report again.
+
+    Example: retentate report fibre0 --out out/
+    """
+    deliver(Output(json=json, out=out), lambda client: client.open(name))
+
+
+app.command()(serve)
+app.command()(demo)
+app.add_typer(flux.app, name="flux")
+data = catalog.catalog_app("data", "datasets")
+data.command()(catalog.upload)
+app.add_typer(data, name="data")
+app.add_typer(catalog.catalog_app("models", "models"), name="models")
+app.add_typer(catalog.catalog_app("results", "results"), name="results")
+app.add_typer(jobs.app, name="jobs")
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app(prog_name="retentate")
+    except RetentateError as error:
+        print(f"Error: {harmless(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

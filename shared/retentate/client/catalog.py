@@ -1,0 +1,93 @@
+"""Listing, showing, downloading and deleting one kind of stored thing."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from retentate.client.connection import CALL_TIMEOUT_S, TRANSFER_TIMEOUT_S
+from retentate.client.result import Result
+from retentate.core.errors import InputError
+from retentate.core.files import output_errors
+from retentate.runtime.channels import Channels
+from retentate.runtime.status import typed_errors
+from retentate.v1 import catalog_pb2
+from retentate.v1.catalog_pb2 import Item, Kind
+from retentate.v1.catalog_pb2_grpc import CatalogServiceStub
+
+
+class Catalog:
+    """A reference is `name` for the latest version, or `name@3`."""
+
+    def __init__(self, channels: Channels, kind: Kind.ValueType) -> None:
+        self._channels = channels
+        self._kind = kind
+
+    @property
+    def _stub(self) -> CatalogServiceStub:
+        return CatalogServiceStub(self._channels.to("data-ingest"))
+
+    def all(self) -> list[Item]:
+        """Returns every version of everything, by name and version."""
+        request = catalog_pb2.ListItemsRequest(kind=self._kind)
+        items: list[Item] = []
+        while True:
+            with typed_errors():
+                page = self._stub.ListItems(request, timeout=CALL_TIMEOUT_S)
+            items += page.items
+            request.page_token = page.next_page_token
+            if not page.next_page_token:
+                return sorted(items, key=lambda item: (item.name, item.version))
+
+    def get(self, reference: str) -> Item:
+        request = catalog_pb2.GetItemRequest(kind=self._kind, reference=reference)
+        with typed_errors():
+            return self._stub.GetItem(request, timeout=CALL_TIMEOUT_S)
+
+    def read(self, item: Item, file: str) -> bytes:
+        return b"".join(self._chunks(item, file))
+
+    def download(self, reference: str, folder: str | Path) -> list[Path]:
+        """Saves an item's files in a folder, and returns their paths. It overwrites nothing."""
+        item = self.get(reference)
+        paths = {file: Path(folder) / _local_name(item, file) for file in sorted(item.files)}
+        for path in paths.values():
+            if path.exists():
+                raise InputError(f"{path} already exists. Choose another folder.")
+        for file, path in paths.items():
+            data = self.read(item, file)
+            with output_errors(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
+        return list(paths.values())
+
+    def delete(self, reference: str, *, all_versions: bool = False) -> list[str]:
+        """Returns the references of the versions that were deleted."""
+        request = catalog_pb2.DeleteItemRequest(
+            kind=self._kind, reference=reference, all_versions=all_versions
+        )
+        with typed_errors():
+            return list(self._stub.DeleteItem(request, timeout=CALL_TIMEOUT_S).references)
+
+    def _chunks(self, item: Item, file: str) -> Iterator[bytes]:
+        request = catalog_pb2.DownloadFileRequest(
+            kind=item.kind, reference=f"{item.name}@{item.version}", file=file
+        )
+        with typed_errors():
+            for chunk in self._stub.DownloadFile(request, timeout=TRANSFER_TIMEOUT_S):
+                yield chunk.data
+
+
+class Results(Catalog):
+    """The catalogue of models or of results, both of which have reports."""
+
+    def open(self, reference: str) -> Result:
+        return self.wrap(self.get(reference))
+
+    def wrap(self, item: Item) -> Result:
+        return Result(item, functools.partial(self.read, item))
+
+
+def _local_name(item: Item, file: str) -> str:
+    """Never leaves the folder, whatever a manifest says."""
+    name = str(item.settings["file_name"]) if file == "original" else file
+    return PurePosixPath(name.replace("\\", "/").replace(":", "_")).name.lstrip(".") or "file"

@@ -1,0 +1,104 @@
+"""The one object that a script needs."""
+
+import atexit
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from pydantic import SecretStr
+
+from retentate.client.catalog import Results
+from retentate.client.connection import connect
+from retentate.client.datasets import Data, Datasets, ReadOptions
+from retentate.client.flux import Flux
+from retentate.client.jobs import Jobs, job_options
+from retentate.client.prediction import predict_table
+from retentate.client.result import Result
+from retentate.core.errors import NotFoundError
+from retentate.core.progress import Progress, ignore_progress
+from retentate.core.settings import load_settings
+from retentate.runtime.registry import SERVICES
+from retentate.v1.catalog_pb2 import KIND_MODEL, KIND_RESULT
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Client:
+    """Talks to a server if one is set, and otherwise runs the services in this process.
+
+    Args:
+        server: The server's or gateway's address. By default, RETENTATE_SERVER.
+        token: The bearer token. By default, RETENTATE_TOKEN.
+        home: Use this folder as the store, and no server. By default, RETENTATE_HOME.
+        progress: Called with the share done and the current step during long work.
+
+    Errors are those of `retentate.core.errors`.
+    """
+
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        token: str | None = None,
+        home: str | Path | None = None,
+        progress: Progress = ignore_progress,
+    ) -> None:
+        changes: dict[str, Any] = {}
+        if server or home:
+            changes = {f"{name.replace('-', '_')}_server": "" for name in SERVICES}
+            changes["server"] = server or ""
+        if home:
+            changes["home"] = Path(home)
+        if token is not None:
+            changes["token"] = SecretStr(token)
+        self._channels, close = connect(load_settings().model_copy(update=changes))
+        self._close = close
+        atexit.register(close)
+        self.data = Datasets(self._channels, progress)
+        self.models = Results(self._channels, KIND_MODEL)
+        self.results = Results(self._channels, KIND_RESULT)
+        self.jobs = Jobs(self._channels, self.results, progress)
+        self.flux = Flux(self._channels, self.data, self.jobs)
+
+    def predict(
+        self, model: str | Result, points: Data, **options: Unpack[ReadOptions]
+    ) -> "pd.DataFrame":
+        """Returns the inputs, each output X with X_low and X_high (95%), and `extrapolated`."""
+        item = model.item if isinstance(model, Result) else self.models.get(model)
+        needed = [variable.name for variable in item.signature.inputs]
+        return predict_table(self._channels, item, self.data.table(points, needed, options))
+
+    def open(self, reference: str) -> Result:
+        """Returns the model of this name or, if there is none, the result."""
+        try:
+            return self.models.open(reference)
+        except NotFoundError as no_model:
+            try:
+                return self.results.open(reference)
+            except NotFoundError:
+                raise NotFoundError(str(no_model).replace("model", "model or result", 1)) from None
+
+    def demo(
+        self, folder: str | Path, *, seed: int = 0, name: str = "demo"
+    ) -> tuple[Path, dict[str, dict[str, Any]]]:
+        """Runs the demo's studies. Returns the index page, and each study's summary."""
+        from retentate.client.demo import STUDIES
+        from retentate.report.folder import write_index
+
+        job_options(name, seed)
+        summaries = {}
+        for title, study in STUDIES.items():
+            result = study(self, f"{name}-{title}", seed)
+            result.write(Path(folder) / title)
+            summaries[title] = result.summary
+        return write_index(summaries, Path(folder)), summaries
+
+    def close(self) -> None:
+        atexit.unregister(self._close)
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,67 @@
+"""The demo's studies, each on seeded simulated data."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from retentate.client.result import Result
+from retentate.simulate.fouling import balance_log
+
+if TYPE_CHECKING:
+    from retentate.client.client import Client
+
+_AREA_M2 = 14.6e-4
+
+
+def _stored(client: "Client", frame: pd.DataFrame, name: str) -> str:
+    dataset = client.data.upload(frame, name=name, simulated=True)
+    return f"{dataset.name}@{dataset.version}"
+
+
+def _balance(flux_lmh: np.typing.NDArray[np.float64], seed: int) -> pd.DataFrame:
+    time_s = np.arange(len(flux_lmh), dtype=float)
+    weight_g = balance_log(time_s, flux_lmh, _AREA_M2, seed)
+    return pd.DataFrame({"Time (s)": time_s, "Weight (g)": weight_g.round(2)})
+
+
+def fouling(client: "Client", name: str, seed: int) -> Result:
+    """An hour of pore blocking under a growing cake."""
+    time_min = np.arange(3601) / 60
+    cake = np.sqrt(1 + 0.07 * time_min)
+    log = _balance(1400 * np.exp(-0.012 * (cake - 1) / 0.035) / cake, seed)
+    return client.flux.fit(
+        _stored(client, log, name),
+        time="Time",
+        mass="Weight",
+        area=f"{_AREA_M2} m2",
+        pressure="1 bar",
+        temperature="22 degC",
+        clean_permeability="1450 LMH/bar",
+        batch_volume="500 L",
+        batch_time="2 h",
+        seed=seed,
+    )
+
+
+def permeability(client: "Client", name: str, seed: int) -> Result:
+    """Clean water at five pressures, five minutes each."""
+    pressure_bar = np.repeat([0.4, 0.8, 1.2, 1.6, 2.0], 300)
+    gauge_errors = np.repeat(np.random.default_rng(seed).normal(0, 0.015, 5), 300)
+    log = _balance(1520 * (pressure_bar + gauge_errors), seed).assign(**{"TMP (bar)": pressure_bar})
+    return client.flux.permeability(
+        _stored(client, log, name),
+        time="Time",
+        mass="Weight",
+        area=f"{_AREA_M2} m2",
+        pressure="TMP",
+        temperature="22 degC",
+        seed=seed,
+    )
+
+
+STUDIES: dict[str, Callable[["Client", str, int], Result]] = {
+    "fouling": fouling,
+    "permeability": permeability,
+}

@@ -1,0 +1,130 @@
+"""Following, listing and cancelling long work."""
+
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from google.longrunning import operations_pb2
+from google.longrunning.operations_pb2_grpc import OperationsStub
+
+from retentate.client.catalog import Results
+from retentate.client.connection import CALL_TIMEOUT_S
+from retentate.client.result import Result
+from retentate.core.errors import InputError, RetentateError, UnavailableError
+from retentate.core.names import checked_name
+from retentate.core.progress import Progress
+from retentate.runtime.channels import Channels
+from retentate.runtime.status import error_of, typed_errors
+from retentate.v1.catalog_pb2 import Item
+from retentate.v1.jobs_pb2 import JobOptions, JobState, JobStatus
+
+T = TypeVar("T")
+# Long enough for a server or a store to restart.
+_PATIENCE_S = 60.0
+
+
+@dataclass(frozen=True)
+class JobInfo:
+    """`state` is queued, running, succeeded, failed or cancelled."""
+
+    id: str
+    method: str
+    state: str
+    progress: float
+    step: str
+    created: str
+    error: str
+
+    @classmethod
+    def of(cls, operation: operations_pb2.Operation) -> "JobInfo":
+        status = JobStatus.FromString(operation.metadata.value)
+        return cls(
+            id=operation.name.removeprefix("operations/"),
+            method=status.method,
+            state=JobState.Name(status.state).removeprefix("JOB_STATE_").lower(),
+            progress=status.progress,
+            step="" if operation.done else status.step,
+            created=status.create_time.ToJsonString(),
+            error=operation.error.message,
+        )
+
+
+def job_options(name: str, seed: int) -> JobOptions:
+    """Checks both before anything is uploaded."""
+    if not 0 <= seed < 2**32:
+        raise InputError("--seed must be from 0 to 4294967295.")
+    return JobOptions(name=name and checked_name(name), seed=seed, request_id=uuid.uuid4().hex)
+
+
+class Jobs:
+    def __init__(self, channels: Channels, results: Results, progress: Progress) -> None:
+        self._channels = channels
+        self._results = results
+        self._progress = progress
+
+    def run(self, start: Callable[..., operations_pb2.Operation], request: Any) -> Result:
+        """Starts a job with a stub's method and waits for it. Ctrl-C cancels it."""
+        operation = _patiently(lambda: start(request, timeout=CALL_TIMEOUT_S), patience_s=5)
+        try:
+            return self.wait(operation.name)
+        except KeyboardInterrupt:
+            with suppress(RetentateError):
+                self.cancel(operation.name)
+            raise
+
+    def wait(self, job_id: str) -> Result:
+        """Returns the job's outcome when it ends, or raises its error."""
+        request = operations_pb2.WaitOperationRequest(name=job_id)
+        request.timeout.FromMilliseconds(300)
+        while True:
+            operation = _patiently(
+                lambda: self._stub.WaitOperation(request, timeout=CALL_TIMEOUT_S)
+            )
+            if operation.HasField("error"):
+                raise error_of(operation.error.code, operation.error.message)
+            if operation.done:
+                return self._results.wrap(Item.FromString(operation.response.value))
+            info = JobInfo.of(operation)
+            self._progress(info.progress, info.step or "Waiting for a worker")
+
+    def get(self, job_id: str) -> JobInfo:
+        request = operations_pb2.GetOperationRequest(name=job_id)
+        with typed_errors():
+            return JobInfo.of(self._stub.GetOperation(request, timeout=CALL_TIMEOUT_S))
+
+    def cancel(self, job_id: str) -> None:
+        request = operations_pb2.CancelOperationRequest(name=job_id)
+        with typed_errors():
+            self._stub.CancelOperation(request, timeout=CALL_TIMEOUT_S)
+
+    def all(self) -> list[JobInfo]:
+        """Returns the jobs that are still on record, oldest first."""
+        request = operations_pb2.ListOperationsRequest()
+        jobs: list[JobInfo] = []
+        while True:
+            with typed_errors():
+                page = self._stub.ListOperations(request, timeout=CALL_TIMEOUT_S)
+            jobs += map(JobInfo.of, page.operations)
+            request.page_token = page.next_page_token
+            if not page.next_page_token:
+                return sorted(jobs, key=lambda job: job.created)
+
+    @property
+    def _stub(self) -> Any:
+        return OperationsStub(self._channels.to("data-ingest"))
+
+
+def _patiently(call: Callable[[], T], patience_s: float = _PATIENCE_S) -> T:
+    """Repeats a call that is safe to repeat while its server is unavailable."""
+    deadline = time.monotonic() + patience_s
+    while True:
+        try:
+            with typed_errors():
+                return call()
+        except UnavailableError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)

@@ -1,0 +1,69 @@
+"""A stored model or result, as the client hands it back."""
+
+import functools
+import io
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from google.protobuf import json_format
+
+from retentate.v1.catalog_pb2 import Item
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def manifest_fields(item: Item) -> dict[str, Any]:
+    return json_format.MessageToDict(item, preserving_proto_field_name=True)
+
+
+class Result:
+    """Its summary and tables are fetched when first used, so use them before the client closes."""
+
+    def __init__(self, item: Item, read: Callable[[str], bytes]) -> None:
+        self.item = item
+        self._read = read
+
+    def __repr__(self) -> str:
+        return f"<{self.reference}: {self.item.description}>"
+
+    @property
+    def reference(self) -> str:
+        """`name@version`, which always means this result."""
+        return f"{self.item.name}@{self.item.version}"
+
+    @functools.cached_property
+    def summary(self) -> dict[str, Any]:
+        """The contents of result.json."""
+        manifest = manifest_fields(self.item)
+        return {
+            "name": self.item.name,
+            "version": self.item.version,
+            "type": self.item.type,
+            "simulated": self.item.simulated,
+            **json.loads(self._read("result.json")),
+            "inputs": list(self.item.inputs),
+            "settings": manifest.get("settings", {}),
+            "seed": self.item.seed,
+            "product_version": self.item.product_version,
+            "create_time": manifest["create_time"],
+        }
+
+    @functools.cached_property
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        """The tables that a report folder has as CSV files, by name."""
+        import pandas as pd
+
+        return {
+            name.removesuffix(".parquet"): pd.read_parquet(io.BytesIO(self._read(name)))
+            for name in sorted(self.item.files)
+            if name.endswith(".parquet") and name.removesuffix(".parquet").isidentifier()
+        }
+
+    def write(self, folder: str | Path) -> Path:
+        """Writes report.html, result.json, the figures and the CSV tables. Returns the first."""
+        from retentate.report.folder import write_report
+
+        return write_report(self.summary, self.tables, Path(folder))

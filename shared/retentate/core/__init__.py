@@ -1,0 +1,1 @@
+"""Errors, names, units, tables and ports: what every layer shares."""

@@ -1,0 +1,17 @@
+"""The version of the stored formats, and the limits that clients and services share."""
+
+from retentate.core.errors import StorageError
+
+FORMAT_VERSION = 1
+
+CHUNK_BYTES = 1 << 20
+MAX_TABLE_BYTES = 512 << 20
+MAX_POINTS_PER_CALL = 20_000
+
+
+def require_known_format(version: int, what: str) -> None:
+    if version > FORMAT_VERSION:
+        raise StorageError(
+            f"{what} has format version {version}, and this Retentate reads up to "
+            f"{FORMAT_VERSION}. Upgrade Retentate to open it."
+        )

@@ -1,0 +1,80 @@
+"""What the services need from storage and messaging. Every method is safe across threads.
+
+Adapters raise UnavailableError when trying again may help, and StorageError when it will not.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+
+class ObjectStore(Protocol):
+    """Bytes by key. A reader sees a whole object or none of it."""
+
+    def put(self, key: str, data: bytes) -> None: ...
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Writes only if the key is free. Of several racing writers, exactly one gets True."""
+
+    def read(self, key: str) -> Iterator[bytes]:
+        """Yields the object in chunks, or raises NotFoundError."""
+
+    def keys(self, prefix: str) -> list[str]:
+        """Returns, sorted, the keys under a prefix that ends in a slash."""
+
+
+class Delivery(Protocol):
+    """A job id taken from a queue. Unless extended or settled, it is delivered again."""
+
+    @property
+    def job_id(self) -> str: ...
+
+    def extend(self) -> None: ...
+
+    def finish(self) -> None: ...
+
+    def release(self, delay_s: float) -> None:
+        """Hands the id back, to be delivered again after the delay."""
+
+
+class WorkQueue(Protocol):
+    """Job ids, delivered at least once to one of a queue's workers."""
+
+    def put(self, queue: str, job_id: str) -> None:
+        """Adds the id, unless the queue still holds it."""
+
+    def take(self, queue: str, timeout_s: float) -> Delivery | None: ...
+
+
+class EventBus(Protocol):
+    """Announcements, heard by all who are subscribed at the time."""
+
+    def publish(self, subject: str, payload: bytes) -> None: ...
+
+    def subscribe(self, subject: str, listener: Callable[[bytes], None]) -> None:
+        """The listener is called on another thread, and must not block."""
+
+
+class StateStore(Protocol):
+    """Small values with revisions, changed by compare-and-set."""
+
+    def get(self, key: str) -> tuple[bytes, int] | None:
+        """Returns the value and its revision."""
+
+    def swap(self, key: str, value: bytes, revision: int | None) -> bool:
+        """Writes only if the key is at `revision`, or is absent when that is None."""
+
+    def delete(self, key: str) -> None: ...
+
+    def keys(self) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Backend:
+    """One adapter for each port."""
+
+    objects: ObjectStore
+    queue: WorkQueue
+    events: EventBus
+    state: StateStore
+    close: Callable[[], None]

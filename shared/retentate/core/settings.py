@@ -1,0 +1,49 @@
+"""Settings, read from RETENTATE_* environment variables."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from retentate.core.errors import InputError
+
+
+class Settings(BaseSettings):
+    """Each field is the variable of the same name in capitals; docs/servers.md explains them."""
+
+    model_config = SettingsConfigDict(env_prefix="RETENTATE_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=lambda: user_data_path("retentate", appauthor=False))
+    server: str = ""
+    data_ingest_server: str = ""
+    flux_model_server: str = ""
+    token: SecretStr = SecretStr("")
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_ca: Path | None = None
+    workers: int = Field(default=1, ge=1, le=64)
+    nats_url: SecretStr = SecretStr("")
+    s3_endpoint: str = ""
+    s3_access_key: str = ""
+    s3_secret_key: SecretStr = SecretStr("")
+    s3_bucket: str = "retentate"
+    s3_region: str = "us-east-1"
+
+    def address_of(self, service: str) -> str:
+        """Returns where a service is, or nothing if no server is set for it."""
+        return str(getattr(self, f"{service.replace('-', '_')}_server", "")) or self.server
+
+    def bearer_token(self) -> str:
+        token = self.token.get_secret_value().strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("RETENTATE_TOKEN may hold only printable ASCII characters.")
+        return token
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"RETENTATE_{str(fault['loc'][0]).upper()}: {fault['msg']}.") from None

@@ -1,0 +1,1 @@
+"""From a stored result to HTML, figures and CSV."""

@@ -1,0 +1,196 @@
+"""The report of `flux fit`."""
+
+from retentate.core.wording import figure
+from retentate.report import fouling_charts
+from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables, interval
+
+TITLE = "Fouling forecast"
+_LISTED_STRETCHES = 20
+_QUANTITIES = {
+    "flux_lmh": "Flux (LMH)",
+    "normalised_flux": "Normalised flux, J/J₀",
+    "flux_20c_lmh": "Flux at 20 °C (LMH)",
+    "permeability_lmh_bar": "Permeability (LMH/bar)",
+    "permeability_20c_lmh_bar": "Permeability at 20 °C (LMH/bar)",
+    "resistance_per_m": "Total resistance (1/m)",
+    "rejection": "Rejection",
+    "concentration_factor": "Volume concentration factor",
+}
+_PARAMETERS = {
+    "initial_flux_lmh": "J₀ {} LMH",
+    "steady_flux_lmh": "steady flux {} LMH",
+    "exponent_n": "n {}",
+}
+
+
+def conclusion(summary: Summary) -> Conclusion:
+    test, cautions = summary["backtest"], list(summary["cautions"])
+    if test is None:
+        trust = "The run has too few values for a backtest, so the forecast is untested."
+    else:
+        trust = (
+            f"Predicting the second half of this run from the first was off by "
+            f"{test['error_pct']:.1f}% on average "
+            f"(best Hermia law {test['hermia_error_pct']:.1f}%, "
+            f"last value {test['last_value_error_pct']:.1f}%), and {test['inside_band_pct']:.0f}% "
+            "of the values fell inside the 95% band."
+        )
+        if test["inside_band_pct"] < 70:
+            cautions.append(
+                "The second half of the run did not follow from the first. If such changes "
+                "continue, the intervals are too narrow."
+            )
+    findings = [trust, summary["mechanism"]["statement"]]
+    if sizing := summary["sizing"]:
+        findings.append(
+            f"To filter {figure(sizing['batch_l'])} L in {figure(sizing['time_min'])} min takes "
+            f"{figure(sizing['area_m2']['value'])} m² ({interval(sizing['area_m2'])}), before any "
+            "safety factor."
+        )
+    return Conclusion(findings, cautions)
+
+
+def sections(summary: Summary, tables: Tables) -> list[Section]:
+    return [
+        Section("Forecast", [fouling_charts.forecast(summary, tables), *_answers(summary)]),
+        _backtest(summary, tables),
+        _mechanism(summary),
+        _measurements(summary, tables),
+        _left_out(summary, tables),
+    ]
+
+
+def _answers(summary: Summary) -> list[str | Grid]:
+    def minutes(value: float | None) -> str:
+        return "not in sight" if value is None else f"{figure(value)} min"
+
+    rows = [
+        [
+            f"Flux falls to {figure(row['flux_lmh'])} LMH ({row['share_of_initial']:.0%})",
+            minutes(row["time_min"]["value"]),
+            f"{minutes(row['time_min']['low'])} to {minutes(row['time_min']['high'])}"
+            if row["time_min"]["low"] is not None
+            else "",
+        ]
+        for row in summary["thresholds"]
+    ]
+    for row in summary["volumes"]:
+        volume, area_m2 = row["volume_l_m2"], summary["area_m2"]
+        in_all = f" ({figure(volume['value'] * area_m2)} L)" if area_m2 else ""
+        question = f"Permeate by {figure(row['time_min'])} min"
+        rows.append(
+            [question, f"{figure(volume['value'])} L/m²{in_all}", f"{interval(volume)} L/m²"]
+        )
+    vmax = summary["capacity"]["vmax_l_m2"]
+    rows.append(["Vmax", f"{figure(vmax['value'])} L/m²", f"{interval(vmax)} L/m²"])
+    if sizing := summary["sizing"]:
+        question = f"Area for {figure(sizing['batch_l'])} L in {figure(sizing['time_min'])} min"
+        area = sizing["area_m2"]
+        rows.append([question, f"{figure(area['value'])} m²", f"{interval(area)} m²"])
+    note = "Vmax assumes standard blocking, which " + (
+        "fits this run."
+        if summary["capacity"]["law_is_plausible"]
+        else "other laws beat on this run, so prefer the forecast volumes."
+    )
+    if not sizing:
+        note += " For the area that a batch needs, add --batch-volume and --batch-time."
+    return [Grid(["Question", "Answer", "95% interval"], rows), note]
+
+
+def _backtest(summary: Summary, tables: Tables) -> Section:
+    test = summary["backtest"]
+    if test is None:
+        return Section("Backtest", ["A backtest needs five values in the first half of the run."])
+    errors = {
+        "Average of all laws (the forecast)": test["error_pct"],
+        f"Best single law ({test['single_law']})": test["single_law_error_pct"],
+        f"Best Hermia law ({test['hermia_law']})": test["hermia_error_pct"],
+        "Last value": test["last_value_error_pct"],
+    }
+    grid = Grid(
+        ["Method", f"Mean error on {test['withheld']:,} withheld values"],
+        [[method, f"{error:.1f}%"] for method, error in errors.items()],
+        emphasised=[0],
+    )
+    return Section("Backtest", [fouling_charts.backtest(summary, tables), grid])
+
+
+def _mechanism(summary: Summary) -> Section:
+    mechanism = summary["mechanism"]
+
+    def parameter(name: str, estimate: Summary) -> str:
+        template = _PARAMETERS.get(name, f"{name.removesuffix('_per_min')} {{}} /min")
+        return template.format(f"{figure(estimate['value'])} ({interval(estimate)})")
+
+    rows = [
+        [
+            law["name"],
+            f"{law['probability']:.0%}",
+            f"{law['error_pct']:.2f}%",
+            "; ".join(parameter(*entry) for entry in law["parameters"].items()),
+        ]
+        for law in mechanism["laws"]
+    ]
+    header = ["Law", "Probability", "Misfit", "Parameters (95% interval)"]
+    note = (
+        "The data cannot reject the laws in bold. Each rate is the relative fall in flux per "
+        "minute that its mechanism causes at the start. A good fit is evidence, not proof."
+    )
+    grid = Grid(header, rows, range(len(mechanism["plausible"])))
+    return Section("Fouling mechanism", [mechanism["statement"], grid, note])
+
+
+def _measurements(summary: Summary, tables: Tables) -> Section:
+    first, last = summary["first"], summary["last"]
+    blocks: list[str | Grid | Chart] = [
+        Grid(
+            ["Quantity", *(f"At {figure(row['time_min'])} min" for row in (first, last))],
+            [
+                [label, figure(first[k]), figure(last[k])]
+                for k, label in _QUANTITIES.items()
+                if k in first
+            ],
+        )
+    ]
+    if resistances := summary["resistances"]:
+        total = resistances["total_per_m"]
+        rows = [
+            [name.removesuffix("_per_m").capitalize(), figure(value), f"{value / total:.0%}"]
+            for name, value in resistances.items()
+            if value is not None and total
+        ]
+        blocks.append(Grid(["Resistance at the end", "1/m", "Share"], rows))
+        if any(value is not None and value < 0 for value in resistances.values()):
+            blocks.append(
+                "A negative resistance means that the permeabilities given do not match this run."
+            )
+    return Section("Measurements", blocks)
+
+
+def _left_out(summary: Summary, tables: Tables) -> Section:
+    text = (
+        f"Time counts from {summary['time_zero']}. {summary['values_kept']:,} flux values were "
+        f"used and {summary['values_left_out']:,} left out."
+    )
+    if summary["window_min"]:
+        text += (
+            f" Each is a mean over {figure(summary['window_min'])} min, after dropping "
+            f"{summary['spikes_dropped']:,} single readings as spikes."
+        )
+    if summary["blank_rows"]:
+        text += (
+            f" Rows with no time or no reading: {summary['blank_row_count']:,}, starting at "
+            f"row {summary['blank_rows'][0]}."
+        )
+    blocks: list[str | Grid | Chart] = [text]
+    if "readings" in tables:
+        blocks.append(fouling_charts.readings(summary, tables))
+    if stretches := summary["left_out"]:
+        rows = [
+            [figure(row["from_min"], 4), figure(row["until_min"], 4), row["reason"]]
+            for row in stretches[:_LISTED_STRETCHES]
+        ]
+        blocks.append(Grid(["From (min)", "Until (min)", "Why"], rows))
+        if len(stretches) > _LISTED_STRETCHES:
+            blocks.append("The rest are in left_out.csv.")
+    return Section("What was left out", blocks)

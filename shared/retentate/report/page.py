@@ -1,0 +1,53 @@
+"""The parts that every report is made of. Text is always plain text; the template escapes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from retentate.core.wording import figure
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+Summary = Mapping[str, Any]
+Tables = Mapping[str, "pd.DataFrame"]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table. `emphasised` lists the rows to set in bold."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    emphasised: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure, saved as NAME.svg and NAME.png."""
+
+    name: str
+    caption: str
+    figure: "Figure"
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[str | Grid | Chart]
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What a report opens with after its headline, and what the command line prints."""
+
+    findings: Sequence[str]
+    cautions: Sequence[str] = field(default_factory=list)
+
+
+def interval(estimate: Mapping[str, float | None], scale: float = 1.0) -> str:
+    low, high = (
+        None if estimate[end] is None else scale * (estimate[end] or 0) for end in ("low", "high")
+    )
+    return f"{figure(low)} to {figure(high)}"

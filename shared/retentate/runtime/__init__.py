@@ -1,0 +1,1 @@
+"""What every service stands on: the gRPC host, stored items, operations and workers."""

@@ -1,0 +1,153 @@
+"""Hosts services in this process: the gRPC server, their workers, and the sweep for lost jobs."""
+
+import functools
+import importlib
+import logging
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from retentate.core.addresses import is_loopback
+from retentate.core.errors import InputError, RetentateError
+from retentate.core.ports import Backend
+from retentate.runtime.ledger import Ledger
+from retentate.runtime.operations import OperationsApi
+from retentate.runtime.platform import Platform
+from retentate.runtime.registry import OPERATIONS_API, SERVICES, Service, load_service
+from retentate.runtime.repository import Repository
+from retentate.runtime.routing import TokenGuard, route
+
+_log = logging.getLogger(__name__)
+_RPC_THREADS = 64
+_SWEEP_S = 20.0
+_GRACE_S = 10.0
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Where and how a host listens. Port 0 takes any free port."""
+
+    host: str = "127.0.0.1"
+    port: int = 0
+    token: str = ""
+    tls_key_and_chain: tuple[bytes, bytes] | None = None
+
+    def __post_init__(self) -> None:
+        if not is_loopback(self.host) and not self.token:
+            raise InputError(
+                f"Binding {self.host} lets other machines in, so RETENTATE_TOKEN must be set."
+            )
+
+
+class Host:
+    """Starts serving at once. A service is imported when first used, or by `run_in_full`."""
+
+    def __init__(
+        self, names: Iterable[str], backend: Backend, listener: Listener, workers: int = 1
+    ) -> None:
+        self._names = frozenset(names)
+        self._backend = backend
+        self._workers = workers
+        self._repository = Repository(backend.objects, backend.events)
+        self._ledger = Ledger(backend.state, backend.queue, self._start_workers)
+        self._services: dict[str, Service] = {}
+        self._working: set[str] = set()
+        self._threads: list[threading.Thread] = []
+        self._lock = threading.RLock()
+        self._stopping = threading.Event()
+        self._health = health.HealthServicer()
+        self._server = grpc.server(
+            ThreadPoolExecutor(_RPC_THREADS, "rpc"),
+            interceptors=[TokenGuard(listener.token)] if listener.token else [],
+            options=[("grpc.so_reuseport", 0)],
+        )
+        self._add_apis()
+        self.address = self._listen(listener)
+        self._server.start()
+
+    def run_in_full(self) -> None:
+        """Loads every service now, and starts the workers and the sweep, as a server should."""
+        for name in sorted(self._names):
+            self._start_workers(name)
+        self._spawn(self._sweep, "sweep")
+
+    def stop(self) -> None:
+        """Lets calls end and hands back the jobs in hand, within a grace period."""
+        self._stopping.set()
+        self._health.enter_graceful_shutdown()
+        self._server.stop(_GRACE_S).wait()
+        for thread in self._threads:
+            thread.join(_GRACE_S)
+        self._backend.close()
+
+    def _add_apis(self) -> None:
+        operations = (OperationsApi(self._ledger),)
+        routes = [route(OPERATIONS_API, lambda: operations)]
+        listed = [OPERATIONS_API, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        for name, entry in SERVICES.items():
+            for api, module in entry.apis.items():
+                importlib.import_module(module)
+                if name in self._names:
+                    routes.append(route(api, functools.partial(self._handlers, name)))
+                    self._health.set(api, health_pb2.HealthCheckResponse.SERVING)
+                # Behind a gateway, data-ingest answers reflection for all.
+                if name in self._names or "data-ingest" in self._names:
+                    listed.append(api)
+        self._server.add_generic_rpc_handlers(routes)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        reflection.enable_server_reflection(listed, self._server)
+
+    def _listen(self, listener: Listener) -> str:
+        host = f"[{listener.host}]" if ":" in listener.host else listener.host
+        wanted = f"{host}:{listener.port}"
+        try:
+            if listener.tls_key_and_chain:
+                credentials = grpc.ssl_server_credentials([listener.tls_key_and_chain])
+                return f"{host}:{self._server.add_secure_port(wanted, credentials)}"
+            return f"{host}:{self._server.add_insecure_port(wanted)}"
+        except RuntimeError:
+            raise InputError(
+                f"Cannot listen on {wanted}. Check that the port is free"
+                + (", and the TLS key and certificate." if listener.tls_key_and_chain else ".")
+            ) from None
+
+    def _platform(self, name: str) -> Platform:
+        return Platform(name, self._repository, self._ledger)
+
+    def _service(self, name: str) -> Service:
+        with self._lock:
+            if name not in self._services:
+                self._services[name] = load_service(name, self._platform(name))
+            return self._services[name]
+
+    def _handlers(self, name: str) -> tuple[object, ...]:
+        return self._service(name).handlers
+
+    def _start_workers(self, name: str) -> None:
+        from retentate.runtime.worker import Worker
+
+        with self._lock:
+            if name not in self._names or name in self._working:
+                return
+            service = self._service(name)
+            self._working.add(name)
+            worker = Worker(self._platform(name), service, self._backend.queue, self._stopping)
+            for _ in range(self._workers if service.jobs else 0):
+                self._spawn(worker.run, f"{name}-worker")
+
+    def _spawn(self, loop: Callable[[], None], name: str) -> None:
+        self._threads.append(threading.Thread(target=loop, name=name, daemon=True))
+        self._threads[-1].start()
+
+    def _sweep(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._ledger.sweep(self._names)
+            except RetentateError as error:
+                _log.warning("The sweep for lost jobs failed: %s", error)
+            self._stopping.wait(_SWEEP_S)

@@ -1,0 +1,142 @@
+"""The record of every job, and the rules for queueing it."""
+
+import hashlib
+import logging
+import re
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from google.protobuf.message import Message
+
+from retentate.core.errors import CancelledError, InputError, NotFoundError, UnavailableError
+from retentate.core.formats import FORMAT_VERSION, require_known_format
+from retentate.core.names import quoted
+from retentate.core.ports import StateStore, WorkQueue
+from retentate.runtime.status import code_number, status_of
+from retentate.v1 import jobs_pb2
+from retentate.v1.jobs_pb2 import JobRecord
+
+_log = logging.getLogger(__name__)
+# Well under the 1 MiB that NATS takes in a message.
+MAX_REQUEST_BYTES = 256 << 10
+RETENTION_S = 30 * 24 * 3600
+
+
+def is_done(record: JobRecord) -> bool:
+    return record.status.state not in (jobs_pb2.JOB_STATE_QUEUED, jobs_pb2.JOB_STATE_RUNNING)
+
+
+def is_held(record: JobRecord) -> bool:
+    """Whether a worker is running the job and has shown life recently."""
+    return record.status.state == jobs_pb2.JOB_STATE_RUNNING and record.lease_end_s > time.time()
+
+
+def end(record: JobRecord, error: Exception | None = None) -> None:
+    """Marks a record as succeeded, or as failed or cancelled with the error."""
+    record.status.end_time.GetCurrentTime()
+    if error is None:
+        record.status.state, record.status.progress = jobs_pb2.JOB_STATE_SUCCEEDED, 1.0
+        return
+    cancelled = isinstance(error, CancelledError)
+    record.status.state = jobs_pb2.JOB_STATE_CANCELLED if cancelled else jobs_pb2.JOB_STATE_FAILED
+    code, record.error.message = status_of(error)
+    record.error.code = code_number(code)
+
+
+class Ledger:
+    def __init__(self, state: StateStore, queue: WorkQueue, wake: Callable[[str], None]) -> None:
+        """`wake` is told the service of each queued job, so that a host can start its workers."""
+        self._state = state
+        self._queue = queue
+        self._wake = wake
+        self._end_s_by_id: dict[str, int] = {}
+
+    def submit(
+        self, service: str, method: str, request: Message, request_id: str, pin: Callable[[], None]
+    ) -> JobRecord:
+        """Records and queues a job, or returns the one that has this request id.
+
+        `pin` checks the request and fixes its references in place. It is not called for a repeat.
+        """
+        if request.ByteSize() > MAX_REQUEST_BYTES:
+            raise InputError(f"A request may be at most {MAX_REQUEST_BYTES >> 10} KiB.")
+        digest = hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest()
+        identity = f"{service}/{method}/{request_id or uuid.uuid4()}"
+        job_id = hashlib.sha256(identity.encode()).hexdigest()[:20]
+        if self._state.get(job_id) is None:
+            pin()
+            record = JobRecord(format_version=FORMAT_VERSION, id=job_id, request_sha256=digest)
+            record.request.Pack(request)
+            record.status.service, record.status.method = service, method
+            record.status.state = jobs_pb2.JOB_STATE_QUEUED
+            record.status.create_time.GetCurrentTime()
+            self._state.swap(job_id, record.SerializeToString(), None)
+        record = self.get(job_id)
+        if record.request_sha256 != digest:
+            raise InputError(f"Request id {quoted(request_id)} was used for a different request.")
+        self.revive(record)
+        return record
+
+    def get(self, job_id: str) -> JobRecord:
+        return self._read(job_id)[0]
+
+    def change(self, job_id: str, edit: Callable[[JobRecord], None]) -> JobRecord:
+        """Applies `edit` atomically, and returns the record. An ended job never changes."""
+        while True:
+            record, revision = self._read(job_id)
+            if is_done(record):
+                return record
+            before = record.SerializeToString(deterministic=True)
+            edit(record)
+            after = record.SerializeToString(deterministic=True)
+            if after == before or self._state.swap(job_id, after, revision):
+                return record
+
+    def cancel(self, job_id: str) -> None:
+        def request_stop(record: JobRecord) -> None:
+            record.status.cancel_requested = True
+            if not is_held(record):
+                end(record, CancelledError("The job was cancelled."))
+
+        self.change(job_id, request_stop)
+
+    def revive(self, record: JobRecord) -> None:
+        """Queues a job that nobody holds. The queue ignores one that it already has."""
+        if not is_done(record) and not is_held(record):
+            try:
+                self._queue.put(record.status.service, record.id)
+            except UnavailableError as error:
+                _log.warning("Job %s is saved, and waits for the next sweep: %s", record.id, error)
+            self._wake(record.status.service)
+
+    def ids(self) -> list[str]:
+        return sorted(self._state.keys())
+
+    def records(self, ids: list[str]) -> Iterator[JobRecord]:
+        for job_id in ids:
+            with suppress(NotFoundError):  # expired since it was listed
+                yield self.get(job_id)
+
+    def sweep(self, services: frozenset[str]) -> None:
+        """Requeues these services' lost jobs, and forgets jobs that ended long ago."""
+        unread = [job_id for job_id in self.ids() if job_id not in self._end_s_by_id]
+        for record in self.records(unread):
+            if is_done(record):
+                self._end_s_by_id[record.id] = record.status.end_time.seconds
+            elif record.status.service in services:
+                self.revive(record)
+        for job_id, end_s in list(self._end_s_by_id.items()):
+            if end_s < time.time() - RETENTION_S:
+                self._state.delete(job_id)
+                del self._end_s_by_id[job_id]
+
+    def _read(self, job_id: str) -> tuple[JobRecord, int]:
+        # An odd key can make NATS drop the connection, so it never gets that far.
+        stored = self._state.get(job_id) if re.fullmatch("[0-9a-f]{20}", job_id) else None
+        if stored is None:
+            raise NotFoundError(f"There is no job {quoted(job_id)}.")
+        record = JobRecord.FromString(stored[0])
+        require_known_format(record.format_version, f"Job {job_id}")
+        return record, stored[1]

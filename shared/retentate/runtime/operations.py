@@ -1,0 +1,66 @@
+"""The google.longrunning.Operations API over the ledger."""
+
+import time
+
+from google.longrunning import operations_pb2
+from google.protobuf.empty_pb2 import Empty
+
+from retentate.core.errors import InputError
+from retentate.runtime.ledger import Ledger, is_done
+from retentate.v1.jobs_pb2 import JobRecord
+
+_PREFIX = "operations/"
+_MAX_WAIT_S = 30.0
+_MAX_PAGE_SIZE = 200
+
+
+def as_operation(record: JobRecord, *, with_response: bool = True) -> operations_pb2.Operation:
+    operation = operations_pb2.Operation(name=_PREFIX + record.id, done=is_done(record))
+    operation.metadata.Pack(record.status)
+    if record.HasField("error"):
+        operation.error.CopyFrom(record.error)
+    elif record.HasField("item") and with_response:
+        operation.response.Pack(record.item)
+    return operation
+
+
+class OperationsApi:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def get_operation(
+        self, request: operations_pb2.GetOperationRequest
+    ) -> operations_pb2.Operation:
+        return as_operation(self._ledger.get(request.name.removeprefix(_PREFIX)))
+
+    def wait_operation(
+        self, request: operations_pb2.WaitOperationRequest
+    ) -> operations_pb2.Operation:
+        asked_s = request.timeout.ToNanoseconds() / 1e9 if request.HasField("timeout") else None
+        deadline = time.monotonic() + min(_MAX_WAIT_S if asked_s is None else asked_s, _MAX_WAIT_S)
+        record = self._ledger.get(request.name.removeprefix(_PREFIX))
+        # On a laptop nothing else would resume the job of a command that was killed.
+        self._ledger.revive(record)
+        while not is_done(record) and time.monotonic() < deadline:
+            time.sleep(0.05)
+            record = self._ledger.get(record.id)
+        return as_operation(record)
+
+    def cancel_operation(self, request: operations_pb2.CancelOperationRequest) -> Empty:
+        self._ledger.cancel(request.name.removeprefix(_PREFIX))
+        return Empty()
+
+    def list_operations(
+        self, request: operations_pb2.ListOperationsRequest
+    ) -> operations_pb2.ListOperationsResponse:
+        if request.filter:
+            raise InputError("Operations cannot be filtered.")
+        size = request.page_size if 0 < request.page_size < _MAX_PAGE_SIZE else _MAX_PAGE_SIZE
+        ids = [job_id for job_id in self._ledger.ids() if job_id > request.page_token]
+        return operations_pb2.ListOperationsResponse(
+            operations=[
+                as_operation(record, with_response=False)
+                for record in self._ledger.records(ids[:size])
+            ],
+            next_page_token=ids[size - 1] if len(ids) > size else "",
+        )

@@ -1,0 +1,60 @@
+"""The services by name. The host imports one only when it is needed."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from retentate.runtime.job import Job, Outcome
+    from retentate.runtime.platform import Platform
+
+JobFunction = Callable[[Any, "Job"], "Outcome"]
+OPERATIONS_API = "google.longrunning.Operations"
+
+
+@dataclass(frozen=True)
+class ServiceEntry:
+    """A service's gRPC APIs, each with its generated module, and its usual port."""
+
+    apis: Mapping[str, str]
+    port: int
+
+
+SERVICES = {
+    "data-ingest": ServiceEntry(
+        {
+            "retentate.v1.DataIngestService": "retentate.v1.data_ingest_pb2",
+            "retentate.v1.CatalogService": "retentate.v1.catalog_pb2",
+        },
+        50051,
+    ),
+    "flux-model": ServiceEntry(
+        {"retentate.v1.FluxModelService": "retentate.v1.flux_model_pb2"}, 50052
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Service:
+    """What a service's `create` returns.
+
+    Attributes:
+        handlers: Objects with a method for each RPC, named in snake case. A method takes the
+            request (or an iterator of them) and returns the reply (or yields replies).
+        jobs: For each RPC that starts an operation, the function that does the work.
+    """
+
+    handlers: tuple[object, ...]
+    jobs: Mapping[str, JobFunction] = field(default_factory=dict)
+
+
+def load_service(name: str, platform: "Platform") -> Service:
+    module = importlib.import_module(f"retentate.{name.replace('-', '_')}.service")
+    service: Service = module.create(platform)
+    return service
+
+
+def imported_when_run(module: str, function: str) -> JobFunction:
+    """Spares `predict` the import of the libraries that only fitting needs."""
+    return lambda request, job: getattr(importlib.import_module(module), function)(request, job)

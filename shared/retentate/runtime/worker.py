@@ -1,0 +1,184 @@
+"""Takes jobs from a service's queue and sees each to its end."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from google.protobuf import descriptor_pool, json_format, message_factory
+
+from retentate.core.errors import CancelledError, NotFoundError, RetentateError, UnavailableError
+from retentate.core.ports import Delivery, WorkQueue
+from retentate.runtime.job import Job, plain
+from retentate.runtime.ledger import end, is_done, is_held
+from retentate.runtime.platform import Platform
+from retentate.runtime.registry import Service
+from retentate.v1 import jobs_pb2
+from retentate.v1.catalog_pb2 import Item
+from retentate.v1.jobs_pb2 import JobRecord
+
+_log = logging.getLogger(__name__)
+MAX_ATTEMPTS = 3
+_BEAT_S = 0.25
+_RETRY_DELAY_S = 2.0
+
+
+class _HandBack(Exception):  # noqa: N818
+    """The host is stopping, or another worker has taken the job over."""
+
+
+class Worker:
+    def __init__(
+        self,
+        platform: Platform,
+        service: Service,
+        queue: WorkQueue,
+        stopping: threading.Event,
+        lease_s: float = 30.0,
+    ) -> None:
+        self.platform = platform
+        self.service = service
+        self.stopping = stopping
+        self.lease_s = lease_s
+        self._queue = queue
+
+    def run(self) -> None:
+        """Works until `stopping` is set."""
+        while not self.stopping.is_set():
+            try:
+                if delivery := self._queue.take(self.platform.service, timeout_s=0.2):
+                    _Attempt(self, delivery).run()
+            except RetentateError as error:
+                _log.warning("Worker paused: %s", error)
+                self.stopping.wait(_RETRY_DELAY_S)
+            except Exception:
+                _log.exception("Worker paused")
+                self.stopping.wait(_RETRY_DELAY_S)
+
+
+class _Attempt:
+    """One delivery of a job: claim it, keep the claim alive, run it, record the end."""
+
+    def __init__(self, worker: Worker, delivery: Delivery) -> None:
+        self._worker = worker
+        self._ledger = worker.platform.ledger
+        self._delivery = delivery
+        self._holder = uuid.uuid4().hex
+        self._position = (0.0, "Starting")
+        self._interruption: Exception | None = None
+        self._finished = threading.Event()
+
+    def run(self) -> None:
+        try:
+            record = self._ledger.change(self._delivery.job_id, self._claim)
+        except NotFoundError:
+            self._delivery.finish()
+            return
+        if record.holder == self._holder:
+            heartbeat = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
+            heartbeat.start()
+            try:
+                settle = self._work(record)
+            finally:
+                self._finished.set()
+                heartbeat.join()
+            record = self._change_if_ours(settle)
+        if is_done(record):
+            self._delivery.finish()
+        else:
+            self._delivery.release(_RETRY_DELAY_S)
+
+    def _claim(self, record: JobRecord) -> None:
+        if is_held(record):
+            return
+        if record.status.cancel_requested:
+            end(record, CancelledError("The job was cancelled."))
+        elif record.status.attempts >= MAX_ATTEMPTS:
+            cause = f"The job's worker died {MAX_ATTEMPTS} times. It may need more memory."
+            end(record, RetentateError(cause))
+        else:
+            record.status.attempts += 1
+            record.status.state = jobs_pb2.JOB_STATE_RUNNING
+            record.holder, record.lease_end_s = self._holder, time.time() + self._worker.lease_s
+
+    def _work(self, record: JobRecord) -> Callable[[JobRecord], None]:
+        """Runs the job, and returns the edit that records how it went."""
+        try:
+            item = self._produce(record)
+        except (_HandBack, UnavailableError):
+            return _hand_back
+        except Exception as error:
+            cause = error
+            return lambda latest: end(latest, cause)
+
+        def succeed(latest: JobRecord) -> None:
+            latest.item.CopyFrom(item)
+            end(latest)
+
+        return succeed
+
+    def _produce(self, record: JobRecord) -> Item:
+        platform = self._worker.platform
+        descriptor = descriptor_pool.Default().FindMessageTypeByName(record.request.TypeName())
+        request: Any = message_factory.GetMessageClass(descriptor).FromString(record.request.value)
+        job = Job(platform.repository, self._report)
+        outcome = self._worker.service.jobs[record.status.method](request, job)
+        self._report(0.99, "Storing")
+
+        draft = job.draft(outcome)
+        draft.name, draft.seed = request.job.name, request.job.seed
+        draft.service, draft.operation = platform.service, record.id
+        request.ClearField("job")
+        draft.settings.update(json_format.MessageToDict(request, preserving_proto_field_name=True))
+        draft.settings.update(plain(outcome.settings))
+
+        def fix_first_version(latest: JobRecord) -> None:
+            if not latest.first_version:
+                latest.first_version = platform.repository.next_version(draft.kind, draft.name)
+
+        record = self._change_if_ours(fix_first_version)
+        if record.holder != self._holder or is_done(record):
+            raise _HandBack
+        return platform.repository.commit(draft, outcome.stored_files(), record.first_version)
+
+    def _report(self, share: float, step: str) -> None:
+        self._position = (share, step)
+        if self._interruption:
+            raise self._interruption
+        if self._worker.stopping.is_set():
+            raise _HandBack
+
+    def _beat(self) -> None:
+        lease_s = self._worker.lease_s
+
+        def renew(record: JobRecord) -> None:
+            record.status.progress, record.status.step = self._position
+            if record.lease_end_s - time.time() < lease_s * 2 / 3:
+                record.lease_end_s = time.time() + lease_s
+
+        while not self._finished.wait(_BEAT_S):
+            try:
+                record = self._change_if_ours(renew)
+                self._delivery.extend()
+            except RetentateError as error:
+                _log.warning("Job %s missed a heartbeat: %s", self._delivery.job_id, error)
+                continue
+            if record.status.cancel_requested:
+                self._interruption = CancelledError("The job was cancelled.")
+            elif record.holder != self._holder:
+                self._interruption = _HandBack()
+
+    def _change_if_ours(self, edit: Callable[[JobRecord], None]) -> JobRecord:
+        return self._ledger.change(
+            self._delivery.job_id,
+            lambda record: edit(record) if record.holder == self._holder else None,
+        )
+
+
+def _hand_back(record: JobRecord) -> None:
+    record.status.state, record.holder = jobs_pb2.JOB_STATE_QUEUED, ""
+    record.status.attempts -= 1
+    if record.status.cancel_requested:
+        end(record, CancelledError("The job was cancelled."))

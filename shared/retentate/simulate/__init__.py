@@ -1,0 +1,1 @@
+"""Seeded simulated data, for the demo, the benchmarks and the tests."""
