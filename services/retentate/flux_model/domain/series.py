@@ -84,6 +84,9 @@ def series_from_volume(
     """With no window given it is a minute, unless the run is too short or too slow for that."""
     span_min = float(time_min[-1] - time_min[0])
     length_min = window_min or (DEFAULT_WINDOW_MIN if span_min >= 6 else span_min / 10)
+    shortest_min = 0 if window_min else min(_time_to_resolve(time_min, volume_l_m2), span_min / 16)
+    while length_min < shortest_min:
+        length_min *= 2
     windows = window_rates(time_min, volume_l_m2, length_min)
     while not window_min and _too_coarse(windows):
         length_min *= 2
@@ -97,6 +100,17 @@ def series_from_volume(
         _judge(middle_min, flux_lmh, windows.touched),
     )
     return replace(series, window_min=length_min, spike_count=windows.spike_count)
+
+
+def _time_to_resolve(time_min: Floats, amount: Floats) -> float:
+    """Returns how long a reading that mostly stands still takes to rise by five of its digits."""
+    gains = np.diff(amount)
+    rises = gains[gains > 0]
+    if not 0 < len(rises) < np.count_nonzero(gains == 0):
+        return 0.0
+    # The median wait between rises, so that pauses do not count.
+    waits_min = np.diff(time_min[1:][gains > 0])
+    return 5 * float(np.median(waits_min)) if len(waits_min) else 0.0
 
 
 def _too_coarse(windows: Windows) -> bool:

@@ -58,7 +58,8 @@ def window_rates(time_min: Floats, amount: Floats, window_min: float) -> Windows
 
     edges = time_min[bounds]
     nominal = np.round(edges / window_min) * window_min
-    on_edge = np.abs(edges - nominal) <= 0.1 * window_min
+    slack = 0.25 if np.median(steps_min) * _DENSE_READINGS <= window_min else 0.1
+    on_edge = np.abs(edges - nominal) <= slack * window_min
     rates[np.bincount(window, clean * steps_min) < _MIN_CLEAN_SHARE * np.diff(edges)] = np.nan
     whole = np.diff(edges) >= _MIN_CLEAN_SHARE * window_min
     edges = np.where(on_edge, nominal, edges)

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from retentate.core.table import columns_to_parquet
 from retentate.core.wording import figure
@@ -22,7 +23,8 @@ _LISTED = 200
 
 def fit_flux(request: FitFluxRequest, job: Job) -> Outcome:
     run = _run(request.log, dict(request.log.units), job)
-    analysis = analyse(run, options_from(request, Questions), job.progress)
+    with threadpool_limits(1):  # on matrices this small, threads only get in each other's way
+        analysis = analyse(run, options_from(request, Questions), job.progress)
     series, curve = analysis.series, analysis.model.curve
     flux_lmh = analysis.measured["flux_lmh"]
     start_min, end_min = series.start_min[series.kept][0], series.end_min[series.kept][-1]

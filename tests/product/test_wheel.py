@@ -1,0 +1,22 @@
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+from tests.servers import ROOT
+
+
+def test_the_wheel_runs_outside_the_checkout(cake_log, tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert "retentate/__init__.py" not in wheel.namelist()
+        wheel.extractall(tmp_path / "site")
+    # -S skips the .pth file of the editable install, so only the wheel's copy can be found.
+    paths = [str(tmp_path / "site"), sysconfig.get_path("purelib")]
+    script = f"import sys; sys.path += {paths}; from retentate.cli.main import main; main()"
+    fit = ["flux", "fit", cake_log, "--time", "Date", "--mass", "Weight", "--area", "10 cm2"]
+    subprocess.run(
+        [sys.executable, "-S", "-c", script, *fit, "--out", "."], cwd=tmp_path, check=True
+    )
+    assert (tmp_path / "report.html").exists()

@@ -1,0 +1,183 @@
+"""The life of a job, on both backends."""
+
+import threading
+import time
+import uuid
+from contextlib import contextmanager
+
+import pytest
+
+from retentate.adapters import embedded_backend, server_backend
+from retentate.core.errors import InputError, UnavailableError
+from retentate.core.settings import Settings
+from retentate.runtime import ledger as ledger_module
+from retentate.runtime.job import Outcome
+from retentate.runtime.ledger import Ledger, is_done
+from retentate.runtime.platform import Platform
+from retentate.runtime.registry import Service
+from retentate.runtime.repository import Repository
+from retentate.runtime.worker import MAX_ATTEMPTS, Worker
+from retentate.v1 import jobs_pb2
+from retentate.v1.catalog_pb2 import KIND_RESULT
+from retentate.v1.flux_model_pb2 import FitFluxRequest
+from tests.servers import until
+
+
+@pytest.fixture(scope="module", params=["embedded", "distributed"])
+def backend(request, tmp_path_factory):
+    if request.param == "embedded":
+        opened = embedded_backend(tmp_path_factory.mktemp("store"))
+    else:
+        s3_env = request.getfixturevalue("s3_env")
+        fields = {name.removeprefix("RETENTATE_").lower(): value for name, value in s3_env.items()}
+        url = request.getfixturevalue("nats_url")
+        opened = server_backend(Settings(**fields, nats_url=url, s3_bucket="operations"))
+    yield opened
+    opened.close()
+
+
+class Rig:
+    """A service of its own, so that tests share no queue."""
+
+    def __init__(self, backend):
+        self.backend, self.name = backend, uuid.uuid4().hex
+        self.ledger = Ledger(backend.state, backend.queue, lambda service: None)
+        self.repository = Repository(backend.objects, backend.events)
+        self.platform = Platform(self.name, self.repository, self.ledger)
+
+    def submit(self, request_id="", **fields):
+        request = FitFluxRequest(job={"name": self.name, "request_id": request_id}, **fields)
+        return self.platform.start("Work", request, []).name.removeprefix("operations/")
+
+    @contextmanager
+    def working(self, function, count=1):
+        stopping = threading.Event()
+        worker = Worker(
+            self.platform, Service((), {"Work": function}), self.backend.queue, stopping
+        )
+        threads = [threading.Thread(target=worker.run) for _ in range(count)]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            for thread in threads:
+                thread.join()
+
+    def ended(self, job_id):
+        until(lambda: is_done(self.ledger.get(job_id)))
+        return self.ledger.get(job_id)
+
+    def abandon(self, job_id, attempts):
+        """Leaves the record as a killed worker would, once its lease has run out."""
+
+        def edit(record):
+            record.status.state, record.status.attempts = jobs_pb2.JOB_STATE_RUNNING, attempts
+            record.holder, record.lease_end_s = "dead", time.time() - 1
+
+        self.ledger.change(job_id, edit)
+
+
+@pytest.fixture
+def rig(backend):
+    return Rig(backend)
+
+
+def succeed(request, job):
+    return Outcome("test", "Done.", {"answer": 42}, {})
+
+
+def spin(request, job):
+    while True:
+        job.progress(0.5, "Spinning")
+        time.sleep(0.01)
+
+
+def test_several_workers_run_each_job_once(rig):
+    runs = []
+
+    def count(request, job):
+        runs.append(request.feed_volume)
+        return succeed(request, job)
+
+    ids = [rig.submit(feed_volume=str(n)) for n in range(8)]
+    with rig.working(count, count=3):
+        versions = [rig.ended(job_id).item.version for job_id in ids]
+    assert sorted(runs) == list("01234567")
+    assert sorted(versions) == list(range(1, 9))
+
+
+def test_a_request_id_makes_a_retry_safe(rig):
+    assert rig.submit("once") == rig.submit("once")
+    with pytest.raises(InputError, match="different request"):
+        rig.submit("once", feed_volume="1 L")
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "message"),
+    [(InputError("Row 3 is bad."), 3, "Row 3 is bad."), (KeyError("secret"), 13, "internal error")],
+)
+def test_failures_are_recorded_and_store_nothing(rig, error, code, message):
+    def fail(request, job):
+        raise error
+
+    with rig.working(fail):
+        record = rig.ended(rig.submit())
+    assert (record.status.state, record.error.code) == (jobs_pb2.JOB_STATE_FAILED, code)
+    assert message in record.error.message
+    assert "secret" not in record.error.message
+    assert rig.repository.next_version(KIND_RESULT, rig.name) == 1
+
+
+def test_progress_shows_and_cancellation_stops_running_and_queued_jobs(rig):
+    with rig.working(spin):
+        running, queued = rig.submit(), rig.submit()
+        until(lambda: rig.ledger.get(running).status.step == "Spinning")
+        for job_id in (queued, running):
+            rig.ledger.cancel(job_id)
+            assert rig.ended(job_id).status.state == jobs_pb2.JOB_STATE_CANCELLED
+
+
+def test_a_stopping_worker_hands_its_job_back(rig):
+    job_id = rig.submit()
+    with rig.working(spin):
+        until(lambda: rig.ledger.get(job_id).status.step == "Spinning")
+    assert rig.ledger.get(job_id).status.state == jobs_pb2.JOB_STATE_QUEUED
+    with rig.working(succeed):
+        assert rig.ended(job_id).status.attempts == 1
+
+
+def test_an_outage_delays_a_job_without_failing_it(rig):
+    outages = [UnavailableError("down")]
+
+    def flaky(request, job):
+        if outages:
+            raise outages.pop()
+        return succeed(request, job)
+
+    with rig.working(flaky):
+        assert rig.ended(rig.submit()).item.version == 1
+
+
+@pytest.mark.parametrize(
+    ("deaths", "state"),
+    [(1, jobs_pb2.JOB_STATE_SUCCEEDED), (MAX_ATTEMPTS, jobs_pb2.JOB_STATE_FAILED)],
+)
+def test_the_sweep_requeues_a_lost_job_until_it_has_killed_too_many(rig, deaths, state):
+    job_id = rig.submit()
+    rig.backend.queue.take(rig.name, 5).finish()
+    rig.abandon(job_id, deaths)
+    rig.ledger.sweep(frozenset([rig.name]))
+    with rig.working(succeed):
+        assert rig.ended(job_id).status.state == state
+
+
+def test_the_sweep_forgets_old_jobs(rig, monkeypatch):
+    job_id = rig.submit()
+    rig.ledger.cancel(job_id)
+    rig.ledger.sweep(frozenset())
+    assert job_id in rig.ledger.ids()
+    monkeypatch.setattr(ledger_module, "RETENTION_S", -5)
+    rig.ledger.sweep(frozenset())
+    assert job_id not in rig.ledger.ids()
