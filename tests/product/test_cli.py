@@ -69,5 +69,5 @@ def test_a_users_text_stays_text(client, tmp_path):
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
 
-    write_csv(pd.DataFrame({"=cmd()": ["@SUM(1)", "-1"], "n": [-1.5, 2]}), text := io.StringIO())
-    assert text.getvalue() == "'=cmd(),n\n'@SUM(1),-1.5\n-1,2\n"
+    write_csv(pd.DataFrame({"=cmd()": ["@SUM(1)", "-1"], "n": [-1.5, 2]}), text := io.BytesIO())
+    assert text.getvalue() == b'\'=cmd(),n\n"\'@SUM(1)",-1.5\n"-1",2\n'

@@ -56,7 +56,7 @@ def predict(
     if json:
         print(predictions.to_json(orient="records", double_precision=15, indent=2))
     else:
-        write_csv(predictions, sys.stdout)
+        write_csv(predictions, sys.stdout.buffer)
 
 
 @app.command()

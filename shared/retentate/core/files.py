@@ -1,10 +1,12 @@
 """Writing files for users: clear errors, and CSV that a spreadsheet cannot mistake for code."""
 
+import csv
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from retentate.core.errors import InputError
 
@@ -27,12 +29,15 @@ def inert(value: object) -> object:
     return value
 
 
-def write_csv(frame: "pd.DataFrame", target: Path | TextIO) -> None:
+def write_csv(frame: "pd.DataFrame", target: BinaryIO) -> None:
     """Writes UTF-8 with a header, no index, and `true` and `false` for flags."""
-    safe = frame.copy()
-    for name in frame.select_dtypes(include=["object", "str"]):
-        safe[name] = frame[name].map(inert)
-    for name in frame.select_dtypes(include="bool"):
-        safe[name] = frame[name].map({True: "true", False: "false"})
-    header = [str(inert(name)) for name in frame.columns]
-    safe.to_csv(target, header=header, index=False, lineterminator="\n", float_format="%.12g")
+    import pyarrow as pa
+    import pyarrow.csv
+
+    texts = frame.select_dtypes(include=["object", "str"])
+    safe = frame.assign(**{str(name): texts[name].map(inert) for name in texts})
+    # Arrow would put every name in quotes.
+    csv.writer(header := io.StringIO(), lineterminator="\n").writerow(map(inert, frame.columns))
+    target.write(header.getvalue().encode())
+    rows = pa.Table.from_pandas(safe, preserve_index=False)
+    pyarrow.csv.write_csv(rows, target, pyarrow.csv.WriteOptions(include_header=False))

@@ -31,7 +31,8 @@ def write_report(summary: Summary, tables: Tables, folder: Path) -> Path:
         charts = [b for section in sections for b in section.blocks if isinstance(b, Chart)]
         images = {chart.name: _save(chart, folder, summary["simulated"]) for chart in charts}
         for name, table in tables.items():
-            write_csv(table, folder / f"{name}.csv")
+            with (folder / f"{name}.csv").open("wb") as file:
+                write_csv(table, file)
         result = json.dumps(summary, indent=2, ensure_ascii=False)
         (folder / "result.json").write_text(result + "\n", "utf-8")
         page = _TEMPLATES.get_template("report.html").render(

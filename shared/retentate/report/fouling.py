@@ -174,13 +174,8 @@ def _left_out(summary: Summary, tables: Tables) -> Section:
     )
     if summary["window_min"]:
         text += (
-            f" Each is a mean over {figure(summary['window_min'])} min, after dropping "
-            f"{summary['spikes_dropped']:,} single readings as spikes."
-        )
-    if summary["blank_rows"]:
-        text += (
-            f" Rows with no time or no reading: {summary['blank_row_count']:,}, starting at "
-            f"row {summary['blank_rows'][0]}."
+            f" Each is a mean over {figure(summary['window_min'])} min, after removing "
+            f"{summary['spikes_dropped']:,} spikes."
         )
     blocks: list[str | Grid | Chart] = [text]
     if "readings" in tables:

@@ -1,6 +1,7 @@
 """Columns of timestamps and clock times."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +36,8 @@ def read_times(cells: Cells, date_order: str, unit: str) -> Column | None:
     sample = present.take(np.linspace(0, len(present) - 1, min(len(present), 101)).astype(int))
     if 2 * sum(map(is_moment, sample.to_pylist())) <= len(sample):
         return None
+    with suppress(pa.ArrowInvalid):  # plain ISO 8601, which Arrow reads far faster
+        return Column(pc.cast(cells.text, pa.timestamp("us")))
     extracted = pc.extract_regex(cells.text, _MOMENT)
 
     def part(name: str) -> pa.Array:

@@ -153,6 +153,11 @@ def _cautions(run: Run, series: FluxSeries) -> list[str]:
             f"The temperature moves by {np.ptp(temperature_c):.1f} °C. The fit is to flux as "
             "measured, so it includes the change in viscosity."
         )
+    if run.blank_rows:
+        cautions.append(
+            f"Rows left out for lack of a time or a reading: {len(run.blank_rows):,}, starting "
+            f"with row {run.blank_rows[0]}."
+        )
     if series.window_min and not run.window_min and series.window_min != 1:
         cautions.append(
             f"Flux is averaged over {series.window_min:.3g} min, because the run is too short or "

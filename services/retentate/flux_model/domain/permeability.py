@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from retentate.core import water
 from retentate.core.arrays import Floats
@@ -111,21 +111,25 @@ def fit_permeability(run: Run, steps: dict[str, Floats]) -> Permeability:
         raise InputError("A permeability needs steady flow at two or more pressures.")
 
     def slope(flux: Floats) -> Estimate:
-        line = stats.linregress(pressure_bar, flux)
-        margin = line.stderr * stats.t.ppf(0.975, len(flux) - 2)
-        return Estimate(line.slope, line.slope - margin, line.slope + margin)
+        rise, level = np.polyfit(pressure_bar, flux, 1)
+        freedom = len(flux) - 2
+        variance = (
+            np.var(flux - level - rise * pressure_bar) / np.var(pressure_bar) / max(freedom, 1)
+        )
+        margin = stdtrit(freedom, 0.975) * np.sqrt(variance)
+        return Estimate(rise, rise - margin, rise + margin)
 
     temperature_c = run.temperature_c(steps["time_min"])
     at_20c = None if temperature_c is None else slope(flux_lmh * water.factor_to_20c(temperature_c))
-    line = stats.linregress(pressure_bar, flux_lmh)
-    if line.slope <= 0:
+    measured = slope(flux_lmh)
+    if measured.value <= 0:
         raise InputError(
             "The flux does not rise with pressure, so there is no permeability to give."
         )
     return Permeability(
-        permeability_lmh_bar=slope(flux_lmh),
-        intercept_lmh=line.intercept,
-        r2=line.rvalue**2,
+        permeability_lmh_bar=measured,
+        intercept_lmh=float(np.mean(flux_lmh - measured.value * pressure_bar)),
+        r2=np.corrcoef(pressure_bar, flux_lmh)[0, 1] ** 2,
         through_origin_lmh_bar=float(pressure_bar @ flux_lmh / (pressure_bar @ pressure_bar)),
         permeability_20c_lmh_bar=at_20c,
         resistance_per_m=resistance_per_m(at_20c.value) if at_20c else None,

@@ -10,6 +10,7 @@ _OUTLIER_DEVIATIONS = 4.5
 _MIN_OUTLIER = 0.025
 _PAUSED_SHARE = 0.15
 _LONG_SERIES = 400
+_BLOCK = 20_000
 
 
 def find_pauses(flux: Floats) -> Flags:
@@ -83,13 +84,15 @@ def _neighbours_line(times: Floats, values: Floats) -> Floats:
     """Predicts each value from a median line through its neighbours, in log time."""
     count, half = len(values), _NEIGHBOURS // 2
     x = np.log(times - times[0] + 0.02 * (times[-1] - times[0]) + 1e-12)
-    own = np.arange(count)[:, None]
-    others = np.clip(own - half, 0, count - _NEIGHBOURS - 1) + np.arange(_NEIGHBOURS)
-    others += others >= own
-    near_x, near_y = x[others] - x[own], values[others]
-    runs = np.maximum(near_x[:, half:] - near_x[:, :half], 1e-12)
-    slopes = np.median((near_y[:, half:] - near_y[:, :half]) / runs, axis=1)
-    return np.asarray(np.median(near_y - slopes[:, None] * near_x, axis=1))
+    predictions = []
+    for own in np.array_split(np.arange(count)[:, None], count // _BLOCK + 1):
+        others = np.clip(own - half, 0, count - _NEIGHBOURS - 1) + np.arange(_NEIGHBOURS)
+        others += others >= own
+        near_x, near_y = x[others] - x[own], values[others]
+        runs = np.maximum(near_x[:, half:] - near_x[:, :half], 1e-12)
+        slopes = np.median((near_y[:, half:] - near_y[:, :half]) / runs, axis=1)
+        predictions.append(np.median(near_y - slopes[:, None] * near_x, axis=1))
+    return np.concatenate(predictions)
 
 
 def find_ramp(flux: Floats) -> Flags:

@@ -30,7 +30,7 @@ class FluxSeries:
         flux_lmh: NaN where none could be found.
         verdicts: KEPT, or why not.
         window_min: The window's length, or None for a flux column.
-        spike_count: How many single balance readings were dropped before averaging.
+        spike_count: How many single balance readings were smoothed over before averaging.
     """
 
     time_min: Floats

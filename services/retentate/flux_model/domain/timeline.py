@@ -38,6 +38,11 @@ class Timeline:
     def of(cls, table: Table, name: str) -> "Timeline":
         column = table.column(name)
         if column.type not in ("timestamp", "clock"):
+            if column.type == "number" and not column.unit:
+                raise InputError(
+                    f"{table.describe(name)} has no unit. Give one, as in --unit "
+                    f"{quoted(f'{name}=min')}. Spreadsheet date numbers are in d, Unix times in s."
+                )
             return cls(table.numbers(name, "min"), "number", column.unit)
         minutes = column.values.cast(pa.int64()).to_numpy(zero_copy_only=False) / 60e6
         if column.type == "clock":

@@ -20,7 +20,7 @@ class Windows:
         start_min, end_min: Each window's edges.
         rate_per_min: NaN where too little of the window was undisturbed.
         touched: Whether the reading jumped in the window, as when a vessel is emptied.
-        spike_count: How many single readings were dropped.
+        spike_count: How many single readings were replaced by their neighbours' median.
     """
 
     start_min: Floats
@@ -36,8 +36,7 @@ def window_rates(time_min: Floats, amount: Floats, window_min: float) -> Windows
     Each slope is a least-squares fit with a free offset after every jump. Where readings are
     further apart than a window, a window runs from one reading to the next.
     """
-    spikes = _spikes(amount)
-    time_min, amount = time_min[~spikes], amount[~spikes]
+    amount, spike_count = _without_spikes(amount)
     slot = np.floor(time_min / window_min + 1e-6)
     bounds = np.unique([0, *(np.flatnonzero(np.diff(slot)) + 1), len(slot) - 1])
     window = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
@@ -58,25 +57,23 @@ def window_rates(time_min: Floats, amount: Floats, window_min: float) -> Windows
 
     edges = time_min[bounds]
     nominal = np.round(edges / window_min) * window_min
-    slack = 0.25 if np.median(steps_min) * _DENSE_READINGS <= window_min else 0.1
-    on_edge = np.abs(edges - nominal) <= slack * window_min
+    on_edge = np.abs(edges - nominal) <= 0.1 * window_min
     rates[np.bincount(window, clean * steps_min) < _MIN_CLEAN_SHARE * np.diff(edges)] = np.nan
     whole = np.diff(edges) >= _MIN_CLEAN_SHARE * window_min
     edges = np.where(on_edge, nominal, edges)
     touched = np.bincount(window, jumps) > 0
-    return Windows(
-        edges[:-1][whole], edges[1:][whole], rates[whole], touched[whole], int(spikes.sum())
-    )
+    return Windows(edges[:-1][whole], edges[1:][whole], rates[whole], touched[whole], spike_count)
 
 
-def _spikes(amount: Floats) -> Flags:
+def _without_spikes(amount: Floats) -> tuple[Floats, int]:
     """A running median passes ramps, drips and emptying unchanged, and removes only spikes."""
     moves = np.abs(np.diff(amount))
     moves = moves[moves > 0]
     if not len(moves):
-        return np.zeros(len(amount), dtype=bool)
-    departures = np.abs(amount - median_filter(amount, size=7, mode="nearest"))
-    return np.asarray(departures > 8 * np.median(moves))
+        return amount, 0
+    smooth = median_filter(amount, size=7, mode="nearest")
+    spikes = np.abs(amount - smooth) > 8 * np.median(moves)
+    return np.where(spikes, smooth, amount), int(spikes.sum())
 
 
 def _jumps(gains: Floats, steps_min: Floats, bounds: Integers) -> Flags:
