@@ -140,3 +140,48 @@ def test_the_real_pressure_steps(client, reference_data):
         **WARNER,
     )
     assert result.summary["permeability_lmh_bar"]["value"] == pytest.approx(1230, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"t": (CLOCK + pd.Timedelta("13h")).strftime("%I:%M")}, {}),
+        ({"Date": ["2024-06-20"] + [""] * 30, "t": CLOCK.strftime("%H:%M")}, {}),
+        ({"t (mm:ss)": [f"{m:.0f}:00" for m in MINUTES]}, {"until": "50:00"}),
+        ({"t (s)": 1.7e9 + 60 * MINUTES}, {"start": "0 min", "until": "50 min"}),
+    ],
+)
+def test_clocks_that_wrap_or_start_far_from_zero(client, columns, options):
+    model = client.flux.fit(pd.DataFrame(columns | {"J (LMH)": J}), time="t", flux="J", **options)
+    assert model.tables["flux"].time_min.tolist() == list(MINUTES[: 26 if options else None])
+
+
+def test_no_permeate_is_invented_before_the_first_reading(client):
+    model = client.flux.fit(BLOCKING, time="t", flux="J", start="-30 min", volume_times="90 min")
+    assert model.summary["volumes"][0]["volume_l_m2"]["value"] == pytest.approx(375, rel=0.01)
+    assert "No flow is assumed" in model.summary["cautions"][0]
+
+
+def test_a_mistyped_year_is_refused(client):
+    stamps = list(CLOCK.astype(str))
+    stamps[7] = stamps[7].replace("2024", "2025")
+    with pytest.raises(InputError, match="row 9"):
+        client.flux.fit(pd.DataFrame({"t": stamps, "J (LMH)": J}), time="t", flux="J")
+
+
+@pytest.mark.parametrize(
+    ("levels", "lengths", "noise"),
+    [
+        ([1, 2, 3, 4], [40, 40, 50, 400], 0.04),
+        ([55, 56, 57, 58], [30] * 4, 0.05),
+        ([1, 2, 4], [1] * 3, 0),
+    ],
+)
+def test_every_pressure_step_counts_once(client, levels, lengths, noise):
+    pressure = np.repeat(levels, lengths)
+    gauge = pressure + np.random.default_rng(0).normal(0, noise, len(pressure))
+    log = pd.DataFrame({"t_min": range(len(gauge)), "J_lmh": 100 * pressure, "P_bar": gauge})
+    steps = client.flux.permeability(log, time="t_min", flux="J_lmh", pressure="P_bar").tables[
+        "steps"
+    ]
+    assert steps.pressure_bar.tolist() == pytest.approx(levels, abs=0.03)

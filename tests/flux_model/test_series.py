@@ -90,3 +90,33 @@ def test_a_change_of_pressure_is_noticed():
     assert find_steps(time_min, true_flux(time_min)) == []
     [(at_min, change)] = find_steps(time_min, true_flux(time_min) * np.where(time_min < 40, 1, 0.7))
     assert (at_min, change) == pytest.approx((40, -0.3), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "flux",
+    [
+        [1000, 980, 950, 900, 820, 700, 450, 100, 60, 40, 30, 25],
+        [1000, 300, 280, 270, 262, 255, 250, 246, 243, 240],
+        2000 * np.exp(-np.arange(0, 50, 5) / 7),
+    ],
+)
+def test_steep_fouling_in_sparse_readings_is_kept(flux):
+    assert series_from_flux(5.0 * np.arange(len(flux)), np.array(flux, float)).kept.all()
+
+
+def test_a_typo_in_a_short_series_is_left_out():
+    flux = np.array([500, 450, 420, 4000, 380, 365, 352, 340.0])
+    assert np.flatnonzero(~series_from_flux(np.arange(8.0), flux).kept).tolist() == [3]
+
+
+@pytest.mark.parametrize("start", [0, 600])
+@pytest.mark.parametrize("evaporation_lmh", [0, 0.5])
+def test_a_short_run_in_a_long_idle_log(start, evaporation_lmh):
+    time_min = np.arange(0, 720, 1 / 6)
+    age_min = time_min - start
+    flux = true_flux(np.abs(age_min)) * ((age_min >= 0) & (age_min < 40)) - evaporation_lmh
+    noise = np.random.default_rng(0).normal(0, 0.02, len(flux))
+    series = series_from_volume(time_min, collected(time_min, flux) + noise, None)
+    kept_min = series.time_min[series.kept] - start
+    assert len(kept_min) >= 38
+    assert series.flux_lmh[series.kept] == pytest.approx(true_flux(kept_min), rel=0.02)

@@ -15,7 +15,7 @@ from retentate.cli.options import File, Json, Output, Reading, option, with_opti
 from retentate.cli.serve import serve
 from retentate.cli.terminal import deliver, harmless, say, session
 from retentate.core.errors import InputError, RetentateError
-from retentate.core.files import write_csv
+from retentate.core.files import output_errors, write_csv
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -45,6 +45,7 @@ def predict(
     points: File,
     *,
     json: Json = False,
+    out: Annotated[Path | None, option("Also save predictions.csv here.", "DIR")] = None,
     reading: Reading,
 ) -> None:
     """Predict with any stored model, and print CSV with 95% intervals.
@@ -53,6 +54,11 @@ def predict(
     """
     with session() as client:
         predictions = client.predict(model, points, **reading.options())
+    if out:
+        with output_errors(out):
+            out.mkdir(parents=True, exist_ok=True)
+            with (out / "predictions.csv").open("wb") as file:
+                write_csv(predictions, file)
     if json:
         print(predictions.to_json(orient="records", double_precision=15, indent=2))
     else:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
 
 from retentate.client.catalog import Catalog
 from retentate.client.connection import TRANSFER_TIMEOUT_S
+from retentate.client.requests import build
 from retentate.core.errors import InputError, NotFoundError
 from retentate.core.formats import CHUNK_BYTES, MAX_TABLE_BYTES
 from retentate.core.names import quoted
@@ -110,7 +111,7 @@ class Datasets(Catalog):
             header.file_name, content = "table.csv", data.to_csv(index=named_index).encode()
             known: ReadOptions = {"encoding": "utf-8", "separator": ",", "header_row": 1}
             options = known | options
-        header.options.CopyFrom(data_ingest_pb2.ReadOptions(**options))
+        header.options.CopyFrom(build(data_ingest_pb2.ReadOptions, **options))
 
         def messages() -> Iterator[UploadTableRequest]:
             yield UploadTableRequest(header=header)

@@ -5,6 +5,7 @@ from typing import TypedDict, Unpack, cast
 
 from retentate.client.datasets import Data, Datasets, ReadOptions
 from retentate.client.jobs import Jobs, job_options
+from retentate.client.requests import build
 from retentate.client.result import Result
 from retentate.core.errors import InputError
 from retentate.runtime.channels import Channels
@@ -54,7 +55,8 @@ class Flux:
         **log: Unpack[LogOptions],
     ) -> Result:
         """Fits the fouling laws to a constant-pressure run, and stores a model of its flux."""
-        request = flux_model_pb2.FitFluxRequest(
+        request = build(
+            flux_model_pb2.FitFluxRequest,
             job=job_options(name, seed),
             log=self._log(data, log),
             thresholds=thresholds,
@@ -108,4 +110,6 @@ class Flux:
             ReadOptions, {k: v for k, v in options.items() if k not in _LogFields.__annotations__}
         )
         dataset = self._datasets.reference(data, [fields["time"], *readings], read)
-        return flux_model_pb2.PermeateLog(dataset=dataset, units=options.get("units"), **fields)
+        return build(
+            flux_model_pb2.PermeateLog, dataset=dataset, units=options.get("units"), **fields
+        )

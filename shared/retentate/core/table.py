@@ -12,7 +12,7 @@ from retentate.core.arrays import Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION
 from retentate.core.names import find_column, matching_columns, quoted
-from retentate.core.units import convert
+from retentate.core.units import convert, is_quantity
 
 ColumnType = Literal["number", "timestamp", "clock", "boolean", "text"]
 # Headers are stripped, so no user's column can have this name.
@@ -72,7 +72,9 @@ class Table:
         """Returns a numeric column, in `unit` if one is given. Empty cells are NaN."""
         column = self.column(wanted)
         if column.type != "number":
-            row = int(np.argmax(column.values.is_valid().to_numpy(zero_copy_only=False)))
+            cells = column.values[:1000].to_pylist()
+            odd = (row for row, cell in enumerate(cells) if cell and not is_quantity(str(cell)))
+            row = next(odd, 0)
             raise InputError(
                 f"{self.describe(wanted)} should hold numbers, but row {self.rows[row]} has "
                 f"{quoted(str(column.values[row]))}."

@@ -76,6 +76,7 @@ def _factors(unit: str) -> list[tuple[str, int]] | None:
     """Splits a unit into words and powers. All after a slash divides, as in `L/m2 h`."""
     text = unicodedata.normalize("NFKC", unit).replace("−", "-").replace("**", "^")
     text = re.sub(r"(?i)(deg\.?|°)\s+", r"\1", text).replace("deg.", "deg")
+    text = re.sub(r"(?i)\b(l|kg|hr?)(?=m\^?-?2)", r"\1 ", text)  # Lm-2h-1, L/hm2
     factors = []
     for position, part in enumerate(text.split("/")):
         part = part.strip(" ()")

@@ -40,6 +40,10 @@ def conclusion(summary: Summary) -> Conclusion:
                 "The second half of the run did not follow from the first. If such changes "
                 "continue, the intervals are too narrow."
             )
+    if any((value or 0) < 0 for value in (summary["resistances"] or {}).values()):
+        cautions.append(
+            "A resistance is negative, so the permeabilities given do not fit this run."
+        )
     findings = [trust, summary["mechanism"]["statement"]]
     if sizing := summary["sizing"]:
         findings.append(
@@ -61,16 +65,18 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
 
 
 def _answers(summary: Summary) -> list[str | Grid]:
-    def minutes(value: float | None) -> str:
-        return "not in sight" if value is None else f"{figure(value)} min"
+    def when(time_min: Summary) -> list[str]:
+        value, low = (f"{figure(time_min[key])} min" for key in ("value", "low"))
+        span = f"{interval(time_min)} min" if time_min["high"] is not None else f"{low} or later"
+        return [
+            "Not foreseen" if time_min["value"] is None else value,
+            "" if time_min["low"] is None else span,
+        ]
 
     rows = [
         [
             f"Flux falls to {figure(row['flux_lmh'])} LMH ({row['share_of_initial']:.0%})",
-            minutes(row["time_min"]["value"]),
-            f"{minutes(row['time_min']['low'])} to {minutes(row['time_min']['high'])}"
-            if row["time_min"]["low"] is not None
-            else "",
+            *when(row["time_min"]),
         ]
         for row in summary["thresholds"]
     ]
@@ -160,10 +166,6 @@ def _measurements(summary: Summary, tables: Tables) -> Section:
             if value is not None and total
         ]
         blocks.append(Grid(["Resistance at the end", "1/m", "Share"], rows))
-        if any(value is not None and value < 0 for value in resistances.values()):
-            blocks.append(
-                "A negative resistance means that the permeabilities given do not match this run."
-            )
     return Section("Measurements", blocks)
 
 

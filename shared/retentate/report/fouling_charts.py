@@ -6,7 +6,8 @@ from retentate.report.page import Chart, Summary, Tables
 
 def forecast(summary: Summary, tables: Tables) -> Chart:
     measured, curve, left_out = thinned(tables["flux"]), tables["forecast"], tables["left_out"]
-    curve = curve[curve.time_min.between(summary["start_min"], 2.03 * summary["end_min"])]
+    horizon_min = 2 * summary["end_min"] - summary["start_min"]
+    curve = curve[curve.time_min.between(summary["start_min"], 1.03 * horizon_min)]
     figure, axes = new_chart("Time (min)", "Flux (LMH)")
     band = (curve.time_min, curve.flux_lmh_low, curve.flux_lmh_high)
     axes.fill_between(*band, color=BLUE, alpha=0.18, linewidth=0, label="95% interval")
@@ -16,7 +17,7 @@ def forecast(summary: Summary, tables: Tables) -> Chart:
     left_out = thinned(left_out[left_out.flux_lmh.between(-0.02 * top, top)])
     if len(left_out):
         axes.plot(left_out.time_min, left_out.flux_lmh, "x", color=VERMILION, label="Left out")
-    axes.set(xlim=(0, 2 * summary["end_min"]), ylim=(0, top))
+    axes.set(xlim=(0, horizon_min), ylim=(0, top))
     axes.legend()
     return Chart("forecast", "Measured flux, and the forecast if conditions stay the same.", figure)
 

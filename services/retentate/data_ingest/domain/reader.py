@@ -17,7 +17,7 @@ from retentate.core.units import is_common_unit, unit_in_header
 from retentate.data_ingest.domain import options as limits
 from retentate.data_ingest.domain.cells import Cells, matching
 from retentate.data_ingest.domain.layout import Layout, find_layout
-from retentate.data_ingest.domain.numbers import NumberCells
+from retentate.data_ingest.domain.numbers import NumberCells, is_number
 from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.sheets import Row, Sheet, open_sheets
 from retentate.data_ingest.domain.times import join_date_and_clock, read_times
@@ -135,8 +135,8 @@ def _gather(
     while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
         for number, cells in batch:
             if len(cells) != width:
-                # In a text file a stray cell means that the cells before it have shifted.
-                if any(map(str.strip, cells[width:])) and not sheet.name:
+                # In a text file a stray number means that cells have shifted. Words are a remark.
+                if any(is_number(cell.strip()) for cell in cells[width:]) and not sheet.name:
                     raise InputError(
                         f"Row {number} of {source} has a value in column {len(cells)}, but the "
                         f"header has {width} columns. If {quoted(sheet.separator)} also appears "

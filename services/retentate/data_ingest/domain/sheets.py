@@ -79,7 +79,7 @@ def _separator(text: str) -> str:
     if lines and (declared := re.match(r'"?sep=(.)', lines[0], re.IGNORECASE)):
         return declared[1]
     unquoted = [re.sub(r'"[^"]*"', "x", line) for line in lines]
-    named = [line for line in unquoted if re.search(r"[^\W\d_eETZ]", line)] or unquoted
+    named = [line for line in unquoted if re.match(r"\W*[^\W\d]", line)] or unquoted
 
     def splits_table(mark: str) -> bool:
         # A mark that no header has is a decimal comma or the space in a timestamp.

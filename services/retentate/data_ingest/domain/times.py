@@ -122,9 +122,15 @@ def join_date_and_clock(columns: dict[str, Column]) -> list[str]:
             columns[clock] = replace(columns[clock], problem=date.problem)
         if date.type != "timestamp" or np.nansum(_as_microseconds(date) % _DAY_US):
             continue
-        total_us = _as_microseconds(date) + _as_microseconds(columns[clock])
-        if np.nanmax(_as_microseconds(columns[clock])) > _DAY_US:
+        clock_us = _as_microseconds(columns[clock])
+        if np.nanmax(clock_us) > _DAY_US:
             continue
+        # People write the date once, and forget to change it at midnight.
+        day_us = _as_microseconds(Column(pc.fill_null_forward(date.values)))
+        same_day = np.diff(day_us, prepend=np.nan) == 0
+        midnights = np.cumsum(same_day & (np.diff(clock_us, prepend=np.nan) < -0.9 * _DAY_US))
+        midnights -= np.maximum.accumulate(np.where(same_day, 0, midnights))
+        total_us = day_us + midnights * _DAY_US + clock_us
         joined = [name, clock]
         for other in names:
             if re.fullmatch(r"(?i)milli_?sec(ond)?s?|millitm", other):

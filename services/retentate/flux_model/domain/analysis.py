@@ -10,6 +10,7 @@ from retentate.core import units
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.progress import Progress, ignore_progress
+from retentate.core.wording import figure
 from retentate.flux_model.domain import planning, transport
 from retentate.flux_model.domain.backtest import Score, backtest
 from retentate.flux_model.domain.mechanism import Diagnosis, diagnose
@@ -152,6 +153,24 @@ def _cautions(run: Run, series: FluxSeries) -> list[str]:
         cautions.append(
             f"The temperature moves by {np.ptp(temperature_c):.1f} °C. The fit is to flux as "
             "measured, so it includes the change in viscosity."
+        )
+    left_out = series.left_out()
+    if series.kept.mean() < 0.8 or (left_out and not series.kept[-2:].any()):
+        longest = max(left_out, key=lambda stretch: stretch.until_min - stretch.from_min)
+        cautions.append(
+            f"{(~series.kept).sum():,} of {len(series.kept):,} flux values were left out. "
+            f"The longest stretch is from {longest.from_min:.4g} to {longest.until_min:.4g} min "
+            f"({longest.reason})."
+        )
+    if series.starts_late:
+        cautions.append(
+            f"The first reading is {figure(series.start_min[0])} min after --from. No flow is "
+            "assumed before it."
+        )
+    if run.timeline.kind == "number" and run.origin_min and not run.options.start:
+        cautions.append(
+            f"time_min counts from the first reading, at {run.timeline.describe(run.origin_min)} "
+            "on the file's own scale. --from sets another start."
         )
     if run.blank_rows:
         cautions.append(

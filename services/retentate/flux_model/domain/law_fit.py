@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.laws import Law
+from retentate.flux_model.domain.laws import Law, parameter_value
 
 # Mean and deviation of wide normal priors on the log (for `steady`, the logit) of a parameter.
 _PRIORS = {"steady": (-1.0, 2.0), "order": (0.5, 1.2)}
@@ -79,10 +79,6 @@ class LawFit:
         gradients = gradients - weights @ self.gradients
         from_parameters = ((gradients @ self.covariance) * gradients).sum(axis=-1)
         return mean, self.noise_variance[:, None] * variance + from_parameters
-
-
-def parameter_value(name: str, coordinate: Floats) -> Floats:
-    return 1 / (1 + np.exp(-coordinate)) if name == "steady" else np.exp(coordinate)
 
 
 def _curve(law: Law, times: Floats, coordinates: Floats) -> Floats:

@@ -33,6 +33,11 @@ class Law:
         return tuple(name for name in self.parameters if name in EXPONENTS)
 
 
+def parameter_value(name: str, coordinate: Floats) -> Floats:
+    """Laws are fitted in the logit of `steady`, and the logs of the other parameters."""
+    return 1 / (1 + np.exp(-coordinate)) if name == "steady" else np.exp(coordinate)
+
+
 def _complete(t: Floats, k: Floats) -> Floats:
     return -k * t
 

@@ -12,9 +12,8 @@ from retentate.flux_model.domain.law_fit import (
     LawFit,
     fit_law,
     normalised,
-    parameter_value,
 )
-from retentate.flux_model.domain.laws import EXPONENTS, LAWS, Law
+from retentate.flux_model.domain.laws import EXPONENTS, LAWS, Law, parameter_value
 from retentate.flux_model.domain.points import Points, scatter
 
 # Residuals of real runs wander. Ignoring that would make the intervals far too narrow.
@@ -114,12 +113,14 @@ def _result(fit: LawFit, errors: ErrorModels, points: Points, probability: float
     level, variance = fit.at(
         np.zeros(1), errors.level_weights[:, None, :], errors.level_variance[:, None]
     )
-    initial = np.exp(level[best, 0] + sides * np.sqrt(variance[best, 0]))
+    initial = np.exp(np.minimum(level[best, 0] + sides * np.sqrt(variance[best, 0]), 50))
     parameters = {"initial_flux_lmh": Estimate(*initial)}
     mechanisms = fit.law.mechanisms
     for index, name in enumerate(fit.law.parameters):
         deviation = np.sqrt(fit.covariance[best, index, index])
-        values = parameter_value(name, fit.coordinates[best, index] + sides * deviation)
+        values = parameter_value(
+            name, np.clip(fit.coordinates[best, index] + sides * deviation, -50, 50)
+        )
         if name == "steady":
             parameters["steady_flux_lmh"] = Estimate(*(values * initial))
         elif name == "order":

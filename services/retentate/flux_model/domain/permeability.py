@@ -8,16 +8,16 @@ from scipy.special import stdtrit
 from retentate.core import water
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
+from retentate.core.names import quoted
 from retentate.core.table import Table
+from retentate.core.units import convertible
 from retentate.flux_model.domain.mechanism import Estimate
+from retentate.flux_model.domain.plateaus import find_plateaus
 from retentate.flux_model.domain.run import Run
 from retentate.flux_model.domain.series import DEFAULT_WINDOW_MIN
 from retentate.flux_model.domain.timeline import Timeline
 from retentate.flux_model.domain.transport import resistance_per_m
 from retentate.flux_model.domain.windows import window_rates
-
-# Pressures that differ by less than this share of the highest belong to one step.
-_SAME_STEP = 0.03
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,17 @@ class Permeability:
 def listed_steps(run: Run, steps: Table) -> dict[str, Floats]:
     """Measures the flux for one window from the start of each step in a table of steps."""
     pressure = run.options.pressure or "Pressure"
-    others = [name for name in steps.columns if name != steps.find(pressure)]
-    if not others:
-        raise InputError(f"{steps.source} needs a column with the time at which each step starts.")
-    moments = (name for name in others if steps.columns[name].type in ("timestamp", "clock"))
-    starts = Timeline.of(steps, next(moments, others[0]))
+    times = [
+        name
+        for name, column in steps.columns.items()
+        if column.type in ("timestamp", "clock") or convertible(column.unit, "min")
+    ]
+    if not steps.has(run.options.time) and len(times) != 1:
+        raise InputError(
+            f"{steps.source} needs one column with the time at which each step starts. "
+            f"Name it {quoted(run.options.time)}, like the log's."
+        )
+    starts = Timeline.of(steps, run.options.time if steps.has(run.options.time) else times[0])
     start_min = starts.minutes
     if starts.kind == "clock" and run.timeline.kind != "number":
         start_min = np.array([run.timeline.on_clock(moment) for moment in start_min])
@@ -86,18 +92,11 @@ def logged_steps(run: Run) -> dict[str, Floats]:
         )
         for share in (0.1, 0.5, 0.9)
     )
-    tolerance = _SAME_STEP * middle.max()
-    steady = np.flatnonzero(
-        (np.abs(late - early) <= tolerance) & (flux_lmh > 0) & (middle > tolerance)
-    )
-    steps: list[list[int]] = []
-    for row in steady.tolist():
-        if not steps or abs(middle[row] - middle[steps[-1][0]]) > tolerance:
-            steps.append([])
-        steps[-1].append(row)
-    # Readings caught on the way from one step to the next form short steps of their own.
-    longest = max(map(len, steps), default=0)
-    steps = [rows for rows in steps if len(rows) >= longest / 5]
+    # A window in which the pressure changed belongs to neither step.
+    change = np.abs(late - early)
+    steady = change <= 0.01 * middle + 6 * np.median(change)
+    usable = np.flatnonzero(steady & (flux_lmh > 0) & (middle > 0.02 * middle.max()))
+    steps = [usable[rows] for rows in find_plateaus(middle[usable])]
     return {
         "time_min": np.array([start_min[rows[0]] for rows in steps]),
         "pressure_bar": np.array([np.median(middle[rows]) for rows in steps]),

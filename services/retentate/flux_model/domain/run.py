@@ -9,6 +9,7 @@ from retentate.core.arrays import Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.table import Table
+from retentate.flux_model.domain.screening import flow_level
 from retentate.flux_model.domain.series import FluxSeries, series_from_flux, series_from_volume
 from retentate.flux_model.domain.timeline import Timeline, in_time_order
 
@@ -65,7 +66,12 @@ class Run:
             series = series_from_flux(self.time_min, self.readings)
         else:
             series = series_from_volume(self.time_min, self.readings, self.window_min)
-            if np.count_nonzero(series.flux_lmh < 0) > 0.8 * len(series.flux_lmh):
+            rates = np.nan_to_num(series.flux_lmh)
+            if (
+                len(rates)
+                and np.quantile(rates, 0.8) < 0
+                and flow_level(-rates) > flow_level(rates)
+            ):
                 raise InputError(
                     f"{self.table.describe(self.options.mass or self.options.volume)} falls. "
                     "It should be the permeate collected so far."
@@ -123,12 +129,11 @@ class Run:
             raise InputError(f"No row of {self.table.source} has both a time and a reading.")
         first, last = minutes[complete].min(), minutes[complete].max()
         start = self.timeline.locate(options.start, "--from") if options.start else None
-        # An empty first reading, as in a column of differences, still marks the start.
-        self.origin_min = float(np.nanmin(minutes)) if start is None else start
+        self.origin_min = float(first) if start is None else start
         end = self.timeline.locate(options.until, "--until", start) if options.until else last
         inside = (minutes >= self.origin_min - 1e-7) & (minutes <= end + 1e-7)
         self.blank_rows: list[int] = self.table.rows[
-            ~complete & (inside | np.isnan(minutes))
+            ~complete & (inside | np.isnan(minutes) | (start is None and minutes < first))
         ].tolist()
         rows = np.flatnonzero(complete & inside)
         if len(np.unique(minutes[rows])) < 2:

@@ -9,8 +9,16 @@ _NEIGHBOURS = 8
 _OUTLIER_DEVIATIONS = 4.5
 _MIN_OUTLIER = 0.025
 _PAUSED_SHARE = 0.15
+_STOPPED_SHARE = 0.04
 _LONG_SERIES = 400
 _BLOCK = 20_000
+
+
+def flow_level(flux: Floats) -> float:
+    """Returns the flux at which half of the permeate passed, however long the log stood idle."""
+    levels = np.sort(np.maximum(median_filter(flux, size=3, mode="mirror"), 0))
+    totals = np.cumsum(levels)
+    return float(levels[np.searchsorted(totals, totals[-1] / 2)])
 
 
 def find_pauses(flux: Floats) -> Flags:
@@ -27,8 +35,12 @@ def find_pauses(flux: Floats) -> Flags:
     later = np.maximum.accumulate(sustained[::-1])[::-1]
     paused = (flux < _PAUSED_SHARE * later) | (flux <= 0)
 
-    before = np.concatenate([np.full(3, -np.inf), level[:-3]])
-    stopped = (np.maximum(later, flux) < _PAUSED_SHARE * before) & (np.arange(len(flux)) > 5)
+    remaining = np.maximum(later, flux)
+    before, earlier = (np.r_[np.full(lag, flux[0]), flux[:-lag]][: len(flux)] for lag in (2, 4))
+    at_a_stroke = (remaining < _STOPPED_SHARE * before) & (before > 0.6 * earlier)
+    # What is left after a slow end is the balance's noise, which goes both ways.
+    only_noise = (later < _STOPPED_SHARE * flow_level(flux)) & (flux <= 0)
+    stopped = (at_a_stroke & (np.arange(len(flux)) > 3)) | only_noise
     if stopped.any():
         paused[stopped.argmax() :] = True
     return np.asarray(paused & ~np.isnan(flux))
@@ -63,8 +75,10 @@ def find_outliers(time_min: Floats, flux: Floats, suspect: Flags) -> Flags:
 
 def _stand_apart(times: Floats, values: Floats, suspect: Flags, digit: Floats) -> Flags:
     count = len(values)
-    if count <= _NEIGHBOURS:
-        return np.zeros(count, dtype=bool)
+    if count <= _NEIGHBOURS:  # too few for a line, so only a gross break in order counts
+        breaks = np.abs(values - median_filter(values, size=3, mode="nearest"))
+        usual = np.median(np.abs(np.diff(values))) if count > 4 else np.inf
+        return np.asarray(breaks > max(0.25, 5 * usual))
     residuals = values - _neighbours_line(times, values)
     sizes = np.abs(residuals)
     local = median_filter(sizes, size=min(31, count), mode="mirror")
@@ -76,7 +90,7 @@ def _stand_apart(times: Floats, values: Floats, suspect: Flags, digit: Floats) -
     out_of_order[-1] = True
     # A first value may be far above the rest, as flux can fall steeply. It is not far below.
     first_step, second_step = values[0] - values[1], abs(values[1] - values[2])
-    out_of_order[0] = first_step < 0 or first_step > max(10 * second_step, 1.0)
+    out_of_order[0] = first_step < 0 or first_step > max(10 * second_step, np.log(8))
     return np.asarray((sizes > limit) & out_of_order)
 
 

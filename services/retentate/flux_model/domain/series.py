@@ -1,11 +1,11 @@
 """The measured flux of a run, with what was left out of it and why."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from retentate.core.arrays import Flags, Floats
-from retentate.flux_model.domain.screening import find_outliers, find_pauses, find_ramp
+from retentate.flux_model.domain.screening import find_outliers, find_pauses, find_ramp, flow_level
 from retentate.flux_model.domain.windows import Windows, window_rates
 
 KEPT, PAUSED, DISTURBED, OUTLIER, RAMP = range(5)
@@ -45,6 +45,12 @@ class FluxSeries:
     def kept(self) -> Flags:
         return np.asarray(self.verdicts == KEPT)
 
+    @property
+    def starts_late(self) -> bool:
+        """Whether so long passed before the first reading that no flow can be assumed in it."""
+        span_min = self.end_min[-1] - self.start_min[0]
+        return bool(self.start_min[0] > max(0.1 * span_min, 1.5 * span_min / len(self.time_min)))
+
     def left_out(self) -> list[Stretch]:
         firsts = np.flatnonzero(np.diff(self.verdicts, prepend=-1))
         lasts = np.r_[firsts[1:], len(self.verdicts)] - 1
@@ -61,14 +67,16 @@ class FluxSeries:
         """
         kept = np.flatnonzero(self.kept)
         following = np.searchsorted(kept, np.flatnonzero(self.verdicts == PAUSED))
-        spans = []
+        spans = [(0.0, float(self.start_min[0]))] if self.starts_late else []
         for gap in np.unique(following[following < len(kept)]):
             rows = slice(kept[gap - 1] + 1 if gap else 0, kept[gap])
             flowing = np.nan_to_num(self.flux_lmh[rows] / self.flux_lmh[kept[gap]], nan=gap > 0)
             lost = np.clip(1 - flowing, 0, 1) * (self.end_min[rows] - self.start_min[rows])
             middle = np.average(self.time_min[rows], weights=lost + 1e-12)
-            start = self.start_min[0] if not gap else middle - lost.sum() / 2
-            spans.append((start if gap else 0.0, start + lost.sum()))
+            if gap:
+                spans.append((middle - lost.sum() / 2, middle + lost.sum() / 2))
+            else:
+                spans = [(0.0, self.start_min[0] + lost.sum())]
         return np.array(spans).reshape(-1, 2)
 
 
@@ -92,14 +100,13 @@ def series_from_volume(
         length_min *= 2
         windows = window_rates(time_min, volume_l_m2, length_min)
     middle_min, flux_lmh = (windows.start_min + windows.end_min) / 2, windows.rate_per_min * 60
-    series = FluxSeries(
-        middle_min,
-        windows.start_min,
-        windows.end_min,
-        flux_lmh,
-        _judge(middle_min, flux_lmh, windows.touched),
-    )
-    return replace(series, window_min=length_min, spike_count=windows.spike_count)
+    verdicts = _judge(middle_min, flux_lmh, windows.touched)
+    if (kept := verdicts == KEPT).any():
+        # A window that gained far too little, with no jump in it, held a stop.
+        expected = np.interp(middle_min, middle_min[kept], flux_lmh[kept])
+        verdicts[(verdicts == OUTLIER) & (flux_lmh < 0.7 * expected)] = PAUSED
+    edges = (windows.start_min, windows.end_min)
+    return FluxSeries(middle_min, *edges, flux_lmh, verdicts, length_min, windows.spike_count)
 
 
 def _time_to_resolve(time_min: Floats, amount: Floats) -> float:
@@ -118,7 +125,7 @@ def _too_coarse(windows: Windows) -> bool:
     rates = windows.rate_per_min[np.isfinite(windows.rate_per_min)]
     if len(rates) < 24:
         return False
-    flowing = rates > 0.1 * np.quantile(rates, 0.9)
+    flowing = rates > 0.1 * flow_level(rates)
     if np.count_nonzero(np.diff(flowing)) > max(10, flowing.sum()):
         return True
     moving = rates[flowing]
@@ -131,7 +138,7 @@ def _judge(time_min: Floats, flux_lmh: Floats, touched: Flags) -> np.typing.NDAr
     if len(rows) < 3:
         return verdicts
     # A strongly negative rate is a vessel being drained, not a stop.
-    rows = rows[flux_lmh[rows] >= -0.1 * abs(np.quantile(flux_lmh[rows], 0.9))]
+    rows = rows[flux_lmh[rows] >= -0.1 * flow_level(flux_lmh[rows])]
     if len(rows) < 3:
         return verdicts
     paused = find_pauses(flux_lmh[rows])

@@ -25,7 +25,7 @@ class Timeline:
     Attributes:
         minutes: Since 1970 on the log's own clock, since its first midnight, or since its zero.
         kind: `timestamp`, `clock` or `number`, respectively.
-        unit: A numeric column's unit.
+        unit: The column's unit, which for a clock may be `mm:ss`.
         zone: The time zone of timestamps that have one.
     """
 
@@ -47,15 +47,8 @@ class Timeline:
         minutes = column.values.cast(pa.int64()).to_numpy(zero_copy_only=False) / 60e6
         if column.type == "clock":
             known = np.isfinite(minutes)
-            # A stopwatch that shows only minutes and seconds turns over every hour.
-            period = 60.0 if minutes[known].max() < 60 else _DAY_MIN
-            steps = np.diff(minutes[known], prepend=minutes[known][0])
-            if minutes[known].max() <= _DAY_MIN:
-                turns = (
-                    (steps < -period / 2) if np.median(steps) >= 0 else -1 * (steps > period / 2)
-                )
-                minutes[known] += period * np.cumsum(turns)
-            return cls(minutes, "clock")
+            minutes[known] = _unwrapped(minutes[known])
+            return cls(minutes, "clock", column.unit)
         if column.values.type.tz is None:
             return cls(minutes, "timestamp")
         moment = pd.Timestamp(0, tz=column.values.type.tz)
@@ -66,8 +59,12 @@ class Timeline:
         """Reads a timestamp, a clock time or an elapsed time as minutes on this timeline."""
         first = float(np.nanmin(self.minutes))
         if (clock := _CLOCK.fullmatch(text.strip())) and self.kind != "number":
+            if self.unit.lower().startswith("m") and not clock[3]:
+                return int(clock[1]) + int(clock[2]) / 60
             hours = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
-            return self.on_clock(hours * 60 + int(clock[2]) + float(clock[3] or 0) / 60, not_before)
+            minutes = hours * 60 + int(clock[2]) + float(clock[3] or 0) / 60
+            is_elapsed = hours >= 24 and self.kind == "clock"
+            return minutes if is_elapsed else self.on_clock(minutes, not_before)
         if re.match(r"\s*\d{4}[-/]\d", text) and self.kind == "timestamp":
             return self._timestamp(text, what)
         if re.search(r"\d[-/:]\d|\d\.\d+\.", text):
@@ -80,14 +77,17 @@ class Timeline:
         if not unit and not self.unit:
             raise InputError(f'{what} {quoted(text)} needs a unit, as in "{number:g} min".')
         elapsed = convert(number, unit or self.unit, "min", f"{what} {quoted(text)}")
-        return elapsed if self.kind == "number" else first + elapsed
+        # Unix times and spreadsheet dates are numbers too, but nobody means minutes since 1970.
+        span = float(np.nanmax(self.minutes)) - first
+        on_own_scale = self.kind == "number" and not (elapsed <= span and first > 100 * span)
+        return elapsed if on_own_scale else first + elapsed
 
     def on_clock(self, since_midnight_min: float, not_before: float | None = None) -> float:
         """Returns when the clock first shows this: during the log, or else nearest to it."""
         first, last = np.nanmin(self.minutes), np.nanmax(self.minutes)
         earliest = first if not_before is None else not_before
         moment = earliest + (since_midnight_min - earliest) % _DAY_MIN
-        if not_before is None and moment - last > first - (moment - _DAY_MIN):
+        if moment - last > earliest - (moment - _DAY_MIN):
             moment -= _DAY_MIN
         return float(moment)
 
@@ -110,17 +110,36 @@ class Timeline:
         return wall.timestamp() / 60
 
 
+def _unwrapped(minutes: Floats) -> Floats:
+    """Counts on past midnight, past 12:59 on a 12-hour clock, and past 59:59 on a stopwatch."""
+    low, high = minutes.min(), minutes.max()
+    if high > _DAY_MIN:
+        return minutes
+    period = 60.0 if high < 60 else 720.0 if low >= 60 and high < 780 else _DAY_MIN
+    steps = np.diff(minutes, prepend=minutes[0])
+    turns = (steps < -period / 2) if np.median(steps) >= 0 else -1 * (steps > period / 2)
+    return np.asarray(minutes + period * np.cumsum(turns))
+
+
 def in_time_order(table: Table, minutes: Floats, rows: Integers) -> Integers:
-    """Sorts rows by time, and refuses a log whose clock runs through the same stretch twice."""
+    """Sorts rows by time. Refuses a clock that was reset, and a time that must be mistyped."""
     steps = np.diff(minutes[rows])
-    backward = np.flatnonzero(steps < 0 if (steps > 0).sum() >= (steps < 0).sum() else steps > 0)
+    if (steps < 0).sum() > (steps > 0).sum():
+        rows, steps = rows[::-1], -steps[::-1]
+    backward = np.flatnonzero(steps < 0)
     order = np.argsort(minutes[rows], kind="stable")
-    ranks = np.argsort(order)
-    # A row or two out of place, or a fully shuffled table, sorts harmlessly.
-    interleaved = np.count_nonzero(np.abs(np.diff(ranks)) > 1)
-    if 0 < len(backward) <= len(rows) / 5 and interleaved > 3 * len(backward) + 2:
+    # Single rows out of place, or a fully shuffled table, sort harmlessly. Whole blocks do not.
+    moved = np.count_nonzero(np.abs(order - np.arange(len(rows))) > len(backward))
+    if len(backward) < moved and len(backward) <= len(rows) / 5:
         raise InputError(
             f"Time goes back at row {table.rows[rows[backward[0] + 1]]} of {table.source}. "
             "The file holds several runs, or the clock was reset. Keep one run in a file."
+        )
+    gaps = np.diff(minutes[rows[order]])
+    if len(gaps) > 4 and gaps.max() > 50 * (gaps.sum() - gaps.max()):
+        stray = rows[order[gaps.argmax() + (gaps.argmax() >= len(gaps) / 2)]]
+        raise InputError(
+            f"The time in row {table.rows[stray]} of {table.source} is far from most others. "
+            "Correct it, or choose a stretch with --from and --until."
         )
     return rows[order]

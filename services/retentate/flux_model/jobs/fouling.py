@@ -28,10 +28,11 @@ def fit_flux(request: FitFluxRequest, job: Job) -> Outcome:
     series, curve = analysis.series, analysis.model.curve
     flux_lmh = analysis.measured["flux_lmh"]
     start_min, end_min = series.start_min[series.kept][0], series.end_min[series.kept][-1]
-    later, low, high = (figure(v[0]) for v in curve.flux_at(np.array([2 * end_min])))
+    horizon_min = 2 * end_min - start_min
+    later, low, high = (figure(v[0]) for v in curve.flux_at(np.array([horizon_min])))
     headline = (
         f"Flux went from {figure(flux_lmh[0])} to {figure(flux_lmh[-1])} LMH in "
-        f"{figure(end_min - start_min)} min. At {figure(2 * end_min)} min, expect {later} LMH "
+        f"{figure(end_min - start_min)} min. At {figure(horizon_min)} min, expect {later} LMH "
         f"(95% interval {low} to {high})."
     )
     summary = {
