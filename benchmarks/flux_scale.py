@@ -3,12 +3,9 @@
 The peer only reads the same file with pandas and fits one law with SciPy.
 """
 
-import multiprocessing
-import sys
-import tempfile
 from pathlib import Path
 
-from benchmarks.harness import RETENTATE, measure
+from benchmarks.harness import scaling_table
 
 PEER = """
 import sys, numpy as np, pandas as pd
@@ -35,31 +32,9 @@ def write_log(path: Path, rows: int) -> None:
     pd.DataFrame(columns).to_csv(path, index=False)
 
 
-def main() -> None:
-    print("| Column | Rows | Seconds | Peak MB | Times the peer | Times 100,000 rows |")
-    print("|---|---|---|---|---|---|")
-    smaller: dict[str, float] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for rows in (100_000, 1_000_000):
-            log = folder / f"{rows}.csv"
-            # Apart, because a child's peak memory starts from its parent's.
-            writer = multiprocessing.Process(target=write_log, args=(log, rows))
-            writer.start()
-            writer.join()
-            peer_s, _ = measure([sys.executable, "-c", PEER, log], folder)
-            fit = [RETENTATE, "flux", "fit", log, "--time", "Date", "--out", folder / "out"]
-            for column, options in (
-                ("mass", ["--mass", "Weight", "--unit", "Weight=g", "--area", "100 cm2"]),
-                ("flux", ["--flux", "Flux", "--unit", "Flux=LMH"]),
-            ):
-                seconds, peak_mb = measure([*fit, *options], folder / "home")
-                growth = seconds / smaller.setdefault(column, seconds)
-                print(
-                    f"| {column} | {rows:,} | {seconds:.1f} | {peak_mb:.0f} "
-                    f"| {seconds / peer_s:.1f} | {growth:.1f} |"
-                )
-
-
 if __name__ == "__main__":
-    main()
+    cases = {
+        "mass": ["--mass", "Weight", "--unit", "Weight=g", "--area", "100 cm2"],
+        "flux": ["--flux", "Flux", "--unit", "Flux=LMH"],
+    }
+    scaling_table(write_log, PEER, ["flux", "fit", "--time", "Date"], cases)

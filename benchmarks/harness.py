@@ -1,9 +1,12 @@
 """What the benchmarks share: timing a command with its peak memory, and the real data."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 RETENTATE = str(Path(sys.executable).with_name("retentate"))
@@ -23,6 +26,36 @@ def measure(command: list[str | Path], home: Path) -> tuple[float, float]:
     if status:
         sys.exit(f"{command} failed")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def scaling_table(
+    write_log: Callable[[Path, int], None],
+    peer: str,
+    command: list[str],
+    cases: dict[str, list[str]],
+) -> None:
+    """Prints each case's cost on 100,000 and 1,000,000 rows, beside a peer script's."""
+    print("| Case | Rows | Seconds | Peak MB | Times the peer | Times 100,000 rows |")
+    print("|---|---|---|---|---|---|")
+    smaller: dict[str, float] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for rows in (100_000, 1_000_000):
+            log = folder / f"{rows}.csv"
+            # Apart, because a child's peak memory starts from its parent's.
+            writer = multiprocessing.Process(target=write_log, args=(log, rows))
+            writer.start()
+            writer.join()
+            peer_s, _ = measure([sys.executable, "-c", peer, log], folder)
+            for case, options in cases.items():
+                arguments = [RETENTATE, *command, log, *options, "--out", folder / "out"]
+                seconds, peak_mb = measure(arguments, folder / "home")
+                growth = seconds / smaller.setdefault(case, seconds)
+                print(
+                    f"| {case} | {rows:,} | {seconds:.1f} | {peak_mb:.0f} "
+                    f"| {seconds / peer_s:.1f} | {growth:.1f} |",
+                    flush=True,
+                )
 
 
 def have_reference_data() -> bool:

@@ -27,7 +27,7 @@ from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 from retentate.v1 import prediction_pb2 as retentate_dot_v1_dot_prediction__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dretentate/v1/flux_model.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x17retentate/v1/jobs.proto\x1a\x1dretentate/v1/prediction.proto\"\xc0\x02\n\x0bPermeateLog\x12\x0f\n\x07\x64\x61taset\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\t\x12\x0e\n\x04\x66lux\x18\x03 \x01(\tH\x00\x12\x0e\n\x04mass\x18\x04 \x01(\tH\x00\x12\x10\n\x06volume\x18\x05 \x01(\tH\x00\x12\x0c\n\x04\x61rea\x18\x06 \x01(\t\x12\x33\n\x05units\x18\x07 \x03(\x0b\x32$.retentate.v1.PermeateLog.UnitsEntry\x12\r\n\x05start\x18\x08 \x01(\t\x12\r\n\x05until\x18\t \x01(\t\x12\x0e\n\x06window\x18\n \x01(\t\x12\x10\n\x08pressure\x18\x0b \x01(\t\x12\x13\n\x0btemperature\x18\x0c \x01(\t\x12\x0f\n\x07\x64\x65nsity\x18\r \x01(\t\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\t\n\x07reading\"\xbd\x02\n\x0e\x46itFluxRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12&\n\x03log\x18\x02 \x01(\x0b\x32\x19.retentate.v1.PermeateLog\x12\x12\n\nthresholds\x18\x03 \x03(\t\x12\x14\n\x0cvolume_times\x18\x04 \x03(\t\x12\x14\n\x0c\x62\x61tch_volume\x18\x05 \x01(\t\x12\x12\n\nbatch_time\x18\x06 \x01(\t\x12\x1a\n\x12\x63lean_permeability\x18\x07 \x01(\t\x12\x1b\n\x13rinsed_permeability\x18\x08 \x01(\t\x12\x1a\n\x12\x66\x65\x65\x64_concentration\x18\t \x01(\t\x12\x1e\n\x16permeate_concentration\x18\n \x01(\t\x12\x13\n\x0b\x66\x65\x65\x64_volume\x18\x0b \x01(\t\"z\n\x1aMeasurePermeabilityRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12&\n\x03log\x18\x02 \x01(\x0b\x32\x19.retentate.v1.PermeateLog\x12\r\n\x05steps\x18\x03 \x01(\t2\xae\x02\n\x10\x46luxModelService\x12\\\n\x07\x46itFlux\x12\x1c.retentate.v1.FitFluxRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12t\n\x13MeasurePermeability\x12(.retentate.v1.MeasurePermeabilityRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12\x46\n\x07Predict\x12\x1c.retentate.v1.PredictRequest\x1a\x1d.retentate.v1.PredictResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dretentate/v1/flux_model.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x17retentate/v1/jobs.proto\x1a\x1dretentate/v1/prediction.proto\"\xc0\x02\n\x0bPermeateLog\x12\x0f\n\x07\x64\x61taset\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\t\x12\x0e\n\x04\x66lux\x18\x03 \x01(\tH\x00\x12\x0e\n\x04mass\x18\x04 \x01(\tH\x00\x12\x10\n\x06volume\x18\x05 \x01(\tH\x00\x12\x0c\n\x04\x61rea\x18\x06 \x01(\t\x12\x33\n\x05units\x18\x07 \x03(\x0b\x32$.retentate.v1.PermeateLog.UnitsEntry\x12\r\n\x05start\x18\x08 \x01(\t\x12\r\n\x05until\x18\t \x01(\t\x12\x0e\n\x06window\x18\n \x01(\t\x12\x10\n\x08pressure\x18\x0b \x01(\t\x12\x13\n\x0btemperature\x18\x0c \x01(\t\x12\x0f\n\x07\x64\x65nsity\x18\r \x01(\t\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\t\n\x07reading\"\xbd\x02\n\x0e\x46itFluxRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12&\n\x03log\x18\x02 \x01(\x0b\x32\x19.retentate.v1.PermeateLog\x12\x12\n\nthresholds\x18\x03 \x03(\t\x12\x14\n\x0cvolume_times\x18\x04 \x03(\t\x12\x14\n\x0c\x62\x61tch_volume\x18\x05 \x01(\t\x12\x12\n\nbatch_time\x18\x06 \x01(\t\x12\x1a\n\x12\x63lean_permeability\x18\x07 \x01(\t\x12\x1b\n\x13rinsed_permeability\x18\x08 \x01(\t\x12\x1a\n\x12\x66\x65\x65\x64_concentration\x18\t \x01(\t\x12\x1e\n\x16permeate_concentration\x18\n \x01(\t\x12\x13\n\x0b\x66\x65\x65\x64_volume\x18\x0b \x01(\t\"z\n\x1aMeasurePermeabilityRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12&\n\x03log\x18\x02 \x01(\x0b\x32\x19.retentate.v1.PermeateLog\x12\r\n\x05steps\x18\x03 \x01(\t\"\xc0\x01\n\x0cTrainingData\x12\x0f\n\x07\x64\x61taset\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06inputs\x18\x03 \x03(\t\x12\x0c\n\x04time\x18\x04 \x01(\t\x12\r\n\x05group\x18\x05 \x01(\t\x12\x34\n\x05units\x18\x06 \x03(\x0b\x32%.retentate.v1.TrainingData.UnitsEntry\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xdc\x01\n\x0fNetworkSettings\x12\x0e\n\x06hidden\x18\x01 \x03(\r\x12\x12\n\nactivation\x18\x02 \x01(\t\x12\x0f\n\x07trainer\x18\x03 \x01(\t\x12\x13\n\x06\x65pochs\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x1a\n\rlearning_rate\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x15\n\x08momentum\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12\x15\n\x08restarts\x18\x07 \x01(\rH\x03\x88\x01\x01\x42\t\n\x07_epochsB\x10\n\x0e_learning_rateB\x0b\n\t_momentumB\x0b\n\t_restarts\"\xf1\x01\n\x11TrainModelRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12(\n\x04\x64\x61ta\x18\x02 \x01(\x0b\x32\x1a.retentate.v1.TrainingData\x12\x0e\n\x06method\x18\x03 \x01(\t\x12.\n\x07network\x18\x04 \x01(\x0b\x32\x1d.retentate.v1.NetworkSettings\x12\x0e\n\x06search\x18\x05 \x01(\x08\x12\x14\n\x0ctest_dataset\x18\x06 \x01(\t\x12\x13\n\x0b\x66\x65\x65\x64_volume\x18\x07 \x01(\t\x12\x10\n\x08pressure\x18\x08 \x01(\t\"\xf0\x01\n\x0bPressureLog\x12\x0f\n\x07\x64\x61taset\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\t\x12\x0c\n\x04\x66lux\x18\x03 \x01(\t\x12\x10\n\x08pressure\x18\x04 \x01(\t\x12\x13\n\x0btemperature\x18\x05 \x01(\t\x12\x0c\n\x04\x61rea\x18\x06 \x01(\t\x12\x33\n\x05units\x18\x07 \x03(\x0b\x32$.retentate.v1.PressureLog.UnitsEntry\x12\r\n\x05start\x18\x08 \x01(\t\x12\r\n\x05until\x18\t \x01(\t\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9a\x01\n\x13\x41nalysePlantRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12&\n\x03log\x18\x02 \x01(\x0b\x32\x19.retentate.v1.PressureLog\x12\x0e\n\x06status\x18\x03 \x01(\t\x12\x11\n\tfiltering\x18\x04 \x01(\t\x12\x11\n\ttmp_limit\x18\x05 \x01(\t\"w\n\x13\x41nalyseStepsRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12&\n\x03log\x18\x02 \x01(\x0b\x32\x19.retentate.v1.PressureLog\x12\x11\n\tthreshold\x18\x03 \x01(\t2\xe2\x04\n\x10\x46luxModelService\x12\\\n\x07\x46itFlux\x12\x1c.retentate.v1.FitFluxRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12t\n\x13MeasurePermeability\x12(.retentate.v1.MeasurePermeabilityRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12\x62\n\nTrainModel\x12\x1f.retentate.v1.TrainModelRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12\x66\n\x0c\x41nalysePlant\x12!.retentate.v1.AnalysePlantRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12\x66\n\x0c\x41nalyseSteps\x12!.retentate.v1.AnalyseStepsRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12\x46\n\x07Predict\x12\x1c.retentate.v1.PredictRequest\x1a\x1d.retentate.v1.PredictResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,10 +36,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PERMEATELOG_UNITSENTRY']._loaded_options = None
   _globals['_PERMEATELOG_UNITSENTRY']._serialized_options = b'8\001'
+  _globals['_TRAININGDATA_UNITSENTRY']._loaded_options = None
+  _globals['_TRAININGDATA_UNITSENTRY']._serialized_options = b'8\001'
+  _globals['_PRESSURELOG_UNITSENTRY']._loaded_options = None
+  _globals['_PRESSURELOG_UNITSENTRY']._serialized_options = b'8\001'
   _globals['_FLUXMODELSERVICE'].methods_by_name['FitFlux']._loaded_options = None
   _globals['_FLUXMODELSERVICE'].methods_by_name['FitFlux']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
   _globals['_FLUXMODELSERVICE'].methods_by_name['MeasurePermeability']._loaded_options = None
   _globals['_FLUXMODELSERVICE'].methods_by_name['MeasurePermeability']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
+  _globals['_FLUXMODELSERVICE'].methods_by_name['TrainModel']._loaded_options = None
+  _globals['_FLUXMODELSERVICE'].methods_by_name['TrainModel']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
+  _globals['_FLUXMODELSERVICE'].methods_by_name['AnalysePlant']._loaded_options = None
+  _globals['_FLUXMODELSERVICE'].methods_by_name['AnalysePlant']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
+  _globals['_FLUXMODELSERVICE'].methods_by_name['AnalyseSteps']._loaded_options = None
+  _globals['_FLUXMODELSERVICE'].methods_by_name['AnalyseSteps']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
   _globals['_PERMEATELOG']._serialized_start=141
   _globals['_PERMEATELOG']._serialized_end=461
   _globals['_PERMEATELOG_UNITSENTRY']._serialized_start=406
@@ -48,6 +58,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FITFLUXREQUEST']._serialized_end=781
   _globals['_MEASUREPERMEABILITYREQUEST']._serialized_start=783
   _globals['_MEASUREPERMEABILITYREQUEST']._serialized_end=905
-  _globals['_FLUXMODELSERVICE']._serialized_start=908
-  _globals['_FLUXMODELSERVICE']._serialized_end=1210
+  _globals['_TRAININGDATA']._serialized_start=908
+  _globals['_TRAININGDATA']._serialized_end=1100
+  _globals['_TRAININGDATA_UNITSENTRY']._serialized_start=406
+  _globals['_TRAININGDATA_UNITSENTRY']._serialized_end=450
+  _globals['_NETWORKSETTINGS']._serialized_start=1103
+  _globals['_NETWORKSETTINGS']._serialized_end=1323
+  _globals['_TRAINMODELREQUEST']._serialized_start=1326
+  _globals['_TRAINMODELREQUEST']._serialized_end=1567
+  _globals['_PRESSURELOG']._serialized_start=1570
+  _globals['_PRESSURELOG']._serialized_end=1810
+  _globals['_PRESSURELOG_UNITSENTRY']._serialized_start=406
+  _globals['_PRESSURELOG_UNITSENTRY']._serialized_end=450
+  _globals['_ANALYSEPLANTREQUEST']._serialized_start=1813
+  _globals['_ANALYSEPLANTREQUEST']._serialized_end=1967
+  _globals['_ANALYSESTEPSREQUEST']._serialized_start=1969
+  _globals['_ANALYSESTEPSREQUEST']._serialized_end=2088
+  _globals['_FLUXMODELSERVICE']._serialized_start=2091
+  _globals['_FLUXMODELSERVICE']._serialized_end=2701
 # @@protoc_insertion_point(module_scope)

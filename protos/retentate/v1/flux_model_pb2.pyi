@@ -216,3 +216,340 @@ class MeasurePermeabilityRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___MeasurePermeabilityRequest: _TypeAlias = MeasurePermeabilityRequest  # noqa: Y015
+
+@_typing.final
+class TrainingData(_message.Message):
+    """Says which columns of a dataset to learn from."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class UnitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    DATASET_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    dataset: _builtins.str
+    """The dataset, as `name` or `name@3`."""
+    target: _builtins.str
+    """The column to predict."""
+    time: _builtins.str
+    """The time column, which is an input too. Without `group`, validation runs forward in it."""
+    group: _builtins.str
+    """The column that names each row's run. Validation withholds whole runs."""
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The columns to predict it from. A text column is categorical."""
+
+    @_builtins.property
+    def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Units by column name. They replace the dataset's."""
+
+    def __init__(
+        self,
+        *,
+        dataset: _builtins.str = ...,
+        target: _builtins.str = ...,
+        inputs: _abc.Iterable[_builtins.str] | None = ...,
+        time: _builtins.str = ...,
+        group: _builtins.str = ...,
+        units: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "group", b"group", "inputs", b"inputs", "target", b"target", "time", b"time", "units", b"units"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrainingData: _TypeAlias = TrainingData  # noqa: Y015
+
+@_typing.final
+class NetworkSettings(_message.Message):
+    """A network and its trainer. Each field that is not set takes the method's default."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    ACTIVATION_FIELD_NUMBER: _builtins.int
+    TRAINER_FIELD_NUMBER: _builtins.int
+    EPOCHS_FIELD_NUMBER: _builtins.int
+    LEARNING_RATE_FIELD_NUMBER: _builtins.int
+    MOMENTUM_FIELD_NUMBER: _builtins.int
+    RESTARTS_FIELD_NUMBER: _builtins.int
+    activation: _builtins.str
+    """`tansig`, `logsig`, `radbas`, `tribas` or `linear`."""
+    trainer: _builtins.str
+    """`lm` (Levenberg-Marquardt), `gdm` (gradient descent with momentum) or `br` (Bayesian)."""
+    epochs: _builtins.int
+    """The most epochs to train for."""
+    learning_rate: _builtins.float
+    """For `gdm`."""
+    momentum: _builtins.float
+    """For `gdm`."""
+    restarts: _builtins.int
+    """How many random starts to try."""
+    @_builtins.property
+    def hidden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The units in each of one or two hidden layers."""
+
+    def __init__(
+        self,
+        *,
+        hidden: _abc.Iterable[_builtins.int] | None = ...,
+        activation: _builtins.str = ...,
+        trainer: _builtins.str = ...,
+        epochs: _builtins.int | None = ...,
+        learning_rate: _builtins.float | None = ...,
+        momentum: _builtins.float | None = ...,
+        restarts: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_epochs", b"_epochs", "_learning_rate", b"_learning_rate", "_momentum", b"_momentum", "_restarts", b"_restarts", "epochs", b"epochs", "learning_rate", b"learning_rate", "momentum", b"momentum", "restarts", b"restarts"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epochs", b"_epochs", "_learning_rate", b"_learning_rate", "_momentum", b"_momentum", "_restarts", b"_restarts", "activation", b"activation", "epochs", b"epochs", "hidden", b"hidden", "learning_rate", b"learning_rate", "momentum", b"momentum", "restarts", b"restarts", "trainer", b"trainer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__epochs: _TypeAlias = _typing.Literal["epochs"]  # noqa: Y015
+    _WhichOneofArgType__epochs: _TypeAlias = _typing.Literal["_epochs", b"_epochs"]  # noqa: Y015
+    _WhichOneofReturnType__learning_rate: _TypeAlias = _typing.Literal["learning_rate"]  # noqa: Y015
+    _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
+    _WhichOneofReturnType__momentum: _TypeAlias = _typing.Literal["momentum"]  # noqa: Y015
+    _WhichOneofArgType__momentum: _TypeAlias = _typing.Literal["_momentum", b"_momentum"]  # noqa: Y015
+    _WhichOneofReturnType__restarts: _TypeAlias = _typing.Literal["restarts"]  # noqa: Y015
+    _WhichOneofArgType__restarts: _TypeAlias = _typing.Literal["_restarts", b"_restarts"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__epochs) -> _WhichOneofReturnType__epochs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__momentum) -> _WhichOneofReturnType__momentum | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__restarts) -> _WhichOneofReturnType__restarts | None: ...
+
+Global___NetworkSettings: _TypeAlias = NetworkSettings  # noqa: Y015
+
+@_typing.final
+class TrainModelRequest(_message.Message):
+    """Asks for a trained model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
+    TEST_DATASET_FIELD_NUMBER: _builtins.int
+    FEED_VOLUME_FIELD_NUMBER: _builtins.int
+    PRESSURE_FIELD_NUMBER: _builtins.int
+    method: _builtins.str
+    """`auto` (the default) compares many models. `network`, `whey` and `bioreactor` train one network."""
+    search: _builtins.bool
+    """Search over layers and units, as the whey paper does."""
+    test_dataset: _builtins.str
+    """A second dataset with the same columns, such as another module's, to score the model on."""
+    feed_volume: _builtins.str
+    """For `whey`: the starting feed volume V0. Giving it adds the serial hybrid."""
+    pressure: _builtins.str
+    """For the serial hybrid, if TMP is not an input: a column or a quantity."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def data(self) -> Global___TrainingData:
+        """What to learn."""
+
+    @_builtins.property
+    def network(self) -> Global___NetworkSettings:
+        """For the methods that train one network."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        data: Global___TrainingData | None = ...,
+        method: _builtins.str = ...,
+        network: Global___NetworkSettings | None = ...,
+        search: _builtins.bool = ...,
+        test_dataset: _builtins.str = ...,
+        feed_volume: _builtins.str = ...,
+        pressure: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "job", b"job", "network", b"network"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "feed_volume", b"feed_volume", "job", b"job", "method", b"method", "network", b"network", "pressure", b"pressure", "search", b"search", "test_dataset", b"test_dataset"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrainModelRequest: _TypeAlias = TrainModelRequest  # noqa: Y015
+
+@_typing.final
+class PressureLog(_message.Message):
+    """Says where a dataset records flux and pressure."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class UnitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    DATASET_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    FLUX_FIELD_NUMBER: _builtins.int
+    PRESSURE_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_FIELD_NUMBER: _builtins.int
+    AREA_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    dataset: _builtins.str
+    """The dataset, as `name` or `name@3`."""
+    time: _builtins.str
+    """The column of times."""
+    flux: _builtins.str
+    """The column of flux or permeate flow."""
+    pressure: _builtins.str
+    """The column of transmembrane pressure."""
+    temperature: _builtins.str
+    """The water's temperature: a quantity or a column."""
+    area: _builtins.str
+    """The membrane area, which turns a flow into a flux."""
+    start: _builtins.str
+    """Ignore readings before this timestamp, clock time or elapsed time."""
+    until: _builtins.str
+    """Ignore readings after this."""
+    @_builtins.property
+    def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Units by column name. They replace the dataset's."""
+
+    def __init__(
+        self,
+        *,
+        dataset: _builtins.str = ...,
+        time: _builtins.str = ...,
+        flux: _builtins.str = ...,
+        pressure: _builtins.str = ...,
+        temperature: _builtins.str = ...,
+        area: _builtins.str = ...,
+        units: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        start: _builtins.str = ...,
+        until: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "dataset", b"dataset", "flux", b"flux", "pressure", b"pressure", "start", b"start", "temperature", b"temperature", "time", b"time", "units", b"units", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PressureLog: _TypeAlias = PressureLog  # noqa: Y015
+
+@_typing.final
+class AnalysePlantRequest(_message.Message):
+    """Asks for the analysis of a constant-flux plant's log."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    FILTERING_FIELD_NUMBER: _builtins.int
+    TMP_LIMIT_FIELD_NUMBER: _builtins.int
+    status: _builtins.str
+    """A column that says what the plant was doing. Without it, that is inferred."""
+    filtering: _builtins.str
+    """The value of `status` during filtration, if it is not the one that has the flow."""
+    tmp_limit: _builtins.str
+    """Say when the pressure will reach this."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def log(self) -> Global___PressureLog:
+        """The log."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        log: Global___PressureLog | None = ...,
+        status: _builtins.str = ...,
+        filtering: _builtins.str = ...,
+        tmp_limit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filtering", b"filtering", "job", b"job", "log", b"log", "status", b"status", "tmp_limit", b"tmp_limit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnalysePlantRequest: _TypeAlias = AnalysePlantRequest  # noqa: Y015
+
+@_typing.final
+class AnalyseStepsRequest(_message.Message):
+    """Asks for the analysis of a flux-step or pressure-step test."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    threshold: _builtins.str
+    """The rise in pressure that counts as fouling; "0.1 mbar/min" by default."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def log(self) -> Global___PressureLog:
+        """The test. With no time column, each row is one steady point."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        log: Global___PressureLog | None = ...,
+        threshold: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log", "threshold", b"threshold"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnalyseStepsRequest: _TypeAlias = AnalyseStepsRequest  # noqa: Y015

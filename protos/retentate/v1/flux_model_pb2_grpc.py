@@ -48,6 +48,21 @@ class FluxModelServiceStub:
                 request_serializer=retentate_dot_v1_dot_flux__model__pb2.MeasurePermeabilityRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.TrainModel = channel.unary_unary(
+                '/retentate.v1.FluxModelService/TrainModel',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.TrainModelRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.AnalysePlant = channel.unary_unary(
+                '/retentate.v1.FluxModelService/AnalysePlant',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.AnalysePlantRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.AnalyseSteps = channel.unary_unary(
+                '/retentate.v1.FluxModelService/AnalyseSteps',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.AnalyseStepsRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
         self.Predict = channel.unary_unary(
                 '/retentate.v1.FluxModelService/Predict',
                 request_serializer=retentate_dot_v1_dot_prediction__pb2.PredictRequest.SerializeToString,
@@ -74,6 +89,27 @@ class FluxModelServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TrainModel(self, request, context):
+        """Learns one column from others, validated on withheld runs or later times, and stores a model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AnalysePlant(self, request, context):
+        """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AnalyseSteps(self, request, context):
+        """Finds the critical or limiting flux from a step test, and stores a result.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Predict(self, request, context):
         """Predicts with any model that this service stored.
         """
@@ -92,6 +128,21 @@ def add_FluxModelServiceServicer_to_server(servicer, server):
             'MeasurePermeability': grpc.unary_unary_rpc_method_handler(
                     servicer.MeasurePermeability,
                     request_deserializer=retentate_dot_v1_dot_flux__model__pb2.MeasurePermeabilityRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'TrainModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.TrainModel,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.TrainModelRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'AnalysePlant': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnalysePlant,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.AnalysePlantRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'AnalyseSteps': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnalyseSteps,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.AnalyseStepsRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
             'Predict': grpc.unary_unary_rpc_method_handler(
@@ -155,6 +206,87 @@ class FluxModelService:
             target,
             '/retentate.v1.FluxModelService/MeasurePermeability',
             retentate_dot_v1_dot_flux__model__pb2.MeasurePermeabilityRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TrainModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/TrainModel',
+            retentate_dot_v1_dot_flux__model__pb2.TrainModelRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnalysePlant(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/AnalysePlant',
+            retentate_dot_v1_dot_flux__model__pb2.AnalysePlantRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnalyseSteps(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/AnalyseSteps',
+            retentate_dot_v1_dot_flux__model__pb2.AnalyseStepsRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,

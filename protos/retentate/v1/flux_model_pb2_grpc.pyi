@@ -41,6 +41,12 @@ class FluxModelServiceStub:
     """Fits the fouling laws to a constant-pressure run, and stores a model of flux against time."""
     MeasurePermeability: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.MeasurePermeabilityRequest, _operations_pb2.Operation]
     """Finds the permeability from flux at several pressures, and stores a result."""
+    TrainModel: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.TrainModelRequest, _operations_pb2.Operation]
+    """Learns one column from others, validated on withheld runs or later times, and stores a model."""
+    AnalysePlant: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.AnalysePlantRequest, _operations_pb2.Operation]
+    """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result."""
+    AnalyseSteps: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.AnalyseStepsRequest, _operations_pb2.Operation]
+    """Finds the critical or limiting flux from a step test, and stores a result."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
     """Predicts with any model that this service stored."""
 
@@ -55,6 +61,12 @@ class FluxModelServiceAsyncStub(FluxModelServiceStub):
     """Fits the fouling laws to a constant-pressure run, and stores a model of flux against time."""
     MeasurePermeability: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.MeasurePermeabilityRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Finds the permeability from flux at several pressures, and stores a result."""
+    TrainModel: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.TrainModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Learns one column from others, validated on withheld runs or later times, and stores a model."""
+    AnalysePlant: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.AnalysePlantRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result."""
+    AnalyseSteps: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.AnalyseStepsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Finds the critical or limiting flux from a step test, and stores a result."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
     """Predicts with any model that this service stored."""
 
@@ -78,6 +90,30 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Finds the permeability from flux at several pressures, and stores a result."""
+
+    @_abc_1.abstractmethod
+    def TrainModel(
+        self,
+        request: _flux_model_pb2.TrainModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Learns one column from others, validated on withheld runs or later times, and stores a model."""
+
+    @_abc_1.abstractmethod
+    def AnalysePlant(
+        self,
+        request: _flux_model_pb2.AnalysePlantRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result."""
+
+    @_abc_1.abstractmethod
+    def AnalyseSteps(
+        self,
+        request: _flux_model_pb2.AnalyseStepsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Finds the critical or limiting flux from a step test, and stores a result."""
 
     @_abc_1.abstractmethod
     def Predict(

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -17,6 +18,30 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _VariableType:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _VariableTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_VariableType.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    VARIABLE_TYPE_UNSPECIFIED: _VariableType.ValueType  # 0
+    """A number."""
+    VARIABLE_TYPE_CATEGORY: _VariableType.ValueType  # 1
+    """One of `levels`, sent as text."""
+    VARIABLE_TYPE_TIMESTAMP: _VariableType.ValueType  # 2
+    """An ISO 8601 timestamp, sent as text. `low` and `high` are minutes since 1970 on its own clock."""
+
+class VariableType(_VariableType, metaclass=_VariableTypeEnumTypeWrapper):
+    """What a variable's values are."""
+
+VARIABLE_TYPE_UNSPECIFIED: VariableType.ValueType  # 0
+"""A number."""
+VARIABLE_TYPE_CATEGORY: VariableType.ValueType  # 1
+"""One of `levels`, sent as text."""
+VARIABLE_TYPE_TIMESTAMP: VariableType.ValueType  # 2
+"""An ISO 8601 timestamp, sent as text. `low` and `high` are minutes since 1970 on its own clock."""
+Global___VariableType: _TypeAlias = VariableType  # noqa: Y015
 
 @_typing.final
 class Signature(_message.Message):
@@ -58,6 +83,9 @@ class Variable(_message.Message):
     UNIT_FIELD_NUMBER: _builtins.int
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    LEVELS_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name used in requests and replies."""
     unit: _builtins.str
@@ -66,6 +94,14 @@ class Variable(_message.Message):
     """The lowest value in the training data."""
     high: _builtins.float
     """The highest value in the training data."""
+    type: Global___VariableType.ValueType
+    """What its values are."""
+    time_zone: _builtins.str
+    """A timestamp's offset from UTC in training, such as `+02:00`, if it had one."""
+    @_builtins.property
+    def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A category's levels."""
+
     def __init__(
         self,
         *,
@@ -73,10 +109,13 @@ class Variable(_message.Message):
         unit: _builtins.str = ...,
         low: _builtins.float = ...,
         high: _builtins.float = ...,
+        type: Global___VariableType.ValueType = ...,
+        levels: _abc.Iterable[_builtins.str] | None = ...,
+        time_zone: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low", "name", b"name", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "levels", b"levels", "low", b"low", "name", b"name", "time_zone", b"time_zone", "type", b"type", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -91,13 +130,18 @@ class InputValues(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
     NUMBERS_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The input's name. Letter case, outer spaces and a bracketed suffix are optional."""
     unit: _builtins.str
     """The unit of `numbers`. Empty means the model's own."""
     @_builtins.property
     def numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The values."""
+        """The values of a number."""
+
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The values of a category or a timestamp."""
 
     def __init__(
         self,
@@ -105,10 +149,11 @@ class InputValues(_message.Message):
         name: _builtins.str = ...,
         unit: _builtins.str = ...,
         numbers: _abc.Iterable[_builtins.float] | None = ...,
+        texts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "numbers", b"numbers", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "numbers", b"numbers", "texts", b"texts", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,42 +1,45 @@
 """The flux-model service."""
 
-from collections.abc import Callable
-
 from google.longrunning.operations_pb2 import Operation
 
-from retentate.core.table import read_parquet
-from retentate.flux_model.domain.curve import Curve
+from retentate.flux_model.predictors import LOADERS
 from retentate.runtime.platform import Platform
-from retentate.runtime.prediction import PredictApi, Predictor
+from retentate.runtime.prediction import PredictApi
 from retentate.runtime.registry import Service, imported_when_run
-from retentate.v1.flux_model_pb2 import FitFluxRequest, MeasurePermeabilityRequest
+from retentate.v1 import flux_model_pb2 as pb
 
 
 class FluxApi:
     def __init__(self, platform: Platform) -> None:
-        self._platform = platform
+        self._start = platform.start
 
-    def fit_flux(self, request: FitFluxRequest) -> Operation:
-        return self._platform.start("FitFlux", request, [(request.log, "dataset")])
+    def fit_flux(self, request: pb.FitFluxRequest) -> Operation:
+        return self._start("FitFlux", request, [(request.log, "dataset")])
 
-    def measure_permeability(self, request: MeasurePermeabilityRequest) -> Operation:
+    def measure_permeability(self, request: pb.MeasurePermeabilityRequest) -> Operation:
         steps = [(request, "steps")] if request.steps else []
-        return self._platform.start(
-            "MeasurePermeability", request, [(request.log, "dataset"), *steps]
-        )
+        return self._start("MeasurePermeability", request, [(request.log, "dataset"), *steps])
 
+    def train_model(self, request: pb.TrainModelRequest) -> Operation:
+        test = [(request, "test_dataset")] if request.test_dataset else []
+        return self._start("TrainModel", request, [(request.data, "dataset"), *test])
 
-def _load_curve(read: Callable[[str], bytes]) -> Predictor:
-    stored = read_parquet(read("model/curve.parquet"))
-    return Curve(**{name: stored[name].to_numpy() for name in stored.column_names}).predict
+    def analyse_plant(self, request: pb.AnalysePlantRequest) -> Operation:
+        return self._start("AnalysePlant", request, [(request.log, "dataset")])
+
+    def analyse_steps(self, request: pb.AnalyseStepsRequest) -> Operation:
+        return self._start("AnalyseSteps", request, [(request.log, "dataset")])
 
 
 def create(platform: Platform) -> Service:
     jobs = "retentate.flux_model.jobs"
     return Service(
-        handlers=(FluxApi(platform), PredictApi(platform.repository, {"fouling": _load_curve})),
+        handlers=(FluxApi(platform), PredictApi(platform.repository, LOADERS)),
         jobs={
             "FitFlux": imported_when_run(f"{jobs}.fouling", "fit_flux"),
             "MeasurePermeability": imported_when_run(f"{jobs}.fouling", "measure_permeability"),
+            "TrainModel": imported_when_run(f"{jobs}.training", "train_model"),
+            "AnalysePlant": imported_when_run(f"{jobs}.plant", "analyse_plant"),
+            "AnalyseSteps": imported_when_run(f"{jobs}.plant", "analyse_steps"),
         },
     )

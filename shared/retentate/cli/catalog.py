@@ -1,5 +1,6 @@
 """`retentate data|models|results list|show|download|delete`, and `data upload`."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from retentate.cli.terminal import say, say_json, say_table, session
 
 if TYPE_CHECKING:
     from retentate.v1.catalog_pb2 import Item
+    from retentate.v1.prediction_pb2 import Variable
 
 Reference = Annotated[str, typer.Argument(metavar="NAME", help="NAME for the latest, or NAME@3.")]
 
@@ -91,6 +93,17 @@ def _description(item: "Item") -> str:
     return ("Simulated data. " if item.simulated else "") + item.description
 
 
+def _range(variable: "Variable") -> str:
+    from retentate.v1.prediction_pb2 import VARIABLE_TYPE_TIMESTAMP
+
+    ends = (variable.low, variable.high)
+    if variable.type == VARIABLE_TYPE_TIMESTAMP:
+        return " to ".join(
+            f"{datetime.fromtimestamp(60 * end, UTC):%Y-%m-%d %H:%M}" for end in ends
+        )
+    return ", ".join(variable.levels) or " to ".join(f"{end:.6g}" for end in ends)
+
+
 def _show(item: "Item", as_json: bool) -> None:
     from retentate.client.result import manifest_fields
 
@@ -106,7 +119,7 @@ def _show(item: "Item", as_json: bool) -> None:
     if item.signature.inputs:
         roles = (("input", item.signature.inputs), ("output", item.signature.outputs))
         variables = [
-            (role, variable.name, variable.unit, f"{variable.low:.6g} to {variable.high:.6g}")
+            (role, variable.name, variable.unit, _range(variable))
             for role, group in roles
             for variable in group
         ]

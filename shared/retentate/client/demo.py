@@ -8,6 +8,8 @@ import pandas as pd
 
 from retentate.client.result import Result
 from retentate.simulate.fouling import balance_log
+from retentate.simulate.plant import flux_step_test, plant_log
+from retentate.simulate.rigs import whey_runs
 
 if TYPE_CHECKING:
     from retentate.client.client import Client
@@ -61,7 +63,42 @@ def permeability(client: "Client", name: str, seed: int) -> Result:
     )
 
 
+def training(client: "Client", name: str, seed: int) -> Result:
+    """Twelve whey runs at several pressures and cross-flows."""
+    return client.flux.train(
+        _stored(client, whey_runs(seed), name),
+        target="flux_lmh",
+        inputs=["tmp_bar", "cross_flow_l_min"],
+        time="time_min",
+        group="run",
+        seed=seed,
+    )
+
+
+def plant(client: "Client", name: str, seed: int) -> Result:
+    """Ten days at constant flux, with no status column."""
+    return client.flux.plant(
+        _stored(client, plant_log(seed).drop(columns="state"), name),
+        time="timestamp",
+        flux="flux_lmh",
+        pressure="tmp_bar",
+        temperature="temperature_degc",
+        tmp_limit="0.3 bar",
+        seed=seed,
+    )
+
+
+def steps(client: "Client", name: str, seed: int) -> Result:
+    dataset = _stored(client, flux_step_test(seed), name)
+    return client.flux.steps(
+        dataset, time="time_min", flux="flux_lmh", pressure="tmp_mbar", seed=seed
+    )
+
+
 STUDIES: dict[str, Callable[["Client", str, int], Result]] = {
     "fouling": fouling,
     "permeability": permeability,
+    "training": training,
+    "plant": plant,
+    "steps": steps,
 }

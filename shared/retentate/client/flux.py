@@ -1,11 +1,11 @@
 """The flux commands. Quantities are text with a unit, such as "45 psi"."""
 
-from collections.abc import Sequence
-from typing import TypedDict, Unpack, cast
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack, cast
 
 from retentate.client.datasets import Data, Datasets, ReadOptions
 from retentate.client.jobs import Jobs, job_options
-from retentate.client.requests import build
+from retentate.client.requests import Request, build
 from retentate.client.result import Result
 from retentate.core.errors import InputError
 from retentate.runtime.channels import Channels
@@ -13,22 +13,25 @@ from retentate.v1 import flux_model_pb2
 from retentate.v1.flux_model_pb2_grpc import FluxModelServiceStub
 
 
-class _LogFields(TypedDict, total=False):
+class PressureLogOptions(ReadOptions, total=False):
+    """Where the log records flux and pressure, and how to read it. `start` is `--from`."""
+
     time: str
     flux: str
-    mass: str
-    volume: str
+    pressure: str
+    temperature: str
     area: str
     start: str
     until: str
+
+
+class LogOptions(PressureLogOptions, total=False):
+    """The same for a run whose permeate may be logged as mass or volume."""
+
+    mass: str
+    volume: str
     window: str
-    pressure: str
-    temperature: str
     density: str
-
-
-class LogOptions(_LogFields, ReadOptions, total=False):
-    """Where the log records the permeate, and how to read it. `start` is `--from`."""
 
 
 class Flux:
@@ -91,25 +94,135 @@ class Flux:
             request.steps = self._datasets.reference(steps, [pressure], options)
         return self._jobs.run(self._stub.MeasurePermeability, request)
 
+    def train(
+        self,
+        data: Data,
+        *,
+        target: str,
+        inputs: Sequence[str] = (),
+        time: str = "",
+        group: str = "",
+        method: str = "auto",
+        hidden: Sequence[int] = (),
+        activation: str = "",
+        trainer: str = "",
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+        momentum: float | None = None,
+        restarts: int | None = None,
+        search: bool = False,
+        test: "Data | None" = None,
+        feed_volume: str = "",
+        pressure: str = "",
+        name: str = "",
+        seed: int = 0,
+        **read: Unpack[ReadOptions],
+    ) -> Result:
+        """Learns `target` from `inputs` and `time`, validated by run or forward in time."""
+        network = build(
+            flux_model_pb2.NetworkSettings,
+            hidden=hidden,
+            activation=activation,
+            trainer=trainer,
+            epochs=epochs,
+            learning_rate=learning_rate,
+            momentum=momentum,
+            restarts=restarts,
+        )
+        request = build(
+            flux_model_pb2.TrainModelRequest,
+            job=job_options(name, seed),
+            data=self._training_data(data, target, inputs, time, group, read),
+            method=method,
+            network=network,
+            search=search,
+            feed_volume=feed_volume,
+            pressure=pressure,
+        )
+        if test is not None:
+            request.test_dataset = self._datasets.reference(test, [target], read)
+        return self._jobs.run(self._stub.TrainModel, request)
+
+    def plant(
+        self,
+        data: Data,
+        *,
+        status: str = "",
+        filtering: str = "",
+        tmp_limit: str = "",
+        name: str = "",
+        seed: int = 0,
+        **log: Unpack[PressureLogOptions],
+    ) -> Result:
+        """Finds the cycles and fouling rates in a constant-flux plant's log."""
+        request = build(
+            flux_model_pb2.AnalysePlantRequest,
+            job=job_options(name, seed),
+            log=self._located(flux_model_pb2.PressureLog, data, log, ("time", "flux", "pressure")),
+            status=status,
+            filtering=filtering,
+            tmp_limit=tmp_limit,
+        )
+        return self._jobs.run(self._stub.AnalysePlant, request)
+
+    def steps(
+        self,
+        data: Data,
+        *,
+        threshold: str = "",
+        name: str = "",
+        seed: int = 0,
+        **log: Unpack[PressureLogOptions],
+    ) -> Result:
+        """Finds the critical and limiting flux from a flux-step or pressure-step test."""
+        request = build(
+            flux_model_pb2.AnalyseStepsRequest,
+            job=job_options(name, seed),
+            log=self._located(flux_model_pb2.PressureLog, data, log, ("time", "flux", "pressure")),
+            threshold=threshold,
+        )
+        return self._jobs.run(self._stub.AnalyseSteps, request)
+
     @property
     def _stub(self) -> FluxModelServiceStub:
         return FluxModelServiceStub(self._channels.to("flux-model"))
 
     def _log(self, data: Data, options: LogOptions) -> flux_model_pb2.PermeateLog:
-        fields = {
-            key: str(value)
-            for key, value in options.items()
-            if key in _LogFields.__annotations__ and value not in ("", None)
-        }
-        readings = [fields[key] for key in ("flux", "mass", "volume") if key in fields]
-        if "time" not in fields or len(readings) != 1:
+        readings = ("flux", "mass", "volume")
+        if not options.get("time") or sum(bool(options.get(key)) for key in readings) != 1:
             raise InputError(
                 "Name the time column with --time, and one of --flux, --mass, --volume."
             )
-        read = cast(
-            ReadOptions, {k: v for k, v in options.items() if k not in _LogFields.__annotations__}
-        )
-        dataset = self._datasets.reference(data, [fields["time"], *readings], read)
+        return self._located(flux_model_pb2.PermeateLog, data, options, ("time", *readings))
+
+    def _located(
+        self, kind: type[Request], data: Data, options: Mapping[str, Any], columns: Sequence[str]
+    ) -> Request:
+        """Stores the data, and builds the message that says where in it things are."""
+        own = kind.DESCRIPTOR.fields_by_name
+        read = {key: value for key, value in options.items() if key == "units" or key not in own}
+        needed = [str(options.get(key) or "") for key in columns]
+        dataset = self._datasets.reference(data, needed, cast(ReadOptions, read))
         return build(
-            flux_model_pb2.PermeateLog, dataset=dataset, units=options.get("units"), **fields
+            kind, dataset=dataset, **{k: v for k, v in options.items() if k in own and v != ""}
         )
+
+    def _training_data(
+        self,
+        data: Data,
+        target: str,
+        inputs: Sequence[str],
+        time: str,
+        group: str,
+        read: ReadOptions,
+    ) -> flux_model_pb2.TrainingData:
+        message = build(
+            flux_model_pb2.TrainingData,
+            target=target,
+            inputs=inputs,
+            time=time,
+            group=group,
+            units=read.get("units"),
+        )
+        message.dataset = self._datasets.reference(data, [target, time, *message.inputs], read)
+        return message

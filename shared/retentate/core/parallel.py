@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from retentate.core.progress import Progress
 
 Task = TypeVar("Task")
@@ -15,6 +17,11 @@ _inside = threading.local()
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _enter_pool() -> None:
+    _inside.pool = True
+    threadpool_limits(1, "openmp")  # unlike BLAS's, this limit belongs to each thread
 
 
 def in_parallel(
@@ -39,7 +46,7 @@ def in_parallel(
     threads = min(core_count(), len(tasks))
     if threads < 2 or hasattr(_inside, "pool"):
         return [run(index) for index in range(len(tasks))]
-    pool = ThreadPoolExecutor(threads, "fit", setattr, (_inside, "pool", True))
+    pool = ThreadPoolExecutor(threads, "fit", _enter_pool)
     try:
         return list(pool.map(run, range(len(tasks))))
     finally:

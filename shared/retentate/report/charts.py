@@ -46,12 +46,16 @@ def house_style() -> Iterator[None]:
 
 
 def new_chart(x_label: str, y_label: str, height_in: float = 3.6) -> "tuple[Figure, Axes]":
+    figure, (axes,) = new_panels(1, height_in)
+    axes.set(xlabel=x_label, ylabel=y_label)
+    return figure, axes
+
+
+def new_panels(count: int, height_in: float = 3.6) -> "tuple[Figure, list[Axes]]":
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(8.2, height_in), layout="constrained")
-    axes = figure.subplots()
-    axes.set(xlabel=x_label, ylabel=y_label)
-    return figure, axes
+    return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 
 def thinned(frame: "pd.DataFrame") -> "pd.DataFrame":

@@ -6,7 +6,7 @@ from typing import Protocol, cast
 from retentate.core.errors import StorageError
 from retentate.report.page import Conclusion, Section, Summary, Tables
 
-_TYPES = ("fouling", "permeability")
+_TYPES = ("fouling", "permeability", "trained", "plant", "steps")
 
 
 class ReportKind(Protocol):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from retentate.core.units import unit_in_header
 from retentate.core.wording import figure
 
 if TYPE_CHECKING:
@@ -51,3 +52,8 @@ def interval(estimate: Mapping[str, float | None], scale: float = 1.0) -> str:
         None if estimate[end] is None else scale * (estimate[end] or 0) for end in ("low", "high")
     )
     return f"{figure(low)} to {figure(high)}"
+
+
+def labelled(name: str, unit: str) -> str:
+    """Adds a unit to a name, unless the name shows it already."""
+    return name if not unit or unit_in_header(name) == unit else f"{name} ({unit})"

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass
 from typing import Any
 
@@ -67,6 +67,11 @@ class Job:
             inputs=list(self._inputs),
             simulated=any(dataset.simulated for dataset in self._inputs.values()),
         )
+
+
+def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Turns rows, of which there must be one, into a table for an Outcome."""
+    return {name: [row[name] for row in rows] for name in rows[0]}
 
 
 def plain(value: Any) -> Any:

@@ -2,22 +2,32 @@
 
 import functools
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 
 import numpy as np
 
-from retentate.core.arrays import Floats
+from retentate.core.arrays import Flags, Floats
+from retentate.core.encoding import Encoded, level_numbers
 from retentate.core.errors import InputError
 from retentate.core.formats import MAX_POINTS_PER_CALL
 from retentate.core.names import Reference, find_column, quoted
 from retentate.core.units import convert, unit_in_header
 from retentate.runtime.repository import Repository, reference_to
+from retentate.v1 import prediction_pb2
 from retentate.v1.catalog_pb2 import KIND_MODEL, Item
-from retentate.v1.prediction_pb2 import OutputValues, PredictRequest, PredictResponse, Variable
+from retentate.v1.prediction_pb2 import (
+    InputValues,
+    OutputValues,
+    PredictRequest,
+    PredictResponse,
+    Signature,
+    Variable,
+)
 
-# From inputs by name to each output's value, low and high.
+# From inputs by name, encoded as in training, to each output's value, low and high.
 Predictor = Callable[[Mapping[str, Floats]], Mapping[str, tuple[Floats, Floats, Floats]]]
 # Builds a predictor from a function that reads the model's files by name.
-Loader = Callable[[Callable[[str], bytes]], Predictor]
+Loader = Callable[[Callable[[str], bytes], Signature], Predictor]
 _CACHED_MODELS = 32
 
 
@@ -50,7 +60,9 @@ class PredictApi:
 
     def _load(self, reference: Reference) -> Predictor:
         model = self._repository.get(KIND_MODEL, str(reference))
-        return self._loaders[model.type](functools.partial(self._repository.read, model))
+        return self._loaders[model.type](
+            functools.partial(self._repository.read, model), model.signature
+        )
 
 
 def _inputs(model: Item, request: PredictRequest) -> dict[str, Floats]:
@@ -58,22 +70,71 @@ def _inputs(model: Item, request: PredictRequest) -> dict[str, Floats]:
     inputs = {}
     for variable in model.signature.inputs:
         values = given[find_column(variable.name, list(given), "the request", any_unit=True)]
-        what = f"Input {quoted(values.name)}"
-        numbers = np.array(values.numbers, dtype=float)
-        if len(numbers) > MAX_POINTS_PER_CALL:
+        if max(len(values.numbers), len(values.texts)) > MAX_POINTS_PER_CALL:
             raise InputError(f"One call may predict at most {MAX_POINTS_PER_CALL:,} points.")
-        if not np.isfinite(numbers).all():
-            raise InputError(f"{what} has no number at point {np.isfinite(numbers).argmin() + 1}.")
-        unit = values.unit or unit_in_header(values.name)
-        convertible = unit and variable.unit
-        inputs[variable.name] = (
-            convert(numbers, unit, variable.unit, what) if convertible else numbers
-        )
+        inputs[variable.name] = _DECODERS[variable.type](variable, values)
     if len({len(values) for values in inputs.values()}) > 1:
         raise InputError("Every input needs the same number of values.")
     return inputs
 
 
-def _outside(variable: Variable, values: Floats) -> np.typing.NDArray[np.bool_]:
-    slack = 1e-9 * (variable.high - variable.low)  # rounding in a unit conversion
+def _numbers(variable: Variable, values: InputValues) -> Floats:
+    what, numbers = f"Input {quoted(values.name)}", np.array(values.numbers, dtype=float)
+    if values.texts:
+        raise InputError(f"{what} takes numbers, not text.")
+    if not np.isfinite(numbers).all():
+        raise InputError(f"{what} has no number at point {np.isfinite(numbers).argmin() + 1}.")
+    unit = values.unit or unit_in_header(values.name)
+    return convert(numbers, unit, variable.unit, what) if unit and variable.unit else numbers
+
+
+def _levels(variable: Variable, values: InputValues) -> Floats:
+    texts = values.texts or [f"{number:.15g}" for number in values.numbers]
+    return level_numbers(variable.name, variable.levels, texts)
+
+
+def _minutes(variable: Variable, values: InputValues) -> Floats:
+    """A timestamp with no zone is on the training log's clock."""
+    zone = datetime.strptime(variable.time_zone, "%z").tzinfo if variable.time_zone else None
+    minutes = []
+    for text in values.texts or map(str, values.numbers):
+        try:
+            moment = datetime.fromisoformat(text.strip())
+            if zone and moment.tzinfo:
+                moment = moment.astimezone(zone)
+        except (ValueError, OverflowError):
+            raise InputError(
+                f"Input {quoted(values.name)} takes timestamps like 2024-06-20T13:44:00, not "
+                f"{quoted(text)}."
+            ) from None
+        minutes.append(moment.replace(tzinfo=UTC).timestamp() / 60)
+    return np.array(minutes)
+
+
+_DECODERS = {
+    prediction_pb2.VARIABLE_TYPE_UNSPECIFIED: _numbers,
+    prediction_pb2.VARIABLE_TYPE_CATEGORY: _levels,
+    prediction_pb2.VARIABLE_TYPE_TIMESTAMP: _minutes,
+}
+
+
+def _outside(variable: Variable, values: Floats) -> Flags:
+    slack = 1e-9 * (variable.high - variable.low) + 1e-14 * abs(variable.high)  # for rounding
     return (values < variable.low - slack) | (values > variable.high + slack)
+
+
+def variable_of(column: Encoded, low: float | None = None, high: float | None = None) -> Variable:
+    """Describes a training column. Its range is that of its values unless one is given."""
+    variable = Variable(
+        name=column.name,
+        unit=column.unit,
+        low=np.nanmin(column.values) if low is None else low,
+        high=np.nanmax(column.values) if high is None else high,
+        levels=column.levels,
+        time_zone=column.time_zone,
+    )
+    if column.levels:
+        variable.type = prediction_pb2.VARIABLE_TYPE_CATEGORY
+    elif column.is_timestamp:
+        variable.type = prediction_pb2.VARIABLE_TYPE_TIMESTAMP
+    return variable

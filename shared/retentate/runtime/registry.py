@@ -56,5 +56,16 @@ def load_service(name: str, platform: "Platform") -> Service:
 
 
 def imported_when_run(module: str, function: str) -> JobFunction:
-    """Spares `predict` the import of the libraries that only fitting needs."""
-    return lambda request, job: getattr(importlib.import_module(module), function)(request, job)
+    """Spares `predict` the import of the libraries that only fitting needs.
+
+    The job gets one BLAS thread: its matrices are small, and it spreads whole fits over the cores.
+    """
+
+    def run(request: Any, job: "Job") -> "Outcome":
+        from threadpoolctl import threadpool_limits
+
+        work: JobFunction = getattr(importlib.import_module(module), function)
+        with threadpool_limits(1):
+            return work(request, job)
+
+    return run

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from retentate.core.arrays import Floats, Integers
+from retentate.core.encoding import encode
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.table import Table
@@ -44,16 +44,13 @@ class Timeline:
                     f"{quoted(f'{name}=min')}. Spreadsheet date numbers are in d, Unix times in s."
                 )
             return cls(table.numbers(name, "min"), "number", column.unit)
-        minutes = column.values.cast(pa.int64()).to_numpy(zero_copy_only=False) / 60e6
-        if column.type == "clock":
-            known = np.isfinite(minutes)
-            minutes[known] = _unwrapped(minutes[known])
-            return cls(minutes, "clock", column.unit)
-        if column.values.type.tz is None:
-            return cls(minutes, "timestamp")
-        moment = pd.Timestamp(0, tz=column.values.type.tz)
-        offset = moment.utcoffset() or datetime.timedelta()
-        return cls(minutes + offset.total_seconds() / 60, "timestamp", zone=moment.tzinfo)
+        zone = getattr(column.values.type, "tz", None)
+        return cls(
+            encode(table, name).values,
+            column.type,
+            column.unit,
+            pd.Timestamp(0, tz=zone).tzinfo if zone else None,
+        )
 
     def locate(self, text: str, what: str, not_before: float | None = None) -> float:
         """Reads a timestamp, a clock time or an elapsed time as minutes on this timeline."""
@@ -108,17 +105,6 @@ class Timeline:
             )
         wall = moment.tz_convert(self.zone).tz_localize(None) if moment.tzinfo else moment
         return wall.timestamp() / 60
-
-
-def _unwrapped(minutes: Floats) -> Floats:
-    """Counts on past midnight, past 12:59 on a 12-hour clock, and past 59:59 on a stopwatch."""
-    low, high = minutes.min(), minutes.max()
-    if high > _DAY_MIN:
-        return minutes
-    period = 60.0 if high < 60 else 720.0 if low >= 60 and high < 780 else _DAY_MIN
-    steps = np.diff(minutes, prepend=minutes[0])
-    turns = (steps < -period / 2) if np.median(steps) >= 0 else -1 * (steps > period / 2)
-    return np.asarray(minutes + period * np.cumsum(turns))
 
 
 def in_time_order(table: Table, minutes: Floats, rows: Integers) -> Integers:

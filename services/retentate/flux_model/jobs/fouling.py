@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from retentate.core.table import columns_to_parquet
 from retentate.core.wording import figure
@@ -12,7 +11,7 @@ from retentate.flux_model.domain import permeability
 from retentate.flux_model.domain.analysis import Analysis, Questions, analyse
 from retentate.flux_model.domain.run import LogOptions, Run
 from retentate.flux_model.domain.series import REASONS
-from retentate.runtime.job import Job, Outcome
+from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.runtime.messages import options_from
 from retentate.v1.flux_model_pb2 import FitFluxRequest, MeasurePermeabilityRequest, PermeateLog
 from retentate.v1.prediction_pb2 import Signature, Variable
@@ -23,8 +22,7 @@ _LISTED = 200
 
 def fit_flux(request: FitFluxRequest, job: Job) -> Outcome:
     run = _run(request.log, dict(request.log.units), job)
-    with threadpool_limits(1):  # on matrices this small, threads only get in each other's way
-        analysis = analyse(run, options_from(request, Questions), job.progress)
+    analysis = analyse(run, options_from(request, Questions), job.progress)
     series, curve = analysis.series, analysis.model.curve
     flux_lmh = analysis.measured["flux_lmh"]
     start_min, end_min = series.start_min[series.kept][0], series.end_min[series.kept][-1]
@@ -92,7 +90,7 @@ def _fouling_tables(run: Run, analysis: Analysis, end_min: float) -> dict[str, d
         "forecast": {
             name: values[curve.time_min <= 3 * end_min] for name, values in asdict(curve).items()
         },
-        "laws": {column: [row[column] for row in parameters] for column in parameters[0]},
+        "laws": columns_of(parameters),
     }
     if analysis.backtest:
         tables["backtest"] = analysis.backtest[1]

@@ -1,0 +1,1 @@
+"""Models of one column from others: the candidates, their validation and their blend."""

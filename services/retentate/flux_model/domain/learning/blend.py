@@ -1,0 +1,158 @@
+"""A trained model: a weighted blend of candidates, with its interval. This is what is stored."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from retentate.core.arrays import Floats
+from retentate.core.formats import FORMAT_VERSION
+from retentate.flux_model.domain.learning.terms import Term, total
+
+# Further out than this, the weights stop changing.
+MAX_OUTSIDE = 3.0
+
+
+@dataclass(frozen=True)
+class Member:
+    """It loses `fade` of its log weight for each range's width outside the trained ranges."""
+
+    name: str
+    terms: list[Term]
+    log_weight: float
+    fade: float
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The 95% half-width on the model's scale: `size` × (value / `typical`) ^ `power`, widened.
+
+    Outside the trained ranges it grows by `growth` for each range's width.
+    """
+
+    size: float
+    power: float
+    typical: float
+    growth: float
+
+    def half_width(self, z: Floats, outside: Floats) -> Floats:
+        level = np.exp(self.power * np.clip(z - self.typical, -2, 2))
+        return np.asarray(self.size * level * (1 + self.growth * outside))
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """The inputs' trained ranges. `time` is the column of a series' time, or -1."""
+
+    low: Floats
+    high: Floats
+    time: int
+
+    def beyond(self, x: Floats) -> tuple[Floats, Floats]:
+        """Returns how far each row is outside, in ranges' widths: in its conditions, and in all.
+
+        Going beyond the end of a series is what validation tested, so that counts for little.
+        """
+        widths = np.where(self.high > self.low, self.high - self.low, np.abs(self.high) + 1e-12)
+        excess = np.minimum(np.maximum(np.maximum(self.low - x, x - self.high), 0) / widths, 1e3)
+        overall = excess.max(axis=1)
+        if self.time >= 0:
+            excess[:, self.time] *= 0.03
+        return excess.max(axis=1), overall
+
+
+def mix(
+    values: Floats, log_weights: Floats, fades: Floats, outside: Floats
+) -> tuple[Floats, Floats]:
+    """Returns the weighted mean and deviation of the members' values (members, rows)."""
+    faded = log_weights[:, None] - np.outer(fades, np.minimum(outside, MAX_OUTSIDE))
+    weights = np.exp(faded - faded.max(axis=0))
+    weights /= weights.sum(axis=0)
+    mean = (weights * values).sum(axis=0)
+    return mean, np.sqrt((weights * (values - mean) ** 2).sum(axis=0))
+
+
+@dataclass(frozen=True)
+class Blend:
+    """`relative` says that the members model the logarithm of the target."""
+
+    members: list[Member]
+    ranges: Ranges
+    interval: Interval
+    relative: bool
+
+    def centre_and_spread(self, x: Floats) -> tuple[Floats, Floats]:
+        """Returns the prediction on the model's scale, and the members' disagreement."""
+        return mix(
+            np.array([total(member.terms, x) for member in self.members]),
+            np.array([member.log_weight for member in self.members]),
+            np.array([member.fade for member in self.members]),
+            self.ranges.beyond(x)[0],
+        )
+
+    def predict(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        z, spread = self.centre_and_spread(x)
+        outside, beyond = self.ranges.beyond(x)
+        # Inside the ranges, calibration has already seen the disagreement.
+        unseen = 2 * spread * np.minimum(5 * outside, 1)
+        return self.band(z, np.hypot(self.interval.half_width(z, beyond), unseen))
+
+    def band(self, z: Floats, half_width: Floats) -> tuple[Floats, Floats, Floats]:
+        if not self.relative:
+            return z, z - half_width, z + half_width
+        z, half_width = np.clip(z, -300, 300), np.minimum(half_width, 7)
+        return np.exp(z), np.exp(z - half_width), np.exp(z + half_width)
+
+    def to_files(self) -> dict[str, bytes]:
+        description = {
+            "format_version": FORMAT_VERSION,
+            "relative": self.relative,
+            "interval": vars(self.interval),
+            "ranges": [self.ranges.low.tolist(), self.ranges.high.tolist(), self.ranges.time],
+            "members": [
+                vars(member) | {"terms": [term.kind for term in member.terms]}
+                for member in self.members
+            ],
+        }
+        arrays = {
+            f"{m}.{t}.{name}": np.ascontiguousarray(array)
+            for m, member in enumerate(self.members)
+            for t, term in enumerate(member.terms)
+            for name, array in term.arrays.items()
+        }
+        return {
+            "model/blend.json": json.dumps(description).encode(),
+            "model/weights.safetensors": save(arrays, {"format_version": str(FORMAT_VERSION)}),
+        }
+
+    @classmethod
+    def from_files(cls, read: Callable[[str], bytes]) -> "Blend":
+        description = json.loads(read("model/blend.json"))
+        arrays = load(read("model/weights.safetensors"))
+
+        def term(kind: str, prefix: str) -> Term:
+            own = {
+                key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)
+            }
+            return Term(kind, own)
+
+        members = [
+            Member(
+                **entry | {"terms": [term(k, f"{m}.{t}.") for t, k in enumerate(entry["terms"])]}
+            )
+            for m, entry in enumerate(description["members"])
+        ]
+        low, high, time = description["ranges"]
+        ranges = Ranges(np.array(low), np.array(high), time)
+        return cls(members, ranges, Interval(**description["interval"]), description["relative"])
+
+
+def one_hot(columns: list[Floats], level_counts: list[int]) -> Floats:
+    """Builds x. A column with levels holds their numbers, and becomes a column for each level."""
+    parts = [
+        values[:, None] == np.arange(count) if count else values[:, None]
+        for values, count in zip(columns, level_counts, strict=True)
+    ]
+    return np.hstack(parts).astype(float)

@@ -1,0 +1,172 @@
+"""From a table to a learning problem, with the way of withholding rows that is fair to it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from retentate.core.arrays import Floats, Integers
+from retentate.core.encoding import Encoded, encode, encode_levels
+from retentate.core.errors import InputError
+from retentate.core.names import listed, quoted
+from retentate.core.table import Table
+from retentate.flux_model.domain.learning import splits
+from retentate.flux_model.domain.learning.blend import one_hot
+from retentate.flux_model.domain.learning.problem import Problem
+from retentate.flux_model.domain.learning.roles import features_of, role_of
+
+MIN_ROWS = 8
+MAX_FEATURES = 60
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The column names of the TrainingData message."""
+
+    target: str = ""
+    inputs: Sequence[str] = ()
+    time: str = ""
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The usable rows, in time order within each run.
+
+    Attributes:
+        inputs: The model's inputs, the time column among them.
+        rows: The position of each in the table.
+        run_names: The name of each of the problem's runs.
+        notes: What was dropped or inferred.
+    """
+
+    problem: Problem
+    inputs: list[Encoded]
+    target: Encoded
+    rows: Integers
+    run_names: list[str]
+    notes: list[str]
+
+    def take(self, keep: Integers) -> "Examples":
+        inputs = [replace(column, values=column.values[keep]) for column in self.inputs]
+        target = replace(self.target, values=self.target.values[keep])
+        problem = self.problem.take(keep)
+        return replace(self, problem=problem, inputs=inputs, target=target, rows=self.rows[keep])
+
+    def with_target(self, target: Encoded) -> "Examples":
+        old = self.problem
+        problem = Problem.of(old.x, target.values, old.features, old.target_role, old.runs)
+        return replace(self, problem=problem, target=target)
+
+
+def examples_from(table: Table, columns: Columns) -> Examples:
+    names = list(dict.fromkeys(map(table.find, filter(None, [*columns.inputs, columns.time]))))
+    if not columns.target or not names:
+        raise InputError("Name the column to predict with --target, and at least one --input.")
+    name = table.find(columns.target)
+    if name in names:
+        raise InputError(f"{quoted(name)} cannot be both the target and an input.")
+    target = Encoded(name, table.numbers(name), table.columns[name].unit)
+    inputs = [encode(table, name) for name in names]
+    group = encode_levels(table, columns.group) if columns.group else None
+
+    known = np.isfinite([column.values for column in (target, *inputs, group) if column]).all(
+        axis=0
+    )
+    rows, notes = np.flatnonzero(known), []
+    if len(rows) < MIN_ROWS:
+        raise InputError(
+            f"{table.source} has {len(rows)} rows with all these columns, and training needs {MIN_ROWS}."
+        )
+    if not known.all():
+        notes.append(
+            f"Rows left out for an empty cell: {(~known).sum():,}, starting with row "
+            f"{table.rows[known.argmin()]}."
+        )
+    if not np.ptp(target.values[rows]):
+        raise InputError(f"{table.describe(name)} never changes, so there is nothing to learn.")
+
+    time = inputs[names.index(table.find(columns.time))] if columns.time else _timelike(inputs)
+    if time and time.levels:
+        table.numbers(time.name)  # raises, naming a row that is not a time
+    runs = group.values[rows].astype(np.int64) if group else None
+    run_names = list(group.levels) if group else []
+    if runs is None and time:
+        runs = _implied_runs(time.values[rows], [c.values[rows] for c in inputs if c is not time])
+        if runs is not None:
+            run_names = [f"run {number + 1}" for number in range(runs.max() + 1)]
+            notes.append(f"Time starts again, so the rows were taken as {len(run_names)} runs.")
+        elif not columns.time and not time.is_timestamp:
+            time = None  # merely a setting, as in a designed experiment
+    if runs is not None:
+        present, runs = np.unique(runs, return_inverse=True)
+        run_names = [run_names[number] for number in present]
+
+    features = features_of(inputs, time)
+    if len(features) > MAX_FEATURES:
+        raise InputError(
+            f"A model may have {MAX_FEATURES} inputs, counting each level of a category."
+        )
+    role = role_of(target)
+    if (
+        role == "other"
+        and any(feature.role == "pressure" for feature in features)
+        and not target.unit
+    ):
+        role = "flux"
+    x = one_hot([column.values for column in inputs], [len(column.levels) for column in inputs])
+    problem = Problem.of(x[rows], target.values[rows], features, role, runs)
+    inputs = [replace(column, values=column.values[rows]) for column in inputs]
+    examples = Examples(problem, inputs, replace(target, values=problem.y), rows, run_names, notes)
+    keys = [key for key in (time.values[rows] if time else None, runs) if key is not None]
+    return examples.take(np.lexsort(keys)) if keys else examples
+
+
+def _timelike(inputs: list[Encoded]) -> Encoded | None:
+    named = (c for c in inputs if not c.levels and re.match(r"(?i)time(?![a-z])|elapsed", c.name))
+    return next((column for column in inputs if column.is_timestamp), next(named, None))
+
+
+def _implied_runs(times: Floats, others: list[Floats]) -> Integers | None:
+    """Finds runs that are stacked one after another, or interleaved under shared times."""
+    restarts = np.cumsum(np.diff(times, prepend=times[0]) < -0.25 * np.ptp(times))
+    if 1 <= restarts[-1] < len(times) / 5:
+        return restarts.astype(np.int64)
+    if others and len(np.unique(times)) <= len(times) / 2:
+        settings = np.unique(np.column_stack(others), axis=0, return_inverse=True)[1]
+        if 1 <= settings.max() < len(times) / 5:
+            return settings.astype(np.int64)
+    return None
+
+
+def planned(examples: Examples, seed: int) -> tuple[Examples, splits.Plan]:
+    """Drops runs that are exact copies, and chooses how to withhold rows."""
+    runs = examples.problem.runs
+    if runs is not None:
+        copies, names, notes = splits.find_copies(examples.problem), examples.run_names, []
+        for run, original in list(copies.exact.items())[:10]:
+            notes.append(
+                f"Run {quoted(names[run])} is a copy of run {quoted(names[original])}, and was "
+                "left out."
+            )
+        distinct = np.setdiff1d(np.arange(len(names)), list(copies.exact))
+        for family in np.flatnonzero(np.bincount(copies.family[distinct]) > 1)[:10]:
+            members = [names[run] for run in distinct[copies.family[distinct] == family]]
+            notes.append(f"Runs {listed(members)} share readings, so they were withheld together.")
+        examples = replace(examples, notes=examples.notes + notes)
+        examples = examples.take(np.flatnonzero(np.isin(runs, distinct)))
+        families = copies.family[runs[np.isin(runs, distinct)]]
+        if np.ptp(families):
+            return examples, splits.by_runs(families, seed)
+        examples = replace(
+            examples,
+            problem=replace(examples.problem, runs=None),
+            notes=[*examples.notes, "There is only one distinct run, so none could be withheld."],
+        )
+    time = examples.problem.column_of("time")
+    if time is not None:
+        examples = examples.take(np.argsort(examples.problem.x[:, time], kind="stable"))
+        if (plan := splits.forward(examples.problem.x[:, time])).folds:
+            return examples, plan
+    return examples, splits.unordered(examples.problem, seed)

@@ -1,0 +1,84 @@
+"""A learning problem as arrays, with what each column means physically."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from retentate.core.arrays import Floats, Integers
+
+Role = Literal["pressure", "flux", "temperature", "time", "other"]
+# A target that comes this close to zero, relative to its mean, has no meaningful relative error.
+_NEAR_ZERO = 0.01
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of x. A temperature in a known unit has °C = scale × value + offset."""
+
+    name: str
+    role: Role = "other"
+    celsius: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows to learn from.
+
+    Attributes:
+        x: (rows, features). At most one feature has the role `time`.
+        y: The target.
+        runs: The run of each row, or None if there is one series or the rows are independent.
+        relative: Whether y is positive throughout, so that it is modelled and scored in ratios.
+    """
+
+    x: Floats
+    y: Floats
+    features: tuple[Feature, ...]
+    target_role: Role
+    runs: Integers | None
+    relative: bool
+
+    @classmethod
+    def of(
+        cls,
+        x: Floats,
+        y: Floats,
+        features: tuple[Feature, ...],
+        target_role: Role = "other",
+        runs: Integers | None = None,
+    ) -> "Problem":
+        return cls(x, y, features, target_role, runs, bool(y.min() > _NEAR_ZERO * abs(y.mean())))
+
+    @property
+    def z(self) -> Floats:
+        """The target on the scale on which it is modelled."""
+        return np.log(self.y) if self.relative else self.y
+
+    def column_of(self, role: Role) -> int | None:
+        return next((i for i, feature in enumerate(self.features) if feature.role == role), None)
+
+    def take(self, rows: Integers) -> "Problem":
+        runs = None if self.runs is None else self.runs[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], runs=runs)
+
+    def sample(self, limit: int, seed: int) -> "Problem":
+        """Returns at most `limit` rows, in their order, thinning long runs before short ones."""
+        if len(self.y) <= limit:
+            return self
+        keys = np.random.default_rng(seed).random(len(self.y))
+        if self.runs is not None:
+            keys *= np.bincount(self.runs)[self.runs]
+        return self.take(np.sort(np.argpartition(keys, limit)[:limit]))
+
+    def errors(self, rows: Integers, z: Floats) -> Floats:
+        """Returns absolute errors as shares of each value, or else of the mean size of all."""
+        if self.relative:
+            return np.asarray(np.abs(np.exp(np.clip(z - np.log(self.y[rows]), -5, 5)) - 1))
+        return np.asarray(np.abs(z - self.y[rows]) / np.abs(self.y).mean())
+
+
+def lag_correlation(values: Floats) -> float:
+    """How much each value resembles the one before."""
+    centred = values - values.mean()
+    return float(centred[1:] @ centred[:-1] / (centred @ centred + 1e-300))

@@ -1,0 +1,122 @@
+"""The stored pieces of a model. Each is a few arrays, and predicting with them needs only NumPy.
+
+A candidate model is a list of terms whose values add up to the target, or to its logarithm.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from retentate.core import water
+from retentate.core.arrays import Floats
+from retentate.flux_model.domain.laws import LAWS, parameter_value
+from retentate.nn.network import Network
+
+Arrays = Mapping[str, np.ndarray[Any, Any]]
+LINEAR, LOGARITHM, VISCOSITY = range(3)
+_BLOCK_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Term:
+    kind: str
+    arrays: Arrays
+
+    def at(self, x: Floats) -> Floats:
+        if "bounds" in self.arrays:
+            x = np.clip(x, *self.arrays["bounds"])
+        blocks = np.array_split(x, len(x) // _BLOCK_ROWS + 1)
+        values = np.concatenate([_EVALUATORS[self.kind](self.arrays, block) for block in blocks])
+        if "floor" in self.arrays:
+            values = np.log(np.maximum(values, self.arrays["floor"]))
+        return values * self.arrays["share"] if "share" in self.arrays else values
+
+    def having(self, **arrays: Floats) -> "Term":
+        """Adds any of `share`, `bounds` and `floor`.
+
+        The first scales the term. Outside the second it is held. The third takes its logarithm,
+        having raised it to at least this.
+        """
+        return Term(self.kind, {**self.arrays, **arrays})
+
+
+def total(terms: Sequence[Term], x: Floats) -> Floats:
+    return np.asarray(sum(term.at(x) for term in terms))
+
+
+def basis(table: Floats, x: Floats) -> Floats:
+    """Transforms and centres each column. `table` has the rows mode, scale, offset and centre."""
+    mode, scale, offset, centre = table
+    values = x * scale + offset
+    logs, viscous = mode == LOGARITHM, mode == VISCOSITY
+    values[:, logs] = np.log(np.maximum(values[:, logs], 1e-4))
+    values[:, viscous] = np.log(water.factor_to_20c(np.clip(values[:, viscous], 0, 100)))
+    return np.asarray(values - centre)
+
+
+def _power_law(arrays: Arrays, x: Floats) -> Floats:
+    values = basis(arrays["basis"], x)
+    return arrays["level"] + values @ arrays["slopes"] + values**2 @ arrays["curvatures"]
+
+
+def shape_values(name: str, driver: Floats, coordinates: Floats) -> Floats:
+    """Returns the log of a fouling law, or of the approach to a limiting flux."""
+    coordinates = np.clip(coordinates, -12, 12)
+    if name == "limiting flux":
+        rate, sharpness = np.exp(coordinates[:, 0]), np.exp(np.clip(coordinates[:, 1], -1, 1.5))
+        return np.asarray(np.log(-np.expm1(-((rate * np.maximum(driver, 1e-4)) ** sharpness))))
+    law = next(law for law in LAWS if law.name == name)
+    parameters = (parameter_value(p, coordinates[:, i]) for i, p in enumerate(law.parameters))
+    return np.maximum(law.log_flux(np.maximum(driver, 0), *parameters), -12)
+
+
+def _shape(arrays: Arrays, x: Floats) -> Floats:
+    column, origin, span, weight = arrays["driver"]
+    coordinates = arrays["coefficients"][0] + basis(arrays["basis"], x) @ arrays["coefficients"][1:]
+    name = arrays["name"].tobytes().decode()
+    return np.asarray(weight * shape_values(name, (x[:, int(column)] - origin) / span, coordinates))
+
+
+def _drift(arrays: Arrays, x: Floats) -> Floats:
+    return np.interp(x[:, arrays["column"][0]], *arrays["knots"])
+
+
+def _linear(arrays: Arrays, x: Floats) -> Floats:
+    return np.asarray(arrays["level"] + x @ arrays["slopes"])
+
+
+def _trees(arrays: Arrays, x: Floats) -> Floats:
+    """Walks all trees at once. A leaf is its own child."""
+    nodes = np.tile(arrays["roots"], (len(x), 1))
+    for _ in range(arrays["depth"][0]):
+        values = np.take_along_axis(x, arrays["feature"][nodes], axis=1)
+        nodes = np.where(
+            values <= arrays["threshold"][nodes], arrays["left"][nodes], arrays["right"][nodes]
+        )
+    return np.asarray(arrays["level"] + arrays["value"][nodes].sum(axis=1))
+
+
+def _kernel(arrays: Arrays, x: Floats) -> Floats:
+    points, centres = (x - arrays["origin"]) / arrays["lengths"], arrays["centres"]
+    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1)
+    distances = np.sqrt(5 * np.maximum(squares, 0))
+    matern = (1 + distances + distances**2 / 3) * np.exp(-distances)
+    return np.asarray(arrays["level"] + matern @ arrays["weights"])
+
+
+def _network(arrays: Arrays, x: Floats) -> Floats:
+    return Network.from_arrays(arrays).predict(x)[:, 0]
+
+
+_EVALUATORS: dict[str, Callable[[Arrays, Floats], Floats]] = {
+    "constant": lambda arrays, x: np.full(len(x), arrays["level"][0]),
+    "power_law": _power_law,
+    "shape": _shape,
+    "drift": _drift,
+    "linear": _linear,
+    "trees": _trees,
+    "kernel": _kernel,
+    "network": _network,
+}

@@ -1,0 +1,79 @@
+"""What a constant-flux plant was doing at each reading."""
+
+import numpy as np
+
+from retentate.core.arrays import Flags, Floats, Integers
+from retentate.core.encoding import Encoded
+from retentate.core.errors import InputError
+from retentate.flux_model.domain.pressure_log import PressureLog
+
+STATES = ("filtration", "relaxation", "backwash", "stop")
+FILTRATION, RELAXATION, BACKWASH, STOP = range(4)
+_FLOWING_SHARE = 0.25
+_LONGEST_RELAXATION_MIN = 5.0
+_STATUS_WORDS = {RELAXATION: ("relax",), BACKWASH: ("back", "bw"), STOP: ("stop", "standby", "off")}
+
+
+def usual_flux(flux: Floats) -> float:
+    """The flux at which a quarter of the permeate had passed, however long the plant stood idle."""
+    levels = np.sort(np.maximum(flux, 0))
+    totals = np.cumsum(np.minimum(levels, 3 * np.quantile(levels[levels > 0], 0.99)))
+    return float(levels[np.searchsorted(totals, totals[-1] / 4)])
+
+
+def spells(log: PressureLog, kinds: Flags | Integers) -> tuple[Integers, Integers]:
+    """Returns where each stretch of one kind starts and ends. A gap in the log ends a stretch."""
+    steps = np.diff(log.time_min)
+    gap = steps > max(5 * np.median(steps), _LONGEST_RELAXATION_MIN)
+    starts = np.flatnonzero(np.r_[True, (kinds[1:] != kinds[:-1]) | gap])
+    return starts, np.r_[starts[1:], len(kinds)]
+
+
+def find_states(log: PressureLog, status: Encoded | None = None, filtering: str = "") -> Integers:
+    """Infers each reading's state from flux and pressure, and from `status` as far as it tells."""
+    level = usual_flux(log.flux)
+    flowing = log.flux > _FLOWING_SHARE * level
+    working_tmp = float(np.median(log.tmp[flowing]))
+    codes = None if status is None else status.values[log.rows]
+    if status is None or codes is None:
+        # Many flow meters read a backwash as positive, but the pressure then turns or falls away.
+        idle_tmp = float(np.median(log.tmp[~flowing])) if (~flowing).any() else 0.0
+        base = float(np.clip(idle_tmp, -working_tmp, working_tmp / 2))
+        is_filtering = flowing & (log.tmp > base + _FLOWING_SHARE * (working_tmp - base))
+    else:
+        is_filtering = np.isin(codes, _filtering_levels(status, codes, flowing, filtering))
+    reversed_flow = (log.flux < -_FLOWING_SHARE * level) | (log.tmp < -_FLOWING_SHARE * working_tmp)
+    states = np.where(
+        is_filtering, FILTRATION, np.where(reversed_flow | flowing, BACKWASH, RELAXATION)
+    )
+
+    starts, ends = spells(log, states)
+    length_min = log.time_min[ends - 1] - log.time_min[starts]
+    working = states[starts] == FILTRATION
+    usual_cycle_min = float(np.median(length_min[working])) if working.any() else 0.0
+    longest_min = max(_LONGEST_RELAXATION_MIN, usual_cycle_min / 3)
+    states[np.repeat(~working & (length_min > longest_min), ends - starts) & ~reversed_flow] = STOP
+    if status is not None:
+        for state, words in _STATUS_WORDS.items():
+            named = [
+                n for n, label in enumerate(status.levels) if label.casefold().startswith(words)
+            ]
+            states[np.isin(status.values[log.rows], named) & ~is_filtering] = state
+    return states
+
+
+def _filtering_levels(status: Encoded, codes: Floats, flowing: Flags, named: str) -> list[int]:
+    if named:
+        return [int(status.numbers_of([named])[0])]
+    present = np.unique(codes[np.isfinite(codes)]).astype(int).tolist()
+    levels = [
+        level
+        for level in present
+        if flowing[codes == level].mean() > 0.6
+        and not status.levels[level].casefold().startswith(_STATUS_WORDS[BACKWASH])
+    ]
+    if not levels:
+        raise InputError(
+            "No value of --status goes with flow. Name the one that does with --filtering."
+        )
+    return levels

@@ -1,0 +1,116 @@
+"""Critical and limiting flux, from a test that steps either the flux or the pressure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.special import stdtrit
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.flux_model.domain.mechanism import Estimate
+from retentate.flux_model.domain.plateaus import find_plateaus
+from retentate.flux_model.domain.pressure_log import PressureLog
+
+# Le Clech and others (2003) call a rise of 0.1 mbar/min the start of fouling.
+DEFAULT_THRESHOLD_BAR_MIN = 1e-4
+# With pressure steps, fouling has begun where the permeability is this far below its first value.
+_DEPARTURE = 0.1
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """The critical flux lies between two steps. None means beyond the steps that were run."""
+
+    above: float | None
+    below: float | None
+
+
+@dataclass(frozen=True)
+class StepTest:
+    """`stepped` is `flux` or `pressure`. The limiting flux is None if flux does not level off."""
+
+    stepped: str
+    steps: dict[str, Floats]
+    critical_flux: Bracket
+    limiting_flux: Estimate | None
+    curve: dict[str, Floats]
+
+
+def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: bool) -> StepTest:
+    """With no threshold, any rise that is clear of the noise counts."""
+    flowing = np.flatnonzero((log.flux > 0.02 * log.flux.max()) & (log.tmp > 0))
+    stepped, plateaus = "pressure", [slice(row, row + 1) for row in range(len(flowing))]
+    if timed:
+        # The controlled quantity is the one that needs fewer levels to describe it.
+        by_tmp, by_flux = find_plateaus(log.tmp[flowing]), find_plateaus(log.flux[flowing])
+        misfits = [_misfit(v[flowing], p) for v, p in ((log.tmp, by_flux), (log.flux, by_tmp))]
+        fewer = len(by_flux) < len(by_tmp) or (
+            len(by_flux) == len(by_tmp) and misfits[0] > misfits[1]
+        )
+        stepped, plateaus = ("flux", by_flux) if fewer else ("pressure", by_tmp)
+    if len(plateaus) < 3:
+        raise InputError(f"A step test needs three steps, and this one has {len(plateaus)}.")
+    rows = np.array([_step(log, flowing[plateau]) for plateau in plateaus]).T
+    steps = dict(
+        zip(("start_min", "flux", "tmp", "tmp_rise_per_min", "rise_error"), rows, strict=True)
+    )
+    steps["permeability_20c"] = steps["flux"] / steps["tmp"]
+    steps["permeability_20c"] *= [np.median(log.to_20c[flowing[plateau]]) for plateau in plateaus]
+
+    # Only the way up counts, since on the way down the membrane is already fouled.
+    setting = steps["flux" if stepped == "flux" else "tmp"]
+    rising = np.flatnonzero(setting >= np.maximum.accumulate(setting))
+    if not timed or len(rising) < 3:
+        rising = np.argsort(setting, kind="stable")
+    flux, tmp = steps["flux"][rising], steps["tmp"][rising]
+    if stepped == "flux" and np.isfinite(steps["tmp_rise_per_min"]).all():
+        needed = np.maximum(threshold_per_min or 0, 3 * steps["rise_error"] + 1e-12 * steps["tmp"])
+        fouls = (steps["tmp_rise_per_min"] > needed)[rising]
+    else:
+        permeability = steps["permeability_20c"][rising]
+        fouls = permeability < (1 - _DEPARTURE) * np.maximum.accumulate(permeability)
+    first = int(np.max(np.flatnonzero(~fouls), initial=-1)) + 1
+    critical = Bracket(
+        float(flux[first - 1]) if first else None, float(flux[first]) if first < len(flux) else None
+    )
+    limit, curve = _limiting_flux(tmp, flux)
+    # When flux is imposed, the bend in the curve is fouling over time and not a limit.
+    return StepTest(stepped, steps, critical, limit if stepped == "pressure" else None, curve)
+
+
+def _misfit(values: Floats, plateaus: list[slice]) -> float:
+    return sum(float(values[rows].std() / values[rows].mean()) for rows in plateaus)
+
+
+def _step(log: PressureLog, rows: np.typing.NDArray[np.int64]) -> tuple[float, ...]:
+    """Measures a step after its first quarter, in which the pressure is still settling."""
+    settled = rows[len(rows) // 4 :]
+    late, rise, error = rows[len(rows) // 2 :], np.nan, np.nan
+    if len(settled) >= 4:
+        time_min, tmp = log.time_min[settled], log.tmp[settled]
+        (rise, _), covariance = np.polyfit(time_min - time_min[0], tmp, 1, cov=True)
+        error = np.sqrt(covariance[0, 0])
+    return log.time_min[rows[0]], np.median(log.flux[late]), np.median(log.tmp[late]), rise, error
+
+
+def _limiting_flux(tmp: Floats, flux: Floats) -> tuple[Estimate | None, dict[str, Floats]]:
+    """Fits J = Jlim (1 - exp(-(TMP / P)^m)), which leaves the origin as steeply as the data does."""
+
+    def shape(logs: Floats, pressure: Floats) -> Floats:
+        limit, scale, sharpness = np.exp(logs)
+        return np.asarray(-limit * np.expm1(-((pressure / tmp.max() / scale) ** sharpness)))
+
+    def misfits(logs: Floats) -> Floats:
+        return np.asarray(np.r_[shape(logs, tmp) - flux / flux.max(), 0.02 * logs[2]])
+
+    fit = least_squares(misfits, [0.1, -1, 0], bounds=([-2, -6, -1], [5, 6, 1.5]))
+    grid = np.linspace(0, 1.15 * tmp.max(), 100)
+    curve = {"tmp": grid, "flux": shape(fit.x, grid) * flux.max()}
+    limit = float(np.exp(fit.x[0]) * flux.max())
+    if flux.max() < 0.8 * limit or len(np.unique(tmp)) < 4:
+        return None, curve
+    freedom = max(len(flux) - 3, 1)
+    variance = 2 * fit.cost / freedom * np.sum(np.linalg.pinv(np.asarray(fit.jac))[0] ** 2)
+    factor = np.exp(min(stdtrit(freedom, 0.975) * np.sqrt(variance), 5))
+    return Estimate(limit, limit / factor, limit * factor), curve

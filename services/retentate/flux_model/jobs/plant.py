@@ -1,0 +1,140 @@
+"""The AnalysePlant and AnalyseSteps jobs."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from retentate.core import units
+from retentate.core.encoding import MAX_LEVELS, encode_levels
+from retentate.core.errors import InputError
+from retentate.core.table import Table
+from retentate.core.wording import figure
+from retentate.flux_model.domain import plant, step_test
+from retentate.flux_model.domain.plant_states import STATES, find_states, spells
+from retentate.flux_model.domain.pressure_log import PressureLog, PressureOptions, pressure_log
+from retentate.runtime.job import Job, Outcome
+from retentate.runtime.messages import options_from
+from retentate.v1 import flux_model_pb2
+
+_PLOTTED_READINGS = 400
+
+
+def analyse_plant(request: flux_model_pb2.AnalysePlantRequest, job: Job) -> Outcome:
+    if not request.log.time:
+        raise InputError("Name the time column with --time.")
+    table, log = _read(request.log, job)
+    limit = _setting(request.tmp_limit, log.tmp_unit, "--tmp-limit") if request.tmp_limit else None
+    job.progress(0.3, "Finding cycles")
+    status = encode_levels(table, request.status, MAX_LEVELS) if request.status else None
+    states = find_states(log, status, request.filtering)
+    analysis = plant.analyse_plant(log, states)
+
+    clean, cycles = analysis.clean_resistance, analysis.cycles
+    daily = {end: 100 * rate / clean for end, rate in asdict(analysis.baseline.per_day).items()}
+    days = limit and plant.days_to_limit(log, states, analysis, limit)
+    if daily["low"] > 0:
+        headline = (
+            f"Irreversible fouling adds {figure(daily['value'], 2)}% of the clean resistance a day."
+        )
+    else:
+        headline = "The log shows no clear irreversible fouling since the last cleaning."
+    if days and limit:
+        when = (
+            "has been reached" if not days.value else f"is about {figure(days.value, 2)} days away"
+        )
+        when = when if np.isfinite(days.value) else "is not being approached"
+        headline += f" The TMP limit of {figure(limit)} {log.tmp_unit} {when}.".replace("  ", " ")
+
+    starts, ends = spells(log, states)
+    step_min = float(np.median(np.diff(log.time_min)))
+    summary = _labels(request.log, log) | {
+        "time_shares": dict(
+            zip(STATES, np.bincount(states, minlength=4) / len(states), strict=True)
+        ),
+        "cycle_count": len(cycles["start_min"]),
+        "cycle_medians": {name: np.median(v) if len(v) else None for name, v in cycles.items()},
+        "idle_tmp": analysis.idle_tmp,
+        "clean_permeability": 1 / clean,
+        "permeability_now": 1 / analysis.baseline.now,
+        "irreversible_pct_per_day": daily,
+        "reversible_share": analysis.reversible_share,
+        "cleanings_min": analysis.cleanings_min[:200],
+        "trend": analysis.baseline,
+        "end_min": log.time_min[-1],
+        "tmp_limit": limit,
+        "days_to_limit": days,
+    }
+    first = int(np.argmax(states == 0))
+    shown = slice(
+        first,
+        first
+        + min(
+            _PLOTTED_READINGS,
+            ends[min(int(np.searchsorted(starts, first)) + 12, len(ends) - 1)] - first,
+        ),
+    )
+    tables = {
+        "cycles": cycles,
+        "states": {
+            "from_min": log.time_min[starts],
+            "until_min": log.time_min[ends - 1] + step_min,
+            "state": np.array(STATES)[states[starts]],
+        },
+        "first_readings": {
+            "time_min": log.time_min[shown],
+            "tmp": log.tmp[shown],
+            "state": np.array(STATES)[states[shown]],
+        },
+    }
+    return Outcome("plant", headline, summary, tables)
+
+
+def analyse_steps(request: flux_model_pb2.AnalyseStepsRequest, job: Job) -> Outcome:
+    _, log = _read(request.log, job)
+    threshold = step_test.DEFAULT_THRESHOLD_BAR_MIN if log.tmp_unit else None
+    if request.threshold:
+        threshold = _setting(request.threshold, log.tmp_unit and "bar/min", "--threshold")
+    test = step_test.analyse_steps(log, threshold, timed=bool(request.log.time))
+    above, below = test.critical_flux.above, test.critical_flux.below
+    unit = f" {log.flux_unit}".rstrip()
+    if above is None:
+        headline = f"The critical flux is below the first step, {figure(below)}{unit}."
+    elif below is None:
+        headline = f"The critical flux is above the highest step, {figure(above)}{unit}."
+    else:
+        headline = f"The critical flux is between {figure(above)} and {figure(below)}{unit}."
+    if test.limiting_flux:
+        headline += f" The limiting flux is {figure(test.limiting_flux.value)}{unit}."
+    summary = _labels(request.log, log) | {
+        "stepped": test.stepped,
+        "threshold_per_min": threshold,
+        "critical_flux": test.critical_flux,
+        "limiting_flux": test.limiting_flux,
+    }
+    return Outcome("steps", headline, summary, {"steps": test.steps, "curve": test.curve})
+
+
+def _read(message: flux_model_pb2.PressureLog, job: Job) -> tuple[Table, PressureLog]:
+    table = job.table(message.dataset).with_units(message.units)
+    return table, pressure_log(table, options_from(message, PressureOptions))
+
+
+def _labels(message: flux_model_pb2.PressureLog, log: PressureLog) -> dict[str, object]:
+    return {
+        "flux_unit": log.flux_unit,
+        "tmp_unit": log.tmp_unit,
+        "time_zero": log.time_zero,
+        "temperature_corrected": bool(message.temperature),
+    }
+
+
+def _setting(text: str, unit: str, what: str) -> float:
+    """Reads a quantity, or a bare number if the pressure column has no unit either."""
+    if unit:
+        return units.positive_quantity(text, unit, what)
+    number, given = units.split_quantity(text, what)
+    if given or number <= 0:
+        raise InputError(
+            f"The pressure column has no unit. Give it one, or {what} as a bare number."
+        )
+    return number

@@ -1,0 +1,100 @@
+"""A column of any type as numbers, as models take it."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.names import listed, quoted
+from retentate.core.table import Column, Table
+
+MAX_LEVELS = 30
+_DAY_MIN = 1440.0
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """`values` holds numbers, minutes since 1970 or midnight, or indices into `levels`.
+
+    An empty cell is NaN. Timestamps are on their own clock, whose offset is `time_zone`.
+    """
+
+    name: str
+    values: Floats
+    unit: str = ""
+    levels: tuple[str, ...] = ()
+    is_timestamp: bool = False
+    time_zone: str = ""
+
+    def numbers_of(self, texts: Sequence[str]) -> Floats:
+        return level_numbers(self.name, self.levels, texts)
+
+
+def level_numbers(name: str, levels: Sequence[str], texts: Sequence[str]) -> Floats:
+    """Returns each text's index in `levels`, or raises InputError."""
+    numbers = {level_key(level): number for number, level in enumerate(levels)}
+    try:
+        return np.array([numbers[level_key(text)] for text in texts], dtype=float)
+    except KeyError as error:
+        raise InputError(
+            f"{quoted(name)} has no level {quoted(error.args[0])}, only {listed(levels)}."
+        ) from None
+
+
+def level_key(label: str) -> str:
+    """Labels that differ only in letter case or spacing are one level."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
+def labels(column: Column) -> pa.Array:
+    return column.values.cast(pa.string())
+
+
+def encode(table: Table, wanted: str) -> Encoded:
+    """A text or true/false column is categorical."""
+    name, column = table.find(wanted), table.column(wanted)
+    if column.type == "number":
+        return Encoded(name, table.numbers(name), column.unit)
+    if column.type not in ("timestamp", "clock"):
+        return encode_levels(table, name, MAX_LEVELS)
+    minutes = column.values.cast(pa.int64()).to_numpy(zero_copy_only=False) / 60e6
+    if column.type == "clock":
+        known = np.isfinite(minutes)
+        minutes[known] = _unwrapped(minutes[known])
+        return Encoded(name, minutes, "min")
+    zone = column.values.type.tz or ""
+    if offset := zone and datetime.strptime(zone, "%z").utcoffset():
+        minutes += offset.total_seconds() / 60
+    return Encoded(name, minutes, is_timestamp=True, time_zone=zone)
+
+
+def encode_levels(table: Table, wanted: str, max_levels: int | None = None) -> Encoded:
+    """Treats any column as labels, numbered in the order in which they first appear."""
+    name = table.find(wanted)
+    coded = labels(table.columns[name]).dictionary_encode()
+    spellings: list[str] = coded.dictionary.to_pylist()
+    firsts: dict[str, tuple[int, str]] = {}
+    numbers = [firsts.setdefault(level_key(text), (len(firsts), text))[0] for text in spellings]
+    if max_levels and len(firsts) > max_levels:
+        raise InputError(
+            f"{table.describe(name)} has {len(firsts):,} different labels, and a categorical "
+            f"column may have {max_levels}."
+        )
+    values = np.array([*numbers, np.nan])[coded.indices.fill_null(len(numbers)).to_numpy()]
+    return Encoded(name, values, levels=tuple(text for _, text in firsts.values()))
+
+
+def _unwrapped(minutes: Floats) -> Floats:
+    """Counts on past midnight, past 12:59 on a 12-hour clock, and past 59:59 on a stopwatch."""
+    low, high = minutes.min(), minutes.max()
+    if high > _DAY_MIN:
+        return minutes
+    period = 60.0 if high < 60 else 720.0 if low >= 60 and high < 780 else _DAY_MIN
+    steps = np.diff(minutes, prepend=minutes[0])
+    turns = (steps < -period / 2) if np.median(steps) >= 0 else -1 * (steps > period / 2)
+    return np.asarray(minutes + period * np.cumsum(turns))

@@ -1,0 +1,1 @@
+"""Small feed-forward networks and their trainers, in NumPy."""

@@ -1,0 +1,135 @@
+"""Trains a network: scaling, early stopping and restarts."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.names import quoted
+from retentate.core.parallel import in_parallel
+from retentate.core.progress import Progress, ignore_progress
+from retentate.nn.activations import ACTIVATIONS, Reals
+from retentate.nn.layers import Layers
+from retentate.nn.network import MinMax, Network
+from retentate.nn.trainers import Epochs, levenberg_marquardt, momentum_descent
+
+MAX_UNITS = 64
+MAX_WEIGHTS = 5000
+MAX_EPOCHS = 100_000
+MAX_RESTARTS = 100
+# Below this many Jacobian values, single precision saves no time and costs accuracy.
+_SINGLE_PRECISION_FROM = 20_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to build and train a network.
+
+    Attributes:
+        trainer: `lm` (Levenberg-Marquardt), `gdm` (descent with momentum) or `br` (Bayesian).
+        patience: Stop after this many epochs with no new best on the validation rows.
+        learning_rate, momentum: Used by `gdm` alone.
+    """
+
+    hidden: tuple[int, ...] = (10,)
+    activation: str = "tansig"
+    trainer: str = "lm"
+    epochs: int = 1000
+    patience: int = 6
+    learning_rate: float = 0.1
+    momentum: float = 0.9
+    restarts: int = 1
+
+    def __post_init__(self) -> None:
+        rules = {
+            f"--hidden takes one or two layers of 1 to {MAX_UNITS} units.": len(self.hidden)
+            in (1, 2)
+            and all(1 <= units <= MAX_UNITS for units in self.hidden),
+            f"--activation must be one of {', '.join(ACTIVATIONS)}.": self.activation
+            in ACTIVATIONS,
+            f"--trainer must be lm, gdm or br, not {quoted(self.trainer)}.": self.trainer
+            in ("lm", "gdm", "br"),
+            f"--epochs must be from 1 to {MAX_EPOCHS:,}.": 1 <= self.epochs <= MAX_EPOCHS,
+            f"--restarts must be from 1 to {MAX_RESTARTS}.": 1 <= self.restarts <= MAX_RESTARTS,
+            "--learning-rate must be above 0 and at most 10.": 0 < self.learning_rate <= 10,
+            "--momentum must be from 0 to 1.": 0 <= self.momentum <= 1,
+        }
+        for message, holds in rules.items():
+            if not holds:
+                raise InputError(message)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The histories hold each epoch's mean squared error on outputs scaled to -1..1."""
+
+    network: Network
+    best_epoch: int
+    training_history: Floats
+    validation_history: Floats
+
+    @property
+    def score(self) -> float:
+        watched = self.validation_history if len(self.validation_history) else self.training_history
+        return float(watched[self.best_epoch])
+
+
+def train(
+    x: Floats,
+    y: Floats,
+    recipe: Recipe,
+    seed: int = 0,
+    validation: tuple[Floats, Floats] | None = None,
+    progress: Progress = ignore_progress,
+) -> Trained:
+    """Returns the best restart at its best epoch, judged on `validation` if that is given.
+
+    Args:
+        x, y: (rows, inputs) and (rows, outputs), in their own units.
+        recipe: The network and its trainer.
+        seed: The same seed gives the same network, on any number of cores.
+        validation: Rows for early stopping, which take no part in scaling or fitting.
+        progress: Called every epoch. It may raise to cancel.
+    """
+    layers = Layers((x.shape[1], *recipe.hidden, y.shape[1]), recipe.activation)
+    if layers.weight_count > MAX_WEIGHTS:
+        raise InputError(f"This network has over {MAX_WEIGHTS:,} weights. Use fewer units.")
+    x_scale, y_scale = MinMax.of(x), MinMax.of(y)
+    dtype = np.float32 if y.size * layers.weight_count >= _SINGLE_PRECISION_FROM else np.float64
+
+    def scaled(inputs: Floats, outputs: Floats) -> tuple[Reals, Reals]:
+        return (
+            np.ascontiguousarray(x_scale.apply(inputs).T, dtype),
+            np.ascontiguousarray(y_scale.apply(outputs).T, dtype),
+        )
+
+    fitted, watched = scaled(x, y), scaled(*validation) if validation else None
+
+    def restart(number: int, report: Progress) -> Trained:
+        start = layers.initial_weights(np.random.default_rng([seed, number]))
+        epochs = _epochs(recipe, layers, start, *fitted)
+        best, best_epoch = start, 0
+        training = [layers.squared_error(start, *fitted) / y.size]
+        judged = [layers.squared_error(start, *watched) / watched[1].size] if watched else training
+        for epoch, (weights, error) in enumerate(islice(epochs, recipe.epochs), 1):
+            report(epoch / recipe.epochs, "Training")
+            training.append(error / y.size)
+            if watched:
+                judged.append(layers.squared_error(weights, *watched) / watched[1].size)
+            # Regularisation gives up training error on purpose, so there the latest is best.
+            if judged[-1] <= judged[best_epoch] or (recipe.trainer == "br" and not watched):
+                best, best_epoch = weights, epoch
+            elif watched and epoch - best_epoch >= recipe.patience:
+                break
+        network = Network(layers, best, x_scale, y_scale)
+        return Trained(network, best_epoch, np.array(training), np.array(judged if watched else []))
+
+    return min(in_parallel(restart, range(recipe.restarts), progress), key=lambda run: run.score)
+
+
+def _epochs(recipe: Recipe, layers: Layers, weights: Floats, x: Reals, y: Reals) -> Epochs:
+    if recipe.trainer == "gdm":
+        return momentum_descent(layers, weights, x, y, recipe.learning_rate, recipe.momentum)
+    return levenberg_marquardt(layers, weights, x, y, bayesian=recipe.trainer == "br")

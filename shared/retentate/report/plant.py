@@ -1,0 +1,120 @@
+"""The report of `flux plant`."""
+
+import numpy as np
+
+from retentate.core.wording import figure
+from retentate.report.charts import BLUE, GREY, INK, ORANGE, VERMILION, new_chart, thinned
+from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables, interval
+
+TITLE = "Plant log"
+_MARKS = {
+    "filtration": (BLUE, "o"),
+    "relaxation": (ORANGE, "s"),
+    "backwash": (VERMILION, "v"),
+    "stop": (GREY, "x"),
+}
+
+
+def _units(summary: Summary) -> tuple[str, str, str]:
+    """Returns the units of flux, pressure and permeability."""
+    flux, tmp = (summary[key] or "as logged" for key in ("flux_unit", "tmp_unit"))
+    known = summary["flux_unit"] and summary["tmp_unit"]
+    return flux, tmp, f"{flux} per {tmp}" if known else "as logged"
+
+
+def conclusion(summary: Summary) -> Conclusion:
+    at_20c = " at 20 °C" if summary["temperature_corrected"] else ""
+    findings = [
+        f"The permeability{at_20c} is now {figure(summary['permeability_now'])} "
+        f"({_units(summary)[2]}); its best in this log was {figure(summary['clean_permeability'])}. "
+        f"The resistance changes by {interval(summary['irreversible_pct_per_day'])}% a day."
+    ]
+    if (share := summary["reversible_share"]) is not None:
+        findings.append(
+            f"Pauses and backwashes removed {share:.1%} of the fouling that built up within the "
+            f"{summary['cycle_count']:,} cycles."
+        )
+    if (days := summary["days_to_limit"]) and days["low"]:
+        latest = f"to {figure(days['high'], 2)} days" if days["high"] else "days or more"
+        findings.append(
+            f"At the latest flux and temperature, the limit is {figure(days['low'], 2)} {latest} "
+            "away. This extends a straight line, and fouling often speeds up."
+        )
+    cautions = []
+    if not at_20c:
+        cautions.append("With no --temperature, a change of 1 °C looks like 2.5% of fouling.")
+    return Conclusion(findings, cautions)
+
+
+def sections(summary: Summary, tables: Tables) -> list[Section]:
+    flux, tmp, _ = _units(summary)
+    medians = summary["cycle_medians"]
+    cycle_rows = [
+        [label, figure(medians[key])]
+        for key, label in {
+            "duration_min": "Length (min)",
+            "flux": f"Flux ({flux})",
+            "tmp": f"TMP ({tmp})",
+            "tmp_rise_20c_per_min": f"Rise in TMP per minute ({tmp})",
+        }.items()
+    ]
+    shares = [
+        [state.capitalize(), f"{share:.1%}"] for state, share in summary["time_shares"].items()
+    ]
+    note = (
+        f"Time counts from {summary['time_zero']}. With no flow the gauge reads "
+        f"{figure(summary['idle_tmp'])} ({tmp}), which was subtracted."
+    )
+    cycles: list[Chart | Grid] = [
+        _rates(summary, tables),
+        Grid(["The median cycle", ""], cycle_rows),
+    ]
+    return [
+        Section("Irreversible fouling", [_permeability(summary, tables)]),
+        Section(
+            "Reversible fouling", cycles if summary["cycle_count"] else ["No cycle was measurable."]
+        ),
+        Section("States", [_states(summary, tables), Grid(["State", "Readings"], shares), note]),
+    ]
+
+
+def _permeability(summary: Summary, tables: Tables) -> Chart:
+    cycles, trend = thinned(tables["cycles"]), summary["trend"]
+    chart, axes = new_chart("Time (days)", f"Permeability ({_units(summary)[2]})")
+    for column, label, colour in (
+        ("end", "End of a cycle", GREY),
+        ("start", "Start of a cycle", INK),
+    ):
+        values = 1 / cycles[f"{column}_resistance"].where(
+            lambda r: r > summary["trend"]["now"] / 10
+        )
+        axes.plot(cycles.start_min / 1440, values, "o", color=colour, markersize=1.5, label=label)
+    days = np.linspace(trend["since_min"], summary["end_min"], 50) / 1440
+    resistance = trend["now"] + (trend["per_day"]["value"] or 0) * (days - days[-1])
+    axes.plot(days, 1 / resistance, color=BLUE, linewidth=2, label="Trend")
+    for cleaned_min in summary["cleanings_min"]:
+        axes.axvline(cleaned_min / 1440, color=ORANGE, linestyle=":")
+    axes.set(ylim=(0, 1.35 * summary["clean_permeability"]))
+    axes.legend(markerscale=3, loc="lower left", ncols=3)
+    caption = (
+        "The trend runs from the last cleaning. Dotted lines mark recoveries taken for cleanings."
+    )
+    return Chart("permeability", caption, chart)
+
+
+def _rates(summary: Summary, tables: Tables) -> Chart:
+    cycles = thinned(tables["cycles"])
+    chart, axes = new_chart("Time (days)", f"TMP rise per minute ({_units(summary)[1]})", 2.8)
+    axes.plot(cycles.start_min / 1440, cycles.tmp_rise_20c_per_min, "o", color=BLUE, markersize=1.5)
+    return Chart("fouling_rate", "The fouling rate within each cycle.", chart)
+
+
+def _states(summary: Summary, tables: Tables) -> Chart:
+    readings = tables["first_readings"]
+    chart, axes = new_chart("Time (min)", f"TMP ({_units(summary)[1]})", 2.8)
+    axes.plot(readings.time_min, readings.tmp, color="#dde2e7")
+    for state, (colour, marker) in _MARKS.items():
+        if len(part := readings[readings.state == state]):
+            axes.plot(part.time_min, part.tmp, marker, color=colour, markersize=3, label=state)
+    chart.legend(loc="outside upper left", ncols=4)
+    return Chart("states", "The first cycles, to check that the states were recognised.", chart)

@@ -1,0 +1,109 @@
+"""The report of `flux train`."""
+
+from retentate.core.wording import figure
+from retentate.report import trained_charts
+from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables
+
+TITLE = "Trained model"
+_SCHEMES = {
+    "runs": "Whole runs were withheld, in {folds} folds.",
+    "forward": "In {folds} folds, the model saw the log up to a point and predicted as far again.",
+    "blocks": "Neighbouring rows resemble each other, so {folds} unbroken blocks were withheld.",
+    "random": "The rows seem independent, so they were withheld at random, in {folds} folds.",
+}
+
+
+def conclusion(summary: Summary) -> Conclusion:
+    test, cautions = summary["validation"], list(summary["cautions"])
+    folds = test["fold_errors_pct"]
+    trust = _SCHEMES[test["scheme"]].format(folds=test["folds"])
+    trust += (
+        f" Their errors ran from {min(folds):.1f}% to {max(folds):.1f}% of {test['relative_to']}"
+    )
+    if test["inside_band_pct"] is not None:
+        trust += f", and {test['inside_band_pct']:.0f}% of the values fell inside the 95% band"
+    findings = [f"{trust}."]
+    if summary["method"] == "auto":
+        ranked = sorted(summary["candidates"], key=lambda row: -row["weight"])
+        used = [f"{row['model']} ({row['weight']:.0%})" for row in ranked if row["weight"] >= 0.05]
+        plain = next(row for row in ranked if row["model"] in ("last value", "median"))
+        findings.append(
+            f"It blends {', '.join(used)}. The {plain['model']} alone is off by "
+            f"{plain['error_pct']:.1f}%."
+        )
+        if test["error_pct"] > 0.9 * plain["error_pct"]:
+            cautions.append(f"The model is hardly better than the {plain['model']}.")
+    if test["scheme"] == "runs" and test["folds"] < 3:
+        cautions.append(
+            "With two runs, each fold learns from only one. The stored model rests mostly on "
+            "physics, and is probably better than this error suggests."
+        )
+    if second := summary.get("second_dataset"):
+        findings.append(
+            f"On the second dataset the mean error is {second['error_pct']:.1f}% (MSE "
+            f"{figure(second['mse'])}), with {second['inside_band_pct']:.0f}% inside the band."
+        )
+    name, rise = next(iter(summary["importance_pct"].items()))
+    if rise and len(summary["importance_pct"]) > 1:
+        findings.append(f"The input that matters most is {name}.")
+    return Conclusion(findings, cautions)
+
+
+def sections(summary: Summary, tables: Tables) -> list[Section]:
+    found = [Section("Withheld predictions", trained_charts.withheld(summary, tables))]
+    if summary["method"] == "auto":
+        found.append(_comparison(summary))
+    if "phases" in summary:
+        found.append(_network(summary))
+    if "serial_hybrid" in summary:
+        found.append(_serial_hybrid(summary, tables))
+    return [*found, Section("What matters", [trained_charts.importance(summary)])]
+
+
+def _comparison(summary: Summary) -> Section:
+    rows = [["The blend", f"{summary['validation']['error_pct']:.1f}%", ""]] + [
+        [row["model"], f"{row['error_pct']:.1f}%", f"{row['weight']:.0%}"]
+        for row in summary["candidates"]
+    ]
+    note = (
+        "The blend is scored with weights that were chosen without the fold being scored. It can "
+        "therefore trail the best single model, which is only known afterwards. Outside the trained "
+        "ranges, the weight moves to the physical models."
+    )
+    return Section("Models compared", [Grid(["Model", "Mean error", "Weight"], rows, [0]), note])
+
+
+def _network(summary: Summary) -> Section:
+    recipe = summary["network"]
+    scale = ", with the target scaled to 0 to 1" if summary["method"] == "bioreactor" else ""
+    blocks: list[str | Grid | Chart] = [
+        f"The network has {'-'.join(map(str, recipe['hidden']))} {recipe['activation']} units, "
+        f"trained by {recipe['trainer']}. The table uses randomly chosen rows, as the papers do"
+        f"{scale}. Where neighbouring rows are alike, that flatters; trust the error at the top.",
+        Grid(
+            ["Phase", "Rows", "MSE", "R"],
+            [
+                [phase["name"], f"{phase['rows']:,}", figure(phase["mse"]), figure(phase["r"], 5)]
+                for phase in summary["phases"]
+            ],
+        ),
+    ]
+    if search := summary["search"]:
+        rows = [[row["hidden"], *(figure(v, 4) for v in list(row.values())[1:])] for row in search]
+        chosen = [row[0] for row in rows].index("-".join(map(str, recipe["hidden"])))
+        header = ["Units", "Training MSE", "Validation MSE", "Test MSE", "Overall MSE", "R"]
+        blocks.append(Grid(header, rows, [chosen]))
+    return Section("The network", blocks)
+
+
+def _serial_hybrid(summary: Summary, tables: Tables) -> Section:
+    hybrid = summary["serial_hybrid"]
+    text = (
+        f"On withheld runs the hybrid's MSE is {figure(hybrid['withheld_hybrid_mse'])}, and the "
+        f"network's alone is {figure(hybrid['withheld_network_mse'])}. {hybrid['singular_rows']} rows "
+        "near a singularity of the equations were left out. K contains TMP by definition, so TMP's "
+        "rank says little about fouling."
+    )
+    rows = [[trend["input"], f"{trend['r2']:.1%}"] for trend in hybrid["trends"]]
+    grid = Grid(["Input", "Share of K's variation that its cubic explains"], rows)
+    return Section("Serial hybrid", [text, trained_charts.k_trends(summary, tables), grid])

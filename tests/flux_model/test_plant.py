@@ -1,0 +1,101 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from retentate.core.errors import InputError
+from retentate.simulate.plant import flux_step_test, plant_log
+
+COLUMNS = {"time": "timestamp", "flux": "flux_lmh", "pressure": "tmp_bar"}
+WARM = COLUMNS | {"temperature": "temperature_degc"}
+
+
+def states_at(result, time_min):
+    spells = result.tables["states"]
+    return spells.state.to_numpy()[np.searchsorted(spells.from_min, time_min + 1e-6) - 1]
+
+
+@pytest.mark.parametrize(
+    "form", ["plain", "status", "suction gauge with an offset", "unsigned flow"]
+)
+def test_states_and_fouling_rates_are_recovered(client, form, tmp_path):
+    log = plant_log(days=6)
+    if form == "suction gauge with an offset":
+        log["tmp_bar"] = -log.tmp_bar - 0.015
+    if form == "unsigned flow":
+        log["flux_lmh"] = log.flux_lmh.abs()
+    result = client.flux.plant(
+        log, status="state" * (form == "status"), tmp_limit="300 mbar", **WARM
+    )
+    summary, cycles = result.summary, result.tables["cycles"]
+    assert (states_at(result, np.arange(len(log)) / 2) == log.state).mean() > 0.995
+    assert summary["cycle_count"] == 6 * 110
+    assert summary["clean_permeability"] == pytest.approx(250, rel=0.01)
+    assert summary["irreversible_pct_per_day"]["value"] == pytest.approx(3, rel=0.03)
+    assert cycles.tmp_rise_20c_per_min.median() == pytest.approx(0.1 * 0.01, rel=0.05)
+    assert summary["reversible_share"] > 0.99
+    # The last day's median is near 17 °C, where water is 8% more viscous than at 20 °C.
+    offset = 0.015 * (form == "suction gauge with an offset")
+    expected_days = ((0.3 - offset) / 0.108 - 1.095 - 0.18) / 0.03
+    assert summary["days_to_limit"]["value"] == pytest.approx(expected_days, rel=0.12)
+    assert "Reversible fouling" in result.write(tmp_path).read_text("utf-8")
+
+
+def test_the_trend_starts_at_the_last_cleaning(client):
+    first, second = plant_log(days=4, irreversible_per_day=0.15), plant_log(1, days=3)
+    second["timestamp"] += pd.Timedelta(days=4)
+    summary = client.flux.plant(pd.concat([first, second]), **WARM).summary
+    assert summary["cleanings_min"] == pytest.approx([4 * 1440], abs=30)
+    assert summary["irreversible_pct_per_day"]["value"] == pytest.approx(3, rel=0.1)
+
+
+def test_a_plant_that_never_pauses_or_fouls(client, tmp_path):
+    log = plant_log(days=2, reversible_per_min=0, irreversible_per_day=0).query(
+        "state == 'filtration'"
+    )
+    log["timestamp"] = pd.date_range("2025-01-01", periods=len(log), freq="min")
+    result = client.flux.plant(log, tmp_limit="1 bar", **WARM)
+    assert "no clear irreversible fouling" in result.summary["headline"]
+    assert result.summary["permeability_now"] == pytest.approx(250, rel=0.01)
+    assert result.write(tmp_path).exists()
+
+
+def test_the_real_bioreactor_without_its_status_column(client, reference_data):
+    log = pd.read_csv(
+        reference_data / "tables/mines_mbr/log.csv", nrows=15_000, parse_dates=["Date.Time"]
+    )
+    columns = {"time": "Date.Time", "flux": "mbr_1_perm_flow", "pressure": "mbr_1_tmp"}
+    result = client.flux.plant(log[list(columns.values())], **columns)
+    time_min = (log["Date.Time"] - log["Date.Time"][0]).dt.total_seconds() / 60
+    assert ((states_at(result, time_min) == "filtration") == log.mbr_1_mode_1).mean() > 0.88
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_critical_flux_from_flux_steps(client, seed):
+    test = flux_step_test(seed, critical_lmh=22)
+    summary = client.flux.steps(test, time="time_min", flux="flux_lmh", pressure="tmp_mbar").summary
+    assert summary["stepped"] == "flux"
+    assert list(summary["critical_flux"].values()) == pytest.approx([20, 25], abs=0.2)
+
+
+@pytest.mark.parametrize("readings", [1, 30])
+def test_limiting_flux_from_pressure_steps(client, readings, tmp_path):
+    tmp_bar = np.repeat([0.1, 0.2, 0.5, 1, 1.5, 2, 3], readings)
+    noise = np.random.default_rng(0).normal(1, 0.004, (2, len(tmp_bar)))
+    test = pd.DataFrame(
+        {"P_bar": tmp_bar * noise[0], "J_lmh": -80 * np.expm1(-tmp_bar / 0.7) * noise[1]}
+    )
+    timing = {"time": "t_min"} if readings > 1 else {}
+    result = client.flux.steps(
+        test.assign(t_min=test.index), flux="J_lmh", pressure="P_bar", **timing
+    )
+    assert result.summary["stepped"] == "pressure"
+    assert result.summary["limiting_flux"]["value"] == pytest.approx(80, rel=0.02)
+    assert list(result.summary["critical_flux"].values()) == pytest.approx([19.9, 40.8], rel=0.02)
+    assert result.write(tmp_path).exists()
+
+
+def test_too_few_steps(client):
+    with pytest.raises(InputError, match="three steps"):
+        client.flux.steps(
+            flux_step_test()[:180], time="time_min", flux="flux_lmh", pressure="tmp_mbar"
+        )
