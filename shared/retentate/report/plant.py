@@ -18,8 +18,7 @@ _MARKS = {
 def _units(summary: Summary) -> tuple[str, str, str]:
     """Returns the units of flux, pressure and permeability."""
     flux, tmp = (summary[key] or "as logged" for key in ("flux_unit", "tmp_unit"))
-    known = summary["flux_unit"] and summary["tmp_unit"]
-    return flux, tmp, f"{flux} per {tmp}" if known else "as logged"
+    return flux, tmp, f"{summary['flux_unit'] or 'flow'} per {summary['tmp_unit'] or 'pressure'}"
 
 
 def conclusion(summary: Summary) -> Conclusion:
@@ -35,9 +34,9 @@ def conclusion(summary: Summary) -> Conclusion:
             f"{summary['cycle_count']:,} cycles."
         )
     if (days := summary["days_to_limit"]) and days["low"]:
-        latest = f"to {figure(days['high'], 2)} days" if days["high"] else "days or more"
+        latest = f"to {figure(days['high'])} days" if days["high"] else "days or more"
         findings.append(
-            f"At the latest flux and temperature, the limit is {figure(days['low'], 2)} {latest} "
+            f"At the latest flux and temperature, the limit is {figure(days['low'])} {latest} "
             "away. This extends a straight line, and fouling often speeds up."
         )
     cautions = []
@@ -110,11 +109,15 @@ def _rates(summary: Summary, tables: Tables) -> Chart:
 
 
 def _states(summary: Summary, tables: Tables) -> Chart:
-    readings = tables["first_readings"]
+    readings = tables["sample_readings"]
     chart, axes = new_chart("Time (min)", f"TMP ({_units(summary)[1]})", 2.8)
     axes.plot(readings.time_min, readings.tmp, color="#dde2e7")
     for state, (colour, marker) in _MARKS.items():
         if len(part := readings[readings.state == state]):
             axes.plot(part.time_min, part.tmp, marker, color=colour, markersize=3, label=state)
     chart.legend(loc="outside upper left", ncols=4)
-    return Chart("states", "The first cycles, to check that the states were recognised.", chart)
+    return Chart(
+        "states",
+        "Some cycles from the middle of the log, to check that the states were recognised.",
+        chart,
+    )

@@ -28,7 +28,7 @@ def conclusion(summary: Summary) -> Conclusion:
         used = [f"{row['model']} ({row['weight']:.0%})" for row in ranked if row["weight"] >= 0.05]
         plain = next(row for row in ranked if row["model"] in ("last value", "median"))
         findings.append(
-            f"It blends {', '.join(used)}. The {plain['model']} alone is off by "
+            f"Its weight is on: {', '.join(used)}. The {plain['model']} alone is off by "
             f"{plain['error_pct']:.1f}%."
         )
         if test["error_pct"] > 0.9 * plain["error_pct"]:

@@ -64,15 +64,9 @@ def analyse_plant(request: flux_model_pb2.AnalysePlantRequest, job: Job) -> Outc
         "tmp_limit": limit,
         "days_to_limit": days,
     }
-    first = int(np.argmax(states == 0))
-    shown = slice(
-        first,
-        first
-        + min(
-            _PLOTTED_READINGS,
-            ends[min(int(np.searchsorted(starts, first)) + 12, len(ends) - 1)] - first,
-        ),
-    )
+    middle = len(starts) // 2
+    first, last = starts[max(middle - 6, 0)], ends[min(middle + 6, len(ends) - 1)]
+    shown = slice(first, min(last, first + _PLOTTED_READINGS))
     tables = {
         "cycles": cycles,
         "states": {
@@ -80,7 +74,7 @@ def analyse_plant(request: flux_model_pb2.AnalysePlantRequest, job: Job) -> Outc
             "until_min": log.time_min[ends - 1] + step_min,
             "state": np.array(STATES)[states[starts]],
         },
-        "first_readings": {
+        "sample_readings": {
             "time_min": log.time_min[shown],
             "tmp": log.tmp[shown],
             "state": np.array(STATES)[states[shown]],

@@ -8,7 +8,12 @@ import numpy as np
 from retentate.core.progress import Progress
 from retentate.flux_model.domain.law_fit import normalised
 from retentate.flux_model.domain.learning import learners, terms
-from retentate.flux_model.domain.learning.physical import LIMITING_FLUX, driver_of, fit_physical
+from retentate.flux_model.domain.learning.physical import (
+    LIMITING_FLUX,
+    RUN_SCATTER,
+    driver_of,
+    fit_physical,
+)
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.terms import Term
 
@@ -122,6 +127,9 @@ def _correction(base: list[Term], sample: Problem, seed: int, progress: Progress
     x, left = sample.x.copy(), sample.z - terms.total(base, sample.x)
     if sample.runs is None and (time := sample.column_of("time")) is not None:
         x[:, time] = 0  # the drift has dealt with time, and its last wiggle says nothing
+    if sample.runs is not None:  # a small offset of a whole run is chance, and not to be learnt
+        offsets = np.bincount(sample.runs, left) / np.maximum(np.bincount(sample.runs), 1)
+        left -= np.clip(offsets, -2 * RUN_SCATTER, 2 * RUN_SCATTER)[sample.runs]
     for column in x.T:  # between two levels, a network could bend in any way
         if len(levels := np.unique(column)) == 2 and levels.tolist() != [0, 1]:
             column[:] = 0
