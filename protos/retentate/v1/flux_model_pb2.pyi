@@ -403,6 +403,86 @@ class TrainModelRequest(_message.Message):
 Global___TrainModelRequest: _TypeAlias = TrainModelRequest  # noqa: Y015
 
 @_typing.final
+class TuneNetworkRequest(_message.Message):
+    """Asks for a tuned network."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    RANDOM_SPLIT_FIELD_NUMBER: _builtins.int
+    method: _builtins.str
+    """`rsm` (the default), `paper` (its 60-run design) or `ovat` (one variable at a time)."""
+    random_split: _builtins.bool
+    """Withhold random rows, as the paper does, even if the rows are not independent."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def data(self) -> Global___TrainingData:
+        """What to learn."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        data: Global___TrainingData | None = ...,
+        method: _builtins.str = ...,
+        random_split: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "job", b"job"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "job", b"job", "method", b"method", "random_split", b"random_split"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TuneNetworkRequest: _TypeAlias = TuneNetworkRequest  # noqa: Y015
+
+@_typing.final
+class TuningTrial(_message.Message):
+    """One cross-validated trial of a tuning study. It is queued by the study, and is not a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    SPLIT_SEED_FIELD_NUMBER: _builtins.int
+    RANDOM_SPLIT_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    split_seed: _builtins.int
+    """The study's seed, which fixes the split."""
+    random_split: _builtins.bool
+    """Whether the split is random."""
+    seed: _builtins.int
+    """The seed of the initial weights."""
+    @_builtins.property
+    def data(self) -> Global___TrainingData:
+        """What to learn, with the dataset pinned."""
+
+    @_builtins.property
+    def network(self) -> Global___NetworkSettings:
+        """The network to try."""
+
+    def __init__(
+        self,
+        *,
+        data: Global___TrainingData | None = ...,
+        network: Global___NetworkSettings | None = ...,
+        split_seed: _builtins.int = ...,
+        random_split: _builtins.bool = ...,
+        seed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "network", b"network"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "network", b"network", "random_split", b"random_split", "seed", b"seed", "split_seed", b"split_seed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TuningTrial: _TypeAlias = TuningTrial  # noqa: Y015
+
+@_typing.final
 class PressureLog(_message.Message):
     """Says where a dataset records flux and pressure."""
 

@@ -53,6 +53,11 @@ class FluxModelServiceStub:
                 request_serializer=retentate_dot_v1_dot_flux__model__pb2.TrainModelRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.TuneNetwork = channel.unary_unary(
+                '/retentate.v1.FluxModelService/TuneNetwork',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.TuneNetworkRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
         self.AnalysePlant = channel.unary_unary(
                 '/retentate.v1.FluxModelService/AnalysePlant',
                 request_serializer=retentate_dot_v1_dot_flux__model__pb2.AnalysePlantRequest.SerializeToString,
@@ -96,6 +101,13 @@ class FluxModelServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TuneNetwork(self, request, context):
+        """Chooses a network's settings by designed trials, which any replica can run, and stores a model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def AnalysePlant(self, request, context):
         """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result.
         """
@@ -133,6 +145,11 @@ def add_FluxModelServiceServicer_to_server(servicer, server):
             'TrainModel': grpc.unary_unary_rpc_method_handler(
                     servicer.TrainModel,
                     request_deserializer=retentate_dot_v1_dot_flux__model__pb2.TrainModelRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'TuneNetwork': grpc.unary_unary_rpc_method_handler(
+                    servicer.TuneNetwork,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.TuneNetworkRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
             'AnalysePlant': grpc.unary_unary_rpc_method_handler(
@@ -233,6 +250,33 @@ class FluxModelService:
             target,
             '/retentate.v1.FluxModelService/TrainModel',
             retentate_dot_v1_dot_flux__model__pb2.TrainModelRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TuneNetwork(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/TuneNetwork',
+            retentate_dot_v1_dot_flux__model__pb2.TuneNetworkRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,

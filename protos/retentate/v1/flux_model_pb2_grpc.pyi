@@ -43,6 +43,8 @@ class FluxModelServiceStub:
     """Finds the permeability from flux at several pressures, and stores a result."""
     TrainModel: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.TrainModelRequest, _operations_pb2.Operation]
     """Learns one column from others, validated on withheld runs or later times, and stores a model."""
+    TuneNetwork: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.TuneNetworkRequest, _operations_pb2.Operation]
+    """Chooses a network's settings by designed trials, which any replica can run, and stores a model."""
     AnalysePlant: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.AnalysePlantRequest, _operations_pb2.Operation]
     """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result."""
     AnalyseSteps: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.AnalyseStepsRequest, _operations_pb2.Operation]
@@ -63,6 +65,8 @@ class FluxModelServiceAsyncStub(FluxModelServiceStub):
     """Finds the permeability from flux at several pressures, and stores a result."""
     TrainModel: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.TrainModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Learns one column from others, validated on withheld runs or later times, and stores a model."""
+    TuneNetwork: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.TuneNetworkRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Chooses a network's settings by designed trials, which any replica can run, and stores a model."""
     AnalysePlant: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.AnalysePlantRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result."""
     AnalyseSteps: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.AnalyseStepsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
@@ -98,6 +102,14 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Learns one column from others, validated on withheld runs or later times, and stores a model."""
+
+    @_abc_1.abstractmethod
+    def TuneNetwork(
+        self,
+        request: _flux_model_pb2.TuneNetworkRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Chooses a network's settings by designed trials, which any replica can run, and stores a model."""
 
     @_abc_1.abstractmethod
     def AnalysePlant(

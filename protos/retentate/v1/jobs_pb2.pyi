@@ -3,10 +3,13 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import any_pb2 as _any_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.rpc import status_pb2 as _status_pb2
 from retentate.v1 import catalog_pb2 as _catalog_pb2
@@ -161,6 +164,10 @@ class JobRecord(_message.Message):
     FIRST_VERSION_FIELD_NUMBER: _builtins.int
     ITEM_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    WAITING_FOR_FIELD_NUMBER: _builtins.int
+    WAITING_PROGRESS_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """The version of this stored format."""
     id: _builtins.str
@@ -173,6 +180,8 @@ class JobRecord(_message.Message):
     """Seconds since 1970 after which the job counts as abandoned."""
     first_version: _builtins.int
     """The lowest version that the outcome can have; see Repository.commit."""
+    parent: _builtins.str
+    """The job that this is a part of. A part is not listed, and stops when its parent has ended."""
     @_builtins.property
     def status(self) -> Global___JobStatus:
         """The public part."""
@@ -189,6 +198,18 @@ class JobRecord(_message.Message):
     def error(self) -> _status_pb2.Status:
         """The cause, on failure."""
 
+    @_builtins.property
+    def value(self) -> _struct_pb2.Struct:
+        """A part's outcome, which is not worth an item of its own."""
+
+    @_builtins.property
+    def waiting_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The jobs that must end before this one runs again. Until then it holds no worker."""
+
+    @_builtins.property
+    def waiting_progress(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The progress at the start and at the end of that wait."""
+
     def __init__(
         self,
         *,
@@ -202,10 +223,14 @@ class JobRecord(_message.Message):
         first_version: _builtins.int = ...,
         item: _catalog_pb2.Item | None = ...,
         error: _status_pb2.Status | None = ...,
+        parent: _builtins.str = ...,
+        value: _struct_pb2.Struct | None = ...,
+        waiting_for: _abc.Iterable[_builtins.str] | None = ...,
+        waiting_progress: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "item", b"item", "request", b"request", "status", b"status"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "item", b"item", "request", b"request", "status", b"status", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "first_version", b"first_version", "format_version", b"format_version", "holder", b"holder", "id", b"id", "item", b"item", "lease_end_s", b"lease_end_s", "request", b"request", "request_sha256", b"request_sha256", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "first_version", b"first_version", "format_version", b"format_version", "holder", b"holder", "id", b"id", "item", b"item", "lease_end_s", b"lease_end_s", "parent", b"parent", "request", b"request", "request_sha256", b"request_sha256", "status", b"status", "value", b"value", "waiting_for", b"waiting_for", "waiting_progress", b"waiting_progress"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

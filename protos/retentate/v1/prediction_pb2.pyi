@@ -31,6 +31,8 @@ class _VariableTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Variable
     """One of `levels`, sent as text."""
     VARIABLE_TYPE_TIMESTAMP: _VariableType.ValueType  # 2
     """An ISO 8601 timestamp, sent as text. `low` and `high` are minutes since 1970 on its own clock."""
+    VARIABLE_TYPE_INTEGER: _VariableType.ValueType  # 3
+    """A number that can be set only to whole values."""
 
 class VariableType(_VariableType, metaclass=_VariableTypeEnumTypeWrapper):
     """What a variable's values are."""
@@ -41,6 +43,8 @@ VARIABLE_TYPE_CATEGORY: VariableType.ValueType  # 1
 """One of `levels`, sent as text."""
 VARIABLE_TYPE_TIMESTAMP: VariableType.ValueType  # 2
 """An ISO 8601 timestamp, sent as text. `low` and `high` are minutes since 1970 on its own clock."""
+VARIABLE_TYPE_INTEGER: VariableType.ValueType  # 3
+"""A number that can be set only to whole values."""
 Global___VariableType: _TypeAlias = VariableType  # noqa: Y015
 
 @_typing.final
@@ -180,7 +184,7 @@ class OutputValues(_message.Message):
 
     @_builtins.property
     def lows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The lower ends of the 95% prediction intervals."""
+        """The lower ends of the 95% prediction intervals; NaN if the data left no estimate of error."""
 
     @_builtins.property
     def highs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
@@ -211,8 +215,11 @@ class PredictRequest(_message.Message):
 
     MODEL_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
+    CHECK_DISTANCE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model, as `name` (its latest version) or `name@3`."""
+    check_distance: _builtins.bool
+    """Also fill `far_from_runs`. This allows only 1,000 points."""
     @_builtins.property
     def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___InputValues]:
         """One entry for each input in the model's signature, all of one length."""
@@ -222,10 +229,11 @@ class PredictRequest(_message.Message):
         *,
         model: _builtins.str = ...,
         inputs: _abc.Iterable[Global___InputValues] | None = ...,
+        check_distance: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_distance", b"check_distance", "inputs", b"inputs", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -240,6 +248,7 @@ class PredictResponse(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
     EXTRAPOLATED_FIELD_NUMBER: _builtins.int
+    FAR_FROM_RUNS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The version that answered, as `name@3`."""
     @_builtins.property
@@ -250,16 +259,21 @@ class PredictResponse(_message.Message):
     def extrapolated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
         """For each point, whether an input lies outside its trained range."""
 
+    @_builtins.property
+    def far_from_runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """For each point, whether it lies outside the hull of the training runs, or in a hole among them."""
+
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
         outputs: _abc.Iterable[Global___OutputValues] | None = ...,
         extrapolated: _abc.Iterable[_builtins.bool] | None = ...,
+        far_from_runs: _abc.Iterable[_builtins.bool] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["extrapolated", b"extrapolated", "model", b"model", "outputs", b"outputs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["extrapolated", b"extrapolated", "far_from_runs", b"far_from_runs", "model", b"model", "outputs", b"outputs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,6 +24,9 @@ class FluxApi:
         test = [(request, "test_dataset")] if request.test_dataset else []
         return self._start("TrainModel", request, [(request.data, "dataset"), *test])
 
+    def tune_network(self, request: pb.TuneNetworkRequest) -> Operation:
+        return self._start("TuneNetwork", request, [(request.data, "dataset")])
+
     def analyse_plant(self, request: pb.AnalysePlantRequest) -> Operation:
         return self._start("AnalysePlant", request, [(request.log, "dataset")])
 
@@ -39,6 +42,8 @@ def create(platform: Platform) -> Service:
             "FitFlux": imported_when_run(f"{jobs}.fouling", "fit_flux"),
             "MeasurePermeability": imported_when_run(f"{jobs}.fouling", "measure_permeability"),
             "TrainModel": imported_when_run(f"{jobs}.training", "train_model"),
+            "TuneNetwork": imported_when_run(f"{jobs}.tuning", "tune_network"),
+            "RunTrial": imported_when_run(f"{jobs}.trials", "run_trial"),
             "AnalysePlant": imported_when_run(f"{jobs}.plant", "analyse_plant"),
             "AnalyseSteps": imported_when_run(f"{jobs}.plant", "analyse_steps"),
         },

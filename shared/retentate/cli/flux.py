@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from retentate.cli.options import File, Output, Reading, option, with_option_groups
+from retentate.cli.options import File, Output, Reading, option, repeated, with_option_groups
 from retentate.cli.terminal import deliver
 
 if TYPE_CHECKING:
@@ -44,10 +44,10 @@ def fit(
     log: Log,
     *,
     threshold: Annotated[
-        list[str] | None, option('When flux reaches "900 LMH" or 50%. Repeatable.', "Q", _ASK)
+        list[str] | None, repeated('When flux reaches "900 LMH" or 50%.', "Q", _ASK)
     ] = None,
     volume_at: Annotated[
-        list[str] | None, option('The permeate volume by a time, as "2 h". Repeatable.', "Q", _ASK)
+        list[str] | None, repeated('The permeate volume by a time, as "2 h".', "Q", _ASK)
     ] = None,
     batch_volume: Annotated[str, option("The area needed for this volume...", "Q", _ASK)] = "",
     batch_time: Annotated[str, option("...in this time.", "Q", _ASK)] = "",

@@ -1,9 +1,9 @@
-"""`retentate flux train`"""
+"""`retentate flux train` and `retentate flux tune`"""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from retentate.cli.options import File, Output, Reading, option, with_option_groups
+from retentate.cli.options import File, Output, Reading, option, repeated, with_option_groups
 from retentate.cli.terminal import deliver
 from retentate.core.errors import InputError
 
@@ -13,9 +13,7 @@ _DATA, _NETWORK = "What to learn", "One network (with --method)"
 @dataclass(frozen=True)
 class Columns:
     target: Annotated[str, option("The column to predict.", "COL", _DATA)]
-    input: Annotated[
-        list[str] | None, option("A column to predict from. Repeatable.", "COL", _DATA)
-    ] = None
+    input: Annotated[list[str] | None, repeated("A column to predict from.", "COL", _DATA)] = None
     time: Annotated[str, option("The time column, which is an input too.", "COL", _DATA)] = ""
     group: Annotated[str, option("The column that names each run.", "COL", _DATA)] = ""
 
@@ -82,6 +80,36 @@ def train(
             search=search,
             feed_volume=feed_volume,
             pressure=pressure,
+            name=output.name,
+            seed=output.seed,
+            **columns.options(),
+            **reading.options(),
+        ),
+    )
+
+
+@with_option_groups
+def tune(
+    file: File,
+    columns: Columns,
+    *,
+    method: Annotated[str, option("rsm (the default), paper or ovat.", "NAME", _DATA)] = "rsm",
+    random_split: Annotated[
+        bool, option("Withhold random rows, as the paper does.", None, _DATA, "--random-split")
+    ] = False,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """Choose a network's settings by designed trials. Run it again to resume.
+
+    Example: retentate flux tune log.csv --target flux --input pump --input TMP
+    """
+    deliver(
+        output,
+        lambda client: client.flux.tune(
+            file,
+            method=method,
+            random_split=random_split,
             name=output.name,
             seed=output.seed,
             **columns.options(),

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from retentate.cli import catalog, flux, flux_plant, flux_train, jobs
+from retentate.cli import catalog, flux, flux_plant, flux_train, jobs, optimize, rsm
 from retentate.cli.demo import demo
 from retentate.cli.options import File, Json, Output, Reading, option, with_option_groups
 from retentate.cli.serve import serve
@@ -80,9 +80,17 @@ def report(
 
 app.command()(serve)
 app.command()(demo)
-for command in (flux_train.train, flux_plant.plant, flux_plant.steps):
+for command in (
+    flux_train.train,
+    flux_train.tune,
+    flux_plant.plant,
+    flux_plant.steps,
+    optimize.cleaning,
+):
     flux.app.command()(command)
 app.add_typer(flux.app, name="flux")
+app.add_typer(rsm.app, name="rsm")
+app.command()(optimize.optimize)
 data = catalog.catalog_app("data", "datasets")
 data.command()(catalog.upload)
 app.add_typer(data, name="data")

@@ -22,6 +22,10 @@ def option(text: str, metavar: str | None, panel: str | None = None, *names: str
     )
 
 
+def repeated(text: str, metavar: str, panel: str | None = None) -> Any:
+    return option(f"{text} Repeatable.", metavar, panel)
+
+
 File = Annotated[
     str, typer.Argument(metavar="FILE", help="A CSV, TSV or xlsx file, or a stored dataset's name.")
 ]
@@ -32,7 +36,7 @@ _READING = "Reading the file"
 @dataclass(frozen=True)
 class Reading:
     unit: Annotated[
-        list[str] | None, option("A column's unit, as Weight=g. Repeatable.", "COL=UNIT", _READING)
+        list[str] | None, repeated("A column's unit, as Weight=g.", "COL=UNIT", _READING)
     ] = None
     decimal: Annotated[str, option("The decimal mark: point or comma.", "MARK", _READING)] = ""
     date_order: Annotated[str, option("dmy, mdy or ymd.", "ORDER", _READING)] = ""
@@ -40,9 +44,7 @@ class Reading:
     separator: Annotated[str, option("A character, tab or space.", "SEP", _READING)] = ""
     sheet: Annotated[str, option("The workbook's sheet.", "NAME", _READING)] = ""
     header_row: Annotated[int, option("The row that names the columns.", "N", _READING)] = 0
-    text: Annotated[
-        list[str] | None, option("Keep a column as text. Repeatable.", "COL", _READING)
-    ] = None
+    text: Annotated[list[str] | None, repeated("Keep a column as text.", "COL", _READING)] = None
 
     def options(self) -> "ReadOptions":
         if not 0 <= self.header_row < 2**31:

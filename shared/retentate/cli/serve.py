@@ -28,7 +28,7 @@ def serve(
     """
     from retentate.adapters import server_backend
     from retentate.core.settings import load_settings
-    from retentate.runtime.channels import read_pem
+    from retentate.runtime.channels import Channels, read_pem
     from retentate.runtime.host import Host, Listener
 
     if service not in (*SERVICES, "all"):
@@ -51,8 +51,9 @@ def serve(
     logging.basicConfig(
         level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", force=True
     )
+    peers = Channels(settings.address_of, listener.token, settings.tls_ca)
     stop = threading.Event()
-    running = Host(names, server_backend(settings), listener, settings.workers)
+    running = Host(names, server_backend(settings), listener, settings.workers, peers)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     running.run_in_full()

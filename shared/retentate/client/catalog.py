@@ -4,11 +4,10 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from retentate.client.connection import CALL_TIMEOUT_S, TRANSFER_TIMEOUT_S
 from retentate.client.result import Result
 from retentate.core.errors import InputError
 from retentate.core.files import output_errors
-from retentate.runtime.channels import Channels
+from retentate.runtime.channels import CALL_TIMEOUT_S, TRANSFER_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import catalog_pb2
 from retentate.v1.catalog_pb2 import Item, Kind

@@ -11,8 +11,10 @@ from retentate.client.connection import connect
 from retentate.client.datasets import Data, Datasets, ReadOptions
 from retentate.client.flux import Flux
 from retentate.client.jobs import Jobs, job_options
+from retentate.client.optimizer import Optimizer
 from retentate.client.prediction import predict_table
 from retentate.client.result import Result
+from retentate.client.rsm import Rsm
 from retentate.core.errors import NotFoundError
 from retentate.core.progress import Progress, ignore_progress
 from retentate.core.settings import load_settings
@@ -59,6 +61,10 @@ class Client:
         self.results = Results(self._channels, KIND_RESULT)
         self.jobs = Jobs(self._channels, self.results, progress)
         self.flux = Flux(self._channels, self.data, self.jobs)
+        self.rsm = Rsm(self._channels, self.data, self.jobs)
+        optimizer = Optimizer(self._channels, self.jobs)
+        self.optimize = optimizer.optimize
+        self.plan_cleaning = optimizer.plan_cleaning
 
     def predict(
         self, model: str | Result, points: Data, **options: Unpack[ReadOptions]

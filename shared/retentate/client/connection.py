@@ -11,10 +11,6 @@ from retentate.runtime.registry import SERVICES
 if TYPE_CHECKING:
     from retentate.runtime.host import Host
 
-# A stalled server must not hang a script for ever.
-CALL_TIMEOUT_S = 120.0
-TRANSFER_TIMEOUT_S = 3600.0
-
 
 def connect(settings: Settings) -> tuple[Channels, Callable[[], None]]:
     """Returns the channels, and the function that closes all that was opened."""

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
 
 from retentate.client.catalog import Catalog
-from retentate.client.connection import TRANSFER_TIMEOUT_S
 from retentate.client.requests import build
 from retentate.core.errors import InputError, NotFoundError
 from retentate.core.formats import CHUNK_BYTES, MAX_TABLE_BYTES
 from retentate.core.names import quoted
 from retentate.core.progress import Progress
 from retentate.core.table import Table
-from retentate.runtime.channels import Channels
+from retentate.runtime.channels import TRANSFER_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import data_ingest_pb2
 from retentate.v1.catalog_pb2 import KIND_DATASET, Item

@@ -9,7 +9,7 @@ import pandas as pd
 from retentate.client.result import Result
 from retentate.simulate.fouling import balance_log
 from retentate.simulate.plant import flux_step_test, plant_log
-from retentate.simulate.rigs import whey_runs
+from retentate.simulate.rigs import whey_flux_lmh, whey_runs
 
 if TYPE_CHECKING:
     from retentate.client.client import Client
@@ -95,10 +95,46 @@ def steps(client: "Client", name: str, seed: int) -> Result:
     )
 
 
+def surface(client: "Client", name: str, seed: int) -> Result:
+    """Plans runs of the whey rig, takes simulated measurements, and fits them."""
+    design = client.rsm.design(
+        {"TMP (bar)": (1, 4), "Cross-flow (L/min)": (5, 10)},
+        responses=["Flux (LMH)", "Energy (Wh/L)"],
+        name=name,
+        seed=seed,
+    )
+    sheet = design.tables["run_sheet"]
+    tmp_bar, flow = sheet["TMP (bar)"], sheet["Cross-flow (L/min)"]
+    flux = np.array(
+        [whey_flux_lmh(np.array([60.0]), p, q, 1)[0] for p, q in zip(tmp_bar, flow, strict=True)]
+    )
+    sheet["Flux (LMH)"] = flux * np.random.default_rng(seed).normal(1, 0.015, len(flux))
+    # A pump of 60% efficiency, on 0.5 m² of membrane.
+    sheet["Energy (Wh/L)"] = tmp_bar * 1e5 * flow / 6e4 / 0.6 / (0.5 * sheet["Flux (LMH)"])
+    return client.rsm.fit(_stored(client, sheet, name), seed=seed)
+
+
+def optimum(client: "Client", name: str, seed: int) -> Result:
+    model = name.removesuffix("optimum") + "surface"
+    return client.optimize(
+        model, maximize="Flux", minimize="Energy", pareto=True, suggest=3, name=name, seed=seed
+    )
+
+
+def cleaning(client: "Client", name: str, seed: int) -> Result:
+    model = name.removesuffix("cleaning") + "fouling"
+    return client.plan_cleaning(
+        model, downtime="5 min", water="30 L/m2", recovery="90%", name=name, seed=seed
+    )
+
+
 STUDIES: dict[str, Callable[["Client", str, int], Result]] = {
     "fouling": fouling,
     "permeability": permeability,
     "training": training,
     "plant": plant,
     "steps": steps,
+    "surface": surface,
+    "optimum": optimum,
+    "cleaning": cleaning,
 }

@@ -143,6 +143,30 @@ class Flux:
             request.test_dataset = self._datasets.reference(test, [target], read)
         return self._jobs.run(self._stub.TrainModel, request)
 
+    def tune(
+        self,
+        data: Data,
+        *,
+        target: str,
+        inputs: Sequence[str] = (),
+        time: str = "",
+        group: str = "",
+        method: str = "rsm",
+        random_split: bool = False,
+        name: str = "",
+        seed: int = 0,
+        **read: Unpack[ReadOptions],
+    ) -> Result:
+        """Chooses a network's settings by designed trials. Calling it again reuses finished trials."""
+        request = build(
+            flux_model_pb2.TuneNetworkRequest,
+            job=job_options(name, seed),
+            data=self._training_data(data, target, inputs, time, group, read),
+            method=method,
+            random_split=random_split,
+        )
+        return self._jobs.run(self._stub.TuneNetwork, request)
+
     def plant(
         self,
         data: Data,

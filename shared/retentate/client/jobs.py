@@ -11,12 +11,11 @@ from google.longrunning import operations_pb2
 from google.longrunning.operations_pb2_grpc import OperationsStub
 
 from retentate.client.catalog import Results
-from retentate.client.connection import CALL_TIMEOUT_S
 from retentate.client.result import Result
 from retentate.core.errors import InputError, RetentateError, UnavailableError
 from retentate.core.names import checked_name
 from retentate.core.progress import Progress
-from retentate.runtime.channels import Channels
+from retentate.runtime.channels import CALL_TIMEOUT_S, Channels
 from retentate.runtime.status import error_of, typed_errors
 from retentate.v1.catalog_pb2 import Item
 from retentate.v1.jobs_pb2 import JobOptions, JobState, JobStatus

@@ -25,5 +25,9 @@ class StorageError(RetentateError):
     """A store is full, damaged, forbidden or of a newer format. Trying again will not help."""
 
 
+class InfeasibleError(RetentateError):
+    """The request was understood, and nothing satisfies it."""
+
+
 class CancelledError(RetentateError):
     """The job was stopped on request."""

@@ -18,6 +18,8 @@ class Settings(BaseSettings):
     server: str = ""
     data_ingest_server: str = ""
     flux_model_server: str = ""
+    rsm_designer_server: str = ""
+    optimizer_server: str = ""
     token: SecretStr = SecretStr("")
     tls_cert: Path | None = None
     tls_key: Path | None = None

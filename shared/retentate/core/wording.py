@@ -1,6 +1,7 @@
 """Numbers as they appear in sentences and report tables."""
 
 import math
+from collections.abc import Iterable
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -10,3 +11,11 @@ def figure(value: float | None, digits: int = 3) -> str:
     if 10 ** (digits - 1) <= abs(value) < 1e6:
         return f"{value:,.0f}"
     return f"{value:.{digits}g}"
+
+
+def joined(things: Iterable[object], limit: int = 10) -> str:
+    """Returns "a, b and c"."""
+    words = list(map(str, things))
+    if len(words) > limit:
+        words[limit:] = [f"{len(words) - limit} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -15,6 +15,14 @@ BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = (
     *("#D55E00", "#CC79A7", "#56B4E9"),
 )
 INK, GREY = "#1c2733", "#7a8591"
+LINES: list[dict[str, Any]] = [
+    {"color": colour, "linestyle": style}
+    for colour, style in zip(
+        (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY),
+        ("-", "--", "-.", ":", "-", "--"),
+        strict=True,
+    )
+]
 _MAX_MARKS = 2000
 _STYLE: dict[Any, Any] = {
     "font.size": 10,

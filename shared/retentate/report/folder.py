@@ -8,7 +8,8 @@ from pathlib import Path
 
 import jinja2
 
-from retentate.core.files import output_errors, write_csv
+from retentate.core.errors import InputError
+from retentate.core.files import output_errors, write_csv, write_xlsx
 from retentate.report.charts import house_style
 from retentate.report.kinds import kind_of
 from retentate.report.page import Chart, Grid, Summary, Tables
@@ -27,12 +28,19 @@ def write_report(summary: Summary, tables: Tables, folder: Path) -> Path:
     kind = kind_of(summary)
     with output_errors(folder), house_style():
         folder.mkdir(parents=True, exist_ok=True)
+        if "run_sheet" in tables and any(folder.glob("run_sheet.*")):
+            raise InputError(
+                f"{folder} already has a run sheet, which may hold results. Choose another folder. "
+                f"The design is stored as {summary['name']}@{summary['version']}."
+            )
         sections = kind.sections(summary, tables)
         charts = [b for section in sections for b in section.blocks if isinstance(b, Chart)]
         images = {chart.name: _save(chart, folder, summary["simulated"]) for chart in charts}
         for name, table in tables.items():
             with (folder / f"{name}.csv").open("wb") as file:
                 write_csv(table, file)
+        if "run_sheet" in tables:
+            write_xlsx(tables["run_sheet"], folder / "run_sheet.xlsx")
         result = json.dumps(summary, indent=2, ensure_ascii=False)
         (folder / "result.json").write_text(result + "\n", "utf-8")
         page = _TEMPLATES.get_template("report.html").render(

@@ -6,7 +6,17 @@ from typing import Protocol, cast
 from retentate.core.errors import StorageError
 from retentate.report.page import Conclusion, Section, Summary, Tables
 
-_TYPES = ("fouling", "permeability", "trained", "plant", "steps")
+_TYPES = (
+    "fouling",
+    "permeability",
+    "trained",
+    "plant",
+    "steps",
+    "design",
+    "surface",
+    "optimum",
+    "cleaning",
+)
 
 
 class ReportKind(Protocol):

@@ -57,3 +57,7 @@ def interval(estimate: Mapping[str, float | None], scale: float = 1.0) -> str:
 def labelled(name: str, unit: str) -> str:
     """Adds a unit to a name, unless the name shows it already."""
     return name if not unit or unit_in_header(name) == unit else f"{name} ({unit})"
+
+
+def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    return [dict(zip(table.columns, row, strict=True)) for row in table.itertuples(index=False)]

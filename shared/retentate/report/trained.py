@@ -1,6 +1,6 @@
 """The report of `flux train`."""
 
-from retentate.core.wording import figure
+from retentate.core.wording import figure, joined
 from retentate.report import trained_charts
 from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables
 
@@ -16,7 +16,8 @@ _SCHEMES = {
 def conclusion(summary: Summary) -> Conclusion:
     test, cautions = summary["validation"], list(summary["cautions"])
     folds = test["fold_errors_pct"]
-    trust = _SCHEMES[test["scheme"]].format(folds=test["folds"])
+    tuned = "About 40% of the rows took no part in the tuning, and were scored in {folds} parts."
+    trust = _SCHEMES.get(test["scheme"], tuned).format(folds=test["folds"])
     trust += (
         f" Their errors ran from {min(folds):.1f}% to {max(folds):.1f}% of {test['relative_to']}"
     )
@@ -33,7 +34,11 @@ def conclusion(summary: Summary) -> Conclusion:
         )
         if test["error_pct"] > 0.9 * plain["error_pct"]:
             cautions.append(f"The model is hardly better than the {plain['model']}.")
-    if test["scheme"] == "runs" and test["folds"] < 3:
+    if study := summary.get("tuning"):
+        findings.append(
+            f"After {study['trials']} trials, the choice is {_settings(study['chosen'])}."
+        )
+    if summary["method"] == "auto" and test["scheme"] == "runs" and test["folds"] < 3:
         cautions.append(
             "With two runs, each fold learns from only one. The stored model rests mostly on "
             "physics, and is probably better than this error suggests."
@@ -53,6 +58,8 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
     found = [Section("Withheld predictions", trained_charts.withheld(summary, tables))]
     if summary["method"] == "auto":
         found.append(_comparison(summary))
+    if "tuning" in summary:
+        found.append(_tuning(summary["tuning"], tables))
     if "phases" in summary:
         found.append(_network(summary))
     if "serial_hybrid" in summary:
@@ -94,6 +101,43 @@ def _network(summary: Summary) -> Section:
         header = ["Units", "Training MSE", "Validation MSE", "Test MSE", "Overall MSE", "R"]
         blocks.append(Grid(header, rows, [chosen]))
     return Section("The network", blocks)
+
+
+def _settings(row: Summary) -> str:
+    text = f"{row['neurons']} neurons, {row['epochs']} epochs of {row['trainer']}"
+    rates = (
+        f" (rate {row['learning_rate']:g}, momentum {row['momentum']:g})"
+        if row["learning_rate"]
+        else ""
+    )
+    return text + rates
+
+
+def _tuning(study: Summary, tables: Tables) -> Section:
+    training, test = study["phases"]
+    blocks: list[str | Grid | Chart] = [
+        f"With the target scaled to 0 to 1, the chosen setting has an MSE of {figure(training['mse'])} in "
+        f"training and {figure(test['mse'])} in the test (R {figure(test['r'], 4)}). The stored model was "
+        "then trained on all rows"
+        + (f", and averages {study['networks']} networks." if study["networks"] > 1 else "."),
+        trained_charts.trials(tables),
+    ]
+    if confirmed := study["confirmed"]:
+        rows = [
+            [
+                row["source"].capitalize(),
+                _settings(row),
+                figure(row["expected_msecv"]),
+                figure(row["confirmed_msecv"]),
+            ]
+            for row in confirmed
+        ]
+        best = min(range(len(rows)), key=lambda index: confirmed[index]["confirmed_msecv"])
+        blocks += [
+            Grid(["Contender", "Setting", "MSECV expected", "MSECV in fresh trials"], rows, [best]),
+            f"The surfaces have reports of their own, as the models {joined(study['surfaces'])}.",
+        ]
+    return Section("Tuning", blocks)
 
 
 def _serial_hybrid(summary: Summary, tables: Tables) -> Section:

@@ -75,3 +75,14 @@ def k_trends(summary: Summary, tables: Tables) -> Chart:
     return Chart(
         "k_trends", "K from the measured flux, and the cubic trend of the network's K.", figure
     )
+
+
+def trials(tables: Tables) -> Chart:
+    figure, axes = new_chart("Neurons", "Cross-validated MSE (target scaled to 0 to 1)")
+    for trainer, colour, marker in (("lm", BLUE, "o"), ("gdm", ORANGE, "s")):
+        rows = tables["trials"].query("trainer == @trainer")
+        axes.semilogy(rows.neurons, rows.msecv, marker, color=colour, alpha=0.6, label=trainer)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("")
+    axes.legend()
+    return Chart("trials", "Every trial of the study.", figure)

@@ -10,6 +10,10 @@ import grpc
 from retentate.core.addresses import Address
 from retentate.core.errors import InputError
 
+# A stalled server must not hang a caller for ever.
+CALL_TIMEOUT_S = 120.0
+TRANSFER_TIMEOUT_S = 3600.0
+
 
 def read_pem(path: Path, setting: str) -> bytes:
     try:
@@ -21,7 +25,15 @@ def read_pem(path: Path, setting: str) -> bytes:
 class Channels:
     """Opens one channel for each address, when it is first needed."""
 
-    def __init__(self, address_of: Callable[[str], str], token: str, tls_ca: Path | None) -> None:
+    def __init__(
+        self,
+        address_of: Callable[[str], str],
+        token: str,
+        tls_ca: Path | None,
+        others: "Channels | None" = None,
+    ) -> None:
+        """`others` is asked for the services that `address_of` has no address for."""
+        self._others = others
         self._address_of = address_of
         self._token = token
         self._tls_ca = tls_ca
@@ -30,6 +42,8 @@ class Channels:
 
     def to(self, service: str) -> grpc.Channel:
         address = self._address_of(service)
+        if not address and self._others:
+            return self._others.to(service)
         if not address:
             variable = f"RETENTATE_{service.upper().replace('-', '_')}_SERVER"
             raise InputError(f"Say where {service} is, with RETENTATE_SERVER or {variable}.")

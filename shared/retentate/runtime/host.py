@@ -15,6 +15,7 @@ from grpc_reflection.v1alpha import reflection
 from retentate.core.addresses import is_loopback
 from retentate.core.errors import InputError, RetentateError
 from retentate.core.ports import Backend
+from retentate.runtime.channels import Channels
 from retentate.runtime.ledger import Ledger
 from retentate.runtime.operations import OperationsApi
 from retentate.runtime.platform import Platform
@@ -48,8 +49,14 @@ class Host:
     """Starts serving at once. A service is imported when first used, or by `run_in_full`."""
 
     def __init__(
-        self, names: Iterable[str], backend: Backend, listener: Listener, workers: int = 1
+        self,
+        names: Iterable[str],
+        backend: Backend,
+        listener: Listener,
+        workers: int = 1,
+        peers: Channels | None = None,
     ) -> None:
+        """`peers` reaches the services that are hosted elsewhere."""
         self._names = frozenset(names)
         self._backend = backend
         self._workers = workers
@@ -68,6 +75,12 @@ class Host:
         )
         self._add_apis()
         self.address = self._listen(listener)
+        # Its own services call each other in plain text on loopback, which no certificate names.
+        plain = is_loopback(listener.host) and not listener.tls_key_and_chain
+        inside = self.address if plain else self._listen(Listener())
+        self._peers = Channels(
+            lambda name: inside if name in self._names else "", listener.token, None, peers
+        )
         self._server.start()
 
     def run_in_full(self) -> None:
@@ -83,6 +96,7 @@ class Host:
         self._server.stop(_GRACE_S).wait()
         for thread in self._threads:
             thread.join(_GRACE_S)
+        self._peers.close()
         self._backend.close()
 
     def _add_apis(self) -> None:
@@ -117,7 +131,7 @@ class Host:
             ) from None
 
     def _platform(self, name: str) -> Platform:
-        return Platform(name, self._repository, self._ledger)
+        return Platform(name, self._repository, self._ledger, self._peers)
 
     def _service(self, name: str) -> Service:
         with self._lock:

@@ -1,18 +1,26 @@
 """What a job function is given, and what it returns."""
 
+import hashlib
 import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass
+from importlib.metadata import version as installed_version
 from typing import Any
 
 import numpy as np
+from google.longrunning.operations_pb2 import Operation
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 
 from retentate.core.formats import FORMAT_VERSION
 from retentate.core.progress import Progress
 from retentate.core.table import Table, columns_to_parquet
-from retentate.runtime.repository import Repository
-from retentate.v1.catalog_pb2 import KIND_DATASET, KIND_MODEL, KIND_RESULT, Item
+from retentate.runtime.ledger import is_done
+from retentate.runtime.platform import Platform
+from retentate.runtime.status import error_of
+from retentate.v1.catalog_pb2 import KIND_DATASET, KIND_MODEL, KIND_RESULT, Item, Kind
+from retentate.v1.jobs_pb2 import JobRecord
 from retentate.v1.prediction_pb2 import Signature
 
 
@@ -46,17 +54,52 @@ class Outcome:
         }
 
 
-class Job:
-    """One attempt at a job. It notes the datasets that are read, for the manifest."""
+class Waiting(Exception):  # noqa: N818
+    """Raised by a job that needs others to end first. It is then run again from the top."""
 
-    def __init__(self, repository: Repository, progress: Progress) -> None:
+    def __init__(self, job_ids: list[str], step: str, progress: tuple[float, float]) -> None:
+        self.job_ids, self.step, self.progress = job_ids, step, progress
+
+
+class Job:
+    """One attempt at a job. It notes the items that are read, for the manifest."""
+
+    def __init__(self, platform: Platform, record: JobRecord, progress: Progress) -> None:
+        self.id = record.id
         self.progress = progress
-        self._repository = repository
+        self.peers = platform.peers
+        self.repository = platform.repository
+        self._ledger = platform.ledger
+        self._record = record
         self._inputs: dict[str, Item] = {}
 
+    def item(self, kind: Kind.ValueType, reference: str) -> Item:
+        self._inputs[reference] = self.repository.get(kind, reference)
+        return self._inputs[reference]
+
     def table(self, reference: str) -> Table:
-        self._inputs[reference] = dataset = self._repository.get(KIND_DATASET, reference)
-        return Table.from_parquet(self._repository.read(dataset, "table.parquet"))
+        dataset = self.item(KIND_DATASET, reference)
+        return Table.from_parquet(self.repository.read(dataset, "table.parquet"))
+
+    def parts(
+        self, method: str, requests: Sequence[Message], step: str, progress: tuple[float, float]
+    ) -> list[dict[str, Any]]:
+        """Queues a part for each request, for any replica, and returns their values once all end.
+
+        A part that some earlier job finished is not run again.
+        """
+        version = installed_version("retentate").encode()
+        keys = (hashlib.sha256(version + r.SerializeToString(deterministic=True)) for r in requests)
+        records = [
+            self._ledger.submit_part(self._record, method, request, key.hexdigest())
+            for request, key in zip(requests, keys, strict=True)
+        ]
+        return [MessageToDict(record.value) for record in _ended(records, step, progress)]
+
+    def outcome_of(self, operation: Operation, step: str, progress: float) -> Item:
+        """Returns what another service's operation stored, once it has ended."""
+        record = self._ledger.get(operation.name.rpartition("/")[2])
+        return _ended([record], step, (progress, progress))[0].item
 
     def draft(self, outcome: Outcome) -> Item:
         return Item(
@@ -67,6 +110,15 @@ class Job:
             inputs=list(self._inputs),
             simulated=any(dataset.simulated for dataset in self._inputs.values()),
         )
+
+
+def _ended(records: list[JobRecord], step: str, progress: tuple[float, float]) -> list[JobRecord]:
+    for record in records:
+        if record.HasField("error"):
+            raise error_of(record.error.code, record.error.message)
+    if not all(map(is_done, records)):
+        raise Waiting([record.id for record in records], step, progress)
+    return records
 
 
 def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:

@@ -45,6 +45,23 @@ def end(record: JobRecord, error: Exception | None = None) -> None:
     record.error.code = code_number(code)
 
 
+def _id(service: str, method: str, key: str) -> str:
+    return hashlib.sha256(f"{service}/{method}/{key}".encode()).hexdigest()[:20]
+
+
+def _new(
+    job_id: str, service: str, method: str, request: Message, digest: str = "", parent: str = ""
+) -> bytes:
+    record = JobRecord(
+        format_version=FORMAT_VERSION, id=job_id, request_sha256=digest, parent=parent
+    )
+    record.request.Pack(request)
+    record.status.service, record.status.method = service, method
+    record.status.state = jobs_pb2.JOB_STATE_QUEUED
+    record.status.create_time.GetCurrentTime()
+    return record.SerializeToString()
+
+
 class Ledger:
     def __init__(self, state: StateStore, queue: WorkQueue, wake: Callable[[str], None]) -> None:
         """`wake` is told the service of each queued job, so that a host can start its workers."""
@@ -63,19 +80,30 @@ class Ledger:
         if request.ByteSize() > MAX_REQUEST_BYTES:
             raise InputError(f"A request may be at most {MAX_REQUEST_BYTES >> 10} KiB.")
         digest = hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest()
-        identity = f"{service}/{method}/{request_id or uuid.uuid4()}"
-        job_id = hashlib.sha256(identity.encode()).hexdigest()[:20]
+        job_id = _id(service, method, request_id or uuid.uuid4().hex)
         if self._state.get(job_id) is None:
             pin()
-            record = JobRecord(format_version=FORMAT_VERSION, id=job_id, request_sha256=digest)
-            record.request.Pack(request)
-            record.status.service, record.status.method = service, method
-            record.status.state = jobs_pb2.JOB_STATE_QUEUED
-            record.status.create_time.GetCurrentTime()
-            self._state.swap(job_id, record.SerializeToString(), None)
+            self._state.swap(job_id, _new(job_id, service, method, request, digest=digest), None)
         record = self.get(job_id)
         if record.request_sha256 != digest:
             raise InputError(f"Request id {quoted(request_id)} was used for a different request.")
+        self.revive(record)
+        return record
+
+    def submit_part(self, parent: JobRecord, method: str, request: Message, key: str) -> JobRecord:
+        """Returns the part with this key, queueing it unless it has succeeded or is under way.
+
+        The key stands for all that decides the outcome, so any later job may reuse it.
+        """
+        service = parent.status.service
+        job_id = _id(service, method, key)
+        stored = self._state.get(job_id)
+        record = JobRecord.FromString(stored[0]) if stored else None
+        # A part that failed for this very parent is a failure of the parent.
+        if record is None or (record.HasField("error") and record.parent != parent.id):
+            fresh = _new(job_id, service, method, request, parent=parent.id)
+            self._state.swap(job_id, fresh, stored[1] if stored else None)
+            record = self.get(job_id)
         self.revive(record)
         return record
 

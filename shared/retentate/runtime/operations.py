@@ -61,6 +61,7 @@ class OperationsApi:
             operations=[
                 as_operation(record, with_response=False)
                 for record in self._ledger.records(ids[:size])
+                if not record.parent
             ],
             next_page_token=ids[size - 1] if len(ids) > size else "",
         )

@@ -1,16 +1,18 @@
 """The part of Predict that is the same for every model: checking inputs and building the reply."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 
 from retentate.core.arrays import Flags, Floats
+from retentate.core.coverage import far_from_runs, kept_runs
 from retentate.core.encoding import Encoded, level_numbers
 from retentate.core.errors import InputError
 from retentate.core.formats import MAX_POINTS_PER_CALL
 from retentate.core.names import Reference, find_column, quoted
+from retentate.core.table import columns_to_parquet, read_parquet
 from retentate.core.units import convert, unit_in_header
 from retentate.runtime.repository import Repository, reference_to
 from retentate.v1 import prediction_pb2
@@ -29,6 +31,8 @@ Predictor = Callable[[Mapping[str, Floats]], Mapping[str, tuple[Floats, Floats, 
 # Builds a predictor from a function that reads the model's files by name.
 Loader = Callable[[Callable[[str], bytes], Signature], Predictor]
 _CACHED_MODELS = 32
+_MAX_DISTANCE_CHECKS = 1000
+_RUNS_FILE = "model/runs.parquet"
 
 
 class PredictApi:
@@ -49,6 +53,8 @@ class PredictApi:
         response = PredictResponse(
             model=reference_to(model), extrapolated=np.any(outside, axis=0).tolist()
         )
+        if request.check_distance:
+            response.far_from_runs.extend(self._far_from_runs(model, inputs, outside).tolist())
         for output in model.signature.outputs:
             values, lows, highs = (array.tolist() for array in outputs[output.name])
             response.outputs.append(
@@ -57,6 +63,15 @@ class PredictApi:
                 )
             )
         return response
+
+    def _far_from_runs(self, model: Item, inputs: dict[str, Floats], outside: list[Flags]) -> Flags:
+        if len(outside[0]) > _MAX_DISTANCE_CHECKS:
+            raise InputError(f"check_distance allows at most {_MAX_DISTANCE_CHECKS:,} points.")
+        if _RUNS_FILE not in model.files:  # its one input is covered from end to end
+            return np.asarray(np.any(outside, axis=0))
+        runs = read_parquet(self._repository.read(model, _RUNS_FILE))
+        points = np.column_stack(list(inputs.values()))
+        return far_from_runs(points, np.column_stack([runs[name].to_numpy() for name in inputs]))
 
     def _load(self, reference: Reference) -> Predictor:
         model = self._repository.get(KIND_MODEL, str(reference))
@@ -113,6 +128,7 @@ def _minutes(variable: Variable, values: InputValues) -> Floats:
 
 _DECODERS = {
     prediction_pb2.VARIABLE_TYPE_UNSPECIFIED: _numbers,
+    prediction_pb2.VARIABLE_TYPE_INTEGER: _numbers,
     prediction_pb2.VARIABLE_TYPE_CATEGORY: _levels,
     prediction_pb2.VARIABLE_TYPE_TIMESTAMP: _minutes,
 }
@@ -123,13 +139,13 @@ def _outside(variable: Variable, values: Floats) -> Flags:
     return (values < variable.low - slack) | (values > variable.high + slack)
 
 
-def variable_of(column: Encoded, low: float | None = None, high: float | None = None) -> Variable:
-    """Describes a training column. Its range is that of its values unless one is given."""
+def variable_of(column: Encoded) -> Variable:
+    """Describes a training column."""
     variable = Variable(
         name=column.name,
         unit=column.unit,
-        low=np.nanmin(column.values) if low is None else low,
-        high=np.nanmax(column.values) if high is None else high,
+        low=np.nanmin(column.values),
+        high=np.nanmax(column.values),
         levels=column.levels,
         time_zone=column.time_zone,
     )
@@ -138,3 +154,11 @@ def variable_of(column: Encoded, low: float | None = None, high: float | None = 
     elif column.is_timestamp:
         variable.type = prediction_pb2.VARIABLE_TYPE_TIMESTAMP
     return variable
+
+
+def runs_file(inputs: Sequence[Encoded]) -> dict[str, bytes]:
+    """Returns the file from which Predict can tell whether a point is far from the training runs."""
+    runs = kept_runs(np.column_stack([column.values for column in inputs]))
+    return {
+        _RUNS_FILE: columns_to_parquet({c.name: v for c, v in zip(inputs, runs.T, strict=True)})
+    }

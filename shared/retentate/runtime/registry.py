@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from retentate.runtime.job import Job, Outcome
     from retentate.runtime.platform import Platform
 
-JobFunction = Callable[[Any, "Job"], "Outcome"]
+JobFunction = Callable[[Any, "Job"], "Outcome | Mapping[str, Any]"]
 OPERATIONS_API = "google.longrunning.Operations"
 
 
@@ -32,6 +32,12 @@ SERVICES = {
     "flux-model": ServiceEntry(
         {"retentate.v1.FluxModelService": "retentate.v1.flux_model_pb2"}, 50052
     ),
+    "rsm-designer": ServiceEntry(
+        {"retentate.v1.RsmDesignerService": "retentate.v1.rsm_designer_pb2"}, 50053
+    ),
+    "optimizer": ServiceEntry(
+        {"retentate.v1.OptimizerService": "retentate.v1.optimizer_pb2"}, 50054
+    ),
 }
 
 
@@ -42,7 +48,8 @@ class Service:
     Attributes:
         handlers: Objects with a method for each RPC, named in snake case. A method takes the
             request (or an iterator of them) and returns the reply (or yields replies).
-        jobs: For each RPC that starts an operation, the function that does the work.
+        jobs: For each RPC that starts an operation, the function that does the work. A part
+            of another job returns a few plain values instead of an Outcome.
     """
 
     handlers: tuple[object, ...]
@@ -61,7 +68,7 @@ def imported_when_run(module: str, function: str) -> JobFunction:
     The job gets one BLAS thread: its matrices are small, and it spreads whole fits over the cores.
     """
 
-    def run(request: Any, job: "Job") -> "Outcome":
+    def run(request: Any, job: "Job") -> "Outcome | Mapping[str, Any]":
         from threadpoolctl import threadpool_limits
 
         work: JobFunction = getattr(importlib.import_module(module), function)

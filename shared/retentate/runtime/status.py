@@ -17,6 +17,7 @@ _CODES: dict[type[errors.RetentateError], grpc.StatusCode] = {
     errors.AuthenticationError: grpc.StatusCode.UNAUTHENTICATED,
     errors.UnavailableError: grpc.StatusCode.UNAVAILABLE,
     errors.StorageError: grpc.StatusCode.FAILED_PRECONDITION,
+    errors.InfeasibleError: grpc.StatusCode.OUT_OF_RANGE,
     errors.CancelledError: grpc.StatusCode.CANCELLED,
     errors.RetentateError: grpc.StatusCode.INTERNAL,
 }

@@ -1,5 +1,6 @@
 """Takes jobs from a service's queue and sees each to its end."""
 
+import functools
 import logging
 import threading
 import time
@@ -11,12 +12,11 @@ from google.protobuf import descriptor_pool, json_format, message_factory
 
 from retentate.core.errors import CancelledError, NotFoundError, RetentateError, UnavailableError
 from retentate.core.ports import Delivery, WorkQueue
-from retentate.runtime.job import Job, plain
+from retentate.runtime.job import Job, Outcome, Waiting, plain
 from retentate.runtime.ledger import end, is_done, is_held
 from retentate.runtime.platform import Platform
 from retentate.runtime.registry import Service
 from retentate.v1 import jobs_pb2
-from retentate.v1.catalog_pb2 import Item
 from retentate.v1.jobs_pb2 import JobRecord
 
 _log = logging.getLogger(__name__)
@@ -88,13 +88,16 @@ class _Attempt:
         if is_done(record):
             self._delivery.finish()
         else:
-            self._delivery.release(_RETRY_DELAY_S)
+            self._delivery.release(_BEAT_S if record.waiting_for else _RETRY_DELAY_S)
 
     def _claim(self, record: JobRecord) -> None:
         if is_held(record):
             return
-        if record.status.cancel_requested:
+        parents = self._ledger.records([record.parent] if record.parent else [])
+        if record.status.cancel_requested or any(map(is_done, parents)):
             end(record, CancelledError("The job was cancelled."))
+        elif self._still_waiting(record):
+            return
         elif record.status.attempts >= MAX_ATTEMPTS:
             cause = f"The job's worker died {MAX_ATTEMPTS} times. It may need more memory."
             end(record, RetentateError(cause))
@@ -103,28 +106,38 @@ class _Attempt:
             record.status.state = jobs_pb2.JOB_STATE_RUNNING
             record.holder, record.lease_end_s = self._holder, time.time() + self._worker.lease_s
 
+    def _still_waiting(self, record: JobRecord) -> bool:
+        awaited = list(self._ledger.records(list(record.waiting_for)))
+        pending = [other for other in awaited if not is_done(other)]
+        if not pending:
+            del record.waiting_for[:]
+            return False
+        for other in pending[:4]:  # on a laptop, a killed command's queue is gone
+            self._ledger.revive(other)
+        start, stop = record.waiting_progress
+        record.status.progress = stop - (stop - start) * len(pending) / len(awaited)
+        return True
+
     def _work(self, record: JobRecord) -> Callable[[JobRecord], None]:
         """Runs the job, and returns the edit that records how it went."""
         try:
-            item = self._produce(record)
+            return self._produce(record)
+        except Waiting as waiting:
+            return functools.partial(_wait, waiting)
         except (_HandBack, UnavailableError):
             return _hand_back
         except Exception as error:
             cause = error
             return lambda latest: end(latest, cause)
 
-        def succeed(latest: JobRecord) -> None:
-            latest.item.CopyFrom(item)
-            end(latest)
-
-        return succeed
-
-    def _produce(self, record: JobRecord) -> Item:
+    def _produce(self, record: JobRecord) -> Callable[[JobRecord], None]:
         platform = self._worker.platform
         descriptor = descriptor_pool.Default().FindMessageTypeByName(record.request.TypeName())
         request: Any = message_factory.GetMessageClass(descriptor).FromString(record.request.value)
-        job = Job(platform.repository, self._report)
+        job = Job(platform, record, self._report)
         outcome = self._worker.service.jobs[record.status.method](request, job)
+        if not isinstance(outcome, Outcome):
+            return functools.partial(_succeed, JobRecord(value=plain(outcome)))
         self._report(0.99, "Storing")
 
         draft = job.draft(outcome)
@@ -141,7 +154,8 @@ class _Attempt:
         record = self._change_if_ours(fix_first_version)
         if record.holder != self._holder or is_done(record):
             raise _HandBack
-        return platform.repository.commit(draft, outcome.stored_files(), record.first_version)
+        item = platform.repository.commit(draft, outcome.stored_files(), record.first_version)
+        return functools.partial(_succeed, JobRecord(item=item))
 
     def _report(self, share: float, step: str) -> None:
         self._position = (share, step)
@@ -175,6 +189,17 @@ class _Attempt:
             self._delivery.job_id,
             lambda record: edit(record) if record.holder == self._holder else None,
         )
+
+
+def _succeed(outcome: JobRecord, record: JobRecord) -> None:
+    record.MergeFrom(outcome)
+    end(record)
+
+
+def _wait(waiting: Waiting, record: JobRecord) -> None:
+    record.waiting_for[:], record.waiting_progress[:] = waiting.job_ids, waiting.progress
+    record.status.progress, record.status.step = waiting.progress[0], waiting.step
+    _hand_back(record)
 
 
 def _hand_back(record: JobRecord) -> None:

@@ -18,7 +18,7 @@ from retentate.flux_model.domain.learning.splits import Plan
 from retentate.flux_model.jobs.serial_hybrid import conditions_of, serial_hybrid
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.runtime.messages import options_from
-from retentate.runtime.prediction import variable_of
+from retentate.runtime.prediction import runs_file, variable_of
 from retentate.v1.flux_model_pb2 import TrainModelRequest
 from retentate.v1.prediction_pb2 import Signature
 
@@ -125,7 +125,7 @@ def trained_outcome(
     withheld |= {"measured": problem.y[rows], "predicted": predicted, "low": low, "high": high}
     headline = (
         f"The model predicts {examples.target.name} with a mean error of "
-        f"{100 * validation.error:.1f}% {_SCHEMES[plan.scheme]}."
+        f"{100 * validation.error:.1f}% {_SCHEMES[plan.scheme.removeprefix('test-')]}."
     )
     return Outcome(
         "trained",
@@ -133,7 +133,7 @@ def trained_outcome(
         common | summary,
         {"validation": withheld, "candidates": columns_of(candidates), **tables},
         settings,
-        blend.to_files(),
+        blend.to_files() | runs_file(examples.inputs),
         Signature(inputs=map(variable_of, examples.inputs), outputs=[variable_of(examples.target)]),
     )
 

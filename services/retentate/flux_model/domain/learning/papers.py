@@ -102,15 +102,18 @@ def holdout_rows(count: int, seed: int) -> tuple[Integers, Integers]:
     return training, test
 
 
-def three_fold_mse(x: Floats, y: Floats, recipe: Recipe, seed: int, progress: Progress) -> float:
-    """The paper's MSECV over rows in random order, with y scaled to 0..1."""
+def three_fold_mse(
+    x: Floats, y: Floats, folds: list[Integers], recipe: Recipe, seed: int, progress: Progress
+) -> float:
+    """The paper's MSECV, with y scaled to 0..1 over the folds' rows."""
+    scale = float(np.ptp(y[np.concatenate(folds)])) or 1.0
 
-    def fold_mse(held: Integers, report: Progress) -> float:
-        rest = np.setdiff1d(np.arange(len(y)), held)
+    def fold_mse(index: int, report: Progress) -> float:
+        held, rest = folds[index], np.concatenate(folds[:index] + folds[index + 1 :])
         network = train(x[rest], y[rest, None], recipe, seed, progress=report).network
-        return float(np.mean((network.predict(x[held])[:, 0] - y[held]) ** 2) / np.ptp(y) ** 2)
+        return Phase.of("fold", y[held], network.predict(x[held])[:, 0], scale).mse
 
-    return float(np.mean(in_parallel(fold_mse, np.array_split(np.arange(len(y)), 3), progress)))
+    return float(np.mean(in_parallel(fold_mse, range(len(folds)), progress)))
 
 
 def holdout(
@@ -120,7 +123,9 @@ def holdout(
     fitted, test = holdout_rows(len(y), seed)
     phases = []
     if cross_validate:
-        mse = three_fold_mse(x[fitted], y[fitted], recipe, seed, stage(progress, 0, 0.7, "Folds"))
+        mse = three_fold_mse(
+            x, y, np.array_split(fitted, 3), recipe, seed, stage(progress, 0, 0.7, "Folds")
+        )
         phases.append(Phase("three-fold", len(fitted), mse, np.nan))
     trained = train(
         x[fitted], y[fitted, None], recipe, seed, None, stage(progress, 0.7, 1, "Training")

@@ -1,0 +1,147 @@
+"""Tuning on 4,000 simulated bioreactor rows, with the paper's random 60/40 split and three folds.
+
+`study` times the paper's 60 runs through the product, and the same trials in torch.
+`methods` compares the default with one variable at a time and with Optuna's TPE, over five seeds.
+Needs the `bench` extra.
+"""
+
+import sys
+import tempfile
+import time
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from retentate.client import Client
+from retentate.core.progress import ignore_progress
+from retentate.flux_model.domain.learning import papers
+from retentate.nn.network import MinMax
+from retentate.nn.training import Recipe, train
+from retentate.simulate.rigs import bioreactor_log
+
+INPUTS = ["pump (V)", "tmp_mbar"]
+TPE_TRIALS = 30
+
+
+def tuned(method, seed):
+    """Returns the seconds, from an empty store, and the summary and trials."""
+    with tempfile.TemporaryDirectory() as home, Client(home=home) as client:
+        start = time.perf_counter()
+        options = {"method": method, "random_split": True, "seed": seed}
+        model = client.flux.tune(bioreactor_log(seed), target="flux_lmh", inputs=INPUTS, **options)
+        return time.perf_counter() - start, model.summary["tuning"], model.tables["trials"]
+
+
+def arrays(seed):
+    log = bioreactor_log(seed)
+    return log[INPUTS].to_numpy(), log.flux_lmh.to_numpy(), *papers.holdout_rows(len(log), seed)
+
+
+def torch_fold(trial, x, y, held_x, held_y):
+    import torch
+    import torch_levenberg_marquardt as tlm
+
+    layers = (torch.nn.Linear(2, trial.neurons), torch.nn.Tanh(), torch.nn.Linear(trial.neurons, 1))
+    model = torch.nn.Sequential(*layers)
+    if trial.trainer == "lm":
+        module = tlm.training.LevenbergMarquardtModule(model, tlm.loss.MSELoss())
+        for _ in range(trial.epochs):
+            if module.training_step(x, y)[2]:  # it has converged
+                break
+    else:
+        rates = {"lr": trial.learning_rate, "momentum": trial.momentum, "dampening": trial.momentum}
+        optimizer = torch.optim.SGD(model.parameters(), **rates)
+        for _ in range(trial.epochs):
+            optimizer.zero_grad()
+            torch.nn.functional.mse_loss(model(x), y).backward()
+            optimizer.step()
+    return float(((model(held_x) - held_y).detach() ** 2).mean()) / 4
+
+
+def study():
+    import torch
+
+    seconds, _, trials = tuned("paper", 0)
+    trials = trials.query("stage == 'pooled design'")
+    x, y, known, _ = arrays(0)
+    x, y = (
+        torch.tensor(MinMax.of(v[known]).apply(v[known]), dtype=torch.float32)
+        for v in (x, y[:, None])
+    )
+    folds = np.arange(len(y)) * 3 // len(y)
+    torch.manual_seed(0)
+    start = time.perf_counter()
+    errors = [
+        np.mean(
+            [
+                torch_fold(trial, x[folds != k], y[folds != k], x[folds == k], y[folds == k])
+                for k in range(3)
+            ]
+        )
+        for trial in trials.itertuples()
+    ]
+    peer_s = time.perf_counter() - start
+    print("| | Seconds | Best MSECV |\n|---|---|---|")
+    print(f"| Retentate, the whole study | {seconds:.0f} | {trials.msecv.min():.3g} |")
+    print(f"| torch, the 60 trials alone | {peer_s:.0f} | {np.nanmin(errors):.3g} |")
+    print(f"Ratio: {peer_s / seconds:.1f}")
+
+
+def tpe(seed):
+    """Optuna drives the product's own trainer, over the default's ranges."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    x, y, known, test = arrays(seed)
+
+    def recipe(trial):
+        hidden = (trial.suggest_int("neurons", 3, 31),)
+        if trial.suggest_categorical("trainer", ["lm", "gdm"]) == "lm":
+            return Recipe(hidden, epochs=trial.suggest_int("epochs", 20, 300))
+        rate, momentum = (
+            trial.suggest_float("rate", 0.01, 0.31),
+            trial.suggest_float("momentum", 0.6, 0.9),
+        )
+        return Recipe(hidden, trainer="gdm", learning_rate=rate, momentum=momentum)
+
+    start, folds = time.perf_counter(), np.array_split(known, 3)
+    search = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+    with threadpool_limits(1):
+        search.optimize(
+            lambda t: papers.three_fold_mse(
+                x, y, folds, recipe(t), 1000 * seed + t.number, ignore_progress
+            ),
+            TPE_TRIALS,
+        )
+        network = train(x[known], y[known, None], recipe(search.best_trial), seed).network
+    error = papers.Phase.of("test", y[test], network.predict(x[test])[:, 0], np.ptp(y[known])).mse
+    return time.perf_counter() - start, error
+
+
+def methods():
+    results = {
+        "Default": [],
+        "One variable at a time": [],
+        f"Optuna's TPE, {TPE_TRIALS} trials": [],
+    }
+    for seed in range(5):
+        studies = [tuned(method, seed) for method in ("rsm", "ovat")]
+        rows = [
+            *((seconds, summary["phases"][1]["mse"]) for seconds, summary, _ in studies),
+            tpe(seed),
+        ]
+        for found, row in zip(results.values(), rows, strict=True):
+            found.append(row)
+    seconds, errors = np.array(list(results.values())).transpose(2, 0, 1)
+    print(
+        "| Method | Seconds | Test MSE | Times the default's time | Times its error |\n|---|---|---|---|---|"
+    )
+    for name, own_s, own in zip(results, seconds.mean(axis=1), errors.mean(axis=1), strict=True):
+        print(
+            f"| {name} | {own_s:.1f} | {own:.3g} | {own_s / seconds[0].mean():.2f} | {own / errors[0].mean():.3f} |"
+        )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["methods", "study"]:
+        {"study": study, "methods": methods}[name]()

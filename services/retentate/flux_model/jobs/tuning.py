@@ -1,0 +1,139 @@
+"""The TuneNetwork job: the bioreactor paper's ten steps."""
+
+from typing import Any
+
+import numpy as np
+
+from retentate.core.errors import InputError
+from retentate.core.names import listed, quoted
+from retentate.core.parallel import in_parallel
+from retentate.core.progress import Progress, stage
+from retentate.flux_model.domain.learning import papers, tuning
+from retentate.flux_model.domain.learning.blend import Blend
+from retentate.flux_model.domain.learning.learners import on_model_scale
+from retentate.flux_model.domain.learning.problem import Problem
+from retentate.flux_model.domain.learning.selection import Validation, select
+from retentate.flux_model.domain.learning.splits import Fold, Plan
+from retentate.flux_model.domain.learning.terms import Term
+from retentate.flux_model.jobs.surveys import Finding, run_survey
+from retentate.flux_model.jobs.training import trained_outcome
+from retentate.flux_model.jobs.trials import Trials, described, prepared
+from retentate.nn.training import Recipe, train
+from retentate.runtime.job import Job, Outcome, columns_of
+from retentate.v1.catalog_pb2 import KIND_DATASET
+from retentate.v1.flux_model_pb2 import TuneNetworkRequest, TuningTrial
+
+_EXPECTED_TRIALS = {"rsm": 35, "paper": 66, "ovat": 120}
+# A trainer whose best trial is this many times worse than the best of all is not worth confirming.
+_HOPELESS = 1.5
+
+
+def tune_network(request: TuneNetworkRequest, job: Job) -> Outcome:
+    method, seed = request.method or "rsm", request.job.seed
+    if method not in tuning.METHODS:
+        raise InputError(f"--method must be one of {listed(tuning.METHODS)}, not {quoted(method)}.")
+    table, examples, split = prepared(job, request.data, seed, random=request.random_split)
+    template = TuningTrial(data=request.data, split_seed=seed, random_split=request.random_split)
+    trials = Trials(job, template, _EXPECTED_TRIALS[method])
+
+    study: dict[str, Any] = {"method": method, "split": split.how, "surfaces": [], "confirmed": []}
+    if method == "ovat":
+        recipe = tuning.one_at_a_time(trials.run)
+    else:
+        simulated = job.item(KIND_DATASET, request.data.dataset).simulated
+        findings = [
+            run_survey(s, request.job, trials, job, simulated=simulated)
+            for s in tuning.SURVEYS[method]
+        ]
+        recipe, study["confirmed"] = _confirm(findings, trials)
+        study["surfaces"] = [finding.surface for finding in findings]
+
+    count = tuning.ENSEMBLE if method == "rsm" else 1
+    progress = stage(job.progress, 0.9, 0.99, "Retraining and testing")
+    plan, blend, validation, phases = _retrain(
+        examples.problem, split, recipe, count, seed, progress
+    )
+    study |= {
+        "chosen": described(recipe),
+        "trials": len(trials.rows),
+        "networks": count,
+        "phases": phases,
+    }
+    cautions = [
+        "Random rows were withheld, as asked. If neighbouring rows are alike, that flatters the error."
+    ]
+    examples.notes.extend(cautions * request.random_split)
+    summary = {"method": "tuned", "tuning": study}
+    tables = {"trials": columns_of(trials.rows)}
+    return trained_outcome(
+        table, examples, plan, blend, validation, seed, summary, tables, {"method": method}
+    )
+
+
+def _confirm(findings: list[Finding], trials: Trials) -> tuple[Recipe, list[dict[str, Any]]]:
+    """Tries each predicted optimum and best trial afresh, since both owe something to luck."""
+    least = min(finding.best_msecv for finding in findings)
+    contenders: dict[Recipe, dict[str, Any]] = {}
+    for finding in findings:
+        if finding.best_msecv <= _HOPELESS * least:
+            contenders.setdefault(
+                finding.predicted,
+                {"source": "surface's optimum", "expected_msecv": finding.predicted_msecv},
+            )
+            contenders.setdefault(
+                finding.best_tried, {"source": "best trial", "expected_msecv": finding.best_msecv}
+            )
+    repeated = [recipe for recipe in contenders for _ in range(tuning.CONFIRMATIONS)]
+    means = np.array(trials.run("confirmation", repeated)).reshape(len(contenders), -1).mean(axis=1)
+    rows = [
+        described(recipe) | origin | {"confirmed_msecv": mean}
+        for (recipe, origin), mean in zip(contenders.items(), means, strict=True)
+    ]
+    return list(contenders)[means.argmin()], rows
+
+
+def _retrain(
+    problem: Problem, split: tuning.Split, recipe: Recipe, count: int, seed: int, progress: Progress
+) -> tuple[Plan, Blend, Validation, list[papers.Phase]]:
+    """Tests networks trained on the 60%, and then trains the stored ones on all rows."""
+
+    def fitted(rows: Problem, report: Progress) -> list[Term]:
+        runs = in_parallel(
+            lambda number, inner: train(
+                rows.x, rows.y[:, None], recipe, count * seed + number, None, inner
+            ),
+            range(count),
+            report,
+        )
+        return [Term("network", run.network.to_arrays()) for run in runs]
+
+    def averaged(networks: list[Term], rows: Problem) -> dict[str, list[Term]]:
+        share = np.array([1 / count])
+        return {"network": [on_model_scale(term, rows).having(share=share) for term in networks]}
+
+    known = problem.take(split.training)
+    tested = fitted(known, stage(progress, 0, 0.4, "Testing"))
+    predicted, scale = (
+        np.mean([term.at(problem.x) for term in tested], axis=0),
+        float(np.ptp(known.y)),
+    )
+    phases = [
+        papers.Phase.of(name, problem.y[rows], predicted[rows], scale or 1.0)
+        for name, rows in (("training", split.training), ("test", split.test))
+    ]
+    # In parts, so that the interval's coverage can be checked on rows that did not size it.
+    plan = Plan(
+        f"test-{split.how}",
+        [
+            Fold(split.training, part)
+            for part in np.array_split(split.test, min(4, len(split.test)))
+        ],
+    )
+    blend, validation = select(
+        problem,
+        plan,
+        lambda rows, _: averaged(tested, known),
+        stage(progress, 0.4, 1, "Retraining"),
+        lambda rows, report: averaged(fitted(rows, report), rows),
+    )
+    return plan, blend, validation, phases

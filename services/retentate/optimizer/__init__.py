@@ -1,0 +1,1 @@
+"""optimizer: searches any model for the best settings."""

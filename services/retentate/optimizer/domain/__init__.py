@@ -1,0 +1,1 @@
+"""Goals and search, over any function from settings to outputs."""

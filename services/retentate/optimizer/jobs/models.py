@@ -1,0 +1,189 @@
+"""Several stored models as one function, and the request's wishes in their terms."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.core.encoding import level_key, level_numbers
+from retentate.core.errors import InfeasibleError, InputError
+from retentate.core.names import find_column, matching_columns, quoted, split_suffix
+from retentate.core.units import convert
+from retentate.optimizer.domain.goals import Goal, Limit, Wishes
+from retentate.optimizer.domain.space import Setting, Space
+from retentate.runtime.remote_model import Points, RemoteModel
+from retentate.v1 import optimizer_pb2, prediction_pb2
+from retentate.v1.prediction_pb2 import Variable
+
+_AIMS: dict[int, Literal["maximize", "minimize", "target"]] = {
+    optimizer_pb2.AIM_MAXIMIZE: "maximize",
+    optimizer_pb2.AIM_MINIMIZE: "minimize",
+    optimizer_pb2.AIM_TARGET: "target",
+}
+
+
+class JointModel:
+    """Inputs of one name are one setting, in the first model's unit. A shared output name gets a prefix."""
+
+    def __init__(
+        self, models: Sequence[RemoteModel], request: optimizer_pb2.OptimizeRequest
+    ) -> None:
+        self._models = models
+        self._shared: dict[str, list[Variable]] = {}
+        self._inputs_of = [
+            [self._share(v, model) for v in model.item.signature.inputs] for model in models
+        ]
+        produced = [output.name for model in models for output in model.item.signature.outputs]
+        self._outputs_of = [
+            {
+                output.name: f"{model.item.name}.{output.name}"
+                if produced.count(output.name) > 1
+                else output.name
+                for output in model.item.signature.outputs
+            }
+            for model in models
+        ]
+        self.outputs = {
+            names[output.name]: output
+            for model, names in zip(models, self._outputs_of, strict=True)
+            for output in model.item.signature.outputs
+        }
+        if len(self.outputs) < len(produced) or set(self.outputs) & set(self._shared):
+            raise InputError("Name each model once, and no model whose output is another's input.")
+        bounds = {self._input(bound.name): bound for bound in request.bounds}
+        if len(bounds) < len(request.bounds):
+            raise InputError("An input may have only one --bound or --fix.")
+        integers = set(map(self._input, request.integers))
+        self.space = Space(
+            tuple(
+                _setting(name, variables, bounds.get(name, optimizer_pb2.Range()), name in integers)
+                for name, variables in self._shared.items()
+            )
+        )
+
+    def evaluate(
+        self, settings: Floats, *, check_distance: bool = False
+    ) -> dict[str, np.ndarray[Any, Any]]:
+        columns: dict[str, np.ndarray[Any, Any]] = {
+            s.name: np.array(s.levels)[values.astype(int)] if s.levels else values
+            for s, values in zip(self.space.settings, settings.T, strict=True)
+        }
+        flags: dict[str, Any] = {}
+        for model, inputs, outputs in zip(
+            self._models, self._inputs_of, self._outputs_of, strict=True
+        ):
+            points = [
+                Points(variable.name, self._shared[name][0].unit, columns[name].tolist())
+                for variable, name in zip(model.item.signature.inputs, inputs, strict=True)
+            ]
+            predicted = model.predict(points, check_distance=check_distance)
+            for own, name in outputs.items():
+                columns |= {name + end: predicted.pop(own + end) for end in ("", "_low", "_high")}
+            flags = {flag: flags.get(flag, False) | values for flag, values in predicted.items()}
+        return columns | flags
+
+    def wishes(self, request: optimizer_pb2.OptimizeRequest) -> Wishes:
+        if not 0 < len(request.goals) <= 20:
+            raise InputError("Give 1 to 20 goals, with --maximize, --minimize or --target.")
+        ranges = {s.name: (s.low, s.high) for s in self.space.settings if not s.levels}
+        ranges |= {name: (output.low, output.high) for name, output in self.outputs.items()}
+        goals, limits = [], []
+        for goal in request.goals:
+            name = find_column(goal.name, list(ranges), "the models")
+            if goal.aim not in _AIMS or (goal.aim == optimizer_pb2.AIM_TARGET) != goal.HasField(
+                "best"
+            ):
+                raise InputError(
+                    f"Write the target for {quoted(name)} as X=LOW:BEST:HIGH or X=BEST."
+                )
+            given: dict[str, Any] = {field.name: value for field, value in goal.ListFields()}
+            low, high = ranges[name]
+            # A given end may lie past the observed range, and the other must then give way.
+            stated, width = (
+                [given[key] for key in ("low", "best", "high") if key in given],
+                high - low,
+            )
+            given.setdefault(
+                "low", low if all(low < end for end in stated) else min(stated) - width
+            )
+            given.setdefault(
+                "high", high if all(high > end for end in stated) else max(stated) + width
+            )
+            given.update(name=name, aim=_AIMS[goal.aim])
+            goals.append(Goal(**given))
+        if len({goal.name for goal in goals}) < len(goals):
+            raise InputError("A quantity may have only one goal.")
+        for limit in request.limits:
+            name = find_column(limit.name, list(self.outputs), "the models' outputs")
+            low = limit.low if limit.HasField("low") else -np.inf
+            high = limit.high if limit.HasField("high") else np.inf
+            if not low < high or not np.isfinite([low, high]).any():
+                raise InputError(
+                    f"Write the limit on {quoted(name)} as X=LOW:HIGH, X=LOW: or X=:HIGH."
+                )
+            limits.append(Limit(name, low, high, float(np.ptp(ranges[name])) or 1.0))
+        return Wishes(tuple(goals), tuple(limits))
+
+    def _share(self, variable: Variable, model: RemoteModel) -> str:
+        own = [other.name for other in model.item.signature.inputs]
+        known = [name for name in self._shared if name == variable.name or name not in own]
+        found = matching_columns(variable.name, known) or matching_columns(
+            split_suffix(variable.name)[0], known
+        )
+        name = found[0] if found and model is not self._models[0] else variable.name
+        self._shared.setdefault(name, []).append(variable)
+        return name
+
+    def _input(self, wanted: str) -> str:
+        return find_column(wanted, list(self._shared), "the models' inputs")
+
+
+def _setting(
+    name: str, variables: list[Variable], bound: optimizer_pb2.Range, integer: bool
+) -> Setting:
+    first, types = variables[0], {variable.type for variable in variables}
+    if types == {prediction_pb2.VARIABLE_TYPE_TIMESTAMP}:  # nobody chooses the date
+        latest = datetime.fromtimestamp(60 * first.high, UTC).replace(tzinfo=None).isoformat()
+        return Setting(name, 0, 0, integer=True, levels=tuple(bound.levels[:1]) or (latest,))
+    if types == {prediction_pb2.VARIABLE_TYPE_CATEGORY}:
+        everywhere = [{level_key(level) for level in variable.levels} for variable in variables]
+        levels = [
+            level for level in first.levels if all(level_key(level) in own for own in everywhere)
+        ]
+        asked = list(bound.levels) or [f"{bound.low:.15g}"] * bound.HasField("low")
+        levels = [levels[int(n)] for n in level_numbers(name, levels, asked)] or levels
+        if not levels:
+            raise InfeasibleError(
+                f"Nothing is feasible: the models share no level of {quoted(name)}."
+            )
+        return Setting(name, 0, len(levels) - 1, integer=True, levels=tuple(levels))
+    if types - {prediction_pb2.VARIABLE_TYPE_UNSPECIFIED, prediction_pb2.VARIABLE_TYPE_INTEGER}:
+        raise InputError(f"The models disagree on what kind of input {quoted(name)} is.")
+    if bound.levels:
+        raise InputError(
+            f"{quoted(name)} is a number, so write its bound as LOW:HIGH, in the model's unit."
+        )
+
+    ends = np.array(
+        [
+            convert(np.array([v.low, v.high]), v.unit, first.unit, name)
+            if v.unit and first.unit
+            else (v.low, v.high)
+            for v in variables
+        ]
+    )
+    low = bound.low if bound.HasField("low") else float(ends[:, 0].max())
+    high = bound.high if bound.HasField("high") else float(ends[:, 1].min())
+    if not np.isfinite(high - low) or (
+        low > high and bound.HasField("low") and bound.HasField("high")
+    ):
+        raise InputError(f"The bound on {quoted(name)} needs LOW at or below HIGH.")
+    if integer := integer or prediction_pb2.VARIABLE_TYPE_INTEGER in types:
+        low, high = float(np.ceil(low - 1e-9)), float(np.floor(high + 1e-9))
+    if low > high:
+        raise InfeasibleError(
+            f"Nothing is feasible: no value of {quoted(name)} is within its bound and every trained range."
+        )
+    return Setting(name, low, high, first.unit, integer)

@@ -1,0 +1,1 @@
+"""rsm-designer: designs of experiments, and response surfaces."""

@@ -1,0 +1,1 @@
+"""Designs and polynomial models, on arrays and frozen dataclasses."""

@@ -1,0 +1,74 @@
+"""The classical designs, in coded units, for numeric factors."""
+
+import itertools
+import math
+
+import numpy as np
+import pydoe
+from scipy.stats import qmc
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.names import listed, quoted
+
+MAX_RUNS = 4096
+ALPHAS = ("face", "rotatable", "inscribed", "orthogonal-blocks", "orthogonal-squares")
+
+
+def require_few(runs: float) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(
+            f"This design has over {MAX_RUNS:,} runs. Try --design fractional or i-optimal."
+        )
+
+
+def grid(axes: list[Floats]) -> Floats:
+    """Every combination, with the first factor changing fastest."""
+    require_few(math.prod(map(len, axes)))
+    return np.array(list(itertools.product(*axes[::-1])), dtype=float)[:, ::-1]
+
+
+def two_level(count: int, resolution: int) -> Floats:
+    """The smallest regular fraction of this resolution, which may be the full factorial."""
+    if resolution < 3:
+        raise InputError("--resolution must be at least 3.")
+    if resolution > count:
+        return grid([np.array([-1.0, 1.0])] * count)
+    if count > (20 if resolution < 5 else 15 if resolution == 5 else 11):
+        raise InputError(
+            f"There are too many factors for resolution {resolution}. Try a lower one."
+        )
+    return np.asarray(pydoe.fracfact_by_res(count, resolution), dtype=float)
+
+
+def axial_distance(kind: str, count: int, cube_runs: int, centre_runs: tuple[int, int]) -> float:
+    """`centre_runs` gives those run with the cube, and those run with the axial points."""
+    if kind not in ALPHAS:
+        raise InputError(f"--alpha must be one of {listed(ALPHAS)}, not {quoted(kind)}.")
+    if kind == "orthogonal-blocks":
+        return math.sqrt(
+            count * (1 + centre_runs[1] / (2 * count)) / (1 + centre_runs[0] / cube_runs)
+        )
+    if kind == "orthogonal-squares":
+        total = cube_runs + 2 * count + sum(centre_runs)
+        return math.sqrt((math.sqrt(total * cube_runs) - cube_runs) / 2)
+    return 1.0 if kind == "face" else float(cube_runs**0.25)
+
+
+def axial_points(count: int) -> Floats:
+    return np.kron(np.eye(count), [[-1.0], [1.0]]) + 0.0
+
+
+def box_behnken(count: int) -> Floats:
+    if not 3 <= count <= 10:
+        raise InputError("A Box-Behnken design needs 3 to 10 numeric factors. Try --design ccd.")
+    return np.asarray(pydoe.bbdesign(count, center=0), dtype=float)
+
+
+def latin_hypercube(count: int, runs: int, rng: np.random.Generator) -> Floats:
+    """Returns points in the unit cube."""
+    require_few(runs)
+    spread_out = runs <= 200 and count > 1 and runs > 2
+    return qmc.LatinHypercube(
+        count, optimization="random-cd" if spread_out else None, rng=rng
+    ).random(runs)

@@ -1,0 +1,112 @@
+"""How good a fit is, and which runs and assumptions to doubt."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+from statsmodels.stats.diagnostic import het_breuschpagan
+
+from retentate.core.arrays import Floats
+from retentate.rsm_designer.domain.regression import Regression
+from retentate.rsm_designer.domain.terms import term_columns
+
+
+@dataclass(frozen=True)
+class FitStatistics:
+    """R² counts the blocks' share as explained. NaN marks what the runs cannot give."""
+
+    r2: float
+    adjusted_r2: float
+    predicted_r2: float
+    adequate_precision: float
+    press: float
+    std_dev: float
+    mean: float
+
+
+@dataclass(frozen=True)
+class Influence:
+    """`studentized` is externally studentized, and `limit` its Bonferroni limit at 5%."""
+
+    studentized: Floats
+    cooks_distance: Floats
+    dffits: Floats
+    limit: float
+
+
+@dataclass(frozen=True)
+class UnequalVariance:
+    """`ratio` is that of the largest to the smallest variance among sets of replicates, if known."""
+
+    p: float
+    ratio: float | None
+    factor: str | None
+
+
+def fit_statistics(fit: Regression) -> FitStatistics:
+    count, total = len(fit.z), float(fit.z.var() * len(fit.z))
+    # A run with leverage 1 cannot be predicted from the others.
+    predictable = fit.leverage.max() < 1 - 1e-9
+    press = float(((fit.residuals / (1 - fit.leverage)) ** 2).sum()) if predictable else np.nan
+    noise = np.sqrt(fit.matrix.shape[1] * fit.variance / count)
+    return FitStatistics(
+        r2=1 - fit.residual_ss / total,
+        adjusted_r2=1 - fit.variance / (total / (count - 1)),
+        predicted_r2=1 - press / total,
+        adequate_precision=float(np.ptp(fit.fitted) / noise) if noise > 0 else np.nan,
+        press=press,
+        std_dev=float(np.sqrt(fit.variance)),
+        mean=float(fit.z.mean()),
+    )
+
+
+def inflation_factors(fit: Regression) -> Floats:
+    """Returns each column's variance inflation factor; NaN for the intercept."""
+    return np.asarray(
+        np.r_[np.nan, (np.diag(fit.unscaled_covariance) * fit.matrix.var(axis=0) * len(fit.z))[1:]]
+    )
+
+
+def influence(fit: Regression) -> Influence:
+    """In closed form, since statsmodels refits the model for each run."""
+    testable = (fit.leverage < 1 - 1e-9) & (fit.freedom > 1) & (fit.variance > 0)
+    rest = np.where(testable, 1 - fit.leverage, np.nan)
+    internal = fit.residuals / np.sqrt((fit.variance or np.nan) * rest)
+    external = internal * np.sqrt((fit.freedom - 1) / np.maximum(fit.freedom - internal**2, 1e-12))
+    return Influence(
+        studentized=external,
+        cooks_distance=internal**2 * fit.leverage / rest / fit.matrix.shape[1],
+        dffits=external * np.sqrt(fit.leverage / rest),
+        limit=float(stats.t.isf(0.025 / len(fit.z), fit.freedom - 1)),
+    )
+
+
+def unequal_variance(fit: Regression) -> UnequalVariance | None:
+    """Bartlett's test on replicates, and Koenker's on each factor and on the fitted values."""
+    if fit.freedom < 4 or not fit.variance:
+        return None
+    runs, groups = fit.runs, fit.runs.replicates
+    sets = [fit.z[groups == group] for group in np.flatnonzero(np.bincount(groups) >= 3)]
+    sets = [values for values in sets if np.ptp(values)]
+    ratio, p_values = None, {}
+    if len(sets) >= 2:
+        variances = [values.var(ddof=1) for values in sets]
+        ratio, p_values[""] = float(max(variances) / min(variances)), stats.bartlett(*sets).pvalue
+    scaled = fit.residuals / np.sqrt(np.maximum(1 - fit.leverage, 1e-9))
+    drivers = {"the response itself": fit.fitted[:, None]}
+    for index, factor in enumerate(runs.factors):
+        term = tuple(int(other == index) for other in range(len(runs.factors)))
+        drivers[factor.name] = term_columns(term, runs.factors, runs.coded)
+    for name, columns in drivers.items():
+        if (
+            np.ptp(columns) > 1e-9 * np.abs(columns).max()
+            and np.ptp(scaled**2) > 1e-9 * fit.variance
+        ):
+            design = np.column_stack([np.ones(len(scaled)), columns / np.abs(columns).max()])
+            p_values[name] = het_breuschpagan(scaled, design)[1]
+    p = len(p_values) * min(p_values.values(), default=1.0)
+    if not p_values or not p < 0.05:
+        return None
+    factor_name = min((name for name in p_values if name), key=p_values.__getitem__, default=None)
+    clear = factor_name is not None and p_values[factor_name] < 0.05
+    return UnequalVariance(float(p), ratio, factor_name if clear else None)

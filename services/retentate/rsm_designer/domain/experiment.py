@@ -1,0 +1,169 @@
+"""An experiment's factors, blocks and responses, from a table or a filled-in run sheet."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from retentate.core.arrays import Floats, Integers
+from retentate.core.encoding import MAX_LEVELS, Encoded, encode, encode_levels
+from retentate.core.errors import InputError
+from retentate.core.names import listed, matching_columns, quoted
+from retentate.core.table import Table
+from retentate.rsm_designer.domain.factors import MAX_FACTORS, Factor, coded_matrix
+from retentate.rsm_designer.domain.regression import Runs
+from retentate.rsm_designer.domain.sheet import BOOKKEEPING, description_in
+
+MAX_FITTED_RUNS = 20_000
+MAX_RESPONSES = 20
+
+
+@dataclass(frozen=True)
+class FactorRequest:
+    """A factor as the user names it. What is None or empty comes from the data."""
+
+    name: str
+    low: float | None = None
+    high: float | None = None
+    levels: Sequence[str] = ()
+    integer: bool = False
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """The rows that have every factor. A response is NaN where it was not measured.
+
+    Attributes:
+        inputs: Each factor's column.
+        numbers: Each row's place among the table's runs, from 1, or its number on the run sheet.
+        rows: Each row's number in the file.
+        model: The model that a run sheet was designed for.
+    """
+
+    source: str
+    factors: tuple[Factor, ...]
+    inputs: list[Encoded]
+    block: Encoded | None
+    responses: list[Encoded]
+    numbers: Integers
+    rows: Integers
+    model: str
+
+    def runs(self, measured: np.typing.NDArray[np.bool_]) -> Runs:
+        actual = np.column_stack([column.values[measured] for column in self.inputs])
+        blocks = self.block.values[measured] if self.block else np.zeros(len(actual))
+        numbered = np.unique(blocks, return_inverse=True)[1].astype(np.int64)
+        return Runs(self.factors, coded_matrix(self.factors, actual), numbered)
+
+
+def experiment_from(
+    table: Table, factors: Sequence[FactorRequest], responses: Sequence[str], block: str
+) -> Experiment:
+    sheet = None if factors else description_in(table)
+    if sheet:
+        factors = [
+            FactorRequest(f.name, levels=f.levels)
+            if f.levels
+            else FactorRequest(f.name, f.low, f.high, (), f.integer)
+            for f in sheet.factors
+        ]
+        block = block or "block" * sheet.blocked
+    names = [table.find(factor.name) for factor in factors]
+    if sheet and not responses:
+        responses = [
+            name
+            for name, column in table.columns.items()
+            if name not in names
+            and not matching_columns(name, BOOKKEEPING)
+            and (
+                column.problem
+                or (column.type == "number" and column.values.null_count < len(table.rows))
+            )
+        ]
+        if not responses:
+            raise InputError(f"No results have been filled in on {table.source} yet.")
+    if not (0 < len(factors) <= MAX_FACTORS and 0 < len(responses) <= MAX_RESPONSES):
+        raise InputError(
+            f"Name 1 to {MAX_FACTORS} factors with --factor, and 1 to {MAX_RESPONSES} responses "
+            "with --response."
+        )
+    if len(table.rows) > MAX_FITTED_RUNS:
+        raise InputError(
+            f"A response surface may have {MAX_FITTED_RUNS:,} runs. For a log, use flux train."
+        )
+    used = [*names, *map(table.find, responses), *([table.find(block)] if block else [])]
+    if repeated := [name for name in dict.fromkeys(used) if used.count(name) > 1]:
+        raise InputError(
+            f"A column can have only one part to play, but {listed(repeated)} has more."
+        )
+
+    measured = [Encoded(table.find(n), table.numbers(n), table.column(n).unit) for n in responses]
+    wanted = np.asarray(np.isfinite([response.values for response in measured]).any(axis=0))
+    if not wanted.any():
+        raise InputError(f"{table.describe(responses[0])} is empty.")
+    inputs = [_column(table, factor) for factor in factors]
+    blocks = encode_levels(table, block, 100) if block else None
+    for column in (*inputs, *([blocks] if blocks else [])):
+        if (blank := wanted & np.isnan(column.values)).any():
+            raise InputError(
+                f"{table.describe(column.name)} is empty in row {table.rows[blank.argmax()]}."
+            )
+
+    def kept(column: Encoded) -> Encoded:
+        if not column.levels:
+            return replace(column, values=column.values[wanted])
+        present, values = np.unique(column.values[wanted], return_inverse=True)
+        return replace(
+            column,
+            values=values.astype(float),
+            levels=tuple(column.levels[int(n)] for n in present),
+        )
+
+    inputs = [kept(column) for column in inputs]
+    numbers: Floats = np.arange(1.0, len(wanted) + 1)
+    if sheet and table.has("run") and table.columns[table.find("run")].type == "number":
+        numbers = np.where(np.isnan(table.numbers("run")), numbers, table.numbers("run"))
+    return Experiment(
+        table.source,
+        tuple(_factor(table, asked, column) for asked, column in zip(factors, inputs, strict=True)),
+        inputs,
+        blocks and kept(blocks),
+        [kept(response) for response in measured],
+        numbers[wanted].astype(np.int64),
+        table.rows[wanted],
+        sheet.model if sheet else "",
+    )
+
+
+def _column(table: Table, factor: FactorRequest) -> Encoded:
+    if not factor.levels:
+        column = encode(table, factor.name)
+        if column.is_timestamp or (column.levels and factor.low is not None):
+            table.numbers(factor.name)  # raises, naming a row that is not a number
+        return column
+    found = encode_levels(table, factor.name, MAX_LEVELS)
+    stated = Encoded(found.name, found.values, levels=tuple(factor.levels))
+    renumbered = np.r_[stated.numbers_of(found.levels), np.nan]
+    return replace(stated, values=renumbered[np.nan_to_num(found.values, nan=-1).astype(int)])
+
+
+def _factor(table: Table, asked: FactorRequest, column: Encoded) -> Factor:
+    if not np.ptp(column.values):
+        raise InputError(f"{table.describe(column.name)} never changes, so it cannot be a factor.")
+    if column.levels:
+        return Factor(column.name, levels=column.levels)
+    low = float(column.values.min()) if asked.low is None else asked.low
+    high = float(column.values.max()) if asked.high is None else asked.high
+    return Factor(column.name, low, high, integer=asked.integer)
+
+
+def transform_names(experiment: Experiment, given: Mapping[str, str]) -> dict[str, str]:
+    """Returns each response's transform. The key "" in `given` is for all."""
+    names = [response.name for response in experiment.responses]
+    chosen = dict.fromkeys(names, given.get("", ""))
+    for wanted, transform in given.items():
+        if wanted and not (found := matching_columns(wanted, names)):
+            raise InputError(f"--transform names {quoted(wanted)}, which is not a response.")
+        if wanted:
+            chosen[found[0]] = transform
+    return chosen

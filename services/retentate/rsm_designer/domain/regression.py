@@ -1,0 +1,182 @@
+"""Least squares on coded factors: what can be estimated, the fit, and its analysis of variance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import fdtrc, stdtrit
+from statsmodels.regression.linear_model import OLS
+
+from retentate.core.arrays import Floats, Integers
+from retentate.rsm_designer.domain.factors import Factor
+from retentate.rsm_designer.domain.surface import Effect, Surface, effect_matrix
+from retentate.rsm_designer.domain.terms import Term, contains, contrasts, term_columns
+from retentate.rsm_designer.domain.transforms import Transform
+
+# A term stays in a reduced model if its p-value is below this.
+KEEP_BELOW = 0.1
+_DEPENDENT = 1e-7
+
+
+@dataclass(frozen=True)
+class Runs:
+    """`coded` is (runs, factors). `blocks` numbers each run's block from 0, with none missing."""
+
+    factors: tuple[Factor, ...]
+    coded: Floats
+    blocks: Integers
+
+    @property
+    def block_columns(self) -> Floats:
+        """Sum to zero, with a column for each block but the last."""
+        return contrasts(int(self.blocks.max()) + 1)[::-1, ::-1][self.blocks]
+
+    @property
+    def replicates(self) -> Integers:
+        """Numbers the sets of runs with the same settings in the same block."""
+        keys = np.column_stack([np.round(self.coded, 9), self.blocks])
+        return np.unique(keys, axis=0, return_inverse=True)[1].astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A row of the analysis of variance. F and p are NaN where they cannot be tested."""
+
+    source: str
+    ss: float
+    df: int
+    f: float = np.nan
+    p: float = np.nan
+
+
+def estimable(terms: Sequence[Term], runs: Runs) -> tuple[list[Effect], list[Term]]:
+    """Returns the effects that the runs can estimate, and the terms that they cannot.
+
+    Terms of one degree with the same column become one effect. Otherwise the simpler term stays.
+    """
+    basis = np.linalg.qr(np.column_stack([np.ones(len(runs.coded)), runs.block_columns]))[0]
+    effects: list[Effect] = []
+    firsts, dropped = [], []
+    for term in terms:
+        columns = term_columns(term, runs.factors, runs.coded)
+        fresh = columns - basis @ (basis.T @ columns)
+        fresh -= basis @ (basis.T @ fresh)
+        size = max(float(np.linalg.norm(columns)), 1e-300)
+        if np.linalg.matrix_rank(fresh, tol=_DEPENDENT * size) == columns.shape[1]:
+            basis = np.hstack([basis, np.linalg.qr(fresh)[0]])
+            effects.append(Effect((term,)))
+            firsts.append(columns)
+            continue
+        twins = (
+            (index, sign)
+            for index, first in enumerate(firsts)
+            for sign in (1.0, -1.0)
+            if sum(effects[index].terms[0]) == sum(term) > 1
+            and first.shape[1] == columns.shape[1] == 1
+            and np.allclose(first, sign * columns, atol=1e-9)
+        )
+        if twin := next(twins, None):
+            old = effects[twin[0]]
+            effects[twin[0]] = Effect((*old.terms, term), (*old.signs, twin[1]))
+        else:
+            dropped.append(term)
+    return effects, dropped
+
+
+class Regression:
+    """One fit. The matrix has the intercept, the effects and then the blocks."""
+
+    def __init__(self, runs: Runs, effects: Sequence[Effect], z: Floats) -> None:
+        self.runs, self.effects, self.z = runs, tuple(effects), z
+        model = effect_matrix(effects, runs.factors, runs.coded)
+        self.model_width = model.shape[1]
+        self.matrix = np.hstack([model, runs.block_columns])
+        fit = OLS(z, self.matrix).fit(method="qr")
+        self.coefficients: Floats = fit.params
+        self.unscaled_covariance: Floats = fit.normalized_cov_params
+        self.fitted: Floats = self.matrix @ self.coefficients
+        self.residuals: Floats = z - self.fitted
+        if np.abs(self.residuals).max() < 1e-12 * np.abs(z).max():  # rounding is not noise
+            self.residuals = np.zeros_like(z)
+        self.freedom = len(z) - self.matrix.shape[1]
+        self.residual_ss = float(self.residuals @ self.residuals)
+        self.variance = self.residual_ss / self.freedom if self.freedom else np.nan
+        self.leverage: Floats = (np.linalg.qr(self.matrix)[0] ** 2).sum(axis=1)
+        widths = [effect.members(runs.factors, runs.coded[:1]).shape[2] for effect in effects]
+        ends = 1 + np.cumsum(widths, dtype=int)
+        self.spans = [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
+
+    def surface(self, response: str, transform: Transform) -> Surface:
+        own = slice(self.model_width)
+        covariance = self.variance * self.unscaled_covariance[own, own]
+        quantile = float(stdtrit(self.freedom, 0.975))
+        return Surface(
+            response,
+            transform,
+            self.effects,
+            self.coefficients[own],
+            covariance,
+            self.variance,
+            quantile,
+        )
+
+    def dropped(self, name: str, span: slice) -> Source:
+        """The Type III test: what the fit would lose without these columns."""
+        values = self.coefficients[span]
+        ss = float(values @ np.linalg.solve(self.unscaled_covariance[span, span], values))
+        return _tested(name, ss, len(values), self.variance, self.freedom)
+
+    def anova(self) -> list[Source]:
+        groups = self.runs.replicates
+        first = self.z[np.unique(groups, return_index=True)[1]][groups]
+        means = np.bincount(groups, self.z - first) / np.bincount(groups)
+        pure = Source(
+            "pure_error",
+            float(((self.z - first - means[groups]) ** 2).sum()),
+            len(groups) - len(means),
+        )
+        lack_ss, lack_df = max(self.residual_ss - pure.ss, 0.0), self.freedom - pure.df
+        rows = [
+            self.dropped("model", slice(1, self.model_width)),
+            *(
+                self.dropped(e.name(self.runs.factors), s)
+                for e, s in zip(self.effects, self.spans, strict=True)
+            ),
+            Source("residual", self.residual_ss, self.freedom),
+            _tested(
+                "lack_of_fit", lack_ss * bool(lack_df), lack_df, pure.ss / max(pure.df, 1), pure.df
+            ),
+            pure,
+            Source("total", float(self.z.var() * len(self.z)), len(self.z) - 1),
+        ]
+        if blocks := int(self.runs.blocks.max()):
+            sizes = np.bincount(self.runs.blocks)
+            offsets = np.bincount(self.runs.blocks, self.z - self.z.mean()) / sizes
+            rows.insert(0, Source("block", float(sizes @ offsets**2), blocks))
+        return rows
+
+
+def _tested(name: str, ss: float, df: int, variance: float, freedom: int) -> Source:
+    if not (df and freedom and variance > 0):
+        return Source(name, ss, df)
+    f = ss / df / variance
+    return Source(name, ss, df, f, float(fdtrc(df, freedom, f)))
+
+
+def reduced(fit: Regression) -> Regression:
+    """Drops the least significant effect that no remaining one contains, until all are significant."""
+    while fit.freedom:
+        terms = [term for effect in fit.effects for term in effect.terms]
+        scores = {}
+        for effect, span in zip(fit.effects, fit.spans, strict=True):
+            if not any(contains(outer, inner) for outer in terms for inner in effect.terms):
+                test = fit.dropped("", span)
+                # In an exact fit there is no p-value, but a term that adds nothing can still go.
+                scores[effect] = (
+                    test.p if fit.variance else float(test.ss < 1e-20 * (fit.z @ fit.z))
+                )
+        worst = max(scores, key=scores.__getitem__, default=None)
+        if worst is None or scores[worst] < KEEP_BELOW:
+            break
+        fit = Regression(fit.runs, [effect for effect in fit.effects if effect != worst], fit.z)
+    return fit

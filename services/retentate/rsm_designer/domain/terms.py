@@ -1,0 +1,91 @@
+"""Polynomial terms. A term is a tuple with the power of each factor."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.names import find_column, listed, matching_columns, quoted
+from retentate.rsm_designer.domain.factors import Factor
+
+Term = tuple[int, ...]
+MAX_COLUMNS = 400
+MAX_POWER = 12
+# Each model's highest degree, and its highest power of one factor.
+MODELS = {"linear": (1, 1), "2fi": (2, 1), "3fi": (3, 1), "quadratic": (2, 2), "cubic": (3, 3)}
+
+
+def model_terms(factors: Sequence[Factor], model: str, extra: Sequence[str] = ()) -> list[Term]:
+    """Returns main effects, then interactions, then powers. With only `extra`, just those."""
+    if model and model not in MODELS:
+        raise InputError(f"--model must be one of {listed(list(MODELS))}, not {quoted(model)}.")
+    degree, power = MODELS.get(model, (0, 0) if extra else MODELS["quadratic"])
+    terms = {_parsed(text, factors) for text in extra}
+    for size in range(1, degree + 1):
+        for chosen in itertools.combinations_with_replacement(range(len(factors)), size):
+            term = tuple(chosen.count(index) for index in range(len(factors)))
+            if all(p <= (1 if f.levels else power) for f, p in zip(factors, term, strict=True)):
+                terms.add(term)
+    width = sum(
+        np.prod([len(f.levels) - 1 for f, p in zip(factors, t, strict=True) if p and f.levels])
+        for t in terms
+    )
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"This model has over {MAX_COLUMNS} coefficients. Choose a smaller --model."
+        )
+    return sorted(terms, key=lambda term: (sum(term), max(term), [-power for power in term]))
+
+
+def _parsed(text: str, factors: Sequence[Factor]) -> Term:
+    names, powers = [factor.name for factor in factors], [0] * len(factors)
+    whole = re.fullmatch(r"(.*?)(?:\^(\d{1,2}))?", text.strip(), re.DOTALL)
+    for part in [text] if whole and matching_columns(whole[1], names) else re.split(r"[:*]", text):
+        name, power = re.findall(r"(?s)^(.*?)(?:\^(\d{1,2}))?$", part.strip())[0]
+        index = names.index(find_column(name, names, "the factors"))
+        powers[index] += int(power or 1)
+        if not 0 < powers[index] <= (1 if factors[index].levels else MAX_POWER):
+            raise InputError(f"The term {quoted(text)} has a power that its factor cannot take.")
+    return tuple(powers)
+
+
+def term_name(term: Term, factors: Sequence[Factor]) -> str:
+    return ":".join(
+        factor.name + (f"^{power}" if power > 1 else "")
+        for factor, power in zip(factors, term, strict=True)
+        if power
+    )
+
+
+def contains(outer: Term, inner: Term) -> bool:
+    return outer != inner and all(a >= b for a, b in zip(outer, inner, strict=True))
+
+
+def contrasts(count: int) -> Floats:
+    """Sum-to-zero codes (levels, levels - 1). Two levels are -1 and +1."""
+    return np.vstack([-np.ones(count - 1), np.eye(count - 1)])
+
+
+def term_columns(term: Term, factors: Sequence[Factor], coded: Floats) -> Floats:
+    """Returns (runs, columns): one column, or more where a factor has over two levels."""
+    columns = np.ones((len(coded), 1))
+    for factor, power, values in zip(factors, term, coded.T, strict=True):
+        if power and factor.levels:
+            codes = contrasts(len(factor.levels))[values.astype(int)]
+            columns = (columns[:, :, None] * codes[:, None, :]).reshape(len(coded), -1)
+        elif power:
+            columns = columns * values[:, None] ** power
+    return columns
+
+
+def column_names(term: Term, factors: Sequence[Factor]) -> list[str]:
+    choices = [f.levels[1:] for f, power in zip(factors, term, strict=True) if power and f.levels]
+    name = term_name(term, factors)
+    return [f"{name}[{', '.join(ls)}]" if ls else name for ls in itertools.product(*choices)]
+
+
+def model_matrix(terms: Sequence[Term], factors: Sequence[Factor], coded: Floats) -> Floats:
+    return np.hstack([np.ones((len(coded), 1)), *(term_columns(t, factors, coded) for t in terms)])

@@ -1,0 +1,112 @@
+"""Power transforms of a response, and Box and Cox's advice on which to use."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.names import listed, quoted
+
+POWERS = {"none": 1.0, "sqrt": 0.5, "ln": 0.0, "log10": 0.0, "inverse-sqrt": -0.5, "inverse": -1.0}
+# The 95% point of chi-squared with one degree of freedom.
+_CHI_SQUARED = 3.841458820694124
+
+
+@dataclass(frozen=True)
+class Transform:
+    """(y + shift) ^ power, or its logarithm if the power is zero."""
+
+    name: str = "none"
+    power: float = 1.0
+    shift: float = 0.0
+
+    @classmethod
+    def named(cls, name: str, shift: float = 0.0) -> "Transform":
+        name = {"log": "ln", "": "none"}.get(name.strip().lower(), name.strip().lower())
+        try:
+            power = POWERS[name] if name in POWERS else float(name)
+        except ValueError:
+            power = np.nan
+        if not abs(power) <= 3:
+            choices = listed([*POWERS, "boxcox"])
+            raise InputError(
+                f"--transform must be {choices} or a power from -3 to 3, not {quoted(name)}."
+            )
+        return cls(name, power, shift * (power != 1))
+
+    def allows(self, y: Floats) -> np.typing.NDArray[np.bool_]:
+        shifted = y + self.shift
+        return np.asarray((shifted > 0) | ((shifted == 0) & (self.power > 0)) | (self.power == 1))
+
+    def apply(self, y: Floats) -> Floats:
+        if self.power:
+            return np.asarray((y + self.shift) ** self.power)
+        return np.log10(y + self.shift) if self.name == "log10" else np.log(y + self.shift)
+
+    def undo(self, z: Floats) -> Floats:
+        """Beyond the transform's range, a value goes to zero or towards infinity."""
+        if self.power == 1:
+            return z
+        if not self.power:
+            return np.asarray(
+                np.exp(np.minimum(z * np.log(10 if self.name == "log10" else np.e), 700))
+                - self.shift
+            )
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.asarray(np.maximum(z, 0) ** (1 / self.power) - self.shift)
+
+    def label(self, response: str) -> str:
+        inner = f"{response} + {self.shift:g}" if self.shift else response
+        if self.power == 1:
+            return response
+        return f"{self.name}({inner})" if self.name in POWERS else f"({inner})^{self.power:g}"
+
+
+@dataclass(frozen=True)
+class BoxCox:
+    """The best power with its 95% interval, whose ends are None beyond -3..3."""
+
+    power: float
+    low: float | None
+    high: float | None
+    advised: str
+    grid: Floats
+    log_likelihood: Floats
+
+    def admits(self, power: float) -> bool:
+        return (self.low is None or self.low <= power) and (self.high is None or power <= self.high)
+
+
+def box_cox(y: Floats, design: Floats) -> BoxCox | None:
+    """Profiles the likelihood of the model's residuals. It needs a positive response."""
+    if y.min() <= 0 or len(y) - design.shape[1] < 2:
+        return None
+    basis, logs = np.linalg.qr(design)[0], np.log(y) - np.log(y).mean()
+
+    def log_likelihood(powers: Floats) -> Floats:
+        safe = np.where(np.abs(powers) < 1e-12, 1e-12, powers)
+        z = np.expm1(np.outer(logs, safe)) / safe
+        squares = ((z - basis @ (basis.T @ z)) ** 2).sum(axis=0)
+        return np.asarray(-len(y) / 2 * np.log(squares + 1e-26 * (z**2).sum(axis=0) + 1e-300))
+
+    grid = np.linspace(-3, 3, 601)
+    values = log_likelihood(grid)
+    near = np.clip(grid[values.argmax()] + np.linspace(-0.01, 0.01, 201), -3, 3)
+    close_up = log_likelihood(near)
+    power, cut = float(near[close_up.argmax()]), close_up.max() - _CHI_SQUARED / 2
+    first, last = np.flatnonzero(values >= min(cut, values.max()))[[0, -1]]
+    low = (
+        float(np.interp(cut, values[[first - 1, first]], grid[[first - 1, first]]))
+        if first
+        else None
+    )
+    high = (
+        float(np.interp(cut, values[[last + 1, last]], grid[[last + 1, last]]))
+        if last < 600
+        else None
+    )
+    profile = BoxCox(power, low, high, "", grid[::5], values[::5] - close_up.max())
+    usual = [name for name, value in POWERS.items() if profile.admits(value) and name != "log10"]
+    nearest = min(usual, key=lambda name: abs(POWERS[name] - power), default=f"{power:.2f}")
+    return replace(profile, advised="none" if "none" in usual else nearest)

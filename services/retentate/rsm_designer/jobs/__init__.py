@@ -1,0 +1,1 @@
+"""Each job reads a request, calls the science and describes the outcome."""

@@ -1,0 +1,159 @@
+"""The tables of one response's fit, those behind the report's plots among them."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from retentate.core.arrays import Floats
+from retentate.rsm_designer.domain import diagnostics, geometry
+from retentate.rsm_designer.domain.analysis import ResponseAnalysis
+from retentate.rsm_designer.domain.experiment import Experiment
+from retentate.rsm_designer.domain.terms import column_names
+
+Rows = list[dict[str, Any]]
+_GRID = 25
+
+
+def tables_of(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, Rows]:
+    advice = analysis.box_cox
+    return {
+        "anova": [asdict(source) for source in analysis.anova],
+        "fit": [asdict(analysis.statistics)],
+        "coefficients": _coefficients(experiment, analysis),
+        "runs": _runs(experiment, analysis),
+        "box_cox": _rows(power=advice.grid, log_likelihood=advice.log_likelihood) if advice else [],
+        **_slices(experiment, analysis),
+    }
+
+
+def _rows(**columns: Any) -> Rows:
+    return [
+        dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)
+    ]
+
+
+def _coefficients(experiment: Experiment, analysis: ResponseAnalysis) -> Rows:
+    fit, factors, names = analysis.fit, experiment.factors, ["intercept"]
+    for effect in fit.effects:
+        names += (
+            [effect.name(factors)]
+            if len(effect.terms) > 1
+            else column_names(effect.terms[0], factors)
+        )
+    if block := experiment.block:
+        present = np.unique(block.values[analysis.rows]).astype(int)
+        names += [f"block[{block.levels[number]}]" for number in present[:-1]]
+    errors = np.sqrt(fit.variance * np.diag(fit.unscaled_covariance))
+    margins = stdtrit(fit.freedom, 0.975) * errors
+    return _rows(
+        term=names,
+        coded=fit.coefficients,
+        standard_error=errors,
+        low=fit.coefficients - margins,
+        high=fit.coefficients + margins,
+        vif=diagnostics.inflation_factors(fit),
+    )
+
+
+def _runs(experiment: Experiment, analysis: ResponseAnalysis) -> Rows:
+    fit, influence = analysis.fit, analysis.influence
+    return _rows(
+        run=experiment.numbers[analysis.rows],
+        row=experiment.rows[analysis.rows],
+        measured=analysis.response.values[analysis.rows],
+        predicted=analysis.surface.transform.undo(fit.fitted),
+        transformed=fit.z,
+        fitted=fit.fitted,
+        residual=fit.residuals,
+        leverage=fit.leverage,
+        studentized=influence.studentized,
+        cooks_distance=influence.cooks_distance,
+        dffits=influence.dffits,
+    )
+
+
+def _slices(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, Rows]:
+    """Cuts through the surface, with other factors at their centres or first levels."""
+    factors, fit = experiment.factors, analysis.fit
+    centre = geometry.level_combinations(factors)[0]
+    low, high = fit.runs.coded.min(axis=0), fit.runs.coded.max(axis=0)
+
+    def predicted(points: Floats) -> Floats:
+        return analysis.surface.predict(factors, points)[0]
+
+    def varied(changes: dict[int, Floats | float], count: int) -> Floats:
+        points = np.tile(centre, (count, 1))
+        for index, values in changes.items():
+            points[:, index] = values
+        return points
+
+    def shown(index: int, coded: float) -> str:
+        factor = factors[index]
+        return (
+            factor.levels[int(coded)]
+            if factor.levels
+            else f"{factor.centre + coded * factor.half_range:.4g}"
+        )
+
+    numeric = [index for index, factor in enumerate(factors) if not factor.levels]
+    strength = [fit.dropped("", span).ss for span in fit.spans]
+    ranked = [fit.effects[index].terms[0] for index in np.argsort(strength)[::-1]]
+    # Those in the strongest terms come first.
+    leading = list(dict.fromkeys([i for term in ranked for i in numeric if term[i]] + numeric))
+    tables: dict[str, Rows] = {
+        name: [] for name in ("perturbation", "interaction", "contour", "steepest_path")
+    }
+    for index in leading[:8]:
+        line = np.linspace(low[index], high[index], _GRID)
+        values = predicted(varied({index: line}, _GRID))
+        tables["perturbation"] += _rows(
+            factor=[factors[index].name] * _GRID, coded=line, predicted=values
+        )
+
+    if pair := next(
+        (np.flatnonzero(t).tolist() for t in ranked if sum(t) == 2 and max(t) == 1), None
+    ):
+        across, held = sorted(pair, key=lambda index: bool(factors[index].levels))
+        line = (
+            np.unique(fit.runs.coded[:, across])
+            if factors[across].levels
+            else np.linspace(-1, 1, _GRID)
+        )
+        for level in range(min(len(factors[held].levels), 6)) or (-1, 1):
+            values = predicted(varied({across: line, held: level}, len(line)))
+            tables["interaction"] += [
+                {
+                    "factor": factors[across].name,
+                    "setting": factors[across].actual(coded),
+                    "held": f"{factors[held].name} = {shown(held, level)}",
+                    "predicted": value,
+                }
+                for coded, value in zip(line, values, strict=True)
+            ]
+
+    if len(leading) >= 2:
+        a, b = sorted(leading[:2])
+        x, y = (
+            v.ravel() for v in np.meshgrid(*(np.linspace(low[i], high[i], _GRID) for i in (a, b)))
+        )
+        tables["contour"] = _rows(
+            x_factor=[factors[a].name] * len(x),
+            y_factor=[factors[b].name] * len(x),
+            x=factors[a].actual(x),
+            y=factors[b].actual(y),
+            predicted=predicted(varied({a: x, b: y}, len(x))),
+        )
+    for direction, sign in (("ascent", 1), ("descent", -1)) if numeric else ():
+        path = geometry.steepest_path(analysis.surface, factors, centre, sign)
+        for point, value in zip(path, predicted(path), strict=True):
+            tables["steepest_path"].append(
+                {
+                    "direction": direction,
+                    "coded_distance": round(float(np.linalg.norm(point[numeric])), 6),
+                }
+                | {f"set {factors[i].name}": factors[i].actual(point[i]) for i in numeric}
+                | {"predicted": value}
+            )
+    return tables

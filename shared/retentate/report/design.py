@@ -1,0 +1,66 @@
+"""The report of `rsm design`."""
+
+from retentate.core.wording import figure, joined
+from retentate.report.charts import BLUE, new_chart
+from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables
+
+TITLE = "Design"
+_SHOWN_RUNS = 300
+_ALPHA_RULES = {
+    "face": "on the faces of the cube",
+    "rotatable": "where they make the design rotatable",
+    "inscribed": "at the ends of the ranges, with a rotatable cube inside",
+    "orthogonal-blocks": "where they make the blocks orthogonal to the model",
+    "orthogonal-squares": "where they make the square terms uncorrelated",
+}
+
+
+def conclusion(summary: Summary) -> Conclusion:
+    findings = [
+        f"It is meant for the {summary['model']} model, and leaves {summary['residual_df']} degrees of "
+        f"freedom for error, {summary['pure_error_df']} of them from repeated runs."
+    ]
+    if summary["alpha"]:
+        findings.append(
+            f"The axial runs are {_ALPHA_RULES[summary['alpha_rule']]} (α = {summary['alpha']:.4g})."
+        )
+    findings.append(
+        f"Make the runs in order, fill in {joined(summary['responses'])} on run_sheet.csv or "
+        "run_sheet.xlsx (which --out writes), and pass it to rsm fit."
+    )
+    cautions = []
+    if summary["inestimable"]:
+        cautions.append(f"These runs cannot estimate {joined(summary['inestimable'])}.")
+    if summary["aliased"]:
+        cautions.append(
+            f"Only sums of aliased terms can be estimated: {joined(summary['aliased'])}."
+        )
+    if not summary["pure_error_df"]:
+        cautions.append("No run is repeated, so lack of fit cannot be tested. Add --centre-points.")
+    return Conclusion(findings, cautions)
+
+
+def sections(summary: Summary, tables: Tables) -> list[Section]:
+    sheet = tables["run_sheet"].iloc[:, :-1]
+    rows = [
+        [
+            value if isinstance(value, str) else "" if value != value else f"{value:.10g}"
+            for value in row
+        ]
+        for row in sheet.head(_SHOWN_RUNS).itertuples(index=False)
+    ]
+    blocks: list[str | Grid | Chart] = [Grid(list(sheet.columns), rows)]
+    if (
+        len(numeric := [factor["name"] for factor in summary["factors"] if not factor["levels"]])
+        > 1
+    ):
+        chart, axes = new_chart(*numeric[:2])
+        counts = sheet.groupby(numeric[:2]).size()
+        x, y = zip(*counts.index, strict=True)
+        axes.scatter(x, y, s=25 + 150 * (counts - 1) / counts.max(), color=BLUE)
+        caption = (
+            "The runs in the first two factors; a larger dot is more runs. The D-efficiency is "
+            f"{figure(summary['d_efficiency_pct'])}%."
+        )
+        blocks.append(Chart("design", caption, chart))
+    return [Section("Run sheet", blocks)]

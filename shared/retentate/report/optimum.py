@@ -1,0 +1,164 @@
+"""The report of `optimize`."""
+
+from typing import TYPE_CHECKING
+
+from retentate.core.wording import figure, joined
+from retentate.report.charts import BLUE, INK, VERMILION, new_chart, new_panels
+from retentate.report.page import (
+    Chart,
+    Conclusion,
+    Grid,
+    Section,
+    Summary,
+    Tables,
+    labelled,
+    records,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TITLE = "Best settings"
+
+
+def _with_interval(row: Summary, name: str) -> str:
+    low, high = (figure(row[f"{name}_{end}"], 4) for end in ("low", "high"))
+    return figure(row[name], 4) + ("" if low == high == "–" else f" ({low} to {high})")
+
+
+def conclusion(summary: Summary) -> Conclusion:
+    best, outputs = summary["best"], summary["outputs"]
+    expected = joined(f"{o['name']} {_with_interval(best, o['name'])}" for o in outputs)
+    findings = [f"Expect {expected}, with 95% intervals for one run. Make that run to confirm it."]
+    edges = [
+        s["name"]
+        for s in summary["searched"]
+        if not s["levels"] and s["low"] < s["high"] and best[s["name"]] in (s["low"], s["high"])
+    ]
+    if edges:
+        findings.append(
+            f"At the edge of the range searched: {joined(edges)}. Beyond it may be better still."
+        )
+    cautions = []
+    if best["extrapolated"]:
+        cautions.append("These settings are outside a model's trained range.")
+    elif best["far_from_runs"]:
+        cautions.append(
+            "These settings are far from any run, so the prediction rests on the model's shape."
+        )
+    for output in outputs:
+        value, slack = best[output["name"]], 0.1 * abs(output["high"] - output["low"])
+        if (
+            value is not None
+            and not max(
+                output["low"] - slack, 0.8 * output["low"] if output["low"] > 0 else -float("inf")
+            )
+            <= value
+            <= output["high"] + slack
+        ):
+            cautions.append(
+                f"The predicted {output['name']} is well beyond any that was observed "
+                f"({figure(output['low'], 4)} to {figure(output['high'], 4)})."
+            )
+    return Conclusion(findings, cautions)
+
+
+def sections(summary: Summary, tables: Tables) -> list[Section]:
+    goals = [
+        [
+            g["name"],
+            g["aim"] + (f" {g['best']:g}" if g["best"] is not None else ""),
+            f"{g['low']:.5g} to {g['high']:.5g}",
+            f"{g['weight']:g}",
+            f"{g['importance']:g}",
+        ]
+        for g in summary["goals"]
+    ]
+    found = [
+        Section(
+            "Solutions",
+            [
+                _solutions(summary, tables["solutions"]),
+                Grid(["Goal", "Aim", "Range", "Weight", "Importance"], goals),
+            ],
+        )
+    ]
+    if window := summary["window"]:
+        rows = [
+            [
+                row["name"],
+                *(" to ".join(figure(v, 4) for v in row[key]) for key in ("alone", "together")),
+            ]
+            for row in window
+        ]
+        text = (
+            "Within these ranges the desirability stays above 90% of its best, and the limits hold."
+        )
+        grid = Grid(["Input", "Moving alone", "All moving together"], rows)
+        found.append(Section("Operating window", [text, grid, _profiles(summary, tables)]))
+    if "pareto" in tables:
+        found.append(Section("Trade-offs", [_front(summary, tables["pareto"])]))
+    if "next_runs" in tables:
+        text = (
+            "The first confirms the best settings. The rest are where the intervals allow better."
+        )
+        found.append(Section("Runs to make next", [text, _solutions(summary, tables["next_runs"])]))
+    return found
+
+
+def _solutions(summary: Summary, table: "pd.DataFrame") -> Grid:
+    inputs, outputs = summary["searched"], summary["outputs"]
+    rows = [
+        [
+            *(str(row[s["name"]]) if s["levels"] else figure(row[s["name"]], 4) for s in inputs),
+            *(_with_interval(row, output["name"]) for output in outputs),
+            f"{row['desirability']:.3f}",
+            "extrapolated"
+            if row["extrapolated"]
+            else "far from runs"
+            if row["far_from_runs"]
+            else "",
+        ]
+        for row in records(table)
+    ]
+    return Grid(
+        [*(labelled(v["name"], v["unit"]) for v in (*inputs, *outputs)), "Desirability", "Note"],
+        rows,
+        [0],
+    )
+
+
+def _profiles(summary: Summary, tables: Tables) -> Chart:
+    window, profiles = summary["window"][:4], tables["profiles"]
+    units = {setting["name"]: setting["unit"] for setting in summary["searched"]}
+    chart, panels = new_panels(len(window), 2.6)
+    for axes, row in zip(panels, window, strict=True):
+        line = profiles[profiles.input == row["name"]]
+        axes.axvspan(*row["alone"], color=BLUE, alpha=0.15, linewidth=0)
+        axes.plot(line.setting, line.desirability, color=BLUE)
+        axes.plot(summary["best"][row["name"]], summary["best"]["desirability"], "o", color=INK)
+        axes.set(xlabel=labelled(row["name"], units[row["name"]]), ylim=(0, 1.05))
+    panels[0].set(ylabel="Desirability")
+    return Chart("profiles", "Desirability along each input, with the others at their best.", chart)
+
+
+def _front(summary: Summary, front: "pd.DataFrame") -> Chart:
+    units = {
+        variable["name"]: variable["unit"]
+        for variable in (*summary["searched"], *summary["outputs"])
+    }
+    x, y = (goal["name"] for goal in summary["goals"][:2])
+    chart, axes = new_chart(labelled(x, units[x]), labelled(y, units[y]))
+    axes.plot(front[x], front[y], "o", color=BLUE, markersize=4, label="Pareto front")
+    axes.plot(
+        summary["best"][x],
+        summary["best"][y],
+        "*",
+        color=VERMILION,
+        markersize=14,
+        label="Most desirable",
+    )
+    axes.legend()
+    return Chart(
+        "pareto", "On the front, no goal can gain without another losing. See pareto.csv.", chart
+    )

@@ -1,0 +1,147 @@
+"""The report of `rsm fit`."""
+
+from retentate.core.wording import figure, joined
+from retentate.report import surface_charts
+from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables, records
+
+TITLE = "Response surface"
+_SOURCES = {"lack_of_fit": "lack of fit", "pure_error": "pure error"}
+_STATISTICS = {
+    "r2": "R²",
+    "adjusted_r2": "Adjusted R²",
+    "predicted_r2": "Predicted R²",
+    "adequate_precision": "Adequate precision",
+    "press": "PRESS",
+    "std_dev": "Standard deviation",
+}
+
+
+def conclusion(summary: Summary) -> Conclusion:
+    findings, cautions = [], []
+    for response in summary["responses"]:
+        name, terms = response["name"], response["significant_terms"]
+        text = (
+            f"{name} depends on {joined(terms, 6)}."
+            if terms
+            else f"No term is shown to affect {name}."
+        )
+        findings.append(f"{text} {_shape(summary, response['shapes'][0])}".strip())
+        prefix = f"{name}: " if len(summary["responses"]) > 1 else ""
+        cautions += [prefix + caution for caution in response["cautions"]]
+    return Conclusion(findings, cautions)
+
+
+def _shape(summary: Summary, shape: Summary) -> str:
+    if not (canonical := shape["canonical"]):
+        return ""
+    levels = joined(f"{name} = {level}" for name, level in shape["levels"].items())
+    opening = f"With {levels}, the surface" if levels else "The surface"
+    if canonical["stationary_actual"] is None:
+        return f"{opening} is a {canonical['kind']} with no stationary point."
+    names = [factor["name"] for factor in summary["factors"] if not factor["levels"]]
+    if not canonical["inside"]:
+        return f"{opening} is a {canonical['kind']} whose stationary point is outside the runs."
+    place = joined(
+        f"{n} = {figure(v, 4)}" for n, v in zip(names, canonical["stationary_actual"], strict=True)
+    )
+    advice = {
+        "saddle": " Its extremes are on the edges.",
+        "ridge": " Many settings are about as good.",
+    }
+    return (
+        f"{opening} has a {canonical['kind']} of {figure(canonical['response'], 4)} at {place}."
+        + advice.get(canonical["kind"], "")
+    )
+
+
+def sections(summary: Summary, tables: Tables) -> list[Section]:
+    found = []
+    for number, response in enumerate(summary["responses"], 1):
+        own = {name: table[table.response == response["name"]] for name, table in tables.items()}
+        own = {name: table for name, table in own.items() if len(table)}
+        prefix, name = f"response{number}_", response["name"]
+        found += [
+            Section(f"{name}: the surface", _surface(summary, response, own, prefix)),
+            Section(f"{name}: the model", _model(response, own)),
+            Section(f"{name}: checks", surface_charts.checks(response, own, prefix)),
+        ]
+    return found
+
+
+def _surface(
+    summary: Summary, response: Summary, tables: Tables, prefix: str
+) -> list[str | Grid | Chart]:
+    blocks: list[str | Grid | Chart] = list(surface_charts.views(summary, response, tables, prefix))
+    for shape in response["shapes"]:
+        if shape["canonical"]:
+            eigenvalues = joined(figure(value, 4) for value in shape["canonical"]["eigenvalues"])
+            blocks.append(f"{_shape(summary, shape)} Its eigenvalues are {eigenvalues}.")
+    if "steepest_path" in tables:
+        path = tables["steepest_path"].query("coded_distance in (0.5, 1, 1.5)").iloc[:, 1:]
+        header = [
+            "Steepest",
+            "Coded distance",
+            *(c.removeprefix("set ") for c in path.columns[2:-1]),
+            "Predicted",
+        ]
+        rows = [
+            [row[0], *(figure(value, 4) for value in row[1:])]
+            for row in path.itertuples(index=False)
+        ]
+        blocks.append(Grid(header, rows))
+    return blocks
+
+
+def _model(response: Summary, tables: Tables) -> list[str | Grid | Chart]:
+    def equation(coefficients: Summary) -> str:
+        parts = [
+            f"{'−' if value < 0 else '+'} {abs(value):.6g}{'' if term == 'intercept' else f' · {term}'}"
+            for term, value in coefficients.items()
+        ]
+        return f"{response['modelled']} = {' '.join(parts).removeprefix('+ ')}"
+
+    anova, coefficients = tables["anova"], tables["coefficients"]
+    blocks: list[str | Grid | Chart] = [
+        Grid(
+            list(_STATISTICS.values()), [[figure(response["fit"][key], 4) for key in _STATISTICS]]
+        ),
+        Grid(
+            ["Source (Type III)", "Sum of squares", "df", "F", "p"],
+            [
+                [
+                    _SOURCES.get(row["source"], row["source"]),
+                    figure(row["ss"], 4),
+                    str(row["df"]),
+                    figure(row["f"], 4),
+                    "< 0.0001" if row["p"] < 1e-4 else figure(row["p"]),
+                ]
+                for row in records(anova)
+            ],
+            [index for index, p in enumerate(anova.p) if p < 0.05],
+        ),
+        Grid(
+            ["Term", "Coded coefficient", "Standard error", "95% interval", "VIF"],
+            [
+                [
+                    row["term"],
+                    figure(row["coded"], 5),
+                    figure(row["standard_error"]),
+                    f"{figure(row['low'])} to {figure(row['high'])}",
+                    figure(row["vif"]),
+                ]
+                for row in records(coefficients)
+            ],
+        ),
+        "In coded units: "
+        + equation(
+            {
+                row["term"]: row["coded"]
+                for row in records(coefficients)
+                if not row["term"].startswith("block[")
+            }
+        ),
+    ]
+    for shape in response["shapes"]:
+        levels = "".join(f", {name} = {level}" for name, level in shape["levels"].items())
+        blocks.append(f"In actual units{levels}: {equation(shape['actual_coefficients'])}")
+    return blocks
