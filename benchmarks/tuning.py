@@ -97,7 +97,7 @@ def tpe(seed):
     def recipe(trial):
         hidden = (trial.suggest_int("neurons", 3, 31),)
         if trial.suggest_categorical("trainer", ["lm", "gdm"]) == "lm":
-            return Recipe(hidden, epochs=trial.suggest_int("epochs", 20, 300))
+            return Recipe(hidden, epochs=trial.suggest_int("epochs", 10, 150))
         rate, momentum = (
             trial.suggest_float("rate", 0.01, 0.31),
             trial.suggest_float("momentum", 0.6, 0.9),
@@ -138,7 +138,8 @@ def methods():
     )
     for name, own_s, own in zip(results, seconds.mean(axis=1), errors.mean(axis=1), strict=True):
         print(
-            f"| {name} | {own_s:.1f} | {own:.3g} | {own_s / seconds[0].mean():.2f} | {own / errors[0].mean():.3f} |"
+            f"| {name} | {own_s:.1f} | {own:.3g} "
+            f"| {own_s / seconds[0].mean():.2f} | {own / errors[0].mean():.3f} |"
         )
 
 

@@ -1,53 +1,154 @@
-"""Spreads independent fits over the cores."""
+"""Spreads independent fits over the cores.
 
-import os
+Small fits spend much of their time in the interpreter, so threads gain nothing and processes are
+needed. Those take a second or two to start, so the caller sets to work at once, and helper processes
+join in when they are ready. Short work therefore never waits for them.
+"""
+
+import contextvars
+import importlib
+import signal
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from retentate.core.progress import Progress
+from retentate.core.progress import Progress, ignore_progress
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
-_inside = threading.local()
+_MAX_PROCESSES = 8
+# Helpers are not started for work that ends within this time.
+_PATIENCE_S = 0.3
+_IDLE_S = 30
+_YIELD_EVERY_S = 0.003
+_busy = contextvars.ContextVar("busy", default=False)
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    import loky
 
-
-def _enter_pool() -> None:
-    _inside.pool = True
-    threadpool_limits(1, "openmp")  # unlike BLAS's, this limit belongs to each thread
+    return min(int(loky.cpu_count()), _MAX_PROCESSES)
 
 
 def in_parallel(
     work: Callable[[Task, Progress], Outcome], tasks: Sequence[Task], progress: Progress
 ) -> list[Outcome]:
-    """Returns the outcomes in order. Each task reports its own progress, and the mean is passed on.
+    """Returns the outcomes in order, the same on any number of cores.
 
-    Threads suffice, as NumPy lets go of the interpreter while it computes. A nested call runs in
-    its caller's thread, since the cores are already busy.
+    `work` may run in another process, so it must not rely on side effects. It reports the progress
+    of its own task, and the mean is passed on. A nested call stays in its caller's process.
     """
-    shares = [0.0] * len(tasks)
-
-    def run(index: int) -> Outcome:
-        def report(share: float, step: str) -> None:
-            shares[index] = share
-            progress(sum(shares) / len(shares), step)
-
-        outcome = work(tasks[index], report)
-        shares[index] = 1.0
-        return outcome
-
-    threads = min(core_count(), len(tasks))
-    if threads < 2 or hasattr(_inside, "pool"):
-        return [run(index) for index in range(len(tasks))]
-    pool = ThreadPoolExecutor(threads, "fit", _enter_pool)
+    batch = _Batch(work, tasks, progress)
+    helpers = 0 if _busy.get() or len(tasks) < 2 else min(core_count(), len(tasks)) - 1
+    for _ in range(helpers):
+        threading.Thread(target=batch.feed_helper, name="helper", daemon=True).start()
+    token = _busy.set(_busy.get() or helpers > 0)
     try:
-        return list(pool.map(run, range(len(tasks))))
+        return batch.run()
     finally:
-        pool.shutdown(cancel_futures=True)
+        _busy.reset(token)
+
+
+class _Batch(Generic[Task, Outcome]):
+    def __init__(
+        self, work: Callable[[Task, Progress], Outcome], tasks: Sequence[Task], progress: Progress
+    ) -> None:
+        self._work, self._tasks, self._progress = work, tasks, progress
+        self._waiting = deque(range(len(tasks)))
+        self._outcomes: dict[int, Outcome] = {}
+        self._next_yield = time.monotonic() + _YIELD_EVERY_S
+        self._lent: set[int] = set()
+        self._changed, self._over = threading.Event(), threading.Event()
+
+    def run(self) -> list[Outcome]:
+        try:
+            while len(self._outcomes) < len(self._tasks):
+                if (index := self._next()) is not None:
+                    self._outcomes[index] = self._work(self._tasks[index], self._report)
+                elif self._changed.wait(0.1):
+                    self._changed.clear()
+                else:
+                    self._report(0, "Waiting")
+        finally:
+            self._over.set()
+            if self._lent:  # cancelled or failed, so do not leave them computing
+                _helpers.discard()
+        return [self._outcomes[index] for index in range(len(self._tasks))]
+
+    def feed_helper(self) -> None:
+        """Whatever goes wrong here, the task goes back, and the caller meets any real error itself."""
+        if self._over.wait(0 if _helpers.pool else _PATIENCE_S):
+            return
+        executor = _helpers.started()
+        try:
+            executor.submit(_prepare, self._work.__module__).result()
+            while not self._over.is_set() and (index := self._next()) is not None:
+                self._lent.add(index)
+                try:
+                    outcome = executor.submit(_help, self._work, self._tasks[index]).result()
+                    self._lent.discard(index)
+                    self._outcomes[index] = outcome
+                except Exception:
+                    self._lent.discard(index)
+                    self._waiting.append(index)
+                    raise
+                finally:
+                    self._changed.set()
+        except Exception as error:
+            if isinstance(error, BrokenExecutor) and executor is _helpers.pool:
+                _helpers.discard()
+
+    def _next(self) -> int | None:
+        with suppress(IndexError):
+            return self._waiting.popleft()
+        return None
+
+    def _report(self, share: float, step: str) -> None:
+        # NumPy drops and retakes the interpreter lock so quickly that waiting threads never get it:
+        # neither those that feed the helpers, nor those that answer calls.
+        if time.monotonic() > self._next_yield:
+            time.sleep(1e-5)
+            self._next_yield = time.monotonic() + _YIELD_EVERY_S
+        self._progress((len(self._outcomes) + share) / len(self._tasks), step)
+
+
+class _Helpers:
+    """One pool for the whole process. loky's own reusable pool belongs to a single thread."""
+
+    def __init__(self) -> None:
+        self.pool: Any = None
+        self._lock = threading.Lock()
+
+    def started(self) -> Any:
+        import loky
+
+        with self._lock:
+            self.pool = self.pool or loky.ProcessPoolExecutor(core_count() - 1, timeout=_IDLE_S)
+            return self.pool
+
+    def discard(self) -> None:
+        with self._lock:
+            if self.pool:
+                self.pool.shutdown(wait=False, kill_workers=True)
+            self.pool = None
+
+
+_helpers = _Helpers()
+
+
+def _prepare(module: str) -> None:
+    # Ctrl-C reaches the whole process group, and it is the caller who must answer it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    importlib.import_module(module)
+
+
+def _help(work: Callable[[Task, Progress], Outcome], task: Task) -> Outcome:
+    _busy.set(True)
+    with threadpool_limits(1):
+        return work(task, ignore_progress)

@@ -17,6 +17,9 @@ from retentate.nn.activations import ACTIVATIONS, Reals
 # A block of the Jacobian should fit the processor's cache.
 _BLOCK_VALUES = 1 << 18
 _MIN_BLOCK_ROWS = 512
+# Until glibc has seen one large block freed, it returns each epoch's arrays to the system and faults
+# them in again, which takes several times as long as the arithmetic.
+np.empty(16 << 20, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -59,16 +62,21 @@ class Layers:
         """Returns half the gradient of the squared error, and that error."""
         matrices = self._matrices(weights, x)
         total, error = np.zeros(self.weight_count), 0.0
+        parts = self._split(total)
         for rows in self._blocks(x, wide=True):
             nets, signals = self._forward(matrices, x[:, rows])
-            delta, parts = signals[-1] - y[:, rows], []
+            delta = signals[-1] - y[:, rows]
+            ones = np.ones(delta.shape[1], x.dtype)  # a product with these is a faster sum
             error += float(delta.ravel() @ delta.ravel())
             for layer in reversed(range(len(matrices))):
-                parts.append(np.column_stack([delta @ signals[layer].T, delta.sum(axis=1)]).ravel())
+                parts[layer][:, :-1] += delta @ signals[layer].T
+                parts[layer][:, -1] += delta @ ones
                 if layer:
                     slope = ACTIVATIONS[self.activation].slope(nets[layer - 1], signals[layer])
-                    delta = np.dot(matrices[layer][:, :-1].T, delta) * slope
-            total += np.concatenate(parts[::-1])
+                    back = matrices[layer][:, :-1].T
+                    # With one output this is an outer product, at which BLAS is slow.
+                    delta = back * delta if len(delta) == 1 else back @ delta
+                    delta *= slope
         return total, error
 
     def normal_equations(self, weights: Floats, x: Reals, y: Reals) -> tuple[Floats, Floats]:

@@ -64,7 +64,7 @@ SURVEYS = {
     "rsm": [
         Survey(
             "lm",
-            (replace(_NEURONS, low=3), Knob("epochs", 20, 300, integer=True)),
+            (replace(_NEURONS, low=3), Knob("epochs", 10, 150, integer=True)),
             "ccd",
             3,
             Recipe(),
