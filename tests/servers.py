@@ -95,9 +95,9 @@ def minio_server(folder):
 
 
 @contextmanager
-def served(service, env):
+def served(service, env, port=0):
     """Yields the process and the address of `retentate serve`."""
-    command = [RETENTATE, "serve", service, "--port", "0"]
+    command = [RETENTATE, "serve", service, "--port", str(port)]
     with running(command, env, stdout=subprocess.PIPE, text=True) as process:
         line = process.stdout.readline()
         assert line.startswith("Serving"), f"{service} did not start"

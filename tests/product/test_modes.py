@@ -12,24 +12,27 @@ import pytest
 from retentate.adapters.jetstream import NatsEvents
 from retentate.adapters.nats_link import NatsLink
 from retentate.runtime.registry import SERVICES
+from retentate.simulate.rigs import bioreactor_log
 from retentate.v1.catalog_pb2 import ItemStored
-from tests.servers import RETENTATE, retentate, running, served
+from tests.servers import RETENTATE, free_port, retentate, running, served
 
 FIT = ("--time", "Date", "--mass", "Weight", "--area", "10 cm2", "--from", "2025-03-14 09:00")
 
 
 @pytest.fixture(scope="module")
 def cluster(nats_url, s3_env, tmp_path_factory):
-    """The client's environment. Nothing may appear in its home."""
+    """The client's environment. flux-model has a second replica, which only takes queued jobs."""
     shared = {"RETENTATE_TOKEN": "t0ken", "RETENTATE_HOME": str(tmp_path_factory.mktemp("unused"))}
+    ports = {name: free_port() for name in SERVICES}
+    shared |= {
+        f"RETENTATE_{name.upper().replace('-', '_')}_SERVER": f"127.0.0.1:{port}"
+        for name, port in ports.items()
+    }
     server_env = shared | s3_env | {"RETENTATE_NATS_URL": nats_url}
     with ExitStack() as stack:
-        yield shared | {
-            f"RETENTATE_{name.upper().replace('-', '_')}_SERVER": stack.enter_context(
-                served(name, server_env)
-            )[1]
-            for name in SERVICES
-        }
+        for name, port in (*ports.items(), ("flux-model", 0)):
+            stack.enter_context(served(name, server_env, port))
+        yield shared
 
 
 @pytest.fixture(params=["embedded", "distributed"])
@@ -61,6 +64,30 @@ def test_from_a_balance_log_to_a_forecast(env, cake_log, tmp_path):
     assert (failed.stdout, failed.stderr.count("\n")) == ("", 1)
     retentate("models", "delete", "fibre", env=env)
     assert "no model 'fibre'" in retentate("predict", "fibre", "cake", env=env, code=2).stderr
+
+
+def test_from_a_run_sheet_to_the_best_settings(env, tmp_path):
+    retentate("rsm", "design", "--factor", "a=0:4", "--factor", "b=1:3", "--out", tmp_path, env=env)
+    sheet = pd.read_csv(tmp_path / "run_sheet.csv")
+    sheet["response"] = 20 - (sheet.a - 3) ** 2 - (sheet.b - 1.5) ** 2
+    sheet.to_csv(tmp_path / "run_sheet.csv", index=False)
+    retentate("rsm", "fit", tmp_path / "run_sheet.csv", "--name", "s", "--out", tmp_path, env=env)
+    assert list(pd.read_csv(tmp_path / "anova.csv")) == ["response", "source", "ss", "df", "f", "p"]
+    retentate("optimize", "s", "--maximize", "response", "--out", tmp_path, env=env)
+    best = pd.read_csv(tmp_path / "solutions.csv").iloc[0]
+    assert best[["a", "b", "response", "desirability"]].tolist() == pytest.approx([3, 1.5, 20, 1])
+    failed = retentate("optimize", "s", "--maximize", "response=30:40", env=env, code=1)
+    assert "Nothing is feasible" in failed.stderr
+
+
+def test_a_cluster_trains_and_tunes_across_services(cluster, tmp_path):
+    bioreactor_log(rows=450).to_csv(tmp_path / "rig.csv", index=False)
+    columns = ("--target", "flux_lmh", "--input", "pump", "--input", "tmp_mbar", "--json")
+    for command in (("train", "--method", "network"), ("tune", "--random-split")):
+        done = retentate("flux", *command, tmp_path / "rig.csv", *columns, env=cluster)
+        summary = json.loads(done.stdout)
+        assert 0 < summary["validation"]["error_pct"] < 100
+    assert summary["tuning"]["phases"][1]["r"] > 0.99
 
 
 def test_a_cluster_announces_what_it_stores(cluster, nats_url, cake_log):
