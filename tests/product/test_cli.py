@@ -1,4 +1,3 @@
-import io
 import re
 import subprocess
 import sys
@@ -8,7 +7,8 @@ import pytest
 import typer.main
 
 from retentate.cli.main import app
-from retentate.core.files import write_csv
+from retentate.core.errors import InputError
+from retentate.core.files import csv_bytes
 from tests.servers import retentate
 
 
@@ -69,5 +69,19 @@ def test_a_users_text_stays_text(client, tmp_path):
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
 
-    write_csv(pd.DataFrame({"=cmd()": ["@SUM(1)", "-1"], "n": [-1.5, 2]}), text := io.BytesIO())
-    assert text.getvalue() == b'\'=cmd(),n\n"\'@SUM(1)",-1.5\n"-1",2\n'
+    text = csv_bytes(pd.DataFrame({"=cmd()": ["@SUM(1)", "-1"], "n": [-1.5, 2]}))
+    assert text == b'\'=cmd(),n\n"\'@SUM(1)",-1.5\n"-1",2\n'
+
+
+def test_a_report_replaces_its_own_files_and_never_the_users(client, tmp_path):
+    frame = pd.DataFrame({"t_min": range(9), "J_lmh": [100 - n for n in range(9)]})
+    out = tmp_path / "out"
+    for scale in (1, 2):
+        result = client.flux.fit(frame * scale, time="t_min", flux="J_lmh")
+        result.write(out)
+        assert pd.read_csv(out / "flux.csv").flux_lmh[0] == 100 * scale
+    frame.to_csv(tmp_path / "flux.csv")
+    with pytest.raises(InputError, match=r"flux\.csv exists.*stored as table@2"):
+        result.write(tmp_path)
+    assert "J_lmh" in pd.read_csv(tmp_path / "flux.csv")
+    assert not (tmp_path / "report.html").exists()

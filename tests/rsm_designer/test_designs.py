@@ -163,8 +163,6 @@ def test_a_filled_in_sheet_needs_no_description(client, tmp_path, form):
     factors = ["TMP (bar)=1:3", "=passes=2:6", "Membrane=PES,PVDF"]
     plan = client.rsm.design(factors, responses=["Flux (LMH)"], integers=["=passes"], blocks=2)
     plan.write(tmp_path)
-    with pytest.raises(InputError, match="already has a run sheet"):
-        plan.write(tmp_path)
     with pytest.raises(InputError, match="No results"):
         client.rsm.fit(tmp_path / "run_sheet.csv")
     assert openpyxl.load_workbook(tmp_path / "run_sheet.xlsx").active["D1"].data_type == "s"
@@ -191,6 +189,9 @@ def test_a_filled_in_sheet_needs_no_description(client, tmp_path, form):
         sheet.to_csv(
             path, index=False, **({"sep": ";", "decimal": ","} if "german" in form else {})
         )
+    path = path.replace(path.with_stem("run_sheet"))
+    with pytest.raises(InputError, match="was not replaced"):
+        plan.write(tmp_path)
     model = client.rsm.fit(path)
     best = client.optimize(model, maximize="Flux").tables["solutions"].iloc[0]
     assert best.iloc[:4].tolist() == [3, 4, "PVDF", pytest.approx(50.5 + 12 - 0.09 + 3 + 1.5)]

@@ -10,6 +10,8 @@ from retentate.adapters import embedded_backend
 from retentate.client import Client
 from retentate.core.errors import AuthenticationError, InputError, NotFoundError, UnavailableError
 from retentate.runtime.host import Host, Listener
+from retentate.v1.data_ingest_pb2 import TableHeader, UploadTableRequest
+from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
 from tests.servers import served
 
 
@@ -81,3 +83,15 @@ def test_tls(tmp_path, monkeypatch):
         with Client(address) as client:
             assert client.models.all() == []
     assert process.returncode == 0
+
+
+def test_an_upload_that_was_cut_off_stores_nothing(host):
+    header = TableHeader(file_name="a.csv", size_bytes=100)
+    messages = [UploadTableRequest(header=header), UploadTableRequest(data=b"t,w\n1,2\n")]
+    with grpc.insecure_channel(host.address) as channel, pytest.raises(grpc.RpcError) as caught:
+        DataIngestServiceStub(channel).UploadTable(
+            iter(messages), metadata=[("authorization", "Bearer right")]
+        )
+    assert "8 of 100 bytes" in caught.value.details()
+    with Client(host.address, token="right") as client:
+        assert client.data.all() == []

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from retentate.v1 import catalog_pb2 as retentate_dot_v1_dot_catalog__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eretentate/v1/data_ingest.proto\x12\x0cretentate.v1\x1a\x1aretentate/v1/catalog.proto\"Y\n\x12UploadTableRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.TableHeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\x85\x01\n\x0bTableHeader\x12\x11\n\tfile_name\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x07options\x18\x03 \x01(\x0b\x32\x19.retentate.v1.ReadOptions\x12\x16\n\x0eneeded_columns\x18\x04 \x03(\t\x12\x11\n\tsimulated\x18\x05 \x01(\x08\"\xf3\x01\n\x0bReadOptions\x12\x0f\n\x07\x64\x65\x63imal\x18\x01 \x01(\t\x12\x12\n\ndate_order\x18\x02 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x03 \x01(\t\x12\x11\n\tseparator\x18\x04 \x01(\t\x12\r\n\x05sheet\x18\x05 \x01(\t\x12\x12\n\nheader_row\x18\x06 \x01(\r\x12\x33\n\x05units\x18\x07 \x03(\x0b\x32$.retentate.v1.ReadOptions.UnitsEntry\x12\x14\n\x0ctext_columns\x18\x08 \x03(\t\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xa7\x01\n\x11\x44\x61taIngestService\x12\x45\n\x0bUploadTable\x12 .retentate.v1.UploadTableRequest\x1a\x12.retentate.v1.Item(\x01\x12K\n\nParseTable\x12 .retentate.v1.UploadTableRequest\x1a\x17.retentate.v1.FileChunk(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eretentate/v1/data_ingest.proto\x12\x0cretentate.v1\x1a\x1aretentate/v1/catalog.proto\"Y\n\x12UploadTableRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.TableHeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\x99\x01\n\x0bTableHeader\x12\x11\n\tfile_name\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x07options\x18\x03 \x01(\x0b\x32\x19.retentate.v1.ReadOptions\x12\x16\n\x0eneeded_columns\x18\x04 \x03(\t\x12\x11\n\tsimulated\x18\x05 \x01(\x08\x12\x12\n\nsize_bytes\x18\x06 \x01(\x04\"\xf3\x01\n\x0bReadOptions\x12\x0f\n\x07\x64\x65\x63imal\x18\x01 \x01(\t\x12\x12\n\ndate_order\x18\x02 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x03 \x01(\t\x12\x11\n\tseparator\x18\x04 \x01(\t\x12\r\n\x05sheet\x18\x05 \x01(\t\x12\x12\n\nheader_row\x18\x06 \x01(\r\x12\x33\n\x05units\x18\x07 \x03(\x0b\x32$.retentate.v1.ReadOptions.UnitsEntry\x12\x14\n\x0ctext_columns\x18\x08 \x03(\t\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xa7\x01\n\x11\x44\x61taIngestService\x12\x45\n\x0bUploadTable\x12 .retentate.v1.UploadTableRequest\x1a\x12.retentate.v1.Item(\x01\x12K\n\nParseTable\x12 .retentate.v1.UploadTableRequest\x1a\x17.retentate.v1.FileChunk(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,11 +37,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPLOADTABLEREQUEST']._serialized_start=76
   _globals['_UPLOADTABLEREQUEST']._serialized_end=165
   _globals['_TABLEHEADER']._serialized_start=168
-  _globals['_TABLEHEADER']._serialized_end=301
-  _globals['_READOPTIONS']._serialized_start=304
-  _globals['_READOPTIONS']._serialized_end=547
-  _globals['_READOPTIONS_UNITSENTRY']._serialized_start=503
-  _globals['_READOPTIONS_UNITSENTRY']._serialized_end=547
-  _globals['_DATAINGESTSERVICE']._serialized_start=550
-  _globals['_DATAINGESTSERVICE']._serialized_end=717
+  _globals['_TABLEHEADER']._serialized_end=321
+  _globals['_READOPTIONS']._serialized_start=324
+  _globals['_READOPTIONS']._serialized_end=567
+  _globals['_READOPTIONS_UNITSENTRY']._serialized_start=523
+  _globals['_READOPTIONS_UNITSENTRY']._serialized_end=567
+  _globals['_DATAINGESTSERVICE']._serialized_start=570
+  _globals['_DATAINGESTSERVICE']._serialized_end=737
 # @@protoc_insertion_point(module_scope)

@@ -82,8 +82,12 @@ def _content(requests: Iterator[UploadTableRequest], header: TableHeader) -> byt
     content = io.BytesIO()
     for request in requests:
         content.write(request.data)
-        if content.tell() > MAX_TABLE_BYTES:
+        if max(content.tell(), header.size_bytes) > MAX_TABLE_BYTES:
             raise InputError(f"{header.file_name} is over {MAX_TABLE_BYTES >> 20} MiB.")
+    if header.size_bytes and header.size_bytes != content.tell():
+        raise InputError(
+            f"Only {content.tell():,} of {header.size_bytes:,} bytes of the file arrived."
+        )
     return content.getvalue()
 
 

@@ -15,7 +15,7 @@ from retentate.cli.options import File, Json, Output, Reading, option, with_opti
 from retentate.cli.serve import serve
 from retentate.cli.terminal import deliver, harmless, say, session
 from retentate.core.errors import InputError, RetentateError
-from retentate.core.files import output_errors, write_csv
+from retentate.core.files import csv_bytes, write_folder
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -55,14 +55,11 @@ def predict(
     with session() as client:
         predictions = client.predict(model, points, **reading.options())
     if out:
-        with output_errors(out):
-            out.mkdir(parents=True, exist_ok=True)
-            with (out / "predictions.csv").open("wb") as file:
-                write_csv(predictions, file)
+        write_folder(out, {"predictions.csv": csv_bytes(predictions)})
     if json:
         print(predictions.to_json(orient="records", double_precision=15, indent=2))
     else:
-        write_csv(predictions, sys.stdout.buffer)
+        sys.stdout.buffer.write(csv_bytes(predictions))
 
 
 @app.command()

@@ -110,6 +110,7 @@ class Datasets(Catalog):
             header.file_name, content = "table.csv", data.to_csv(index=named_index).encode()
             known: ReadOptions = {"encoding": "utf-8", "separator": ",", "header_row": 1}
             options = known | options
+        header.size_bytes = len(content)
         header.options.CopyFrom(build(data_ingest_pb2.ReadOptions, **options))
 
         def messages() -> Iterator[UploadTableRequest]:

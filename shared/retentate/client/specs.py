@@ -67,10 +67,11 @@ def _from_value(name: str, value: Any) -> Spec:
     if value is None:
         return Spec(name)
     if isinstance(value, str):
-        if re.fullmatch(rf"{_NUMBER}(:{_NUMBER})+|[^,]*", value) and re.fullmatch(
-            rf"{_NUMBER}(:{_NUMBER})*", value
+        parts = value.split(":")
+        # In a range a comma is a decimal mark; otherwise it separates levels.
+        if all(re.fullmatch(_NUMBER, part) for part in parts) and (
+            len(parts) > 1 or "," not in value
         ):
-            parts = value.split(":")
             return Spec(
                 name,
                 tuple(split_quantity(p, quoted(name))[0] if p.strip() else None for p in parts),

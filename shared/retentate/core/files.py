@@ -1,17 +1,21 @@
 """Writing files for users: clear errors, and CSV that a spreadsheet cannot mistake for code."""
 
 import csv
+import hashlib
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 from retentate.core.errors import InputError
+from retentate.core.formats import FORMAT_VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_WRITTEN = ".retentate-written"
 
 
 @contextmanager
@@ -22,6 +26,34 @@ def output_errors(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot write {error.filename or path}: {error.strerror}.") from None
 
 
+def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Writes all the files or none. It replaces only files that it wrote, and nobody has edited.
+
+    That protects an input that shares an output's name, and a run sheet that has been filled in.
+    """
+    with output_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        ledger = folder / _WRITTEN
+        known = set(ledger.read_text("ascii", "replace").split()) if ledger.exists() else set()
+        for name, data in files.items():
+            path = folder / name
+            if path.exists() and (old := path.read_bytes()) != data and _digest(old) not in known:
+                raise InputError(
+                    f"{path} exists, and is not as Retentate wrote it, so it was not replaced. "
+                    "Move it, or choose another folder."
+                )
+        # Noted first, so that an interrupted write does not block the next.
+        with ledger.open("a", encoding="ascii") as lines:
+            lines.write("" if known else f"format_version={FORMAT_VERSION}\n")
+            lines.writelines(f"{digest}\n" for digest in set(map(_digest, files.values())) - known)
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
 def inert(value: object) -> object:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value):
@@ -29,8 +61,8 @@ def inert(value: object) -> object:
     return value
 
 
-def write_csv(frame: "pd.DataFrame", target: BinaryIO) -> None:
-    """Writes UTF-8 with a header, no index, and `true` and `false` for flags."""
+def csv_bytes(frame: "pd.DataFrame") -> bytes:
+    """Returns UTF-8 with a header, no index, and `true` and `false` for flags."""
     import pyarrow as pa
     import pyarrow.csv
 
@@ -38,12 +70,14 @@ def write_csv(frame: "pd.DataFrame", target: BinaryIO) -> None:
     safe = frame.assign(**{str(name): texts[name].map(inert) for name in texts})
     # Arrow would put every name in quotes.
     csv.writer(header := io.StringIO(), lineterminator="\n").writerow(map(inert, frame.columns))
+    target = io.BytesIO()
     target.write(header.getvalue().encode())
     rows = pa.Table.from_pandas(safe, preserve_index=False)
     pyarrow.csv.write_csv(rows, target, pyarrow.csv.WriteOptions(include_header=False))
+    return target.getvalue()
 
 
-def write_xlsx(frame: "pd.DataFrame", path: Path) -> None:
+def xlsx_bytes(frame: "pd.DataFrame") -> bytes:
     """Text is stored as text, so that nothing in it can run as a formula."""
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
@@ -65,4 +99,5 @@ def write_xlsx(frame: "pd.DataFrame", path: Path) -> None:
             if row == 1:
                 sheet.column_dimensions[cell.column_letter].width = min(len(str(value)) + 4, 40)
     sheet.freeze_panes = "A2"
-    book.save(path)
+    book.save(target := io.BytesIO())
+    return target.getvalue()

@@ -9,8 +9,8 @@ from pathlib import Path
 import jinja2
 
 from retentate.core.errors import InputError
-from retentate.core.files import output_errors, write_csv, write_xlsx
-from retentate.report.charts import house_style
+from retentate.core.files import csv_bytes, write_folder, xlsx_bytes
+from retentate.report.charts import GREY, house_style
 from retentate.report.kinds import kind_of
 from retentate.report.page import Chart, Grid, Summary, Tables
 
@@ -26,33 +26,32 @@ _TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
 
 def write_report(summary: Summary, tables: Tables, folder: Path) -> Path:
     kind = kind_of(summary)
-    with output_errors(folder), house_style():
-        folder.mkdir(parents=True, exist_ok=True)
-        if "run_sheet" in tables and any(folder.glob("run_sheet.*")):
-            raise InputError(
-                f"{folder} already has a run sheet, which may hold results. Choose another folder. "
-                f"The design is stored as {summary['name']}@{summary['version']}."
-            )
+    files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
+    if "run_sheet" in tables:
+        files["run_sheet.xlsx"] = xlsx_bytes(tables["run_sheet"])
+    with house_style():
         sections = kind.sections(summary, tables)
         charts = [b for section in sections for b in section.blocks if isinstance(b, Chart)]
-        images = {chart.name: _save(chart, folder, summary["simulated"]) for chart in charts}
-        for name, table in tables.items():
-            with (folder / f"{name}.csv").open("wb") as file:
-                write_csv(table, file)
-        if "run_sheet" in tables:
-            write_xlsx(tables["run_sheet"], folder / "run_sheet.xlsx")
-        result = json.dumps(summary, indent=2, ensure_ascii=False)
-        (folder / "result.json").write_text(result + "\n", "utf-8")
-        page = _TEMPLATES.get_template("report.html").render(
-            title=kind.TITLE,
-            summary=summary,
-            conclusion=kind.conclusion(summary),
-            sections=sections,
-            images=images,
-            tables=list(tables),
-            settings=_flattened(summary["settings"]),
-        )
-        (folder / "report.html").write_text(page, "utf-8")
+        for chart in charts:
+            files |= _images(chart, simulated=summary["simulated"])
+    page = _TEMPLATES.get_template("report.html").render(
+        title=kind.TITLE,
+        summary=summary,
+        conclusion=kind.conclusion(summary),
+        sections=sections,
+        images={c.name: base64.b64encode(files[f"{c.name}.svg"]).decode() for c in charts},
+        tables=list(tables),
+        settings=_flattened(summary["settings"]),
+    )
+    files["result.json"] = f"{json.dumps(summary, indent=2, ensure_ascii=False)}\n".encode()
+    files["report.html"] = page.encode()
+    try:
+        write_folder(folder, files)
+    except InputError as error:
+        stored = f"{summary['name']}@{summary['version']}"
+        raise InputError(
+            f"{error} The result is stored as {stored}; `retentate report` writes it."
+        ) from None
     return folder / "report.html"
 
 
@@ -60,21 +59,17 @@ def write_index(summaries: Mapping[str, Summary], folder: Path) -> Path:
     """Links the reports in these subfolders."""
     entries = [(name, kind_of(summary).TITLE, summary) for name, summary in summaries.items()]
     page = _TEMPLATES.get_template("index.html").render(title="Demo", entries=entries)
-    with output_errors(folder):
-        (folder / "index.html").write_text(page, "utf-8")
+    write_folder(folder, {"index.html": page.encode()})
     return folder / "index.html"
 
 
-def _save(chart: Chart, folder: Path, simulated: bool) -> str:
-    """Saves both formats, and returns the SVG in base 64."""
+def _images(chart: Chart, *, simulated: bool) -> dict[str, bytes]:
     if simulated:
-        chart.figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=8, color="#7a8591")
-    svg = io.BytesIO()
-    chart.figure.savefig(svg, format="svg", metadata={"Date": None})
-    (folder / f"{chart.name}.svg").write_bytes(svg.getvalue())
+        chart.figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=8, color=GREY)
+    chart.figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     chart.figure.set_layout_engine("none")  # already laid out
-    chart.figure.savefig(folder / f"{chart.name}.png", dpi=150)
-    return base64.b64encode(svg.getvalue()).decode()
+    chart.figure.savefig(png := io.BytesIO(), format="png", dpi=150)
+    return {f"{chart.name}.svg": svg.getvalue(), f"{chart.name}.png": png.getvalue()}
 
 
 def _flattened(settings: Mapping[str, object], prefix: str = "") -> list[tuple[str, str]]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from importlib.metadata import version as installed_version
 from typing import Any
 
@@ -44,6 +44,19 @@ class Outcome:
     settings: Mapping[str, Any] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     signature: Signature | None = None
+
+    def extended(
+        self,
+        summary: Mapping[str, Any],
+        tables: Mapping[str, Mapping[str, Any]],
+        settings: Mapping[str, Any],
+    ) -> "Outcome":
+        return replace(
+            self,
+            summary={**self.summary, **summary},
+            tables={**self.tables, **tables},
+            settings={**self.settings, **settings},
+        )
 
     def stored_files(self) -> dict[str, bytes]:
         summary = {"format_version": FORMAT_VERSION, "headline": self.headline, **self.summary}

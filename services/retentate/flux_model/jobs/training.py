@@ -13,21 +13,11 @@ from retentate.core.units import convert
 from retentate.flux_model.domain.learning import papers, training
 from retentate.flux_model.domain.learning.blend import Blend, one_hot
 from retentate.flux_model.domain.learning.examples import Columns, Examples, examples_from, planned
-from retentate.flux_model.domain.learning.selection import Validation
-from retentate.flux_model.domain.learning.splits import Plan
 from retentate.flux_model.jobs.serial_hybrid import conditions_of, serial_hybrid
-from retentate.runtime.job import Job, Outcome, columns_of
+from retentate.flux_model.jobs.trained import trained_outcome
+from retentate.runtime.job import Job, Outcome
 from retentate.runtime.messages import options_from
-from retentate.runtime.prediction import runs_file, variable_of
 from retentate.v1.flux_model_pb2 import TrainModelRequest
-from retentate.v1.prediction_pb2 import Signature
-
-_SCHEMES = {
-    "runs": "on runs that it had not seen",
-    "forward": "on later times than it had seen",
-    "blocks": "on withheld blocks of rows",
-    "random": "on withheld rows",
-}
 
 
 def train_model(request: TrainModelRequest, job: Job) -> Outcome:
@@ -59,82 +49,9 @@ def train_model(request: TrainModelRequest, job: Job) -> Outcome:
             )
     if second is not None:
         summary["second_dataset"] = _score(blend, second)
-    settings = {"method": summary["method"], "network": summary.get("network")}
-    return trained_outcome(
-        table, examples, plan, blend, validation, seed, summary, tables, settings
-    )
-
-
-def trained_outcome(
-    table: Table,
-    examples: Examples,
-    plan: Plan,
-    blend: Blend,
-    validation: Validation,
-    seed: int,
-    summary: dict[str, Any],
-    tables: dict[str, Any],
-    settings: dict[str, Any],
-) -> Outcome:
-    problem = examples.problem
-    time = problem.column_of("time")
-    time_column = next(
-        (c for c in examples.inputs if time is not None and c.name == problem.features[time].name),
-        None,
-    )
-    candidates = [
-        {"model": name, "error_pct": 100 * error, "weight": validation.weight_by_candidate[name]}
-        for name, error in sorted(validation.error_by_candidate.items(), key=lambda entry: entry[1])
-    ]
-    common = {
-        "target": {"name": examples.target.name, "unit": examples.target.unit},
-        "time": time_column
-        and {
-            "name": time_column.name,
-            "unit": time_column.unit,
-            "is_timestamp": time_column.is_timestamp,
-        },
-        "rows": len(problem.y),
-        "validation": {
-            "scheme": plan.scheme,
-            "folds": len(validation.fold_errors),
-            "error_pct": 100 * validation.error,
-            "fold_errors_pct": 100 * np.array(validation.fold_errors),
-            "inside_band_pct": validation.covered and 100 * validation.covered,
-            "relative_to": "each value" if problem.relative else "the mean size of the target",
-        },
-        "candidates": candidates,
-        "importance_pct": {
-            name: 100 * rise for name, rise in training.importance(blend, problem, seed).items()
-        },
-        "cautions": examples.notes,
-    }
-    rows = validation.rows
-    predicted, low, high = blend.band(validation.z, validation.half_width)
-    withheld: dict[str, Any] = {"row": table.rows[examples.rows[rows]], "fold": validation.fold + 1}
-    if problem.runs is not None:
-        withheld["run"] = np.array(examples.run_names)[problem.runs[rows]]
-    if time_column:
-        minutes = time_column.values[rows]
-        stamps = (
-            np.round(minutes * 60e3).astype("datetime64[ms]")
-            if time_column.is_timestamp
-            else minutes
-        )
-        withheld["time"] = stamps
-    withheld |= {"measured": problem.y[rows], "predicted": predicted, "low": low, "high": high}
-    headline = (
-        f"The model predicts {examples.target.name} with a mean error of "
-        f"{100 * validation.error:.1f}% {_SCHEMES[plan.scheme.removeprefix('test-')]}."
-    )
-    return Outcome(
-        "trained",
-        headline,
-        common | summary,
-        {"validation": withheld, "candidates": columns_of(candidates), **tables},
-        settings,
-        blend.to_files() | runs_file(examples.inputs),
-        Signature(inputs=map(variable_of, examples.inputs), outputs=[variable_of(examples.target)]),
+    outcome = trained_outcome(table, examples, plan, blend, validation, seed)
+    return outcome.extended(
+        summary, tables, {key: summary.get(key) for key in ("method", "network")}
     )
 
 

@@ -16,7 +16,7 @@ from retentate.flux_model.domain.learning.selection import Validation, select
 from retentate.flux_model.domain.learning.splits import Fold, Plan
 from retentate.flux_model.domain.learning.terms import Term
 from retentate.flux_model.jobs.surveys import Finding, run_survey
-from retentate.flux_model.jobs.training import trained_outcome
+from retentate.flux_model.jobs.trained import trained_outcome
 from retentate.flux_model.jobs.trials import Trials, described, prepared
 from retentate.nn.training import Recipe, train
 from retentate.runtime.job import Job, Outcome, columns_of
@@ -26,6 +26,9 @@ from retentate.v1.flux_model_pb2 import TuneNetworkRequest, TuningTrial
 _EXPECTED_TRIALS = {"rsm": 35, "paper": 66, "ovat": 120}
 # A trainer whose best trial is this many times worse than the best of all is not worth confirming.
 _HOPELESS = 1.5
+_FLATTERS = (
+    "Random rows were withheld, as asked. If neighbouring rows are alike, that flatters the error."
+)
 
 
 def tune_network(request: TuneNetworkRequest, job: Job) -> Outcome:
@@ -59,15 +62,13 @@ def tune_network(request: TuneNetworkRequest, job: Job) -> Outcome:
         "networks": count,
         "phases": phases,
     }
-    cautions = [
-        "Random rows were withheld, as asked. If neighbouring rows are alike, that flatters the error."
-    ]
-    examples.notes.extend(cautions * request.random_split)
-    summary = {"method": "tuned", "tuning": study}
-    tables = {"trials": columns_of(trials.rows)}
-    return trained_outcome(
-        table, examples, plan, blend, validation, seed, summary, tables, {"method": method}
-    )
+    summary = {
+        "method": "tuned",
+        "tuning": study,
+        "cautions": examples.notes + [_FLATTERS] * request.random_split,
+    }
+    outcome = trained_outcome(table, examples, plan, blend, validation, seed)
+    return outcome.extended(summary, {"trials": columns_of(trials.rows)}, {"method": method})
 
 
 def _confirm(findings: list[Finding], trials: Trials) -> tuple[Recipe, list[dict[str, Any]]]:

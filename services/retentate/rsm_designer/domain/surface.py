@@ -59,9 +59,6 @@ class Surface:
     noise_variance: float
     quantile: float
 
-    def transformed(self, factors: Sequence[Factor], coded: Floats) -> Floats:
-        return effect_matrix(self.effects, factors, coded) @ self.coefficients
-
     def predict(self, factors: Sequence[Factor], coded: Floats) -> tuple[Floats, Floats, Floats]:
         matrix = effect_matrix(self.effects, factors, coded)
         variance = self.noise_variance + ((matrix @ self.covariance) * matrix).sum(axis=1)

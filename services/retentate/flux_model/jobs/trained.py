@@ -1,0 +1,86 @@
+"""Describes a trained model, however it was trained."""
+
+from typing import Any
+
+import numpy as np
+
+from retentate.core.encoding import Encoded
+from retentate.core.table import Table
+from retentate.flux_model.domain.learning.blend import Blend
+from retentate.flux_model.domain.learning.examples import Examples
+from retentate.flux_model.domain.learning.selection import Validation
+from retentate.flux_model.domain.learning.splits import Plan
+from retentate.flux_model.domain.learning.training import importance
+from retentate.runtime.job import Outcome, columns_of
+from retentate.runtime.prediction import runs_file, variable_of
+from retentate.v1.prediction_pb2 import Signature
+
+_SCHEMES = {
+    "runs": "on runs that it had not seen",
+    "forward": "on later times than it had seen",
+    "blocks": "on withheld blocks of rows",
+    "random": "on withheld rows",
+}
+
+
+def trained_outcome(
+    table: Table, examples: Examples, plan: Plan, blend: Blend, validation: Validation, seed: int
+) -> Outcome:
+    problem, target = examples.problem, examples.target
+    time_names = [feature.name for feature in problem.features if feature.role == "time"]
+    time = next((column for column in examples.inputs if column.name in time_names), None)
+    candidates = [
+        {"model": name, "error_pct": 100 * error, "weight": validation.weight_by_candidate[name]}
+        for name, error in sorted(validation.error_by_candidate.items(), key=lambda entry: entry[1])
+    ]
+    summary = {
+        "target": {"name": target.name, "unit": target.unit},
+        "time": time and {"name": time.name, "unit": time.unit, "is_timestamp": time.is_timestamp},
+        "rows": len(problem.y),
+        "validation": {
+            "scheme": plan.scheme,
+            "folds": len(validation.fold_errors),
+            "error_pct": 100 * validation.error,
+            "fold_errors_pct": 100 * np.array(validation.fold_errors),
+            "inside_band_pct": validation.covered and 100 * validation.covered,
+            "relative_to": "each value" if problem.relative else "the mean size of the target",
+        },
+        "candidates": candidates,
+        "importance_pct": {
+            name: 100 * rise for name, rise in importance(blend, problem, seed).items()
+        },
+        "cautions": examples.notes,
+    }
+    headline = (
+        f"The model predicts {target.name} with a mean error of {100 * validation.error:.1f}% "
+        f"{_SCHEMES[plan.scheme.removeprefix('test-')]}."
+    )
+    return Outcome(
+        "trained",
+        headline,
+        summary,
+        {
+            "validation": _withheld(table, examples, time, blend, validation),
+            "candidates": columns_of(candidates),
+        },
+        files=blend.to_files() | runs_file(examples.inputs),
+        signature=Signature(
+            inputs=map(variable_of, examples.inputs), outputs=[variable_of(target)]
+        ),
+    )
+
+
+def _withheld(
+    table: Table, examples: Examples, time: Encoded | None, blend: Blend, validation: Validation
+) -> dict[str, Any]:
+    problem, rows = examples.problem, validation.rows
+    columns: dict[str, Any] = {"row": table.rows[examples.rows[rows]], "fold": validation.fold + 1}
+    if problem.runs is not None:
+        columns["run"] = np.array(examples.run_names)[problem.runs[rows]]
+    if time:
+        values = time.values[rows]
+        columns["time"] = (
+            np.round(values * 60e3).astype("datetime64[ms]") if time.is_timestamp else values
+        )
+    predicted, low, high = blend.band(validation.z, validation.half_width)
+    return columns | {"measured": problem.y[rows], "predicted": predicted, "low": low, "high": high}
