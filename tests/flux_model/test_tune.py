@@ -18,7 +18,7 @@ def ran(monkeypatch):
     recipes, real = [], trials.papers.three_fold_mse
 
     def counted(x, y, folds, recipe, seed, progress):
-        error = real(x, y, folds, replace(recipe, epochs=recipe.epochs // 20), seed, progress)
+        error = real(x, y, folds, replace(recipe, epochs=recipe.epochs // 20 + 1), seed, progress)
         recipes.append((recipe, seed))
         return error
 
