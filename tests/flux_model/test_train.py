@@ -225,3 +225,30 @@ def test_the_real_pilot_and_the_copied_experiments(client, reference_data, monke
         runs=log.experiment.to_numpy() - 1,
     )
     assert splits.find_copies(problem).exact == {5: 0, 10: 1}
+
+
+def test_constant_inputs_are_named(client):
+    x = np.random.default_rng(0).uniform(1, 3, 12)
+    frame = pd.DataFrame({"x": x, "pH": 7, "y": 2 * x})
+    with pytest.raises(InputError, match="No input changes"):
+        client.flux.train(frame, target="y", inputs=["pH"])
+    model = client.flux.train(frame, target="y", inputs=["x", "pH"], method="network")
+    assert "unknown: 'pH'" in " ".join(model.summary["cautions"])
+
+
+def test_categories_alone_are_validated_on_levels_that_were_seen(client):
+    noise = np.random.default_rng(0).normal(1, 0.03, 24)
+    frame = pd.DataFrame({"kind": np.repeat(list("abc"), 8), "y": np.repeat([1, 2, 3], 8) * noise})
+    model = client.flux.train(frame, target="y", inputs=["kind"])
+    assert model.summary["validation"]["error_pct"] < 5
+    predicted = client.predict(model, frame)
+    assert frame.y.between(predicted.y_low, predicted.y_high).mean() > 0.85
+
+
+def test_withholding_a_whole_level_does_not_shrink_the_interval(client):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"kind": np.repeat(list("abc"), 8), "x": rng.uniform(1, 2, 24)})
+    frame["y"] = np.repeat([1, 2, 3], 8) * frame.x * rng.normal(1, 0.05, 24)
+    model = client.flux.train(frame, target="y", inputs=["kind", "x"], group="kind")
+    predicted = client.predict(model, frame)
+    assert frame.y.between(predicted.y_low, predicted.y_high).mean() > 0.85

@@ -57,7 +57,10 @@ class Ranges:
         """
         widths = np.where(self.high > self.low, self.high - self.low, np.abs(self.high) + 1e-12)
         excess = np.minimum(np.maximum(np.maximum(self.low - x, x - self.high), 0) / widths, 1e3)
-        overall = excess.max(axis=1)
+        # An input that was always zero, such as an unseen level, has no scale to measure by. Taken
+        # as far outside, it would explain any miss in validation and shrink the interval to nothing.
+        unscaled = (self.low == 0) & (self.high == 0)
+        overall = np.where(unscaled, excess > 0, excess).max(axis=1)
         if self.time >= 0:
             excess[:, self.time] *= 0.03
         return excess.max(axis=1), overall

@@ -142,6 +142,14 @@ def _implied_runs(times: Floats, others: list[Floats]) -> Integers | None:
 
 def planned(examples: Examples, seed: int) -> tuple[Examples, splits.Plan]:
     """Drops runs that are exact copies, and chooses how to withhold rows."""
+    constant = [column.name for column in examples.inputs if not np.ptp(column.values)]
+    if len(constant) == len(examples.inputs):
+        raise InputError(
+            f"No input changes ({listed(constant)}), so there is nothing to learn from."
+        )
+    if constant:
+        note = f"Inputs that never change, so that their effect is unknown: {listed(constant)}."
+        examples = replace(examples, notes=[*examples.notes, note])
     runs = examples.problem.runs
     if runs is not None:
         copies, names, notes = splits.find_copies(examples.problem), examples.run_names, []
@@ -169,4 +177,5 @@ def planned(examples: Examples, seed: int) -> tuple[Examples, splits.Plan]:
         examples = examples.take(np.argsort(examples.problem.x[:, time], kind="stable"))
         if (plan := splits.forward(examples.problem.x[:, time])).folds:
             return examples, plan
-    return examples, splits.unordered(examples.problem, seed)
+    categorical = all(column.levels or column.name in constant for column in examples.inputs)
+    return examples, splits.unordered(examples.problem, seed, categorical=categorical)

@@ -91,16 +91,21 @@ def forward(times: Floats) -> Plan:
     return Plan("forward", list(folds.values()))
 
 
-def unordered(problem: Problem, seed: int) -> Plan:
+def unordered(problem: Problem, seed: int, *, categorical: bool = False) -> Plan:
     """Withholds blocks if neighbouring rows resemble each other, and otherwise random rows."""
     count = len(problem.y)
     design = np.column_stack([np.ones(count), problem.x - problem.x.mean(axis=0)])
     residuals = problem.z - design @ np.linalg.lstsq(design, problem.z)[0]
-    resemblance = max(lag_correlation(values) for values in (residuals, *problem.x.T))
+    # A table that is sorted by category is not a series.
+    series = [residuals] if categorical else [residuals, *problem.x.T]
+    resemblance = max(map(lag_correlation, series))
     if resemblance > max(0.2, 2.5 / np.sqrt(count)):
         return Plan("blocks", _folds(np.arange(count) * 5 // count))
     # Repeats of one setting stay together, or each would give the other away.
     settings = np.unique(problem.x, axis=0, return_inverse=True)[1]
+    if categorical:  # only known levels can be predicted, so each is dealt out among the folds
+        order = np.lexsort([np.random.default_rng(seed).random(count), settings])
+        return Plan("random", _folds(np.argsort(order) % MAX_FOLDS))
     return Plan("random", by_runs(settings, seed).folds)
 
 
