@@ -99,3 +99,47 @@ def test_too_few_steps(client):
         client.flux.steps(
             flux_step_test()[:180], time="time_min", flux="flux_lmh", pressure="tmp_mbar"
         )
+
+
+def test_negative_flux_is_refused_and_a_suction_limit_is_not(client):
+    log = plant_log(days=1)
+    with pytest.raises(InputError, match="mostly negative"):
+        client.flux.plant(log.assign(flux_lmh=-log.flux_lmh), **COLUMNS)
+    result = client.flux.plant(log.assign(tmp_bar=-log.tmp_bar), tmp_limit="-0.3 bar", **COLUMNS)
+    assert result.summary["tmp_limit"] == pytest.approx(0.3)
+
+
+def test_a_log_too_short_for_a_trend_does_not_reassure(client, tmp_path):
+    log = pd.DataFrame({"t_min": range(7), "J_lmh": 20, "P_bar": np.linspace(0.1, 0.2, 7)})
+    result = client.flux.plant(log, time="t_min", flux="J_lmh", pressure="P_bar", tmp_limit="1 bar")
+    page = result.write(tmp_path).read_text("utf-8")
+    assert result.summary["days_to_limit"] is None
+    assert "too few readings" in page
+    assert "fewer than six cycles" in page
+    assert "resistance changes" not in page
+
+
+@pytest.mark.parametrize(
+    ("flux", "ends"), [([30, 30, 30, 30], [None, 30]), ([20, 40, 60, 55], [40, 60])]
+)
+def test_the_critical_flux_has_its_ends_in_order(client, flux, ends):
+    steps = pd.DataFrame({"J": flux, "P": [1, 2, 3, 4]})
+    found = client.flux.steps(steps, flux="J", pressure="P").summary["critical_flux"]
+    assert [found["above"], found["below"]] == ends
+
+
+def test_steps_are_counted_by_pressure_and_not_by_row(client):
+    tmp = np.arange(1, 11.0)
+    steps = pd.DataFrame({"t_min": 15 * tmp, "J": 80 * -np.expm1(-tmp / 3), "P": tmp})
+    result = client.flux.steps(steps, time="t_min", flux="J", pressure="P")
+    assert result.tables["steps"].tmp.tolist() == tmp.tolist()
+    with pytest.raises(InputError, match="this one has 1"):
+        client.flux.steps(steps.assign(P=1), flux="J", pressure="P")
+
+
+def test_short_flux_steps_are_reported_with_the_rule_that_judged_them(client, tmp_path):
+    flux = np.repeat([10, 15, 20, 25, 30], 3)
+    tmp = 0.005 * flux + 0.002 * np.cumsum(np.maximum(flux - 22, 0))
+    log = pd.DataFrame({"t_min": 5 * np.arange(15), "J_lmh": flux, "P_bar": tmp})
+    result = client.flux.steps(log, time="t_min", flux="J_lmh", pressure="P_bar")
+    assert "too few readings to measure" in result.write(tmp_path).read_text("utf-8")

@@ -25,9 +25,10 @@ def conclusion(summary: Summary) -> Conclusion:
     at_20c = " at 20 °C" if summary["temperature_corrected"] else ""
     findings = [
         f"The permeability{at_20c} is now {figure(summary['permeability_now'])} "
-        f"({_units(summary)[2]}); its best in this log was {figure(summary['clean_permeability'])}. "
-        f"The resistance changes by {interval(summary['irreversible_pct_per_day'])}% a day."
+        f"({_units(summary)[2]}); its best in this log was {figure(summary['clean_permeability'])}."
     ]
+    if (daily := summary["irreversible_pct_per_day"])["value"] is not None:
+        findings[0] += f" The resistance changes by {interval(daily)}% a day."
     if (share := summary["reversible_share"]) is not None:
         findings.append(
             f"Pauses and backwashes removed {share:.1%} of the fouling that built up within the "
@@ -40,6 +41,11 @@ def conclusion(summary: Summary) -> Conclusion:
             "away. This extends a straight line, and fouling often speeds up."
         )
     cautions = []
+    if summary["cycle_count"] < 6:
+        cautions.append(
+            "With fewer than six cycles, the trend includes fouling that a pause or backwash might "
+            "remove."
+        )
     if not at_20c:
         cautions.append("With no --temperature, a change of 1 °C looks like 2.5% of fouling.")
     return Conclusion(findings, cautions)

@@ -20,6 +20,11 @@ def conclusion(summary: Summary) -> Conclusion:
     threshold = summary["threshold_per_min"]
     if summary["stepped"] == "pressure":
         rule = "The pressure was stepped. A step fouls if its permeability is 10% below an earlier one's."
+    elif summary.get("judged_by") == "permeability":
+        rule = (
+            "The flux was stepped, with too few readings to measure how fast TMP climbs. A step "
+            "fouls if its permeability is 10% below an earlier one's, which is less sensitive."
+        )
     elif threshold:
         rule = (
             f"The flux was stepped. A step fouls if its TMP climbs by more than {figure(threshold)} "

@@ -59,7 +59,9 @@ class PlantAnalysis:
 def analyse_plant(log: PressureLog, states: Integers) -> PlantAnalysis:
     filtering = (states == FILTRATION) & (log.flux > 0.25 * usual_flux(log.flux))
     if filtering.sum() < 6:
-        raise InputError("The log has fewer than six readings during filtration.")
+        raise InputError(
+            "The log has fewer than six readings during filtration, with flow and pressure."
+        )
     idle = np.isin(states, (RELAXATION, STOP))
     idle_tmp = float(np.median(log.tmp[idle])) if idle.sum() >= 10 else 0.0
     if abs(idle_tmp) > 0.4 * np.median(log.tmp[filtering]):  # held pressure, not a gauge's offset

@@ -34,6 +34,7 @@ class PressureLog:
         flux, tmp: In LMH and bar where their units are known, and otherwise as logged.
         to_20c: Multiplies a permeability to give it at 20 °C; 1 with no temperature.
         rows: Each reading's position in the table.
+        suction: Whether the pressure was logged as negative.
     """
 
     time_min: Floats
@@ -44,6 +45,7 @@ class PressureLog:
     tmp_unit: str
     rows: Integers
     time_zero: str
+    suction: bool = False
 
 
 def pressure_log(table: Table, options: PressureOptions) -> PressureLog:
@@ -73,7 +75,13 @@ def pressure_log(table: Table, options: PressureOptions) -> PressureLog:
     rows = in_time_order(table, minutes, np.flatnonzero(usable))
     rows = rows[np.r_[True, np.diff(minutes[rows]) > 0]]
     flux, tmp = flux[rows], tmp[rows]
-    if np.average(tmp, weights=np.maximum(flux, 0)) < 0:  # a suction gauge
+    # The noise of an idle meter would otherwise pass for filtration.
+    if flux.sum() < 0 and (flux < 0).sum() > (flux > 0).sum():
+        raise InputError(
+            f"{table.describe(options.flux)} is mostly negative. Flux must be positive during "
+            "filtration, and empty where it is missing."
+        )
+    if suction := bool(np.average(tmp, weights=np.maximum(flux, 0)) < 0):
         tmp = -tmp
     return PressureLog(
         minutes[rows] - minutes[rows[0]],
@@ -84,6 +92,7 @@ def pressure_log(table: Table, options: PressureOptions) -> PressureLog:
         tmp_unit,
         rows,
         timeline.describe(minutes[rows[0]]) if timeline else "",
+        suction,
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import stdtrit
 
-from retentate.core.arrays import Floats
+from retentate.core.arrays import Flags, Floats
 from retentate.core.errors import InputError
 from retentate.flux_model.domain.mechanism import Estimate
 from retentate.flux_model.domain.plateaus import find_plateaus
@@ -28,9 +28,13 @@ class Bracket:
 
 @dataclass(frozen=True)
 class StepTest:
-    """`stepped` is `flux` or `pressure`. The limiting flux is None if flux does not level off."""
+    """`stepped` is `flux` or `pressure`, and `judged_by` is `tmp_rise` or `permeability`.
+
+    The limiting flux is None if flux does not level off.
+    """
 
     stepped: str
+    judged_by: str
     steps: dict[str, Floats]
     critical_flux: Bracket
     limiting_flux: Estimate | None
@@ -41,7 +45,7 @@ def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: b
     """With no threshold, any rise that is clear of the noise counts."""
     flowing = np.flatnonzero((log.flux > 0.02 * log.flux.max()) & (log.tmp > 0))
     stepped, plateaus = "pressure", [slice(row, row + 1) for row in range(len(flowing))]
-    if timed:
+    if timed and not _one_row_a_step(log.tmp[flowing]):
         # The controlled quantity is the one that needs fewer levels to describe it.
         by_tmp, by_flux = find_plateaus(log.tmp[flowing]), find_plateaus(log.flux[flowing])
         misfits = [_misfit(v[flowing], p) for v, p in ((log.tmp, by_flux), (log.flux, by_tmp))]
@@ -49,8 +53,9 @@ def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: b
             len(by_flux) == len(by_tmp) and misfits[0] > misfits[1]
         )
         stepped, plateaus = ("flux", by_flux) if fewer else ("pressure", by_tmp)
-    if len(plateaus) < 3:
-        raise InputError(f"A step test needs three steps, and this one has {len(plateaus)}.")
+    count = len(plateaus) if timed else len(np.unique(log.tmp[flowing]))
+    if count < 3:
+        raise InputError(f"A step test needs three steps, and this one has {count}.")
     rows = np.array([_step(log, flowing[plateau]) for plateau in plateaus]).T
     steps = dict(
         zip(("start_min", "flux", "tmp", "tmp_rise_per_min", "rise_error"), rows, strict=True)
@@ -64,19 +69,34 @@ def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: b
     if not timed or len(rising) < 3:
         rising = np.argsort(setting, kind="stable")
     flux, tmp = steps["flux"][rising], steps["tmp"][rising]
-    if stepped == "flux" and np.isfinite(steps["tmp_rise_per_min"]).all():
+    by_rise = stepped == "flux" and np.isfinite(steps["tmp_rise_per_min"]).all()
+    if by_rise:
         needed = np.maximum(threshold_per_min or 0, 3 * steps["rise_error"] + 1e-12 * steps["tmp"])
         fouls = (steps["tmp_rise_per_min"] > needed)[rising]
     else:
         permeability = steps["permeability_20c"][rising]
         fouls = permeability < (1 - _DEPARTURE) * np.maximum.accumulate(permeability)
-    first = int(np.max(np.flatnonzero(~fouls), initial=-1)) + 1
-    critical = Bracket(
-        float(flux[first - 1]) if first else None, float(flux[first]) if first < len(flux) else None
-    )
     limit, curve = _limiting_flux(tmp, flux)
     # When flux is imposed, the bend in the curve is fouling over time and not a limit.
-    return StepTest(stepped, steps, critical, limit if stepped == "pressure" else None, curve)
+    limit = limit if stepped == "pressure" else None
+    judged_by = "tmp_rise" if by_rise else "permeability"
+    return StepTest(stepped, judged_by, steps, _bracket(flux, fouls), limit, curve)
+
+
+def _one_row_a_step(tmp: Floats) -> bool:
+    """Whether the pressure moves clearly at every row, on its way up and perhaps down again."""
+    moves = np.diff(np.log(tmp))
+    return bool((np.abs(moves) > 0.02).all() and np.count_nonzero(np.diff(np.sign(moves))) <= 1)
+
+
+def _bracket(flux: Floats, fouls: Flags) -> Bracket:
+    first = int(np.max(np.flatnonzero(~fouls), initial=-1)) + 1
+    if first == len(flux):
+        return Bracket(float(flux[-1]), None)
+    # If more pressure gave no more flux, the step before had already reached the critical flux.
+    below = float(flux[: first + 1].max())
+    lower = flux[:first][flux[:first] < 0.99 * below]
+    return Bracket(float(lower[-1]) if len(lower) else None, below)
 
 
 def _misfit(values: Floats, plateaus: list[slice]) -> float:

@@ -23,7 +23,9 @@ def analyse_plant(request: flux_model_pb2.AnalysePlantRequest, job: Job) -> Outc
     if not request.log.time:
         raise InputError("Name the time column with --time.")
     table, log = _read(request.log, job)
-    limit = _setting(request.tmp_limit, log.tmp_unit, "--tmp-limit") if request.tmp_limit else None
+    # The limit of a suction gauge may be written as the gauge reads it.
+    typed = request.tmp_limit.strip().removeprefix("-" * log.suction)
+    limit = _setting(typed, log.tmp_unit, "--tmp-limit") if request.tmp_limit else None
     job.progress(0.3, "Finding cycles")
     status = encode_levels(table, request.status, MAX_LEVELS) if request.status else None
     states = find_states(log, status, request.filtering)
@@ -32,7 +34,10 @@ def analyse_plant(request: flux_model_pb2.AnalysePlantRequest, job: Job) -> Outc
     clean, cycles = analysis.clean_resistance, analysis.cycles
     daily = {end: 100 * rate / clean for end, rate in asdict(analysis.baseline.per_day).items()}
     days = limit and plant.days_to_limit(log, states, analysis, limit)
-    if daily["low"] > 0:
+    if np.isnan(daily["value"]):
+        headline = "The log has too few readings since the last cleaning to show a trend."
+        days = days if days and not days.value else None
+    elif daily["low"] > 0:
         headline = (
             f"Irreversible fouling adds {figure(daily['value'], 2)}% of the clean resistance a day."
         )
@@ -101,6 +106,7 @@ def analyse_steps(request: flux_model_pb2.AnalyseStepsRequest, job: Job) -> Outc
         headline += f" The limiting flux is {figure(test.limiting_flux.value)}{unit}."
     summary = _labels(request.log, log) | {
         "stepped": test.stepped,
+        "judged_by": test.judged_by,
         "threshold_per_min": threshold,
         "critical_flux": test.critical_flux,
         "limiting_flux": test.limiting_flux,
