@@ -195,3 +195,16 @@ def test_a_filled_in_sheet_needs_no_description(client, tmp_path, form):
     model = client.rsm.fit(path)
     best = client.optimize(model, maximize="Flux").tables["solutions"].iloc[0]
     assert best.iloc[:4].tolist() == [3, 4, "PVDF", pytest.approx(50.5 + 12 - 0.09 + 3 + 1.5)]
+
+
+def test_a_constant_or_sparse_column_on_a_sheet_does_not_stop_the_fit(client, tmp_path):
+    plan = client.rsm.design("x=1:3", responses=["y", "assay"])
+    assert "in one factor" in plan.item.description
+    sheet = plan.tables["run_sheet"].assign(operator=1)
+    sheet["y"] = sheet.x + 0.01 * sheet.run
+    sheet.loc[0, "assay"] = 5.0
+    result = client.rsm.fit(sheet)
+    assert result.tables["fit"].response.tolist() == ["y"]
+    assert "assay and operator" in result.write(tmp_path).read_text("utf-8")
+    with pytest.raises(InputError, match="needs three runs"):
+        client.rsm.fit(sheet, responses=["y", "assay"])

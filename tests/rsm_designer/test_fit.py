@@ -168,3 +168,18 @@ def test_box_cox_outliers_and_unequal_variance(client):
 def test_bad_requests(client, change, options, message):
     with pytest.raises(InputError, match=message):
         fit(client, CCD.assign(y=10 + A + WOBBLE, **change), **options)
+
+
+def test_advice_suits_the_fit(client):
+    noise = pd.DataFrame({"A": [1, 2, 3] * 3, "y": [1, 2, 3, 2, 3, 1, 3, 1, 2.1]})
+    cautions = fit(client, noise, factors=["A"], reduce=True)[3]
+    assert "left no term" in cautions
+    assert "Try --reduce" not in cautions
+    cautions = fit(client, noise.assign(B=2 * noise.A), model="linear")[3]
+    assert "cannot estimate B" in cautions
+    assert "square" not in cautions
+
+
+def test_an_exact_fit_is_not_said_to_have_no_effects(client, tmp_path):
+    page = fit(client, CCD.assign(y=A**2 + B))[0].write(tmp_path).read_text("utf-8")
+    assert "The terms for y cannot be tested" in page

@@ -36,7 +36,9 @@ def conclusion(summary: Summary) -> Conclusion:
             f"Only sums of aliased terms can be estimated: {joined(summary['aliased'])}."
         )
     if not summary["pure_error_df"]:
-        cautions.append("No run is repeated, so lack of fit cannot be tested. Add --centre-points.")
+        numeric = any(not factor["levels"] for factor in summary["factors"])
+        remedy = "Add --centre-points" if numeric else "Repeat some rows of the sheet"
+        cautions.append(f"No run is repeated, so lack of fit cannot be tested. {remedy}.")
     return Conclusion(findings, cautions)
 
 

@@ -24,10 +24,16 @@ def conclusion(summary: Summary) -> Conclusion:
             f"{name} depends on {joined(terms, 6)}."
             if terms
             else f"No term is shown to affect {name}."
+            if response["fit"]["std_dev"]
+            else f"The terms for {name} cannot be tested."
         )
         findings.append(f"{text} {_shape(summary, response['shapes'][0])}".strip())
         prefix = f"{name}: " if len(summary["responses"]) > 1 else ""
         cautions += [prefix + caution for caution in response["cautions"]]
+    if unfitted := summary.get("unfitted_columns"):
+        cautions.append(
+            f"Not fitted, for having under three values or only one: {joined(unfitted)}."
+        )
     return Conclusion(findings, cautions)
 
 
@@ -44,6 +50,8 @@ def _shape(summary: Summary, shape: Summary) -> str:
     place = joined(
         f"{n} = {figure(v, 4)}" for n, v in zip(names, canonical["stationary_actual"], strict=True)
     )
+    if canonical["response"] is None:
+        return f"{opening} has no finite value near {place}. Try a milder --transform."
     advice = {
         "saddle": " Its extremes are on the edges.",
         "ridge": " Many settings are about as good.",

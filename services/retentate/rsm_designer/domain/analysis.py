@@ -11,7 +11,7 @@ from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.wording import figure, joined
 from retentate.rsm_designer.domain import diagnostics
-from retentate.rsm_designer.domain.experiment import Experiment
+from retentate.rsm_designer.domain.experiment import Experiment, can_be_fitted
 from retentate.rsm_designer.domain.regression import Regression, Source, estimable, reduced
 from retentate.rsm_designer.domain.surface import Surface
 from retentate.rsm_designer.domain.terms import Term, term_name
@@ -32,6 +32,7 @@ class ResponseAnalysis:
     box_cox: BoxCox | None
     unequal_variance: diagnostics.UnequalVariance | None
     inestimable: list[Term]
+    is_reduced: bool
 
     def source(self, name: str) -> Source:
         return next(row for row in reversed(self.anova) if row.source == name)
@@ -52,7 +53,7 @@ def analyse(
 ) -> ResponseAnalysis:
     measured = np.isfinite(response.values)
     y, rows = response.values[measured], np.flatnonzero(measured)
-    if len(y) < 3 or not np.ptp(y):
+    if not can_be_fitted(y):
         raise InputError(
             f"The response {quoted(response.name)} needs three runs, not all with one value."
         )
@@ -86,6 +87,7 @@ def analyse(
         box_cox(y + transform.shift, fit.matrix),
         diagnostics.unequal_variance(fit),
         inestimable,
+        reduce,
     )
 
 
@@ -104,9 +106,12 @@ def _on_design(experiment: Experiment, analysis: ResponseAnalysis) -> list[str]:
                 f"is known. {remedy} to tell them apart."
             )
     if analysis.inestimable:
+        squares = any(max(term) > 1 for term in analysis.inestimable)
         found.append(
-            f"These runs cannot estimate {joined([term_name(t, factors) for t in analysis.inestimable])}, "
-            "which are aliased with other terms and were left out. A square needs three levels."
+            f"These runs cannot estimate {joined([term_name(t, factors) for t in analysis.inestimable])}. "
+            "What is aliased with other terms was left out."
+            + " A square needs three levels."
+            * squares
         )
     if missing := len(experiment.rows) - len(analysis.rows):
         found.append(f"Runs with no value, which were left out: {missing}.")
@@ -134,9 +139,12 @@ def _on_fit(analysis: ResponseAnalysis) -> list[str]:
         found.append(
             f"Lack of fit is significant (p = {figure(lack.p, 2)}), so the model misses something."
         )
-    if statistics.adjusted_r2 - statistics.predicted_r2 > 0.2:
+    if not fit.effects:
+        found.append("--reduce left no term, so the model predicts one value at all settings.")
+    elif statistics.adjusted_r2 - statistics.predicted_r2 > 0.2:
+        remedy = "Add runs" if analysis.is_reduced else "Try --reduce"
         found.append(
-            "Predicted R² is well below adjusted R², so the model is overfitted. Try --reduce."
+            f"Predicted R² is well below adjusted R², so the model is overfitted. {remedy}."
         )
     if statistics.adequate_precision < 4:
         found.append("Adequate precision is under 4, so the signal is too weak to steer by.")

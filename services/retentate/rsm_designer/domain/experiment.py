@@ -38,6 +38,7 @@ class Experiment:
         numbers: Each row's place among the table's runs, from 1, or its number on the run sheet.
         rows: Each row's number in the file.
         model: The model that a run sheet was designed for.
+        unfitted: A run sheet's numeric columns that have too little in them to be responses.
     """
 
     source: str
@@ -48,6 +49,7 @@ class Experiment:
     numbers: Integers
     rows: Integers
     model: str
+    unfitted: Sequence[str] = ()
 
     def runs(self, measured: np.typing.NDArray[np.bool_]) -> Runs:
         actual = np.column_stack([column.values[measured] for column in self.inputs])
@@ -69,6 +71,7 @@ def experiment_from(
         ]
         block = block or "block" * sheet.blocked
     names = [table.find(factor.name) for factor in factors]
+    unfitted: list[str] = []
     if sheet and not responses:
         responses = [
             name
@@ -82,6 +85,9 @@ def experiment_from(
         ]
         if not responses:
             raise InputError(f"No results have been filled in on {table.source} yet.")
+        # A note such as the operator's number, or an analysis just begun, must not stop the rest.
+        if usable := [name for name in responses if can_be_fitted(table.numbers(name))]:
+            responses, unfitted = usable, [name for name in responses if name not in usable]
     if not (0 < len(factors) <= MAX_FACTORS and 0 < len(responses) <= MAX_RESPONSES):
         raise InputError(
             f"Name 1 to {MAX_FACTORS} factors with --factor, and 1 to {MAX_RESPONSES} responses "
@@ -132,7 +138,13 @@ def experiment_from(
         numbers[wanted].astype(np.int64),
         table.rows[wanted],
         sheet.model if sheet else "",
+        unfitted,
     )
+
+
+def can_be_fitted(response: Floats) -> bool:
+    measured = response[np.isfinite(response)]
+    return len(measured) >= 3 and bool(np.ptp(measured))
 
 
 def _column(table: Table, factor: FactorRequest) -> Encoded:

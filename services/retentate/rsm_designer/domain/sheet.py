@@ -36,7 +36,9 @@ def run_sheet(
         if len(matching_columns(name.casefold(), [n.casefold() for n in names])) > 1
         or not name.strip()
     ]:
-        raise InputError(f"The run sheet's columns need names that differ: {listed(clashes)}.")
+        raise InputError(
+            f"The run sheet's columns need names that differ: {listed(list(dict.fromkeys(clashes)))}."
+        )
     count, blocked = len(design.settings), bool(design.blocks.max() > 1)
     described = [
         [f.name, list(f.levels)] if f.levels else [f.name, f.low, f.high, f.integer]

@@ -54,7 +54,8 @@ def create_design(request: rsm_designer_pb2.CreateDesignRequest, job: Job) -> Ou
         "d_efficiency_pct": 100
         * np.exp(np.linalg.slogdet(matrix.T @ matrix / count)[1] / matrix.shape[1]),
     }
-    headline = f"The {_TITLES[options.design]} design has {count:,} runs in {len(factors)} factors."
+    varied = f"{len(factors)} factors" if len(factors) > 1 else "one factor"
+    headline = f"The {_TITLES[options.design]} design has {count:,} runs in {varied}."
     return Outcome(
         "design",
         headline,

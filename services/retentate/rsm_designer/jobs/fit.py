@@ -61,7 +61,12 @@ def fit_surface(request: FitSurfaceRequest, job: Job) -> Outcome:
     return Outcome(
         "surface",
         _headline(analyses),
-        {"factors": factors, "runs": len(experiment.rows), "responses": summaries},
+        {
+            "factors": factors,
+            "runs": len(experiment.rows),
+            "responses": summaries,
+            "unfitted_columns": experiment.unfitted,
+        },
         {name: columns_of(rows) for name, rows in tables.items() if rows},
         {"model": model},
         {"model/surface.json": stored.to_json(), **runs_file(experiment.inputs)},
