@@ -163,3 +163,34 @@ def test_the_cleaning_cycle_matches_the_cake_laws(client, recovery, resumed_min,
         [t[net.argmax()], net.max()], rel=0.01
     )
     assert result.write(tmp_path).exists()
+
+
+def test_a_long_horizon_does_not_coarsen_the_cleaning_time(client):
+    time_min = np.arange(60.0)
+    run = pd.DataFrame({"t_min": time_min, "J_lmh": 100 / np.sqrt(1 + 0.1 * time_min)})
+    model = client.flux.fit(run, time="t_min", flux="J_lmh")
+    result = client.plan_cleaning(model, downtime="10 min", max_time="100 d")
+    assert result.summary["best"]["filtration_min"] == pytest.approx(30, rel=0.02)
+
+
+def test_an_input_is_not_overwritten_by_a_column_of_the_solutions(client):
+    model = client.rsm.fit(GRID.assign(y_low=A, y=A + WOBBLE), responses="y", factors="y_low")
+    with pytest.raises(InputError, match="own column 'y_low'"):
+        client.optimize(model, maximize="y")
+
+
+@pytest.mark.parametrize(
+    ("y", "transform", "words"),
+    [
+        ([1, 5, 4], "", "too few runs for an interval"),
+        ([1, 4, 50, 400, 1e4], "inverse", "no finite value"),
+    ],
+)
+def test_a_missing_interval_or_value_is_explained(client, y, transform, words, tmp_path):
+    frame = pd.DataFrame({"x": range(len(y)), "y": y})
+    model = client.rsm.fit(frame, responses="y", factors="x", transform=transform)
+    assert words in client.optimize(model, maximize="y").write(tmp_path).read_text("utf-8")
+
+
+def test_a_setting_of_zero_is_given_as_zero(client):
+    assert best(client, minimize="trough").A == 0

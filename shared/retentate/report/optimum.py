@@ -29,7 +29,9 @@ def _with_interval(row: Summary, name: str) -> str:
 def conclusion(summary: Summary) -> Conclusion:
     best, outputs = summary["best"], summary["outputs"]
     expected = joined(f"{o['name']} {_with_interval(best, o['name'])}" for o in outputs)
-    findings = [f"Expect {expected}, with 95% intervals for one run. Make that run to confirm it."]
+    has_interval = any(best[f"{o['name']}_low"] is not None for o in outputs)
+    intervals = "95% intervals for one run" if has_interval else "too few runs for an interval"
+    findings = [f"Expect {expected}, with {intervals}. Make that run to confirm it."]
     edges = [
         s["name"]
         for s in summary["searched"]
@@ -48,9 +50,13 @@ def conclusion(summary: Summary) -> Conclusion:
         )
     for output in outputs:
         value, slack = best[output["name"]], 0.1 * abs(output["high"] - output["low"])
-        if (
-            value is not None
-            and not max(
+        if value is None:
+            cautions.append(
+                f"The model of {output['name']} has no finite value at these settings, so do not "
+                "rely on them. Fit it with a milder --transform."
+            )
+        elif (
+            not max(
                 output["low"] - slack, 0.8 * output["low"] if output["low"] > 0 else -float("inf")
             )
             <= value

@@ -11,6 +11,7 @@ from retentate.core.errors import InfeasibleError
 # From times in minutes to a fouling model's columns.
 Forecast = Callable[[Floats], Mapping[str, Floats]]
 _POINTS = 2000
+_MAX_ZOOMS = 5
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,21 @@ def cycle_curve(
                 "a cleaning would gain nothing."
             )
         start_min = float(times[restored.argmax()])
-    filtration_min = np.linspace(0, max_time_min or end_min - start_min, _POINTS + 1)
+    curve = _curve(forecast, cleaning, start_min, max_time_min or end_min - start_min)
+    # A horizon far beyond the best time leaves too few points near it.
+    for _ in range(_MAX_ZOOMS):
+        net = curve["net_flux_lmh"]
+        past_best = np.flatnonzero(net >= 0.9 * net.max())[-1] + 1
+        if past_best > _POINTS / 10:
+            break
+        curve = _curve(forecast, cleaning, start_min, 3 * curve["filtration_min"][past_best])
+    return curve
+
+
+def _curve(
+    forecast: Forecast, cleaning: Cleaning, start_min: float, horizon_min: float
+) -> dict[str, Floats]:
+    filtration_min = np.linspace(0, horizon_min, _POINTS + 1)
     columns = forecast(start_min + filtration_min)
     cycle_h = (filtration_min + cleaning.downtime_min) / 60
     net = {

@@ -52,6 +52,13 @@ class JointModel:
         }
         if len(self.outputs) < len(produced) or set(self.outputs) & set(self._shared):
             raise InputError("Name each model once, and no model whose output is another's input.")
+        added = {f"{name}_{end}" for name in self.outputs for end in ("low", "high")}
+        added |= {"desirability", "extrapolated", "far_from_runs"}
+        if clashes := sorted(added & {*self._shared, *self.outputs}):
+            raise InputError(
+                f"The solutions have their own column {quoted(clashes[0])}. Rename it in the data, "
+                "and fit the model again."
+            )
         bounds = {self._input(bound.name): bound for bound in request.bounds}
         if len(bounds) < len(request.bounds):
             raise InputError("An input may have only one --bound or --fix.")

@@ -41,7 +41,9 @@ def optimize(request: OptimizeRequest, job: Job) -> Outcome:
     points = points[feasible]
 
     def table(rows: Floats) -> dict[str, Any]:
-        columns = model.evaluate(space.decode(rows), check_distance=True)
+        settings = space.decode(rows)
+        settings[np.abs(settings) < 1e-9 * space.widths] = 0  # the polish stops just short of it
+        columns = model.evaluate(settings, check_distance=True)
         flags = {name: columns.pop(name) for name in ("extrapolated", "far_from_runs")}
         each = {
             f"desirability of {goal.name}": goal.desirability(columns[goal.name])
