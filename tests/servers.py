@@ -73,8 +73,8 @@ def nats_server(folder):
 
 
 @contextmanager
-def minio_server(folder):
-    """Yields the RETENTATE_S3_* variables."""
+def minio_server(folder, nats_url=None):
+    """Yields the RETENTATE_S3_* variables. Given NATS, it sends bucket events there."""
     address, secret = f"127.0.0.1:{free_port()}", secrets.token_hex(12)
     env = {
         "MINIO_ROOT_USER": "tests",
@@ -83,6 +83,14 @@ def minio_server(folder):
         "MINIO_CALLHOME_ENABLE": "off",
         "MINIO_BROWSER": "off",
     }
+    if nats_url:
+        target = {
+            "ENABLE": "on",
+            "ADDRESS": nats_url.removeprefix("nats://"),
+            "SUBJECT": "minio.events",
+        }
+        target |= {"JETSTREAM": "on", "QUEUE_DIR": str(folder / "events")}
+        env |= {f"MINIO_NOTIFY_NATS_{name}_PRIMARY": value for name, value in target.items()}
     command = [program("minio"), "server", folder / "data", "--certs-dir", folder / "certs"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with running([*command, "--address", address], env, **quiet):

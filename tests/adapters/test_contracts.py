@@ -57,8 +57,15 @@ def test_a_missing_object_is_not_found(backend, key):
 def test_listing_is_sorted_and_stays_under_its_prefix(backend, key):
     for name in (f"{key}/b", f"{key}/a/deep", f"{key}2/c"):
         backend.objects.put(name, b"x")
-    assert backend.objects.keys(f"{key}/") == [f"{key}/a/deep", f"{key}/b"]
-    assert backend.objects.keys(f"{key}3/") == []
+    deep, shallow = backend.objects.entries(f"{key}/")
+    assert (deep.key, shallow.key, deep.size_bytes) == (f"{key}/a/deep", f"{key}/b", 1)
+    assert backend.objects.entries(f"{key}3/") == []
+
+    backend.objects.put(deep.key, b"changed")
+    for _ in range(2):
+        backend.objects.delete(shallow.key)
+    (left,) = backend.objects.entries(f"{key}/")
+    assert (left.key, left.tag != deep.tag) == (deep.key, True)
 
 
 def test_exactly_one_racing_creator_wins(backend, key):

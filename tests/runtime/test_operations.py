@@ -43,7 +43,9 @@ class Rig:
         self.backend, self.name = backend, uuid.uuid4().hex
         self.ledger = Ledger(backend.state, backend.queue, lambda service: None)
         self.repository = Repository(backend.objects, backend.events)
-        self.platform = Platform(self.name, self.repository, self.ledger, peers=None)
+        self.platform = Platform(
+            self.name, self.repository, self.ledger, None, backend.objects, backend.events
+        )
 
     def submit(self, request_id="", **fields):
         request = FitFluxRequest(job={"name": self.name, "request_id": request_id}, **fields)

@@ -36,6 +36,8 @@ class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Kind.ValueType],
     """Something that predicts, with the analysis that produced it."""
     KIND_RESULT: _Kind.ValueType  # 3
     """An analysis that produced no model."""
+    KIND_BATCH: _Kind.ValueType  # 4
+    """A set of micrographs with their scales and conditions."""
 
 class Kind(_Kind, metaclass=_KindEnumTypeWrapper):
     """The kinds of stored thing. Each kind has its own names."""
@@ -48,6 +50,8 @@ KIND_MODEL: Kind.ValueType  # 2
 """Something that predicts, with the analysis that produced it."""
 KIND_RESULT: Kind.ValueType  # 3
 """An analysis that produced no model."""
+KIND_BATCH: Kind.ValueType  # 4
+"""A set of micrographs with their scales and conditions."""
 Global___Kind: _TypeAlias = Kind  # noqa: Y015
 
 @_typing.final
@@ -128,7 +132,7 @@ class Item(_message.Message):
 
     @_builtins.property
     def inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The datasets it was made from, as `name@3`."""
+        """The items it was made from, as `name@3`."""
 
     @_builtins.property
     def settings(self) -> _struct_pb2.Struct:
@@ -136,7 +140,7 @@ class Item(_message.Message):
 
     @_builtins.property
     def files(self) -> _containers.MessageMap[_builtins.str, Global___StoredFile]:
-        """Its files, by name."""
+        """Its files, by name. An item with very many lists the rest in the file `bulk.json`."""
 
     @_builtins.property
     def signature(self) -> _prediction_pb2.Signature:
@@ -335,7 +339,7 @@ class DownloadFileRequest(_message.Message):
     reference: _builtins.str
     """`name` for the latest version, or `name@3`."""
     file: _builtins.str
-    """A key of the item's `files`."""
+    """A key of the item's `files`, or of `files` in its `bulk.json`."""
     def __init__(
         self,
         *,
@@ -429,7 +433,7 @@ Global___DeleteItemResponse: _TypeAlias = DeleteItemResponse  # noqa: Y015
 
 @_typing.final
 class ItemStored(_message.Message):
-    """Published on `retentate.dataset.stored`, `retentate.model.stored` or `retentate.result.stored`.
+    """Published on `retentate.KIND.stored`, where KIND is dataset, batch, model or result.
     An event can repeat, or be lost while NATS is down; the catalogue is the record.
     """
 
@@ -462,3 +466,41 @@ class ItemStored(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ItemStored: _TypeAlias = ItemStored  # noqa: Y015
+
+@_typing.final
+class BatchAnalyzed(_message.Message):
+    """Published on `retentate.batch.analyzed`, or on `retentate.batch.failed` for a batch in the inbox."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    batch: _builtins.str
+    """The batch as `name@3`, or just its name if it could not be stored."""
+    result: _builtins.str
+    """The stored result, as `name@3`."""
+    images: _builtins.int
+    """How many images were analysed."""
+    skipped: _builtins.int
+    """How many files could not be."""
+    error: _builtins.str
+    """Why the batch failed."""
+    def __init__(
+        self,
+        *,
+        batch: _builtins.str = ...,
+        result: _builtins.str = ...,
+        images: _builtins.int = ...,
+        skipped: _builtins.int = ...,
+        error: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "error", b"error", "images", b"images", "result", b"result", "skipped", b"skipped"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchAnalyzed: _TypeAlias = BatchAnalyzed  # noqa: Y015

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from retentate.v1 import jobs_pb2 as _jobs_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -167,3 +168,227 @@ class ReadOptions(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReadOptions: _TypeAlias = ReadOptions  # noqa: Y015
+
+@_typing.final
+class UploadImagesRequest(_message.Message):
+    """One message of a batch: the header first, and then each file's header followed by its bytes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEADER_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """The next piece of the file; 1 MiB is a good size."""
+    @_builtins.property
+    def header(self) -> Global___BatchHeader:
+        """Describes the batch."""
+
+    @_builtins.property
+    def file(self) -> Global___BatchFile:
+        """Starts an image, a sidecar, a `batch.csv` or a zip of those."""
+
+    def __init__(
+        self,
+        *,
+        header: Global___BatchHeader | None = ...,
+        file: Global___BatchFile | None = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "file", b"file", "header", b"header", "part", b"part"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "file", b"file", "header", b"header", "part", b"part"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_part: _TypeAlias = _typing.Literal["header", "file", "data"]  # noqa: Y015
+    _WhichOneofArgType_part: _TypeAlias = _typing.Literal["part", b"part"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_part) -> _WhichOneofReturnType_part | None: ...
+
+Global___UploadImagesRequest: _TypeAlias = UploadImagesRequest  # noqa: Y015
+
+@_typing.final
+class BatchHeader(_message.Message):
+    """Describes an uploaded batch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    FILE_COUNT_FIELD_NUMBER: _builtins.int
+    STORE_ONLY_FIELD_NUMBER: _builtins.int
+    SIMULATED_FIELD_NUMBER: _builtins.int
+    INFO_BAR_PX_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    file_count: _builtins.int
+    """How many files follow. Give it, since a stream that was cut off can look like one that ended."""
+    store_only: _builtins.bool
+    """Do not start an analysis."""
+    simulated: _builtins.bool
+    """Marks the batch, and all that is made from it, as simulated."""
+    info_bar_px: _builtins.int
+    """The rows to crop from the bottom of every image, in place of the info bar that is found."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """The batch's name, which is needed."""
+
+    @_builtins.property
+    def options(self) -> Global___ReadOptions:
+        """Settles what a `batch.csv` leaves open."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        file_count: _builtins.int = ...,
+        store_only: _builtins.bool = ...,
+        simulated: _builtins.bool = ...,
+        info_bar_px: _builtins.int | None = ...,
+        options: Global___ReadOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px", "info_bar_px", b"info_bar_px", "job", b"job", "options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px", "file_count", b"file_count", "info_bar_px", b"info_bar_px", "job", b"job", "options", b"options", "simulated", b"simulated", "store_only", b"store_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__info_bar_px: _TypeAlias = _typing.Literal["info_bar_px"]  # noqa: Y015
+    _WhichOneofArgType__info_bar_px: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__info_bar_px) -> _WhichOneofReturnType__info_bar_px | None: ...
+
+Global___BatchHeader: _TypeAlias = BatchHeader  # noqa: Y015
+
+@_typing.final
+class BatchFile(_message.Message):
+    """One file of a batch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    SIZE_BYTES_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    SHA256_FIELD_NUMBER: _builtins.int
+    INBOX_KEY_FIELD_NUMBER: _builtins.int
+    INBOX_TAG_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """Its path within the batch, with forward slashes."""
+    size_bytes: _builtins.int
+    """Its length."""
+    problem: _builtins.str
+    """Why it cannot be used. An uploader may send this in place of the bytes."""
+    sha256: _builtins.str
+    """Its address once it is stored. Ignored in an upload."""
+    inbox_key: _builtins.str
+    """Its key, while it is only in the inbox. Ignored in an upload."""
+    inbox_tag: _builtins.str
+    """Changes whenever the object at that key does. Ignored in an upload."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        size_bytes: _builtins.int = ...,
+        problem: _builtins.str = ...,
+        sha256: _builtins.str = ...,
+        inbox_key: _builtins.str = ...,
+        inbox_tag: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inbox_key", b"inbox_key", "inbox_tag", b"inbox_tag", "path", b"path", "problem", b"problem", "sha256", b"sha256", "size_bytes", b"size_bytes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchFile: _TypeAlias = BatchFile  # noqa: Y015
+
+@_typing.final
+class BatchListing(_message.Message):
+    """A list of files, as a job keeps it in the object store. No call takes this."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORMAT_VERSION_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    format_version: _builtins.int
+    """The version of this stored format."""
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchFile]:
+        """The files."""
+
+    def __init__(
+        self,
+        *,
+        format_version: _builtins.int = ...,
+        files: _abc.Iterable[Global___BatchFile] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "format_version", b"format_version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchListing: _TypeAlias = BatchListing  # noqa: Y015
+
+@_typing.final
+class BatchIngestion(_message.Message):
+    """The job that turns files into a batch. No call takes this."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    HEADER_FIELD_NUMBER: _builtins.int
+    LISTING_SHA256_FIELD_NUMBER: _builtins.int
+    listing_sha256: _builtins.str
+    """The address of the BatchListing."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """The batch's name."""
+
+    @_builtins.property
+    def header(self) -> Global___BatchHeader:
+        """The rest of the upload's header."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        header: Global___BatchHeader | None = ...,
+        listing_sha256: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "job", b"job"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "job", b"job", "listing_sha256", b"listing_sha256"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchIngestion: _TypeAlias = BatchIngestion  # noqa: Y015
+
+@_typing.final
+class ImageReading(_message.Message):
+    """The part of that job that reads one file. No call takes this."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_FIELD_NUMBER: _builtins.int
+    SIDECARS_FIELD_NUMBER: _builtins.int
+    INFO_BAR_PX_FIELD_NUMBER: _builtins.int
+    info_bar_px: _builtins.int
+    """As in BatchHeader."""
+    @_builtins.property
+    def file(self) -> Global___BatchFile:
+        """The image or zip."""
+
+    @_builtins.property
+    def sidecars(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchFile]:
+        """The files that may hold the image's metadata."""
+
+    def __init__(
+        self,
+        *,
+        file: Global___BatchFile | None = ...,
+        sidecars: _abc.Iterable[Global___BatchFile] | None = ...,
+        info_bar_px: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px", "file", b"file", "info_bar_px", b"info_bar_px"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px", "file", b"file", "info_bar_px", b"info_bar_px", "sidecars", b"sidecars"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__info_bar_px: _TypeAlias = _typing.Literal["info_bar_px"]  # noqa: Y015
+    _WhichOneofArgType__info_bar_px: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__info_bar_px) -> _WhichOneofReturnType__info_bar_px | None: ...
+
+Global___ImageReading: _TypeAlias = ImageReading  # noqa: Y015

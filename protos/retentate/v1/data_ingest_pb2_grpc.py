@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from retentate.v1 import catalog_pb2 as retentate_dot_v1_dot_catalog__pb2
 from retentate.v1 import data_ingest_pb2 as retentate_dot_v1_dot_data__ingest__pb2
 
@@ -27,7 +28,7 @@ if _version_not_supported:
 
 
 class DataIngestServiceStub:
-    """Reads the tables that people save.
+    """Reads the tables and micrographs that people save.
     """
 
     def __init__(self, channel):
@@ -46,10 +47,15 @@ class DataIngestServiceStub:
                 request_serializer=retentate_dot_v1_dot_data__ingest__pb2.UploadTableRequest.SerializeToString,
                 response_deserializer=retentate_dot_v1_dot_catalog__pb2.FileChunk.FromString,
                 _registered_method=True)
+        self.UploadImages = channel.stream_unary(
+                '/retentate.v1.DataIngestService/UploadImages',
+                request_serializer=retentate_dot_v1_dot_data__ingest__pb2.UploadImagesRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
 
 
 class DataIngestServiceServicer:
-    """Reads the tables that people save.
+    """Reads the tables and micrographs that people save.
     """
 
     def UploadTable(self, request_iterator, context):
@@ -62,6 +68,14 @@ class DataIngestServiceServicer:
 
     def ParseTable(self, request_iterator, context):
         """Reads a file as UploadTable does, and streams back the Parquet copy without storing anything.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadImages(self, request_iterator, context):
+        """Stores micrographs as a batch, and then has it analysed. A file that cannot be read is noted by
+        name in the batch. The same files under the same name return the version already stored.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -80,6 +94,11 @@ def add_DataIngestServiceServicer_to_server(servicer, server):
                     request_deserializer=retentate_dot_v1_dot_data__ingest__pb2.UploadTableRequest.FromString,
                     response_serializer=retentate_dot_v1_dot_catalog__pb2.FileChunk.SerializeToString,
             ),
+            'UploadImages': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadImages,
+                    request_deserializer=retentate_dot_v1_dot_data__ingest__pb2.UploadImagesRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'retentate.v1.DataIngestService', rpc_method_handlers)
@@ -89,7 +108,7 @@ def add_DataIngestServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class DataIngestService:
-    """Reads the tables that people save.
+    """Reads the tables and micrographs that people save.
     """
 
     @staticmethod
@@ -136,6 +155,33 @@ class DataIngestService:
             '/retentate.v1.DataIngestService/ParseTable',
             retentate_dot_v1_dot_data__ingest__pb2.UploadTableRequest.SerializeToString,
             retentate_dot_v1_dot_catalog__pb2.FileChunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadImages(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/retentate.v1.DataIngestService/UploadImages',
+            retentate_dot_v1_dot_data__ingest__pb2.UploadImagesRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,
             insecure,

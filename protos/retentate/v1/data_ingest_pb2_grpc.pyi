@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
 from retentate.v1 import catalog_pb2 as _catalog_pb2
 from retentate.v1 import data_ingest_pb2 as _data_ingest_pb2
@@ -28,7 +29,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class DataIngestServiceStub:
-    """Reads the tables that people save."""
+    """Reads the tables and micrographs that people save."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -40,10 +41,14 @@ class DataIngestServiceStub:
     """
     ParseTable: _grpc.StreamStreamMultiCallable[_data_ingest_pb2.UploadTableRequest, _catalog_pb2.FileChunk]
     """Reads a file as UploadTable does, and streams back the Parquet copy without storing anything."""
+    UploadImages: _grpc.StreamUnaryMultiCallable[_data_ingest_pb2.UploadImagesRequest, _operations_pb2.Operation]
+    """Stores micrographs as a batch, and then has it analysed. A file that cannot be read is noted by
+    name in the batch. The same files under the same name return the version already stored.
+    """
 
 @_typing.type_check_only
 class DataIngestServiceAsyncStub(DataIngestServiceStub):
-    """Reads the tables that people save."""
+    """Reads the tables and micrographs that people save."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     UploadTable: _aio.StreamUnaryMultiCallable[_data_ingest_pb2.UploadTableRequest, _catalog_pb2.Item]  # type: ignore[assignment]
@@ -52,9 +57,13 @@ class DataIngestServiceAsyncStub(DataIngestServiceStub):
     """
     ParseTable: _aio.StreamStreamMultiCallable[_data_ingest_pb2.UploadTableRequest, _catalog_pb2.FileChunk]  # type: ignore[assignment]
     """Reads a file as UploadTable does, and streams back the Parquet copy without storing anything."""
+    UploadImages: _aio.StreamUnaryMultiCallable[_data_ingest_pb2.UploadImagesRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Stores micrographs as a batch, and then has it analysed. A file that cannot be read is noted by
+    name in the batch. The same files under the same name return the version already stored.
+    """
 
 class DataIngestServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Reads the tables that people save."""
+    """Reads the tables and micrographs that people save."""
 
     @_abc_1.abstractmethod
     def UploadTable(
@@ -73,5 +82,15 @@ class DataIngestServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_catalog_pb2.FileChunk], _abc.AsyncIterator[_catalog_pb2.FileChunk]]:
         """Reads a file as UploadTable does, and streams back the Parquet copy without storing anything."""
+
+    @_abc_1.abstractmethod
+    def UploadImages(
+        self,
+        request_iterator: _MaybeAsyncIterator[_data_ingest_pb2.UploadImagesRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Stores micrographs as a batch, and then has it analysed. A file that cannot be read is noted by
+        name in the batch. The same files under the same name return the version already stored.
+        """
 
 def add_DataIngestServiceServicer_to_server(servicer: DataIngestServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,6 +1,5 @@
 """The DataIngestService calls for tables."""
 
-import hashlib
 import io
 import re
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from google.protobuf import json_format
 
 from retentate.core.errors import InputError
 from retentate.core.formats import CHUNK_BYTES, MAX_TABLE_BYTES
-from retentate.core.names import Reference, checked_name, name_from_file
+from retentate.core.names import checked_name, name_from_file
 from retentate.core.table import Table
 from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.reader import read_table
@@ -50,23 +49,13 @@ class TablesApi:
             | {"file_name": header.file_name}
         )
         files = {"original": data, "table.parquet": table.to_parquet()}
-        return self._stored_twin(draft, files) or self._repository.commit(draft, files)
+        return self._repository.commit(draft, files)
 
     def parse_table(self, requests: Iterator[UploadTableRequest]) -> Iterator[FileChunk]:
         header = _header(requests)
         parquet = _read(_content(requests, header), header)[0].to_parquet()
         for start in range(0, len(parquet), CHUNK_BYTES):
             yield FileChunk(data=parquet[start : start + CHUNK_BYTES])
-
-    def _stored_twin(self, draft: Item, files: dict[str, bytes]) -> Item | None:
-        latest = next(self._repository.versions(KIND_DATASET, Reference(draft.name)), None)
-        if latest is None or latest.simulated != draft.simulated:
-            return None
-        same = all(
-            latest.files[name].sha256 == hashlib.sha256(data).hexdigest()
-            for name, data in files.items()
-        )
-        return latest if same else None
 
 
 def _header(requests: Iterator[UploadTableRequest]) -> TableHeader:

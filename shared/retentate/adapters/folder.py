@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from retentate.core.errors import NotFoundError, StorageError
+from retentate.core.files import files_under
 from retentate.core.formats import CHUNK_BYTES
+from retentate.core.ports import ObjectInfo
 
 
 class FolderStore:
@@ -41,10 +43,16 @@ class FolderStore:
                 while chunk := file.read(CHUNK_BYTES):
                     yield chunk
 
-    def keys(self, prefix: str) -> list[str]:
+    def entries(self, prefix: str) -> list[ObjectInfo]:
         with self._disk_errors():
-            files = (path for path in (self._root / prefix).rglob("*") if path.is_file())
-            return sorted(path.relative_to(self._root).as_posix() for path in files)
+            return files_under(self._root / prefix, prefix)
+
+    def delete(self, key: str) -> None:
+        with self._disk_errors():
+            (self._root / key).unlink(missing_ok=True)
+
+    def announce_uploads(self, prefix: str) -> None:
+        """A folder sends no events, so only the sweep finds what is put in it."""
 
     @contextmanager
     def _staged(self, key: str, data: bytes) -> Iterator[tuple[Path, Path]]:

@@ -7,9 +7,11 @@ from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api, errors
 
 from retentate.adapters.nats_link import NatsLink
+from retentate.core.ports import UPLOADS_SUBJECT
 
 JOBS_STREAM = "RETENTATE_JOBS"
 EVENTS_STREAM = "RETENTATE_EVENTS"
+UPLOADS_STREAM = "RETENTATE_UPLOADS"
 STATE_BUCKET = "retentate_jobs"
 _EVENT_RETENTION_S = 7 * 24 * 3600
 
@@ -17,7 +19,7 @@ _EVENT_RETENTION_S = 7 * 24 * 3600
 async def _ensure_stream(link: NatsLink, config: api.StreamConfig) -> None:
     """Leaves an existing stream as it is, since an operator may have added replicas."""
     try:
-        await link.jetstream.stream_info(str(config.name))
+        await link.jetstream.find_stream_name_by_subject((config.subjects or [])[0])
     except errors.NotFoundError:
         await link.jetstream.add_stream(config)
 
@@ -103,6 +105,8 @@ class NatsEvents:
             name=EVENTS_STREAM, subjects=["retentate.*.*"], max_age=_EVENT_RETENTION_S
         )
         link.run(_ensure_stream(link, config))
+        uploads = api.StreamConfig(name=UPLOADS_STREAM, subjects=[UPLOADS_SUBJECT], max_age=3600)
+        link.run(_ensure_stream(link, uploads))
 
     def publish(self, subject: str, payload: bytes) -> None:
         self._link.run(self._link.jetstream.publish(subject, payload))

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,12 +10,14 @@ from dataclasses import dataclass
 class MemoryQueue:
     def __init__(self, redelivery_s: float = 30.0) -> None:
         self.redelivery_s = redelivery_s
+        self._fresh: dict[str, OrderedDict[str, None]] = defaultdict(OrderedDict)
         self._due_by_queue: dict[str, dict[str, float]] = defaultdict(dict)
         self._changed = threading.Condition()
 
     def put(self, queue: str, job_id: str) -> None:
         with self._changed:
-            self._due_by_queue[queue].setdefault(job_id, time.monotonic())
+            if job_id not in self._due_by_queue[queue]:
+                self._fresh[queue].setdefault(job_id)
             self._changed.notify_all()
 
     def take(self, queue: str, timeout_s: float) -> "MemoryDelivery | None":
@@ -25,7 +27,11 @@ class MemoryQueue:
             while True:
                 now = time.monotonic()
                 job_id = min(due, key=due.__getitem__, default=None)
-                if job_id is not None and due[job_id] <= now:
+                if job_id is None or due[job_id] > now:  # as in NATS, a repeat goes first
+                    job_id = (
+                        self._fresh[queue].popitem(last=False)[0] if self._fresh[queue] else None
+                    )
+                if job_id is not None:
                     due[job_id] = now + self.redelivery_s
                     return MemoryDelivery(self, queue, job_id)
                 if now >= deadline:

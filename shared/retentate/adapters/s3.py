@@ -1,6 +1,7 @@
 """The object store on MinIO or any S3 that honours If-None-Match on PUT."""
 
 import io
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -9,11 +10,16 @@ from http import HTTPStatus
 import urllib3
 from minio import Minio
 from minio.error import MinioException, S3Error
+from minio.notificationconfig import PrefixFilterRule, QueueConfig
 
 from retentate.core.addresses import Address
 from retentate.core.errors import InputError, NotFoundError, StorageError, UnavailableError
 from retentate.core.formats import CHUNK_BYTES
+from retentate.core.ports import ObjectInfo
 from retentate.core.settings import Settings
+
+_log = logging.getLogger(__name__)
+_NATS_TARGET = "arn:minio:sqs::PRIMARY:nats"
 
 
 class S3Store:
@@ -64,10 +70,34 @@ class S3Store:
                 response.close()
                 response.release_conn()
 
-    def keys(self, prefix: str) -> list[str]:
+    def entries(self, prefix: str) -> list[ObjectInfo]:
         with _s3_errors():
-            objects = self._client.list_objects(self._bucket, prefix, recursive=True)
-            return sorted(entry.object_name for entry in objects if entry.object_name)
+            found = [
+                ObjectInfo(o.object_name, o.size or 0, o.last_modified.timestamp(), o.etag or "")
+                for o in self._client.list_objects(self._bucket, prefix, recursive=True)
+                if o.object_name and o.last_modified and not o.is_dir
+            ]
+        return sorted(found, key=lambda entry: entry.key)
+
+    def delete(self, key: str) -> None:
+        with _s3_errors():
+            self._client.remove_object(self._bucket, key)
+
+    def announce_uploads(self, prefix: str) -> None:
+        """Keeps any rules that the bucket has."""
+        rule = QueueConfig(
+            events=["s3:ObjectCreated:*"],
+            queue=_NATS_TARGET,
+            prefix_filter_rule=PrefixFilterRule(prefix),
+        )
+        try:
+            with _s3_errors():
+                rules = self._client.get_bucket_notification(self._bucket)
+                if all(known.queue != _NATS_TARGET for known in rules.queue_config_list):
+                    rules.queue_config_list.append(rule)
+                    self._client.set_bucket_notification(self._bucket, rules)
+        except StorageError as error:
+            _log.info("The store will send no events, so the inbox is only swept. %s", error)
 
     def _ensure_bucket(self) -> None:
         with _s3_errors():

@@ -1,4 +1,4 @@
-"""`retentate data|models|results list|show|download|delete`, and `data upload`."""
+"""`retentate data|batches|models|results list|show|download|delete`, and `data upload`."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -39,7 +39,7 @@ def catalog_app(group: str, things: str) -> typer.Typer:
     def show(name: Reference, json: Json = False) -> None:
         with session() as client:
             item = getattr(client, group).get(name)
-        _show(item, json)
+        show_item(item, json)
 
     @app.command(help=f"Save one's files.{example} download fibre0 --out copy/")
     def download(
@@ -78,7 +78,7 @@ def upload(
     """
     with session() as client:
         item = client.data.upload(file, name=name, simulated=simulated, **reading.options())
-    _show(item, json)
+    show_item(item, json)
 
 
 def _title(item: "Item") -> str:
@@ -104,7 +104,7 @@ def _range(variable: "Variable") -> str:
     return ", ".join(variable.levels) or " to ".join(f"{end:.6g}" for end in ends)
 
 
-def _show(item: "Item", as_json: bool) -> None:
+def show_item(item: "Item", as_json: bool) -> None:
     from retentate.client.result import manifest_fields
 
     if as_json:

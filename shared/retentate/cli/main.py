@@ -9,11 +9,11 @@ from typing import Annotated
 
 import typer
 
-from retentate.cli import catalog, flux, flux_plant, flux_train, jobs, optimize, rsm
+from retentate.cli import catalog, flux, flux_plant, flux_train, jobs, optimize, rsm, sem
 from retentate.cli.demo import demo
 from retentate.cli.options import File, Json, Output, Reading, option, with_option_groups
 from retentate.cli.serve import serve
-from retentate.cli.terminal import deliver, harmless, say, session
+from retentate.cli.terminal import complain, deliver, say, session
 from retentate.core.errors import InputError, RetentateError
 from retentate.core.files import csv_bytes, write_folder
 
@@ -87,10 +87,12 @@ for command in (
     flux.app.command()(command)
 app.add_typer(flux.app, name="flux")
 app.add_typer(rsm.app, name="rsm")
+app.add_typer(sem.app, name="sem")
 app.command()(optimize.optimize)
 data = catalog.catalog_app("data", "datasets")
 data.command()(catalog.upload)
 app.add_typer(data, name="data")
+app.add_typer(catalog.catalog_app("batches", "batches of micrographs"), name="batches")
 app.add_typer(catalog.catalog_app("models", "models"), name="models")
 app.add_typer(catalog.catalog_app("results", "results"), name="results")
 app.add_typer(jobs.app, name="jobs")
@@ -103,5 +105,5 @@ def main() -> None:
     try:
         app(prog_name="retentate")
     except RetentateError as error:
-        print(f"Error: {harmless(str(error))}", file=sys.stderr)
+        complain(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

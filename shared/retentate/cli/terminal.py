@@ -3,9 +3,10 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from retentate.cli.options import Output
 from retentate.core.files import output_errors
@@ -20,11 +21,15 @@ def harmless(text: str) -> str:
 
 
 def say(text: str) -> None:
-    print(harmless(text))
+    print(harmless(text), flush=True)
+
+
+def complain(text: str) -> None:
+    print(harmless(text), file=sys.stderr)
 
 
 def say_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2), flush=True)
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -42,11 +47,11 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 @contextmanager
-def session() -> Iterator["Client"]:
+def session(*, bar: bool = True) -> Iterator["Client"]:
     """Opens a client, with a progress bar on stderr if that is a terminal."""
     from retentate.client import Client
 
-    if not sys.stderr.isatty():
+    if not (bar and sys.stderr.isatty()):
         with Client() as client:
             yield client
         return
@@ -61,11 +66,11 @@ def session() -> Iterator["Client"]:
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task("Starting", total=1)
+    ) as display:
+        task = display.add_task("Starting", total=1)
 
         def show(share: float, step: str) -> None:
-            bar.update(task, completed=share, description=harmless(step))
+            display.update(task, completed=share, description=harmless(step))
 
         with Client(progress=show) as client:
             yield client
@@ -73,8 +78,6 @@ def session() -> Iterator["Client"]:
 
 def deliver(output: Output, compute: Callable[["Client"], "Result"]) -> None:
     """Runs a computing command: gets the result, writes its report, and prints its conclusion."""
-    from retentate.report.kinds import kind_of
-
     if output.out:
         with output_errors(output.out):  # before the work, so that a bad path costs nothing
             output.out.mkdir(parents=True, exist_ok=True)
@@ -82,11 +85,20 @@ def deliver(output: Output, compute: Callable[["Client"], "Result"]) -> None:
         result = compute(client)
         summary = result.summary
         report = result.write(output.out) if output.out else None
-    if output.json:
+    announce(summary, report, as_json=output.json)
+
+
+def announce(summary: Mapping[str, Any], report: Path | None, *, as_json: bool) -> None:
+    from retentate.report.kinds import kind_of
+
+    if as_json:
         say_json(summary)
         return
     conclusion = kind_of(summary).conclusion(summary)
     say(("Simulated data. " if summary["simulated"] else "") + summary["headline"])
     for line in (*conclusion.findings, *(f"Caution: {text}" for text in conclusion.cautions)):
         say(line)
-    say(f"Stored as {result.reference}." + (f" Report: {report}" if report else ""))
+    say(
+        f"Stored as {summary['name']}@{summary['version']}."
+        + (f" Report: {report}" if report else "")
+    )

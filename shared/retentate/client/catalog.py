@@ -1,12 +1,15 @@
 """Listing, showing, downloading and deleting one kind of stored thing."""
 
 import functools
+import json
+import re
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from retentate.client.result import Result
 from retentate.core.errors import InputError
 from retentate.core.files import output_errors
+from retentate.core.formats import BULK_FILE
 from retentate.runtime.channels import CALL_TIMEOUT_S, TRANSFER_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import catalog_pb2
@@ -46,9 +49,16 @@ class Catalog:
         return b"".join(self._chunks(item, file))
 
     def download(self, reference: str, folder: str | Path) -> list[Path]:
-        """Saves an item's files in a folder, and returns their paths. It overwrites nothing."""
+        """Saves an item's files in a folder, and returns their paths. It overwrites nothing.
+
+        Of a batch, it saves the files as they were uploaded.
+        """
         item = self.get(reference)
-        paths = {file: Path(folder) / _local_name(item, file) for file in sorted(item.files)}
+        files = sorted(item.files)
+        if BULK_FILE in files:
+            listed = json.loads(self.read(item, BULK_FILE))["files"]
+            files = [file for file in listed if file.startswith("originals/")]
+        paths = {file: Path(folder) / _local_name(item, file) for file in files}
         for path in paths.values():
             if path.exists():
                 raise InputError(f"{path} already exists. Choose another folder.")
@@ -86,7 +96,8 @@ class Results(Catalog):
         return Result(item, functools.partial(self.read, item))
 
 
-def _local_name(item: Item, file: str) -> str:
+def _local_name(item: Item, file: str) -> Path:
     """Never leaves the folder, whatever a manifest says."""
     name = str(item.settings["file_name"]) if file == "original" else file
-    return PurePosixPath(name.replace("\\", "/").replace(":", "_")).name.lstrip(".") or "file"
+    parts = re.split(r"[/\\]", name.removeprefix("originals/").replace(":", "_"))
+    return Path(*(part.lstrip(".") or "_" for part in parts))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from pydantic import SecretStr
 
+from retentate.client.batches import Batches
 from retentate.client.catalog import Results
 from retentate.client.connection import connect
 from retentate.client.datasets import Data, Datasets, ReadOptions
@@ -15,10 +16,12 @@ from retentate.client.optimizer import Optimizer
 from retentate.client.prediction import predict_table
 from retentate.client.result import Result
 from retentate.client.rsm import Rsm
+from retentate.client.sem import Sem
 from retentate.core.errors import NotFoundError
 from retentate.core.progress import Progress, ignore_progress
 from retentate.core.settings import load_settings
 from retentate.runtime.registry import SERVICES
+from retentate.runtime.remote_model import require_predictor
 from retentate.v1.catalog_pb2 import KIND_MODEL, KIND_RESULT
 
 if TYPE_CHECKING:
@@ -62,6 +65,8 @@ class Client:
         self.jobs = Jobs(self._channels, self.results, progress)
         self.flux = Flux(self._channels, self.data, self.jobs)
         self.rsm = Rsm(self._channels, self.data, self.jobs)
+        self.batches = Batches(self._channels, self.data, self.jobs, progress)
+        self.sem = Sem(self._channels, self.data, self.batches, self.jobs)
         optimizer = Optimizer(self._channels, self.jobs)
         self.optimize = optimizer.optimize
         self.plan_cleaning = optimizer.plan_cleaning
@@ -71,7 +76,7 @@ class Client:
     ) -> "pd.DataFrame":
         """Returns the inputs, each output X with X_low and X_high (95%), and `extrapolated`."""
         item = model.item if isinstance(model, Result) else self.models.get(model)
-        needed = [variable.name for variable in item.signature.inputs]
+        needed = [variable.name for variable in require_predictor(item).signature.inputs]
         return predict_table(self._channels, item, self.data.table(points, needed, options))
 
     def open(self, reference: str) -> Result:

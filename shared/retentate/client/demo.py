@@ -1,6 +1,8 @@
 """The demo's studies, each on seeded simulated data."""
 
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +10,7 @@ import pandas as pd
 
 from retentate.client.result import Result
 from retentate.simulate.fouling import balance_log
+from retentate.simulate.micrographs import write_batch
 from retentate.simulate.plant import flux_step_test, plant_log
 from retentate.simulate.rigs import whey_flux_lmh, whey_runs
 
@@ -128,6 +131,25 @@ def cleaning(client: "Client", name: str, seed: int) -> Result:
     )
 
 
+def _micrographs(client: "Client", name: str, seed: int) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        write_batch(Path(scratch), (0, 2, 5, 8), images=4, seed=seed, shape=(480, 640))
+        batch = client.batches.upload(scratch, name=name)
+    return f"{batch.name}@{batch.version}"
+
+
+def deposition(client: "Client", name: str, seed: int) -> Result:
+    """Beads on a porous membrane, from feeds of four concentrations."""
+    return client.sem.analyze(
+        _micrographs(client, name, seed),
+        diameter="0.5 um",
+        feed_volume="250 mL",
+        area="9.6 cm2",
+        particle_density="1.05 g/cm3",
+        seed=seed,
+    )
+
+
 STUDIES: dict[str, Callable[["Client", str, int], Result]] = {
     "fouling": fouling,
     "permeability": permeability,
@@ -137,4 +159,5 @@ STUDIES: dict[str, Callable[["Client", str, int], Result]] = {
     "surface": surface,
     "optimum": optimum,
     "cleaning": cleaning,
+    "deposition": deposition,
 }

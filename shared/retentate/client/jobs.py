@@ -66,7 +66,9 @@ class Jobs:
 
     def run(self, start: Callable[..., operations_pb2.Operation], request: Any) -> Result:
         """Starts a job with a stub's method and waits for it. Ctrl-C cancels it."""
-        operation = _patiently(lambda: start(request, timeout=CALL_TIMEOUT_S), patience_s=5)
+        return self.follow(_patiently(lambda: start(request, timeout=CALL_TIMEOUT_S), patience_s=5))
+
+    def follow(self, operation: operations_pb2.Operation) -> Result:
         try:
             return self.wait(operation.name)
         except KeyboardInterrupt:

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from retentate.core.encoding import encode, labels
 from retentate.core.errors import InputError
 from retentate.core.names import find_column
@@ -44,5 +46,13 @@ def _values(variable: Variable, points: Table, name: str) -> list[Any]:
     if variable.type == VARIABLE_TYPE_TIMESTAMP:
         moments = column.values.to_pylist()
         return [m.isoformat() if column.type == "timestamp" else str(m) for m in moments]
-    values = encode(points, name).values if column.type == "clock" else points.numbers(name)
-    return list(values.tolist())
+    if column.type != "clock":
+        return list(points.numbers(name).tolist())
+    # A time of day means the day that is nearest the training log, which may run past midnight.
+    minutes = encode(points, name).values
+    days = np.where(
+        minutes < variable.low,
+        np.rint(((variable.low + min(variable.high, variable.low + 1439)) / 2 - minutes) / 1440),
+        0,
+    )
+    return list((minutes + 1440 * days).tolist())

@@ -66,4 +66,7 @@ class Result:
         """Writes report.html, result.json, the figures and the CSV tables. Returns the first."""
         from retentate.report.folder import write_report
 
-        return write_report(self.summary, self.tables, Path(folder))
+        pictures = {
+            name: self._read(name) for name in self.item.files if name.startswith("pictures/")
+        }
+        return write_report(self.summary, self.tables, pictures, Path(folder))

@@ -1,8 +1,12 @@
 """Names for the array types in signatures."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+# A grey image by row and column: 8 or 16 bits as measured, or single precision.
+Pixels = NDArray[Any]

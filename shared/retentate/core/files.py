@@ -1,16 +1,19 @@
-"""Writing files for users: clear errors, and CSV that a spreadsheet cannot mistake for code."""
+"""Users' files: clear errors, and CSV that a spreadsheet cannot mistake for code."""
 
 import csv
 import hashlib
 import io
+import itertools
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION
+from retentate.core.ports import ObjectInfo
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +50,29 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
             lines.write("" if known else f"format_version={FORMAT_VERSION}\n")
             lines.writelines(f"{digest}\n" for digest in set(map(_digest, files.values())) - known)
         for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
+
+
+def write_many(folder: Path, files: Iterable[tuple[str, bytes]]) -> list[Path]:
+    """As `write_folder`, for more files than memory holds."""
+    paths, remaining = [], iter(files)
+    while some := dict(itertools.islice(remaining, 200)):
+        write_folder(folder, some)
+        paths += [folder / name for name in some]
+    return paths
+
+
+def files_under(folder: Path, prefix: str = "") -> list[ObjectInfo]:
+    """Lists a folder's files at any depth, without entering links to folders."""
+    found = []
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):  # a broken link, or gone since it was listed
+            if stat.S_ISREG((facts := path.stat()).st_mode):
+                key = prefix + path.relative_to(folder).as_posix()
+                tag = f"{facts.st_size}-{facts.st_mtime_ns}"
+                found.append(ObjectInfo(key, facts.st_size, facts.st_mtime, tag))
+    return sorted(found, key=lambda entry: entry.key)
 
 
 def _digest(data: bytes) -> str:

@@ -3,9 +3,13 @@
 from retentate.core.errors import StorageError
 
 FORMAT_VERSION = 1
+BULK_FILE = "bulk.json"
 
 CHUNK_BYTES = 1 << 20
 MAX_TABLE_BYTES = 512 << 20
+MAX_IMAGE_BYTES = 256 << 20
+MAX_BATCH_BYTES = 64 << 30
+MAX_BATCH_IMAGES = 20_000
 MAX_POINTS_PER_CALL = 20_000
 
 

@@ -48,10 +48,13 @@ def checked_name(text: str) -> str:
 
 
 def name_from_file(file_name: str) -> str:
-    """Derives a valid name from a file's name."""
-    stem = unicodedata.normalize("NFC", file_name.rsplit(".", 1)[0])
-    name = "".join(letter if _allowed(letter) else "_" for letter in stem)
-    return name.lstrip(" .-")[:MAX_NAME_LENGTH].strip() or "table"
+    return name_from_text(file_name.rsplit(".", 1)[0]) or "table"
+
+
+def name_from_text(text: str) -> str:
+    """Derives a valid name, or nothing, from any text."""
+    letters = (letter if _allowed(letter) else "_" for letter in unicodedata.normalize("NFC", text))
+    return "".join(letters).lstrip(" .-")[:MAX_NAME_LENGTH].strip()
 
 
 def _allowed(letter: str) -> bool:
@@ -81,6 +84,7 @@ def matching_columns(wanted: str, columns: Sequence[str]) -> list[str]:
     return (
         [name for name in columns if name == wanted]
         or [name for name in columns if _folded(name) == _folded(wanted)]
+        or [name for name in columns if split_suffix(name)[0] == wanted.strip()]
         or [name for name in columns if _stem(name) == _folded(wanted)]
         or [name for name in columns if _folded(name) == _stem(wanted)]
     )

@@ -7,6 +7,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+# Where the object store says that something was put in the inbox. The payload is MinIO's JSON.
+UPLOADS_SUBJECT = "minio.events"
+
+
+@dataclass(frozen=True)
+class ObjectInfo:
+    """`tag` changes whenever the object's bytes do."""
+
+    key: str
+    size_bytes: int
+    modified_s: float
+    tag: str
+
 
 class ObjectStore(Protocol):
     """Bytes by key. A reader sees a whole object or none of it."""
@@ -19,8 +32,14 @@ class ObjectStore(Protocol):
     def read(self, key: str) -> Iterator[bytes]:
         """Yields the object in chunks, or raises NotFoundError."""
 
-    def keys(self, prefix: str) -> list[str]:
-        """Returns, sorted, the keys under a prefix that ends in a slash."""
+    def entries(self, prefix: str) -> list[ObjectInfo]:
+        """Returns, sorted by key, the objects under a prefix that ends in a slash."""
+
+    def delete(self, key: str) -> None:
+        """Does nothing if there is no such object."""
+
+    def announce_uploads(self, prefix: str) -> None:
+        """Asks for an event on UPLOADS_SUBJECT for each new object there, if the store can send one."""
 
 
 class Delivery(Protocol):

@@ -20,11 +20,14 @@ class Settings(BaseSettings):
     flux_model_server: str = ""
     rsm_designer_server: str = ""
     optimizer_server: str = ""
+    image_analytics_server: str = ""
     token: SecretStr = SecretStr("")
     tls_cert: Path | None = None
     tls_key: Path | None = None
     tls_ca: Path | None = None
     workers: int = Field(default=1, ge=1, le=64)
+    inbox_quiet_s: float = Field(default=10, gt=0, le=86_400)
+    inbox_sweep_s: float = Field(default=15, gt=0, le=86_400)
     nats_url: SecretStr = SecretStr("")
     s3_endpoint: str = ""
     s3_access_key: str = ""

@@ -1,7 +1,8 @@
 """A typed table with its units and source rows, and its Parquet form."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -124,6 +125,17 @@ class Table:
 def columns_to_parquet(columns: Mapping[str, Sequence[Any] | np.ndarray[Any, Any]]) -> bytes:
     """Serialises a result table."""
     return _parquet(pa.table(dict(columns)))
+
+
+def pieces_to_parquet(pieces: Iterable[Mapping[str, np.ndarray[Any, Any]]]) -> bytes:
+    """Serialises a result table that is too long to hold. There must be a piece."""
+    tables = (pa.table(dict(piece)) for piece in pieces)
+    first, sink = next(tables), pa.BufferOutputStream()
+    schema = first.schema.with_metadata({"format_version": str(FORMAT_VERSION)})
+    with pq.ParquetWriter(sink, schema, compression="zstd") as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+    return bytes(sink.getvalue())
 
 
 def read_parquet(data: bytes) -> pa.Table:

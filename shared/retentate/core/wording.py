@@ -19,3 +19,8 @@ def joined(things: Iterable[object], limit: int = 10) -> str:
     if len(words) > limit:
         words[limit:] = [f"{len(words) - limit} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: float, noun: str) -> str:
+    """Returns "1 image" or "1,200 images"."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

@@ -12,7 +12,7 @@ from retentate.core.errors import InputError
 from retentate.core.files import csv_bytes, write_folder, xlsx_bytes
 from retentate.report.charts import GREY, house_style
 from retentate.report.kinds import kind_of
-from retentate.report.page import Chart, Grid, Summary, Tables
+from retentate.report.page import Chart, Grid, Picture, Summary, Tables
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -24,9 +24,12 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
 
 
-def write_report(summary: Summary, tables: Tables, folder: Path) -> Path:
+def write_report(
+    summary: Summary, tables: Tables, pictures: Mapping[str, bytes], folder: Path
+) -> Path:
     kind = kind_of(summary)
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
+    files |= pictures
     if "run_sheet" in tables:
         files["run_sheet.xlsx"] = xlsx_bytes(tables["run_sheet"])
     with house_style():
@@ -39,7 +42,7 @@ def write_report(summary: Summary, tables: Tables, folder: Path) -> Path:
         summary=summary,
         conclusion=kind.conclusion(summary),
         sections=sections,
-        images={c.name: base64.b64encode(files[f"{c.name}.svg"]).decode() for c in charts},
+        source=lambda block: _data_url(block, files),
         tables=list(tables),
         settings=_flattened(summary["settings"]),
     )
@@ -70,6 +73,12 @@ def _images(chart: Chart, *, simulated: bool) -> dict[str, bytes]:
     chart.figure.set_layout_engine("none")  # already laid out
     chart.figure.savefig(png := io.BytesIO(), format="png", dpi=150)
     return {f"{chart.name}.svg": svg.getvalue(), f"{chart.name}.png": png.getvalue()}
+
+
+def _data_url(block: Chart | Picture, files: Mapping[str, bytes]) -> str:
+    name = f"{block.name}.svg" if isinstance(block, Chart) else f"pictures/{block.file}"
+    kind = {"svg": "svg+xml", "jpg": "jpeg", "png": "png"}[name[-3:]]
+    return f"data:image/{kind};base64,{base64.b64encode(files[name]).decode()}"
 
 
 def _flattened(settings: Mapping[str, object], prefix: str = "") -> list[tuple[str, str]]:

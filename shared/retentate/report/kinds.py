@@ -16,6 +16,8 @@ _TYPES = (
     "surface",
     "optimum",
     "cleaning",
+    "deposition",
+    "detector",
 )
 
 

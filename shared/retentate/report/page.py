@@ -34,9 +34,17 @@ class Chart:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """A JPEG or PNG that is stored with the result, as `pictures/FILE`."""
+
+    file: str
+    caption: str
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[str | Grid | Chart]
+    blocks: Sequence[str | Grid | Chart | Picture]
 
 
 @dataclass(frozen=True)

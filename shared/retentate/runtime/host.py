@@ -87,6 +87,8 @@ class Host:
         """Loads every service now, and starts the workers and the sweep, as a server should."""
         for name in sorted(self._names):
             self._start_workers(name)
+            if watch := self._service(name).watch:
+                self._spawn(functools.partial(watch, self._stopping), f"{name}-watch")
         self._spawn(self._sweep, "sweep")
 
     def stop(self) -> None:
@@ -131,7 +133,14 @@ class Host:
             ) from None
 
     def _platform(self, name: str) -> Platform:
-        return Platform(name, self._repository, self._ledger, self._peers)
+        return Platform(
+            name,
+            self._repository,
+            self._ledger,
+            self._peers,
+            self._backend.objects,
+            self._backend.events,
+        )
 
     def _service(self, name: str) -> Service:
         with self._lock:

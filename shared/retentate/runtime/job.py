@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from importlib.metadata import version as installed_version
 from typing import Any
@@ -13,15 +13,18 @@ from google.longrunning.operations_pb2 import Operation
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from retentate.core.formats import FORMAT_VERSION
+from retentate.core.formats import BULK_FILE, FORMAT_VERSION
 from retentate.core.progress import Progress
 from retentate.core.table import Table, columns_to_parquet
 from retentate.runtime.ledger import is_done
 from retentate.runtime.platform import Platform
+from retentate.runtime.repository import reference_to
 from retentate.runtime.status import error_of
 from retentate.v1.catalog_pb2 import KIND_DATASET, KIND_MODEL, KIND_RESULT, Item, Kind
 from retentate.v1.jobs_pb2 import JobRecord
 from retentate.v1.prediction_pb2 import Signature
+
+_MAX_AWAITED = 24
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class Outcome:
         tables: Each becomes NAME.parquet, and NAME.csv in a report.
         settings: Defaults that the job resolved, to store beside the request's own settings.
         files: Further files, such as a model's weights.
+        bulk: The addresses of files that are stored already, by name.
+        kind: What to store it as, if its signature does not say.
+        simulated: Set if it is simulated even though its inputs are not.
+        notes: What was skipped.
+        then: Called with the stored item, at least once, before the job counts as done.
     """
 
     type: str
@@ -44,6 +52,11 @@ class Outcome:
     settings: Mapping[str, Any] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     signature: Signature | None = None
+    bulk: Mapping[str, str] = field(default_factory=dict)
+    kind: Kind.ValueType | None = None
+    simulated: bool = False
+    notes: Sequence[str] = ()
+    then: Callable[[Item], None] = lambda item: None
 
     def extended(
         self,
@@ -60,7 +73,9 @@ class Outcome:
 
     def stored_files(self) -> dict[str, bytes]:
         summary = {"format_version": FORMAT_VERSION, "headline": self.headline, **self.summary}
+        bulk = {"format_version": FORMAT_VERSION, "files": self.bulk}
         return {
+            **({BULK_FILE: json.dumps(bulk).encode()} if self.bulk else {}),
             "result.json": json.dumps(plain(summary), allow_nan=False).encode(),
             **{f"{name}.parquet": columns_to_parquet(rows) for name, rows in self.tables.items()},
             **self.files,
@@ -82,13 +97,14 @@ class Job:
         self.progress = progress
         self.peers = platform.peers
         self.repository = platform.repository
+        self.objects, self.events = platform.objects, platform.events
         self._ledger = platform.ledger
         self._record = record
-        self._inputs: dict[str, Item] = {}
+        self._inputs: dict[tuple[int, str], Item] = {}
 
     def item(self, kind: Kind.ValueType, reference: str) -> Item:
-        self._inputs[reference] = self.repository.get(kind, reference)
-        return self._inputs[reference]
+        self._inputs[kind, reference] = self.repository.get(kind, reference)
+        return self._inputs[kind, reference]
 
     def table(self, reference: str) -> Table:
         dataset = self.item(KIND_DATASET, reference)
@@ -116,12 +132,13 @@ class Job:
 
     def draft(self, outcome: Outcome) -> Item:
         return Item(
-            kind=KIND_RESULT if outcome.signature is None else KIND_MODEL,
+            kind=outcome.kind or (KIND_RESULT if outcome.signature is None else KIND_MODEL),
+            notes=outcome.notes,
             type=outcome.type,
             description=outcome.headline,
             signature=outcome.signature,
-            inputs=list(self._inputs),
-            simulated=any(dataset.simulated for dataset in self._inputs.values()),
+            inputs=list(map(reference_to, self._inputs.values())),
+            simulated=outcome.simulated or any(item.simulated for item in self._inputs.values()),
         )
 
 
@@ -129,8 +146,11 @@ def _ended(records: list[JobRecord], step: str, progress: tuple[float, float]) -
     for record in records:
         if record.HasField("error"):
             raise error_of(record.error.code, record.error.message)
-    if not all(map(is_done, records)):
-        raise Waiting([record.id for record in records], step, progress)
+    if pending := [record.id for record in records if not is_done(record)]:
+        # Queues keep order, so a sample that ends with the last is enough to wait for.
+        sample = pending[:: -(len(pending) // _MAX_AWAITED + 1)][::-1]
+        start = progress[1] - (progress[1] - progress[0]) * len(pending) / len(records)
+        raise Waiting(sample, step, (start, progress[1]))
     return records
 
 

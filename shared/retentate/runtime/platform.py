@@ -7,11 +7,12 @@ from typing import Any
 from google.longrunning.operations_pb2 import Operation
 
 from retentate.core.names import MAX_NAME_LENGTH, checked_name
+from retentate.core.ports import EventBus, ObjectStore
 from retentate.runtime.channels import Channels
 from retentate.runtime.ledger import Ledger
 from retentate.runtime.operations import as_operation
 from retentate.runtime.repository import Repository, reference_to
-from retentate.v1.catalog_pb2 import KIND_DATASET, KIND_MODEL
+from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, KIND_MODEL
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,15 @@ class Platform:
     repository: Repository
     ledger: Ledger
     peers: Channels
+    objects: ObjectStore
+    events: EventBus
 
     def start(
         self, method: str, request: Any, datasets: Sequence[tuple[Any, str]] = (), suffix: str = ""
     ) -> Operation:
         """Starts the job registered for `method`.
 
-        Its datasets, and the request's `models` if it has any, are pinned to versions now, so that
+        Its datasets, and any `batch` and `models` in the request, are pinned to versions now, so that
         every attempt reads the same things.
 
         Args:
@@ -40,6 +43,10 @@ class Platform:
 
         def pin() -> None:
             names = []
+            if hasattr(request, "batch"):
+                batch = self.repository.get(KIND_BATCH, request.batch)
+                request.batch = reference_to(batch)
+                names.append(batch.name)
             for message, field in datasets:
                 dataset = self.repository.get(KIND_DATASET, getattr(message, field))
                 setattr(message, field, reference_to(dataset))

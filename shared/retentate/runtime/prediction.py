@@ -46,7 +46,7 @@ class PredictApi:
     def predict(self, request: PredictRequest) -> PredictResponse:
         model = self._repository.get(KIND_MODEL, request.model)
         if model.type not in self._loaders:
-            raise InputError(f"Ask {model.service} to predict with {reference_to(model)}.")
+            raise InputError(f"Ask {model.service} about {reference_to(model)}.")
         inputs = _inputs(model, request)
         outputs = self._predictor(Reference(model.name, model.version))(inputs)
         outside = [_outside(variable, inputs[variable.name]) for variable in model.signature.inputs]

@@ -1,6 +1,8 @@
 """The services by name. The host imports one only when it is needed."""
 
+import functools
 import importlib
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -38,6 +40,9 @@ SERVICES = {
     "optimizer": ServiceEntry(
         {"retentate.v1.OptimizerService": "retentate.v1.optimizer_pb2"}, 50054
     ),
+    "image-analytics": ServiceEntry(
+        {"retentate.v1.ImageAnalyticsService": "retentate.v1.image_analytics_pb2"}, 50056
+    ),
 }
 
 
@@ -50,10 +55,12 @@ class Service:
             request (or an iterator of them) and returns the reply (or yields replies).
         jobs: For each RPC that starts an operation, the function that does the work. A part
             of another job returns a few plain values instead of an Outcome.
+        watch: A loop that a server runs until the event is set.
     """
 
     handlers: tuple[object, ...]
     jobs: Mapping[str, JobFunction] = field(default_factory=dict)
+    watch: Callable[[threading.Event], None] | None = None
 
 
 def load_service(name: str, platform: "Platform") -> Service:
@@ -69,10 +76,16 @@ def imported_when_run(module: str, function: str) -> JobFunction:
     """
 
     def run(request: Any, job: "Job") -> "Outcome | Mapping[str, Any]":
-        from threadpoolctl import threadpool_limits
-
         work: JobFunction = getattr(importlib.import_module(module), function)
-        with threadpool_limits(1):
+        with _thread_pools(module).limit(limits=1):
             return work(request, job)
 
     return run
+
+
+@functools.cache
+def _thread_pools(imported: str) -> Any:
+    """Finding the loaded libraries takes longer than a short job, so it is done once a module."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from retentate.core.errors import InputError
 from retentate.core.formats import MAX_POINTS_PER_CALL
 from retentate.runtime.channels import CALL_TIMEOUT_S, Channels
 from retentate.runtime.registry import SERVICES
@@ -26,9 +27,15 @@ class Points:
     values: Sequence[Any]
 
 
+def require_predictor(item: Item) -> Item:
+    if not item.signature.outputs:
+        raise InputError(f"{item.name} is a {item.type} of images, and predicts no numbers.")
+    return item
+
+
 class RemoteModel:
     def __init__(self, channels: Channels, item: Item) -> None:
-        self.item = item
+        self.item = require_predictor(item)
         self._call = channels.to(item.service).unary_unary(
             f"/{next(iter(SERVICES[item.service].apis))}/Predict",
             request_serializer=PredictRequest.SerializeToString,

@@ -1,5 +1,6 @@
 """Immutable, versioned items on an object store: content-addressed blobs and a manifest each."""
 
+import functools
 import hashlib
 import json
 import logging
@@ -9,10 +10,10 @@ from importlib.metadata import version as installed_version
 from google.protobuf import json_format
 
 from retentate.core.errors import InputError, NotFoundError, StorageError, UnavailableError
-from retentate.core.formats import FORMAT_VERSION, require_known_format
+from retentate.core.formats import BULK_FILE, FORMAT_VERSION, require_known_format
 from retentate.core.names import Reference, quoted, suggestion
 from retentate.core.ports import EventBus, ObjectStore
-from retentate.v1.catalog_pb2 import Item, ItemStored, Kind
+from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, Item, ItemStored, Kind
 
 _log = logging.getLogger(__name__)
 _PAGE_SIZE = 200
@@ -32,9 +33,12 @@ class Repository:
     def __init__(self, objects: ObjectStore, events: EventBus) -> None:
         self._objects = objects
         self._events = events
+        self._bulk = functools.lru_cache(4)(self._read_bulk)
 
     def commit(self, draft: Item, files: Mapping[str, bytes], first_version: int = 0) -> Item:
         """Stores the files, then the manifest, so that an item is either whole or absent.
+
+        A dataset or batch that is the same as the latest of its name is not stored again.
 
         Args:
             draft: The manifest, less its version, files and stamps.
@@ -49,9 +53,11 @@ class Repository:
         item.product_version = installed_version("retentate")
         item.create_time.GetCurrentTime()
         for name, data in files.items():
-            item.files[name].sha256 = hashlib.sha256(data).hexdigest()
-            item.files[name].size_bytes = len(data)
-            self._objects.put(_blob_key(item.files[name].sha256), data)
+            item.files[name].sha256, item.files[name].size_bytes = self.put_blob(data), len(data)
+        if item.kind in (KIND_DATASET, KIND_BATCH):
+            latest = next(self.versions(item.kind, Reference(item.name)), None)
+            if latest and (latest.files, latest.simulated) == (item.files, item.simulated):
+                return latest
         item.version = first_version or self.next_version(item.kind, item.name)
         while not self._objects.create(_manifest_key(item), _manifest_bytes(item)):
             rival = self._manifest(_manifest_key(item))
@@ -62,14 +68,23 @@ class Repository:
         self._announce(item)
         return item
 
+    def put_blob(self, data: bytes) -> str:
+        """Stores bytes that an item may later list, and returns their address."""
+        sha256 = hashlib.sha256(data).hexdigest()
+        self._objects.put(_blob_key(sha256), data)
+        return sha256
+
+    def read_blob(self, sha256: str) -> bytes:
+        return b"".join(self._checked(sha256, sha256[:12]))
+
     def next_version(self, kind: Kind.ValueType, name: str) -> int:
-        keys = self._objects.keys(_folder(kind, name))
+        keys = self._keys(_folder(kind, name))
         return int(keys[-1].rpartition("/")[2].removesuffix(".json")) + 1 if keys else 1
 
     def versions(self, kind: Kind.ValueType, reference: Reference) -> Iterator[Item]:
         """Yields the versions that a reference covers, newest first."""
         if reference.version is None:
-            keys = self._objects.keys(_folder(kind, reference.name))
+            keys = self._keys(_folder(kind, reference.name))
         else:
             keys = [_manifest_key(Item(kind=kind, name=reference.name, version=reference.version))]
         for key in reversed(keys):
@@ -93,7 +108,7 @@ class Repository:
 
     def page(self, kind: Kind.ValueType, token: str = "") -> tuple[list[Item], str]:
         """Returns a page of items, and the token of the next page if there is one."""
-        keys = [key for key in self._objects.keys(f"items/{kind_word(kind)}/") if key > token]
+        keys = [key for key in self._keys(f"items/{kind_word(kind)}/") if key > token]
         items = [self._manifest(key) for key in keys[:_PAGE_SIZE]]
         next_token = keys[_PAGE_SIZE - 1] if len(keys) > _PAGE_SIZE else ""
         return [item for item in items if not item.deleted], next_token
@@ -112,17 +127,31 @@ class Repository:
 
     def stream(self, item: Item, file: str) -> Iterator[bytes]:
         """Yields a file's bytes, and raises StorageError at the end if they are damaged."""
-        if file not in item.files:
+        sha256 = item.files[file].sha256 if file in item.files else self.bulk(item).get(file)
+        if not sha256:
             raise NotFoundError(f"{reference_to(item)} has no file {quoted(file)}.")
-        digest = hashlib.sha256()
-        for chunk in self._objects.read(_blob_key(item.files[file].sha256)):
-            digest.update(chunk)
-            yield chunk
-        if digest.hexdigest() != item.files[file].sha256:
-            raise StorageError(f"The stored file {file} of {reference_to(item)} is damaged.")
+        return self._checked(sha256, f"{file} of {reference_to(item)}")
+
+    def bulk(self, item: Item) -> Mapping[str, str]:
+        """Returns the address of each file that would make the manifest too long."""
+        return self._bulk(item.files[BULK_FILE].sha256) if BULK_FILE in item.files else {}
 
     def read(self, item: Item, file: str) -> bytes:
         return b"".join(self.stream(item, file))
+
+    def _keys(self, prefix: str) -> list[str]:
+        return [entry.key for entry in self._objects.entries(prefix)]
+
+    def _checked(self, sha256: str, what: str) -> Iterator[bytes]:
+        digest = hashlib.sha256()
+        for chunk in self._objects.read(_blob_key(sha256)):
+            digest.update(chunk)
+            yield chunk
+        if digest.hexdigest() != sha256:
+            raise StorageError(f"The stored file {what} is damaged.")
+
+    def _read_bulk(self, sha256: str) -> dict[str, str]:
+        return dict(json.loads(self.read_blob(sha256))["files"])
 
     def _manifest(self, key: str) -> Item:
         try:

@@ -155,6 +155,7 @@ class _Attempt:
         if record.holder != self._holder or is_done(record):
             raise _HandBack
         item = platform.repository.commit(draft, outcome.stored_files(), record.first_version)
+        outcome.then(item)
         return functools.partial(_succeed, JobRecord(item=item))
 
     def _report(self, share: float, step: str) -> None:

@@ -1,0 +1,1 @@
+"""Micrographs: pixels, scales, info bars and conditions."""

@@ -1,0 +1,119 @@
+"""An image file's grey pixels, and the raw text of its metadata."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import tifffile
+from PIL import Image, UnidentifiedImageError
+
+from retentate.core.arrays import Pixels
+from retentate.core.errors import InputError
+
+MAX_PIXELS = 80_000_000
+MAX_PAGES = 500
+MAX_FILE_PIXELS = 400_000_000
+MIN_SIDE_PX = 16
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_EXIF = 34665
+# A damaged file is reported by name, which says more than tifffile's own warnings.
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is lower
+
+
+@dataclass(frozen=True)
+class Page:
+    pixels: Pixels
+    metadata: bytes
+
+
+def pages_of(data: bytes) -> Iterator[Page]:
+    """Raises InputError with a reason that follows the file's name."""
+    try:
+        yield from _tiff_pages(data) if data.startswith(_TIFF_SIGNATURES) else [_picture(data)]
+    except (InputError, MemoryError):
+        raise
+    except UnidentifiedImageError:
+        raise InputError("is not a TIFF, PNG, JPEG or BMP image.") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"has over {MAX_PIXELS // 10**6} megapixels.") from None
+    except Exception:  # decoders raise all sorts
+        raise InputError("is damaged or cut short.") from None
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"has over {MAX_PIXELS // 10**6} megapixels.")
+    if min(width, height) < MIN_SIDE_PX:
+        raise InputError(f"is under {MIN_SIDE_PX} pixels across.")
+
+
+def _picture(data: bytes) -> Page:
+    with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "BMP")) as image:
+        _check_size(*image.size)
+        # Pillow's conversion would clip 16 bits to white.
+        pixels = np.asarray(
+            image
+            if image.mode.startswith("I")
+            else image.convert("RGBA" if image.has_transparency_data else "L").convert("L")
+        )
+        notes = [
+            f"{key}={value}".encode(errors="replace") if isinstance(value, str) else value
+            for key, value in image.info.items()
+            if isinstance(value, str | bytes)
+        ]
+        return Page(pixels, b"\n".join(notes))
+
+
+def _tiff_pages(data: bytes) -> Iterator[Page]:
+    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+        first = tiff.pages.first
+        if len(tiff.pages) > MAX_PAGES:
+            raise InputError(f"has over {MAX_PAGES} pages.")
+        every = [page.aspage() for page in tiff.pages]
+        widest = max(page.imagewidth for page in every)
+        pages = [
+            p
+            for p in every
+            if p.imagewidth == widest or not (p.is_reduced or 4 * p.imagewidth < widest)
+        ]
+        if sum(page.size for page in pages) > MAX_FILE_PIXELS:
+            raise InputError(f"has over {MAX_FILE_PIXELS // 10**6} million samples in all.")
+        for page in pages:
+            _check_size(page.imagewidth, page.imagelength)
+            yield Page(_grey(page), _tags(page, data) + _tags(first, data) * (page is not first))
+
+
+def _grey(page: tifffile.TiffPage) -> Pixels:
+    pixels = page.asarray(maxworkers=1)
+    if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
+        shades = _LUMA @ page.colormap
+        if pixels.dtype == np.uint8 and shades.max() > 255:
+            shades /= 257
+        return np.asarray(np.rint(shades).astype(pixels.dtype)[pixels])
+    if "S" in page.axes:
+        samples = np.moveaxis(pixels, page.axes.index("S"), -1)
+        grey = samples[..., :3] @ _LUMA if samples.shape[-1] > 2 else samples[..., 0]
+        pixels = (grey if samples.dtype.kind == "f" else np.rint(grey)).astype(samples.dtype)
+    if pixels.ndim != 2:
+        raise InputError("is a volume, not an image.")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
+        pixels = np.rint((values - values.min()) / (np.ptp(values) or 1) * 65535).astype(np.uint16)
+    return ~pixels if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE else pixels
+
+
+def _tags(page: tifffile.TiffPage, data: bytes) -> bytes:
+    """Vendors keep their text in the description, in private tags and in the EXIF maker's note."""
+    parts = []
+    for tag in page.tags.values():
+        if tag.code == _EXIF and isinstance(tag.value, dict):
+            note = tag.value.get("MakerNote", b"")
+            parts.append(note.encode() if isinstance(note, str) else bytes(note))
+        elif tag.code == 270 or tag.code >= 32768:
+            parts.append(data[tag.valueoffset : tag.valueoffset + tag.valuebytecount])
+    return b"\n" + b"\n".join(parts)

@@ -1,0 +1,44 @@
+"""Finds an info bar from the pixels alone: a flat band with writing on it, under a straight edge."""
+
+import numpy as np
+
+from retentate.core.arrays import Pixels
+from retentate.imaging.png import eight_bit
+
+_MIN_ROWS = 10
+# JPEG leaves a flat band a few levels uneven.
+_FLAT_LEVELS, _INK_LEVELS = 5, 60
+
+
+def info_bar_rows(pixels: Pixels) -> int:
+    height = len(pixels)
+    if height < 8 * _MIN_ROWS:
+        return 0
+    grey = eight_bit(pixels)
+    foot = grey[-max(height // 25, _MIN_ROWS) :]
+    paper = int(np.bincount(foot.ravel()).argmax())
+    # From the bottom up, over the most that a bar could take and some specimen above.
+    departure = np.abs(grey[: -(height // 3) - 1 : -1].astype(np.int16) - paper)
+    flat = (departure <= _FLAT_LEVELS).mean(axis=1)
+    tops = np.arange(_MIN_ROWS, height // 4 + 1)
+    beyond = np.median(
+        np.lib.stride_tricks.sliding_window_view(np.pad(flat, (0, 10), "edge"), 10), axis=1
+    )
+    steps = np.where(
+        (flat[tops - 1] > 0.75) & (np.cumsum(flat)[tops - 1] / tops > 0.55),
+        flat[tops - 1] - np.maximum(beyond[tops], flat[tops]),
+        0,
+    )
+    rows = int(tops[steps.argmax()])
+    ink = (departure[:rows] > _INK_LEVELS).mean()
+    elsewhere = (np.abs(grey[:-rows:4, ::4].astype(np.int16) - paper) <= 1).mean()
+    if steps.max() < 0.3 or not 0.003 < ink < 0.4 or elsewhere > 0.7 * steps.max():
+        return 0
+    return rows + _border_rows(grey[: height - rows])
+
+
+def _border_rows(above: Pixels) -> int:
+    """Counts the rows of a line that is ruled along the bar's top."""
+    near = above[:-9:-1].astype(np.int16)
+    ruled = (np.abs(near - np.median(near[0])) <= 3 * _FLAT_LEVELS).mean(axis=1) > 0.95
+    return 0 if ruled.all() else int(ruled.argmin())

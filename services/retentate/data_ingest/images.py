@@ -1,0 +1,47 @@
+"""The DataIngestService call for micrographs."""
+
+import itertools
+from collections.abc import Iterator
+
+from google.longrunning.operations_pb2 import Operation
+
+from retentate.core.errors import InputError
+from retentate.core.names import checked_name
+from retentate.data_ingest.intake import Intake, check_limits, store_listing
+from retentate.runtime.platform import Platform
+from retentate.v1.data_ingest_pb2 import BatchHeader, BatchIngestion, UploadImagesRequest
+
+
+class ImagesApi:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+
+    def upload_images(self, requests: Iterator[UploadImagesRequest]) -> Operation:
+        first = next(requests, UploadImagesRequest())
+        if not first.HasField("header"):
+            raise InputError("An upload must begin with its header.")
+        header, intake, count = first.header, Intake(self._platform.repository), 0
+        checked_name(header.job.name)
+        check_limits(header.file_count, 0)
+
+        def file_number(request: UploadImagesRequest) -> int:
+            nonlocal count
+            count += request.HasField("file")
+            return count
+
+        for _, messages in itertools.groupby(requests, file_number):
+            if not (opening := next(messages)).HasField("file"):
+                raise InputError("Each file must begin with its BatchFile.")
+            chunks = (message.data for message in messages)  # noqa: B031
+            intake.add(opening.file, chunks, zip_folder="" if header.file_count == 1 else None)
+        if header.file_count and header.file_count != count:
+            raise InputError(f"Only {count:,} of {header.file_count:,} files arrived.")
+        return start_ingestion(
+            self._platform, header, store_listing(self._platform.repository, intake.files)
+        )
+
+
+def start_ingestion(platform: Platform, header: BatchHeader, listing_sha256: str) -> Operation:
+    request = BatchIngestion(job=header.job, header=header, listing_sha256=listing_sha256)
+    request.header.ClearField("job")
+    return platform.start("UploadImages", request)

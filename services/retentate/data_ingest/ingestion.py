@@ -1,0 +1,167 @@
+"""The job that turns a list of files into a batch, and its parts, which each read one file."""
+
+import posixpath
+from dataclasses import asdict, replace
+from typing import Any
+
+from retentate.core.batch_files import role_of, sidecar_paths
+from retentate.core.errors import InputError, NotFoundError
+from retentate.core.formats import MAX_BATCH_IMAGES
+from retentate.core.wording import counted, joined
+from retentate.data_ingest.domain.images.conditions import with_folder_conditions, with_sheet
+from retentate.data_ingest.domain.images.decoding import MIN_SIDE_PX, Page, pages_of
+from retentate.data_ingest.domain.images.info_bar import info_bar_rows
+from retentate.data_ingest.domain.images.vendors import Metadata
+from retentate.data_ingest.domain.options import ReadOptions
+from retentate.data_ingest.domain.reader import read_table
+from retentate.data_ingest.inbox import start_analysis
+from retentate.data_ingest.intake import Intake, check_limits, read_listing, store_listing
+from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
+from retentate.imaging.tiles import to_shard
+from retentate.runtime.job import Job, Outcome
+from retentate.runtime.messages import options_from
+from retentate.v1.catalog_pb2 import KIND_BATCH, Item
+from retentate.v1.data_ingest_pb2 import BatchFile, BatchHeader, BatchIngestion, ImageReading
+
+_MAX_SIDECAR_BYTES = 1 << 20
+_MAX_NOTES = 20
+
+
+def ingest_batch(request: BatchIngestion, job: Job) -> Outcome:
+    header = request.header
+    files = _unpacked(read_listing(job.repository, request.listing_sha256), job)
+    skipped = {f.path: f.problem for f in files if f.problem and role_of(f.path) != "sidecar"}
+    usable = {f.path: f for f in sorted(files, key=lambda f: f.path) if not f.problem}
+    readings = _readings(usable, header)
+    values = job.parts("ReadImage", readings, "Reading images", (0.05, 0.95))
+
+    images, bulk = [], {f"originals/{f.path}": f.sha256 for f in usable.values() if f.sha256}
+    for reading, value in zip(readings, values, strict=True):
+        path = reading.file.path
+        bulk |= {f"originals/{name}": sha256 for name, sha256 in value["originals"].items()}
+        if value["problem"]:
+            skipped[path] = value["problem"]
+        for number, page in enumerate(value["pages"], 1):
+            sizes = {name: int(size) for name, size in page.items() if name.endswith("_px")}
+            images.append(BatchImage(**page | sizes | {"file": path + f"#{number}" * (number > 1)}))
+    _check_count(len(images), skipped)
+    if header.simulated:
+        images = [replace(i, origin="simulated") if i.origin == "measured" else i for i in images]
+
+    batch = with_folder_conditions(images, skipped)
+    for sheet in (file for file in usable.values() if role_of(file.path) == "sheet"):
+        data = _content(sheet, job)
+        bulk[f"originals/{sheet.path}"] = job.repository.put_blob(data)
+        table, _ = read_table(data, sheet.path, options_from(header.options, ReadOptions))
+        batch = with_sheet(batch, table, posixpath.dirname(sheet.path))
+    return _outcome(batch, bulk, header, job)
+
+
+def read_image(request: ImageReading, job: Job) -> dict[str, Any]:
+    pages: list[dict[str, Any]] = []
+    originals: dict[str, str] = {}
+    try:
+        data, *notes = contents = [_content(f, job) for f in (request.file, *request.sidecars)]
+        for file, content in zip((request.file, *request.sidecars), contents, strict=True):
+            originals[file.path] = file.sha256 or job.repository.put_blob(content)
+        for page in pages_of(data):
+            job.progress(0.5, "Reading an image")
+            pages.append(asdict(_stored(page, notes, request, job)))
+    except InputError as error:
+        return {"pages": [], "originals": originals, "problem": str(error)}
+    return {"pages": pages, "originals": originals, "problem": ""}
+
+
+def unpack_zip(request: ImageReading, job: Job) -> dict[str, str]:
+    intake = Intake(job.repository, job.progress)
+    intake.add(request.file, job.objects.read(request.file.inbox_key))
+    return {"listing": store_listing(job.repository, intake.files)}
+
+
+def _unpacked(files: list[BatchFile], job: Job) -> list[BatchFile]:
+    """Only the inbox still holds zips by now."""
+    zips = [file for file in files if role_of(file.path) == "zip" and not file.problem]
+    kept = [file for file in files if role_of(file.path) != "zip" or file.problem]
+    for value in job.parts(
+        "UnpackZip", [ImageReading(file=f) for f in zips], "Unpacking", (0, 0.05)
+    ):
+        kept += read_listing(job.repository, value["listing"])
+        check_limits(len(kept), sum(file.size_bytes for file in kept))
+    return kept
+
+
+def _readings(files: dict[str, BatchFile], header: BatchHeader) -> list[ImageReading]:
+    sidecars = {p.lower(): f for p, f in files.items() if f.size_bytes <= _MAX_SIDECAR_BYTES}
+    readings = [
+        ImageReading(
+            file=file,
+            sidecars=[sidecars[name] for name in sidecar_paths(path) if name in sidecars],
+            info_bar_px=header.info_bar_px if header.HasField("info_bar_px") else None,
+        )
+        for path, file in files.items()
+        if role_of(path) == "image"
+    ]
+    if readings:
+        _check_count(len(readings), {})
+    return readings
+
+
+def _check_count(images: int, skipped: dict[str, str]) -> None:
+    if images > MAX_BATCH_IMAGES:
+        raise InputError(f"A batch may have {MAX_BATCH_IMAGES:,} images, and this has {images:,}.")
+    if not images:
+        reasons = " ".join(f"{path} {reason}" for path, reason in list(skipped.items())[:3])
+        raise InputError(f"There is no readable TIFF, PNG, JPEG or BMP image. {reasons}".strip())
+
+
+def _content(file: BatchFile, job: Job) -> bytes:
+    if file.sha256:
+        return job.repository.read_blob(file.sha256)
+    try:
+        return b"".join(job.objects.read(file.inbox_key))
+    except NotFoundError:
+        raise InputError("was taken out of the inbox before it was read.") from None
+
+
+def _stored(page: Page, sidecars: list[bytes], request: ImageReading, job: Job) -> BatchImage:
+    height, width = page.pixels.shape
+    metadata = Metadata(b"\n".join([page.metadata, *sidecars]))
+    scale = metadata.scale(width, height)
+    bar_px = request.info_bar_px if request.HasField("info_bar_px") else scale.info_bar_px
+    bar_px = info_bar_rows(page.pixels) if bar_px is None else bar_px
+    if height - bar_px < MIN_SIDE_PX:
+        raise InputError(f"has too little left when {bar_px} rows are cropped.")
+    shard = job.repository.put_blob(to_shard(page.pixels[: height - bar_px]))
+    return BatchImage(
+        "",
+        shard,
+        width,
+        height - bar_px,
+        bar_px,
+        scale.pixel_size_nm,
+        scale.vendor,
+        metadata.origin,
+    )
+
+
+def _outcome(batch: Batch, bulk: dict[str, str], header: BatchHeader, job: Job) -> Outcome:
+    origins = sorted({image.origin for image in batch.images})
+    headline = counted(len(batch.images), f"{joined(origins)} image")
+    notes = [f"{path} {reason}" for path, reason in batch.skipped.items()]
+
+    def analyze(item: Item) -> None:
+        if not header.store_only:
+            start_analysis(job.peers, item, job.id)
+
+    return Outcome(
+        "micrographs",
+        headline + (f", and {len(notes):,} skipped" if notes else ""),
+        {},
+        {},
+        files={INDEX_FILE: batch.to_json()},
+        bulk=bulk | {f"shards/{image.file}": image.shard for image in batch.images},
+        kind=KIND_BATCH,
+        simulated=origins != ["measured"],
+        notes=notes[:_MAX_NOTES],
+        then=analyze,
+    )

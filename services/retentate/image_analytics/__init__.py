@@ -1,0 +1,1 @@
+"""Particle detection and the statistics of deposition."""

@@ -1,0 +1,117 @@
+"""The calls that answer at once and store nothing."""
+
+import io
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import numpy as np
+from PIL import Image
+
+from retentate.core.arrays import Pixels
+from retentate.core.errors import InputError
+from retentate.core.formats import CHUNK_BYTES
+from retentate.core.names import name_from_text
+from retentate.image_analytics.detectors import (
+    Detector,
+    UnsuitableError,
+    given_diameter_px,
+    is_dark,
+)
+from retentate.image_analytics.domain import clustering, evenness
+from retentate.image_analytics.domain.detector.network import DIAMETER_PX
+from retentate.image_analytics.jobs.sizing import Sizing, estimated, size_up
+from retentate.imaging import paper
+from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
+from retentate.imaging.png import png_bytes
+from retentate.imaging.tiles import GRID, from_shard, tiles_of
+from retentate.runtime.repository import Repository
+from retentate.v1 import image_analytics_pb2
+from retentate.v1.catalog_pb2 import KIND_BATCH
+from retentate.v1.image_analytics_pb2 import (
+    DetectParticlesRequest,
+    DetectParticlesResponse,
+    ExportTilesRequest,
+    Tile,
+)
+
+_MAX_IMAGES, _MAX_PIXELS = 256, 16_000_000
+_MAX_TILE_PX = 4096
+
+
+def export_tiles(request: ExportTilesRequest, repository: Repository) -> Iterator[Tile]:
+    if request.size_px > _MAX_TILE_PX:
+        raise InputError(f"--size may be at most {_MAX_TILE_PX}.")
+    batch = Batch.from_json(repository.read(repository.get(KIND_BATCH, request.batch), INDEX_FILE))
+    detector, _ = Detector.named(repository, request.detection)
+    sizing = Sizing(list(batch.images))
+    if request.mark:
+        sizing = size_up(
+            batch,
+            request.detection,
+            detector,
+            lambda asked: [estimated(r, repository) for r in asked],
+        )
+    for number, image in enumerate(sizing.images):
+        pixels = from_shard(repository.read_blob(image.shard))
+        shown = paper.equalised(pixels) if request.clahe else pixels
+        if request.mark:
+            found = detector.find(
+                pixels, sizing.diameters_px[number], dark=is_dark(image, request.detection)
+            )
+            shown = paper.marked(shown, found.centres, found.diameters_px)
+        stem = name_from_text(str(PurePosixPath(image.file).with_suffix("")))
+        scale_nm = None if request.size_px else image.scale_nm(request.detection.pixel_size)
+        for index, tile in enumerate(tiles_of(shown)):
+            name = f"{number + 1:05d}_{stem[:60]}_r{index // GRID + 1}c{index % GRID + 1}.png"
+            data = png_bytes(
+                paper.squared(tile, request.size_px) if request.size_px else tile,
+                image.origin,
+                scale_nm,
+            )
+            for start in range(0, len(data), CHUNK_BYTES):
+                yield Tile(name=name, data=data[start : start + CHUNK_BYTES])
+
+
+def detect_particles(
+    request: DetectParticlesRequest, repository: Repository
+) -> DetectParticlesResponse:
+    images, detection = _decoded(list(request.pngs)), request.detection
+    detector, _ = Detector.named(repository, detection)
+    dark = detection.polarity == "dark"
+    try:
+        given = [given_diameter_px(BatchImage("", "", *i.shape[::-1]), detection) for i in images]
+    except UnsuitableError as error:
+        raise InputError(f"An image {error}") from None
+    known_px = given[0] or detector.estimate_diameter(images, dark=dark)
+    response, diameter_px = (
+        DetectParticlesResponse(diameter_px=known_px or 0),
+        known_px or DIAMETER_PX,
+    )
+    for pixels in images:
+        found = detector.find(pixels, diameter_px, dark=dark, quick=True)
+        response.images.append(
+            image_analytics_pb2.FoundParticles(
+                x_px=found.centres[:, 0],
+                y_px=found.centres[:, 1],
+                diameter_px=found.diameters_px,
+                clusters=clustering.clusters(
+                    found.centres, diameter_px, pixels.size, "touching"
+                ).max(initial=0),
+                gini=float(
+                    evenness.gini(evenness.cell_counts(found.centres + 0.5, *pixels.shape[::-1]))
+                ),
+            )
+        )
+    return response
+
+
+def _decoded(pngs: list[bytes]) -> list[Pixels]:
+    if not 0 < len(pngs) <= _MAX_IMAGES:
+        raise InputError(f"Send from 1 to {_MAX_IMAGES} images.")
+    try:
+        opened = [Image.open(io.BytesIO(png), formats=["PNG"]) for png in pngs]
+        if sum(image.width * image.height for image in opened) > _MAX_PIXELS:
+            raise InputError(f"One call may have {_MAX_PIXELS // 10**6} megapixels.")
+        return [np.asarray(i if i.mode.startswith("I") else i.convert("L")) for i in opened]
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise InputError("Every image must be a whole PNG file.") from None

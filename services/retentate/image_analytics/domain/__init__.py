@@ -1,0 +1,1 @@
+"""Detectors and spatial statistics, on plain arrays."""

@@ -1,0 +1,51 @@
+"""The paper's two detectors. It gave no parameters, so these were chosen on labelled images."""
+
+import cv2
+import numpy as np
+
+from retentate.core.arrays import Floats, Pixels
+from retentate.image_analytics.domain.particles import Particles
+from retentate.imaging.paper import equalised
+from retentate.imaging.png import eight_bit
+
+_WORKING_DIAMETER_PX = 16
+
+
+def hough_circles(pixels: Pixels, diameter_px: float) -> Particles:
+    """Equalises the image, and votes for circles within a quarter of the diameter."""
+    scale = min(_WORKING_DIAMETER_PX / diameter_px, 2)
+    radius = diameter_px * scale / 2
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    working = cv2.resize(equalised(pixels, 1.0), None, fx=scale, fy=scale, interpolation=method)
+    circles = cv2.HoughCircles(
+        working,
+        cv2.HOUGH_GRADIENT,
+        dp=1,
+        minDist=1.6 * radius,
+        param1=200,
+        param2=10,
+        minRadius=int(0.75 * radius),
+        maxRadius=int(np.ceil(1.25 * radius)),
+    )
+    found = np.empty((0, 3)) if circles is None else circles.reshape(-1, 3).astype(float)
+    return _particles(found / scale - (0.5, 0.5, 0), pixels.shape)
+
+
+def threshold_contours(pixels: Pixels, diameter_px: float) -> Particles:
+    """Takes each outline at Otsu's threshold for one particle, if its area is plausible."""
+    smooth = cv2.GaussianBlur(eight_bit(pixels), (0, 0), diameter_px / 10)
+    _, mask = cv2.threshold(smooth, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
+    found = []
+    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        moments = cv2.moments(outline)
+        if 0.15 < (area := moments["m00"]) / (np.pi * diameter_px**2 / 4) < 4:
+            # The outline runs through the centres of the outermost pixels.
+            found.append(
+                (moments["m10"] / area, moments["m01"] / area, np.sqrt(area / np.pi) + 0.5)
+            )
+    return _particles(np.reshape(found, (-1, 3)), pixels.shape)
+
+
+def _particles(circles: Floats, shape: tuple[int, ...]) -> Particles:
+    centres = np.clip(circles[:, :2], 0, np.subtract(shape[::-1], 1))
+    return Particles(centres, 2 * circles[:, 2], np.ones(len(circles)))

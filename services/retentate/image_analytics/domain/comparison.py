@@ -1,0 +1,152 @@
+"""Which images form a condition, and how conditions and counts compare."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.names import split_suffix
+from retentate.core.units import convert, convertible, positive_quantity
+from retentate.imaging.batch import Batch, BatchImage
+
+MAX_CONDITIONS = 200
+_LABELS = re.compile(
+    r"(?i)(rep(licate|eat)?|notes?|comments?|id|image|field|position|spot|date|time)\b"
+)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`members` indexes the batch's images."""
+
+    label: str
+    concentration_mg_l: float | None
+    members: list[int]
+
+
+def concentration_column(batch: Batch, among: Sequence[str]) -> str | None:
+    def is_concentration(name: str) -> bool:
+        unit = batch.units[name]
+        numeric = not any(isinstance(image.conditions.get(name), str) for image in batch.images)
+        return numeric and bool(unit) and (unit.lower() == "ppm" or convertible(unit, "mg/L"))
+
+    return next(filter(is_concentration, among), None)
+
+
+def default_columns(batch: Batch) -> list[str]:
+    """Leaves out columns that only label images: by their names, or since no two images agree."""
+    concentration = concentration_column(batch, list(batch.units))
+    return [
+        name
+        for name in batch.units
+        if name == concentration
+        or not (
+            _LABELS.match(name.replace("_", " "))
+            or len({i.conditions.get(name) for i in batch.images}) in (1, max(len(batch.images), 3))
+        )
+    ]
+
+
+def conditions_of(
+    batch: Batch, images: Sequence[BatchImage], columns: Sequence[str]
+) -> list[Condition]:
+    """Measured and synthetic images never share a condition."""
+    groups: dict[tuple[float | str | None, ...], list[int]] = {}
+    for number, image in enumerate(images):
+        groups.setdefault((*map(image.conditions.get, columns), image.origin), []).append(number)
+    if len(groups) > MAX_CONDITIONS:
+        raise InputError(
+            f"The images fall into {len(groups):,} conditions, and {MAX_CONDITIONS} is the most. "
+            "Name the columns that matter with --condition."
+        )
+    mixed, concentration = (
+        len({key[-1] for key in groups}) > 1,
+        concentration_column(batch, columns),
+    )
+    conditions = []
+    for key in sorted(groups, key=lambda key: [(type(v).__name__, v or 0) for v in key]):
+        words = [
+            _words(name, value, batch.units[name])
+            for name, value in zip(columns, key, strict=False)
+        ]
+        amount = key[columns.index(concentration)] if concentration else None
+        if concentration and amount is not None:
+            unit = batch.units[concentration]
+            amount = (
+                float(amount)
+                if unit.lower() == "ppm"
+                else convert(float(amount), unit, "mg/L", concentration)
+            )
+        label = ", ".join(filter(None, [*words, str(key[-1]) * mixed])) or (
+            "other images" if columns else "all images"
+        )
+        conditions.append(Condition(label, None if amount is None else float(amount), groups[key]))
+    return conditions
+
+
+def _words(name: str, value: float | str | None, unit: str) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    shown = {"mg/l": "mg/L"}.get(unit.lower(), unit)
+    return f"{value:g} {shown}" if unit else f"{split_suffix(name)[0]} {value:g}"
+
+
+def mean_interval(values: Floats) -> tuple[float, float | None, float | None]:
+    """The mean, and its 95% confidence limits from the scatter between images."""
+    mean = float(values.mean())
+    if len(values) < 2:
+        return mean, None, None
+    margin = float(stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values)))
+    return mean, mean - margin, mean + margin
+
+
+def anova(densities: Sequence[Floats]) -> dict[str, float] | None:
+    """One-way, on square roots, since the scatter of a count grows with it."""
+    freedom = sum(map(len, densities)) - len(densities)
+    if len(densities) < 2 or not freedom or not any(np.ptp(group) for group in densities):
+        return None
+    ratio, p = stats.f_oneway(*map(np.sqrt, densities))
+    return {
+        "f": float(ratio),
+        "df_between": len(densities) - 1,
+        "df_within": freedom,
+        "p": float(p),
+    }
+
+
+def bias(found: Floats, own: Floats) -> dict[str, float | None] | None:
+    """The detector's total over the user's, less 1, with the ratio estimator's 95% limits."""
+    if not own.sum():
+        return None
+    ratio = found.sum() / own.sum()
+    _, low, high = mean_interval(ratio - 1 + (found - ratio * own) / own.mean())
+    return {"images": len(own), "value": float(ratio - 1), "low": low, "high": high}
+
+
+@dataclass(frozen=True)
+class Feed:
+    volume_l: float
+    area_um2: float
+    density_mg_um3: float
+
+    @classmethod
+    def of(cls, volume: str, area: str, density: str) -> "Feed | None":
+        if not (volume or area or density):
+            return None
+        if not (volume and area and density):
+            raise InputError(
+                "The share retained needs all of --feed-volume, --area and --particle-density."
+            )
+        return cls(
+            positive_quantity(volume, "L", "--feed-volume"),
+            positive_quantity(area, "um2", "--area"),
+            positive_quantity(density, "mg/um3", "--particle-density"),
+        )
+
+    def fed_per_um2(self, concentration_mg_l: float, diameter_um: float) -> float:
+        particle_mg = self.density_mg_um3 * np.pi * diameter_um**3 / 6
+        return concentration_mg_l * self.volume_l / particle_mg / self.area_um2

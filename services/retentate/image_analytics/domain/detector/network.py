@@ -1,0 +1,69 @@
+"""The network. It sees bright particles about 8 pixels across, and answers on a grid of 2 pixels."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from retentate.core.formats import FORMAT_VERSION
+
+DIAMETER_PX = 8.0
+CELL_PX = 2
+# An image's sides must be multiples of this.
+BLOCK_PX = 8
+SHIPPED = Path(__file__).with_name("weights.safetensors")
+_FINE, _MIDDLE, _COARSE = 16, 32, 48
+
+
+class Network(nn.Module):
+    """Gives each cell a centre's logit, the offset to that centre (x, y), and its log radius ratio.
+
+    Most of the work is done at a quarter of the resolution, which is what makes it quick. A branch at
+    an eighth tells a bead from a knot in a membrane that is full of such knots.
+    """
+
+    def __init__(self, *, batch_norm: bool = False) -> None:
+        super().__init__()
+
+        def layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+            padding = (kernel - stride + 1) // 2
+            return nn.Sequential(
+                nn.Conv2d(inputs, outputs, kernel, stride, padding),
+                nn.BatchNorm2d(outputs) if batch_norm else nn.Identity(),
+                nn.ReLU(inplace=True),
+            )
+
+        self.stem = nn.Sequential(layer(1, _FINE, 6, 2), layer(_FINE, _MIDDLE, 4, 2))
+        self.local = layer(_MIDDLE, _MIDDLE)
+        self.context = nn.Sequential(
+            layer(_MIDDLE, _COARSE, 2, 2), layer(_COARSE, _COARSE), layer(_COARSE, _MIDDLE)
+        )
+        self.merge = nn.Sequential(layer(_MIDDLE, _MIDDLE), layer(_MIDDLE, _MIDDLE))
+        self.head = nn.Conv2d(_MIDDLE, 4 * 4, 1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        features = self.stem(images)
+        features = features + self.local(features)
+        features = features + functional.interpolate(self.context(features), scale_factor=2)
+        return functional.pixel_shuffle(self.head(features + self.merge(features)), 2)
+
+    def to_bytes(self) -> bytes:
+        """Folds any batch normalisation into the convolutions."""
+        weights = {name: value for name, value in self.state_dict().items() if "head" in name}
+        for name, block in self.eval().named_modules():
+            if isinstance(block, nn.Sequential) and isinstance(convolution := block[0], nn.Conv2d):
+                if isinstance(norm := block[1], nn.BatchNorm2d):
+                    convolution = nn.utils.fuse_conv_bn_eval(convolution, norm)
+                weights |= {f"{name}.0.{key}": v for key, v in convolution.state_dict().items()}
+        return safetensors.torch.save(
+            {name: value.contiguous() for name, value in weights.items()},
+            {"format_version": str(FORMAT_VERSION)},
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Network":
+        network = cls()
+        network.load_state_dict(safetensors.torch.load(data))
+        return network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]

@@ -1,0 +1,162 @@
+"""How evenly particles fill 4 by 4 cells, judged against random deposition.
+
+Sorting cells by count makes any deposit look uneven, and the fewer the particles the more so. So every
+measure is compared with the same measure of simulated deposits of that count and minimum spacing.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+from scipy.spatial import KDTree
+
+from retentate.core.arrays import Floats
+from retentate.imaging.points import MAX_PACKING, packing, random_deposit
+from retentate.imaging.tiles import GRID
+
+SIMULATIONS = 999
+CELLS = GRID**2
+# Above these counts, a deposit of nearly the count, or a smaller one as tightly packed, is scaled up.
+_EXACT_COUNT, _LARGEST_COUNT = 40, 400
+_PACKING_STEP = 0.02
+
+
+@dataclass(frozen=True)
+class Cells:
+    """An image's 16 counts, row by row, and what random deposition there would depend on."""
+
+    counts: Floats
+    packing: float
+    aspect: float
+
+    @classmethod
+    def of(cls, centres: Floats, spacing_px: float, shape: tuple[int, ...]) -> "Cells":
+        share = packing(len(centres), spacing_px, shape[0] * shape[1])
+        return cls(cell_counts(centres + 0.5, shape[1], shape[0]), share, max(shape) / min(shape))
+
+    def by_chance(self, seed: int) -> Floats:
+        """Returns the sorted cell counts of each of the simulated deposits."""
+        count = int(self.counts.sum())
+        rungs = round(np.log(max(count, 1) / _EXACT_COUNT) / np.log(1.4))
+        simulated = (
+            count
+            if count <= _EXACT_COUNT
+            else min(round(_EXACT_COUNT * 1.4**rungs), _LARGEST_COUNT)
+        )
+        share = _PACKING_STEP * round(min(self.packing, MAX_PACKING) / _PACKING_STEP)
+        counts = _simulated(simulated, share, round(self.aspect) if share else 1, seed)
+        return np.asarray(
+            count / CELLS + (counts - simulated / CELLS) * np.sqrt(count / max(simulated, 1))
+        )
+
+
+def minimum_spacing(centres: Floats, diameter_px: float) -> float:
+    """How near centres come, leaving aside the 2% that lie on top of others."""
+    if len(centres) < 2:
+        return 0.0
+    nearest = np.asarray(KDTree(centres).query(centres, k=2)[0])[:, 1]
+    return min(float(np.quantile(nearest, 0.02, method="lower")), 1.5 * diameter_px)
+
+
+def cell_counts(points: Floats, width: float, height: float) -> Floats:
+    column, row = np.clip((points * GRID / (width, height)).astype(int), 0, GRID - 1).T
+    return np.bincount(row * GRID + column, minlength=CELLS).astype(float)
+
+
+def gini(counts: Floats) -> Floats:
+    """Along the last axis: 0 when all are equal, and NaN when all are zero."""
+    size = counts.shape[-1]
+    with np.errstate(invalid="ignore"):
+        return np.asarray(
+            np.sort(counts) @ np.arange(1 - size, size, 2) / (size * counts.sum(axis=-1))
+        )
+
+
+def chance_of(observed: float, simulated: Floats) -> float:
+    """The Monte Carlo p-value. A tie counts half, as low counts have few possible values."""
+    ties = np.isclose(simulated, observed, rtol=1e-9)
+    return float(
+        (1 + ((simulated > observed) & ~ties).sum() + ties.sum() / 2) / (1 + len(simulated))
+    )
+
+
+def judge_image(cells: Cells, seed: int) -> dict[str, float | None]:
+    if not cells.counts.any():
+        return dict.fromkeys(("gini", "gini_by_chance", "uneven_p", "largest_to_smallest"))
+    observed, simulated = float(gini(cells.counts)), gini(cells.by_chance(seed))
+    return {
+        "gini": observed,
+        "gini_by_chance": float(simulated.mean()),
+        "uneven_p": chance_of(observed, simulated),
+        "largest_to_smallest": _ratio(cells.counts),
+    }
+
+
+@dataclass(frozen=True)
+class Evenness:
+    """A condition's images together.
+
+    Attributes:
+        profile: The mean count of the emptiest cell, the next, and so on.
+        paper_anova_p: The paper's test between ranks, read from the F distribution.
+        anova_p: The same statistic, judged against random deposition.
+    """
+
+    profile: Floats
+    profile_by_chance: Floats
+    gini: float
+    gini_by_chance: float
+    uneven_p: float
+    largest_to_smallest: float | None
+    paper_anova_p: float | None
+    anova_p: float | None
+
+
+def judge_condition(images: Sequence[Cells], seed: int) -> Evenness | None:
+    if not any(cells.counts.any() for cells in images):
+        return None
+    rng = np.random.default_rng(seed)
+    # Row 0 is what was seen, and each other row is one simulated set of images.
+    sums, squares = np.zeros((2, 1 + SIMULATIONS, CELLS))
+    for cells in images:
+        simulated = cells.by_chance(seed)[
+            rng.integers(SIMULATIONS, size=SIMULATIONS) if len(images) > 1 else np.s_[:]
+        ]
+        ranked = np.vstack([np.sort(cells.counts), simulated])
+        sums, squares = sums + ranked, squares + ranked**2
+    profiles = sums / len(images)
+    indices = gini(profiles)
+    paper_p = anova_p = None
+    if freedom := CELLS * (len(images) - 1):
+        within = np.maximum((squares - sums * profiles).sum(axis=1), 1e-9) / freedom
+        ratios = len(images) * profiles.var(axis=1, ddof=1) / within
+        paper_p, anova_p = (
+            float(stats.f.sf(ratios[0], CELLS - 1, freedom)),
+            chance_of(ratios[0], ratios[1:]),
+        )
+    return Evenness(
+        profile=profiles[0],
+        profile_by_chance=profiles[1:].mean(axis=0),
+        gini=float(indices[0]),
+        gini_by_chance=float(indices[1:].mean()),
+        uneven_p=chance_of(indices[0], indices[1:]),
+        largest_to_smallest=_ratio(profiles[0]),
+        paper_anova_p=paper_p,
+        anova_p=anova_p,
+    )
+
+
+def _ratio(counts: Floats) -> float | None:
+    return float(counts.max() / counts.min()) if counts.min() else None
+
+
+@functools.lru_cache(512)
+def _simulated(count: int, share: float, aspect: float, seed: int) -> Floats:
+    rng = np.random.default_rng([seed, count])
+    if not share:
+        return np.sort(rng.multinomial(count, np.full(CELLS, 1 / CELLS), SIMULATIONS)).astype(float)
+    spacing = np.sqrt(share / packing(count, 1, aspect))
+    deposits = (random_deposit(count, spacing, aspect, 1, rng) for _ in range(SIMULATIONS))
+    return np.sort([cell_counts(points, aspect, 1) for points in deposits])

@@ -1,0 +1,93 @@
+"""The AdaptDetector job."""
+
+import numpy as np
+import torch
+
+from retentate.core.arrays import Pixels
+from retentate.core.errors import InputError
+from retentate.core.wording import figure
+from retentate.image_analytics.detectors import WEIGHTS_FILE, Detector, is_dark
+from retentate.image_analytics.domain.detector import inference, scenes
+from retentate.image_analytics.domain.detector.adaptation import adapt
+from retentate.image_analytics.domain.detector.network import DIAMETER_PX, Network
+from retentate.image_analytics.jobs.sizing import size_up
+from retentate.imaging.batch import INDEX_FILE, Batch
+from retentate.imaging.tiles import from_shard
+from retentate.runtime.job import Job, Outcome
+from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_MODEL
+from retentate.v1.image_analytics_pb2 import AdaptDetectorRequest, DiameterEstimate
+
+_MAX_IMAGES, _MAX_STEPS, _MAX_SIDE_PX = 24, 20_000, 2048
+_CHECK_SCENES = 40
+
+
+def adapt_detector(request: AdaptDetectorRequest, job: Job) -> Outcome:
+    steps, seed, detection = request.steps or 600, request.job.seed, request.detection
+    if not 20 <= steps <= _MAX_STEPS:
+        raise InputError(f"--steps must be from 20 to {_MAX_STEPS:,}.")
+    batch = Batch.from_json(job.repository.read(job.item(KIND_BATCH, request.batch), INDEX_FILE))
+    detector, _ = Detector.named(job.repository, detection)
+    if detector.method != "learned":
+        raise InputError("Only the learned detector can be adapted.")
+    if any(
+        isinstance(v, float) and v and n.lower().startswith("conc")
+        for i in batch.images
+        for n, v in i.conditions.items()
+    ):
+        raise InputError(
+            "This batch has images above zero concentration. Give only clean membrane."
+        )
+    sizing = size_up(batch, detection, detector, _refuse_to_estimate)
+
+    known, withheld = [], []
+    for index in np.unique(np.linspace(0, len(sizing.images) - 1, _MAX_IMAGES).astype(int)):
+        image, scale = sizing.images[index], DIAMETER_PX / sizing.diameters_px[index]
+        reach = int(_MAX_SIDE_PX / scale)
+        pixels = inference.resized(
+            from_shard(job.repository.read_blob(image.shard))[:reach, :reach], scale
+        )
+        if min(pixels.shape) < 64:
+            raise InputError(f"{image.file} must be at least eight particles across.")
+        # The right quarter checks the result, so that one image is enough.
+        left, right = np.hsplit(
+            -pixels if is_dark(image, detection) else pixels, [pixels.shape[1] * 3 // 4]
+        )
+        known.append(left)
+        withheld.append(right)
+
+    torch.set_num_threads(1)
+    network = Network.from_bytes(detector.weights())
+    before = _check(network, withheld, seed)
+    adapt(network, known, steps, seed, job.progress)
+    after = _check(network, withheld, seed)
+    summary = {
+        "images": len(known),
+        "checked_megapixels": sum(part.size for part in withheld) / 1e6,
+        "blank_per_megapixel": {"before": before[0], "after": after[0]},
+        "drawn_beads_found": {"before": before[1], "after": after[1]},
+    }
+    headline = (
+        f"On the clean membrane, the adapted detector finds {figure(after[0], 2)} false particles a "
+        f"megapixel, against {figure(before[0], 2)} before."
+    )
+    files = {WEIGHTS_FILE: network.to_bytes()}
+    return Outcome("detector", headline, summary, {}, {"steps": steps}, files, kind=KIND_MODEL)
+
+
+def _refuse_to_estimate(requests: list[DiameterEstimate]) -> list[float | None]:
+    if requests:
+        raise InputError("Give --diameter, since a clean membrane cannot show the particles' size.")
+    return []
+
+
+def _check(network: Network, clean: list[Pixels], seed: int) -> tuple[float, float]:
+    """Returns the false particles a megapixel, and the share found of beads that are drawn on."""
+    false = sum(len(inference.detect(network, part, DIAMETER_PX, quick=True)) for part in clean)
+    rng, hits, drawn = np.random.default_rng(seed), 0, 0
+    for number in range(_CHECK_SCENES):
+        scene = scenes.beads_on(scenes.real_background(clean[number % len(clean)], 1, rng), rng)
+        found = inference.detect(network, scene.image, DIAMETER_PX, quick=True)
+        columns, rows = np.rint(found.centres).astype(int).T
+        hits += int(np.count_nonzero(np.unique(scene.labels[rows, columns])))
+        drawn += int(np.count_nonzero(np.unique(scene.labels)))
+    return false / sum(part.size for part in clean) * 1e6, hits / drawn

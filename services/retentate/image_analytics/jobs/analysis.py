@@ -1,0 +1,111 @@
+"""The AnalyzeBatch job, and its part that handles one image."""
+
+import json
+from dataclasses import replace
+
+from retentate.core.batch_files import FileFinder, tidy_path
+from retentate.core.encoding import labels
+from retentate.core.errors import InputError
+from retentate.core.names import listed, quoted
+from retentate.core.table import Table
+from retentate.image_analytics.detectors import Detector, is_dark
+from retentate.image_analytics.domain import clustering, comparison
+from retentate.image_analytics.domain.measures import measure
+from retentate.image_analytics.jobs.deposition import Survey
+from retentate.image_analytics.jobs.sizing import size_up
+from retentate.imaging.batch import INDEX_FILE, Batch
+from retentate.imaging.tiles import from_shard
+from retentate.runtime.job import Job, Outcome
+from retentate.runtime.repository import reference_to
+from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_MODEL, BatchAnalyzed, Item
+from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest, ImageAnalysis
+
+MAX_PARTICLES = 20_000_000
+
+
+def analyze_batch(request: AnalyzeBatchRequest, job: Job) -> Outcome:
+    preset, detection = request.clusters or "touching", request.detection
+    if preset not in clustering.PRESETS:
+        raise InputError(f"--clusters must be {listed(clustering.PRESETS)}, not {quoted(preset)}.")
+    feed = comparison.Feed.of(request.feed_volume, request.area, request.particle_density)
+    batch = Batch.from_json(job.repository.read(job.item(KIND_BATCH, request.batch), INDEX_FILE))
+    if request.counts:
+        batch = _with_counts(batch, job.table(request.counts))
+    columns = list(map(batch.condition, request.conditions)) or comparison.default_columns(batch)
+    detector, model = Detector.named(job.repository, detection)
+    sizing = size_up(
+        batch,
+        detection,
+        detector,
+        lambda asked: [
+            v["diameter_px"]
+            for v in job.parts("EstimateDiameter", asked, "Estimating the diameter", (0, 0.05))
+        ],
+    )
+    conditions = comparison.conditions_of(batch, sizing.images, columns)
+
+    parts = [
+        ImageAnalysis(
+            shard_sha256=image.shard,
+            method=detector.method,
+            weights_sha256=detector.weights_sha256,
+            diameter_px=diameter_px,
+            dark=is_dark(image, detection),
+            clusters=preset,
+            seed=request.job.seed,
+        )
+        for image, diameter_px in zip(sizing.images, sizing.diameters_px, strict=True)
+    ]
+    values = job.parts("AnalyzeImage", parts, "Finding particles", (0.05, 0.9))
+    if sum(value["count"] for value in values) > MAX_PARTICLES:
+        raise InputError(f"A batch may have {MAX_PARTICLES:,} particles. Split it.")
+    outcome = Survey(request, job, batch, sizing, [value["measures"] for value in values]).outcome(
+        conditions, feed
+    )
+
+    def announce(result: Item) -> None:
+        event = BatchAnalyzed(
+            batch=request.batch,
+            result=reference_to(result),
+            images=len(parts),
+            skipped=len(sizing.skipped),
+        )
+        job.events.publish("retentate.batch.analyzed", event.SerializeToString())
+
+    adapted = None
+    if model:
+        stored = json.loads(
+            job.repository.read(job.item(KIND_MODEL, reference_to(model)), "result.json")
+        )
+        adapted = {
+            "name": reference_to(model),
+            "blank_per_megapixel": stored["blank_per_megapixel"]["after"],
+        }
+    summary = {"detector": detector.method, "adapted": adapted, "cluster_preset": preset}
+    settings = {"clusters": preset, "conditions": columns}
+    return replace(outcome.extended(summary, {}, settings), then=announce)
+
+
+def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, str | int]:
+    pixels = from_shard(job.repository.read_blob(request.shard_sha256))
+    detector = Detector(job.repository, request.method, request.weights_sha256)
+    particles = detector.find(pixels, request.diameter_px, dark=request.dark)
+    job.progress(0.5, "Measuring")
+    measures = measure(particles, pixels.shape, request.diameter_px, request.clusters, request.seed)
+    return {"measures": job.repository.put_blob(measures.to_bytes()), "count": len(particles)}
+
+
+def _with_counts(batch: Batch, table: Table) -> Batch:
+    finder, images = FileFinder(image.file for image in batch.images), list(batch.images)
+    files = labels(table.columns[table.find("file")]).to_pylist()
+    for row, file, count in zip(table.rows, files, table.numbers("count"), strict=True):
+        if count < 0:
+            raise InputError(f"Row {row} of {table.source} has a negative count.")
+        if count >= 0:
+            if not (found := finder.find(tidy_path(file or ""))):
+                raise InputError(
+                    f"Row {row} of {table.source} names {quoted(file or '')}, which is no one "
+                    "image of the batch."
+                )
+            images[found[0]] = replace(images[found[0]], own_count=count)
+    return replace(batch, images=images)

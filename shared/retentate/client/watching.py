@@ -1,0 +1,56 @@
+"""A folder as an inbox."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from retentate.core.batch_files import Settling, concentration_in, role_of
+from retentate.core.errors import InputError
+from retentate.core.files import files_under
+from retentate.core.names import name_from_text
+from retentate.core.ports import ObjectInfo
+
+
+def complete_batches(
+    folder: Path, quiet_s: float, ignore: Path | None
+) -> Iterator[tuple[str, dict[str, Path]]]:
+    """Yields a batch's name and files each time it has settled in a new state."""
+    folder = folder.resolve()
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
+    if not 0 < quiet_s < 1e6:
+        raise InputError("The quiet time must be more than zero seconds.")
+    settling, dealt_with = Settling(quiet_s), dict[str, str]()
+    while True:
+        batches = _batches(folder, ignore)
+        for top, state in settling.complete(batches, time.monotonic()).items():
+            entries = batches[top]
+            if dealt_with.get(top) != state and any(
+                role_of(e.key) in ("image", "zip") for e in entries
+            ):
+                dealt_with[top] = state
+                name = name_from_text(top[:-4] if role_of(top) == "zip" else top or folder.name)
+                yield (
+                    name or "batch",
+                    {e.key.removeprefix(f"{top}/"): folder / e.key for e in entries},
+                )
+        time.sleep(min(quiet_s / 4, 2))
+
+
+def _batches(folder: Path, ignore: Path | None) -> dict[str, list[ObjectInfo]]:
+    """Each subfolder or zip is a batch. Loose files and folders like `5 mg_L` form one, under ""."""
+    ignored = ignore and ignore.resolve()
+    entries = [
+        entry
+        for entry in files_under(folder)
+        if role_of(entry.key)
+        and not (ignored and ignored != folder and (folder / entry.key).is_relative_to(ignored))
+    ]
+    one_batch = any(role_of(entry.key) == "sheet" and "/" not in entry.key for entry in entries)
+    batches = defaultdict(list)
+    for entry in entries:
+        top, slash, _ = entry.key.partition("/")
+        apart = concentration_in(top)[1] if slash else role_of(top) == "zip"
+        batches[top if apart and not one_batch else ""].append(entry)
+    return batches

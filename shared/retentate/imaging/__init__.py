@@ -1,0 +1,1 @@
+"""What the services that handle micrographs share."""

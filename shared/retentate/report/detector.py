@@ -1,0 +1,35 @@
+"""The report of `sem adapt`."""
+
+from retentate.core.wording import figure
+from retentate.report.page import Conclusion, Grid, Section, Summary, Tables
+
+TITLE = "Adapted detector"
+
+
+def conclusion(summary: Summary) -> Conclusion:
+    found = summary["drawn_beads_found"]
+    findings = [
+        f"It finds {found['after']:.0%} of beads drawn over that membrane, many of them faint, against "
+        f"{found['before']:.0%} before.",
+        f"Both checks use the right quarter of each image ({figure(summary['checked_megapixels'], 2)} "
+        "megapixels at 8 pixels a particle), which training never saw.",
+        f"Use it with: sem analyze PATH --detector {summary['name']}",
+    ]
+    lost = found["after"] < found["before"] - 0.05
+    return Conclusion(
+        findings, ["It misses more beads than before. Check that the images are clean."] * lost
+    )
+
+
+def sections(summary: Summary, tables: Tables) -> list[Section]:
+    rows = [
+        [
+            when.capitalize(),
+            figure(summary["blank_per_megapixel"][when], 2),
+            f"{summary['drawn_beads_found'][when]:.1%}",
+        ]
+        for when in ("before", "after")
+    ]
+    return [
+        Section("Checks", [Grid(["", "False particles a megapixel", "Drawn beads found"], rows)])
+    ]

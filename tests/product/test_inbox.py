@@ -1,0 +1,123 @@
+"""Batches that arrive by themselves: in the bucket, by the upload call, and in a watched folder."""
+
+import io
+import queue
+from contextlib import ExitStack
+
+import grpc
+import pytest
+from minio import Minio
+
+from retentate.adapters.jetstream import NatsEvents
+from retentate.adapters.nats_link import NatsLink
+from retentate.client import Client
+from retentate.imaging.png import png_bytes
+from retentate.simulate.micrographs import micrograph, write_batch
+from retentate.v1.catalog_pb2 import BatchAnalyzed
+from retentate.v1.data_ingest_pb2 import UploadImagesRequest
+from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
+from tests.servers import free_port, minio_server, served
+
+IMAGES = [micrograph(5, seed, (240, 320)) for seed in range(3)]
+
+
+class Site:
+    """The sweep is an hour apart, so only bucket events, or a start, can find a batch."""
+
+    def __init__(self, stack, nats_url, folder):
+        self.link, self.heard, self.seen = NatsLink(nats_url), queue.Queue(), set()
+        stack.callback(self.link.close)
+        events = NatsEvents(self.link)
+        for subject in ("retentate.batch.analyzed", "retentate.batch.failed"):
+            events.subscribe(subject, self.heard.put)
+        s3 = stack.enter_context(minio_server(folder, nats_url))
+        address, key, secret = s3.values()
+        self.bucket = Minio(
+            endpoint=address.removeprefix("http://"),
+            access_key=key,
+            secret_key=secret,
+            secure=False,
+        )
+        self.bucket.make_bucket("retentate")
+        self.put("early/a.png", png_bytes(IMAGES[0].pixels))
+        port = free_port()
+        env = s3 | {
+            "RETENTATE_NATS_URL": nats_url,
+            "RETENTATE_IMAGE_ANALYTICS_SERVER": f"127.0.0.1:{port}",
+            "RETENTATE_INBOX_QUIET_S": "1.5",
+            "RETENTATE_INBOX_SWEEP_S": "3600",
+        }
+        for service, own_port in (
+            ("image-analytics", port),
+            ("data-ingest", 0),
+            ("data-ingest", 0),
+        ):
+            _, self.address = stack.enter_context(served(service, env, own_port))
+        self.client = stack.enter_context(Client(self.address))
+
+    def put(self, path, data):
+        self.bucket.put_object("retentate", f"inbox/{path}", io.BytesIO(data), len(data))
+
+    def event(self, timeout=90):
+        """Skips repeats, which both replicas may send."""
+        while (payload := self.heard.get(timeout=timeout)) in self.seen:
+            pass
+        self.seen.add(payload)
+        return BatchAnalyzed.FromString(payload)
+
+
+@pytest.fixture(scope="module")
+def site(nats_url, tmp_path_factory):
+    with ExitStack() as stack:
+        opened = Site(stack, nats_url, tmp_path_factory.mktemp("minio"))
+        assert opened.event().batch == "early@1"  # it was there before anyone listened
+        yield opened
+
+
+def test_a_folder_in_the_bucket_is_analysed_once_and_again_when_it_grows(site):
+    site.put("run ä+1/5 mg_L/a.png", png_bytes(IMAGES[0].pixels))
+    site.put("run ä+1/5 mg_L/broken.tif", b"II*\0junk")
+    site.put("run ä+1/Thumbs.db", b"junk")
+    site.put("run ä+1/batch.csv", b"file,diameter,pixel_size\n5 mg_L/a.png,0.5 um,62.5 nm\n")
+    first = site.event()
+    assert (first.batch, first.images, first.skipped) == ("run ä+1@1", 1, 1)
+    (row,) = site.client.results.open(first.result).tables["images"].itertuples()
+    assert (row.pixel_size_nm, row.concentration_mg_l) == (62.5, 5)
+    assert row.count == pytest.approx(len(IMAGES[0].centres), abs=4)
+
+    NatsEvents(site.link).publish("minio.events", b"a repeat")
+    site.put("run ä+1/5 mg_L/a.png", png_bytes(IMAGES[0].pixels))
+    with pytest.raises(queue.Empty):
+        site.event(timeout=4)
+    site.put("run ä+1/5 mg_L/b.png", png_bytes(IMAGES[1].pixels))
+    second = site.event()
+    assert (second.batch, second.result, second.images) == ("run ä+1@2", "run ä+1@2", 2)
+
+
+def test_a_batch_with_nothing_readable_is_announced_as_failed(site):
+    site.put("bad.zip", b"not a zip")
+    failed = site.event()
+    assert (failed.batch, "bad.zip is damaged" in failed.error) == ("bad", True)
+
+
+def test_the_upload_call_starts_an_analysis(site):
+    messages = [
+        UploadImagesRequest(header={"job": {"name": "called"}, "file_count": 1}),
+        UploadImagesRequest(file={"path": "c.png"}),
+        UploadImagesRequest(data=png_bytes(IMAGES[2].pixels)),
+    ]
+    with grpc.insecure_channel(site.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        DataIngestServiceStub(channel).UploadImages(iter(messages))
+    assert site.event().batch == "called@1"
+
+
+def test_a_watched_folder_does_the_same(client, tmp_path):
+    write_batch(tmp_path / "in/run", [2], images=1, shape=(120, 160))
+    results = client.sem.watch(tmp_path / "in", quiet_s=0.2, diameter="8 px")
+    name, result = next(results)
+    assert (name, result.summary["images"]) == ("run", 1)
+    write_batch(tmp_path / "in/run", [8], images=1, shape=(120, 160))
+    assert next(results)[1].summary["images"] == 2
+    write_batch(tmp_path / "in", [0, 5], images=1, shape=(120, 160))
+    name, result = next(results)
+    assert (name, len(result.summary["conditions"])) == ("in", 2)
