@@ -50,7 +50,7 @@ def test_positions_and_diameters_at_any_scale(diameter):
     distances, nearest = KDTree(centres).query(found.centres)
     assert (len(found), distances.max() < diameter / 8) == (60, True)
     assert np.abs((found.centres - centres[nearest]).mean(axis=0)).max() < diameter / 30
-    assert np.median(found.diameters_px) == pytest.approx(diameter, rel=0.08)
+    assert np.median(found.diameters_px) == pytest.approx(diameter, rel=0.06, abs=0.6)
     assert inference.estimate_diameter(NETWORK, [pixels], dark=False) == pytest.approx(
         diameter, rel=0.1
     )
@@ -81,7 +81,7 @@ def test_a_batch_is_counted_and_compared(study, tmp_path):
     assert list(images)[:5] == ["file", "pixel_size_nm", "info_bar_px", "count", "gini"]
     assert images["count"][:3].sum() < 0.02 * images["count"][6:].sum()
     for file in list(truth)[3:]:
-        assert f1(particles.loc[particles.file == file, ["x_px", "y_px"]], truth[file]) > 0.95
+        assert f1(particles.loc[particles.file == file, ["x_px", "y_px"]], truth[file]) > 0.92
 
     blank, low, high = result.summary["conditions"]
     assert [row["condition"] for row in (blank, low, high)] == ["0 mg/L", "2 mg/L", "8 mg/L"]

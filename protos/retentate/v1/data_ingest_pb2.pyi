@@ -61,6 +61,7 @@ class TableHeader(_message.Message):
     NEEDED_COLUMNS_FIELD_NUMBER: _builtins.int
     SIMULATED_FIELD_NUMBER: _builtins.int
     SIZE_BYTES_FIELD_NUMBER: _builtins.int
+    LENIENT_FIELD_NUMBER: _builtins.int
     file_name: _builtins.str
     """The file's name, for messages and downloads."""
     name: _builtins.str
@@ -69,6 +70,8 @@ class TableHeader(_message.Message):
     """Marks the dataset, and all that is made from it, as simulated."""
     size_bytes: _builtins.int
     """The file's length. Give it, since a stream that was cut off can look like one that ended."""
+    lenient: _builtins.bool
+    """Only record the faults in columns, even when no `needed_columns` are given."""
     @_builtins.property
     def options(self) -> Global___ReadOptions:
         """Settles what the file leaves open."""
@@ -86,10 +89,11 @@ class TableHeader(_message.Message):
         needed_columns: _abc.Iterable[_builtins.str] | None = ...,
         simulated: _builtins.bool = ...,
         size_bytes: _builtins.int = ...,
+        lenient: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "name", b"name", "needed_columns", b"needed_columns", "options", b"options", "simulated", b"simulated", "size_bytes", b"size_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "lenient", b"lenient", "name", b"name", "needed_columns", b"needed_columns", "options", b"options", "simulated", b"simulated", "size_bytes", b"size_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,7 @@ from google.longrunning import operations_pb2 as google_dot_longrunning_dot_oper
 from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"retentate/v1/image_analytics.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x17retentate/v1/jobs.proto\"U\n\tDetection\x12\x10\n\x08\x64\x65tector\x18\x01 \x01(\t\x12\x10\n\x08\x64iameter\x18\x02 \x01(\t\x12\x12\n\npixel_size\x18\x03 \x01(\t\x12\x10\n\x08polarity\x18\x04 \x01(\t\"\xea\x01\n\x13\x41nalyzeBatchRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\t\x12*\n\tdetection\x18\x03 \x01(\x0b\x32\x17.retentate.v1.Detection\x12\x12\n\nconditions\x18\x04 \x03(\t\x12\x10\n\x08\x63lusters\x18\x05 \x01(\t\x12\x13\n\x0b\x66\x65\x65\x64_volume\x18\x06 \x01(\t\x12\x0c\n\x04\x61rea\x18\x07 \x01(\t\x12\x18\n\x10particle_density\x18\x08 \x01(\t\x12\x0e\n\x06\x63ounts\x18\t \x01(\t\"\x87\x01\n\x14\x41\x64\x61ptDetectorRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\t\x12*\n\tdetection\x18\x03 \x01(\x0b\x32\x17.retentate.v1.Detection\x12\r\n\x05steps\x18\x04 \x01(\r\"}\n\x12\x45xportTilesRequest\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\t\x12\r\n\x05\x63lahe\x18\x02 \x01(\x08\x12\x0c\n\x04mark\x18\x03 \x01(\x08\x12\x0f\n\x07size_px\x18\x04 \x01(\r\x12*\n\tdetection\x18\x05 \x01(\x0b\x32\x17.retentate.v1.Detection\"\"\n\x04Tile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"R\n\x16\x44\x65tectParticlesRequest\x12\x0c\n\x04pngs\x18\x01 \x03(\x0c\x12*\n\tdetection\x18\x02 \x01(\x0b\x32\x17.retentate.v1.Detection\"\\\n\x17\x44\x65tectParticlesResponse\x12,\n\x06images\x18\x01 \x03(\x0b\x32\x1c.retentate.v1.FoundParticles\x12\x13\n\x0b\x64iameter_px\x18\x02 \x01(\x01\"a\n\x0e\x46oundParticles\x12\x0c\n\x04x_px\x18\x01 \x03(\x02\x12\x0c\n\x04y_px\x18\x02 \x03(\x02\x12\x13\n\x0b\x64iameter_px\x18\x03 \x03(\x02\x12\x10\n\x08\x63lusters\x18\x04 \x01(\r\x12\x0c\n\x04gini\x18\x05 \x01(\x01\"\x90\x01\n\rImageAnalysis\x12\x14\n\x0cshard_sha256\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x16\n\x0eweights_sha256\x18\x03 \x01(\t\x12\x13\n\x0b\x64iameter_px\x18\x04 \x01(\x01\x12\x0c\n\x04\x64\x61rk\x18\x05 \x01(\x08\x12\x10\n\x08\x63lusters\x18\x06 \x01(\t\x12\x0c\n\x04seed\x18\x07 \x01(\r\"O\n\x10\x44iameterEstimate\x12\x15\n\rshard_sha256s\x18\x01 \x03(\t\x12\x16\n\x0eweights_sha256\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61rk\x18\x03 \x01(\x08\x32\x90\x03\n\x15ImageAnalyticsService\x12\x66\n\x0c\x41nalyzeBatch\x12!.retentate.v1.AnalyzeBatchRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12h\n\rAdaptDetector\x12\".retentate.v1.AdaptDetectorRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12\x45\n\x0b\x45xportTiles\x12 .retentate.v1.ExportTilesRequest\x1a\x12.retentate.v1.Tile0\x01\x12^\n\x0f\x44\x65tectParticles\x12$.retentate.v1.DetectParticlesRequest\x1a%.retentate.v1.DetectParticlesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"retentate/v1/image_analytics.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x17retentate/v1/jobs.proto\"U\n\tDetection\x12\x10\n\x08\x64\x65tector\x18\x01 \x01(\t\x12\x10\n\x08\x64iameter\x18\x02 \x01(\t\x12\x12\n\npixel_size\x18\x03 \x01(\t\x12\x10\n\x08polarity\x18\x04 \x01(\t\"\xfd\x01\n\x13\x41nalyzeBatchRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\t\x12*\n\tdetection\x18\x03 \x01(\x0b\x32\x17.retentate.v1.Detection\x12\x12\n\nconditions\x18\x04 \x03(\t\x12\x10\n\x08\x63lusters\x18\x05 \x01(\t\x12\x13\n\x0b\x66\x65\x65\x64_volume\x18\x06 \x01(\t\x12\x0c\n\x04\x61rea\x18\x07 \x01(\t\x12\x18\n\x10particle_density\x18\x08 \x01(\t\x12\x0e\n\x06\x63ounts\x18\t \x01(\t\x12\x11\n\tungrouped\x18\n \x01(\x08\"\x87\x01\n\x14\x41\x64\x61ptDetectorRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\t\x12*\n\tdetection\x18\x03 \x01(\x0b\x32\x17.retentate.v1.Detection\x12\r\n\x05steps\x18\x04 \x01(\r\"}\n\x12\x45xportTilesRequest\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\t\x12\r\n\x05\x63lahe\x18\x02 \x01(\x08\x12\x0c\n\x04mark\x18\x03 \x01(\x08\x12\x0f\n\x07size_px\x18\x04 \x01(\r\x12*\n\tdetection\x18\x05 \x01(\x0b\x32\x17.retentate.v1.Detection\"\"\n\x04Tile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"R\n\x16\x44\x65tectParticlesRequest\x12\x0c\n\x04pngs\x18\x01 \x03(\x0c\x12*\n\tdetection\x18\x02 \x01(\x0b\x32\x17.retentate.v1.Detection\"\\\n\x17\x44\x65tectParticlesResponse\x12,\n\x06images\x18\x01 \x03(\x0b\x32\x1c.retentate.v1.FoundParticles\x12\x13\n\x0b\x64iameter_px\x18\x02 \x01(\x01\"a\n\x0e\x46oundParticles\x12\x0c\n\x04x_px\x18\x01 \x03(\x02\x12\x0c\n\x04y_px\x18\x02 \x03(\x02\x12\x13\n\x0b\x64iameter_px\x18\x03 \x03(\x02\x12\x10\n\x08\x63lusters\x18\x04 \x01(\r\x12\x0c\n\x04gini\x18\x05 \x01(\x01\"\x90\x01\n\rImageAnalysis\x12\x14\n\x0cshard_sha256\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x16\n\x0eweights_sha256\x18\x03 \x01(\t\x12\x13\n\x0b\x64iameter_px\x18\x04 \x01(\x01\x12\x0c\n\x04\x64\x61rk\x18\x05 \x01(\x08\x12\x10\n\x08\x63lusters\x18\x06 \x01(\t\x12\x0c\n\x04seed\x18\x07 \x01(\r\"O\n\x10\x44iameterEstimate\x12\x15\n\rshard_sha256s\x18\x01 \x03(\t\x12\x16\n\x0eweights_sha256\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61rk\x18\x03 \x01(\x08\x32\x90\x03\n\x15ImageAnalyticsService\x12\x66\n\x0c\x41nalyzeBatch\x12!.retentate.v1.AnalyzeBatchRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12h\n\rAdaptDetector\x12\".retentate.v1.AdaptDetectorRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12\x45\n\x0b\x45xportTiles\x12 .retentate.v1.ExportTilesRequest\x1a\x12.retentate.v1.Tile0\x01\x12^\n\x0f\x44\x65tectParticles\x12$.retentate.v1.DetectParticlesRequest\x1a%.retentate.v1.DetectParticlesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,23 +40,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DETECTION']._serialized_start=114
   _globals['_DETECTION']._serialized_end=199
   _globals['_ANALYZEBATCHREQUEST']._serialized_start=202
-  _globals['_ANALYZEBATCHREQUEST']._serialized_end=436
-  _globals['_ADAPTDETECTORREQUEST']._serialized_start=439
-  _globals['_ADAPTDETECTORREQUEST']._serialized_end=574
-  _globals['_EXPORTTILESREQUEST']._serialized_start=576
-  _globals['_EXPORTTILESREQUEST']._serialized_end=701
-  _globals['_TILE']._serialized_start=703
-  _globals['_TILE']._serialized_end=737
-  _globals['_DETECTPARTICLESREQUEST']._serialized_start=739
-  _globals['_DETECTPARTICLESREQUEST']._serialized_end=821
-  _globals['_DETECTPARTICLESRESPONSE']._serialized_start=823
-  _globals['_DETECTPARTICLESRESPONSE']._serialized_end=915
-  _globals['_FOUNDPARTICLES']._serialized_start=917
-  _globals['_FOUNDPARTICLES']._serialized_end=1014
-  _globals['_IMAGEANALYSIS']._serialized_start=1017
-  _globals['_IMAGEANALYSIS']._serialized_end=1161
-  _globals['_DIAMETERESTIMATE']._serialized_start=1163
-  _globals['_DIAMETERESTIMATE']._serialized_end=1242
-  _globals['_IMAGEANALYTICSSERVICE']._serialized_start=1245
-  _globals['_IMAGEANALYTICSSERVICE']._serialized_end=1645
+  _globals['_ANALYZEBATCHREQUEST']._serialized_end=455
+  _globals['_ADAPTDETECTORREQUEST']._serialized_start=458
+  _globals['_ADAPTDETECTORREQUEST']._serialized_end=593
+  _globals['_EXPORTTILESREQUEST']._serialized_start=595
+  _globals['_EXPORTTILESREQUEST']._serialized_end=720
+  _globals['_TILE']._serialized_start=722
+  _globals['_TILE']._serialized_end=756
+  _globals['_DETECTPARTICLESREQUEST']._serialized_start=758
+  _globals['_DETECTPARTICLESREQUEST']._serialized_end=840
+  _globals['_DETECTPARTICLESRESPONSE']._serialized_start=842
+  _globals['_DETECTPARTICLESRESPONSE']._serialized_end=934
+  _globals['_FOUNDPARTICLES']._serialized_start=936
+  _globals['_FOUNDPARTICLES']._serialized_end=1033
+  _globals['_IMAGEANALYSIS']._serialized_start=1036
+  _globals['_IMAGEANALYSIS']._serialized_end=1180
+  _globals['_DIAMETERESTIMATE']._serialized_start=1182
+  _globals['_DIAMETERESTIMATE']._serialized_end=1261
+  _globals['_IMAGEANALYTICSSERVICE']._serialized_start=1264
+  _globals['_IMAGEANALYTICSSERVICE']._serialized_end=1664
 # @@protoc_insertion_point(module_scope)

@@ -68,6 +68,7 @@ class AnalyzeBatchRequest(_message.Message):
     AREA_FIELD_NUMBER: _builtins.int
     PARTICLE_DENSITY_FIELD_NUMBER: _builtins.int
     COUNTS_FIELD_NUMBER: _builtins.int
+    UNGROUPED_FIELD_NUMBER: _builtins.int
     batch: _builtins.str
     """A stored batch."""
     clusters: _builtins.str
@@ -80,6 +81,8 @@ class AnalyzeBatchRequest(_message.Message):
     """The density of the particles' material."""
     counts: _builtins.str
     """A stored table of the user's own counts, with columns `file` and `count`."""
+    ungrouped: _builtins.bool
+    """Treat all the images as one condition."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The result's name, and the seed of the simulated depositions."""
@@ -104,10 +107,11 @@ class AnalyzeBatchRequest(_message.Message):
         area: _builtins.str = ...,
         particle_density: _builtins.str = ...,
         counts: _builtins.str = ...,
+        ungrouped: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["detection", b"detection", "job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "batch", b"batch", "clusters", b"clusters", "conditions", b"conditions", "counts", b"counts", "detection", b"detection", "feed_volume", b"feed_volume", "job", b"job", "particle_density", b"particle_density"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "batch", b"batch", "clusters", b"clusters", "conditions", b"conditions", "counts", b"counts", "detection", b"detection", "feed_volume", b"feed_volume", "job", b"job", "particle_density", b"particle_density", "ungrouped", b"ungrouped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

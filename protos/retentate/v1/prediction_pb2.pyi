@@ -90,6 +90,7 @@ class Variable(_message.Message):
     TYPE_FIELD_NUMBER: _builtins.int
     LEVELS_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
+    SAFE_HIGH_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name used in requests and replies."""
     unit: _builtins.str
@@ -102,6 +103,8 @@ class Variable(_message.Message):
     """What its values are."""
     time_zone: _builtins.str
     """A timestamp's offset from UTC in training, such as `+02:00`, if it had one."""
+    safe_high: _builtins.float
+    """An input's highest safe value. A search stays at or below it unless it is given a bound."""
     @_builtins.property
     def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A category's levels."""
@@ -116,12 +119,15 @@ class Variable(_message.Message):
         type: Global___VariableType.ValueType = ...,
         levels: _abc.Iterable[_builtins.str] | None = ...,
         time_zone: _builtins.str = ...,
+        safe_high: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_safe_high", b"_safe_high", "safe_high", b"safe_high"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "levels", b"levels", "low", b"low", "name", b"name", "time_zone", b"time_zone", "type", b"type", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_safe_high", b"_safe_high", "high", b"high", "levels", b"levels", "low", b"low", "name", b"name", "safe_high", b"safe_high", "time_zone", b"time_zone", "type", b"type", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__safe_high: _TypeAlias = _typing.Literal["safe_high"]  # noqa: Y015
+    _WhichOneofArgType__safe_high: _TypeAlias = _typing.Literal["_safe_high", b"_safe_high"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__safe_high) -> _WhichOneofReturnType__safe_high | None: ...
 
 Global___Variable: _TypeAlias = Variable  # noqa: Y015
 

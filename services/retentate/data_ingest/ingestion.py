@@ -156,7 +156,7 @@ def _outcome(batch: Batch, bulk: dict[str, str], header: BatchHeader, job: Job) 
     return Outcome(
         "micrographs",
         headline + (f", and {len(notes):,} skipped" if notes else ""),
-        {},
+        {"origins": origins, "notes": notes[:_MAX_NOTES]},
         {},
         files={INDEX_FILE: batch.to_json()},
         bulk=bulk | {f"shards/{image.file}": image.shard for image in batch.images},

@@ -27,7 +27,7 @@ class TablesApi:
         name = checked_name(header.name or name_from_file(header.file_name))
         data = _content(requests, header)
         table, notes = _read(data, header)
-        for needed in header.needed_columns or table.columns:
+        for needed in header.needed_columns or (() if header.lenient else table.columns):
             table.column(needed)
 
         draft = Item(

@@ -9,7 +9,18 @@ from typing import Annotated
 
 import typer
 
-from retentate.cli import catalog, flux, flux_plant, flux_train, jobs, optimize, rsm, sem
+from retentate.cli import (
+    catalog,
+    distill,
+    flux,
+    flux_plant,
+    flux_train,
+    gan,
+    jobs,
+    optimize,
+    rsm,
+    sem,
+)
 from retentate.cli.demo import demo
 from retentate.cli.options import File, Json, Output, Reading, option, with_option_groups
 from retentate.cli.serve import serve
@@ -87,7 +98,9 @@ for command in (
     flux.app.command()(command)
 app.add_typer(flux.app, name="flux")
 app.add_typer(rsm.app, name="rsm")
+app.add_typer(distill.app, name="distill")
 app.add_typer(sem.app, name="sem")
+app.add_typer(gan.app, name="gan")
 app.command()(optimize.optimize)
 data = catalog.catalog_app("data", "datasets")
 data.command()(catalog.upload)

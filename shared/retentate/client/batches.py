@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
-from retentate.client.catalog import Catalog
+from retentate.client.catalog import Results
 from retentate.client.datasets import Datasets, ReadOptions
 from retentate.client.jobs import Jobs, job_options
 from retentate.client.requests import build
@@ -33,7 +33,7 @@ class BatchOptions(ReadOptions, total=False):
     info_bar_px: int | None
 
 
-class Batches(Catalog):
+class Batches(Results):
     def __init__(
         self, channels: Channels, datasets: Datasets, jobs: Jobs, progress: Progress
     ) -> None:

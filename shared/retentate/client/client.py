@@ -10,7 +10,9 @@ from retentate.client.batches import Batches
 from retentate.client.catalog import Results
 from retentate.client.connection import connect
 from retentate.client.datasets import Data, Datasets, ReadOptions
+from retentate.client.distill import Distill
 from retentate.client.flux import Flux
+from retentate.client.gan import Gan
 from retentate.client.jobs import Jobs, job_options
 from retentate.client.optimizer import Optimizer
 from retentate.client.prediction import predict_table
@@ -18,6 +20,7 @@ from retentate.client.result import Result
 from retentate.client.rsm import Rsm
 from retentate.client.sem import Sem
 from retentate.core.errors import NotFoundError
+from retentate.core.names import quoted
 from retentate.core.progress import Progress, ignore_progress
 from retentate.core.settings import load_settings
 from retentate.runtime.registry import SERVICES
@@ -67,8 +70,10 @@ class Client:
         self.rsm = Rsm(self._channels, self.data, self.jobs)
         self.batches = Batches(self._channels, self.data, self.jobs, progress)
         self.sem = Sem(self._channels, self.data, self.batches, self.jobs)
+        self.gan = Gan(self._channels, self.data, self.batches, self.jobs)
         optimizer = Optimizer(self._channels, self.jobs)
         self.optimize = optimizer.optimize
+        self.distill = Distill(self._channels, self.data, self.jobs, optimizer)
         self.plan_cleaning = optimizer.plan_cleaning
 
     def predict(
@@ -80,14 +85,15 @@ class Client:
         return predict_table(self._channels, item, self.data.table(points, needed, options))
 
     def open(self, reference: str) -> Result:
-        """Returns the model of this name or, if there is none, the result."""
-        try:
-            return self.models.open(reference)
-        except NotFoundError as no_model:
+        """Returns the model of this name or, if there is none, the result, or else the batch."""
+        missing = []
+        for catalog in (self.models, self.results, self.batches):
             try:
-                return self.results.open(reference)
-            except NotFoundError:
-                raise NotFoundError(str(no_model).replace("model", "model or result", 1)) from None
+                return catalog.open(reference)
+            except NotFoundError as error:
+                missing.append(str(error))
+        hint = next((text.partition("'.")[2] for text in missing if "Did you mean" in text), "")
+        raise NotFoundError(f"There is no model or result {quoted(reference)}.{hint}")
 
     def demo(
         self, folder: str | Path, *, seed: int = 0, name: str = "demo"

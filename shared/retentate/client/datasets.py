@@ -51,10 +51,13 @@ class Datasets(Catalog):
         name: str = "",
         simulated: bool = False,
         needed_columns: Sequence[str] = (),
+        lenient: bool = False,
         **options: Unpack[ReadOptions],
     ) -> Item:
-        """Stores a file or DataFrame. With `needed_columns`, faults in others are let through."""
-        header = TableHeader(name=name, simulated=simulated, needed_columns=needed_columns)
+        """Stores a file or DataFrame. `lenient` lets faults through, but for those in `needed_columns`."""
+        header = TableHeader(
+            name=name, simulated=simulated, needed_columns=needed_columns, lenient=lenient
+        )
         with typed_errors():
             return self._ingest.UploadTable(
                 self._messages(data, header, options), timeout=TRANSFER_TIMEOUT_S
@@ -71,7 +74,9 @@ class Datasets(Catalog):
     def reference(self, data: Data, needed_columns: Sequence[str], options: ReadOptions) -> str:
         """Returns the stored dataset that `data` means, uploading it first if need be."""
         needed = [name for name in needed_columns if name]
-        item = self._stored(data) or self.upload(data, needed_columns=needed, **options)
+        item = self._stored(data) or self.upload(
+            data, needed_columns=needed, lenient=True, **options
+        )
         return f"{item.name}@{item.version}"
 
     def table(self, data: Data, needed_columns: Sequence[str], options: ReadOptions) -> Table:

@@ -13,6 +13,7 @@ from retentate.simulate.fouling import balance_log
 from retentate.simulate.micrographs import write_batch
 from retentate.simulate.plant import flux_step_test, plant_log
 from retentate.simulate.rigs import whey_flux_lmh, whey_runs
+from retentate.simulate.still import Still
 
 if TYPE_CHECKING:
     from retentate.client.client import Client
@@ -131,6 +132,22 @@ def cleaning(client: "Client", name: str, seed: int) -> Result:
     )
 
 
+def distillation(client: "Client", name: str, seed: int) -> Result:
+    """Plans nine runs, takes simulated measurements, fits them, and traces purity against yield."""
+    design = client.rsm.design(
+        {"t1_degc": (100, 120), "t2_degc": (120, 140)},
+        design="factorial",
+        levels=3,
+        centre_points=0,
+        name=name,
+        seed=seed,
+    )
+    runs = Still.drawn(seed).runs(
+        design.tables["run_sheet"][["t1_degc", "t2_degc"]].to_numpy(), noise=0.01
+    )
+    return client.distill.fit(_stored(client, runs, name), seed=seed)
+
+
 def _micrographs(client: "Client", name: str, seed: int) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         write_batch(Path(scratch), (0, 2, 5, 8), images=4, seed=seed, shape=(480, 640))
@@ -150,6 +167,14 @@ def deposition(client: "Client", name: str, seed: int) -> Result:
     )
 
 
+def generator(client: "Client", name: str, seed: int) -> Result:
+    """A short training on those micrographs; a useful one takes 15 minutes."""
+    batch = name.removesuffix("generator") + "deposition"
+    return client.gan.train(
+        batch, condition="concentration", diameter="0.5 um", minutes=0.4, name=name, seed=seed
+    )
+
+
 STUDIES: dict[str, Callable[["Client", str, int], Result]] = {
     "fouling": fouling,
     "permeability": permeability,
@@ -159,5 +184,7 @@ STUDIES: dict[str, Callable[["Client", str, int], Result]] = {
     "surface": surface,
     "optimum": optimum,
     "cleaning": cleaning,
+    "distillation": distillation,
     "deposition": deposition,
+    "generator": generator,
 }

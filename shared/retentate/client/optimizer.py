@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from retentate.client.jobs import Jobs, job_options
 from retentate.client.requests import build
-from retentate.client.result import Result
+from retentate.client.result import Result, Stored, reference_of
 from retentate.client.specs import Spec, Specs, by_name, parse_specs
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
@@ -12,8 +12,6 @@ from retentate.runtime.channels import Channels
 from retentate.v1 import optimizer_pb2
 from retentate.v1.optimizer_pb2 import Goal, Range
 from retentate.v1.optimizer_pb2_grpc import OptimizerServiceStub
-
-Model = str | Result
 
 
 class Optimizer:
@@ -23,7 +21,7 @@ class Optimizer:
 
     def optimize(
         self,
-        models: Model | Sequence[Model],
+        models: Stored | Sequence[Stored],
         *,
         maximize: Specs = (),
         minimize: Specs = (),
@@ -73,7 +71,7 @@ class Optimizer:
 
     def plan_cleaning(
         self,
-        model: Model,
+        model: Stored,
         *,
         downtime: str,
         water: str = "",
@@ -99,9 +97,9 @@ class Optimizer:
         return OptimizerServiceStub(self._channels.to("optimizer"))
 
 
-def _references(models: Model | Sequence[Model]) -> list[str]:
+def _references(models: Stored | Sequence[Stored]) -> list[str]:
     listed = [models] if isinstance(models, str | Result) else models
-    return [model if isinstance(model, str) else model.reference for model in listed]
+    return list(map(reference_of, listed))
 
 
 def _target(spec: Spec) -> Goal:

@@ -3,12 +3,15 @@
 import functools
 import io
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from google.protobuf import json_format
 
+from retentate.core.files import write_many
+from retentate.core.formats import BULK_FILE
 from retentate.v1.catalog_pb2 import Item
 
 if TYPE_CHECKING:
@@ -22,7 +25,10 @@ def manifest_fields(item: Item) -> dict[str, Any]:
 class Result:
     """Its summary and tables are fetched when first used, so use them before the client closes."""
 
-    def __init__(self, item: Item, read: Callable[[str], bytes]) -> None:
+    def __init__(
+        self, item: Item, read: Callable[[str], bytes], front: "Callable[[], Result | None]"
+    ) -> None:
+        self._front = front
         self.item = item
         self._read = read
 
@@ -56,17 +62,37 @@ class Result:
         """The tables that a report folder has as CSV files, by name."""
         import pandas as pd
 
-        return {
+        tables = {
             name.removesuffix(".parquet"): pd.read_parquet(io.BytesIO(self._read(name)))
             for name in sorted(self.item.files)
             if name.endswith(".parquet") and name.removesuffix(".parquet").isidentifier()
         }
+        front = self._front() if self.item.type == "distillation" else None
+        return tables | ({"front": front.tables["pareto"]} if front else {})
 
     def write(self, folder: str | Path) -> Path:
-        """Writes report.html, result.json, the figures and the CSV tables. Returns the first."""
+        """Writes report.html, result.json, the figures, tables and any tiles. Returns the first."""
         from retentate.report.folder import write_report
 
         pictures = {
             name: self._read(name) for name in self.item.files if name.startswith("pictures/")
         }
-        return write_report(self.summary, self.tables, pictures, Path(folder))
+        report = write_report(self.summary, self.tables, pictures, Path(folder))
+        bulk = json.loads(self._read(BULK_FILE))["files"] if BULK_FILE in self.item.files else {}
+        exports = (name for name in bulk if re.fullmatch(r"exports/tiles/\d+\.png", name))
+        write_many(
+            Path(folder), ((name.removeprefix("exports/"), self._read(name)) for name in exports)
+        )
+        return report
+
+    def read(self, file: str) -> bytes:
+        """Returns one of the stored files."""
+        return self._read(file)
+
+
+# A stored thing, or its name.
+Stored = str | Result
+
+
+def reference_of(stored: Stored) -> str:
+    return stored if isinstance(stored, str) else stored.reference

@@ -88,7 +88,7 @@ class Rsm:
             units=read.get("units"),
         )
         numeric = [factor.name for factor in request.factors if not factor.levels]
-        # In a run sheet, labels such as 1, 2 and 2b must not be refused before its factors are known.
+        # The column's name picks a workbook's run sheet from among its other sheets.
         needed = [*request.responses, *numeric] or ["design (do not edit)"]
         request.dataset = self._datasets.reference(data, needed, read)
         return self._jobs.run(self._stub.FitSurface, request)

@@ -20,6 +20,8 @@ class Settings(BaseSettings):
     flux_model_server: str = ""
     rsm_designer_server: str = ""
     optimizer_server: str = ""
+    distillation_model_server: str = ""
+    image_gan_server: str = ""
     image_analytics_server: str = ""
     token: SecretStr = SecretStr("")
     tls_cert: Path | None = None

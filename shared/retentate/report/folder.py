@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -64,6 +65,19 @@ def write_index(summaries: Mapping[str, Summary], folder: Path) -> Path:
     page = _TEMPLATES.get_template("index.html").render(title="Demo", entries=entries)
     write_folder(folder, {"index.html": page.encode()})
     return folder / "index.html"
+
+
+def write_quiz(pictures: Mapping[str, bytes], examples: Mapping[str, bytes], folder: Path) -> Path:
+    """Writes a page that holds no answer. `pictures` has PNG files by code, and `examples` by kind."""
+    nonce = secrets.token_hex(8)
+    page = _TEMPLATES.get_template("quiz.html").render(
+        title="Real or generated?",
+        nonce=nonce,
+        pictures={code: base64.b64encode(png).decode() for code, png in pictures.items()},
+        examples={kind: base64.b64encode(png).decode() for kind, png in examples.items()},
+    )
+    write_folder(folder, {"quiz.html": page.encode()})
+    return folder / "quiz.html"
 
 
 def _images(chart: Chart, *, simulated: bool) -> dict[str, bytes]:

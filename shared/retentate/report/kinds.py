@@ -16,8 +16,13 @@ _TYPES = (
     "surface",
     "optimum",
     "cleaning",
+    "distillation",
     "deposition",
     "detector",
+    "micrographs",
+    "generator",
+    "quiz",
+    "quiz_score",
 )
 
 

@@ -95,6 +95,8 @@ class Job:
     def __init__(self, platform: Platform, record: JobRecord, progress: Progress) -> None:
         self.id = record.id
         self.progress = progress
+        # A prefix for objects that outlive an attempt. They are deleted when the job ends.
+        self.scratch = scratch_prefix(record.id)
         self.peers = platform.peers
         self.repository = platform.repository
         self.objects, self.events = platform.objects, platform.events
@@ -140,6 +142,10 @@ class Job:
             inputs=list(map(reference_to, self._inputs.values())),
             simulated=outcome.simulated or any(item.simulated for item in self._inputs.values()),
         )
+
+
+def scratch_prefix(job_id: str) -> str:
+    return f"scratch/{job_id}/"
 
 
 def _ended(records: list[JobRecord], step: str, progress: tuple[float, float]) -> list[JobRecord]:

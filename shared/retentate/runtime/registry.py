@@ -40,8 +40,14 @@ SERVICES = {
     "optimizer": ServiceEntry(
         {"retentate.v1.OptimizerService": "retentate.v1.optimizer_pb2"}, 50054
     ),
+    "distillation-model": ServiceEntry(
+        {"retentate.v1.DistillationModelService": "retentate.v1.distillation_model_pb2"}, 50055
+    ),
+    "image-gan": ServiceEntry(
+        {"retentate.v1.ImageGanService": "retentate.v1.image_gan_pb2"}, 50056
+    ),
     "image-analytics": ServiceEntry(
-        {"retentate.v1.ImageAnalyticsService": "retentate.v1.image_analytics_pb2"}, 50056
+        {"retentate.v1.ImageAnalyticsService": "retentate.v1.image_analytics_pb2"}, 50057
     ),
 }
 

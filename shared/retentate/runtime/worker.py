@@ -12,7 +12,7 @@ from google.protobuf import descriptor_pool, json_format, message_factory
 
 from retentate.core.errors import CancelledError, NotFoundError, RetentateError, UnavailableError
 from retentate.core.ports import Delivery, WorkQueue
-from retentate.runtime.job import Job, Outcome, Waiting, plain
+from retentate.runtime.job import Job, Outcome, Waiting, plain, scratch_prefix
 from retentate.runtime.ledger import end, is_done, is_held
 from retentate.runtime.platform import Platform
 from retentate.runtime.registry import Service
@@ -86,6 +86,9 @@ class _Attempt:
                 heartbeat.join()
             record = self._change_if_ours(settle)
         if is_done(record):
+            objects = self._worker.platform.objects
+            for entry in [] if record.parent else objects.entries(scratch_prefix(record.id)):
+                objects.delete(entry.key)
             self._delivery.finish()
         else:
             self._delivery.release(_BEAT_S if record.waiting_for else _RETRY_DELAY_S)

@@ -32,6 +32,7 @@ def analyze_batch(request: AnalyzeBatchRequest, job: Job) -> Outcome:
     if request.counts:
         batch = _with_counts(batch, job.table(request.counts))
     columns = list(map(batch.condition, request.conditions)) or comparison.default_columns(batch)
+    columns = [] if request.ungrouped else columns
     detector, model = Detector.named(job.repository, detection)
     sizing = size_up(
         batch,

@@ -147,6 +147,11 @@ class JointModel:
         return find_column(wanted, list(self._shared), "the models' inputs")
 
 
+def _searchable(variable: Variable) -> Floats:
+    limit = variable.safe_high if variable.HasField("safe_high") else np.inf
+    return np.array([variable.low, min(variable.high, limit)])
+
+
 def _setting(
     name: str, variables: list[Variable], bound: optimizer_pb2.Range, integer: bool
 ) -> Setting:
@@ -175,9 +180,9 @@ def _setting(
 
     ends = np.array(
         [
-            convert(np.array([v.low, v.high]), v.unit, first.unit, name)
+            convert(_searchable(v), v.unit, first.unit, name)
             if v.unit and first.unit
-            else (v.low, v.high)
+            else _searchable(v)
             for v in variables
         ]
     )

@@ -17,7 +17,8 @@ from retentate.image_analytics.domain.detector.network import (
 )
 from retentate.image_analytics.domain.particles import Particles
 
-THRESHOLD = 0.35
+# The mean of eight looks has lower peaks, and far fewer by chance.
+_THRESHOLD, _CLOSE_THRESHOLD = 0.4, 0.27
 MIN_DIAMETER_PX = 3.0
 # Larger images are cut up, with more overlap than the network can see across.
 _WINDOW_PX, _OVERLAP_PX = 1536, 48
@@ -49,15 +50,15 @@ def detect(
     diameter_px: float,
     *,
     dark: bool = False,
-    threshold: float = THRESHOLD,
+    threshold: float | None = None,
     quick: bool = False,
 ) -> Particles:
     """`quick` gives a small image only the one look that a large image gets."""
     scale = DIAMETER_PX / diameter_px
     closely = not quick and pixels.size * scale**2 < _SMALL_PX
     working = standardised(resized(pixels, scale * (_CLOSER if closely else 1)))
-    look = _mean_maps if closely else _maps
-    found = _decode(look(network, -working if dark else working), threshold)
+    look, usual = (_mean_maps, _CLOSE_THRESHOLD) if closely else (_maps, _THRESHOLD)
+    found = _decode(look(network, -working if dark else working), threshold or usual)
     scales = np.divide(pixels.shape[::-1], working.shape[::-1])
     centres = np.clip((found.centres + 0.5) * scales - 0.5, 0, np.subtract(pixels.shape[::-1], 1))
     return Particles(centres, found.diameters_px * scales.mean(), found.scores)

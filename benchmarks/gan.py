@@ -1,0 +1,151 @@
+"""Trains a generator on simulated batches, and compares its tiles with fresh simulated ones.
+
+Cases: `default`; `paper`; `gap`, which leaves 5 mg/L out of training; and `real`, which draws the beads
+over a real membrane. KID uses ResNet-18's features, which are downloaded, and needs the `bench` extra.
+"""
+
+import argparse
+import functools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from benchmarks import sem_data
+from retentate.client import Client
+from retentate.image_analytics.domain.detector.inference import detect
+from retentate.image_analytics.domain.detector.network import SHIPPED, Network
+from retentate.image_gan.domain.crops import paper_tiles
+from retentate.image_gan.domain.generator import Blueprint, Generator
+from retentate.image_gan.domain.likeness import sheet
+from retentate.imaging.png import png_bytes
+from retentate.simulate.micrographs import PIXEL_SIZE_NM, micrograph
+
+CONCENTRATIONS, IMAGES, SIDE_PX, KID_TILES = (0, 2, 5, 8), 24, 200, 125
+NETWORK = Network.from_bytes(SHIPPED.read_bytes())
+
+
+@functools.cache
+def membrane():
+    return sem_data.bare("membrane cross-section")[260:] * np.float32(0.75 / 255)
+
+
+def image(case, concentration, seed):
+    return micrograph(concentration, seed, background=membrane() if case == "real" else None)
+
+
+def fresh_tiles(case, concentration, count):
+    """A few from each image, so that the scatter between images is well sampled."""
+    rng, tiles = np.random.default_rng(concentration), []
+    while len(tiles) < count:
+        seed = 10**6 + len(tiles)
+        if case == "paper":
+            drawn = micrograph(concentration, seed)
+            tiles += paper_tiles(
+                drawn.pixels, np.column_stack([drawn.centres, np.full(len(drawn.centres), 8)])
+            )
+        elif case == "real":
+            top, left = rng.integers(np.subtract(membrane().shape, SIDE_PX))
+            piece = membrane()[top : top + SIDE_PX, left : left + SIDE_PX]
+            tiles.append(micrograph(concentration, seed, background=piece).pixels)
+        else:
+            tiles.append(micrograph(concentration, seed, (SIDE_PX, SIDE_PX)).pixels)
+    return tiles[:count]
+
+
+def trained(case, minutes, out):
+    with tempfile.TemporaryDirectory() as scratch, Client(home=Path(scratch) / "home") as client:
+        for concentration in set(CONCENTRATIONS) - ({5} if case == "gap" else set()):
+            (folder := Path(scratch) / f"run/{concentration} mg_L").mkdir(parents=True)
+            for seed in range(IMAGES):
+                data = png_bytes(
+                    image(case, concentration, seed).pixels, "simulated", PIXEL_SIZE_NM
+                )
+                (folder / f"{seed}.png").write_bytes(data)
+        preset = "paper" if case == "paper" else "default"
+        model = client.gan.train(
+            folder.parent,
+            condition="concentration",
+            diameter="0.5 um",
+            minutes=minutes,
+            preset=preset,
+        )
+        print(
+            f"{case}: {model.summary['training']['steps']:,} steps in {minutes:g} minutes",
+            flush=True,
+        )
+        if out:
+            model.write(out)
+            client.models.download(model.reference, out / "stored")
+        blueprint = Blueprint.from_json(model.read("model/blueprint.json"))
+        return Generator.load(blueprint, model.read("model/weights.safetensors"))
+
+
+def features(tiles):
+    from transformers import ResNetModel, logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    backbone = ResNetModel.from_pretrained("microsoft/resnet-18").eval()
+    pixels = (torch.tensor(np.array(tiles))[:, None] / 255 - 0.449) / 0.226
+    with torch.inference_mode():
+        parts = [
+            backbone(part.expand(-1, 3, -1, -1)).pooler_output.flatten(1)
+            for part in pixels.split(16)
+        ]
+    return torch.cat(parts).double().numpy()
+
+
+def kid(first, second):
+    """The unbiased squared MMD under a cubic kernel (Bińkowski and others, 2018)."""
+
+    def mean_kernel(a, b):
+        values = (a @ b.T / a.shape[1] + 1) ** 3
+        return values[~np.eye(len(a), dtype=bool)].mean() if a is b else values.mean()
+
+    return mean_kernel(first, first) + mean_kernel(second, second) - 2 * mean_kernel(first, second)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=["default", "paper", "gap", "real"])
+    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--tiles", type=int, default=2000)
+    parser.add_argument("--out", type=Path, help="a folder for the report and a sheet of tiles")
+    options = parser.parse_args()
+    generator, paper = trained(options.case, options.minutes, options.out), options.case == "paper"
+    count, kept, rows = 2 * KID_TILES if paper else options.tiles, ([], [], []), []
+    print(
+        "| mg/L | Real mean | Generated | Ratio | Real SD | Generated | Ratio "
+        "|\n|---|---|---|---|---|---|---|"
+    )
+    for concentration in (5,) if options.case == "gap" else CONCENTRATIONS:
+        real = fresh_tiles(options.case, concentration, count)
+        own = [generator.tile(concentration, SIDE_PX, [concentration, n])[0] for n in range(count)]
+        a, b = (
+            np.array(
+                [
+                    len(detect(NETWORK, tile, 5.8 if paper else 8, dark=paper, quick=True))
+                    for tile in tiles
+                ]
+            )
+            for tiles in (real, own)
+        )
+        print(
+            f"| {concentration} | {a.mean():.2f} | {b.mean():.2f} | {b.mean() / max(a.mean(), 1e-9):.3f} "
+            f"| {a.std():.2f} | {b.std():.2f} | {b.std() / max(a.std(), 1e-9):.2f} |",
+            flush=True,
+        )
+        for pile, tiles in zip(kept, (real, own, real[KID_TILES:]), strict=True):
+            pile += tiles[:KID_TILES]
+        rows.append(real[:2] + own[:2])
+    if options.out:
+        Image.fromarray(sheet(rows)).save(options.out / "real-and-generated.png", optimize=True)
+    real, own, more = map(features, kept)
+    print(f"KID: {kid(real, own):.4f}; real against real: {kid(real, more):.4f}")
+
+
+if __name__ == "__main__":
+    main()

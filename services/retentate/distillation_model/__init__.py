@@ -1,0 +1,1 @@
+"""Molecular distillation in stages."""

@@ -1,0 +1,1 @@
+"""The physical model, its calibration, and the paper's networks."""

@@ -1,0 +1,175 @@
+"""Fits the hybrid to runs as a Bayesian would, with Laplace's approximation for what stays uncertain."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.optimize import least_squares
+from scipy.special import expit, logit
+
+from retentate.core.arrays import Floats
+from retentate.distillation_model.domain.case import Case
+from retentate.distillation_model.domain.hybrid import Hybrid
+from retentate.distillation_model.domain.quantities import quantities
+from retentate.distillation_model.domain.runs import Runs
+
+# A measurement's error is taken to be a share of its value plus this.
+_FLOOR = 0.02
+_TYPICAL_NOISE, _NOISE_SPREAD = 0.012, 0.8
+_TYPICAL_CORRECTION, _CORRECTION_SPREAD = 0.02, 1.0
+_NUDGE = 1e-6
+_VALUES_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """`spread` has a row for each independent direction of the parameters' uncertainty."""
+
+    hybrid: Hybrid
+    parameters: Floats
+    spread: Floats
+    noise: float
+    freedom: float
+
+    def values(self, names: list[str], temperatures_degc: Floats) -> Floats:
+        return np.asarray(
+            _measured(self.hybrid, names, self.parameters[None], temperatures_degc)[0]
+        )
+
+    def interval(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
+        """The 95% limits of a new measurement, which stay between 0 and 1."""
+        sets = self.parameters + np.vstack([np.zeros(self.hybrid.size), 0.01 * self.spread])
+        pieces = np.array_split(
+            temperatures_degc, len(temperatures_degc) * len(sets) // _VALUES_AT_ONCE + 1
+        )
+        found = np.concatenate(
+            [_measured(self.hybrid, names, sets, piece) for piece in pieces], axis=1
+        )
+        odds = logit(found.clip(1e-12, 1 - 1e-12))
+        factor = stats.t.ppf(0.975, self.freedom)
+        doubt = factor * 100 * np.linalg.norm(odds[1:] - odds[0], axis=0)
+        scatter = factor * self.noise * (found[0] + _FLOOR)
+        below, above = (
+            np.hypot(expit(odds[0] + sign * doubt) - found[0], scatter) for sign in (-1, 1)
+        )
+        return np.maximum(found[0] - below, 0), np.minimum(found[0] + above, 1)
+
+    def stored(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("parameters", "spread", "noise", "freedom")}
+        return own | {
+            name: getattr(self.hybrid, name)
+            for name in ("ranges_degc", "feed_is_known", "correction")
+        }
+
+    @classmethod
+    def restored(cls, case: Case, fields: dict[str, Any]) -> "Calibrated":
+        hybrid = Hybrid(
+            case, np.array(fields["ranges_degc"]), fields["feed_is_known"], fields["correction"]
+        )
+        return cls(
+            hybrid,
+            np.array(fields["parameters"]),
+            np.array(fields["spread"]),
+            fields["noise"],
+            fields["freedom"],
+        )
+
+
+def calibrate(case: Case, runs: Runs, *, feed_is_known: bool, corrected: bool) -> Calibrated:
+    """Alternates between the parameters and the sizes of the noise and the correction."""
+    settings = runs.temperatures_degc
+    ranges = np.column_stack([settings.min(axis=0), settings.max(axis=0)])
+    written = np.array([stage.range_degc for stage in case.stages])
+    # Runs inside the case's ranges are corrected over those, so that the doubt between them is kept.
+    inside = (ranges[:, :1] >= written[:, :1] - 5) & (ranges[:, 1:] <= written[:, 1:] + 5)
+    hybrid = Hybrid(
+        case, np.where(inside, written, ranges), feed_is_known, _TYPICAL_CORRECTION * corrected
+    )
+    known = np.isfinite(runs.values)
+    targets = np.log(runs.values[known] + _FLOOR)
+
+    def misfits(sets: Floats) -> Floats:
+        return np.asarray(
+            np.log(_measured(hybrid, runs.names, sets, settings)[:, known] + _FLOOR) - targets
+        )
+
+    def slopes(parameters: Floats) -> Floats:
+        found = misfits(
+            parameters + np.vstack([np.zeros(hybrid.size), _NUDGE * np.eye(hybrid.size)])
+        )
+        return np.asarray((found[1:] - found[0]).T / _NUDGE)
+
+    def fitted(start: Floats, noise: float) -> Floats:
+        def residuals(parameters: Floats) -> Floats:
+            return np.concatenate([misfits(parameters[None])[0] / noise, parameters])
+
+        def jacobian(parameters: Floats) -> Floats:
+            return np.vstack([slopes(parameters) / noise, np.eye(hybrid.size)])
+
+        return np.asarray(least_squares(residuals, start, jacobian, ftol=1e-4, max_nfev=60).x)
+
+    # A plant's size is unknown, so the overall rate is scanned first.
+    starts = np.outer(np.linspace(-4, 4, 33), np.eye(hybrid.size)[0])
+    parameters, noise = (
+        fitted(starts[(misfits(starts) ** 2).sum(axis=1).argmin()], 0.05),
+        _TYPICAL_NOISE,
+    )
+    network = np.arange(hybrid.size) >= hybrid.size - hybrid.weight_count
+    for _ in range(2):
+        parameters = fitted(parameters, noise)
+        jacobian = slopes(parameters)
+        noise, growth, noise_doubt = _sizes(
+            jacobian,
+            jacobian @ parameters - misfits(parameters[None])[0],
+            network,
+            hybrid.correction,
+        )
+        hybrid, parameters = (
+            replace(hybrid, correction=hybrid.correction * growth),
+            np.where(network, parameters / growth, parameters),
+        )
+    parameters = fitted(parameters, noise)
+    jacobian = slopes(parameters) / noise
+    spread = np.linalg.inv(np.linalg.cholesky(jacobian.T @ jacobian + np.eye(hybrid.size)))
+    return Calibrated(hybrid, parameters, spread, noise, max(0.5 / noise_doubt**2, 3))
+
+
+def _sizes(
+    jacobian: Floats, data: Floats, network: Any, correction: float
+) -> tuple[float, float, float]:
+    """Returns the noise, the factor for the correction, and the doubt in the noise's log.
+
+    They are posterior means over a grid, from the evidence of the model linearised here.
+    """
+    noises = np.geomspace(5e-4, 0.5, 50)
+    sizes = np.geomspace(2e-3, 1, 12) if correction else np.array([_TYPICAL_CORRECTION])
+    logs = []
+    for size in sizes:
+        bases, singular, _ = np.linalg.svd(
+            jacobian * np.where(network, size / (correction or 1), 1), full_matrices=False
+        )
+        along, variances = bases.T @ data, singular**2 + noises[:, None] ** 2
+        rest = (data @ data - along @ along) / noises**2 + 2 * (len(data) - len(along)) * np.log(
+            noises
+        )
+        logs.append(-((along**2 / variances + np.log(variances)).sum(axis=1) + rest) / 2)
+    prior = stats.t.logpdf(np.log(noises / _TYPICAL_NOISE) / _NOISE_SPREAD, 5)
+    prior = (
+        prior + stats.t.logpdf(np.log(sizes / _TYPICAL_CORRECTION) / _CORRECTION_SPREAD, 5)[:, None]
+    )
+    weights = np.exp(logs + prior - np.max(logs + prior))
+    weights /= weights.sum()
+    log_noise = weights.sum(axis=0) @ np.log(noises)
+    doubt = np.sqrt(weights.sum(axis=0) @ (np.log(noises) - log_noise) ** 2)
+    size = np.exp(weights.sum(axis=1) @ np.log(sizes))
+    return (
+        float(np.exp(log_noise)),
+        float(size / correction) if correction else 1.0,
+        max(float(doubt), 0.01),
+    )
+
+
+def _measured(hybrid: Hybrid, names: list[str], sets: Floats, temperatures_degc: Floats) -> Floats:
+    streams, named = hybrid.streams(sets, temperatures_degc), quantities(hybrid.case)
+    return np.stack([named[name].of(streams) for name in names], axis=-1)

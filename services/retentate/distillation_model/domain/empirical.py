@@ -1,0 +1,136 @@
+"""The models that know no physics: the paper's networks, and a quadratic surface."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.distillation_model.domain.case import Case
+from retentate.distillation_model.domain.quantities import quantities
+from retentate.distillation_model.domain.runs import Runs
+from retentate.nn.network import MinMax, Network
+from retentate.nn.training import Recipe, train
+
+NETWORKS = ("a", "b", "b-residue")
+RESTARTS = 3
+# Table 1 of the paper: alternative B's first stage, and every other network.
+_FIRST_STAGE_UNITS, _UNITS = 6, 10
+
+
+@dataclass(frozen=True)
+class Part:
+    """Gives `outputs` from `inputs`, which are temperatures (by stage) or earlier parts' outputs."""
+
+    inputs: list[str]
+    outputs: list[str]
+    arrays: dict[str, Any]
+
+    def at(self, known: dict[str, Floats]) -> Floats:
+        x, arrays = np.column_stack([known[name] for name in self.inputs]), self.arrays
+        if "coefficients" in arrays:
+            return np.asarray(_terms(MinMax(*arrays["x_scale"]).apply(x)) @ arrays["coefficients"])
+        return Network.from_arrays(arrays).predict(x)
+
+
+@dataclass(frozen=True)
+class Empirical:
+    """`margins` holds each output's 95% half-width, from its leave-one-out errors."""
+
+    parts: list[Part]
+    margins: dict[str, float]
+
+    def columns(self, temperatures_degc: Floats) -> dict[str, Floats]:
+        known = {str(stage): column for stage, column in enumerate(temperatures_degc.T)}
+        for part in self.parts:
+            known |= dict(zip(part.outputs, part.at(known).clip(0, 1).T, strict=True))
+        # The distillates cannot add up to more than the feed.
+        flows = [name for name in known if name[0] == "d" and name.endswith("_f")]
+        excess = np.maximum(sum(known[name] for name in flows), 1)
+        return known | {name: known[name] / excess for name in flows}
+
+    def values(self, names: list[str], temperatures_degc: Floats) -> Floats:
+        known = self.columns(temperatures_degc)
+        return np.column_stack(
+            [known.get(name, np.full(len(temperatures_degc), np.nan)) for name in names]
+        )
+
+    def interval(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
+        values, margins = (
+            self.values(names, temperatures_degc),
+            np.array([self.margins[n] for n in names]),
+        )
+        return (values - margins).clip(0, 1), (values + margins).clip(0, 1)
+
+    @classmethod
+    def restored(cls, fields: dict[str, Any]) -> "Empirical":
+        def array(name: str, value: Any) -> Any:
+            if name in ("activation", "sizes"):
+                return np.array(value, np.uint8 if name == "activation" else int)
+            return np.nan_to_num(np.array(value, float), nan=np.inf)  # JSON has no infinity
+
+        parts = [
+            Part(p["inputs"], p["outputs"], {k: array(k, v) for k, v in p["arrays"].items()})
+            for p in fields["parts"]
+        ]
+        return cls(
+            parts, {name: np.nan if v is None else v for name, v in fields["margins"].items()}
+        )
+
+
+def fit_empirical(
+    method: str, case: Case, runs: Runs, seed: int, units: int | None = None
+) -> Empirical:
+    """Outputs that were measured in different runs get networks of their own."""
+    stages, named, model = (
+        [str(n) for n in range(len(case.stages))],
+        quantities(case),
+        Empirical([], {}),
+    )
+    staged = method.startswith("b")
+    groups: dict[tuple[int, bytes], list[int]] = {}
+    for index, name in enumerate(runs.names):
+        if (measured := np.isfinite(runs.values[:, index])).any():
+            groups.setdefault((named[name].stage * staged, measured.tobytes()), []).append(index)
+    for (stage, _), members in sorted(groups.items()):
+        known, rows = model.columns(runs.temperatures_degc), np.isfinite(runs.values[:, members[0]])
+        inputs = [str(stage)] if staged else stages
+        if method == "b-residue":  # the residue is what the earlier distillates leave
+            earlier = [name for name in known if name in named and named[name].stage < stage]
+            inputs += earlier or stages[:stage]
+        x, y = (
+            np.column_stack([known[name] for name in inputs])[rows],
+            runs.values[rows][:, members],
+        )
+        if method == "quadratic":
+            scale = MinMax.of(x)
+            arrays = {
+                "x_scale": np.array([scale.centre, scale.half_range]),
+                "coefficients": _quadratic(scale.apply(x), y),
+            }
+        else:
+            hidden = units or (_FIRST_STAGE_UNITS if staged and not stage else _UNITS)
+            arrays = train(
+                x, y, Recipe((hidden,), epochs=60, restarts=RESTARTS), seed
+            ).network.to_arrays()
+        model = replace(
+            model, parts=[*model.parts, Part(inputs, [runs.names[m] for m in members], arrays)]
+        )
+    return model
+
+
+def _terms(coded: Floats) -> Floats:
+    pairs = itertools.combinations_with_replacement(coded.T, 2)
+    return np.column_stack([np.ones(len(coded)), coded, *(a * b for a, b in pairs)])
+
+
+def _quadratic(coded: Floats, y: Floats) -> Floats:
+    """With too few runs to fix every term, it takes the least curved surface that fits."""
+    terms = _terms(coded)
+    damping = np.diag(np.where(np.arange(terms.shape[1]) > coded.shape[1], 1e-4, 1e-7))
+    return np.asarray(
+        np.linalg.lstsq(
+            np.vstack([terms, damping]), np.vstack([y, np.zeros((len(damping), y.shape[1]))])
+        )[0]
+    )

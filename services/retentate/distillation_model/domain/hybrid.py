@@ -1,0 +1,115 @@
+"""The physical model with adjustable constants, and a small network that corrects it.
+
+The network adds to the logit of each component's split in each stage. So whatever it learns, every
+kilogram still leaves by exactly one stream.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.constants import zero_Celsius
+from scipy.special import expit
+
+from retentate.core.arrays import Floats
+from retentate.distillation_model.domain import evaporator
+from retentate.distillation_model.domain.case import Case
+
+# The priors' standard deviations. Rates, volatilities and the feed's shares are in natural logs.
+_SHARED_RATE, _STAGE_RATE = 1.5, 0.4
+_VOLATILITY = {"measured": 0.25, "estimated": 0.6}
+_SHARED_SLOPE_K, _STAGE_SLOPE_K, _COMPONENT_SLOPE_K = 1500, 700, 900
+_SELECTIVITY, _UNKNOWN_FEED, _KNOWN_FEED = 0.12, 0.25, 0.01
+_TYPICAL_ENTRAINMENT, _ENTRAINMENT = 0.008, 1.2
+# Each stage's hidden units are tanh steps, at these places in its own temperature's range.
+_UNIT_PLACES = np.array([-0.9, -0.3, 0.3, 0.9])
+
+
+@dataclass(frozen=True)
+class Hybrid:
+    """Its parameters are standard normal in the prior, and all zero for the case as it is written.
+
+    Attributes:
+        ranges_degc: Each stage's lowest and highest temperature, which place the hidden units.
+        correction: The prior size of the network's output; 0 leaves the physics alone.
+    """
+
+    case: Case
+    ranges_degc: Floats
+    feed_is_known: bool
+    correction: float
+
+    @functools.cached_property
+    def _sizes(self) -> list[int]:
+        components, stages = len(self.case.components), len(self.case.stages)
+        weights = sum(2 * (len(_UNIT_PLACES) + 1 + stage) for stage in range(stages))
+        return [2, 4 * stages, components, components, components, weights]
+
+    @property
+    def size(self) -> int:
+        return sum(self._sizes)
+
+    @property
+    def weight_count(self) -> int:
+        """The network's weights are the last of the parameters."""
+        return self._sizes[-1]
+
+    def streams(self, parameters: Floats, temperatures_degc: Floats) -> Floats:
+        """From (sets, size) and (settings, stages) to (sets, settings, stages + 1, components)."""
+        case = self.case
+        shared, staged, volatility, slope, shares, weights = np.split(
+            parameters[:, None], np.cumsum(self._sizes)[:-1], axis=-1
+        )
+        flows = case.feed * np.exp(shares * (_KNOWN_FEED if self.feed_is_known else _UNKNOWN_FEED))
+        flows = flows / flows.sum(-1, keepdims=True) * np.ones((len(temperatures_degc), 1))
+        volatility = volatility * [_VOLATILITY[component.basis] for component in case.components]
+        product = np.array([component.product for component in case.components]) - 0.5
+        middles = self.ranges_degc.mean(axis=1)
+        coded = (temperatures_degc - middles) / np.maximum(np.ptp(self.ranges_degc, axis=1) / 2, 5)
+        streams = []
+        for number, stage in enumerate(case.stages):
+            rate, own_slope, selectivity, splash = np.split(
+                staged[..., 4 * number : 4 * number + 4], 4, axis=-1
+            )
+            temperature = temperatures_degc[:, number]
+            heat = 1 / (middles.mean() + zero_Celsius) - 1 / (temperature[:, None] + zero_Celsius)
+            own_heat = 1 / (middles[number] + zero_Celsius) - 1 / (
+                temperature[:, None] + zero_Celsius
+            )
+            logs = evaporator.log_capacities(case, stage, temperature) + volatility
+            logs += (
+                heat * (_SHARED_SLOPE_K * shared[..., 1:] + _COMPONENT_SLOPE_K * slope)
+                + own_heat * _STAGE_SLOPE_K * own_slope
+            )
+            # Diffusion in the film evens out the components' rates.
+            logs += _SELECTIVITY * selectivity * (logs - logs.max(-1, keepdims=True))
+            logs += _SHARED_RATE * shared[..., :1] + _STAGE_RATE * rate
+            exponent = evaporator.depletion(
+                flows / evaporator.molar_masses(case), np.exp(logs.clip(-80, 40))
+            )
+            evaporated = (-flows * np.expm1(-exponent)).sum(-1, keepdims=True) / flows.sum(
+                -1, keepdims=True
+            )
+            exponent = np.clip(
+                exponent + _TYPICAL_ENTRAINMENT * np.exp(_ENTRAINMENT * splash) * evaporated,
+                1e-200,
+                30,
+            )
+
+            hidden = np.column_stack(
+                [
+                    np.tanh(1.5 * (coded[:, number, None] - _UNIT_PLACES)) / 2,
+                    np.ones(len(coded)),
+                    np.tanh(coded[:, :number]),
+                ]
+            )
+            own, weights = np.split(weights, [2 * hidden.shape[1]], axis=-1)
+            everything, favour = (
+                (part * hidden).sum(-1, keepdims=True) for part in np.split(own, 2, axis=-1)
+            )
+            logit = np.log(np.expm1(exponent)) + self.correction * (
+                everything + 2 * product * favour
+            )
+            streams.append(flows * expit(logit))
+            flows = flows * expit(-logit)
+        return np.stack([*streams, flows], axis=-2)

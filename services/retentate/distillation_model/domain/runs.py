@@ -1,0 +1,157 @@
+"""A table of runs, as fractions, with the impossible ones refused."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from retentate.core.arrays import Flags, Floats
+from retentate.core.errors import InputError
+from retentate.core.names import listed, split_suffix, suggestion
+from retentate.core.table import Table
+from retentate.core.units import convertible
+from retentate.core.wording import joined
+from retentate.distillation_model.domain.case import HIGHEST_DEGC, LOWEST_DEGC, Case
+from retentate.distillation_model.domain.quantities import (
+    quantities,
+    temperature_names,
+    usual_names,
+)
+
+MIN_RUNS, MAX_RUNS, MAX_VALUES = 3, 1000, 20_000
+# Measured shares may pass their whole by this much before a run is called impossible.
+_SLACK = 0.02
+
+
+@dataclass(frozen=True)
+class Runs:
+    """`values` has a column for each of `names`, with NaN where it was not measured."""
+
+    temperatures_degc: Floats
+    names: list[str]
+    values: Floats
+    rows: Floats
+    notes: list[str] = field(default_factory=list)
+
+    def take(self, chosen: Flags) -> "Runs":
+        return replace(
+            self,
+            temperatures_degc=self.temperatures_degc[chosen],
+            values=self.values[chosen],
+            rows=self.rows[chosen],
+        )
+
+
+def read_runs(table: Table, case: Case, *, feed_is_known: bool) -> Runs:
+    columns: dict[str, str] = {}
+    for column in table.columns:
+        if columns.setdefault(_key(column), column) != column:
+            raise InputError(f"{table.source} has both {listed([columns[_key(column)], column])}.")
+    found = {name: columns[_key(name)] for name in quantities(case) if _key(name) in columns}
+    measured = {name: _fractions(table, column) for name, column in found.items()}
+    measured = {name: values for name, values in measured.items() if np.isfinite(values).any()}
+    if not measured:
+        raise InputError(
+            f"{table.source} has no values under any of {listed(usual_names(case))}. Its columns "
+            f"are {listed(list(table.columns))}."
+        )
+    values = np.column_stack(list(measured.values()))
+    made = np.asarray(np.isfinite(values).any(axis=1))
+    temperatures = np.column_stack(
+        [_celsius(table, columns.get(_key(name), name)) for name in temperature_names(case)]
+    )
+    sane = (temperatures >= LOWEST_DEGC) & (temperatures <= HIGHEST_DEGC)
+    _refuse(
+        table,
+        made & ~sane.all(axis=1),
+        f"lacks a temperature from {LOWEST_DEGC} to {HIGHEST_DEGC} °C",
+    )
+    _check_balances(table, case, measured, feed_is_known=feed_is_known)
+    if not MIN_RUNS <= made.sum() <= MAX_RUNS or values[made].size > MAX_VALUES:
+        raise InputError(
+            f"A fit takes {MIN_RUNS} to {MAX_RUNS:,} measured runs and {MAX_VALUES:,} values, and "
+            f"{table.source} has {made.sum():,} runs."
+        )
+
+    notes = [f"Row {joined(table.rows[~made])} had no measurement."] * bool((~made).any())
+    for key, column in columns.items():
+        if column not in found.values() and re.search(r"[dr]\d", key):
+            notes.append(f"The column {column} was not used.{suggestion(column, quantities(case))}")
+    return Runs(temperatures, list(measured), values, table.rows.astype(float), notes).take(made)
+
+
+def _key(column: str) -> str:
+    """`D2/F (%)` is d2_f, and `T1 (°C)` is t1_degc."""
+    bare = re.sub(r"[\W_]", "", split_suffix(column)[0].lower().replace("ω", "omega"))
+    return re.sub(r"(pct|percent)$|(?<=^t\d)(degc|degf|c|k)$", "", bare)
+
+
+def _celsius(table: Table, column: str) -> Floats:
+    return table.numbers(column, "degC" if convertible(table.column(column).unit, "degC") else None)
+
+
+def _fractions(table: Table, column: str) -> Floats:
+    """A column is in per cent if it says so, or if most of it is above 1."""
+    if table.columns[column].values.null_count == len(table.rows):
+        return np.full(len(table.rows), np.nan)
+    values, unit = table.numbers(column), table.column(column).unit.lower()
+    if (
+        "%" in column + unit
+        or unit in ("pct", "percent")
+        or np.mean(values[np.isfinite(values)] > 1) > 0.5
+    ):
+        low, high = values[values > 1].min(initial=np.inf), values[values > 1].max(initial=0)
+        stray = (
+            (values < 1)
+            & (values < low / 15)
+            & (100 * values > low / 2)
+            & (100 * values < 2 * high)
+        )
+        _refuse(table, stray, f"seems to have a fraction among the percentages of {column}")
+        values = values / 100
+    _refuse(table, (values < 0) | (values > 1), f"has a {column} below 0 or above the whole")
+    return values
+
+
+def _check_balances(
+    table: Table, case: Case, measured: dict[str, Floats], *, feed_is_known: bool
+) -> None:
+    named, last = quantities(case), len(case.stages)
+    zeros = np.zeros(len(table.rows))
+
+    def total(names: list[str]) -> Floats:
+        return sum((np.nan_to_num(measured.get(name, zeros)) for name in names), zeros)
+
+    flows = [*(f"d{stage + 1}_f" for stage in range(last)), f"r{last}_f"]
+    slack = _SLACK * (flows[-1] in measured) * 2.5
+    _refuse(
+        table,
+        total(flows) > 1 + slack + 1e-9,
+        f"takes out more than was fed ({' + '.join(n for n in flows if n in measured)})",
+    )
+    for stream in (name.removesuffix("_f") for name in named if not named[name].components):
+        parts = [f"{component.name}_{stream}" for component in case.components]
+        _refuse(
+            table,
+            total(parts) > 1 + 2.5 * _SLACK,
+            f"has fractions in {stream.upper()} that add up to more than the whole",
+        )
+    if feed_is_known:
+        fed = case.feed[[component.product for component in case.components]].sum()
+        taken = sum(
+            (total([flow]) * total([f"{case.product}_{flow[:-2]}"]) for flow in flows), zeros
+        )
+        _refuse(
+            table,
+            taken > fed * (1 + 2.5 * _SLACK),
+            f"recovers more {case.product} than the feed's {fed:.1%}",
+        )
+
+
+def _refuse(table: Table, faulty: Flags, reason: str) -> None:
+    if faulty.any():
+        first, *others = table.rows[faulty]
+        raise InputError(
+            f"Row {first} of {table.source} {reason}."
+            + f" So does row {joined(others)}." * bool(others)
+        )

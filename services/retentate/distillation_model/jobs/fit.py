@@ -1,0 +1,154 @@
+"""The FitDistillation job."""
+
+from typing import Any
+
+import numpy as np
+
+from retentate.core.encoding import Encoded
+from retentate.core.errors import InputError
+from retentate.core.names import listed, quoted
+from retentate.core.progress import stage
+from retentate.core.wording import counted, figure
+from retentate.distillation_model.domain import comparison
+from retentate.distillation_model.domain.calibration import Calibrated
+from retentate.distillation_model.domain.case import Case
+from retentate.distillation_model.domain.comparison import Trial, relative_error_pct, try_method
+from retentate.distillation_model.domain.empirical import NETWORKS
+from retentate.distillation_model.domain.quantities import (
+    stream_rows,
+    temperature_names,
+    usual_names,
+)
+from retentate.distillation_model.domain.runs import Runs, read_runs
+from retentate.distillation_model.jobs.description import case_from, curves, described
+from retentate.distillation_model.models import model_files
+from retentate.runtime.job import Job, Outcome, columns_of
+from retentate.runtime.prediction import runs_file, variable_of
+from retentate.v1.distillation_model_pb2 import FitDistillationRequest
+from retentate.v1.prediction_pb2 import Signature
+
+
+def fit_distillation(request: FitDistillationRequest, job: Job) -> Outcome:
+    method, seed, known = (
+        request.method.lower() or "hybrid",
+        request.job.seed,
+        bool(request.case.data),
+    )
+    if method not in comparison.METHODS:
+        raise InputError(
+            f"--method must be one of {listed(comparison.METHODS)}, not {quoted(method)}."
+        )
+    if request.search and method not in NETWORKS:
+        raise InputError(f"--search is for the networks, {listed(NETWORKS)}.")
+    case = case_from(request.case)
+    runs = read_runs(
+        job.table(request.dataset).with_units(request.units), case, feed_is_known=known
+    )
+    if len(np.unique(runs.temperatures_degc, axis=0)) < 2:
+        raise InputError("All the runs are at one setting. A fit needs at least two.")
+
+    plans = [(name, None) for name in comparison.METHODS] + [
+        (method, n) for n in comparison.SEARCHED_UNITS if request.search
+    ]
+    trials = [
+        try_method(
+            name,
+            case,
+            runs,
+            seed,
+            stage(job.progress, n / len(plans), (n + 1) / len(plans), "Comparing the methods"),
+            feed_is_known=known,
+            units=units,
+        )
+        for n, (name, units) in enumerate(plans)
+    ]
+    compared, searched = trials[: len(comparison.METHODS)], trials[len(comparison.METHODS) :]
+    place = comparison.METHODS.index(method)
+    chosen = compared[place] = min(
+        searched or [compared[place]], key=lambda t: relative_error_pct(t.left_out, runs.values)
+    )
+    model = chosen.model
+    names = list(
+        dict.fromkeys([*(usual_names(case) if isinstance(model, Calibrated) else []), *runs.names])
+    )
+    ranges = np.column_stack(
+        [runs.temperatures_degc.min(axis=0), runs.temperatures_degc.max(axis=0)]
+    )
+    lines = curves(case, ranges, names, lambda settings: model.values(names, settings))
+    tables = {
+        "comparison": columns_of([t.scores(runs) for t in compared]),
+        "runs": _run_table(case, runs, chosen),
+        "curves": lines,
+    }
+    if searched:
+        tables["search"] = columns_of(
+            [{"units": trial.units} | trial.scores(runs) for trial in searched]
+        )
+    summary: dict[str, Any] = described(case, is_example=not known) | {
+        "setting_degc": ranges.mean(axis=1),
+        "streams": [],
+    }
+    summary["fit"] = _fit_summary(runs, chosen, compared)
+    if isinstance(model, Calibrated):
+        summary["streams"] = stream_rows(
+            case, model.hybrid.streams(model.parameters[None], ranges.mean(axis=1)[None])[0, 0]
+        )
+        tables["streams"] = columns_of(summary["streams"])
+
+    inputs = [
+        Encoded(name, column, "degC")
+        for name, column in zip(temperature_names(case), runs.temperatures_degc.T, strict=True)
+    ]
+    seen = dict(zip(runs.names, runs.values.T, strict=True))
+    outputs = [variable_of(Encoded(name, seen.get(name, lines[name]))) for name in names]
+    signature = Signature(inputs=map(variable_of, inputs), outputs=outputs)
+    for variable in signature.inputs if case.max_degc is not None else ():
+        variable.safe_high = case.max_degc or 0
+    headline = (
+        f"From {counted(len(runs.rows), 'run')}, the {method} model predicts a run that it has not seen "
+        f"to within {figure(relative_error_pct(chosen.left_out, runs.values), 2)}% on average."
+    )
+    files = (
+        model_files(case, model)
+        | runs_file(inputs)
+        | ({"case.toml": request.case.data} if known else {})
+    )
+    return Outcome(
+        "distillation",
+        headline,
+        summary,
+        tables,
+        {"method": method, "case": case.name},
+        files,
+        signature,
+    )
+
+
+def _run_table(case: Case, runs: Runs, trial: Trial) -> dict[str, Any]:
+    table = {"row": runs.rows.astype(int)} | dict(
+        zip(temperature_names(case), runs.temperatures_degc.T, strict=True)
+    )
+    for index, name in enumerate(runs.names):
+        table |= {
+            name: runs.values[:, index],
+            f"{name}_fitted": trial.fitted[:, index],
+            f"{name}_left_out": trial.left_out[:, index],
+        }
+    return table
+
+
+def _fit_summary(runs: Runs, chosen: Trial, compared: list[Trial]) -> dict[str, Any]:
+    return {
+        "method": chosen.method,
+        "units": chosen.units,
+        "runs": len(runs.rows),
+        "measured": runs.names,
+        "left_out_error_pct": {
+            name: relative_error_pct(chosen.left_out[:, n], runs.values[:, n])
+            for n, name in enumerate(runs.names)
+        },
+        "comparison": [trial.scores(runs) for trial in compared],
+        "noise_pct": 100 * chosen.model.noise if isinstance(chosen.model, Calibrated) else None,
+        "hottest_degc": runs.temperatures_degc.max(),
+        "notes": runs.notes,
+    }

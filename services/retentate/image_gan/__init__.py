@@ -1,0 +1,1 @@
+"""Generates micrographs of fouled membranes."""

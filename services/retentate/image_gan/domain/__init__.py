@@ -1,0 +1,1 @@
+"""The generators and their training, on plain arrays."""

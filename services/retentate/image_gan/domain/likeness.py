@@ -1,0 +1,56 @@
+"""How alike two sets of tiles are in texture, and whether one was copied from the training images."""
+
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+
+from retentate.core.arrays import Floats, Pixels
+from retentate.imaging.png import eight_bit
+
+_PATCH_PX, _BANDS = 64, 14
+
+
+def power_spectrum(tiles: Sequence[Pixels]) -> tuple[Floats, Floats]:
+    """Returns frequencies in cycles a pixel, and the mean power in a ring at each."""
+    side = len(tiles[0])
+    window = np.outer(np.hanning(side), np.hanning(side))
+    power = sum(np.abs(np.fft.rfft2((tile - tile.mean()) * window)) ** 2 for tile in tiles) / len(
+        tiles
+    )
+    frequency = np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side)).ravel()
+    edges = np.geomspace(2 / side, 0.5, _BANDS + 1)
+    counts = np.histogram(frequency, edges)[0]
+    totals = np.histogram(frequency, edges, weights=np.ravel(power) / (window**2).sum())[0]
+    return np.sqrt(edges[1:] * edges[:-1])[counts > 0], totals[counts > 0] / counts[counts > 0]
+
+
+def nearest_matches(tiles: Sequence[Pixels], images: Iterable[Pixels]) -> Floats:
+    """For the middle of each tile, its highest correlation with any place in any of the images."""
+
+    def detail(pixels: Pixels) -> Pixels:
+        # Without the broad shading, which any two pictures may share.
+        half = cv2.resize(
+            pixels.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA
+        )
+        return np.asarray(half - cv2.GaussianBlur(half, (0, 0), 4))
+
+    reach = min(_PATCH_PX, len(tiles[0])) // 2
+    start = (len(tiles[0]) // 2 - reach) // 2
+    patches = [detail(tile)[start : start + reach, start : start + reach] for tile in tiles]
+    best = np.zeros(len(tiles))
+    for image in map(detail, images):
+        if min(image.shape) >= reach:
+            found = [
+                cv2.matchTemplate(image, p, cv2.TM_CCOEFF_NORMED).max() if p.std() else 0
+                for p in patches
+            ]
+            best = np.maximum(best, found)
+    return best
+
+
+def sheet(rows: Sequence[Sequence[Pixels]]) -> Pixels:
+    """Lays tiles out in 8 bits, with white between them."""
+    shown = eight_bit(np.array(rows))
+    framed = np.pad(shown, [(0, 0), (0, 0), (0, 4), (0, 4)], constant_values=255)
+    return np.vstack([np.hstack(list(row)) for row in framed])[:-4, :-4]

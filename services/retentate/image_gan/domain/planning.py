@@ -1,0 +1,100 @@
+"""From real images to a generator's blueprint, and which images are kept from it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from retentate.core.arrays import Flags, Floats
+from retentate.core.errors import InputError
+from retentate.core.progress import Progress
+from retentate.image_gan.domain.crops import Source, layout_map
+from retentate.image_gan.domain.generator import Blueprint
+from retentate.image_gan.domain.layout import Pattern, fit_layout
+from retentate.image_gan.domain.networks import EDGE_HEIGHT, MARGIN_PX
+
+PRESETS = ("default", "paper")
+_WITHHELD_EVERY, _MAX_CLASSES = 7, 20
+# A blank has less than this share of the highest density.
+_BLANK_SHARE = 0.1
+
+
+def withheld(conditions: Floats, seed: int) -> Flags:
+    """One image in seven, and one of every condition that has three, but never a condition's last."""
+    chosen, rng = np.zeros(len(conditions), dtype=bool), np.random.default_rng(seed)
+    values, counts = np.unique(conditions, return_counts=True)
+    for value, count in zip(values, counts, strict=True):
+        number = max(round(count / _WITHHELD_EVERY), int(count >= 3))
+        chosen[rng.choice(np.flatnonzero(conditions == value), number, replace=False)] = True
+    if not chosen.any() and len(values) >= _WITHHELD_EVERY:  # each image has a value of its own
+        chosen[np.argsort(conditions)[_WITHHELD_EVERY // 2 : -1 : _WITHHELD_EVERY]] = True
+    return chosen
+
+
+def plan(
+    preset: str,
+    sources: Sequence[Source],
+    shapes: Sequence[tuple[int, int]],
+    sought_px: float,
+    seed: int,
+    progress: Progress,
+) -> Blueprint:
+    """`sought_px` stands in for the particles' diameter if none was found."""
+    values = sorted({source.condition for source in sources})
+    if len(values) < 2:
+        raise InputError("The images must have at least two different values of the condition.")
+    diameters = np.concatenate([source.particles[:, 2] for source in sources])
+    quantiles = np.quantile(
+        diameters if len(diameters) else [sought_px], np.linspace(0.03, 0.97, 33)
+    ).tolist()
+    if preset == "paper":
+        if len(values) > _MAX_CLASSES:
+            raise InputError(
+                f"The paper's model takes at most {_MAX_CLASSES} different conditions."
+            )
+        return Blueprint(preset, values, (127.5, 127.5), 255, quantiles)
+
+    sample = [source.read()[::4, ::4] for source in sources[:: len(sources) // 16 + 1]]
+    if len({pixels.dtype for pixels in sample}) > 1:
+        raise InputError("The batch mixes 8-bit and 16-bit images. Train on one kind.")
+    shades, diameter = np.concatenate([pixels.ravel() for pixels in sample]), np.median(quantiles)
+    if not shades.std():
+        raise InputError("The images are all one shade, so there is nothing to learn.")
+    patterns = [
+        Pattern(
+            (source.particles[:, :2] + 0.5) / diameter,
+            np.array(shape[::-1]) / diameter,
+            source.condition,
+        )
+        for source, shape in zip(sources, shapes, strict=True)
+    ]
+    layout = fit_layout(patterns, seed, progress)
+    blank = values[0] == 0 and layout.densities[0] < _BLANK_SHARE * max(layout.densities)
+    grey = (float(shades.mean()), float(shades.std()))
+    blueprint = Blueprint(
+        preset,
+        values,
+        grey,
+        int(np.iinfo(shades.dtype).max),
+        quantiles,
+        layout,
+        _profile(sources, grey),
+        blank,
+    )
+    if (smallest := min(map(min, shapes))) < blueprint.crop_px:
+        raise InputError(
+            f"Every image must be {blueprint.crop_px} pixels across, and one is {smallest}."
+        )
+    return blueprint
+
+
+def _profile(sources: Sequence[Source], grey: tuple[float, float]) -> list[float]:
+    heights, shades = [], []
+    for source in sorted(sources, key=lambda source: len(source.particles))[-4:]:
+        pixels = source.read()
+        side, inner = min(*pixels.shape, 1024), slice(MARGIN_PX, -MARGIN_PX)
+        domes = layout_map(source.particles, 0, 0, side)[inner, inner]
+        heights += domes[domes > EDGE_HEIGHT].tolist()
+        shades += pixels[:side, :side][domes > EDGE_HEIGHT].tolist()
+    if len(heights) < 20:
+        return [0.0]
+    return list(np.polyfit(heights, np.subtract(shades, grey[0]) / grey[1], 2).tolist())

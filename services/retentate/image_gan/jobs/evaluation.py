@@ -1,0 +1,155 @@
+"""The EvaluateGenerator job, whose comparison also ends every training."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from retentate.core.arrays import Floats, Pixels
+from retentate.core.errors import InputError
+from retentate.core.progress import Progress
+from retentate.image_gan.domain import likeness
+from retentate.image_gan.jobs.counting import counted
+from retentate.image_gan.jobs.real_tiles import RealTiles
+from retentate.image_gan.jobs.stored import StoredGenerator
+from retentate.imaging import paper
+from retentate.imaging.png import png_bytes
+from retentate.imaging.tiles import GRID, from_shard
+from retentate.runtime.job import Job, Outcome, columns_of
+from retentate.v1.image_gan_pb2 import EvaluateGeneratorRequest
+
+_MAX_TILES, _KEPT_TILES = 10_000, 40
+_MATCHED_TILES, _SEARCHED_PIXELS = 8, 30_000_000
+_COPIED = 0.9
+
+
+def evaluate_generator(request: EvaluateGeneratorRequest, job: Job) -> Outcome:
+    if not 2 <= (count := request.count or 200) <= _MAX_TILES:
+        raise InputError(f"--count must be from 2 to {_MAX_TILES:,}.")
+    stored = StoredGenerator.open(list(request.models), job)
+    real = RealTiles.for_model(
+        stored, request.real_batch or stored.origin.batch, request.job.name, job
+    )
+    if not real.by_condition:
+        raise InputError(
+            "There is no real image that the generator was not trained on. Give some with --real."
+        )
+    return compared(stored, real, count, request.job.seed, job, job.progress)
+
+
+def compared(
+    stored: StoredGenerator, real: RealTiles, count: int, seed: int, job: Job, progress: Progress
+) -> Outcome:
+    plan, rng = stored.generator.blueprint, np.random.default_rng(seed)
+    rows, spectra, sheet = [], [], []
+    samples: dict[str, list[Pixels]] = {"real": [], "generated": []}
+    for number, value in enumerate(real.by_condition):
+
+        def drawn(value: float = value, number: int = number) -> Iterator[Pixels]:
+            for index in range(count):
+                progress(
+                    0.8 * (number + index / count) / len(real.by_condition),
+                    "Comparing with real tiles",
+                )
+                yield stored.generator.tile(value, real.side_px, [seed, 3, number, index])[0]
+
+        row: dict[str, Any] = {
+            "condition": value,
+            "trained": bool(np.isclose(value, plan.values).any()),
+        }
+        row["real_images"] = len(real.by_condition[value])
+        kept: dict[str, list[Pixels]] = {kind: [] for kind in samples}
+        for kind, tiles in (("real", real.at(value, count, rng)), ("generated", drawn())):
+            row |= _statistics(
+                kind, counted(_keeping(tiles, kept[kind]), real.detection, job.peers)
+            )
+            samples[kind] += kept[kind][: _MATCHED_TILES // len(real.by_condition) + 1]
+        (frequencies, wanted), (_, own) = map(likeness.power_spectrum, kept.values())
+        row["spectrum_error_db"] = np.abs(10 * np.log10((own + 1e-9) / (wanted + 1e-9))).mean()
+        spectra += [
+            {"condition": value, "cycles_per_px": f, "real": r, "generated": g}
+            for f, r, g in zip(frequencies, wanted, own, strict=True)
+        ]
+        rows.append(row)
+        sheet.append([kept[kind][index] for kind in kept for index in (0, -1)])
+
+    progress(0.8, "Looking for copied tiles")
+    summary = {
+        "condition": stored.origin.condition,
+        "unit": stored.origin.unit,
+        "preset": plan.preset,
+        "range": [plan.values[0], plan.values[-1]],
+        "tile_px": real.side_px,
+        "comparison": rows,
+        "memorisation": _memorisation(stored, samples, job, progress) if rows else None,
+        "training": None,
+    }
+    outcome = Outcome("generator", _headline(rows), summary, {})
+    if not rows:
+        return outcome
+    picture = png_bytes(likeness.sheet(sheet[:: len(sheet) // 7 + 1]), "generated")
+    tables = {"comparison": columns_of(rows), "spectra": columns_of(spectra)}
+    return replace(outcome, tables=tables, files={"pictures/sheet.png": picture})
+
+
+def _keeping(tiles: Iterable[Pixels], kept: list[Pixels]) -> Iterator[Pixels]:
+    for tile in tiles:
+        kept += [tile] * (len(kept) < _KEPT_TILES)
+        yield tile
+
+
+def _statistics(kind: str, found: Floats) -> dict[str, float | None]:
+    counts, clusters, gini = found.T
+    return {
+        f"{kind}_tiles": len(counts),
+        f"{kind}_mean": counts.mean(),
+        f"{kind}_sd": counts.std(ddof=1) if len(counts) > 1 else None,
+        f"{kind}_gini": gini[counts > 0].mean() if counts.any() else None,
+        f"{kind}_clusters": clusters.mean(),
+    }
+
+
+def _memorisation(
+    stored: StoredGenerator, samples: dict[str, list[Pixels]], job: Job, progress: Progress
+) -> dict[str, Any]:
+    """Withheld real tiles show how near a tile comes to the training images without being a copy."""
+    shards, searched = stored.origin.trained_shards, list[int]()
+
+    def images() -> Iterator[Pixels]:
+        for index in np.random.default_rng(0).permutation(len(shards)):
+            if sum(searched) < _SEARCHED_PIXELS:
+                progress(0.9, "Looking for copied tiles")
+                pixels = from_shard(job.repository.read_blob(shards[index]))
+                searched.append(pixels.size)
+                squeezed = stored.generator.blueprint.preset == "paper"
+                yield (
+                    paper.squared(paper.equalised(pixels), GRID * paper.TILE_PX)
+                    if squeezed
+                    else pixels
+                )
+
+    real, own = np.split(
+        likeness.nearest_matches(samples["real"] + samples["generated"], images()),
+        [len(samples["real"])],
+    )
+    return {
+        "tiles": len(own),
+        "images_searched": len(searched),
+        "generated_nearest": own.max(),
+        "real_nearest": real.max(),
+        "copied": int((own > max(_COPIED, real.max())).sum()),
+    }
+
+
+def _headline(rows: list[dict[str, Any]]) -> str:
+    if not rows:
+        return "The generator is trained, but unchecked: there were too few images to withhold any."
+    fouled = [row for row in rows if row["real_mean"] > 0.1 * max(r["real_mean"] for r in rows)]
+    if not fouled:
+        return "The real tiles that were withheld show no particles to compare."
+    worst = max(abs(row["generated_mean"] / row["real_mean"] - 1) for row in fouled)
+    return (
+        f"Generated tiles have mean counts within {np.ceil(100 * worst):.0f}% of real tiles that "
+        "training never saw."
+    )

@@ -1,0 +1,102 @@
+"""The GenerateTiles job."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from retentate.core.errors import InputError
+from retentate.core.formats import MAX_BATCH_IMAGES
+from retentate.core.table import pieces_to_parquet
+from retentate.core.units import convert, split_quantity
+from retentate.core.wording import counted
+from retentate.image_gan.domain import likeness
+from retentate.image_gan.jobs.stored import StoredGenerator
+from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
+from retentate.imaging.paper import TILE_PX
+from retentate.imaging.png import png_bytes
+from retentate.imaging.tiles import to_shard
+from retentate.runtime.job import Job, Outcome
+from retentate.v1.catalog_pb2 import KIND_BATCH
+from retentate.v1.image_gan_pb2 import GenerateTilesRequest
+
+_SIZES_PX = range(32, 2049)
+_MAX_PIXELS = 10**10
+
+
+def generate_tiles(request: GenerateTilesRequest, job: Job) -> Outcome:
+    size, count = request.size_px or TILE_PX, request.count
+    if size not in _SIZES_PX:
+        raise InputError(f"--size must be from {_SIZES_PX[0]} to {_SIZES_PX[-1]}.")
+    if not 0 < count <= (most := min(MAX_BATCH_IMAGES, _MAX_PIXELS // size**2)):
+        raise InputError(f"--count must be from 1 to {most:,}.")
+    stored = StoredGenerator.open(list(request.models), job)
+    plan, origin = stored.generator.blueprint, stored.origin
+    value, unit = split_quantity(request.condition, "--condition")
+    value = convert(value, unit, origin.unit, "--condition") if unit else value
+    if value < 0 <= plan.values[0]:
+        raise InputError("--condition cannot be negative for this generator.")
+    plan.check(value, size)
+    undistorted = plan.preset != "paper"
+    scale_nm = origin.pixel_size_nm if undistorted else None
+    images, bulk, shown = [], {}, list[Any]()
+
+    def drawn() -> Iterator[dict[str, Any]]:
+        for number in range(count):
+            job.progress(number / count, "Generating tiles")
+            # The value is in the seed, so that two conditions do not share their membrane.
+            pixels, particles = stored.generator.tile(
+                value, size, [request.job.seed, int(np.float64(value + 0).view(np.uint64)), number]
+            )
+            file, shard = f"{number + 1:05d}.png", job.repository.put_blob(to_shard(pixels))
+            png = job.repository.put_blob(png_bytes(pixels, "generated", scale_nm))
+            bulk.update(
+                {f"originals/{file}": png, f"exports/tiles/{file}": png, f"shards/{file}": shard}
+            )
+            images.append(
+                BatchImage(
+                    file,
+                    shard,
+                    size,
+                    size,
+                    pixel_size_nm=scale_nm,
+                    origin="generated",
+                    polarity=origin.detection["polarity"] if undistorted else "dark",
+                    conditions={origin.condition: value},
+                )
+            )
+            shown.extend([pixels[:320, :320]] * (number < 8))
+            yield {
+                "file": np.full(len(particles), file),
+                **dict(zip(("x_px", "y_px", "diameter_px"), particles.round(2).T, strict=True)),
+            }
+
+    labels = pieces_to_parquet(drawn())
+    rows = [shown[:4], shown[4:]] if len(shown) == 8 else [shown[:4]]
+    files = {
+        INDEX_FILE: Batch(images, {origin.condition: origin.unit}).to_json(),
+        "pictures/sheet.png": png_bytes(likeness.sheet(rows), "generated"),
+        **({"particles.parquet": labels} if undistorted else {}),
+    }
+    outside = not plan.values[0] <= value <= plan.values[-1]
+    notes = [
+        f"{value:g} is outside the trained range, {plan.values[0]:g} to {plan.values[-1]:g}."
+    ] * outside
+    summary = {
+        "origins": ["generated"],
+        "notes": notes,
+        "extrapolated": outside,
+        "pixel_size_nm": scale_nm,
+    }
+    headline = f"{counted(count, 'generated tile')} of {size} px at {origin.condition} = {value:g}."
+    return Outcome(
+        "micrographs",
+        headline,
+        summary,
+        {},
+        {"size_px": size},
+        files,
+        bulk=bulk,
+        kind=KIND_BATCH,
+        simulated=True,
+    )

@@ -1,0 +1,102 @@
+"""Tiles of real images that a generator has never seen."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from retentate.core.arrays import Pixels
+from retentate.core.errors import InputError
+from retentate.core.units import convert
+from retentate.image_gan.domain.crops import paper_tiles
+from retentate.image_gan.jobs.counting import tile_side_px
+from retentate.image_gan.jobs.stored import StoredGenerator, analysis_of, particles_by_file
+from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
+from retentate.imaging.paper import TILE_PX
+from retentate.imaging.tiles import GRID, from_shard
+from retentate.runtime.job import Job
+from retentate.v1.catalog_pb2 import KIND_BATCH
+from retentate.v1.image_analytics_pb2 import Detection
+
+MAX_CONDITIONS = 12
+
+
+@dataclass
+class RealTiles:
+    """`by_condition` holds the unseen images, and `marks` their particles if tiles need black dots."""
+
+    job: Job
+    side_px: int
+    detection: Detection
+    by_condition: dict[float, list[BatchImage]]
+    marks: dict[str, Pixels] | None
+
+    @classmethod
+    def for_model(
+        cls,
+        stored: StoredGenerator,
+        batch_name: str,
+        name: str,
+        job: Job,
+        marks: dict[str, Pixels] | None = None,
+    ) -> "RealTiles":
+        plan, origin = stored.generator.blueprint, stored.origin
+        batch = Batch.from_json(job.repository.read(job.item(KIND_BATCH, batch_name), INDEX_FILE))
+        column, seen = batch.condition(origin.condition), set(origin.trained_shards)
+        groups: dict[float, list[BatchImage]] = {}
+        for image in batch.images:
+            value = image.conditions.get(column)
+            if (
+                image.shard in seen
+                or image.origin == "generated"
+                or value is None
+                or isinstance(value, str)
+            ):
+                continue
+            if (
+                batch_name != origin.batch
+                and image.pixel_size_nm
+                and origin.pixel_size_nm
+                and abs(image.pixel_size_nm / origin.pixel_size_nm - 1) > 0.05
+            ):
+                raise InputError(f"{image.file} is not at the scale that the generator learnt.")
+            if batch.units[column] and origin.unit:
+                value = convert(float(value), batch.units[column], origin.unit, column)
+            if plan.preset != "paper" or np.isclose(value, plan.values).any():
+                groups.setdefault(float(value), []).append(image)
+        values = sorted(groups)[:: len(groups) // (MAX_CONDITIONS + 1) + 1]
+        images, detection = (
+            [image for value in values for image in groups[value]],
+            Detection(**origin.detection),
+        )
+        side_px = min(
+            [tile_side_px(stored.generator), *(min(i.width_px, i.height_px) for i in images)]
+        )
+        if plan.preset != "paper":
+            return cls(job, side_px, detection, {value: groups[value] for value in values}, None)
+        if marks is None:
+            marks = particles_by_file(analysis_of(batch_name, detection, name, job), job)
+        squeeze = (
+            TILE_PX * GRID / np.sqrt(images[0].width_px * images[0].height_px) if images else 1
+        )
+        dots = Detection(diameter=f"{max(plan.diameter_px * squeeze, 3):.2f} px", polarity="dark")
+        return cls(job, TILE_PX, dots, {value: groups[value] for value in values}, marks)
+
+    def of_image(self, image: BatchImage) -> list[Pixels]:
+        """They do not overlap."""
+        pixels, side = from_shard(self.job.repository.read_blob(image.shard)), self.side_px
+        if self.marks is not None:
+            return paper_tiles(pixels, self.marks.get(image.file, np.empty((0, 3))))
+        tops, lefts = (range(0, length - side + 1, side) for length in pixels.shape)
+        return [
+            pixels[top : top + side, left : left + side].copy() for top in tops for left in lefts
+        ]
+
+    def at(self, condition: float, limit: int, rng: np.random.Generator) -> Iterator[Pixels]:
+        """Up to `limit` tiles, spread evenly over the condition's images."""
+        images = self.by_condition[condition][:limit]
+        for number, image in enumerate(images):
+            tiles = self.of_image(image)
+            chosen = rng.permutation(len(tiles))[: limit // (len(images) - number)]
+            limit -= len(chosen)
+            yield from (tiles[index] for index in chosen)

@@ -1,0 +1,206 @@
+"""The TrainGenerator job."""
+
+import functools
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from retentate.core.arrays import Pixels
+from retentate.core.errors import InputError, NotFoundError
+from retentate.core.names import listed, quoted
+from retentate.core.parallel import core_count
+from retentate.core.progress import stage
+from retentate.core.table import read_parquet
+from retentate.image_gan.domain import acgan, likeness, planning
+from retentate.image_gan.domain.crops import Source
+from retentate.image_gan.domain.generator import Generator
+from retentate.image_gan.domain.training import Budget, Run, train
+from retentate.image_gan.jobs.counting import calibrated
+from retentate.image_gan.jobs.evaluation import compared
+from retentate.image_gan.jobs.real_tiles import RealTiles
+from retentate.image_gan.jobs.stored import Origin, StoredGenerator, analysis_of, particles_by_file
+from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
+from retentate.imaging.paper import TILE_PX
+from retentate.imaging.png import png_bytes
+from retentate.imaging.tiles import from_shard
+from retentate.runtime.job import Job, Outcome
+from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_MODEL
+from retentate.v1.image_analytics_pb2 import Detection
+from retentate.v1.image_gan_pb2 import TrainGeneratorRequest
+
+_DEFAULT_MINUTES, _MAX_MINUTES = 15.0, 30 * 24 * 60
+_CHECKED_TILES, _SHEET_ROWS = 64, 5
+
+
+def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
+    preset, seed = request.preset or "default", request.job.seed
+    budget, processes = _budget(request, preset), _processes(request.processes)
+    batch = Batch.from_json(job.repository.read(job.item(KIND_BATCH, request.batch), INDEX_FILE))
+    column = batch.condition(request.condition)
+    images = _usable(batch, column)
+    scale_nm = _one_scale(images, request.detection.pixel_size)
+
+    analysis = analysis_of(request.batch, request.detection, request.job.name, job)
+    particles = particles_by_file(analysis, job)
+    if not (images := [image for image in images if image.file in particles]):
+        raise InputError("No image with a value of the condition could be analysed.")
+    sought_px = float(
+        np.median(
+            read_parquet(job.repository.read(analysis, "images.parquet"))["sought_diameter_px"]
+        )
+    )
+    held = planning.withheld(np.array([image.conditions[column] for image in images]), seed)
+    known = [image for image, out in zip(images, held, strict=True) if not out]
+    sources = [
+        Source(float(i.conditions[column]), particles[i.file], functools.partial(_pixels, i, job))
+        for i in known
+    ]
+    shapes = [(image.height_px, image.width_px) for image in known]
+    blueprint = planning.plan(
+        preset,
+        sources,
+        shapes,
+        sought_px,
+        seed,
+        stage(job.progress, 0.01, 0.03, "Fitting where particles lie"),
+    )
+
+    checkpoints = _Checkpoints(job)
+    generator, run = train(
+        blueprint,
+        sources,
+        budget,
+        seed,
+        lambda share, step: job.progress(0.03 + 0.9 * share, step),
+        processes=processes,
+        resume=checkpoints.latest(),
+        save=checkpoints.save,
+    )
+    detection = {
+        "detector": request.detection.detector,
+        "diameter": f"{sought_px:.6g} px",
+        "polarity": known[0].polarity or request.detection.polarity,
+    }
+    generator = calibrated(
+        generator,
+        Detection(**detection),
+        job.peers,
+        stage(job.progress, 0.93, 0.95, "Matching the counts"),
+    )
+    origin = Origin(
+        request.batch,
+        column,
+        batch.units[column],
+        scale_nm,
+        detection,
+        [image.shard for image in known],
+    )
+    stored = StoredGenerator(generator, origin)
+    real = RealTiles.for_model(stored, request.batch, request.job.name, job, particles)
+    outcome = compared(
+        stored,
+        real,
+        _CHECKED_TILES,
+        seed,
+        job,
+        stage(job.progress, 0.95, 0.99, "Comparing with real tiles"),
+    )
+
+    sheets = checkpoints.sheets()
+    training = {
+        "images": len(known),
+        "withheld_images": int(held.sum()),
+        "left_out_images": len(batch.images) - len(images),
+        "steps": run.steps,
+        "minutes": run.seconds / 60,
+        "device": "GPU" if torch.cuda.is_available() else "CPU",
+        "processes": processes,
+        "diameter_px": blueprint.diameter_px,
+        "sheets": list(sheets),
+    }
+    losses = dict(
+        zip(("step", "seconds", "generator", "critic"), np.transpose(run.losses), strict=True)
+    )
+    outcome = outcome.extended(
+        {"training": training},
+        {"losses": losses},
+        {"preset": preset, "minutes": budget.seconds / 60},
+    )
+    files = {
+        **outcome.files,
+        **stored.files(),
+        **{f"pictures/{name}": png for name, png in sheets.items()},
+    }
+    return replace(outcome, files=files, kind=KIND_MODEL)
+
+
+class _Checkpoints:
+    """The latest state, and a sheet of samples from each, among the job's scratch objects."""
+
+    def __init__(self, job: Job) -> None:
+        self._objects, self._folder = job.objects, job.scratch
+
+    def latest(self) -> bytes | None:
+        with suppress(NotFoundError):
+            return b"".join(self._objects.read(f"{self._folder}checkpoint.safetensors"))
+        return None
+
+    def save(self, checkpoint: bytes, generator: Generator, run: Run) -> None:
+        values = generator.blueprint.values
+        shown = [values[index] for index in np.linspace(0, len(values) - 1, 4).round().astype(int)]
+        tiles = [generator.tile(value, TILE_PX, [number])[0] for number, value in enumerate(shown)]
+        self._objects.put(
+            f"{self._folder}sheets/step{run.steps:08d}.png",
+            png_bytes(likeness.sheet([tiles]), "generated"),
+        )
+        self._objects.put(f"{self._folder}checkpoint.safetensors", checkpoint)
+
+    def sheets(self) -> dict[str, bytes]:
+        keys = [entry.key for entry in self._objects.entries(f"{self._folder}sheets/")]
+        chosen = np.unique(np.geomspace(1, len(keys), _SHEET_ROWS).round().astype(int)) - 1
+        return {keys[n].rpartition("/")[2]: b"".join(self._objects.read(keys[n])) for n in chosen}
+
+
+def _pixels(image: BatchImage, job: Job) -> Pixels:
+    return from_shard(job.repository.read_blob(image.shard))
+
+
+def _budget(request: TrainGeneratorRequest, preset: str) -> Budget:
+    if preset not in planning.PRESETS:
+        raise InputError(
+            f"--preset must be one of {listed(planning.PRESETS)}, not {quoted(preset)}."
+        )
+    if request.HasField("minutes") and not 0 < request.minutes <= _MAX_MINUTES:
+        raise InputError(f"--minutes must be above 0 and at most {_MAX_MINUTES:,}.")
+    minutes = request.minutes or (math.inf if request.steps else _DEFAULT_MINUTES)
+    return Budget(
+        60 * minutes, request.steps or (acgan.ITERATIONS if preset == "paper" else math.inf)
+    )
+
+
+def _processes(asked: int) -> int:
+    most = torch.cuda.device_count() or max(core_count(), 2)
+    if asked > most:
+        raise InputError(f"--processes may be at most {most} on this worker.")
+    return asked or torch.cuda.device_count() or 1
+
+
+def _usable(batch: Batch, column: str) -> list[BatchImage]:
+    images = [image for image in batch.images if column in image.conditions]
+    if any(isinstance(image.conditions[column], str) for image in images):
+        raise InputError(f"The condition {quoted(column)} must be a number for every image.")
+    if len({image.origin == "generated" for image in images}) > 1:
+        raise InputError("The batch mixes generated images with others. Train on one kind.")
+    return images
+
+
+def _one_scale(images: list[BatchImage], given: str) -> float | None:
+    scales = [scale for image in images if (scale := image.scale_nm(given))]
+    if scales and max(scales) > 1.05 * min(scales):
+        raise InputError(
+            f"The pixel sizes run from {min(scales):.4g} to {max(scales):.4g} nm. Train on one magnification."
+        )
+    return float(np.median(scales)) if scales else None

@@ -1,0 +1,99 @@
+"""The distill commands."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Unpack
+
+from retentate.client.catalog import front_name
+from retentate.client.datasets import Data, Datasets, ReadOptions
+from retentate.client.jobs import Jobs, job_options
+from retentate.client.optimizer import Optimizer
+from retentate.client.requests import build
+from retentate.client.result import Result
+from retentate.core.errors import InfeasibleError, InputError
+from retentate.runtime.channels import CALL_TIMEOUT_S, Channels
+from retentate.runtime.status import typed_errors
+from retentate.v1 import distillation_model_pb2
+from retentate.v1.distillation_model_pb2_grpc import DistillationModelServiceStub
+
+_MAX_CASE_BYTES = 200 << 10
+
+
+class Distill:
+    def __init__(
+        self, channels: Channels, datasets: Datasets, jobs: Jobs, optimizer: Optimizer
+    ) -> None:
+        self._channels = channels
+        self._datasets = datasets
+        self._jobs = jobs
+        self._optimizer = optimizer
+
+    def fit(
+        self,
+        data: Data,
+        *,
+        case: str | Path | None = None,
+        method: str = "",
+        search: bool = False,
+        name: str = "",
+        seed: int = 0,
+        **read: Unpack[ReadOptions],
+    ) -> Result:
+        """Stores a model of the runs, and has the optimizer trace its purity against its yield."""
+        request = build(
+            distillation_model_pb2.FitDistillationRequest,
+            job=job_options(name, seed),
+            case=_case_file(case),
+            method=method,
+            search=search,
+            units=read.get("units"),
+        )
+        request.dataset = self._datasets.reference(data, [], read)
+        model = self._jobs.run(self._stub.FitDistillation, request)
+        outputs = {output.name: output for output in model.item.signature.outputs}
+        goals = [model.summary["yield"], model.summary["purity"]]
+        if outputs.keys() >= set(goals):
+            with suppress(InfeasibleError):  # every run was above the degradation limit
+                wanted = dict.fromkeys(goals, (0, 1))
+                self._optimizer.optimize(
+                    model, maximize=wanted, pareto=True, name=front_name(model.item), seed=seed
+                )
+        return model
+
+    def simulate(
+        self, *, case: str | Path | None = None, temperatures: Sequence[str] = (), name: str = ""
+    ) -> Result:
+        """Gives every stream of the uncalibrated physical model."""
+        request = build(
+            distillation_model_pb2.SimulateDistillationRequest,
+            job=job_options(name, 0),
+            case=_case_file(case),
+            temperatures=temperatures,
+        )
+        return self._jobs.run(self._stub.SimulateDistillation, request)
+
+    def example(self) -> str:
+        """Returns the built-in case as a file to edit."""
+        request = distillation_model_pb2.GetExampleCaseRequest()
+        with typed_errors():
+            return self._stub.GetExampleCase(request, timeout=CALL_TIMEOUT_S).data.decode()
+
+    @property
+    def _stub(self) -> DistillationModelServiceStub:
+        return DistillationModelServiceStub(self._channels.to("distillation-model"))
+
+
+def _case_file(path: str | Path | None) -> distillation_model_pb2.CaseFile | None:
+    if path is None:
+        return None
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(_MAX_CASE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if not 0 < len(data) <= _MAX_CASE_BYTES:
+        raise InputError(f"{path} is empty, or over {_MAX_CASE_BYTES >> 10} KiB.")
+    return distillation_model_pb2.CaseFile(
+        name="".join(filter(str.isprintable, Path(path).name)), data=data
+    )

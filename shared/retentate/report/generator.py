@@ -1,0 +1,131 @@
+"""The report of `gan train` and `gan evaluate`."""
+
+from typing import Any
+
+import numpy as np
+
+from retentate.core.wording import counted, figure
+from retentate.report.charts import BLUE, ORANGE, new_chart, new_panels, thinned
+from retentate.report.page import (
+    Chart,
+    Conclusion,
+    Grid,
+    Picture,
+    Section,
+    Summary,
+    Tables,
+    labelled,
+)
+
+TITLE = "Generator"
+_POOR_SPECTRUM_DB = 1.5
+
+
+def _fouled(summary: Summary) -> list[dict[str, Any]]:
+    rows = summary["comparison"]
+    return [row for row in rows if row["real_mean"] > 0.1 * max(r["real_mean"] for r in rows)]
+
+
+def conclusion(summary: Summary) -> Conclusion:
+    findings, cautions, rows = [], [], summary["comparison"]
+    if ratios := [
+        row["generated_sd"] / row["real_sd"] for row in _fouled(summary) if row["real_sd"]
+    ]:
+        findings.append(
+            f"Their counts scatter {figure(min(ratios), 2)} to {figure(max(ratios), 2)} times as "
+            "much as real counts."
+        )
+    if rows:
+        error_db = np.mean([row["spectrum_error_db"] for row in rows])
+        findings.append(
+            f"Their power spectrum is {figure(error_db, 2)} dB from the real one, on average."
+        )
+        if error_db > _POOR_SPECTRUM_DB:
+            cautions.append("The texture is not yet like the real one. Train for longer.")
+        if (fewest := min(row["real_images"] for row in rows)) < 5:
+            cautions.append(
+                f"A condition has only {counted(fewest, 'real image')} to compare with, so much "
+                "of any difference may be chance."
+            )
+    if copies := summary["memorisation"]:
+        (cautions if copies["copied"] else findings).append(
+            f"{copies['copied'] or 'None'} of {copies['tiles']} tiles checked is a copy of a place in "
+            f"{counted(copies['images_searched'], 'training image')} (best correlation "
+            f"{copies['generated_nearest']:.2f}; unseen real tiles reach {copies['real_nearest']:.2f})."
+        )
+    if training := summary["training"]:
+        findings.append(
+            f"It trained on {counted(training['images'], 'image')}, with {summary['condition']} from "
+            f"{summary['range'][0]:g} to {summary['range'][1]:g}, for {counted(training['steps'], 'step')} "
+            f"in {figure(training['minutes'], 2)} minutes on the {training['device']}."
+        )
+        if left_out := training["left_out_images"]:
+            cautions.append(
+                f"{counted(left_out, 'image')} had no value of the condition, or could not be analysed."
+            )
+    return Conclusion(findings, cautions)
+
+
+def sections(summary: Summary, tables: Tables) -> list[Section]:
+    found = [_comparison(summary, tables)] if summary["comparison"] else []
+    if training := summary["training"]:
+        chart, axes = new_chart("Step", "Loss", 2.6)
+        losses = thinned(tables["losses"])
+        axes.plot(losses.step, losses.generator, color=BLUE, label="Generator")
+        axes.plot(losses.step, losses.critic, "--", color=ORANGE, label="Critic")
+        axes.legend()
+        sheets = [
+            Picture(
+                name,
+                f"Generated after {int(name[4:-4]):,} steps, from the lowest condition to the highest.",
+            )
+            for name in training["sheets"]
+        ]
+        found.append(
+            Section("Training", [*sheets, Chart("losses", "The two networks' losses.", chart)])
+        )
+    return found
+
+
+def _comparison(summary: Summary, tables: Tables) -> Section:
+    table, name = tables["comparison"], labelled(summary["condition"], summary["unit"])
+    chart, (counts, power) = new_panels(2, 3.3)
+    spectrum = tables["spectra"].groupby("cycles_per_px").mean()
+    for kind, colour, style in (("real", BLUE, "o-"), ("generated", ORANGE, "s--")):
+        spread = table[f"{kind}_sd"].astype(float).fillna(0)
+        counts.errorbar(
+            table.condition,
+            table[f"{kind}_mean"],
+            spread,
+            fmt=style,
+            color=colour,
+            capsize=4,
+            label=kind.capitalize(),
+        )
+        power.loglog(spectrum.index, spectrum[kind] + 1e-9, style[1:], color=colour)
+    counts.set(xlabel=name, ylabel="Particles a tile")
+    counts.legend()
+    power.set(xlabel="Frequency (cycles a pixel)", ylabel="Power (grey levels²)")
+    measures = ("tiles", "mean", "sd", "gini", "clusters")
+    rows = [
+        [
+            f"{row['condition']:g}" + " (not trained)" * (not row["trained"]),
+            *(f"{figure(row[f'generated_{m}'])} / {figure(row[f'real_{m}'])}" for m in measures),
+        ]
+        for row in summary["comparison"]
+    ]
+    return Section(
+        "Generated against real",
+        [
+            Picture(
+                "sheet.png",
+                "Two real tiles (left) and two generated (right), with the condition rising downwards.",
+            ),
+            f"Both kinds of tile are {summary['tile_px']} px square, and were counted by the same "
+            "detector. Each cell is generated / real.",
+            Grid([name, "Tiles", "Mean count", "Standard deviation", "Gini", "Clusters"], rows),
+            Chart(
+                "comparison", "Counts with their standard deviation, and the power spectrum.", chart
+            ),
+        ],
+    )

@@ -1,0 +1,141 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial import KDTree
+
+from retentate.core.progress import ignore_progress
+from retentate.image_gan.domain import likeness, planning, rendering, training
+from retentate.image_gan.domain.crops import Source
+from retentate.image_gan.domain.layout import Pattern, fit_layout
+from retentate.image_gan.domain.training import Budget, TrainingError, train
+from retentate.simulate.micrographs import deposit, micrograph
+
+IMAGES = [(c, micrograph(c, seed, (160, 160))) for c in (0, 8) for seed in range(2)]
+SOURCES = [
+    Source(c, np.column_stack([i.centres, np.full(len(i.centres), 8)]), lambda i=i: i.pixels)
+    for c, i in IMAGES
+]
+
+
+@pytest.fixture(autouse=True)
+def one_core(monkeypatch):
+    monkeypatch.setattr("retentate.image_gan.domain.team.core_count", lambda: 1)
+
+
+@pytest.fixture(scope="module")
+def blueprint():
+    return planning.plan("default", SOURCES, [(160, 160)] * 4, 8, 0, ignore_progress)
+
+
+def within(points, size):
+    return points[np.all((points >= 0) & (points < size), axis=1)]
+
+
+def test_the_layout_keeps_the_mean_spread_and_contacts_even_between_conditions():
+    rng, size = np.random.default_rng(0), np.array([160, 120])
+    patterns = [
+        Pattern(within(deposit(c, (960, 1280), rng) / 8, size), size, c)
+        for c in (0, 2, 8)
+        for _ in range(12)
+    ]
+    model = fit_layout(patterns, 0, ignore_progress)
+    for condition, tolerance in ((2, 0.06), (5, 0.12), (8, 0.06)):
+        real = [within(deposit(condition, (200, 200), rng) / 8, 25) for _ in range(1000)]
+        process = model.at(condition, model.density_at(condition))
+        own = [within(process.sample(25, rng), 25) for _ in range(1000)]
+        counts = [list(map(len, tiles)) for tiles in (own, real)]
+        assert np.mean(counts[0]) == pytest.approx(np.mean(counts[1]), rel=tolerance)
+        if condition != 5:
+            assert np.std(counts[0]) == pytest.approx(np.std(counts[1]), rel=0.2)
+            gaps = [
+                np.concatenate([KDTree(p).query(p, 2)[0][:, 1] for p in t[:300]])
+                for t in (own, real)
+            ]
+            assert (gaps[0] < 1.3).mean() == pytest.approx((gaps[1] < 1.3).mean(), abs=0.05)
+
+
+def test_a_bend_that_the_images_show_is_kept():
+    rng, size = np.random.default_rng(0), np.array([60, 60])
+    means = {1: 100, 2: 300, 3: 320}
+    patterns = [
+        Pattern(rng.random((rng.poisson(n), 2)) * size, size, c)
+        for c, n in means.items()
+        for _ in range(10)
+    ]
+    model = fit_layout(patterns, 0, ignore_progress)
+    assert [3600 * model.density_at(c) for c in means] == pytest.approx(
+        list(means.values()), rel=0.06
+    )
+
+
+def test_whole_images_are_withheld_from_every_condition():
+    conditions = np.repeat([0, 2, 5, 8], [14, 3, 2, 1])
+    assert conditions[planning.withheld(conditions, 0)].tolist() == [0, 0, 2]
+
+
+def test_training_is_repeatable_and_resumes(blueprint):
+    def trained(steps, resume=None):
+        saved = []
+        generator, run = train(
+            blueprint,
+            SOURCES,
+            Budget(steps=steps),
+            0,
+            ignore_progress,
+            resume=resume,
+            save=lambda data, *_: saved.append(data),
+        )
+        return generator.tile(8, 50, [1])[0], run, saved
+
+    tile, run, saved = trained(6)
+    assert np.array_equal(tile, trained(6)[0])
+    assert np.array_equal(tile, trained(6, saved[-1])[0])
+    assert trained(9, saved[-1])[1].losses[:7:5] == run.losses[::5]
+
+
+def test_two_processes_share_their_gradients(blueprint):
+    def weights(processes):
+        generator, run = train(
+            blueprint, SOURCES, Budget(steps=10), 0, ignore_progress, processes=processes
+        )
+        assert run.steps == 10
+        return generator.network.paint.weight
+
+    together = weights(2)
+    assert together.isfinite().all()
+    assert not torch.equal(together, weights(1))
+    assert not torch.distributed.is_initialized()
+
+
+def test_divergence_is_reported(blueprint):
+    with pytest.raises(TrainingError, match="diverged"):
+        train(replace(blueprint, grey=(0, 1e-6)), SOURCES, Budget(steps=5), 0, ignore_progress)
+
+
+def test_collapse_is_reported(blueprint, monkeypatch):
+    def silence(contest, *_):
+        contest.averaged.paint.weight.zero_()
+        contest.averaged.paint.bias.fill_(-9)
+        return 1.0, 1.0
+
+    monkeypatch.setattr(rendering.Rendering, "step", silence)
+    with pytest.raises(training.TrainingError, match="collapsed"):
+        train(blueprint, SOURCES, Budget(steps=1), 0, ignore_progress)
+
+
+def test_a_copied_tile_is_told_from_a_fresh_one():
+    image, other = (micrograph(5, seed, (300, 400)).pixels for seed in (0, 1))
+    copied, fresh = likeness.nearest_matches([image[37:137, 91:191], other[:100, :100]], [image])
+    assert fresh < 0.4 < 0.8 < copied
+
+
+def test_the_training_code_needs_no_transport():
+    script = (
+        "import sys, retentate.image_gan.domain.training; print({'grpc', 'nats', 'minio'} & "
+        "set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
