@@ -1,5 +1,6 @@
 """Real NATS, MinIO and Retentate processes, on free loopback ports."""
 
+import json
 import os
 import secrets
 import shutil
@@ -58,7 +59,7 @@ def running(command, env=None, **options):
             process.communicate()
 
 
-def _healthy(url):
+def healthy(url):
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=2) as reply:
         return reply.status == 200
 
@@ -68,7 +69,7 @@ def nats_server(folder):
     port, monitor = free_port(), free_port()
     command = [program("nats-server"), "-js", "-a", "127.0.0.1", "-sd", folder]
     with running([*command, "-p", str(port), "-m", str(monitor)], stderr=subprocess.DEVNULL):
-        until(lambda: _healthy(f"http://127.0.0.1:{monitor}/healthz"))
+        until(lambda: healthy(f"http://127.0.0.1:{monitor}/healthz"))
         yield f"nats://127.0.0.1:{port}"
 
 
@@ -94,7 +95,7 @@ def minio_server(folder, nats_url=None):
     command = [program("minio"), "server", folder / "data", "--certs-dir", folder / "certs"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with running([*command, "--address", address], env, **quiet):
-        until(lambda: _healthy(f"http://{address}/minio/health/cluster"))
+        until(lambda: healthy(f"http://{address}/minio/health/cluster"))
         yield {
             "RETENTATE_S3_ENDPOINT": f"http://{address}",
             "RETENTATE_S3_ACCESS_KEY": "tests",
@@ -103,13 +104,13 @@ def minio_server(folder, nats_url=None):
 
 
 @contextmanager
-def served(service, env, port=0):
+def served(service, env, port=0, **options):
     """Yields the process and the address of `retentate serve`."""
     command = [RETENTATE, "serve", service, "--port", str(port)]
-    with running(command, env, stdout=subprocess.PIPE, text=True) as process:
+    with running(command, env, stdout=subprocess.PIPE, text=True, **options) as process:
         line = process.stdout.readline()
-        assert line.startswith("Serving"), f"{service} did not start"
-        yield process, line.split()[-1]
+        assert line, f"{service} did not start"
+        yield process, json.loads(line)["address"]
 
 
 def retentate(*arguments, env=None, code=0):

@@ -121,9 +121,9 @@ def test_bad_requests_are_refused(lab):
 def test_another_worker_resumes_after_a_kill(lab, tmp_path, monkeypatch):
     _, _, folder = lab
     script = (
-        "from retentate.image_gan.domain import team, training; from retentate.runtime import worker;"
+        "from retentate.image_gan.domain import team, training;"
         "from retentate.cli.main import main; training.CHECKPOINT_S = 0.5; team.core_count = lambda: 1;"
-        "worker.Worker.__init__.__defaults__ = (2.0,); main()"
+        "main()"
     )
     command = [
         RETENTATE.removesuffix("retentate") + "python",
@@ -135,7 +135,9 @@ def test_another_worker_resumes_after_a_kill(lab, tmp_path, monkeypatch):
     ]
     options = ["--condition", "concentration", "--diameter", "8 px", "--steps", "60"]
     with running(
-        [*command, *options], {"RETENTATE_HOME": str(tmp_path)}, stdout=subprocess.DEVNULL
+        [*command, *options],
+        {"RETENTATE_HOME": str(tmp_path), "RETENTATE_LEASE_S": "2"},
+        stdout=subprocess.DEVNULL,
     ) as first:
         until(lambda: list(tmp_path.glob("scratch/*/checkpoint.safetensors")), 120)
         first.kill()

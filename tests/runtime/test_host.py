@@ -9,6 +9,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from retentate.adapters import embedded_backend
 from retentate.client import Client
 from retentate.core.errors import AuthenticationError, InputError, NotFoundError, UnavailableError
+from retentate.core.settings import Settings
 from retentate.runtime.host import Host, Listener
 from retentate.v1.data_ingest_pb2 import TableHeader, UploadTableRequest
 from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
@@ -17,7 +18,7 @@ from tests.servers import served
 
 @pytest.fixture
 def host(tmp_path):
-    started = Host(["data-ingest"], embedded_backend(tmp_path), Listener(token="right"))
+    started = Host(["data-ingest"], embedded_backend(tmp_path), Listener(token="right"), Settings())
     yield started
     started.stop()
 
@@ -45,7 +46,7 @@ def test_every_call_but_health_needs_the_token(host, cake_log):
 
 
 def test_data_ingest_reflects_every_api(tmp_path):
-    open_host = Host(["data-ingest"], embedded_backend(tmp_path), Listener())
+    open_host = Host(["data-ingest"], embedded_backend(tmp_path), Listener(), Settings())
     assert open_host.address.startswith("127.0.0.1:")
     with grpc.insecure_channel(open_host.address) as channel:
         database = ProtoReflectionDescriptorDatabase(channel)
@@ -61,7 +62,12 @@ def test_binding_beyond_loopback_needs_a_token():
 
 def test_a_port_is_never_shared(host, tmp_path):
     with pytest.raises(InputError, match="port is free"):
-        Host([], embedded_backend(tmp_path), Listener(port=int(host.address.split(":")[1])))
+        Host(
+            [],
+            embedded_backend(tmp_path),
+            Listener(port=int(host.address.split(":")[1])),
+            Settings(),
+        )
 
 
 def test_tls(tmp_path, monkeypatch):

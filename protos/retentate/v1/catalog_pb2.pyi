@@ -102,6 +102,7 @@ class Item(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     OPERATION_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
+    DELETE_TIME_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """The version of the stored format, covering the manifest and its files."""
     kind: Global___Kind.ValueType
@@ -154,6 +155,10 @@ class Item(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the reader of a dataset skipped or joined."""
 
+    @_builtins.property
+    def delete_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was deleted. It keeps its files for jobs under way, until `store clean` takes them."""
+
     def __init__(
         self,
         *,
@@ -176,10 +181,11 @@ class Item(_message.Message):
         notes: _abc.Iterable[_builtins.str] | None = ...,
         operation: _builtins.str = ...,
         deleted: _builtins.bool = ...,
+        delete_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "settings", b"settings", "signature", b"signature"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delete_time", b"delete_time", "settings", b"settings", "signature", b"signature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "create_time", b"create_time", "deleted", b"deleted", "description", b"description", "files", b"files", "format_version", b"format_version", "inputs", b"inputs", "kind", b"kind", "name", b"name", "notes", b"notes", "operation", b"operation", "product_version", b"product_version", "seed", b"seed", "service", b"service", "settings", b"settings", "signature", b"signature", "simulated", b"simulated", "type", b"type", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "create_time", b"create_time", "delete_time", b"delete_time", "deleted", b"deleted", "description", b"description", "files", b"files", "format_version", b"format_version", "inputs", b"inputs", "kind", b"kind", "name", b"name", "notes", b"notes", "operation", b"operation", "product_version", b"product_version", "seed", b"seed", "service", b"service", "settings", b"settings", "signature", b"signature", "simulated", b"simulated", "type", b"type", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -118,7 +118,7 @@ class JobStatus(_message.Message):
     cancel_requested: _builtins.bool
     """Whether someone has asked for it to stop."""
     attempts: _builtins.int
-    """How many workers have started it without handing it back."""
+    """How many workers have started it and died, since it last got further."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was accepted."""
@@ -168,6 +168,8 @@ class JobRecord(_message.Message):
     VALUE_FIELD_NUMBER: _builtins.int
     WAITING_FOR_FIELD_NUMBER: _builtins.int
     WAITING_PROGRESS_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    FURTHEST_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """The version of this stored format."""
     id: _builtins.str
@@ -182,6 +184,10 @@ class JobRecord(_message.Message):
     """The lowest version that the outcome can have; see Repository.commit."""
     parent: _builtins.str
     """The job that this is a part of. A part is not listed, and stops when its parent has ended."""
+    root: _builtins.str
+    """The operation that a user started, of which this job is a consequence. Logs carry it."""
+    furthest: _builtins.float
+    """The most progress that an attempt had made when its worker died."""
     @_builtins.property
     def status(self) -> Global___JobStatus:
         """The public part."""
@@ -227,10 +233,12 @@ class JobRecord(_message.Message):
         value: _struct_pb2.Struct | None = ...,
         waiting_for: _abc.Iterable[_builtins.str] | None = ...,
         waiting_progress: _abc.Iterable[_builtins.float] | None = ...,
+        root: _builtins.str = ...,
+        furthest: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "item", b"item", "request", b"request", "status", b"status", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "first_version", b"first_version", "format_version", b"format_version", "holder", b"holder", "id", b"id", "item", b"item", "lease_end_s", b"lease_end_s", "parent", b"parent", "request", b"request", "request_sha256", b"request_sha256", "status", b"status", "value", b"value", "waiting_for", b"waiting_for", "waiting_progress", b"waiting_progress"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "first_version", b"first_version", "format_version", b"format_version", "furthest", b"furthest", "holder", b"holder", "id", b"id", "item", b"item", "lease_end_s", b"lease_end_s", "parent", b"parent", "request", b"request", "request_sha256", b"request_sha256", "root", b"root", "status", b"status", "value", b"value", "waiting_for", b"waiting_for", "waiting_progress", b"waiting_progress"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -31,4 +31,10 @@ def server_backend(settings: Settings) -> Backend:
 
     objects = S3Store(settings)
     link = NatsLink(nats_url)
-    return Backend(objects, NatsQueue(link), NatsEvents(link), NatsState(link), link.close)
+    queue, events, state = NatsQueue(link, settings.lease_s), NatsEvents(link), NatsState(link)
+
+    def check() -> None:
+        for adapter in (state, queue, events, objects):
+            adapter.prepare()
+
+    return Backend(objects, queue, events, state, link.close, check)

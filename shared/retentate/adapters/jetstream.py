@@ -1,6 +1,7 @@
 """The work queue, event bus and state store on NATS JetStream."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from nats.aio.msg import Msg
@@ -31,6 +32,10 @@ class NatsQueue:
         self._link = link
         self._redelivery_s = redelivery_s
         self._subscriptions: dict[str, JetStreamContext.PullSubscription] = {}
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Makes whatever is missing, as after NATS has lost its data."""
         config = api.StreamConfig(
             name=JOBS_STREAM,
             subjects=["retentate_jobs.*.*"],
@@ -39,7 +44,9 @@ class NatsQueue:
             discard=api.DiscardPolicy.NEW,
             discard_new_per_subject=True,
         )
-        link.run(_ensure_stream(link, config))
+        self._link.run(_ensure_stream(self._link, config))
+        for queue in list(self._subscriptions):
+            self._link.run(self._consumer(queue))
 
     def put(self, queue: str, job_id: str) -> None:
         async def publish() -> None:
@@ -62,17 +69,29 @@ class NatsQueue:
         messages = self._link.run(fetch(), timeout_s + 15)
         return NatsDelivery(self._link, messages[0]) if messages else None
 
+    def depth(self, queue: str) -> int:
+        consumer = self._link.run(self._consumer(queue))
+        return (consumer.num_pending or 0) + (consumer.num_ack_pending or 0)
+
+    async def _consumer(self, queue: str) -> api.ConsumerInfo:
+        with suppress(errors.NotFoundError):
+            known: api.ConsumerInfo = await self._link.jetstream.consumer_info(JOBS_STREAM, queue)
+            if known.config.ack_wait == self._redelivery_s:
+                return known
+        config = api.ConsumerConfig(
+            durable_name=queue,
+            filter_subject=f"retentate_jobs.{queue}.*",
+            ack_policy=api.AckPolicy.EXPLICIT,
+            ack_wait=self._redelivery_s,
+            # Jobs that wait for their parts stay unacknowledged, and must not keep those parts back.
+            max_ack_pending=-1,
+        )
+        return await self._link.jetstream.add_consumer(JOBS_STREAM, config)
+
     async def _subscription(self, queue: str) -> JetStreamContext.PullSubscription:
         if queue not in self._subscriptions:
-            config = api.ConsumerConfig(
-                durable_name=queue,
-                filter_subject=f"retentate_jobs.{queue}.*",
-                ack_policy=api.AckPolicy.EXPLICIT,
-                ack_wait=self._redelivery_s,
-            )
-            jetstream = self._link.jetstream
-            await jetstream.add_consumer(JOBS_STREAM, config)
-            subscription = await jetstream.pull_subscribe_bind(queue, JOBS_STREAM)
+            await self._consumer(queue)
+            subscription = await self._link.jetstream.pull_subscribe_bind(queue, JOBS_STREAM)
             self._subscriptions.setdefault(queue, subscription)
         return self._subscriptions[queue]
 
@@ -101,12 +120,15 @@ class NatsEvents:
 
     def __init__(self, link: NatsLink) -> None:
         self._link = link
-        config = api.StreamConfig(
-            name=EVENTS_STREAM, subjects=["retentate.*.*"], max_age=_EVENT_RETENTION_S
-        )
-        link.run(_ensure_stream(link, config))
-        uploads = api.StreamConfig(name=UPLOADS_STREAM, subjects=[UPLOADS_SUBJECT], max_age=3600)
-        link.run(_ensure_stream(link, uploads))
+        self.prepare()
+
+    def prepare(self) -> None:
+        for name, subject, age_s in (
+            (EVENTS_STREAM, "retentate.*.*", _EVENT_RETENTION_S),
+            (UPLOADS_STREAM, UPLOADS_SUBJECT, 3600),
+        ):
+            config = api.StreamConfig(name=name, subjects=[subject], max_age=age_s)
+            self._link.run(_ensure_stream(self._link, config))
 
     def publish(self, subject: str, payload: bytes) -> None:
         self._link.run(self._link.jetstream.publish(subject, payload))
@@ -122,14 +144,16 @@ class NatsEvents:
 class NatsState:
     def __init__(self, link: NatsLink) -> None:
         self._link = link
+        self.prepare()
 
+    def prepare(self) -> None:
         async def open_bucket() -> None:
             try:
-                self._bucket = await link.jetstream.key_value(STATE_BUCKET)
+                self._bucket = await self._link.jetstream.key_value(STATE_BUCKET)
             except errors.BucketNotFoundError:
-                self._bucket = await link.jetstream.create_key_value(bucket=STATE_BUCKET)
+                self._bucket = await self._link.jetstream.create_key_value(bucket=STATE_BUCKET)
 
-        link.run(open_bucket())
+        self._link.run(open_bucket())
 
     def get(self, key: str) -> tuple[bytes, int] | None:
         async def read() -> tuple[bytes, int] | None:

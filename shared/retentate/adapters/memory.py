@@ -38,6 +38,10 @@ class MemoryQueue:
                     return None
                 self._changed.wait(min([deadline, *due.values()]) - now)
 
+    def depth(self, queue: str) -> int:
+        with self._changed:
+            return len(self._fresh[queue]) + len(self._due_by_queue[queue])
+
     def reschedule(self, queue: str, job_id: str, delay_s: float | None) -> None:
         """Makes a held id due after the delay, or drops it if there is none."""
         with self._changed:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
@@ -18,17 +19,25 @@ _log = logging.getLogger(__name__)
 class NatsLink:
     def __init__(self, url: str, connect_timeout_s: float = 10.0) -> None:
         self.client = Client()
+        self._wanted = False
         self.jetstream = self.client.jetstream()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="nats", daemon=True).start()
         connecting = self.client.connect(
-            url.split(","), max_reconnect_attempts=-1, reconnect_time_wait=1, error_cb=_log_error
+            url.split(","),
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=1,
+            # A frozen server keeps its socket open, and only unanswered pings show it.
+            ping_interval=10,
+            error_cb=_log_error,
+            closed_cb=self._on_closed,
         )
         try:
             self.run(connecting, connect_timeout_s)
         except UnavailableError:
             self._loop.call_soon_threadsafe(self._loop.stop)
             raise UnavailableError("Cannot connect to NATS. Check RETENTATE_NATS_URL.") from None
+        self._wanted = True
 
     def run(self, call: Coroutine[Any, Any, T], timeout_s: float = 15.0) -> T:
         """Runs a call on the connection's thread and waits for it."""
@@ -38,7 +47,14 @@ class NatsLink:
         except (nats.errors.Error, OSError) as error:
             raise UnavailableError(f"NATS did not answer ({type(error).__name__}).") from None
 
+    async def _on_closed(self) -> None:
+        """The client never reopens a connection that the server ended with an error."""
+        if self._wanted:
+            _log.error("NATS closed the connection for good, so this process must be restarted.")
+            signal.raise_signal(signal.SIGTERM)
+
     def close(self) -> None:
+        self._wanted = False
         try:
             self.run(self.client.close(), 5)
         except UnavailableError as error:

@@ -41,17 +41,17 @@ class S3Store:
                 region=settings.s3_region,
                 http_client=self._http,
             )
-            self._ensure_bucket()
+            self.prepare()
         except ValueError as error:
             raise InputError(f"Check the RETENTATE_S3_* settings: {error}.") from None
 
     def put(self, key: str, data: bytes) -> None:
-        with _s3_errors():
+        with s3_errors():
             self._client.put_object(self._bucket, key, io.BytesIO(data), len(data))
 
     def create(self, key: str, data: bytes) -> bool:
         # put_object turns If-None-Match into user metadata and overwrites, so sign the PUT.
-        with _s3_errors():
+        with s3_errors():
             url = self._client.presigned_put_object(self._bucket, key, timedelta(minutes=15))
             # Not retried: after a lost reply, the retry would report our own write as a rival's.
             status = self._http.request(
@@ -62,7 +62,7 @@ class S3Store:
         raise _error_for(status)(f"The object store answered a write with status {status}.")
 
     def read(self, key: str) -> Iterator[bytes]:
-        with _s3_errors():
+        with s3_errors():
             response = self._client.get_object(self._bucket, key)
             try:
                 yield from response.stream(CHUNK_BYTES)
@@ -71,7 +71,7 @@ class S3Store:
                 response.release_conn()
 
     def entries(self, prefix: str) -> list[ObjectInfo]:
-        with _s3_errors():
+        with s3_errors():
             found = [
                 ObjectInfo(o.object_name, o.size or 0, o.last_modified.timestamp(), o.etag or "")
                 for o in self._client.list_objects(self._bucket, prefix, recursive=True)
@@ -80,7 +80,7 @@ class S3Store:
         return sorted(found, key=lambda entry: entry.key)
 
     def delete(self, key: str) -> None:
-        with _s3_errors():
+        with s3_errors():
             self._client.remove_object(self._bucket, key)
 
     def announce_uploads(self, prefix: str) -> None:
@@ -91,7 +91,7 @@ class S3Store:
             prefix_filter_rule=PrefixFilterRule(prefix),
         )
         try:
-            with _s3_errors():
+            with s3_errors():
                 rules = self._client.get_bucket_notification(self._bucket)
                 if all(known.queue != _NATS_TARGET for known in rules.queue_config_list):
                     rules.queue_config_list.append(rule)
@@ -99,8 +99,8 @@ class S3Store:
         except StorageError as error:
             _log.info("The store will send no events, so the inbox is only swept. %s", error)
 
-    def _ensure_bucket(self) -> None:
-        with _s3_errors():
+    def prepare(self) -> None:
+        with s3_errors():
             try:
                 if not self._client.bucket_exists(self._bucket):
                     self._client.make_bucket(self._bucket)
@@ -115,7 +115,7 @@ def _error_for(status: int) -> type[StorageError | UnavailableError]:
 
 
 @contextmanager
-def _s3_errors() -> Iterator[None]:
+def s3_errors() -> Iterator[None]:
     """Drops the causes, whose text can hold a signed URL."""
     try:
         yield

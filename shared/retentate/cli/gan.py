@@ -8,6 +8,7 @@ import typer
 from retentate.cli.options import Output, Reading, option, with_option_groups
 from retentate.cli.sem import Finding, Images
 from retentate.cli.terminal import deliver, say, say_json, session
+from retentate.core.errors import InputError
 
 app = typer.Typer(
     help="Generated micrographs.\n\nExample: retentate gan train images/ --condition concentration"
@@ -111,6 +112,8 @@ def quiz(
 
     Example: retentate gan quiz pvdf --out quiz/
     """
+    if output.detach:
+        raise InputError("A quiz takes moments, and cannot be detached.")
     folder = output.out or Path()
     with session() as client:
         key = client.gan.quiz(model, folder, count=count, name=output.name, seed=output.seed)

@@ -20,10 +20,11 @@ from retentate.cli import (
     optimize,
     rsm,
     sem,
+    store,
 )
 from retentate.cli.demo import demo
 from retentate.cli.options import File, Json, Output, Reading, option, with_option_groups
-from retentate.cli.serve import serve
+from retentate.cli.serve import health, serve
 from retentate.cli.terminal import complain, deliver, say, session
 from retentate.core.errors import InputError, RetentateError
 from retentate.core.files import csv_bytes, write_folder
@@ -87,6 +88,7 @@ def report(
 
 
 app.command()(serve)
+app.command()(health)
 app.command()(demo)
 for command in (
     flux_train.train,
@@ -108,6 +110,7 @@ app.add_typer(data, name="data")
 app.add_typer(catalog.catalog_app("batches", "batches of micrographs"), name="batches")
 app.add_typer(catalog.catalog_app("models", "models"), name="models")
 app.add_typer(catalog.catalog_app("results", "results"), name="results")
+app.add_typer(store.app, name="store")
 app.add_typer(jobs.app, name="jobs")
 
 

@@ -66,6 +66,9 @@ class Output:
     name: Annotated[str, option("The name to store under.", "NAME", "Output")] = ""
     seed: Annotated[int, option("The seed of any random choices.", "N", "Output")] = 0
     json: Annotated[bool, option("Print result.json.", None, "Output", "--json")] = False
+    detach: Annotated[
+        bool, option("Print the job's id, and do not wait.", None, "Output", "--detach")
+    ] = False
     out: Annotated[
         Path | None, option("A folder for the report, figures and tables.", "DIR", "Output")
     ] = None

@@ -1,6 +1,5 @@
-"""`retentate serve`"""
+"""`retentate serve` and `retentate health`"""
 
-import logging
 import signal
 import threading
 from typing import Annotated
@@ -8,7 +7,8 @@ from typing import Annotated
 import typer
 
 from retentate.cli.options import option
-from retentate.core.errors import InputError
+from retentate.cli.terminal import say, say_json
+from retentate.core.errors import InputError, UnavailableError
 from retentate.core.names import quoted, suggestion
 from retentate.runtime.registry import SERVICES
 
@@ -30,6 +30,8 @@ def serve(
     from retentate.core.settings import load_settings
     from retentate.runtime.channels import Channels, read_pem
     from retentate.runtime.host import Host, Listener
+    from retentate.runtime.logs import log_as_json
+    from retentate.runtime.metrics import Metrics
 
     if service not in (*SERVICES, "all"):
         raise InputError(f"There is no service {quoted(service)}.{suggestion(service, SERVICES)}")
@@ -48,16 +50,43 @@ def serve(
     port = SERVICES[names[0]].port if port is None else port
     listener = Listener(host, port, settings.bearer_token(), tls)
 
-    logging.basicConfig(
-        level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", force=True
-    )
+    log_as_json(service, settings.secrets())
+    metrics = Metrics(host, settings.metrics_port) if settings.metrics_port else None
     peers = Channels(settings.address_of, listener.token, settings.tls_ca)
     stop = threading.Event()
-    running = Host(names, server_backend(settings), listener, settings.workers, peers)
+    running = Host(names, server_backend(settings), listener, settings, peers, metrics)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     running.run_in_full()
-    print(f"Serving {', '.join(names)} on {running.address}", flush=True)
+    say_json({"message": f"Serving {', '.join(names)}", "address": running.address}, one_line=True)
     while not stop.wait(1):  # a wait with no timeout cannot be interrupted on Windows
         pass
     running.stop()
+
+
+def health(
+    address: Annotated[
+        str, typer.Argument(metavar="[ADDRESS]", help="RETENTATE_SERVER by default.")
+    ] = "",
+) -> None:
+    """Ask whether a server and its stores are ready. Exits 1 if not.
+
+    Example: retentate health 127.0.0.1:50051
+    """
+    from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+    from retentate.core.settings import load_settings
+    from retentate.runtime.channels import Channels
+    from retentate.runtime.status import typed_errors
+
+    settings = load_settings()
+    channel = Channels(lambda name: address or settings.address_of(name), "", settings.tls_ca).to(
+        "data-ingest"
+    )
+    with typed_errors():
+        reply = health_pb2_grpc.HealthStub(channel).Check(
+            health_pb2.HealthCheckRequest(), timeout=5
+        )
+    if reply.status != health_pb2.HealthCheckResponse.SERVING:
+        raise UnavailableError("The server is up, but cannot use its stores.")
+    say("Ready.")

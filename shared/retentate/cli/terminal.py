@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from retentate.cli.options import Output
+from retentate.core.errors import InputError
 from retentate.core.files import output_errors
+from retentate.core.progress import Progress, ignore_progress
 
 if TYPE_CHECKING:
     from retentate.client import Client, Result
@@ -28,8 +31,8 @@ def complain(text: str) -> None:
     print(harmless(text), file=sys.stderr)
 
 
-def say_json(value: object) -> None:
-    print(json.dumps(value, indent=2), flush=True)
+def say_json(value: object, *, one_line: bool = False) -> None:
+    print(json.dumps(value, indent=None if one_line else 2), flush=True)
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -47,37 +50,37 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 @contextmanager
-def session(*, bar: bool = True) -> Iterator["Client"]:
-    """Opens a client, with a progress bar on stderr if that is a terminal."""
-    from retentate.client import Client
-
-    if not (bar and sys.stderr.isatty()):
-        with Client() as client:
-            yield client
+def progress_bar(*, wanted: bool = True) -> Iterator[Progress]:
+    """Draws on stderr, if that is a terminal."""
+    if not (wanted and sys.stderr.isatty()):
+        yield ignore_progress
         return
 
+    from rich import progress as bars
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn())
-    with Progress(
-        *columns,
-        TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
+    step = bars.TextColumn("{task.description}", markup=False)
+    columns = (bars.SpinnerColumn(), step, bars.BarColumn(), bars.TimeElapsedColumn())
+    with bars.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as display:
         task = display.add_task("Starting", total=1)
+        yield lambda share, text: display.update(task, completed=share, description=harmless(text))
 
-        def show(share: float, step: str) -> None:
-            display.update(task, completed=share, description=harmless(step))
 
-        with Client(progress=show) as client:
-            yield client
+@contextmanager
+def session(*, bar: bool = True) -> Iterator["Client"]:
+    from retentate.client import Client
+
+    with progress_bar(wanted=bar) as progress, Client(progress=progress) as client:
+        yield client
 
 
 def deliver(output: Output, compute: Callable[["Client"], "Result"]) -> None:
     """Runs a computing command: gets the result, writes its report, and prints its conclusion."""
+    if output.detach:
+        _detach(output, compute)
+        return
     if output.out:
         with output_errors(output.out):  # before the work, so that a bad path costs nothing
             output.out.mkdir(parents=True, exist_ok=True)
@@ -86,6 +89,21 @@ def deliver(output: Output, compute: Callable[["Client"], "Result"]) -> None:
         summary = result.summary
         report = result.write(output.out) if output.out else None
     announce(summary, report, as_json=output.json)
+
+
+def _detach(output: Output, compute: Callable[["Client"], "Result"]) -> None:
+    if output.out:
+        raise InputError("With --detach there is no report yet. Give --out to `jobs wait` instead.")
+    with session() as client:
+        job, embedded = client.jobs.start(lambda: compute(client)), client.embedded
+    if embedded:  # its services stop with this command, so another process must see the job through
+        command = [sys.executable, "-m", "retentate.cli", "jobs", "wait", job]
+        quiet = subprocess.DEVNULL
+        subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    if output.json:
+        say_json({"job": job})
+    else:
+        say(job)
 
 
 def announce(summary: Mapping[str, Any], report: Path | None, *, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from retentate.client.batches import Batches
 from retentate.client.catalog import Results
-from retentate.client.connection import connect
+from retentate.client.connection import connect, is_embedded
 from retentate.client.datasets import Data, Datasets, ReadOptions
 from retentate.client.distill import Distill
 from retentate.client.flux import Flux
@@ -59,7 +59,9 @@ class Client:
             changes["home"] = Path(home)
         if token is not None:
             changes["token"] = SecretStr(token)
-        self._channels, close = connect(load_settings().model_copy(update=changes))
+        settings = load_settings().model_copy(update=changes)
+        self.embedded = is_embedded(settings)
+        self._channels, close = connect(settings)
         self._close = close
         atexit.register(close)
         self.data = Datasets(self._channels, progress)

@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     from retentate.runtime.host import Host
 
 
+def is_embedded(settings: Settings) -> bool:
+    return not any(settings.address_of(name) for name in SERVICES)
+
+
 def connect(settings: Settings) -> tuple[Channels, Callable[[], None]]:
     """Returns the channels, and the function that closes all that was opened."""
-    if any(settings.address_of(name) for name in SERVICES):
+    if not is_embedded(settings):
         remote = Channels(settings.address_of, settings.bearer_token(), settings.tls_ca)
         return remote, remote.close
 
@@ -33,4 +37,4 @@ def _embedded_host(settings: Settings, secret: str) -> "Host":
     from retentate.adapters import embedded_backend
     from retentate.runtime.host import Host, Listener
 
-    return Host(SERVICES, embedded_backend(settings.home), Listener(token=secret), settings.workers)
+    return Host(SERVICES, embedded_backend(settings.home), Listener(token=secret), settings)

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -22,7 +23,12 @@ from retentate.v1.jobs_pb2 import JobOptions, JobState, JobStatus
 
 T = TypeVar("T")
 # Long enough for a server or a store to restart.
-_PATIENCE_S = 60.0
+_PATIENCE_S = 300.0
+_detaching = ContextVar("detaching", default=False)
+
+
+class _Detached(Exception):  # noqa: N818
+    """Carries a job's id out of the call that would have waited for it."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,24 @@ class Jobs:
 
     def run(self, start: Callable[..., operations_pb2.Operation], request: Any) -> Result:
         """Starts a job with a stub's method and waits for it. Ctrl-C cancels it."""
-        return self.follow(_patiently(lambda: start(request, timeout=CALL_TIMEOUT_S), patience_s=5))
+        operation = _patiently(lambda: start(request, timeout=CALL_TIMEOUT_S), patience_s=5)
+        if _detaching.get():
+            raise _Detached(JobInfo.of(operation).id)
+        return self.follow(operation)
+
+    def start(self, call: Callable[[], object]) -> str:
+        """Makes one of the client's computing calls without waiting for it, and returns the job's id.
+
+        Files are uploaded first. With no server, the job runs only while a client is open or waits for it.
+        """
+        token = _detaching.set(True)
+        try:
+            call()
+        except _Detached as detached:
+            return str(detached)
+        finally:
+            _detaching.reset(token)
+        raise InputError("That call started no job.")
 
     def follow(self, operation: operations_pb2.Operation) -> Result:
         try:

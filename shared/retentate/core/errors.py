@@ -21,12 +21,20 @@ class UnavailableError(RetentateError):
     """A server or store cannot be reached. Trying again may work."""
 
 
+class OverloadedError(UnavailableError):
+    """A limit on calls or queued jobs is reached. Trying again later will work."""
+
+
 class StorageError(RetentateError):
     """A store is full, damaged, forbidden or of a newer format. Trying again will not help."""
 
 
 class InfeasibleError(RetentateError):
     """The request was understood, and nothing satisfies it."""
+
+
+class NotOfferedError(RetentateError):
+    """The API has the call, and this server does not implement it."""
 
 
 class CancelledError(RetentateError):

@@ -64,6 +64,9 @@ class WorkQueue(Protocol):
 
     def take(self, queue: str, timeout_s: float) -> Delivery | None: ...
 
+    def depth(self, queue: str) -> int:
+        """Returns how many ids are waiting or in hand."""
+
 
 class EventBus(Protocol):
     """Announcements, heard by all who are subscribed at the time."""
@@ -90,10 +93,11 @@ class StateStore(Protocol):
 
 @dataclass(frozen=True)
 class Backend:
-    """One adapter for each port."""
+    """One adapter for each port. `check` raises unless all can be used, and remakes what a store lost."""
 
     objects: ObjectStore
     queue: WorkQueue
     events: EventBus
     state: StateStore
     close: Callable[[], None]
+    check: Callable[[], None] = lambda: None

@@ -1,5 +1,6 @@
 """Settings, read from RETENTATE_* environment variables."""
 
+import re
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -28,6 +29,9 @@ class Settings(BaseSettings):
     tls_key: Path | None = None
     tls_ca: Path | None = None
     workers: int = Field(default=1, ge=1, le=64)
+    max_queued_jobs: int = Field(default=200, ge=1)
+    lease_s: float = Field(default=30, ge=1, le=3600)
+    metrics_port: int | None = Field(default=None, ge=1, le=65535)
     inbox_quiet_s: float = Field(default=10, gt=0, le=86_400)
     inbox_sweep_s: float = Field(default=15, gt=0, le=86_400)
     nats_url: SecretStr = SecretStr("")
@@ -40,6 +44,12 @@ class Settings(BaseSettings):
     def address_of(self, service: str) -> str:
         """Returns where a service is, or nothing if no server is set for it."""
         return str(getattr(self, f"{service.replace('-', '_')}_server", "")) or self.server
+
+    def secrets(self) -> list[str]:
+        """What must never be shown."""
+        in_urls = re.findall(r"//(?:[^/,@:]*:)?([^,@]+)@", self.nats_url.get_secret_value())
+        own = (self.token.get_secret_value().strip(), self.s3_secret_key.get_secret_value())
+        return [secret for secret in (*own, *in_urls) if secret]
 
     def bearer_token(self) -> str:
         token = self.token.get_secret_value().strip()

@@ -9,6 +9,7 @@ import grpc
 
 from retentate.core.addresses import Address
 from retentate.core.errors import InputError
+from retentate.runtime.logs import OPERATION_HEADER, root_operation
 
 # A stalled server must not hang a caller for ever.
 CALL_TIMEOUT_S = 120.0
@@ -68,23 +69,24 @@ class Channels:
             channel = grpc.secure_channel(address.authority, credentials, options)
         else:
             channel = grpc.insecure_channel(address.authority, options)
-        return grpc.intercept_channel(channel, _Bearer(self._token)) if self._token else channel
+        return grpc.intercept_channel(channel, _Headers(self._token))
 
 
-class _Bearer(
+class _Headers(
     grpc.UnaryUnaryClientInterceptor,
     grpc.UnaryStreamClientInterceptor,
     grpc.StreamUnaryClientInterceptor,
     grpc.StreamStreamClientInterceptor,
 ):
-    """Adds the token. gRPC's own call credentials would refuse a channel without TLS."""
+    """Adds the operation and the token. gRPC's own call credentials would refuse a plain channel."""
 
     def __init__(self, token: str) -> None:
-        self._metadata = (("authorization", f"Bearer {token}"),)
+        self._metadata = [("authorization", f"Bearer {token}")] if token else []
 
     def _intercept(self, *arguments: Any, **_: Any) -> Any:
         continuation, details, request = arguments
-        return continuation(details._replace(metadata=self._metadata), request)
+        root = [(OPERATION_HEADER, operation)] if (operation := root_operation.get()) else []
+        return continuation(details._replace(metadata=self._metadata + root), request)
 
     intercept_unary_unary = intercept_unary_stream = _intercept
     intercept_stream_unary = intercept_stream_stream = _intercept

@@ -4,6 +4,7 @@ import functools
 import importlib
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,16 +16,21 @@ from grpc_reflection.v1alpha import reflection
 from retentate.core.addresses import is_loopback
 from retentate.core.errors import InputError, RetentateError
 from retentate.core.ports import Backend
+from retentate.core.settings import Settings
 from retentate.runtime.channels import Channels
 from retentate.runtime.ledger import Ledger
 from retentate.runtime.operations import OperationsApi
 from retentate.runtime.platform import Platform
 from retentate.runtime.registry import OPERATIONS_API, SERVICES, Service, load_service
 from retentate.runtime.repository import Repository
-from retentate.runtime.routing import TokenGuard, route
+from retentate.runtime.routing import CALL_LIMITS, Router, TokenGuard
+from retentate.v1.jobs_pb2 import JobRecord
 
 _log = logging.getLogger(__name__)
-_RPC_THREADS = 64
+# The spare threads answer health checks and refusals.
+_RPC_THREADS = sum(CALL_LIMITS.values()) + 16
+LIVENESS = "liveness"
+_CHECK_S = 2.0
 _SWEEP_S = 20.0
 _GRACE_S = 10.0
 
@@ -45,6 +51,16 @@ class Listener:
             )
 
 
+class Observer:
+    """Hears what a host does, and by default does nothing about it."""
+
+    def call_ended(self, method: str, code: str, seconds: float) -> None: ...
+
+    def job_ended(self, record: JobRecord, seconds: float) -> None: ...
+
+    def queue_measured(self, service: str, depth: int) -> None: ...
+
+
 class Host:
     """Starts serving at once. A service is imported when first used, or by `run_in_full`."""
 
@@ -53,15 +69,19 @@ class Host:
         names: Iterable[str],
         backend: Backend,
         listener: Listener,
-        workers: int = 1,
+        settings: Settings,
         peers: Channels | None = None,
+        observer: Observer | None = None,
     ) -> None:
         """`peers` reaches the services that are hosted elsewhere."""
         self._names = frozenset(names)
         self._backend = backend
-        self._workers = workers
+        self._settings = settings
+        self._observer = observer or Observer()
         self._repository = Repository(backend.objects, backend.events)
-        self._ledger = Ledger(backend.state, backend.queue, self._start_workers)
+        self._ledger = Ledger(
+            backend.state, backend.queue, self._start_workers, settings.max_queued_jobs
+        )
         self._services: dict[str, Service] = {}
         self._working: set[str] = set()
         self._threads: list[threading.Thread] = []
@@ -72,6 +92,7 @@ class Host:
             ThreadPoolExecutor(_RPC_THREADS, "rpc"),
             interceptors=[TokenGuard(listener.token)] if listener.token else [],
             options=[("grpc.so_reuseport", 0)],
+            maximum_concurrent_rpcs=8 * _RPC_THREADS,
         )
         self._add_apis()
         self.address = self._listen(listener)
@@ -90,19 +111,23 @@ class Host:
             if watch := self._service(name).watch:
                 self._spawn(functools.partial(watch, self._stopping), f"{name}-watch")
         self._spawn(self._sweep, "sweep")
+        self._spawn(self._check_stores, "readiness")
 
     def stop(self) -> None:
         """Lets calls end and hands back the jobs in hand, within a grace period."""
         self._stopping.set()
         self._health.enter_graceful_shutdown()
         self._server.stop(_GRACE_S).wait()
+        deadline = time.monotonic() + _GRACE_S
         for thread in self._threads:
-            thread.join(_GRACE_S)
+            thread.join(max(deadline - time.monotonic(), 0))
         self._peers.close()
         self._backend.close()
 
     def _add_apis(self) -> None:
         operations = (OperationsApi(self._ledger),)
+        route = Router(self._observer.call_ended).route
+        self._health.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
         routes = [route(OPERATIONS_API, lambda: operations)]
         listed = [OPERATIONS_API, health.SERVICE_NAME, reflection.SERVICE_NAME]
         for name, entry in SERVICES.items():
@@ -159,8 +184,15 @@ class Host:
                 return
             service = self._service(name)
             self._working.add(name)
-            worker = Worker(self._platform(name), service, self._backend.queue, self._stopping)
-            for _ in range(self._workers if service.jobs else 0):
+            worker = Worker(
+                self._platform(name),
+                service,
+                self._backend.queue,
+                self._stopping,
+                self._settings.lease_s,
+                self._observer.job_ended,
+            )
+            for _ in range(self._settings.workers if service.jobs else 0):
                 self._spawn(worker.run, f"{name}-worker")
 
     def _spawn(self, loop: Callable[[], None], name: str) -> None:
@@ -173,4 +205,19 @@ class Host:
                 self._ledger.sweep(self._names)
             except RetentateError as error:
                 _log.warning("The sweep for lost jobs failed: %s", error)
-            self._stopping.wait(_SWEEP_S)
+            self._stopping.wait(min(_SWEEP_S, self._settings.lease_s))
+
+    def _check_stores(self) -> None:
+        """Makes health, but for LIVENESS, say whether the stores can be used."""
+        while not self._stopping.is_set():
+            status = health_pb2.HealthCheckResponse.SERVING
+            try:
+                self._backend.check()
+                for name in self._names:
+                    self._observer.queue_measured(name, self._backend.queue.depth(name))
+            except RetentateError as error:
+                _log.warning("Not ready: %s", error)
+                status = health_pb2.HealthCheckResponse.NOT_SERVING
+            for api in ("", *(api for name in self._names for api in SERVICES[name].apis)):
+                self._health.set(api, status)
+            self._stopping.wait(_CHECK_S)

@@ -105,7 +105,7 @@ class Job:
         self._inputs: dict[tuple[int, str], Item] = {}
 
     def item(self, kind: Kind.ValueType, reference: str) -> Item:
-        self._inputs[kind, reference] = self.repository.get(kind, reference)
+        self._inputs[kind, reference] = self.repository.get(kind, reference, pinned=True)
         return self._inputs[kind, reference]
 
     def table(self, reference: str) -> Table:

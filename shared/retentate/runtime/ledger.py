@@ -5,15 +5,24 @@ import logging
 import re
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from google.protobuf.message import Message
 
-from retentate.core.errors import CancelledError, InputError, NotFoundError, UnavailableError
+from retentate.core.errors import (
+    CancelledError,
+    InputError,
+    NotFoundError,
+    OverloadedError,
+    StorageError,
+    UnavailableError,
+)
 from retentate.core.formats import FORMAT_VERSION, require_known_format
 from retentate.core.names import quoted
 from retentate.core.ports import StateStore, WorkQueue
+from retentate.runtime.logs import root_operation
 from retentate.runtime.status import code_number, status_of
 from retentate.v1 import jobs_pb2
 from retentate.v1.jobs_pb2 import JobRecord
@@ -53,7 +62,11 @@ def _new(
     job_id: str, service: str, method: str, request: Message, digest: str = "", parent: str = ""
 ) -> bytes:
     record = JobRecord(
-        format_version=FORMAT_VERSION, id=job_id, request_sha256=digest, parent=parent
+        format_version=FORMAT_VERSION,
+        id=job_id,
+        request_sha256=digest,
+        parent=parent,
+        root=root_operation.get() or job_id,
     )
     record.request.Pack(request)
     record.status.service, record.status.method = service, method
@@ -63,12 +76,17 @@ def _new(
 
 
 class Ledger:
-    def __init__(self, state: StateStore, queue: WorkQueue, wake: Callable[[str], None]) -> None:
+    def __init__(
+        self, state: StateStore, queue: WorkQueue, wake: Callable[[str], None], max_open: int = 200
+    ) -> None:
         """`wake` is told the service of each queued job, so that a host can start its workers."""
         self._state = state
         self._queue = queue
         self._wake = wake
+        self._max_open = max_open
         self._end_s_by_id: dict[str, int] = {}
+        self._open_by_service: dict[str, set[str]] = defaultdict(set)
+        self._unwritable: dict[str, StorageError] = {}
 
     def submit(
         self, service: str, method: str, request: Message, request_id: str, pin: Callable[[], None]
@@ -82,7 +100,9 @@ class Ledger:
         digest = hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest()
         job_id = _id(service, method, request_id or uuid.uuid4().hex)
         if self._state.get(job_id) is None:
+            self._require_room(service)
             pin()
+            self._open_by_service[service].add(job_id)
             self._state.swap(job_id, _new(job_id, service, method, request, digest=digest), None)
         record = self.get(job_id)
         if record.request_sha256 != digest:
@@ -103,6 +123,7 @@ class Ledger:
         if record is None or (record.HasField("error") and record.parent != parent.id):
             fresh = _new(job_id, service, method, request, parent=parent.id)
             self._state.swap(job_id, fresh, stored[1] if stored else None)
+            self._end_s_by_id.pop(job_id, None)
             record = self.get(job_id)
         self.revive(record)
         return record
@@ -119,8 +140,17 @@ class Ledger:
             before = record.SerializeToString(deterministic=True)
             edit(record)
             after = record.SerializeToString(deterministic=True)
-            if after == before or self._state.swap(job_id, after, revision):
-                return record
+            try:
+                if after == before or self._state.swap(job_id, after, revision):
+                    return record
+            except StorageError as error:
+                self._unwritable[record.root] = error
+                raise
+
+    def raise_if_stuck(self, job_id: str) -> None:
+        """On a full disk a job cannot even record its failure, so whoever waits is told here."""
+        if error := self._unwritable.pop(job_id, None):
+            raise error
 
     def cancel(self, job_id: str) -> None:
         def request_stop(record: JobRecord) -> None:
@@ -155,10 +185,26 @@ class Ledger:
                 self._end_s_by_id[record.id] = record.status.end_time.seconds
             elif record.status.service in services:
                 self.revive(record)
+                if not record.parent:
+                    self._open_by_service[record.status.service].add(record.id)
         for job_id, end_s in list(self._end_s_by_id.items()):
             if end_s < time.time() - RETENTION_S:
-                self._state.delete(job_id)
-                del self._end_s_by_id[job_id]
+                self.forget(job_id)
+        for known in self._open_by_service.values():
+            known -= self._end_s_by_id.keys()
+
+    def forget(self, job_id: str) -> None:
+        self._state.delete(job_id)
+        self._end_s_by_id.pop(job_id, None)
+
+    def _require_room(self, service: str) -> None:
+        """Counts the jobs that this process took, and those of others as of the last sweep."""
+        known = self._open_by_service[service]
+        if len(known) >= self._max_open:
+            listed = list(known)
+            known -= set(listed) - {r.id for r in self.records(listed) if not is_done(r)}
+        if len(known) >= self._max_open:
+            raise OverloadedError(f"{service} has {len(known):,} jobs waiting. Try again later.")
 
     def _read(self, job_id: str) -> tuple[JobRecord, int]:
         # An odd key can make NATS drop the connection, so it never gets that far.

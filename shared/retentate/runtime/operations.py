@@ -44,6 +44,7 @@ class OperationsApi:
         while not is_done(record) and time.monotonic() < deadline:
             time.sleep(0.05)
             record = self._ledger.get(record.id)
+        self._ledger.raise_if_stuck(record.id)
         return as_operation(record)
 
     def cancel_operation(self, request: operations_pb2.CancelOperationRequest) -> Empty:

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import logging
+import time
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version as installed_version
 
@@ -17,6 +18,9 @@ from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, Item, ItemStored,
 
 _log = logging.getLogger(__name__)
 _PAGE_SIZE = 200
+# After this long, a clean-up that has not marked its end is taken to have died.
+CLEANING_LAPSES_S = 120.0
+_CLOCK_SKEW_S = 1.0
 
 
 def kind_word(kind: Kind.ValueType) -> str:
@@ -71,8 +75,13 @@ class Repository:
     def put_blob(self, data: bytes) -> str:
         """Stores bytes that an item may later list, and returns their address."""
         sha256 = hashlib.sha256(data).hexdigest()
-        self._objects.put(_blob_key(sha256), data)
-        return sha256
+        while True:
+            start_s = time.time()
+            self._objects.put(_blob_key(sha256), data)
+            # A clean-up may have listed these same bytes as unused, and deleted them just now.
+            if not self._cleaned_since(sha256, start_s):
+                return sha256
+            time.sleep(0.2)
 
     def read_blob(self, sha256: str) -> bytes:
         return b"".join(self._checked(sha256, sha256[:12]))
@@ -81,7 +90,9 @@ class Repository:
         keys = self._keys(_folder(kind, name))
         return int(keys[-1].rpartition("/")[2].removesuffix(".json")) + 1 if keys else 1
 
-    def versions(self, kind: Kind.ValueType, reference: Reference) -> Iterator[Item]:
+    def versions(
+        self, kind: Kind.ValueType, reference: Reference, *, pinned: bool = False
+    ) -> Iterator[Item]:
         """Yields the versions that a reference covers, newest first."""
         if reference.version is None:
             keys = self._keys(_folder(kind, reference.name))
@@ -92,12 +103,13 @@ class Repository:
                 item = self._manifest(key)
             except NotFoundError:
                 continue
-            if not item.deleted:
+            if not item.deleted or (pinned and reference.version and item.files):
                 yield item
 
-    def get(self, kind: Kind.ValueType, reference: str) -> Item:
+    def get(self, kind: Kind.ValueType, reference: str, *, pinned: bool = False) -> Item:
+        """`pinned` is for a job's own inputs, which it may still read if they were deleted since."""
         parsed = Reference.parse(reference)
-        item = next(self.versions(kind, parsed), None)
+        item = next(self.versions(kind, parsed, pinned=pinned), None)
         if item is None:
             others = [known.name for known in self.page(kind)[0] if known.name != parsed.name]
             raise NotFoundError(
@@ -114,16 +126,25 @@ class Repository:
         return [item for item in items if not item.deleted], next_token
 
     def delete(self, item: Item) -> None:
-        """Leaves a marker, so that `name@3` can never come to mean something else."""
-        marker = Item(
-            format_version=FORMAT_VERSION,
-            kind=item.kind,
-            name=item.name,
-            version=item.version,
-            operation=item.operation,
-            deleted=True,
-        )
-        self._objects.put(_manifest_key(item), _manifest_bytes(marker))
+        """Only marks the manifest, so that `name@3` can never come to mean something else."""
+        item.deleted = True
+        item.delete_time.GetCurrentTime()
+        self.rewrite(item)
+
+    def rewrite(self, item: Item) -> None:
+        self._objects.put(_manifest_key(item), _manifest_bytes(item))
+
+    def adopt(self, item: Item) -> bool:
+        """Stores another store's manifest as it is, unless its version is taken."""
+        return self._objects.create(_manifest_key(item), _manifest_bytes(item))
+
+    def manifests(self) -> Iterator[Item]:
+        """Yields every one, the deleted too."""
+        return map(self._manifest, self._keys("items/"))
+
+    def addresses(self, item: Item) -> set[str]:
+        """Returns those of all of an item's files."""
+        return {file.sha256 for file in item.files.values()} | set(self.bulk(item).values())
 
     def stream(self, item: Item, file: str) -> Iterator[bytes]:
         """Yields a file's bytes, and raises StorageError at the end if they are damaged."""
@@ -138,6 +159,15 @@ class Repository:
 
     def read(self, item: Item, file: str) -> bytes:
         return b"".join(self.stream(item, file))
+
+    def _cleaned_since(self, sha256: str, start_s: float) -> bool:
+        try:
+            began_s, *ended_s = map(
+                float, b"".join(self._objects.read(cleaning_key(sha256[:2]))).split()
+            )
+        except NotFoundError:
+            return False
+        return start_s < (ended_s[0] + _CLOCK_SKEW_S if ended_s else began_s + CLEANING_LAPSES_S)
 
     def _keys(self, prefix: str) -> list[str]:
         return [entry.key for entry in self._objects.entries(prefix)]
@@ -179,6 +209,11 @@ def _folder(kind: Kind.ValueType, name: str) -> str:
 
 def _manifest_key(item: Item) -> str:
     return f"{_folder(item.kind, item.name)}{item.version:08d}.json"
+
+
+def cleaning_key(shelf: str) -> str:
+    """Says when the blobs whose addresses start with these two characters were last cleaned."""
+    return f"cleaning/{shelf}"
 
 
 def _blob_key(sha256: str) -> str:

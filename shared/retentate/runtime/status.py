@@ -15,9 +15,11 @@ _CODES: dict[type[errors.RetentateError], grpc.StatusCode] = {
     errors.NotFoundError: grpc.StatusCode.NOT_FOUND,
     errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
     errors.AuthenticationError: grpc.StatusCode.UNAUTHENTICATED,
+    errors.OverloadedError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.UnavailableError: grpc.StatusCode.UNAVAILABLE,
     errors.StorageError: grpc.StatusCode.FAILED_PRECONDITION,
     errors.InfeasibleError: grpc.StatusCode.OUT_OF_RANGE,
+    errors.NotOfferedError: grpc.StatusCode.UNIMPLEMENTED,
     errors.CancelledError: grpc.StatusCode.CANCELLED,
     errors.RetentateError: grpc.StatusCode.INTERNAL,
 }
@@ -53,4 +55,6 @@ def typed_errors() -> Iterator[None]:
         code, message = error.code(), error.details() or ""
         if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
             raise errors.UnavailableError(f"The server is not available: {message}") from None
+        if code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in message:
+            raise errors.InputError("A message may be at most 4 MiB.") from None
         raise error_of(code_number(code), message) from None

@@ -1,5 +1,6 @@
 """Takes jobs from a service's queue and sees each to its end."""
 
+import contextvars
 import functools
 import logging
 import threading
@@ -14,13 +15,16 @@ from retentate.core.errors import CancelledError, NotFoundError, RetentateError,
 from retentate.core.ports import Delivery, WorkQueue
 from retentate.runtime.job import Job, Outcome, Waiting, plain, scratch_prefix
 from retentate.runtime.ledger import end, is_done, is_held
+from retentate.runtime.logs import working_for
 from retentate.runtime.platform import Platform
 from retentate.runtime.registry import Service
 from retentate.v1 import jobs_pb2
 from retentate.v1.jobs_pb2 import JobRecord
 
 _log = logging.getLogger(__name__)
-MAX_ATTEMPTS = 3
+MAX_ATTEMPTS = 5
+# An attempt that got this much further than any before it was not killed by the job itself.
+_HEADWAY = 0.02
 _BEAT_S = 0.25
 _RETRY_DELAY_S = 2.0
 
@@ -37,7 +41,10 @@ class Worker:
         queue: WorkQueue,
         stopping: threading.Event,
         lease_s: float = 30.0,
+        observe: Callable[[JobRecord, float], None] = lambda record, seconds: None,
     ) -> None:
+        """`observe` is told of each job that this worker ends, and how long it last ran."""
+        self.observe = observe
         self.platform = platform
         self.service = service
         self.stopping = stopping
@@ -77,14 +84,8 @@ class _Attempt:
             self._delivery.finish()
             return
         if record.holder == self._holder:
-            heartbeat = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
-            heartbeat.start()
-            try:
-                settle = self._work(record)
-            finally:
-                self._finished.set()
-                heartbeat.join()
-            record = self._change_if_ours(settle)
+            with working_for(record.root):
+                record = self._see_through(record)
         if is_done(record):
             objects = self._worker.platform.objects
             for entry in [] if record.parent else objects.entries(scratch_prefix(record.id)):
@@ -93,9 +94,40 @@ class _Attempt:
         else:
             self._delivery.release(_BEAT_S if record.waiting_for else _RETRY_DELAY_S)
 
+    def _see_through(self, record: JobRecord) -> JobRecord:
+        level, start = logging.DEBUG if record.parent else logging.INFO, time.monotonic()
+        _log.log(level, "Running %s as job %s", record.status.method, record.id)
+        beat = functools.partial(contextvars.copy_context().run, self._beat)
+        heartbeat = threading.Thread(target=beat, name="heartbeat", daemon=True)
+        heartbeat.start()
+        try:
+            settle = self._work(record)
+        finally:
+            self._finished.set()
+            heartbeat.join()
+        while True:
+            try:
+                record = self._change_if_ours(settle)
+                break
+            except UnavailableError:  # finished work is worth keeping through an outage
+                if self._worker.stopping.wait(_RETRY_DELAY_S):
+                    raise
+        if is_done(record):
+            _log.log(
+                level,
+                "Job %s %s",
+                record.id,
+                f"failed: {record.error.message}" if record.HasField("error") else "succeeded",
+            )
+            self._worker.observe(record, time.monotonic() - start)
+        return record
+
     def _claim(self, record: JobRecord) -> None:
         if is_held(record):
             return
+        if record.status.progress > record.furthest + _HEADWAY:
+            record.furthest = record.status.progress
+            record.status.attempts = min(record.status.attempts, 1)
         parents = self._ledger.records([record.parent] if record.parent else [])
         if record.status.cancel_requested or any(map(is_done, parents)):
             end(record, CancelledError("The job was cancelled."))
@@ -180,6 +212,9 @@ class _Attempt:
             try:
                 record = self._change_if_ours(renew)
                 self._delivery.extend()
+            except NotFoundError:  # NATS has lost its data
+                self._interruption = _HandBack()
+                return
             except RetentateError as error:
                 _log.warning("Job %s missed a heartbeat: %s", self._delivery.job_id, error)
                 continue

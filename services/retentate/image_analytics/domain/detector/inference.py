@@ -18,7 +18,7 @@ from retentate.image_analytics.domain.detector.network import (
 from retentate.image_analytics.domain.particles import Particles
 
 # The mean of eight looks has lower peaks, and far fewer by chance.
-_THRESHOLD, _CLOSE_THRESHOLD = 0.4, 0.27
+_THRESHOLD, _CLOSE_THRESHOLD = 0.4, 0.3
 MIN_DIAMETER_PX = 3.0
 # Larger images are cut up, with more overlap than the network can see across.
 _WINDOW_PX, _OVERLAP_PX = 1536, 48

@@ -1,0 +1,21 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: { name: every-service }
+spec:
+  template:
+    metadata:
+      annotations: { prometheus.io/scrape: "true", prometheus.io/port: "9090" }
+    spec:
+      terminationGracePeriodSeconds: 30
+      containers:
+        - name: main
+          ports: [{ name: grpc, containerPort: 50051 }, { name: metrics, containerPort: 9090 }]
+          envFrom: [{ configMapRef: { name: addresses } }, { configMapRef: { name: settings } }]
+          env:
+            - { name: RETENTATE_TOKEN, valueFrom: { secretKeyRef: { name: retentate, key: RETENTATE_TOKEN } } }
+            - { name: RETENTATE_S3_SECRET_KEY, valueFrom: { secretKeyRef: { name: retentate, key: RETENTATE_S3_SECRET_KEY } } }
+            - { name: RETENTATE_NATS_URL, valueFrom: { secretKeyRef: { name: retentate, key: RETENTATE_NATS_URL } } }
+          startupProbe: { grpc: { port: 50051, service: liveness }, periodSeconds: 2, failureThreshold: 90 }
+          # A store's outage makes a pod unready, but restarting it would not help.
+          livenessProbe: { grpc: { port: 50051, service: liveness }, timeoutSeconds: 10, failureThreshold: 6 }
+          readinessProbe: { grpc: { port: 50051 }, periodSeconds: 5, timeoutSeconds: 5 }

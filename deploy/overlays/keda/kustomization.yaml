@@ -1,0 +1,9 @@
+# The bundled overlay, with replicas that follow the queues. It scales the three services whose jobs
+# have parts to share, and never to zero, since they also answer calls.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: retentate
+resources: [../bundled, scaling.yaml]
+patches:
+  - target: { kind: Deployment, name: data-ingest|flux-model|image-analytics }
+    patch: '[{ "op": "remove", "path": "/spec/replicas" }]'

@@ -1,0 +1,3 @@
+from retentate.cli.main import main
+
+main()

@@ -1,0 +1,140 @@
+"""`retentate store ...`, which works on the store itself: RETENTATE_HOME, or NATS and S3."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from retentate.cli.options import option
+from retentate.cli.terminal import progress_bar, say
+from retentate.core.errors import InputError, StorageError
+from retentate.core.wording import counted, joined
+
+if TYPE_CHECKING:
+    from retentate.core.ports import Backend
+
+app = typer.Typer(
+    help="Back up, restore, check and clean the store.\n\nExample: retentate store backup backup/"
+)
+Folder = Annotated[
+    Path, typer.Argument(metavar="DIR", help="A backup, or a laptop's RETENTATE_HOME.")
+]
+SkipConflicts = Annotated[
+    bool, option("Leave out what clashes by name and version.", None, None, "--skip-conflicts")
+]
+
+
+@contextmanager
+def _own_store() -> Iterator["Backend"]:
+    from retentate.adapters import server_backend
+    from retentate.core.settings import load_settings
+
+    settings = load_settings()
+    if settings.address_of("data-ingest") and not settings.s3_endpoint:
+        raise InputError(
+            "This works on a store, not through a server. Set RETENTATE_NATS_URL and RETENTATE_S3_*, "
+            "or unset RETENTATE_SERVER to use RETENTATE_HOME."
+        )
+    with closing(server_backend(settings)) as backend:
+        yield backend
+
+
+def _copy(folder: Path, *, outwards: bool, skip_conflicts: bool) -> None:
+    from retentate.adapters import embedded_backend
+    from retentate.runtime.copying import copy_store
+
+    with (
+        _own_store() as own,
+        closing(embedded_backend(folder)) as other,
+        progress_bar() as progress,
+    ):
+        source, target = (own, other) if outwards else (other, own)
+        copied = copy_store(source, target, progress, skip_conflicts=skip_conflicts)
+    say(f"Copied {counted(copied.items, 'item')} ({copied.size_bytes / 1e6:,.1f} MB).")
+    if copied.skipped:
+        say(f"Left out, as they clash: {joined(copied.skipped, 50)}.")
+
+
+@app.command()
+def backup(folder: Folder, skip_conflicts: SkipConflicts = False) -> None:
+    """Add everything that is stored to a backup folder.
+
+    Example: retentate store backup backup/
+    """
+    _copy(folder, outwards=True, skip_conflicts=skip_conflicts)
+
+
+@app.command()
+def restore(folder: Folder, skip_conflicts: SkipConflicts = False) -> None:
+    """Add everything in a backup, or in a laptop's store, to this store.
+
+    Example: retentate store restore backup/
+    """
+    if not (folder / "items").is_dir():
+        raise InputError(f"{folder} holds no stored things.")
+    _copy(folder, outwards=False, skip_conflicts=skip_conflicts)
+
+
+@app.command()
+def check() -> None:
+    """Read every stored file against its checksum. Exits 1 if any is damaged.
+
+    Example: retentate store check
+    """
+    from retentate.runtime.copying import damaged_items
+
+    with _own_store() as backend, progress_bar() as progress:
+        count, damaged = damaged_items(backend, progress)
+    if damaged:
+        raise StorageError(f"Damaged: {joined(damaged, 50)}. Delete them, and restore a backup.")
+    say(f"{counted(count, 'item')}, all whole.")
+
+
+@app.command()
+def clean(
+    older_than: Annotated[
+        str, option('Keep what was written or deleted more recently; "24 h" by default.', "Q")
+    ] = "24 h",
+    dry_run: Annotated[
+        bool, option("Only say how much would be freed.", None, None, "--dry-run")
+    ] = False,
+) -> None:
+    """Free the space of deleted things. It is safe while jobs run.
+
+    Example: retentate store clean --older-than "2 h"
+    """
+    from retentate.core.units import positive_quantity
+    from retentate.runtime.cleaning import clean_store
+
+    grace_s = positive_quantity(older_than, "s", "--older-than")
+    with _own_store() as backend, progress_bar() as progress:
+        freed = clean_store(backend, grace_s, progress, dry_run=dry_run)
+    say(
+        f"{'Would free' if dry_run else 'Freed'} {freed.size_bytes / 1e6:,.1f} MB in "
+        f"{counted(freed.objects, 'file')}."
+    )
+
+
+@app.command()
+def setup() -> None:
+    """Give MinIO the bucket, the services' account, and an uploader who can only write to the inbox.
+
+    Needs MINIO_ROOT_USER, MINIO_ROOT_PASSWORD and RETENTATE_UPLOADER_SECRET_KEY, beside RETENTATE_S3_*.
+
+    Example: retentate store setup
+    """
+    from retentate.adapters.minio_accounts import UPLOADER, set_up_accounts
+    from retentate.core.settings import load_settings
+
+    names = ("MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD", "RETENTATE_UPLOADER_SECRET_KEY")
+    if missing := [name for name in names if not os.environ.get(name)]:
+        raise InputError(f"Set {joined(missing)}.")
+    settings = load_settings()
+    set_up_accounts(settings, *(os.environ[name] for name in names))
+    say(
+        f"The bucket {settings.s3_bucket} is ready, with the accounts {settings.s3_access_key} "
+        f"and {UPLOADER}."
+    )

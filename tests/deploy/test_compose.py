@@ -1,0 +1,159 @@
+"""The seven services, the gateway and the stores, as the Compose file sets them up."""
+
+import io
+import json
+import re
+import shutil
+import signal
+import subprocess
+import urllib.request
+
+import pytest
+from minio.error import S3Error
+
+from retentate.adapters.nats_link import NatsLink
+from retentate.client import Client
+from retentate.core.errors import UnavailableError
+from retentate.runtime.registry import SERVICES
+from retentate.simulate.rigs import bioreactor_log
+from tests import faults
+from tests.servers import program, retentate, until
+from tests.stack import compose_config, stack
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with stack(
+        tmp_path_factory.mktemp("site"), tls=True, inbox_quiet_s=1, inbox_sweep_s=2, lease_s=4
+    ) as made:
+        yield made
+
+
+@pytest.fixture
+def remote(site, monkeypatch):
+    for name, value in site.client_env.items():
+        monkeypatch.setenv(name, value)
+    with Client() as client:
+        yield client
+
+
+def test_the_file_is_closed_by_default(tmp_path):
+    secrets, config = compose_config(tmp_path)
+    assert (len(set(secrets.values())), (tmp_path / ".env").stat().st_mode & 0o077) == (6, 0)
+    assert compose_config(tmp_path)[0] == secrets
+    containers = config["services"]
+    assert {port["host_ip"] for c in containers.values() for port in c.get("ports", [])} == {
+        "127.0.0.1"
+    }
+    assert all(
+        c["read_only"] and ("healthcheck" in c or name == "setup") for name, c in containers.items()
+    )
+    assert all(containers[name]["build"]["args"] == {"SERVICE": name} for name in SERVICES)
+    assert secrets["MINIO_ROOT_PASSWORD"] not in json.dumps([containers[name] for name in SERVICES])
+
+
+def test_the_demo_passes_through_one_address(site, tmp_path):
+    summaries = json.loads(
+        retentate("demo", "--out", tmp_path, "--json", env=site.client_env).stdout
+    )
+    links = re.findall(r'href="([^"]+)"', (tmp_path / "index.html").read_text("utf-8"))
+    assert len(links) == len(summaries)
+    assert all("Simulated data" in (tmp_path / link).read_text("utf-8") for link in links)
+
+    logs = {name: [json.loads(line) for line in site.log(name).splitlines()] for name in SERVICES}
+    (training,) = (
+        line["operation"] for line in logs["image-gan"] if line["message"].endswith("succeeded")
+    )
+    assert any(line.get("operation") == training for line in logs["image-analytics"])
+    shown = json.dumps(logs) + json.dumps(summaries) + site.log("gateway") + site.log("setup")
+    assert not any(secret in shown for secret in site.secrets.values())
+
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    metrics = (
+        opener.open(f"http://127.0.0.1:{site.metrics_ports['flux-model']}/metrics").read().decode()
+    )
+    assert 'retentate_job_seconds_count{method="FitFlux",state="succeeded"} 1.0' in metrics
+    assert 'retentate_rpc_seconds_count{code="OK",method="Predict"}' in metrics
+    assert 'retentate_queue_lag{service="flux-model"} 0.0' in metrics
+
+
+def test_grpcurl_lists_and_calls_with_the_token_over_tls(site):
+    def grpcurl(*arguments, token=site.token):
+        options = ["-cacert", site.folder / "ca.pem", "-H", f"authorization: Bearer {token}"]
+        done = subprocess.run(
+            [program("grpcurl"), *options, site.address, *arguments], capture_output=True, text=True
+        )
+        return done.stdout + done.stderr
+
+    assert set(grpcurl("list").split()) >= {
+        api for entry in SERVICES.values() for api in entry.apis
+    }
+    assert "example.toml" in grpcurl("retentate.v1.DistillationModelService/GetExampleCase")
+    assert "Unauthenticated" in grpcurl("list", token="wrong")
+    assert retentate("health", env=site.client_env | {"RETENTATE_TOKEN": ""}).stdout == "Ready.\n"
+    assert (
+        "token"
+        in retentate("models", "list", env=site.client_env | {"RETENTATE_TOKEN": ""}, code=1).stderr
+    )
+    assert (
+        "cannot be a name"
+        in retentate("models", "show", "../x", env=site.client_env, code=2).stderr
+    )
+
+
+def test_the_stores_need_credentials_and_an_uploader_can_only_write_the_inbox(site):
+    with pytest.raises(UnavailableError):
+        NatsLink(f"nats://127.0.0.1:{site.ports['nats']}", connect_timeout_s=1)
+    bucket = site.bucket()
+    bucket.put_object("retentate", "inbox/notes.txt", io.BytesIO(b"x"), 1)
+    for forbidden in (
+        lambda: bucket.put_object("retentate", "items/x", io.BytesIO(b"x"), 1),
+        lambda: bucket.get_object("retentate", "inbox/notes.txt"),
+        lambda: bucket.remove_object("retentate", "inbox/notes.txt"),
+        lambda: list(bucket.list_objects("retentate", "items/")),
+    ):
+        with pytest.raises(S3Error, match="AccessDenied"):
+            forbidden()
+
+
+def test_sigterm_hands_back_the_job_in_hand(site, remote):
+    rig = bioreactor_log(rows=1500)
+    job = remote.jobs.start(
+        lambda: remote.flux.train(
+            rig,
+            target="flux_lmh",
+            inputs=["pump", "tmp_mbar"],
+            method="network",
+            trainer="gdm",
+            epochs=100_000,
+            restarts=100,
+        )
+    )
+    until(lambda: remote.jobs.get(job).state == "running")
+    site.processes["flux-model"].send_signal(signal.SIGTERM)
+    assert site.processes["flux-model"].wait(25) == 0
+    assert remote.jobs.get(job).state == "queued"
+    remote.jobs.cancel(job)
+    site.start("flux-model")
+
+
+def test_with_nats_wiped_results_still_open_and_the_inbox_is_caught_up(site, remote):
+    faults.fill_inbox(site, "before", 2)
+    before = faults.patiently(lambda: remote.results.open("before").summary, 90)
+    until(
+        lambda: list(
+            site.bucket("retentate", "RETENTATE_S3_SECRET_KEY").list_objects(
+                "retentate", "inbox-done/"
+            )
+        )
+    )
+    site.kill("nats")
+    shutil.rmtree(site.folder / "nats")
+    faults.fill_inbox(site, "during", 3)
+    until(lambda: not site.health("data-ingest"))
+    assert site.health("data-ingest", "liveness")
+
+    site.start("nats")
+    assert faults.patiently(lambda: remote.results.open("during").summary, 120)["images"] == 3
+    assert remote.results.open("before").summary == before
+    assert site.health("data-ingest")

@@ -1,0 +1,110 @@
+"""A batch and a tuning study on a stack, with faults thrown at it meanwhile."""
+
+import io
+import os
+import random
+import signal
+import threading
+import time
+
+from retentate.client import Client
+from retentate.core.errors import NotFoundError, UnavailableError
+from retentate.imaging.png import png_bytes
+from retentate.simulate.micrographs import micrograph
+from retentate.simulate.rigs import bioreactor_log
+from tests.servers import until
+
+REPLICAS = ("image-analytics#2", "flux-model#2")
+_WORKERS = ("data-ingest", "image-analytics", "flux-model", "rsm-designer", *REPLICAS)
+
+
+def fill_inbox(stack, name, images, shape=(240, 320)):
+    bucket = stack.bucket()
+    files = {
+        f"{n % 3 * 4} mg_L/{n}.png": png_bytes(micrograph(n % 3 * 4, n, shape).pixels)
+        for n in range(images)
+    }
+    files["batch.csv"] = ("file,diameter\n" + "".join(f"{path},8 px\n" for path in files)).encode()
+    for path, data in files.items():
+        bucket.put_object("retentate", f"inbox/{name}/{path}", io.BytesIO(data), len(data))
+
+
+def patiently(call, timeout_s=600):
+    def attempt():
+        try:
+            return [call()]
+        except (NotFoundError, UnavailableError):
+            time.sleep(0.3)
+
+    return until(attempt, timeout_s)[0]
+
+
+def seeded_faults(count, seed, outage_s):
+    """Returns (what, whom, for how many seconds). The first four are one of each kind."""
+    rng = random.Random(seed)
+    kinds = [
+        ("kill", "image-analytics", 0),
+        ("kill", "nats", 1),
+        ("freeze", "nats", 4),
+        ("kill", "store", 1),
+    ]
+    others = [("kill", name, 0) for name in _WORKERS] * 2 + [*kinds[1:], ("freeze", "nats", 14)]
+    faults = (kinds + rng.choices(others, k=max(count - 4, 0)))[:count]
+    if outage_s:
+        faults[count // 2] = ("kill", "nats store", outage_s)
+    return faults
+
+
+def throw(stack, what, whom, seconds):
+    for name in whom.split():
+        if what == "freeze":
+            os.kill(stack.processes[name].pid, signal.SIGSTOP)
+        else:
+            stack.kill(name)
+    time.sleep(seconds)
+    for name in whom.split():
+        if what == "freeze":
+            os.kill(stack.processes[name].pid, signal.SIGCONT)
+
+
+def supervise(stack):
+    """Restarts whatever has stopped, as Compose and Kubernetes do."""
+    for name, process in list(stack.processes.items()):
+        if name != "setup" and process.poll() is not None:
+            stack.start(name)
+
+
+def run_study(stack, images, rows, faults=(), pause_s=1.5, shape=(240, 320), method="rsm"):
+    """Returns what must be the same with faults as without, and how many fell on unfinished work."""
+    with Client(stack.address, token=stack.token) as client:
+        dataset = client.data.upload(bioreactor_log(rows=rows), name="rig")
+        outcomes, struck = {}, 0
+
+        fill_inbox(stack, "faulty", images, shape)
+        columns = {"target": "flux_lmh", "inputs": ["pump", "tmp_mbar"], "method": method}
+        job = client.jobs.start(lambda: client.flux.tune(dataset.name, name="tuned", **columns))
+
+        def collect():
+            outcomes["trials"] = patiently(lambda: client.jobs.wait(job).tables["trials"], 3000)
+            outcomes["particles"] = patiently(
+                lambda: client.results.open("faulty").tables["particles"], 3000
+            )
+
+        collector = threading.Thread(target=collect, daemon=True)
+        collector.start()
+        for fault in faults:
+            time.sleep(pause_s)
+            struck += collector.is_alive()
+            throw(stack, *fault)
+            supervise(stack)
+        while collector.is_alive():
+            collector.join(1)
+            supervise(stack)
+        until(lambda: all(job.state == "succeeded" for job in patiently(client.jobs.all)), 120)
+        catalogs = (client.batches, client.models, client.results)
+        stored = [
+            f"{item.name}@{item.version}" for catalog in catalogs for item in patiently(catalog.all)
+        ]
+    return {name: table.to_csv() for name, table in sorted(outcomes.items())} | {
+        "stored": stored
+    }, struck

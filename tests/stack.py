@@ -1,0 +1,186 @@
+"""The Compose file's containers as processes on loopback, each with the environment that it is given."""
+
+import json
+import os
+import re
+import subprocess
+from contextlib import contextmanager
+
+import grpc
+import trustme
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from minio import Minio
+
+from retentate.runtime.registry import SERVICES
+from tests.servers import RETENTATE, ROOT, free_port, healthy, program, until
+
+
+def compose_config(folder, **variables):
+    """Returns the secrets, and the file as Compose resolves it with them."""
+    subprocess.run([ROOT / "scripts/secrets", folder / ".env"], check=True)
+    command = [
+        program("docker-compose"),
+        "--env-file",
+        folder / ".env",
+        "config",
+        "--format",
+        "json",
+    ]
+    resolved = subprocess.check_output(
+        command, cwd=ROOT, env={"PATH": os.environ["PATH"], **variables}
+    )
+    return dict(line.split("=") for line in (folder / ".env").read_text().split()), json.loads(
+        resolved
+    )
+
+
+class Stack:
+    """Only addresses and paths are changed. `settings` adds to the services' environment."""
+
+    def __init__(self, folder, settings, tls):
+        self.folder, self.settings, self.processes = folder, settings, {}
+        self.secrets, config = compose_config(
+            folder, **({"GATEWAY_TLS": str(folder)} if tls else {})
+        )
+        self.containers = config["services"]
+        self.ports = {
+            name: free_port() for name in (*SERVICES, "nats", "store", "gateway", "monitor", "ping")
+        }
+        self.metrics_ports = {}
+        self.address, self.token = (
+            f"127.0.0.1:{self.ports['gateway']}",
+            self.secrets["RETENTATE_TOKEN"],
+        )
+        self.client_env = {"RETENTATE_SERVER": self.address, "RETENTATE_TOKEN": self.token}
+        if tls:
+            authority = trustme.CA()
+            certificate = authority.issue_cert("127.0.0.1")
+            authority.cert_pem.write_to_path(folder / "ca.pem")
+            certificate.cert_chain_pems[0].write_to_path(folder / "tls.crt")
+            certificate.private_key_pem.write_to_path(folder / "tls.key")
+            self.client_env["RETENTATE_TLS_CA"] = str(folder / "ca.pem")
+
+    def local(self, text):
+        text = re.sub(
+            r"([a-z-]+):(?:50051|4222|9000)\b", lambda m: f"127.0.0.1:{self.ports[m[1]]}", text
+        )
+        paths = {
+            "/etc/gateway-tls": self.folder,
+            "/etc/gateway": ROOT / "deploy/base",
+            "/data": self.folder / "store",
+            "/tmp": self.folder,
+        }
+        for inside, outside in paths.items():
+            if text.startswith(inside):
+                return text.replace(inside, str(outside), 1)
+        own = {":9000": "store", ":50051": "gateway", ":8080": "ping"}
+        return f"127.0.0.1:{self.ports[own[text]]}" if text in own else text
+
+    def environment(self, name):
+        return {
+            key: self.local(value) for key, value in self.containers[name]["environment"].items()
+        }
+
+    def start(self, name):
+        """A second replica is named like `flux-model#2`."""
+        container, _, replica = name.partition("#")
+        env = {
+            "PATH": os.environ["PATH"],
+            "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
+            "HOME": str(self.folder),
+        }
+        env |= self.environment(container)
+        if container in SERVICES:
+            self.metrics_ports[name] = free_port()
+            env |= self.settings | {"RETENTATE_METRICS_PORT": str(self.metrics_ports[name])}
+            command = [
+                self.executable(container),
+                "serve",
+                container,
+                "--port",
+                "0" if replica else str(self.ports[name]),
+            ]
+        elif name == "nats":
+            command = [program("nats-server"), "--config", self._nats_config()]
+        elif name == "store":
+            command = [program("minio"), *map(self.local, self.containers[name]["command"])]
+        else:
+            command = (
+                [RETENTATE, *self.containers[name]["command"][1:]]
+                if name == "setup"
+                else [program("traefik")]
+            )
+        with (self.folder / f"{name}.log").open("a") as log:
+            self.processes[name] = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+
+    def executable(self, service):
+        return RETENTATE
+
+    def kill(self, name):
+        self.processes[name].kill()
+        self.processes[name].wait()
+
+    def health(self, name, service=""):
+        with grpc.insecure_channel(
+            f"127.0.0.1:{self.ports[name]}", [("grpc.enable_http_proxy", 0)]
+        ) as channel:
+            request = health_pb2.HealthCheckRequest(service=service)
+            try:
+                return health_pb2_grpc.HealthStub(channel).Check(request, timeout=5).status == 1
+            except grpc.RpcError:
+                return False
+
+    def bucket(self, user="uploader", secret="RETENTATE_UPLOADER_SECRET_KEY"):
+        return Minio(
+            endpoint=f"127.0.0.1:{self.ports['store']}",
+            access_key=user,
+            secret_key=self.secrets[secret],
+            secure=False,
+        )
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text("utf-8")
+
+    def up(self, replicas=()):
+        self.start("nats")
+        until(lambda: healthy(f"http://127.0.0.1:{self.ports['monitor']}/healthz"))
+        self.start("store")
+        until(lambda: healthy(f"http://127.0.0.1:{self.ports['store']}/minio/health/cluster"))
+        self.start("setup")
+        assert self.processes["setup"].wait() == 0, self.log("setup")
+        for name in ("gateway", *SERVICES, *replicas):
+            self.start(name)
+        until(
+            lambda: (
+                all(map(self.health, SERVICES))
+                and healthy(f"http://127.0.0.1:{self.ports['ping']}/ping")
+            ),
+            180,
+        )
+
+    def _nats_config(self):
+        text = (ROOT / "deploy/overlays/bundled/nats.conf").read_text()
+        changes = {
+            "0.0.0.0:4222": f"127.0.0.1:{self.ports['nats']}",
+            "0.0.0.0:8222": f"127.0.0.1:{self.ports['monitor']}",
+            '"/data"': f'"{self.folder / "nats"}"',
+            "sync_interval: always": "",  # Debian's 2.9 does not know it
+        }
+        for old, new in changes.items():
+            text = text.replace(old, new)
+        (self.folder / "nats.conf").write_text(text)
+        return self.folder / "nats.conf"
+
+
+@contextmanager
+def stack(folder, *, tls=False, replicas=(), kind=Stack, **settings):
+    made = kind(
+        folder, {f"RETENTATE_{key.upper()}": str(value) for key, value in settings.items()}, tls
+    )
+    try:
+        made.up(replicas)
+        yield made
+    finally:
+        for process in made.processes.values():
+            process.kill()
+            process.wait()
