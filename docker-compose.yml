@@ -24,6 +24,8 @@ x-service: &service
     RETENTATE_TOKEN: ${RETENTATE_TOKEN:?run scripts/up}
     RETENTATE_NATS_URL: nats://retentate:${NATS_PASSWORD:?run scripts/up}@nats:4222
     RETENTATE_METRICS_PORT: "9090"
+    # Docker may hand containers a company's proxy, which calls between services must not use.
+    no_grpc_proxy: data-ingest,flux-model,rsm-designer,optimizer,distillation-model,image-gan,image-analytics
   depends_on:
     setup: { condition: service_completed_successfully }
   healthcheck:
@@ -91,7 +93,7 @@ services:
       RETENTATE_TLS_CERT: ${GATEWAY_TLS:+/etc/gateway-tls/tls.crt}
       RETENTATE_TLS_KEY: ${GATEWAY_TLS:+/etc/gateway-tls/tls.key}
     volumes:
-      - ./deploy/base/gateway.yml:/etc/gateway/gateway.yml:ro
+      - ./deploy/base/gateway.yml:/etc/gateway/gateway.yml:ro,z
       - ${GATEWAY_TLS:-./deploy/base}:/etc/gateway-tls:ro
     ports: ["${GATEWAY_BIND:-127.0.0.1}:50051:50051"]
     healthcheck:
@@ -105,9 +107,9 @@ services:
     environment:
       NATS_PASSWORD: ${NATS_PASSWORD:?run scripts/up}
       NATS_MINIO_PASSWORD: ${NATS_MINIO_PASSWORD:?run scripts/up}
-    volumes: ["nats:/data", "./deploy/overlays/bundled/nats.conf:/etc/nats/nats.conf:ro"]
+    volumes: ["nats:/data", "./deploy/overlays/bundled/nats.conf:/etc/nats/nats.conf:ro,z"]
     healthcheck:
-      test: [CMD, wget, -q, --spider, "http://127.0.0.1:8222/healthz"]
+      test: [CMD, wget, -q, -Y, "off", --spider, "http://127.0.0.1:8222/healthz"]
       interval: 5s
 
   store:

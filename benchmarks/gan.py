@@ -23,7 +23,7 @@ from retentate.image_gan.domain.likeness import sheet
 from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import PIXEL_SIZE_NM, micrograph
 
-CONCENTRATIONS, IMAGES, SIDE_PX, KID_TILES = (0, 2, 5, 8), 24, 200, 125
+CONCENTRATIONS, IMAGES, SIDE_PX, KID_TILES = (0, 2, 5, 8), 40, 200, 125
 NETWORK = Network.from_bytes(SHIPPED.read_bytes())
 
 

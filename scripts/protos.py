@@ -1,4 +1,4 @@
-"""Generates Python from the protos. With --check, lints them and fails on stale code instead."""
+"""Generates Python and docs/grpc.md from the protos. With --check, lints them and fails if stale."""
 
 import argparse
 import os
@@ -9,7 +9,10 @@ import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
+from proto_reference import reference_page
+
 PROTOS = Path(__file__).resolve().parents[1] / "protos"
+REFERENCE = PROTOS.parent / "docs/grpc.md"
 PACKAGE = Path("retentate/v1")
 
 
@@ -60,11 +63,13 @@ def main() -> None:
         if check:
             subprocess.run(["buf", "lint"], cwd=scratch, check=True)
         fresh = generate(Path(scratch))
+        page = reference_page(Path(scratch), PACKAGE)
     committed = generated_files(PROTOS)
     if check:
-        if fresh != committed:
+        if fresh != committed or page != REFERENCE.read_text("utf-8"):
             sys.exit("The generated code is stale. Run: python scripts/protos.py")
         return
+    REFERENCE.write_text(page, "utf-8")
     for name in committed:
         (PROTOS / PACKAGE / name).unlink()
     for name, text in fresh.items():

@@ -1,4 +1,4 @@
-import re
+import signal
 import subprocess
 import sys
 
@@ -9,7 +9,8 @@ import typer.main
 from retentate.cli.main import app
 from retentate.core.errors import InputError
 from retentate.core.files import csv_bytes
-from tests.servers import retentate
+from retentate.simulate.rigs import bioreactor_log
+from tests.servers import RETENTATE, retentate, running, until
 
 
 def commands(command, path=()):
@@ -51,14 +52,51 @@ def test_bad_input_exits_2_with_one_message(arguments, message):
     assert message in line
 
 
-def test_the_demo_links_reports_that_say_they_are_simulated(tmp_path):
-    retentate("demo", "--out", tmp_path)
-    links = re.findall(r'href="([^"]+)"', (tmp_path / "index.html").read_text("utf-8"))
-    assert len(links) >= 2
-    for link in links:
-        page = (tmp_path / link).read_text("utf-8")
-        assert "Simulated data." in page
-        assert not re.search(r'(src|href)="(?!data:)', page)
+def test_a_detached_job_runs_on_and_a_mistyped_name_suggests_the_nearest(cake_log, tmp_path):
+    env, fit = (
+        {"RETENTATE_HOME": str(tmp_path)},
+        ["flux", "fit", cake_log, "--time", "Date", "--area", "10 cm2"],
+    )
+    assert (
+        "Did you mean 'Weight (g)'" in retentate(*fit, "--mass", "Wieght", env=env, code=2).stderr
+    )
+
+    job = retentate(*fit, "--mass", "Weight", "--name", "fibre", "--detach", env=env).stdout.strip()
+    until(lambda: list(tmp_path.glob("items/model/*/*")))  # with nobody waiting for it
+    assert "Stored as fibre@1" in retentate("jobs", "wait", job, env=env).stdout
+    assert "Did you mean 'fibre'" in retentate("predict", "fiber", cake_log, env=env, code=2).stderr
+
+
+def test_ctrl_c_cancels_the_job(client, tmp_path):
+    client.data.upload(bioreactor_log(), name="rig")
+    endless = ["--method", "network", "--trainer", "gdm", "--epochs", "100000", "--restarts", "100"]
+    command = [
+        RETENTATE,
+        "flux",
+        "train",
+        "rig",
+        "--target",
+        "flux_lmh",
+        "--input",
+        "pump",
+        *endless,
+    ]
+    with running(
+        command, {"RETENTATE_HOME": str(tmp_path / "home")}, stderr=subprocess.PIPE
+    ) as process:
+        until(lambda: any(job.progress > 0 for job in client.jobs.all()))
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(30), process.stderr.read().strip()) == (130, b"")
+    assert [job.state for job in client.jobs.all()] == ["cancelled"]
+
+
+def test_the_shell_completes_commands():
+    env = {
+        "_RETENTATE_COMPLETE": "complete_bash",
+        "COMP_WORDS": "retentate sem an",
+        "COMP_CWORD": "2",
+    }
+    assert retentate(env=env).stdout.split() == ["analyze"]
 
 
 def test_a_users_text_stays_text(client, tmp_path):

@@ -110,6 +110,20 @@ def test_several_workers_run_each_job_once(rig):
     assert sorted(versions) == list(range(1, 9))
 
 
+def test_many_waiting_jobs_do_not_keep_their_parts_from_running(rig):
+    def whole_or_part(request, job):
+        if request.batch_time:
+            return {"done": True}
+        parts = [FitFluxRequest(batch_time=f"{request.feed_volume}/{n}") for n in range(16)]
+        assert len(job.parts("Work", parts, "Parts", (0, 1))) == 16
+        return succeed(request, job)
+
+    ids = [rig.submit(feed_volume=str(n)) for n in range(40)]
+    with rig.working(whole_or_part):
+        assert all(rig.ended(job_id).HasField("item") for job_id in ids)
+    assert set(ids) <= set(rig.ledger.ids(parts=False))
+
+
 def test_a_request_id_makes_a_retry_safe(rig):
     assert rig.submit("once") == rig.submit("once")
     with pytest.raises(InputError, match="different request"):

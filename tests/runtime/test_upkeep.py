@@ -135,6 +135,21 @@ def test_damage_is_found(client, tmp_path):
     )
 
 
+def test_a_backup_goes_on_past_damage_and_a_restore_mends_it(client, tmp_path):
+    env = {"RETENTATE_HOME": str(tmp_path / "home")}
+    rotten, _, _ = (client.data.upload(RUNS + n, name=f"runs{n}") for n in range(3))
+    retentate("store", "backup", tmp_path / "early", env=env)
+    next((tmp_path / "home").glob(f"blobs/*/{rotten.files['original'].sha256}")).unlink()
+    next(
+        p for p in (tmp_path / "home").glob("items/*/*/*") if b"runs1" in p.read_bytes()
+    ).write_text("{rot")
+    done = retentate("store", "backup", tmp_path / "late", env=env, code=1)
+    assert ("Copied 1 item " in done.stdout, "dataset runs0@1" in done.stderr) == (True, True)
+    client.data.delete("runs0")
+    retentate("store", "restore", tmp_path / "early", env=env)
+    assert retentate("store", "check", env=env).stdout == "3 items, all whole.\n"
+
+
 def test_kills_in_the_middle_of_writing_leave_the_store_whole(tmp_path):
     script = (
         "import os, sys, pathlib; from retentate.adapters import embedded_backend;"

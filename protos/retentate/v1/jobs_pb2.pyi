@@ -170,6 +170,7 @@ class JobRecord(_message.Message):
     WAITING_PROGRESS_FIELD_NUMBER: _builtins.int
     ROOT_FIELD_NUMBER: _builtins.int
     FURTHEST_FIELD_NUMBER: _builtins.int
+    STALLED_SINCE_S_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """The version of this stored format."""
     id: _builtins.str
@@ -188,6 +189,8 @@ class JobRecord(_message.Message):
     """The operation that a user started, of which this job is a consequence. Logs carry it."""
     furthest: _builtins.float
     """The most progress that an attempt had made when its worker died."""
+    stalled_since_s: _builtins.float
+    """Seconds since 1970 from which something that it needs has been unavailable."""
     @_builtins.property
     def status(self) -> Global___JobStatus:
         """The public part."""
@@ -235,10 +238,11 @@ class JobRecord(_message.Message):
         waiting_progress: _abc.Iterable[_builtins.float] | None = ...,
         root: _builtins.str = ...,
         furthest: _builtins.float = ...,
+        stalled_since_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "item", b"item", "request", b"request", "status", b"status", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "first_version", b"first_version", "format_version", b"format_version", "furthest", b"furthest", "holder", b"holder", "id", b"id", "item", b"item", "lease_end_s", b"lease_end_s", "parent", b"parent", "request", b"request", "request_sha256", b"request_sha256", "root", b"root", "status", b"status", "value", b"value", "waiting_for", b"waiting_for", "waiting_progress", b"waiting_progress"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "first_version", b"first_version", "format_version", b"format_version", "furthest", b"furthest", "holder", b"holder", "id", b"id", "item", b"item", "lease_end_s", b"lease_end_s", "parent", b"parent", "request", b"request", "request_sha256", b"request_sha256", "root", b"root", "stalled_since_s", b"stalled_since_s", "status", b"status", "value", b"value", "waiting_for", b"waiting_for", "waiting_progress", b"waiting_progress"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -89,6 +89,7 @@ class Inbox:
         if len(complete) < len(batches):
             self._prompt(b"")
         for folder, state in complete.items():
+            state += f"-{max(entry.modified_s for entry in batches[folder])}"  # so a new upload is a new try
             if self._dealt_with.get(folder) != state and folder not in self._under_way:
                 self._begin(folder, state, batches[folder])
 
@@ -104,11 +105,7 @@ class Inbox:
         except InputError as error:
             self._end(folder, state, str(error))
             return
-        # With the times in it, a batch that returns to an earlier state is analysed again.
-        request_id = f"{state}-{max(entry.modified_s for entry in entries)}"
-        header = BatchHeader(
-            job=JobOptions(name=_name(folder), request_id=request_id), store_only=True
-        )
+        header = BatchHeader(job=JobOptions(name=_name(folder), request_id=state), store_only=True)
         operation = start_ingestion(
             self._platform, header, store_listing(self._platform.repository, files)
         )
@@ -122,12 +119,24 @@ class Inbox:
             del self._under_way[folder]
             return
         if record.status.method == "UploadImages" and record.HasField("item"):
-            analysis = start_analysis(self._platform.peers, record.item, job_id)
-            self._under_way[folder] = (state, _job_id(analysis))
+            try:
+                # The same files again are the same version, whose analysis is not repeated.
+                version = f"{reference_to(record.item)}-{record.item.operation}"
+                analysis = self._analysis_of(record.item, version, job_id)
+            except NotFoundError as error:  # the batch has been deleted already
+                self._end(folder, state, str(error))
+                del self._under_way[folder]
+            else:
+                self._under_way[folder] = (state, _job_id(analysis))
         elif is_done(record):
             self._end(folder, state, record.error.message)
             del self._under_way[folder]
             self._prompt(b"")
+
+    def _analysis_of(self, batch: Item, request_id: str, retry_id: str) -> Operation:
+        analysis = start_analysis(self._platform.peers, batch, request_id)
+        failed = analysis.HasField("error")
+        return start_analysis(self._platform.peers, batch, retry_id) if failed else analysis
 
     def _end(self, folder: str, state: str, error: str) -> None:
         if error and self._marked_state(folder) != state:
@@ -154,7 +163,10 @@ def _file(entry: ObjectInfo, folder: str) -> BatchFile:
     if entry.size_bytes > MAX_IMAGE_BYTES and role_of(path) != "zip":
         return BatchFile(path=path, problem=TOO_LARGE)
     return BatchFile(
-        path=path, size_bytes=entry.size_bytes, inbox_key=entry.key, inbox_tag=entry.tag
+        path=path,
+        size_bytes=entry.size_bytes,
+        inbox_key=entry.key,
+        inbox_tag=f"{entry.tag}-{entry.modified_s}",
     )
 
 

@@ -67,6 +67,8 @@ def read_image(request: ImageReading, job: Job) -> dict[str, Any]:
         for page in pages_of(data):
             job.progress(0.5, "Reading an image")
             pages.append(asdict(_stored(page, notes, request, job)))
+    except NotFoundError:  # the store's fault, not the image's, so it must not be remembered
+        raise
     except InputError as error:
         return {"pages": [], "originals": originals, "problem": str(error)}
     return {"pages": pages, "originals": originals, "problem": ""}

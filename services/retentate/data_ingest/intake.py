@@ -94,13 +94,16 @@ class Intake:
             problem = "would be unpacked outside the zip's folder."
         elif role_of(name) == "zip":
             problem = "is a zip inside a zip. Unpack it first."
+        elif entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            # Python unpacks the others with no bound on memory, or not at all.
+            problem = "is compressed in an unusual way. Zip it with Deflate, or upload the folder."
         elif entry.file_size > MAX_IMAGE_BYTES:
             problem = TOO_LARGE
         else:
             try:
                 with archive.open(entry) as member:
                     data = member.read(entry.file_size + 1)
-            except Exception:  # each kind of compression has errors of its own
+            except Exception:  # zipfile and zlib raise all sorts
                 problem = "is damaged or encrypted in the zip."
         path = f"{folder}/{name}" if folder else name
         if problem:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from google.protobuf import json_format
 
 from retentate.core.errors import InputError
-from retentate.core.formats import CHUNK_BYTES, MAX_TABLE_BYTES
+from retentate.core.formats import CHUNK_BYTES, MAX_TABLE_BYTES, SIMULATED_MARK
 from retentate.core.names import checked_name, name_from_file
 from retentate.core.table import Table
 from retentate.data_ingest.domain.options import ReadOptions
@@ -35,7 +35,7 @@ class TablesApi:
             name=name,
             type="table",
             service="data-ingest",
-            simulated=header.simulated,
+            simulated=header.simulated or data.startswith(SIMULATED_MARK.strip()),
             description=f"{len(table.rows):,} rows and {len(table.columns)} columns "
             f"from {header.file_name}",
             notes=notes,

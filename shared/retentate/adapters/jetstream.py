@@ -1,5 +1,6 @@
 """The work queue, event bus and state store on NATS JetStream."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api, errors
 
 from retentate.adapters.nats_link import NatsLink
+from retentate.core.errors import UnavailableError
 from retentate.core.ports import UPLOADS_SUBJECT
 
 JOBS_STREAM = "RETENTATE_JOBS"
@@ -184,10 +186,15 @@ class NatsState:
         self._link.run(self._link.jetstream.purge_stream(f"KV_{STATE_BUCKET}", subject=subject))
 
     def keys(self) -> list[str]:
-        async def read() -> list[str]:
-            try:
-                return await self._bucket.keys()
-            except errors.NoKeysError:
-                return []
-
-        return self._link.run(read())
+        """Reads the stream's subjects. The bucket's own listing would leave a consumer behind each time."""
+        own, found = f"$KV.{STATE_BUCKET}.", list[str]()
+        while True:
+            query = json.dumps({"subjects_filter": f"{own}*", "offset": len(found)}).encode()
+            reply = self._link.run(
+                self._link.client.request(f"$JS.API.STREAM.INFO.KV_{STATE_BUCKET}", query, 10)
+            )
+            if "error" in (page := json.loads(reply.data)):
+                raise UnavailableError("NATS could not list the jobs.")
+            found += (subjects := page["state"].get("subjects", {}))
+            if not subjects or len(found) >= page["total"]:
+                return [subject.removeprefix(own) for subject in found]

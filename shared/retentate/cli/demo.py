@@ -1,7 +1,9 @@
-"""`retentate demo`"""
+"""`retentate demo` and `retentate examples`"""
 
 from pathlib import Path
 from typing import Annotated
+
+import typer
 
 from retentate.cli.options import Json, option
 from retentate.cli.terminal import say, say_json, session
@@ -27,3 +29,15 @@ def demo(
     for summary in summaries.values():
         say(f"{summary['name']} (simulated data): {summary['headline']}")
     say(f"Open {index}")
+
+
+def examples(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put them.")],
+) -> None:
+    """Write the simulated files that the manual's examples use.
+
+    Example: retentate examples try/
+    """
+    from retentate.client.examples import write_examples
+
+    say(f"Wrote {', '.join(write_examples(folder))} in {folder}.")

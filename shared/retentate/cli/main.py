@@ -22,7 +22,7 @@ from retentate.cli import (
     sem,
     store,
 )
-from retentate.cli.demo import demo
+from retentate.cli.demo import demo, examples
 from retentate.cli.options import File, Json, Output, Reading, option, with_option_groups
 from retentate.cli.serve import health, serve
 from retentate.cli.terminal import complain, deliver, say, session
@@ -90,6 +90,7 @@ def report(
 app.command()(serve)
 app.command()(health)
 app.command()(demo)
+app.command()(examples)
 for command in (
     flux_train.train,
     flux_train.tune,

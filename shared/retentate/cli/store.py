@@ -56,6 +56,8 @@ def _copy(folder: Path, *, outwards: bool, skip_conflicts: bool) -> None:
     say(f"Copied {counted(copied.items, 'item')} ({copied.size_bytes / 1e6:,.1f} MB).")
     if copied.skipped:
         say(f"Left out, as they clash: {joined(copied.skipped, 50)}.")
+    if copied.damaged:
+        raise StorageError(f"These are damaged, and were not copied: {joined(copied.damaged, 50)}.")
 
 
 @app.command()

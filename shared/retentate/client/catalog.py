@@ -4,11 +4,10 @@ import functools
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from retentate.client.result import Result
-from retentate.core.errors import InputError, NotFoundError
+from retentate.client.result import MoreTables, Result
+from retentate.core.errors import InputError
 from retentate.core.files import output_errors
 from retentate.core.formats import BULK_FILE
 from retentate.runtime.channels import CALL_TIMEOUT_S, TRANSFER_TIMEOUT_S, Channels
@@ -90,23 +89,17 @@ class Catalog:
 class Results(Catalog):
     """The catalogue of models, results or batches, all of which have reports."""
 
+    def __init__(
+        self, channels: Channels, kind: Kind.ValueType, more_tables: MoreTables = lambda result: {}
+    ) -> None:
+        super().__init__(channels, kind)
+        self._more_tables = more_tables
+
     def open(self, reference: str) -> Result:
         return self.wrap(self.get(reference))
 
     def wrap(self, item: Item) -> Result:
-        return Result(item, functools.partial(self.read, item), lambda: self._front_of(item))
-
-    def _front_of(self, model: Item) -> Result | None:
-        with suppress(NotFoundError):
-            front = Results(self._channels, catalog_pb2.KIND_RESULT).open(front_name(model))
-            if list(front.item.inputs) == [f"{model.name}@{model.version}"]:
-                return front
-        return None
-
-
-def front_name(model: Item) -> str:
-    """The optimizer's trade-off for a distillation model, which that model's report shows."""
-    return f"{model.name[:80]}-front-{model.version}"
+        return Result(item, functools.partial(self.read, item), self._more_tables)
 
 
 def _local_name(item: Item, file: str) -> Path:

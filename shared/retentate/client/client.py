@@ -65,9 +65,11 @@ class Client:
         self._close = close
         atexit.register(close)
         self.data = Datasets(self._channels, progress)
-        self.models = Results(self._channels, KIND_MODEL)
+        self.models: Results = Results(
+            self._channels, KIND_MODEL, lambda model: self.distill.front_tables(model)
+        )
         self.results = Results(self._channels, KIND_RESULT)
-        self.jobs = Jobs(self._channels, self.results, progress)
+        self.jobs = Jobs(self._channels, self.models, progress)
         self.flux = Flux(self._channels, self.data, self.jobs)
         self.rsm = Rsm(self._channels, self.data, self.jobs)
         self.batches = Batches(self._channels, self.data, self.jobs, progress)
@@ -75,7 +77,9 @@ class Client:
         self.gan = Gan(self._channels, self.data, self.batches, self.jobs)
         optimizer = Optimizer(self._channels, self.jobs)
         self.optimize = optimizer.optimize
-        self.distill = Distill(self._channels, self.data, self.jobs, optimizer)
+        self.distill: Distill = Distill(
+            self._channels, self.data, self.jobs, optimizer, self.results
+        )
         self.plan_cleaning = optimizer.plan_cleaning
 
     def predict(
@@ -107,9 +111,10 @@ class Client:
         job_options(name, seed)
         summaries = {}
         for title, study in STUDIES.items():
-            result = study(self, f"{name}-{title}", seed)
+            outcome = study(self, f"{name}-{title}", seed)
+            result, remark = outcome if isinstance(outcome, tuple) else (outcome, "")
             result.write(Path(folder) / title)
-            summaries[title] = result.summary
+            summaries[title] = result.summary | {"remark": remark}
         return write_index(summaries, Path(folder)), summaries
 
     def close(self) -> None:

@@ -5,20 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from retentate.client.result import Result
-from retentate.simulate.fouling import balance_log
+from retentate.simulate import bench
 from retentate.simulate.micrographs import write_batch
 from retentate.simulate.plant import flux_step_test, plant_log
-from retentate.simulate.rigs import whey_flux_lmh, whey_runs
+from retentate.simulate.rigs import whey_runs
 from retentate.simulate.still import Still
 
 if TYPE_CHECKING:
     from retentate.client.client import Client
-
-_AREA_M2 = 14.6e-4
 
 
 def _stored(client: "Client", frame: pd.DataFrame, name: str) -> str:
@@ -26,22 +23,12 @@ def _stored(client: "Client", frame: pd.DataFrame, name: str) -> str:
     return f"{dataset.name}@{dataset.version}"
 
 
-def _balance(flux_lmh: np.typing.NDArray[np.float64], seed: int) -> pd.DataFrame:
-    time_s = np.arange(len(flux_lmh), dtype=float)
-    weight_g = balance_log(time_s, flux_lmh, _AREA_M2, seed)
-    return pd.DataFrame({"Time (s)": time_s, "Weight (g)": weight_g.round(2)})
-
-
 def fouling(client: "Client", name: str, seed: int) -> Result:
-    """An hour of pore blocking under a growing cake."""
-    time_min = np.arange(3601) / 60
-    cake = np.sqrt(1 + 0.07 * time_min)
-    log = _balance(1400 * np.exp(-0.012 * (cake - 1) / 0.035) / cake, seed)
     return client.flux.fit(
-        _stored(client, log, name),
+        _stored(client, bench.fouling_log(seed), name),
         time="Time",
         mass="Weight",
-        area=f"{_AREA_M2} m2",
+        area=f"{bench.AREA_M2} m2",
         pressure="1 bar",
         temperature="22 degC",
         clean_permeability="1450 LMH/bar",
@@ -52,15 +39,11 @@ def fouling(client: "Client", name: str, seed: int) -> Result:
 
 
 def permeability(client: "Client", name: str, seed: int) -> Result:
-    """Clean water at five pressures, five minutes each."""
-    pressure_bar = np.repeat([0.4, 0.8, 1.2, 1.6, 2.0], 300)
-    gauge_errors = np.repeat(np.random.default_rng(seed).normal(0, 0.015, 5), 300)
-    log = _balance(1520 * (pressure_bar + gauge_errors), seed).assign(**{"TMP (bar)": pressure_bar})
     return client.flux.permeability(
-        _stored(client, log, name),
+        _stored(client, bench.clean_water_log(seed), name),
         time="Time",
         mass="Weight",
-        area=f"{_AREA_M2} m2",
+        area=f"{bench.AREA_M2} m2",
         pressure="TMP",
         temperature="22 degC",
         seed=seed,
@@ -102,19 +85,9 @@ def steps(client: "Client", name: str, seed: int) -> Result:
 def surface(client: "Client", name: str, seed: int) -> Result:
     """Plans runs of the whey rig, takes simulated measurements, and fits them."""
     design = client.rsm.design(
-        {"TMP (bar)": (1, 4), "Cross-flow (L/min)": (5, 10)},
-        responses=["Flux (LMH)", "Energy (Wh/L)"],
-        name=name,
-        seed=seed,
+        bench.WHEY_FACTORS, responses=bench.WHEY_RESPONSES, name=name, seed=seed
     )
-    sheet = design.tables["run_sheet"]
-    tmp_bar, flow = sheet["TMP (bar)"], sheet["Cross-flow (L/min)"]
-    flux = np.array(
-        [whey_flux_lmh(np.array([60.0]), p, q, 1)[0] for p, q in zip(tmp_bar, flow, strict=True)]
-    )
-    sheet["Flux (LMH)"] = flux * np.random.default_rng(seed).normal(1, 0.015, len(flux))
-    # A pump of 60% efficiency, on 0.5 m² of membrane.
-    sheet["Energy (Wh/L)"] = tmp_bar * 1e5 * flow / 6e4 / 0.6 / (0.5 * sheet["Flux (LMH)"])
+    sheet = bench.measured_on_whey_rig(design.tables["run_sheet"], seed)
     return client.rsm.fit(_stored(client, sheet, name), seed=seed)
 
 
@@ -122,6 +95,29 @@ def optimum(client: "Client", name: str, seed: int) -> Result:
     model = name.removesuffix("optimum") + "surface"
     return client.optimize(
         model, maximize="Flux", minimize="Energy", pareto=True, suggest=3, name=name, seed=seed
+    )
+
+
+def confirmation(client: "Client", name: str, seed: int) -> tuple[Result, str]:
+    """Makes three runs at the optimum, checks them against its intervals, and fits again with them."""
+    study = name.removesuffix("confirmation")
+    best = client.results.open(f"{study}optimum").tables["solutions"].iloc[[0, 0, 0]]
+    runs = bench.measured_on_whey_rig(best[list(bench.WHEY_FACTORS)], seed + 1)
+    inside = sum(
+        runs[y].between(best[f"{y}_low"], best[f"{y}_high"]).sum() for y in bench.WHEY_RESPONSES
+    )
+    every = pd.concat([client.data.frame(f"{study}surface")[list(runs)], runs], ignore_index=True)
+    refit = client.rsm.fit(
+        _stored(client, every, name),
+        responses=bench.WHEY_RESPONSES,
+        factors=bench.WHEY_FACTORS,
+        seed=seed,
+    )
+    flux = bench.WHEY_RESPONSES[0]
+    return refit, (
+        f"Three runs at the best settings gave {runs[flux].mean():.1f} LMH, where "
+        f"{best[flux].iloc[0]:.1f} was "
+        f"predicted, and {inside} of their 6 values lay inside the 95% intervals. They are in this fit."
     )
 
 
@@ -175,15 +171,17 @@ def generator(client: "Client", name: str, seed: int) -> Result:
     )
 
 
-STUDIES: dict[str, Callable[["Client", str, int], Result]] = {
+# A study may add a remark for the index.
+STUDIES: dict[str, Callable[["Client", str, int], Result | tuple[Result, str]]] = {
     "fouling": fouling,
+    "cleaning": cleaning,
     "permeability": permeability,
     "training": training,
     "plant": plant,
     "steps": steps,
     "surface": surface,
     "optimum": optimum,
-    "cleaning": cleaning,
+    "confirmation": confirmation,
     "distillation": distillation,
     "deposition": deposition,
     "generator": generator,

@@ -3,31 +3,40 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from retentate.client.catalog import front_name
+from retentate.client.catalog import Results
 from retentate.client.datasets import Data, Datasets, ReadOptions
 from retentate.client.jobs import Jobs, job_options
 from retentate.client.optimizer import Optimizer
 from retentate.client.requests import build
 from retentate.client.result import Result
-from retentate.core.errors import InfeasibleError, InputError
+from retentate.core.errors import InfeasibleError, InputError, NotFoundError
 from retentate.runtime.channels import CALL_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import distillation_model_pb2
 from retentate.v1.distillation_model_pb2_grpc import DistillationModelServiceStub
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MAX_CASE_BYTES = 200 << 10
 
 
 class Distill:
     def __init__(
-        self, channels: Channels, datasets: Datasets, jobs: Jobs, optimizer: Optimizer
+        self,
+        channels: Channels,
+        datasets: Datasets,
+        jobs: Jobs,
+        optimizer: Optimizer,
+        results: Results,
     ) -> None:
         self._channels = channels
         self._datasets = datasets
         self._jobs = jobs
         self._optimizer = optimizer
+        self._results = results
 
     def fit(
         self,
@@ -40,7 +49,7 @@ class Distill:
         seed: int = 0,
         **read: Unpack[ReadOptions],
     ) -> Result:
-        """Stores a model of the runs, and has the optimizer trace its purity against its yield."""
+        """Stores a model of the runs. Its `tables["front"]` is the best purity at each yield."""
         request = build(
             distillation_model_pb2.FitDistillationRequest,
             job=job_options(name, seed),
@@ -50,16 +59,26 @@ class Distill:
             units=read.get("units"),
         )
         request.dataset = self._datasets.reference(data, [], read)
-        model = self._jobs.run(self._stub.FitDistillation, request)
-        outputs = {output.name: output for output in model.item.signature.outputs}
-        goals = [model.summary["yield"], model.summary["purity"]]
-        if outputs.keys() >= set(goals):
-            with suppress(InfeasibleError):  # every run was above the degradation limit
-                wanted = dict.fromkeys(goals, (0, 1))
-                self._optimizer.optimize(
-                    model, maximize=wanted, pareto=True, name=front_name(model.item), seed=seed
-                )
-        return model
+        return self._jobs.run(self._stub.FitDistillation, request)
+
+    def front_tables(self, model: Result) -> "dict[str, pd.DataFrame]":
+        """Returns a model's front of purity against yield, which the optimizer traces when first asked."""
+        item = model.item
+        goals = [model.summary[key] for key in ("yield", "purity") if item.type == "distillation"]
+        if not goals or not {output.name for output in item.signature.outputs} >= set(goals):
+            return {}
+        name = f"{item.name[:80]}-front-{item.version}"
+        with suppress(NotFoundError):
+            if list((front := self._results.open(name)).item.inputs) == [model.reference]:
+                return {"front": front.tables["pareto"]}
+        try:
+            wanted = dict.fromkeys(goals, (0, 1))
+            front = self._optimizer.optimize(
+                model, maximize=wanted, pareto=True, name=name, seed=item.seed
+            )
+        except InfeasibleError:  # every run was above the degradation limit
+            return {}
+        return {"front": front.tables["pareto"]}
 
     def simulate(
         self, *, case: str | Path | None = None, temperatures: Sequence[str] = (), name: str = ""

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+# Gives the tables that another service adds to a report.
+MoreTables = Callable[["Result"], "dict[str, pd.DataFrame]"]
+
+
 def manifest_fields(item: Item) -> dict[str, Any]:
     return json_format.MessageToDict(item, preserving_proto_field_name=True)
 
@@ -25,10 +29,8 @@ def manifest_fields(item: Item) -> dict[str, Any]:
 class Result:
     """Its summary and tables are fetched when first used, so use them before the client closes."""
 
-    def __init__(
-        self, item: Item, read: Callable[[str], bytes], front: "Callable[[], Result | None]"
-    ) -> None:
-        self._front = front
+    def __init__(self, item: Item, read: Callable[[str], bytes], more_tables: MoreTables) -> None:
+        self._more_tables = more_tables
         self.item = item
         self._read = read
 
@@ -67,8 +69,7 @@ class Result:
             for name in sorted(self.item.files)
             if name.endswith(".parquet") and name.removesuffix(".parquet").isidentifier()
         }
-        front = self._front() if self.item.type == "distillation" else None
-        return tables | ({"front": front.tables["pareto"]} if front else {})
+        return tables | self._more_tables(self)
 
     def write(self, folder: str | Path) -> Path:
         """Writes report.html, result.json, the figures, tables and any tiles. Returns the first."""

@@ -3,6 +3,8 @@
 from retentate.core.errors import StorageError
 
 FORMAT_VERSION = 1
+# A table that begins with this is labelled as simulated.
+SIMULATED_MARK = b"Simulated data from Retentate\n"
 BULK_FILE = "bulk.json"
 
 CHUNK_BYTES = 1 << 20

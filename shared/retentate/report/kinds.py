@@ -6,7 +6,7 @@ from typing import Protocol, cast
 from retentate.core.errors import StorageError
 from retentate.report.page import Conclusion, Section, Summary, Tables
 
-_TYPES = (
+TYPES = (
     "fouling",
     "permeability",
     "trained",
@@ -37,6 +37,6 @@ class ReportKind(Protocol):
 
 
 def kind_of(summary: Summary) -> ReportKind:
-    if summary["type"] not in _TYPES:
+    if summary["type"] not in TYPES:
         raise StorageError(f"Upgrade Retentate to report on a result of type {summary['type']}.")
     return cast(ReportKind, importlib.import_module(f"retentate.report.{summary['type']}"))

@@ -1,5 +1,7 @@
 """Copies every stored thing from one store to another, and checks a store. Both are safe while it is used."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from retentate.core.errors import InputError, NotFoundError, StorageError
@@ -15,6 +17,7 @@ class Copied:
     items: int
     size_bytes: int
     skipped: list[str]
+    damaged: list[str]
 
 
 def copy_store(
@@ -26,9 +29,9 @@ def copy_store(
     before its manifest, so a copy that was cut off is whole as far as it got, and can be run again.
     """
     origin, copy = (Repository(backend.objects, backend.events) for backend in (source, target))
-    held = {_title(item): item for item in copy.manifests()}
-    wanted, conflicts = [], []
-    for item in origin.manifests():
+    held = {_title(item): item for item in copy.manifests([])}
+    wanted, conflicts, damaged = [], [], list[str]()
+    for item in origin.manifests(damaged):
         other = held.get(_title(item))
         if (
             other
@@ -45,38 +48,47 @@ def copy_store(
             "--skip-conflicts copies the rest."
         )
     # Only what a live item names is sure to stay while the target is being cleaned.
-    present = {
-        address for item in held.values() if not item.deleted for address in copy.addresses(item)
-    }
-    size_bytes = 0
+    present, size_bytes, count = set[str](), 0, 0
+    for item in held.values():
+        with suppress(NotFoundError, StorageError):
+            present |= set() if item.deleted else copy.addresses(item)
     for number, item in enumerate(wanted):
         if item.deleted:
             item.ClearField("files")
-        for address in origin.addresses(item) - present:
+        for data in _files(origin, item, present):
+            if data is None:
+                damaged.append(_title(item))
+                break
             progress(number / len(wanted), f"Copying {_title(item)}")
-            data = origin.read_blob(address)
             present.add(copy.put_blob(data))
             size_bytes += len(data)
-        if _title(item) in held:
-            copy.rewrite(item)
-        elif not copy.adopt(item):
-            conflicts.append(_title(item))
-    return Copied(sum(not item.deleted for item in wanted), size_bytes, conflicts)
+        else:
+            if _title(item) in held:
+                copy.rewrite(item)
+            elif not copy.adopt(item):
+                conflicts.append(_title(item))
+                continue
+            count += not item.deleted
+    return Copied(count, size_bytes, conflicts, damaged)
 
 
 def damaged_items(backend: Backend, progress: Progress) -> tuple[int, list[str]]:
     """Reads every file against its checksum. Returns the number of items, and those that are not whole."""
-    repository, sound, damaged = Repository(backend.objects, backend.events), set[str](), []
-    items = [item for item in repository.manifests() if not item.deleted]
+    repository, damaged = Repository(backend.objects, backend.events), list[str]()
+    items = [item for item in repository.manifests(damaged) if not item.deleted]
     for number, item in enumerate(items):
-        try:
-            for address in repository.addresses(item) - sound:
-                progress(number / len(items), f"Checking {_title(item)}")
-                repository.read_blob(address)
-                sound.add(address)
-        except (NotFoundError, StorageError):
+        progress(number / len(items), f"Checking {_title(item)}")
+        if any(data is None for data in _files(repository, item, set())):
             damaged.append(_title(item))
     return len(items), damaged
+
+
+def _files(repository: Repository, item: Item, skipped: set[str]) -> Iterator[bytes | None]:
+    """Ends with None if a file is missing or damaged."""
+    try:
+        yield from map(repository.read_blob, repository.addresses(item) - skipped)
+    except (NotFoundError, StorageError):
+        yield None
 
 
 def _title(item: Item) -> str:

@@ -24,7 +24,7 @@ from retentate.v1.catalog_pb2 import KIND_DATASET, KIND_MODEL, KIND_RESULT, Item
 from retentate.v1.jobs_pb2 import JobRecord
 from retentate.v1.prediction_pb2 import Signature
 
-_MAX_AWAITED = 24
+_MAX_AWAITED = 16
 
 
 @dataclass(frozen=True)

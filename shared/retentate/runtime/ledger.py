@@ -30,6 +30,7 @@ from retentate.v1.jobs_pb2 import JobRecord
 _log = logging.getLogger(__name__)
 # Well under the 1 MiB that NATS takes in a message.
 MAX_REQUEST_BYTES = 256 << 10
+_ID_LENGTH = 20
 RETENTION_S = 30 * 24 * 3600
 
 
@@ -54,8 +55,11 @@ def end(record: JobRecord, error: Exception | None = None) -> None:
     record.error.code = code_number(code)
 
 
-def _id(service: str, method: str, key: str) -> str:
-    return hashlib.sha256(f"{service}/{method}/{key}".encode()).hexdigest()[:20]
+def _id(service: str, method: str, key: str, *, part: bool = False) -> str:
+    """A part's id is longer, so that a list of jobs can pass it over unread."""
+    return hashlib.sha256(f"{service}/{method}/{key}".encode()).hexdigest()[
+        : 2 * _ID_LENGTH if part else _ID_LENGTH
+    ]
 
 
 def _new(
@@ -116,7 +120,7 @@ class Ledger:
         The key stands for all that decides the outcome, so any later job may reuse it.
         """
         service = parent.status.service
-        job_id = _id(service, method, key)
+        job_id = _id(service, method, key, part=True)
         stored = self._state.get(job_id)
         record = JobRecord.FromString(stored[0]) if stored else None
         # A part that failed for this very parent is a failure of the parent.
@@ -169,8 +173,8 @@ class Ledger:
                 _log.warning("Job %s is saved, and waits for the next sweep: %s", record.id, error)
             self._wake(record.status.service)
 
-    def ids(self) -> list[str]:
-        return sorted(self._state.keys())
+    def ids(self, *, parts: bool = True) -> list[str]:
+        return sorted(key for key in self._state.keys() if parts or len(key) == _ID_LENGTH)  # noqa: SIM118
 
     def records(self, ids: list[str]) -> Iterator[JobRecord]:
         for job_id in ids:
@@ -208,7 +212,7 @@ class Ledger:
 
     def _read(self, job_id: str) -> tuple[JobRecord, int]:
         # An odd key can make NATS drop the connection, so it never gets that far.
-        stored = self._state.get(job_id) if re.fullmatch("[0-9a-f]{20}", job_id) else None
+        stored = self._state.get(job_id) if re.fullmatch("[0-9a-f]{20,40}", job_id) else None
         if stored is None:
             raise NotFoundError(f"There is no job {quoted(job_id)}.")
         record = JobRecord.FromString(stored[0])

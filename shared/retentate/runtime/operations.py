@@ -57,12 +57,11 @@ class OperationsApi:
         if request.filter:
             raise InputError("Operations cannot be filtered.")
         size = request.page_size if 0 < request.page_size < _MAX_PAGE_SIZE else _MAX_PAGE_SIZE
-        ids = [job_id for job_id in self._ledger.ids() if job_id > request.page_token]
+        ids = [job_id for job_id in self._ledger.ids(parts=False) if job_id > request.page_token]
         return operations_pb2.ListOperationsResponse(
             operations=[
                 as_operation(record, with_response=False)
                 for record in self._ledger.records(ids[:size])
-                if not record.parent
             ],
             next_page_token=ids[size - 1] if len(ids) > size else "",
         )

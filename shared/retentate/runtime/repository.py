@@ -135,12 +135,25 @@ class Repository:
         self._objects.put(_manifest_key(item), _manifest_bytes(item))
 
     def adopt(self, item: Item) -> bool:
-        """Stores another store's manifest as it is, unless its version is taken."""
-        return self._objects.create(_manifest_key(item), _manifest_bytes(item))
+        """Stores another store's manifest as it is, unless a readable one has its version."""
+        if self._objects.create(_manifest_key(item), _manifest_bytes(item)):
+            return True
+        try:
+            json.loads(b"".join(self._objects.read(_manifest_key(item))))
+        except ValueError:
+            self.rewrite(item)
+            return True
+        return False
 
-    def manifests(self) -> Iterator[Item]:
-        """Yields every one, the deleted too."""
-        return map(self._manifest, self._keys("items/"))
+    def manifests(self, unreadable: list[str] | None = None) -> Iterator[Item]:
+        """Yields every one, the deleted too. Given a list, it notes the damaged there and goes on."""
+        for key in self._keys("items/"):
+            try:
+                yield self._manifest(key)
+            except StorageError:
+                if unreadable is None:
+                    raise
+                unreadable.append(key)
 
     def addresses(self, item: Item) -> set[str]:
         """Returns those of all of an item's files."""

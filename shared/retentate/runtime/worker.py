@@ -27,6 +27,7 @@ MAX_ATTEMPTS = 5
 _HEADWAY = 0.02
 _BEAT_S = 0.25
 _RETRY_DELAY_S = 2.0
+_MAX_STALL_S = 24 * 3600
 
 
 class _HandBack(Exception):  # noqa: N818
@@ -50,6 +51,19 @@ class Worker:
         self.stopping = stopping
         self.lease_s = lease_s
         self._queue = queue
+        self._waiting_due_s = 0.0
+        self._waiting_lock = threading.Lock()
+
+    def next_look_in(self, look_s: float) -> float:
+        """Returns how long a waiting job rests, after a look at it that took `look_s`.
+
+        A job that is handed back goes before new ones. So the looks are booked one after another, with
+        gaps, or a few dozen waiting jobs would keep their own parts from ever running.
+        """
+        with self._waiting_lock:
+            now_s = time.monotonic()
+            self._waiting_due_s = max(self._waiting_due_s, now_s) + 8 * min(look_s, 0.1)
+            return max(self._waiting_due_s - now_s, _BEAT_S)
 
     def run(self) -> None:
         """Works until `stopping` is set."""
@@ -78,6 +92,7 @@ class _Attempt:
         self._finished = threading.Event()
 
     def run(self) -> None:
+        start_s = time.monotonic()
         try:
             record = self._ledger.change(self._delivery.job_id, self._claim)
         except NotFoundError:
@@ -91,8 +106,10 @@ class _Attempt:
             for entry in [] if record.parent else objects.entries(scratch_prefix(record.id)):
                 objects.delete(entry.key)
             self._delivery.finish()
+        elif record.waiting_for:
+            self._delivery.release(self._worker.next_look_in(time.monotonic() - start_s))
         else:
-            self._delivery.release(_BEAT_S if record.waiting_for else _RETRY_DELAY_S)
+            self._delivery.release(_RETRY_DELAY_S)
 
     def _see_through(self, record: JobRecord) -> JobRecord:
         level, start = logging.DEBUG if record.parent else logging.INFO, time.monotonic()
@@ -159,8 +176,10 @@ class _Attempt:
             return self._produce(record)
         except Waiting as waiting:
             return functools.partial(_wait, waiting)
-        except (_HandBack, UnavailableError):
+        except _HandBack:
             return _hand_back
+        except UnavailableError as error:
+            return functools.partial(_postpone, error)
         except Exception as error:
             cause = error
             return lambda latest: end(latest, cause)
@@ -238,7 +257,20 @@ def _succeed(outcome: JobRecord, record: JobRecord) -> None:
 def _wait(waiting: Waiting, record: JobRecord) -> None:
     record.waiting_for[:], record.waiting_progress[:] = waiting.job_ids, waiting.progress
     record.status.progress, record.status.step = waiting.progress[0], waiting.step
+    record.stalled_since_s = 0
     _hand_back(record)
+
+
+def _postpone(cause: UnavailableError, record: JobRecord) -> None:
+    record.status.step = f"Waiting to try again. {cause}"
+    if record.status.progress > record.furthest + _HEADWAY or not record.stalled_since_s:
+        record.furthest, record.stalled_since_s = (
+            max(record.furthest, record.status.progress),
+            time.time(),
+        )
+    _hand_back(record)
+    if time.time() - record.stalled_since_s > _MAX_STALL_S and not is_done(record):
+        end(record, RetentateError(f"The job got no further for a day. {cause}"))
 
 
 def _hand_back(record: JobRecord) -> None:

@@ -1,6 +1,7 @@
 """Simulated micrographs of beads on a porous membrane, with known positions."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,6 +66,16 @@ def micrograph(
     return SimulatedImage(np.rint(255 * image.clip(0, 1)).astype(np.uint8), centres[inside])
 
 
+def batch_files(
+    concentrations_mg_l: Sequence[float], images: int, seed: int, shape: Shape
+) -> Iterator[tuple[str, bytes, Floats]]:
+    """Yields each image's path, in a folder such as `5 mg_L`, its PNG file, and its centres."""
+    for concentration, number in itertools.product(concentrations_mg_l, range(images)):
+        image = micrograph(concentration, 100_000 * seed + number, shape)
+        png = png_bytes(image.pixels, "simulated", PIXEL_SIZE_NM)
+        yield f"{concentration:g} mg_L/{number + 1:03d}.png", png, image.centres
+
+
 def write_batch(
     folder: Path,
     concentrations_mg_l: Sequence[float],
@@ -72,13 +83,10 @@ def write_batch(
     seed: int = 0,
     shape: Shape = (960, 1280),
 ) -> dict[str, Floats]:
-    """Writes PNG files in folders such as `5 mg_L`, and returns each one's centres by its path."""
+    """Returns each image's centres by its path."""
     truth = {}
-    for concentration in concentrations_mg_l:
-        (folder / f"{concentration:g} mg_L").mkdir(parents=True, exist_ok=True)
-        for number in range(images):
-            image = micrograph(concentration, 100_000 * seed + number, shape)
-            path = f"{concentration:g} mg_L/{number + 1:03d}.png"
-            (folder / path).write_bytes(png_bytes(image.pixels, "simulated", PIXEL_SIZE_NM))
-            truth[path] = image.centres
+    for path, png, centres in batch_files(concentrations_mg_l, images, seed, shape):
+        truth[path] = centres
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(png)
     return truth

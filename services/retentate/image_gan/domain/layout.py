@@ -31,6 +31,21 @@ class Pattern:
     size: Floats
     condition: float = 0.0
 
+    @classmethod
+    def inside(
+        cls,
+        particles_px: Floats,
+        shape: tuple[int, int],
+        diameter_px: float,
+        condition: float = 0.0,
+    ) -> "Pattern":
+        """Leaves out a rim of one diameter, where particles beyond the edge show and swell the count."""
+        points, size = (
+            (particles_px[:, :2] + 0.5) / diameter_px - 1,
+            np.maximum(np.array(shape[::-1]) / diameter_px - 2, 1),
+        )
+        return cls(points[np.all((points >= 0) & (points < size), axis=1)], size, condition)
+
     @property
     def density(self) -> float:
         return float(len(self.points) / self.size.prod())

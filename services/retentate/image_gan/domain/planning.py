@@ -60,11 +60,7 @@ def plan(
     if not shades.std():
         raise InputError("The images are all one shade, so there is nothing to learn.")
     patterns = [
-        Pattern(
-            (source.particles[:, :2] + 0.5) / diameter,
-            np.array(shape[::-1]) / diameter,
-            source.condition,
-        )
+        Pattern.inside(source.particles, shape, float(diameter), source.condition)
         for source, shape in zip(sources, shapes, strict=True)
     ]
     layout = fit_layout(patterns, seed, progress)

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from retentate.core.arrays import Floats, Pixels
+from retentate.core.arrays import Pixels
 from retentate.core.errors import InputError
 from retentate.core.progress import Progress
 from retentate.image_gan.domain import likeness
-from retentate.image_gan.jobs.counting import counted
+from retentate.image_gan.jobs.counting import found_in
 from retentate.image_gan.jobs.real_tiles import RealTiles
 from retentate.image_gan.jobs.stored import StoredGenerator
 from retentate.imaging import paper
 from retentate.imaging.png import png_bytes
 from retentate.imaging.tiles import GRID, from_shard
 from retentate.runtime.job import Job, Outcome, columns_of
+from retentate.v1.image_analytics_pb2 import FoundParticles
 from retentate.v1.image_gan_pb2 import EvaluateGeneratorRequest
 
 _MAX_TILES, _KEPT_TILES = 10_000, 40
@@ -62,7 +63,7 @@ def compared(
         kept: dict[str, list[Pixels]] = {kind: [] for kind in samples}
         for kind, tiles in (("real", real.at(value, count, rng)), ("generated", drawn())):
             row |= _statistics(
-                kind, counted(_keeping(tiles, kept[kind]), real.detection, job.peers)
+                kind, found_in(_keeping(tiles, kept[kind]), real.detection, job.peers)
             )
             samples[kind] += kept[kind][: _MATCHED_TILES // len(real.by_condition) + 1]
         (frequencies, wanted), (_, own) = map(likeness.power_spectrum, kept.values())
@@ -99,8 +100,8 @@ def _keeping(tiles: Iterable[Pixels], kept: list[Pixels]) -> Iterator[Pixels]:
         yield tile
 
 
-def _statistics(kind: str, found: Floats) -> dict[str, float | None]:
-    counts, clusters, gini = found.T
+def _statistics(kind: str, found: list[FoundParticles]) -> dict[str, float | None]:
+    counts, clusters, gini = np.transpose([(len(f.x_px), f.clusters, f.gini) for f in found])
     return {
         f"{kind}_tiles": len(counts),
         f"{kind}_mean": counts.mean(),

@@ -1,0 +1,55 @@
+"""The simulated files that the guides' examples use."""
+
+import itertools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from retentate.client.client import Client
+from retentate.core.files import csv_bytes, write_folder
+from retentate.core.formats import SIMULATED_MARK
+from retentate.simulate import bench
+from retentate.simulate.micrographs import batch_files
+from retentate.simulate.plant import flux_step_test, plant_log
+from retentate.simulate.rigs import bioreactor_log, whey_runs
+from retentate.simulate.still import Still
+
+
+def write_examples(folder: Path) -> list[str]:
+    """Returns the names of the files and folders that it wrote."""
+    log = bench.fouling_log(0)
+    dates = pd.Timestamp("2024-06-20 13:44") + pd.to_timedelta(log["Time (s)"], "s")
+    with tempfile.TemporaryDirectory() as home, Client(home=home) as client:
+        sheet = client.rsm.design(bench.WHEY_FACTORS, responses=bench.WHEY_RESPONSES).tables[
+            "run_sheet"
+        ]
+    settings = np.array(list(itertools.product((100.0, 110, 120), (120, 130, 140))))
+    measurements = {
+        "log.csv": pd.DataFrame({"Date": dates.astype(str), "Weight": log["Weight (g)"]}),
+        "water.csv": bench.clean_water_log(0),
+        "whey.csv": whey_runs(0),
+        "bioreactor.csv": bioreactor_log(rows=900),
+        "plant.csv": plant_log(days=3).drop(columns="state").astype({"timestamp": str}),
+        "steps.csv": flux_step_test(),
+        "filled.csv": bench.measured_on_whey_rig(sheet, 0),
+        "still.csv": Still.drawn(0).runs(settings, noise=0.01),
+    }
+    files = {
+        name: SIMULATED_MARK + csv_bytes(table.round(4)) for name, table in measurements.items()
+    }
+    files["points.csv"] = b"time_min\n30\n90\n"
+    files["whey-points.csv"] = b"time_min,tmp_bar,cross_flow_l_min\n30,2.5,8\n"
+    files["still-points.csv"] = b"t1_degc,t2_degc\n115,138\n"
+    for name, concentrations, seed in (
+        ("images", (0, 2, 5, 8), 0),
+        ("clean", (0,), 1),
+        ("new-images", (3.5,), 2),
+    ):
+        files |= {
+            f"{name}/{path}": png
+            for path, png, _ in batch_files(concentrations, 4, seed, (480, 640))
+        }
+    write_folder(folder, files)
+    return list(dict.fromkeys(name.partition("/")[0] for name in files))

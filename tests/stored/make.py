@@ -1,0 +1,98 @@
+"""Writes a store of the current format, with one of each type of thing, and what it predicts.
+
+Run it once for each new format version, as `python -m tests.stored.make`. Never replace an old one.
+"""
+
+import json
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from retentate.client import Client
+from retentate.core.formats import FORMAT_VERSION
+from retentate.imaging.tiles import from_shard
+from retentate.simulate import bench
+from retentate.simulate.micrographs import write_batch
+from retentate.simulate.plant import flux_step_test, plant_log
+from retentate.simulate.rigs import whey_runs
+from retentate.simulate.still import Still
+
+POINTS = {
+    "fouling": {"time_min": [10, 90]},
+    "trained": {"time_min": [30, 200], "tmp_bar": [2, 3]},
+    "surface": {"TMP (bar)": [2, 3], "Cross-flow (L/min)": [6, 9]},
+    "hybrid": {"t1_degc": [105, 115], "t2_degc": [125, 138]},
+    "network": {"t1_degc": [105, 115], "t2_degc": [125, 138]},
+}
+
+
+def answers(client):
+    found = {
+        name: client.predict(name, pd.DataFrame(p)).to_numpy(float).tolist()
+        for name, p in POINTS.items()
+    }
+    particles = client.sem.analyze("images@1", diameter="8 px", detector="detector").tables[
+        "particles"
+    ]
+    tiles = client.gan.generate("generator", condition=4, count=1, size_px=32, name="again")
+    return found | {
+        "detector": np.sort(particles.x_px).tolist(),
+        "generator": from_shard(tiles.read("shards/00001.png"))[::4].tolist(),
+    }
+
+
+def fill(client, folder):
+    def table(frame, name):
+        return client.data.upload(frame, name=name, simulated=True).name
+
+    balance = {"time": "Time", "mass": "Weight", "area": f"{bench.AREA_M2} m2"}
+    client.flux.fit(table(bench.fouling_log(0)[::30], "fouling"), **balance)
+    client.plan_cleaning("fouling", downtime="5 min")
+    client.flux.permeability(
+        table(bench.clean_water_log(0)[::10], "water"), pressure="TMP", **balance
+    )
+    client.flux.train(
+        table(whey_runs(runs=4)[::2], "trained"),
+        target="flux_lmh",
+        inputs="tmp_bar",
+        time="time_min",
+        group="run",
+    )
+    client.flux.plant(
+        table(plant_log(days=0.1), "plant"), time="timestamp", flux="flux_lmh", pressure="tmp_bar"
+    )
+    client.flux.steps(
+        table(flux_step_test()[::3], "steps"), time="time_min", flux="flux_lmh", pressure="tmp_mbar"
+    )
+    design = client.rsm.design(bench.WHEY_FACTORS, responses=bench.WHEY_RESPONSES)
+    client.rsm.fit(table(bench.measured_on_whey_rig(design.tables["run_sheet"], 0), "surface"))
+    client.optimize("surface", maximize="Flux")
+    settings = np.array([[100, 120], [100, 140], [110, 130], [120, 120], [120, 140.0]])
+    for name, method in (("hybrid", "hybrid"), ("network", "b-residue")):
+        client.distill.fit(
+            table(Still.drawn(0).runs(settings, 0.01), "still"), method=method, name=name
+        )
+    write_batch(folder / "images", (0, 8), images=3, shape=(64, 64))
+    client.sem.analyze(folder / "images", diameter="8 px")
+    client.sem.adapt(folder / "images/0 mg_L", diameter="8 px", steps=20, name="detector")
+    client.gan.train(
+        "images", condition="concentration", diameter="8 px", steps=30, name="generator"
+    )
+    client.gan.generate("generator", condition=4, count=1, size_px=32)
+    quiz = client.gan.quiz("generator", folder, count=2)
+    client.gan.score(quiz, [quiz.tables["key"].rename(columns={"truth": "answer"})])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, Client(home=Path(scratch) / "home") as client:
+        home = Path(scratch) / "home"
+        fill(client, Path(scratch))
+        with zipfile.ZipFile(
+            Path(__file__).with_name(f"format-{FORMAT_VERSION}.zip"), "x", zipfile.ZIP_DEFLATED
+        ) as archive:
+            for path in sorted([*home.glob("blobs/*/*"), *home.glob("items/*/*/*")]):
+                archive.write(path, path.relative_to(home))
+            archive.writestr("answers.json", json.dumps(answers(client)))
