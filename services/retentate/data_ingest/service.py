@@ -16,7 +16,7 @@ def create(platform: Platform) -> Service:
         settings = load_settings()
         Inbox(platform, settings.inbox_quiet_s, settings.inbox_sweep_s).watch(stopping)
 
-    jobs = "retentate.data_ingest.ingestion"
+    jobs = "retentate.data_ingest.jobs.ingestion"
     return Service(
         handlers=(
             TablesApi(platform.repository),
