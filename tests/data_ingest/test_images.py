@@ -152,6 +152,21 @@ def test_a_flat_background_is_not_an_info_bar():
     assert [info_bar_rows(image) for image in (discs, GREY, np.zeros_like(GREY))] == [0, 0, 0]
 
 
+def test_a_16_bit_info_bar_is_found_under_a_dim_specimen():
+    pixels = with_bar(GREY, 30).astype(np.uint16)
+    pixels[:-30] *= 4
+    pixels[-30:] *= 257
+    assert info_bar_rows(pixels) == pytest.approx(30, abs=2)
+
+
+@pytest.mark.parametrize("width", [20, 100])
+def test_the_smooth_end_of_a_tall_strip_is_not_an_info_bar(width):
+    strip = np.random.default_rng(0).integers(40, 120, (2000, width), np.uint8)
+    strip[-300:] = 80
+    cv2.circle(strip, (10, 1900), 8, 220, -1)
+    assert info_bar_rows(strip) == 0
+
+
 def test_real_vendors_files(client, reference_data, tmp_path):
     sem = reference_data / "sem"
     found = {f"vendor/{i['file']}": i for i in stored(client, sem / "vendor")["images"]}
@@ -278,4 +293,11 @@ def test_a_batch_sheet_as_people_type_it(client, tmp_path):
 
     (tmp_path / "batch.csv").write_text("file,diameter\nraw/a.png,8\n")
     with pytest.raises(InputError, match=r"Row 2 of batch\.csv.*unit"):
+        client.batches.upload(tmp_path)
+
+
+def test_a_diameter_with_no_unit_is_quoted_as_typed(client, tmp_path):
+    (tmp_path / "a.png").write_bytes(saved(GREY, "PNG"))
+    (tmp_path / "batch.csv").write_text("file,diameter\na.png,16.5\n")
+    with pytest.raises(InputError, match=r"'16\.5' must"):
         client.batches.upload(tmp_path)

@@ -167,3 +167,20 @@ def test_adapting_to_a_membrane_of_nodules_lowers_the_blank(client, tmp_path):
     assert "blank count" in result.write(tmp_path / "out").read_text("utf-8")
     with pytest.raises(InputError, match="predicts no numbers"):
         client.predict("nodules", pd.DataFrame({"a": [1]}))
+
+
+def test_an_image_of_one_shade_has_no_particles_at_any_size():
+    flat = np.full((128, 128), 90, np.uint8)
+    assert [len(inference.detect(NETWORK, flat, d)) for d in (4.5, 6.1, 11, 15)] == [0] * 4
+    assert inference.estimate_diameter(NETWORK, [flat], dark=False) is None
+
+
+def test_a_filtration_time_is_a_condition_and_mixed_magnifications_are_noted(client, tmp_path):
+    for number in range(4):
+        Image.fromarray(micrograph(5, number, (96, 96)).pixels).save(tmp_path / f"{number}.png")
+    (tmp_path / "batch.csv").write_text(
+        "file,Time (min),replicate,diameter\n0,5,1,8 px\n1,5,2,8 px\n2,60,1,16 px\n3,60,2,16 px\n"
+    )
+    result = client.sem.analyze(tmp_path / "batch.csv")
+    assert result.tables["conditions"].images.tolist() == [2, 2]
+    assert "differ in magnification" in result.write(tmp_path / "out").read_text("utf-8")

@@ -90,6 +90,11 @@ def _cautions(summary: Summary) -> Iterator[str]:
         )
     if not summary["scaled"]:
         yield "Not every image has a pixel size, so lengths are in pixels. Give --pixel-size for µm."
+    if summary.get("incomparable"):
+        yield (
+            "The images seem to differ in magnification, so densities a megapixel and diameters "
+            "cannot be compared between them. Give each a pixel_size in batch.csv."
+        )
     if summary["detector"] != "learned":
         yield (
             "The paper's detectors can find thousands of particles on a bare porous membrane. "

@@ -38,14 +38,17 @@ def concentration_column(batch: Batch, among: Sequence[str]) -> str | None:
 
 
 def default_columns(batch: Batch) -> list[str]:
-    """Leaves out columns that only label images: by their names, or since no two images agree."""
+    """Leaves out columns that only label images: by their names, or since no two images agree.
+
+    One with a unit is a quantity whatever its name, as `Time (min)` is.
+    """
     concentration = concentration_column(batch, list(batch.units))
     return [
         name
         for name in batch.units
         if name == concentration
         or not (
-            _LABELS.match(name.replace("_", " "))
+            (_LABELS.match(name.replace("_", " ")) and not batch.units[name])
             or len({i.conditions.get(name) for i in batch.images}) in (1, max(len(batch.images), 3))
         )
     ]

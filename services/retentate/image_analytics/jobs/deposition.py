@@ -60,6 +60,7 @@ class Survey:
             "images": len(self._rows),
             "particles": sum(row["count"] for row in self._rows),
             "scaled": self._scaled,
+            "incomparable": not self._scaled and self._magnifications_differ(),
             "origins": sorted({image.origin for image in self._sizing.images}),
             "estimated_diameters_px": self._sizing.estimated_px,
             "conditions": described,
@@ -76,6 +77,15 @@ class Survey:
                 tables[name] = columns_of(rows)
         files = {"particles.parquet": particles, **pictures}
         return Outcome("deposition", self._headline(summary), summary, tables, files=files)
+
+    def _magnifications_differ(self) -> bool:
+        """Where there is no scale, only the particles' size in pixels can show it."""
+        scales, sought = list(filter(None, self._scales_nm)), self._sizing.diameters_px
+        return any(
+            max(sizes) > ratio * min(sizes)
+            for sizes, ratio in ((scales, 1.05), (sought, 1.5))
+            if sizes
+        )
 
     def _measures(self, number: int) -> Measures:
         return Measures.from_bytes(self._job.repository.read_blob(self._blobs[number]))

@@ -97,7 +97,8 @@ def _texts(table: Table, name: str) -> list[str]:
     unit = column.unit or (ending[1] if ending else "")
     texts = [text or "" for text in labels(column).to_pylist()]
     return [
-        f"{t} {unit}" if is_quantity(t) and not split_quantity(t, name)[1] else t for t in texts
+        f"{t} {unit}" if unit and is_quantity(t) and not split_quantity(t, name)[1] else t
+        for t in texts
     ]
 
 

@@ -11,16 +11,24 @@ _FLAT_LEVELS, _INK_LEVELS = 5, 60
 
 
 def info_bar_rows(pixels: Pixels) -> int:
-    height = len(pixels)
-    if height < 8 * _MIN_ROWS:
+    if min(pixels.shape) < 8 * _MIN_ROWS:  # too small to carry writing
         return 0
-    grey = eight_bit(pixels)
-    foot = grey[-max(height // 25, _MIN_ROWS) :]
+    rows = _bar_rows(eight_bit(pixels))
+    if rows or pixels.dtype == np.uint8:
+        return rows
+    # Writing in 16-bit white makes a 12-bit specimen look as flat and black as the bar.
+    brightest = pixels[: -(len(pixels) // 4)].max()
+    return _bar_rows(eight_bit(np.minimum(pixels, brightest)))
+
+
+def _bar_rows(grey: Pixels) -> int:
+    height, width = grey.shape
+    foot = grey[-max(min(height, 2 * width) // 25, _MIN_ROWS) :]
     paper = int(np.bincount(foot.ravel()).argmax())
     # From the bottom up, over the most that a bar could take and some specimen above.
     departure = np.abs(grey[: -(height // 3) - 1 : -1].astype(np.int16) - paper)
     flat = (departure <= _FLAT_LEVELS).mean(axis=1)
-    tops = np.arange(_MIN_ROWS, height // 4 + 1)
+    tops = np.arange(_MIN_ROWS, min(height // 4, width // 2) + 1)
     beyond = np.median(
         np.lib.stride_tricks.sliding_window_view(np.pad(flat, (0, 10), "edge"), 10), axis=1
     )

@@ -54,6 +54,8 @@ def detect(
     quick: bool = False,
 ) -> Particles:
     """`quick` gives a small image only the one look that a large image gets."""
+    if pixels.min() == pixels.max():  # else the rounding in resizing is stretched into a pattern
+        return Particles(np.empty((0, 2)), np.empty(0), np.empty(0))
     scale = DIAMETER_PX / diameter_px
     closely = not quick and pixels.size * scale**2 < _SMALL_PX
     working = standardised(resized(pixels, scale * (_CLOSER if closely else 1)))
