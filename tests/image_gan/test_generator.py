@@ -10,6 +10,7 @@ from PIL import Image
 from retentate.client import Client
 from retentate.core.errors import InputError
 from retentate.image_gan.domain import acgan
+from retentate.report.generator import conclusion
 from retentate.simulate.micrographs import write_batch
 from tests.servers import RETENTATE, running, until
 
@@ -147,3 +148,28 @@ def test_another_worker_resumes_after_a_kill(lab, tmp_path, monkeypatch):
     # The first sheet is from the worker that was killed.
     assert (training["steps"], int(training["sheets"][0][4:-4]) < 60) == (60, True)
     assert not list(tmp_path.glob("scratch/*/*.safetensors"))
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [("24 px,bright", "8 to 24 pixels"), ("8 px,dark", "bright particles with dark")],
+)
+def test_images_of_two_kinds_are_refused(client, tmp_path, second, message):
+    for name, shade in (("a", 80), ("b", 90)):
+        Image.new("L", (128, 128), shade).save(tmp_path / f"{name}.png")
+    (tmp_path / "batch.csv").write_text(f"file,dose,diameter,polarity\na,1,8 px,\nb,2,{second}\n")
+    with pytest.raises(InputError, match=message):
+        client.gan.train(tmp_path / "batch.csv", condition="dose", steps=5)
+
+
+def test_training_on_too_few_particles_is_reported():
+    training = {
+        "images": 2,
+        "particles": 0,
+        "steps": 5,
+        "minutes": 1,
+        "device": "CPU",
+        "left_out_images": 0,
+    }
+    summary = {"comparison": [], "memorisation": None, "condition": "dose", "range": [0, 1]}
+    assert "--polarity" in conclusion(summary | {"training": training}).cautions[0]

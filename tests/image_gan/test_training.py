@@ -7,6 +7,7 @@ import pytest
 import torch
 from scipy.spatial import KDTree
 
+from retentate.core.errors import InputError
 from retentate.core.progress import ignore_progress
 from retentate.image_gan.domain import likeness, planning, rendering, training
 from retentate.image_gan.domain.crops import Source
@@ -139,3 +140,10 @@ def test_the_training_code_needs_no_transport():
         "set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_one_deeper_image_among_many_is_refused():
+    deep = replace(SOURCES[0], read=lambda: IMAGES[0][1].pixels.astype(np.uint16))
+    sources = [SOURCES[0], deep, *SOURCES * 5]
+    with pytest.raises(InputError, match="8-bit and 16-bit"):
+        planning.plan("default", sources, [(160, 160)] * len(sources), 8, 0, ignore_progress)

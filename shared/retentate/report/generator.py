@@ -19,6 +19,7 @@ from retentate.report.page import (
 
 TITLE = "Generator"
 _POOR_SPECTRUM_DB = 1.5
+_FEW_PARTICLES = 100
 
 
 def _fouled(summary: Summary) -> list[dict[str, Any]]:
@@ -59,6 +60,11 @@ def conclusion(summary: Summary) -> Conclusion:
             f"{summary['range'][0]:g} to {summary['range'][1]:g}, for {counted(training['steps'], 'step')} "
             f"in {figure(training['minutes'], 2)} minutes on the {training['device']}."
         )
+        if (particles := training["particles"]) < _FEW_PARTICLES:
+            cautions.append(
+                f"The training images show {counted(particles, 'particle')} in all, which is too few "
+                "to learn from. If they have more, check --diameter and --polarity."
+            )
         if left_out := training["left_out_images"]:
             cautions.append(
                 f"{counted(left_out, 'image')} had no value of the condition, or could not be analysed."

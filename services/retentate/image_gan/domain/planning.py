@@ -53,9 +53,9 @@ def plan(
             )
         return Blueprint(preset, values, (127.5, 127.5), 255, quantiles)
 
-    sample = [source.read()[::4, ::4] for source in sources[:: len(sources) // 16 + 1]]
-    if len({pixels.dtype for pixels in sample}) > 1:
+    if len({source.read().dtype for source in sources}) > 1:
         raise InputError("The batch mixes 8-bit and 16-bit images. Train on one kind.")
+    sample = [source.read()[::4, ::4] for source in sources[:: len(sources) // 16 + 1]]
     shades, diameter = np.concatenate([pixels.ravel() for pixels in sample]), np.median(quantiles)
     if not shades.std():
         raise InputError("The images are all one shade, so there is nothing to learn.")

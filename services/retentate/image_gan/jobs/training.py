@@ -27,7 +27,7 @@ from retentate.imaging.paper import TILE_PX
 from retentate.imaging.png import png_bytes
 from retentate.imaging.tiles import from_shard
 from retentate.runtime.job import Job, Outcome
-from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_MODEL
+from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_MODEL, Item
 from retentate.v1.image_analytics_pb2 import Detection
 from retentate.v1.image_gan_pb2 import TrainGeneratorRequest
 
@@ -42,16 +42,14 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
     column = batch.condition(request.condition)
     images = _usable(batch, column)
     scale_nm = _one_scale(images, request.detection.pixel_size)
+    if len({(i.polarity or request.detection.polarity) == "dark" for i in images}) > 1:
+        raise InputError("The batch mixes bright particles with dark ones. Train on one kind.")
 
     analysis = analysis_of(request.batch, request.detection, request.job.name, job)
     particles = particles_by_file(analysis, job)
     if not (images := [image for image in images if image.file in particles]):
         raise InputError("No image with a value of the condition could be analysed.")
-    sought_px = float(
-        np.median(
-            read_parquet(job.repository.read(analysis, "images.parquet"))["sought_diameter_px"]
-        )
-    )
+    sought_px = _one_size(analysis, images, job)
     held = planning.withheld(np.array([image.conditions[column] for image in images]), seed)
     known = [image for image, out in zip(images, held, strict=True) if not out]
     sources = [
@@ -112,6 +110,7 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
     sheets = checkpoints.sheets()
     training = {
         "images": len(known),
+        "particles": sum(len(source.particles) for source in sources),
         "withheld_images": int(held.sum()),
         "left_out_images": len(batch.images) - len(images),
         "steps": run.steps,
@@ -204,3 +203,18 @@ def _one_scale(images: list[BatchImage], given: str) -> float | None:
             f"The pixel sizes run from {min(scales):.4g} to {max(scales):.4g} nm. Train on one magnification."
         )
     return float(np.median(scales)) if scales else None
+
+
+def _one_size(analysis: Item, images: list[BatchImage], job: Job) -> float:
+    """With no pixel sizes, only the particles' diameters show that magnifications are mixed."""
+    table = read_parquet(job.repository.read(analysis, "images.parquet"))
+    sought = dict(
+        zip(table["file"].to_pylist(), table["sought_diameter_px"].to_pylist(), strict=True)
+    )
+    sizes = [sought[image.file] for image in images]
+    if max(sizes) >= 2 * min(sizes):
+        raise InputError(
+            f"The particles run from {min(sizes):.3g} to {max(sizes):.3g} pixels across. Train on "
+            "one magnification, and give one --diameter."
+        )
+    return float(np.median(sizes))
