@@ -130,3 +130,19 @@ def test_the_uncalibrated_example_says_what_it_is(client, tmp_path):
         case=tmp_path / "case.toml", temperatures=["110 degC", "135 degC"]
     )
     assert np.allclose(again.tables["streams"].purity, streams.purity)
+
+
+def test_columns_that_are_not_read_may_share_a_name():
+    runs = STILL.runs(NINE).assign(**{"Feed (g)": 500, "Feed (mL)": 550})
+    assert runs_of(runs).names == NAMES
+    with pytest.raises(InputError, match="has both"):
+        runs_of(runs.assign(**{"D2/F": 0.2}))
+
+
+def test_runs_with_other_stages_than_the_case_are_refused():
+    runs = STILL.runs(NINE)
+    with pytest.raises(InputError, match="for 3 stages, and the case has 2"):
+        runs_of(runs.assign(t3_degc=150, d3_f=0.05))
+    with pytest.raises(InputError, match=r"for 1 stage, .* --case"):
+        runs_of(runs[["t1_degc", "d1_f"]])
+    assert "T3 was not used" in runs_of(runs.assign(T3=25)).notes[0]

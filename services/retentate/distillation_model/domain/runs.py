@@ -10,8 +10,8 @@ from retentate.core.errors import InputError
 from retentate.core.names import listed, split_suffix, suggestion
 from retentate.core.table import Table
 from retentate.core.units import convertible
-from retentate.core.wording import joined
-from retentate.distillation_model.domain.case import HIGHEST_DEGC, LOWEST_DEGC, Case
+from retentate.core.wording import counted, joined
+from retentate.distillation_model.domain.case import HIGHEST_DEGC, LOWEST_DEGC, MAX_STAGES, Case
 from retentate.distillation_model.domain.quantities import (
     quantities,
     temperature_names,
@@ -44,8 +44,9 @@ class Runs:
 
 def read_runs(table: Table, case: Case, *, feed_is_known: bool) -> Runs:
     columns: dict[str, str] = {}
+    read = set(map(_key, [*quantities(case), *temperature_names(case)]))
     for column in table.columns:
-        if columns.setdefault(_key(column), column) != column:
+        if columns.setdefault(_key(column), column) != column and _key(column) in read:
             raise InputError(f"{table.source} has both {listed([columns[_key(column)], column])}.")
     found = {name: columns[_key(name)] for name in quantities(case) if _key(name) in columns}
     measured = {name: _fractions(table, column) for name, column in found.items()}
@@ -56,6 +57,7 @@ def read_runs(table: Table, case: Case, *, feed_is_known: bool) -> Runs:
             f"are {listed(list(table.columns))}."
         )
     values = np.column_stack(list(measured.values()))
+    _check_stages(table, case, columns)
     made = np.asarray(np.isfinite(values).any(axis=1))
     temperatures = np.column_stack(
         [_celsius(table, columns.get(_key(name), name)) for name in temperature_names(case)]
@@ -75,7 +77,7 @@ def read_runs(table: Table, case: Case, *, feed_is_known: bool) -> Runs:
 
     notes = [f"Row {joined(table.rows[~made])} had no measurement."] * bool((~made).any())
     for key, column in columns.items():
-        if column not in found.values() and re.search(r"[dr]\d", key):
+        if key not in read and re.search(r"[dr]\d|^t\d$", key):
             notes.append(f"The column {column} was not used.{suggestion(column, quantities(case))}")
     return Runs(temperatures, list(measured), values, table.rows.astype(float), notes).take(made)
 
@@ -84,6 +86,18 @@ def _key(column: str) -> str:
     """`D2/F (%)` is d2_f, and `T1 (°C)` is t1_degc."""
     bare = re.sub(r"[\W_]", "", split_suffix(column)[0].lower().replace("ω", "omega"))
     return re.sub(r"(pct|percent)$|(?<=^t\d)(degc|degf|c|k)$", "", bare)
+
+
+def _check_stages(table: Table, case: Case, columns: dict[str, str]) -> None:
+    """Runs of a longer or shorter train would be fitted as if they were of this one."""
+    stages = len(case.stages)
+    given = [n for n in range(1, MAX_STAGES + 1) if f"t{n}" in columns]
+    measured = [n for n in given if any(re.search(rf"[dr]{n}f?$", key) for key in columns)]
+    if given and (given[-1] < stages or max(measured, default=0) > stages):
+        raise InputError(
+            f"{table.source} has temperatures for {counted(given[-1], 'stage')}, and the case has "
+            f"{stages}. Give a column for each stage, or a --case with a [[stage]] for each column."
+        )
 
 
 def _celsius(table: Table, column: str) -> Floats:
