@@ -20,6 +20,7 @@ from retentate.image_analytics.domain.detector.network import SHIPPED, Network
 from retentate.image_gan.domain.crops import paper_tiles
 from retentate.image_gan.domain.generator import Blueprint, Generator
 from retentate.image_gan.domain.likeness import sheet
+from retentate.imaging.paper import DOT_LEVEL
 from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import PIXEL_SIZE_NM, micrograph
 
@@ -83,6 +84,12 @@ def trained(case, minutes, out):
         return Generator.load(blueprint, model.read("model/weights.safetensors"))
 
 
+def count_in(tile, marked):
+    if marked:
+        return len(detect(NETWORK, np.minimum(tile, DOT_LEVEL), 5.8, dark=True, quick=True))
+    return len(detect(NETWORK, tile, 8, quick=True))
+
+
 def features(tiles):
     from transformers import ResNetModel, logging
 
@@ -124,15 +131,7 @@ def main():
     for concentration in (5,) if options.case == "gap" else CONCENTRATIONS:
         real = fresh_tiles(options.case, concentration, count)
         own = [generator.tile(concentration, SIDE_PX, [concentration, n])[0] for n in range(count)]
-        a, b = (
-            np.array(
-                [
-                    len(detect(NETWORK, tile, 5.8 if paper else 8, dark=paper, quick=True))
-                    for tile in tiles
-                ]
-            )
-            for tiles in (real, own)
-        )
+        a, b = (np.array([count_in(tile, paper) for tile in tiles]) for tiles in (real, own))
         print(
             f"| {concentration} | {a.mean():.2f} | {b.mean():.2f} | {b.mean() / max(a.mean(), 1e-9):.3f} "
             f"| {a.std():.2f} | {b.std():.2f} | {b.std() / max(a.std(), 1e-9):.2f} |",

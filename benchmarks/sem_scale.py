@@ -18,7 +18,7 @@ from retentate.adapters.jetstream import NatsEvents
 from retentate.adapters.nats_link import NatsLink
 from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import PIXEL_SIZE_NM, micrograph
-from tests.servers import free_port, minio_server, nats_server, served
+from tests.servers import minio_server, nats_server, served
 
 QUIET_S = 1
 CONCENTRATIONS = (0, 2, 5, 8)
@@ -33,7 +33,7 @@ def run(workers, counts, originals):
     """Yields the seconds and the largest worker's peak memory for each count."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        url, port = stack.enter_context(nats_server(folder / "nats")), free_port()
+        url = stack.enter_context(nats_server(folder / "nats"))
         env = stack.enter_context(minio_server(folder, url))
         address, key, secret = env.values()
         bucket = Minio(
@@ -44,15 +44,10 @@ def run(workers, counts, originals):
         )
         env |= {
             "RETENTATE_NATS_URL": url,
-            "RETENTATE_IMAGE_ANALYTICS_SERVER": f"127.0.0.1:{port}",
             "RETENTATE_INBOX_QUIET_S": str(QUIET_S),
         }
-        places = [
-            ("image-analytics", port),
-            *[("image-analytics", 0)] * (workers - 1),
-            *[("data-ingest", 0)] * workers,
-        ]
-        processes = [stack.enter_context(served(name, env, own))[0] for name, own in places]
+        services = ["data-ingest", "image-analytics"] * workers
+        processes = [stack.enter_context(served(name, env))[0] for name in services]
         link, heard = NatsLink(url), queue.Queue()
         stack.callback(link.close)
         NatsEvents(link).subscribe("retentate.batch.analyzed", heard.put)

@@ -58,6 +58,8 @@ def test_tiles_are_seeded_and_marked(lab, tmp_path):
     assert (np.array_equal(a, b), np.array_equal(a, c)) == (True, False)
     assert json.loads((tmp_path / "a/result.json").read_bytes())["extrapolated"]
     copied = client.sem.analyze(tmp_path / "b/tiles", diameter="0.5 um").tables["images"]
+    client.gan.generate(model, condition=1, count=1).write(tmp_path / "b")
+    assert [path.name for path in (tmp_path / "b/tiles").iterdir()] == ["00001.png"]
     assert set(zip(copied.origin, copied.pixel_size_nm, strict=True)) == {("generated", 62.5)}
 
 

@@ -16,7 +16,7 @@ from retentate.simulate.micrographs import micrograph, write_batch
 from retentate.v1.catalog_pb2 import BatchAnalyzed
 from retentate.v1.data_ingest_pb2 import UploadImagesRequest
 from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
-from tests.servers import free_port, minio_server, served
+from tests.servers import minio_server, served
 
 IMAGES = [micrograph(5, seed, (240, 320)) for seed in range(3)]
 
@@ -40,19 +40,13 @@ class Site:
         )
         self.bucket.make_bucket("retentate")
         self.put("early/a.png", png_bytes(IMAGES[0].pixels))
-        port = free_port()
         env = s3 | {
             "RETENTATE_NATS_URL": nats_url,
-            "RETENTATE_IMAGE_ANALYTICS_SERVER": f"127.0.0.1:{port}",
             "RETENTATE_INBOX_QUIET_S": "1.5",
             "RETENTATE_INBOX_SWEEP_S": "3600",
         }
-        for service, own_port in (
-            ("image-analytics", port),
-            ("data-ingest", 0),
-            ("data-ingest", 0),
-        ):
-            _, self.address = stack.enter_context(served(service, env, own_port))
+        for service in ("image-analytics", "data-ingest", "data-ingest"):
+            _, self.address = stack.enter_context(served(service, env))
         self.client = stack.enter_context(Client(self.address))
 
     def put(self, path, data):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from google.longrunning.operations_pb2 import Operation
 
@@ -9,7 +10,11 @@ from retentate.core.errors import InputError
 from retentate.core.names import checked_name
 from retentate.data_ingest.intake import Intake, check_limits, store_listing
 from retentate.runtime.platform import Platform
+from retentate.runtime.repository import reference_to
+from retentate.v1.catalog_pb2 import Item
 from retentate.v1.data_ingest_pb2 import BatchHeader, BatchIngestion, UploadImagesRequest
+from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest
+from retentate.v1.jobs_pb2 import JobOptions
 
 
 class ImagesApi:
@@ -45,3 +50,9 @@ def start_ingestion(platform: Platform, header: BatchHeader, listing_sha256: str
     request = BatchIngestion(job=header.job, header=header, listing_sha256=listing_sha256)
     request.header.ClearField("job")
     return platform.start("UploadImages", request)
+
+
+def start_analysis(platform: Platform, batch: Item, request_id: str) -> Operation:
+    """It goes straight on the queue, so that it waits there if image-analytics is down."""
+    request = AnalyzeBatchRequest(job=JobOptions(request_id=request_id), batch=reference_to(batch))
+    return replace(platform, service="image-analytics").start("AnalyzeBatch", request)

@@ -18,29 +18,18 @@ from retentate.core.errors import InputError, NotFoundError, RetentateError
 from retentate.core.formats import FORMAT_VERSION, MAX_IMAGE_BYTES
 from retentate.core.names import name_from_text
 from retentate.core.ports import UPLOADS_SUBJECT, ObjectInfo
-from retentate.data_ingest.images import start_ingestion
+from retentate.data_ingest.images import start_analysis, start_ingestion
 from retentate.data_ingest.intake import TOO_LARGE, check_limits, store_listing
-from retentate.runtime.channels import CALL_TIMEOUT_S, Channels
 from retentate.runtime.ledger import is_done
 from retentate.runtime.platform import Platform
 from retentate.runtime.repository import reference_to
-from retentate.runtime.status import typed_errors
 from retentate.v1.catalog_pb2 import BatchAnalyzed, Item
 from retentate.v1.data_ingest_pb2 import BatchFile, BatchHeader
-from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest
-from retentate.v1.image_analytics_pb2_grpc import ImageAnalyticsServiceStub
 from retentate.v1.jobs_pb2 import JobOptions
 
 _log = logging.getLogger(__name__)
 INBOX = "inbox/"
 _TICK_S = 0.5
-
-
-def start_analysis(peers: Channels, batch: Item, request_id: str) -> Operation:
-    request = AnalyzeBatchRequest(job=JobOptions(request_id=request_id), batch=reference_to(batch))
-    with typed_errors():
-        stub = ImageAnalyticsServiceStub(peers.to("image-analytics"))
-        return stub.AnalyzeBatch(request, timeout=CALL_TIMEOUT_S)
 
 
 class Inbox:
@@ -134,9 +123,9 @@ class Inbox:
             self._prompt(b"")
 
     def _analysis_of(self, batch: Item, request_id: str, retry_id: str) -> Operation:
-        analysis = start_analysis(self._platform.peers, batch, request_id)
+        analysis = start_analysis(self._platform, batch, request_id)
         failed = analysis.HasField("error")
-        return start_analysis(self._platform.peers, batch, retry_id) if failed else analysis
+        return start_analysis(self._platform, batch, retry_id) if failed else analysis
 
     def _end(self, folder: str, state: str, error: str) -> None:
         if error and self._marked_state(folder) != state:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from google.protobuf import json_format
 
-from retentate.core.files import write_many
+from retentate.core.files import drop_stale, write_many
 from retentate.core.formats import BULK_FILE
 from retentate.v1.catalog_pb2 import Item
 
@@ -78,13 +78,14 @@ class Result:
         pictures = {
             name: self._read(name) for name in self.item.files if name.startswith("pictures/")
         }
-        report = write_report(self.summary, self.tables, pictures, Path(folder))
+        written = write_report(self.summary, self.tables, pictures, Path(folder))
         bulk = json.loads(self._read(BULK_FILE))["files"] if BULK_FILE in self.item.files else {}
         exports = (name for name in bulk if re.fullmatch(r"exports/tiles/\d+\.png", name))
-        write_many(
+        written += write_many(
             Path(folder), ((name.removeprefix("exports/"), self._read(name)) for name in exports)
         )
-        return report
+        drop_stale(Path(folder), self.item.type, written)
+        return Path(folder) / "report.html"
 
     def read(self, file: str) -> bytes:
         """Returns one of the stored files."""

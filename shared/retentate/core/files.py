@@ -63,6 +63,20 @@ def write_many(folder: Path, files: Iterable[tuple[str, bytes]]) -> list[Path]:
     return paths
 
 
+def drop_stale(folder: Path, kind: str, written: Iterable[Path]) -> None:
+    """Deletes what the last report of this kind put in the folder and this one did not, unless edited."""
+    record = folder / f".retentate-{kind}"
+    with output_errors(folder):
+        now = {path.relative_to(folder).as_posix(): _digest(path.read_bytes()) for path in written}
+        lines = record.read_text("ascii", "replace").splitlines() if record.exists() else []
+        for digest, _, name in (line.partition(" ") for line in lines):
+            ours = re.fullmatch(r"(pictures/|tiles/)?\w+\.\w+", name) and name not in now
+            if ours and (path := folder / name).is_file() and _digest(path.read_bytes()) == digest:
+                path.unlink()
+        listing = "".join(f"{digest} {name}\n" for name, digest in now.items())
+        record.write_text(f"format_version={FORMAT_VERSION}\n{listing}", "ascii", "replace")
+
+
 def files_under(folder: Path, prefix: str = "") -> list[ObjectInfo]:
     """Lists a folder's files at any depth, without entering links to folders."""
     found = []

@@ -6,6 +6,8 @@ from retentate.core.arrays import Floats, Pixels
 from retentate.imaging.png import eight_bit
 
 TILE_PX = 200
+# A dot is darker than this, and hardly any equalised membrane is.
+DOT_LEVEL = 8
 
 
 def equalised(pixels: Pixels, clip_limit: float = 2.0) -> Pixels:

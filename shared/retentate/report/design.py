@@ -37,7 +37,9 @@ def conclusion(summary: Summary) -> Conclusion:
         )
     if not summary["pure_error_df"]:
         numeric = any(not factor["levels"] for factor in summary["factors"])
-        remedy = "Add --centre-points" if numeric else "Repeat some rows of the sheet"
+        remedy = (
+            "Ask for two or more --centre-points" if numeric else "Repeat some rows of the sheet"
+        )
         cautions.append(f"No run is repeated, so lack of fit cannot be tested. {remedy}.")
     return Conclusion(findings, cautions)
 

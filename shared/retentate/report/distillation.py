@@ -160,7 +160,7 @@ def _curves(summary: Summary, tables: Tables) -> Chart:
             )
         axes.set(xlabel=f"T{len(earlier) + 1} (°C)", ylabel=label)
     if earlier:
-        panels[0].legend()
+        chart.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return Chart("temperatures", "Yield and purity against the last stage's temperature.", chart)
 
 

@@ -27,7 +27,7 @@ _TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
 
 def write_report(
     summary: Summary, tables: Tables, pictures: Mapping[str, bytes], folder: Path
-) -> Path:
+) -> list[Path]:
     kind = kind_of(summary)
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
     files |= pictures
@@ -56,7 +56,7 @@ def write_report(
         raise InputError(
             f"{error} The result is stored as {stored}; `retentate report` writes it."
         ) from None
-    return folder / "report.html"
+    return [folder / name for name in files]
 
 
 def write_index(summaries: Mapping[str, Summary], folder: Path) -> Path:

@@ -13,14 +13,17 @@ from google.longrunning.operations_pb2 import Operation
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
+from retentate.core.arrays import Pixels
 from retentate.core.formats import BULK_FILE, FORMAT_VERSION
 from retentate.core.progress import Progress
 from retentate.core.table import Table, columns_to_parquet
+from retentate.imaging.batch import INDEX_FILE, Batch
+from retentate.imaging.tiles import from_shard
 from retentate.runtime.ledger import is_done
 from retentate.runtime.platform import Platform
 from retentate.runtime.repository import reference_to
 from retentate.runtime.status import error_of
-from retentate.v1.catalog_pb2 import KIND_DATASET, KIND_MODEL, KIND_RESULT, Item, Kind
+from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, KIND_MODEL, KIND_RESULT, Item, Kind
 from retentate.v1.jobs_pb2 import JobRecord
 from retentate.v1.prediction_pb2 import Signature
 
@@ -97,7 +100,7 @@ class Job:
         self.progress = progress
         # A prefix for objects that outlive an attempt. They are deleted when the job ends.
         self.scratch = scratch_prefix(record.id)
-        self.peers = platform.peers
+        self.platform, self.peers = platform, platform.peers
         self.repository = platform.repository
         self.objects, self.events = platform.objects, platform.events
         self._ledger = platform.ledger
@@ -111,6 +114,12 @@ class Job:
     def table(self, reference: str) -> Table:
         dataset = self.item(KIND_DATASET, reference)
         return Table.from_parquet(self.repository.read(dataset, "table.parquet"))
+
+    def batch(self, reference: str) -> Batch:
+        return Batch.from_json(self.repository.read(self.item(KIND_BATCH, reference), INDEX_FILE))
+
+    def pixels(self, shard_sha256: str) -> Pixels:
+        return from_shard(self.repository.read_blob(shard_sha256))
 
     def parts(
         self, method: str, requests: Sequence[Message], step: str, progress: tuple[float, float]

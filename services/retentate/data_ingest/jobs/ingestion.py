@@ -14,7 +14,7 @@ from retentate.data_ingest.domain.images.info_bar import info_bar_rows
 from retentate.data_ingest.domain.images.vendors import Metadata
 from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.reader import read_table
-from retentate.data_ingest.inbox import start_analysis
+from retentate.data_ingest.images import start_analysis
 from retentate.data_ingest.intake import Intake, check_limits, read_listing, store_listing
 from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
 from retentate.imaging.tiles import to_shard
@@ -153,7 +153,7 @@ def _outcome(batch: Batch, bulk: dict[str, str], header: BatchHeader, job: Job) 
 
     def analyze(item: Item) -> None:
         if not header.store_only:
-            start_analysis(job.peers, item, job.id)
+            start_analysis(job.platform, item, job.id)
 
     return Outcome(
         "micrographs",

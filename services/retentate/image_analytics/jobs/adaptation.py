@@ -11,10 +11,8 @@ from retentate.image_analytics.domain.detector import inference, scenes
 from retentate.image_analytics.domain.detector.adaptation import adapt
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX, Network
 from retentate.image_analytics.jobs.sizing import size_up
-from retentate.imaging.batch import INDEX_FILE, Batch
-from retentate.imaging.tiles import from_shard
 from retentate.runtime.job import Job, Outcome
-from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_MODEL
+from retentate.v1.catalog_pb2 import KIND_MODEL
 from retentate.v1.image_analytics_pb2 import AdaptDetectorRequest, DiameterEstimate
 
 _MAX_IMAGES, _MAX_STEPS, _MAX_SIDE_PX = 24, 20_000, 2048
@@ -25,7 +23,7 @@ def adapt_detector(request: AdaptDetectorRequest, job: Job) -> Outcome:
     steps, seed, detection = request.steps or 600, request.job.seed, request.detection
     if not 20 <= steps <= _MAX_STEPS:
         raise InputError(f"--steps must be from 20 to {_MAX_STEPS:,}.")
-    batch = Batch.from_json(job.repository.read(job.item(KIND_BATCH, request.batch), INDEX_FILE))
+    batch = job.batch(request.batch)
     detector, _ = Detector.named(job.repository, detection)
     if detector.method != "learned":
         raise InputError("Only the learned detector can be adapted.")
@@ -43,9 +41,7 @@ def adapt_detector(request: AdaptDetectorRequest, job: Job) -> Outcome:
     for index in np.unique(np.linspace(0, len(sizing.images) - 1, _MAX_IMAGES).astype(int)):
         image, scale = sizing.images[index], DIAMETER_PX / sizing.diameters_px[index]
         reach = int(_MAX_SIDE_PX / scale)
-        pixels = inference.resized(
-            from_shard(job.repository.read_blob(image.shard))[:reach, :reach], scale
-        )
+        pixels = inference.resized(job.pixels(image.shard)[:reach, :reach], scale)
         if min(pixels.shape) < 64:
             raise InputError(f"{image.file} must be at least eight particles across.")
         # The right quarter checks the result, so that one image is enough.

@@ -13,11 +13,10 @@ from retentate.image_analytics.domain import clustering, comparison
 from retentate.image_analytics.domain.measures import measure
 from retentate.image_analytics.jobs.deposition import Survey
 from retentate.image_analytics.jobs.sizing import size_up
-from retentate.imaging.batch import INDEX_FILE, Batch
-from retentate.imaging.tiles import from_shard
+from retentate.imaging.batch import Batch
 from retentate.runtime.job import Job, Outcome
 from retentate.runtime.repository import reference_to
-from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_MODEL, BatchAnalyzed, Item
+from retentate.v1.catalog_pb2 import KIND_MODEL, BatchAnalyzed, Item
 from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest, ImageAnalysis
 
 MAX_PARTICLES = 20_000_000
@@ -28,7 +27,7 @@ def analyze_batch(request: AnalyzeBatchRequest, job: Job) -> Outcome:
     if preset not in clustering.PRESETS:
         raise InputError(f"--clusters must be {listed(clustering.PRESETS)}, not {quoted(preset)}.")
     feed = comparison.Feed.of(request.feed_volume, request.area, request.particle_density)
-    batch = Batch.from_json(job.repository.read(job.item(KIND_BATCH, request.batch), INDEX_FILE))
+    batch = job.batch(request.batch)
     if request.counts:
         batch = _with_counts(batch, job.table(request.counts))
     columns = list(map(batch.condition, request.conditions)) or comparison.default_columns(batch)
@@ -88,7 +87,7 @@ def analyze_batch(request: AnalyzeBatchRequest, job: Job) -> Outcome:
 
 
 def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, str | int]:
-    pixels = from_shard(job.repository.read_blob(request.shard_sha256))
+    pixels = job.pixels(request.shard_sha256)
     detector = Detector(job.repository, request.method, request.weights_sha256)
     particles = detector.find(pixels, request.diameter_px, dark=request.dark)
     job.progress(0.5, "Measuring")

@@ -15,7 +15,7 @@ from retentate.image_analytics.domain.measures import Measures
 from retentate.image_analytics.domain.overlays import overlay
 from retentate.image_analytics.jobs.sizing import Sizing
 from retentate.imaging.batch import Batch
-from retentate.imaging.tiles import GRID, from_shard
+from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest
 
@@ -215,7 +215,7 @@ class Survey:
         for index in np.unique(np.linspace(0, len(choice) - 1, _MAX_PICTURES).round().astype(int)):
             number, name = choice[index], f"overlay{len(shown) + 1}.jpg"
             measures, row = self._measures(number), self._rows[number]
-            pixels = from_shard(self._job.repository.read_blob(self._sizing.images[number].shard))
+            pixels = self._job.pixels(self._sizing.images[number].shard)
             files[f"pictures/{name}"] = overlay(
                 pixels, measures.particles, measures.clusters, row["sought_diameter_px"]
             )

@@ -15,7 +15,7 @@ from retentate.image_gan.jobs.real_tiles import RealTiles
 from retentate.image_gan.jobs.stored import StoredGenerator
 from retentate.imaging import paper
 from retentate.imaging.png import png_bytes
-from retentate.imaging.tiles import GRID, from_shard
+from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.v1.image_analytics_pb2 import FoundParticles
 from retentate.v1.image_gan_pb2 import EvaluateGeneratorRequest
@@ -63,7 +63,10 @@ def compared(
         kept: dict[str, list[Pixels]] = {kind: [] for kind in samples}
         for kind, tiles in (("real", real.at(value, count, rng)), ("generated", drawn())):
             row |= _statistics(
-                kind, found_in(_keeping(tiles, kept[kind]), real.detection, job.peers)
+                kind,
+                found_in(
+                    map(real.countable, _keeping(tiles, kept[kind])), real.detection, job.peers
+                ),
             )
             samples[kind] += kept[kind][: _MATCHED_TILES // len(real.by_condition) + 1]
         (frequencies, wanted), (_, own) = map(likeness.power_spectrum, kept.values())
@@ -121,7 +124,7 @@ def _memorisation(
         for index in np.random.default_rng(0).permutation(len(shards)):
             if sum(searched) < _SEARCHED_PIXELS:
                 progress(0.9, "Looking for copied tiles")
-                pixels = from_shard(job.repository.read_blob(shards[index]))
+                pixels = job.pixels(shards[index])
                 searched.append(pixels.size)
                 squeezed = stored.generator.blueprint.preset == "paper"
                 yield (

@@ -11,11 +11,10 @@ from retentate.core.units import convert
 from retentate.image_gan.domain.crops import paper_tiles
 from retentate.image_gan.jobs.counting import tile_side_px
 from retentate.image_gan.jobs.stored import StoredGenerator, analysis_of, particles_by_file
-from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
-from retentate.imaging.paper import TILE_PX
-from retentate.imaging.tiles import GRID, from_shard
+from retentate.imaging.batch import BatchImage
+from retentate.imaging.paper import DOT_LEVEL, TILE_PX
+from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job
-from retentate.v1.catalog_pb2 import KIND_BATCH
 from retentate.v1.image_analytics_pb2 import Detection
 
 MAX_CONDITIONS = 12
@@ -41,7 +40,7 @@ class RealTiles:
         marks: dict[str, Pixels] | None = None,
     ) -> "RealTiles":
         plan, origin = stored.generator.blueprint, stored.origin
-        batch = Batch.from_json(job.repository.read(job.item(KIND_BATCH, batch_name), INDEX_FILE))
+        batch = job.batch(batch_name)
         column, seen = batch.condition(origin.condition), set(origin.trained_shards)
         groups: dict[float, list[BatchImage]] = {}
         for image in batch.images:
@@ -82,9 +81,13 @@ class RealTiles:
         dots = Detection(diameter=f"{max(plan.diameter_px * squeeze, 3):.2f} px", polarity="dark")
         return cls(job, TILE_PX, dots, {value: groups[value] for value in values}, marks)
 
+    def countable(self, tile: Pixels) -> Pixels:
+        """Of a marked tile it keeps only the black dots, or dark pores would be counted too."""
+        return tile if self.marks is None else np.minimum(tile, DOT_LEVEL)
+
     def of_image(self, image: BatchImage) -> list[Pixels]:
         """They do not overlap."""
-        pixels, side = from_shard(self.job.repository.read_blob(image.shard)), self.side_px
+        pixels, side = self.job.pixels(image.shard), self.side_px
         if self.marks is not None:
             return paper_tiles(pixels, self.marks.get(image.file, np.empty((0, 3))))
         tops, lefts = (range(0, length - side + 1, side) for length in pixels.shape)

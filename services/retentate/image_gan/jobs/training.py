@@ -22,12 +22,11 @@ from retentate.image_gan.jobs.counting import calibrated
 from retentate.image_gan.jobs.evaluation import compared
 from retentate.image_gan.jobs.real_tiles import RealTiles
 from retentate.image_gan.jobs.stored import Origin, StoredGenerator, analysis_of, particles_by_file
-from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
+from retentate.imaging.batch import Batch, BatchImage
 from retentate.imaging.paper import TILE_PX
 from retentate.imaging.png import png_bytes
-from retentate.imaging.tiles import from_shard
 from retentate.runtime.job import Job, Outcome
-from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_MODEL, Item
+from retentate.v1.catalog_pb2 import KIND_MODEL, Item
 from retentate.v1.image_analytics_pb2 import Detection
 from retentate.v1.image_gan_pb2 import TrainGeneratorRequest
 
@@ -38,7 +37,7 @@ _CHECKED_TILES, _SHEET_ROWS = 64, 5
 def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
     preset, seed = request.preset or "default", request.job.seed
     budget, processes = _budget(request, preset), _processes(request.processes)
-    batch = Batch.from_json(job.repository.read(job.item(KIND_BATCH, request.batch), INDEX_FILE))
+    batch = job.batch(request.batch)
     column = batch.condition(request.condition)
     images = _usable(batch, column)
     scale_nm = _one_scale(images, request.detection.pixel_size)
@@ -164,7 +163,7 @@ class _Checkpoints:
 
 
 def _pixels(image: BatchImage, job: Job) -> Pixels:
-    return from_shard(job.repository.read_blob(image.shard))
+    return job.pixels(image.shard)
 
 
 def _budget(request: TrainGeneratorRequest, preset: str) -> Budget:
