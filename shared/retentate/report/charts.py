@@ -66,6 +66,17 @@ def new_panels(count: int, height_in: float = 3.6) -> "tuple[Figure, list[Axes]]
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 
+def plain_log_ticks(figure: "Figure") -> None:
+    """Matplotlib writes a log axis's labels as mathematics, which the house style shows as raw text."""
+    from matplotlib.ticker import NullFormatter
+
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if axis.get_scale() == "log":
+            low, high = axis.get_view_interval()
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("{x:g}" if high < 8 * low else NullFormatter())
+
+
 def thinned(frame: "pd.DataFrame") -> "pd.DataFrame":
     """Keeps a figure small, however long its table is."""
     return frame.iloc[:: len(frame) // _MAX_MARKS + 1]

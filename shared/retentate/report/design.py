@@ -1,6 +1,6 @@
 """The report of `rsm design`."""
 
-from retentate.core.wording import figure, joined
+from retentate.core.wording import counted, figure, joined
 from retentate.report.charts import BLUE, new_chart
 from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables
 
@@ -17,8 +17,9 @@ _ALPHA_RULES = {
 
 def conclusion(summary: Summary) -> Conclusion:
     findings = [
-        f"It is meant for the {summary['model']} model, and leaves {summary['residual_df']} degrees of "
-        f"freedom for error, {summary['pure_error_df']} of them from repeated runs."
+        f"It is meant for the {summary['model']} model, and leaves "
+        f"{counted(summary['residual_df'], 'degree')} "
+        f"of freedom for error, {summary['pure_error_df']} of them from repeated runs."
     ]
     if summary["alpha"]:
         findings.append(

@@ -11,7 +11,7 @@ import jinja2
 
 from retentate.core.errors import InputError
 from retentate.core.files import csv_bytes, write_folder, xlsx_bytes
-from retentate.report.charts import GREY, house_style
+from retentate.report.charts import GREY, house_style, plain_log_ticks
 from retentate.report.kinds import kind_of
 from retentate.report.page import Chart, Grid, Picture, Summary, Tables
 
@@ -81,6 +81,7 @@ def write_quiz(pictures: Mapping[str, bytes], examples: Mapping[str, bytes], fol
 
 
 def _images(chart: Chart, *, simulated: bool) -> dict[str, bytes]:
+    plain_log_ticks(chart.figure)
     if simulated:
         chart.figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=8, color=GREY)
     chart.figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})

@@ -11,6 +11,14 @@ from retentate.core import errors
 _log = logging.getLogger(__name__)
 # gRPC drops a status whose escaped message nears 8 KiB.
 _MAX_MESSAGE_BYTES = 2000
+# When a service dies during a call, a gateway answers with HTTP 500, which reads as UNKNOWN, or resets
+# the stream. No service sends either itself.
+_OUT_OF_REACH = (
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.UNKNOWN,
+)
+_BROKEN_STREAM = ("Received RST_STREAM", "Stream removed")
 _CODES: dict[type[errors.RetentateError], grpc.StatusCode] = {
     errors.NotFoundError: grpc.StatusCode.NOT_FOUND,
     errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -53,7 +61,7 @@ def typed_errors() -> Iterator[None]:
         yield
     except grpc.RpcError as error:
         code, message = error.code(), error.details() or ""
-        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+        if code in _OUT_OF_REACH or message.startswith(_BROKEN_STREAM):
             raise errors.UnavailableError(f"The server is not available: {message}") from None
         if code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in message:
             raise errors.InputError("A message may be at most 4 MiB.") from None

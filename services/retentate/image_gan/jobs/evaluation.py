@@ -22,7 +22,8 @@ from retentate.v1.image_gan_pb2 import EvaluateGeneratorRequest
 
 _MAX_TILES, _KEPT_TILES = 10_000, 40
 _MATCHED_TILES, _SEARCHED_PIXELS = 8, 30_000_000
-_COPIED = 0.9
+# A copy correlates better than unseen real tiles do, within these bounds.
+_COPIED = (0.9, 0.97)
 
 
 def evaluate_generator(request: EvaluateGeneratorRequest, job: Job) -> Outcome:
@@ -142,7 +143,7 @@ def _memorisation(
         "images_searched": len(searched),
         "generated_nearest": own.max(),
         "real_nearest": real.max(),
-        "copied": int((own > max(_COPIED, real.max())).sum()),
+        "copied": int((own > np.clip(real.max(), *_COPIED)).sum()),
     }
 
 

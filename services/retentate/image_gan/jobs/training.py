@@ -97,10 +97,12 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
     )
     stored = StoredGenerator(generator, origin)
     real = RealTiles.for_model(stored, request.batch, request.job.name, job, particles)
+    # The check should not take much longer than a short training did.
+    count = _CHECKED_TILES * (4 if run.seconds > 120 else 1)
     outcome = compared(
         stored,
         real,
-        _CHECKED_TILES,
+        count,
         seed,
         job,
         stage(job.progress, 0.95, 0.99, "Comparing with real tiles"),
