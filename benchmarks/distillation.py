@@ -16,6 +16,7 @@ from retentate.distillation_model.domain.calibration import calibrate
 from retentate.distillation_model.domain.case import example_case
 from retentate.distillation_model.domain.comparison import relative_error_pct
 from retentate.distillation_model.domain.empirical import fit_empirical
+from retentate.distillation_model.domain.quantities import usual_names
 from retentate.distillation_model.domain.runs import Runs
 from retentate.simulate.still import Still
 
@@ -55,7 +56,7 @@ def accuracy(seeds):
             errors.append(
                 [relative_error_pct(model.values(NAMES, region), truth) for model in models]
             )
-            low, high = models[0].interval(NAMES, region)
+            low, high = models[0].compacted(usual_names(CASE)).interval(NAMES, region)
             fresh = truth * np.random.default_rng(seed).normal(1, 0.01, truth.shape)
             inside.append(np.mean((low < fresh) & (fresh < high)))
         own, *others = (f"{error:.2f}%" for error in np.mean(errors, axis=0))

@@ -19,7 +19,8 @@ _FLOOR = 0.02
 _TYPICAL_NOISE, _NOISE_SPREAD = 0.012, 0.8
 _TYPICAL_CORRECTION, _CORRECTION_SPREAD = 0.02, 1.0
 _NUDGE = 1e-6
-_VALUES_AT_ONCE = 100_000
+_VALUES_AT_ONCE = 4000
+_VARIANCE_KEPT = 0.95
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,30 @@ class Calibrated:
 
     def interval(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
         """The 95% limits of a new measurement, which stay between 0 and 1."""
+        values, slopes = self._sensitivities(names, temperatures_degc)
+        factor, odds = stats.t.ppf(0.975, self.freedom), logit(values.clip(1e-12, 1 - 1e-12))
+        doubt = factor * np.linalg.norm(slopes, axis=0)
+        scatter = factor * self.noise * (values + _FLOOR)
+        below, above = (np.hypot(expit(odds + sign * doubt) - values, scatter) for sign in (-1, 1))
+        return np.maximum(values - below, 0), np.minimum(values + above, 1)
+
+    def compacted(self, names: list[str]) -> "Calibrated":
+        """Keeps only the directions of uncertainty that show in these outputs, so that Predict is quick."""
+        low, high = self.hybrid.ranges_degc.T
+        shares = np.random.default_rng(0).uniform(-0.5, 1.5, (200, len(low)))
+        slopes = self._sensitivities(names, low + shares * np.maximum(high - low, 10))[1].reshape(
+            len(self.spread), -1
+        )
+        slopes = slopes[:, slopes.any(axis=0)]
+        slopes /= np.linalg.norm(slopes, axis=0)
+        directions = np.linalg.svd(slopes, full_matrices=False)[0].T
+        kept = np.quantile(np.cumsum((directions @ slopes) ** 2, axis=0), 0.01, axis=1)
+        return replace(
+            self, spread=directions[: np.searchsorted(kept, _VARIANCE_KEPT) + 1] @ self.spread
+        )
+
+    def _sensitivities(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
+        """Returns the values, and how far each direction of uncertainty moves their logits."""
         sets = self.parameters + np.vstack([np.zeros(self.hybrid.size), 0.01 * self.spread])
         pieces = np.array_split(
             temperatures_degc, len(temperatures_degc) * len(sets) // _VALUES_AT_ONCE + 1
@@ -47,13 +72,7 @@ class Calibrated:
             [_measured(self.hybrid, names, sets, piece) for piece in pieces], axis=1
         )
         odds = logit(found.clip(1e-12, 1 - 1e-12))
-        factor = stats.t.ppf(0.975, self.freedom)
-        doubt = factor * 100 * np.linalg.norm(odds[1:] - odds[0], axis=0)
-        scatter = factor * self.noise * (found[0] + _FLOOR)
-        below, above = (
-            np.hypot(expit(odds[0] + sign * doubt) - found[0], scatter) for sign in (-1, 1)
-        )
-        return np.maximum(found[0] - below, 0), np.minimum(found[0] + above, 1)
+        return found[0], 100 * (odds[1:] - odds[0])
 
     def stored(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("parameters", "spread", "noise", "freedom")}

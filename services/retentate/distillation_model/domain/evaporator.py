@@ -46,19 +46,26 @@ def molar_masses(case: Case) -> Floats:
 
 def depletion(moles: Floats, capacities: Floats) -> Floats:
     """Returns k_i τ, so that exp(-depletion) of each component is left. It is infinite if the film dries."""
-    lengths = moles / capacities
-    dries = np.einsum("...i->...", lengths)[..., None] * _DRY <= 1
-    tau = np.zeros(dries.shape)
+    # Components go first, since NumPy is slow along a short last axis.
+    amounts, rates = (
+        np.ascontiguousarray(np.moveaxis(v, -1, 0)) for v in np.broadcast_arrays(moles, capacities)
+    )
+    lengths = amounts / rates
+    dries = lengths.sum(axis=0) * _DRY <= 1
+    tau = ~dries / np.maximum(amounts.sum(axis=0), 1e-300)
     # The sum is concave in τ, so Newton's method rises to the root without passing it.
     for _ in range(200):
-        gone = -np.expm1(-capacities * tau)
-        lacking = np.where(dries, 0, 1 - np.einsum("...i,...i->...", lengths, gone)[..., None])
-        if lacking.max() < 1e-13:
+        change = np.expm1(-rates * tau)
+        lacking = ~dries * (1 + np.einsum("i...,i...->...", lengths, change))
+        tau = tau + lacking / np.maximum(np.einsum("i...,i...->...", amounts, 1 + change), 1e-300)
+        if lacking.max() < 1e-7:  # that last step has squared it
             break
-        tau = tau + lacking / np.maximum(
-            np.einsum("...i,...i->...", moles, 1 - gone)[..., None], 1e-300
-        )
-    return np.where(dries, np.inf, capacities * tau)
+    return capacities * np.where(dries, np.inf, tau)[..., None]
+
+
+def total(flows: Floats) -> Floats:
+    """Sums over the components several times as quickly as `sum` does, and keeps their axis."""
+    return flows @ np.ones((flows.shape[-1], 1))
 
 
 def distillates(case: Case, temperatures_degc: Floats) -> Floats:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.constants import zero_Celsius
-from scipy.special import expit
 
 from retentate.core.arrays import Floats
 from retentate.distillation_model.domain import evaporator
@@ -87,9 +86,7 @@ class Hybrid:
             exponent = evaporator.depletion(
                 flows / evaporator.molar_masses(case), np.exp(logs.clip(-80, 40))
             )
-            evaporated = (-flows * np.expm1(-exponent)).sum(-1, keepdims=True) / flows.sum(
-                -1, keepdims=True
-            )
+            evaporated = evaporator.total(-flows * np.expm1(-exponent)) / evaporator.total(flows)
             exponent = np.clip(
                 exponent + _TYPICAL_ENTRAINMENT * np.exp(_ENTRAINMENT * splash) * evaporated,
                 1e-200,
@@ -105,11 +102,11 @@ class Hybrid:
             )
             own, weights = np.split(weights, [2 * hidden.shape[1]], axis=-1)
             everything, favour = (
-                (part * hidden).sum(-1, keepdims=True) for part in np.split(own, 2, axis=-1)
+                hidden @ part.swapaxes(1, 2) for part in np.split(own, 2, axis=-1)
             )
-            logit = np.log(np.expm1(exponent)) + self.correction * (
-                everything + 2 * product * favour
+            odds = np.expm1(exponent) * np.exp(
+                self.correction * (everything + 2 * product * favour)
             )
-            streams.append(flows * expit(logit))
-            flows = flows * expit(-logit)
+            flows = flows / (1 + odds)
+            streams.append(flows * odds)
         return np.stack([*streams, flows], axis=-2)

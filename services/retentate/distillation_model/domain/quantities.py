@@ -24,17 +24,21 @@ class Quantity:
 
     def of(self, streams: Floats) -> Floats:
         """`streams` ends in the axes (stages + 1, components), as `distillates` gives them."""
-        flows = (
-            streams[..., self.stage + 1 :, :].sum(-2)
+        stream, chosen = np.zeros((2, *streams.shape[-2:]))
+        stream[
+            self.stage + 1 if self.residue else self.stage : None
             if self.residue
-            else streams[..., self.stage, :]
-        )
+            else self.stage + 1
+        ] = 1
+        chosen[:, self.components] = 1
+        flat = streams.reshape(*streams.shape[:-2], -1)
         if not self.components:
-            return np.asarray(np.minimum(flows.sum(-1), 1))
-        whole = streams[..., self.components].sum((-2, -1)) if self.recovery else flows.sum(-1)
-        return np.asarray(
-            np.minimum(flows[..., self.components].sum(-1) / np.maximum(whole, 1e-300), 1)
+            return np.asarray(np.minimum(flat @ stream.ravel(), 1))
+        part, whole = (
+            flat @ (stream * chosen).ravel(),
+            flat @ (chosen if self.recovery else stream).ravel(),
         )
+        return np.asarray(np.minimum(part / np.maximum(whole, 1e-300), 1))
 
 
 def quantities(case: Case) -> dict[str, Quantity]:

@@ -90,6 +90,7 @@ def fit_distillation(request: FitDistillationRequest, job: Job) -> Outcome:
     }
     summary["fit"] = _fit_summary(runs, chosen, compared)
     if isinstance(model, Calibrated):
+        model = model.compacted(names)
         summary["streams"] = stream_rows(
             case, model.hybrid.streams(model.parameters[None], ranges.mean(axis=1)[None])[0, 0]
         )
