@@ -1,5 +1,7 @@
 """The command's entry point: its subcommands, and what errors look like."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -116,6 +118,9 @@ app.add_typer(jobs.app, name="jobs")
 
 
 def main() -> None:
+    # Collecting garbage among the libraries' objects, as they load and at exit, is much of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
