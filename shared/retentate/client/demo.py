@@ -167,7 +167,13 @@ def generator(client: "Client", name: str, seed: int) -> Result:
     """A short training on those micrographs; a useful one takes 15 minutes."""
     batch = name.removesuffix("generator") + "deposition"
     return client.gan.train(
-        batch, condition="concentration", diameter="0.5 um", minutes=0.4, name=name, seed=seed
+        batch,
+        condition="concentration",
+        diameter="0.5 um",
+        steps=600,
+        minutes=0.75,
+        name=name,
+        seed=seed,
     )
 
 

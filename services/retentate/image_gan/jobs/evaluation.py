@@ -155,6 +155,6 @@ def _headline(rows: list[dict[str, Any]]) -> str:
         return "The real tiles that were withheld show no particles to compare."
     worst = max(abs(row["generated_mean"] / row["real_mean"] - 1) for row in fouled)
     return (
-        f"Generated tiles have mean counts within {np.ceil(100 * worst):.0f}% of real tiles that "
-        "training never saw."
+        f"Mean counts in generated tiles differ by up to {np.ceil(100 * worst):.0f}% from those in real "
+        "tiles that training never saw."
     )
