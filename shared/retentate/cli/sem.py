@@ -93,7 +93,7 @@ def watch(
         Path, typer.Argument(metavar="FOLDER", help="Each folder or zip in it is a batch.")
     ],
     *,
-    quiet: Annotated[
+    quiet_time: Annotated[
         float,
         option("A batch is complete after this long with no change; 10 by default.", "SECONDS"),
     ] = 10.0,
@@ -112,7 +112,7 @@ def watch(
     with session(bar=False) as client:
         complain(f"Watching {folder}. Ctrl-C stops.")
         for name, result in client.sem.watch(
-            folder, quiet_s=quiet, ignore=out, seed=seed, **options
+            folder, quiet_s=quiet_time, ignore=out, seed=seed, **options
         ):
             try:
                 if isinstance(result, InputError):
