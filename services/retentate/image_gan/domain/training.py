@@ -124,10 +124,12 @@ def _checkpoint(contest: Contest, run: Run) -> bytes:
 
 def _refuse_collapse(generator: Generator, pool: Pool) -> None:
     plan = generator.blueprint
-    real = pool.batch(32, plan.crop_px)[0].std(axis=0).mean()
-    own = np.std(
-        [generator.tile(plan.values[-1], plan.crop_px, [n])[0] for n in range(8)], axis=0
-    ).mean()
+    tiles = [generator.tile(plan.values[-1], plan.crop_px, [n])[0] for n in range(8)]
+    # By the median, so that particles in new places cannot hide a membrane that is always the same.
+    real, own = (
+        np.median(np.abs(np.diff(np.array(pictures, float), axis=0)))
+        for pictures in (pool.batch(32, plan.crop_px)[0], tiles)
+    )
     if own < _COLLAPSED * real:
         raise TrainingError(
             f"The generator has collapsed: its tiles differ from each other only {own / real:.0%} as much "

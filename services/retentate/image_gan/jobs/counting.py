@@ -17,6 +17,7 @@ from retentate.v1.image_analytics_pb2 import Detection, DetectParticlesRequest, 
 from retentate.v1.image_analytics_pb2_grpc import ImageAnalyticsServiceStub
 
 _BYTES_PER_CALL, _TILES_PER_CALL = 2 << 20, 64
+_MAX_BACKGROUND = 0.05
 _CALIBRATION_TILES, _CALIBRATION_LAYOUTS = 64, 2000
 
 
@@ -59,6 +60,8 @@ def calibrated(
         generator.tile(plan.values[0], side, [1, n], bare=True)[0]
         for n in range(_CALIBRATION_TILES)
     )
+    # More than this is a texture not yet learnt, which is no reason to lay fewer particles.
+    background = min(background, _MAX_BACKGROUND * max(plan.layout.densities))
     draft, gains = Generator(replace(plan, background=background), generator.network), []
     for number, anchor in enumerate(anchors):
         progress(number / len(anchors), "Matching the counts")
