@@ -5,6 +5,7 @@ needed. Those take a second or two to start, so the caller sets to work at once,
 join in when they are ready. Short work therefore never waits for them.
 """
 
+import atexit
 import contextvars
 import importlib
 import signal
@@ -140,6 +141,8 @@ class _Helpers:
 
 
 _helpers = _Helpers()
+# Left to the interpreter's own shutdown, loky's pool prints an error as it goes.
+atexit.register(_helpers.discard)
 
 
 def _prepare(module: str) -> None:
