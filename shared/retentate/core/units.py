@@ -4,98 +4,83 @@ import functools
 import math
 import re
 import unicodedata
+from collections import Counter
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.names import quoted, split_suffix
+from retentate.core.spellings import CASED_MEANINGS, MEANINGS, SI_SYMBOL, ambiguity, plain_spelling
 
 if TYPE_CHECKING:
     import pint
 
 Magnitude = TypeVar("Magnitude", float, Floats)
 
-# Lower-case spellings for each of pint's names. Logs rarely respect SI's letter case.
-_SPELLINGS = {
-    "millisecond": "ms msec millisecond milliseconds",
-    "second": "s sec secs second seconds 秒 с сек",
-    "minute": "min mins minute minutes 分 分钟 мин",
-    "hour": "h hr hrs hour hours std ч",
-    "day": "d day days",
-    "milligram": "mg",
-    "microgram": "ug μg",
-    "gram": "g gram grams 克 г",
-    "kilogram": "kg кг",
-    "pound": "lb lbs",
-    "microliter": "ul μl",
-    "milliliter": "ml cc мл",
-    "liter": "l liter liters litre litres л",
-    "gallon": "gal",
-    "nanometer": "nm",
-    "micrometer": "um μm",
-    "millimeter": "mm",
-    "centimeter": "cm",
-    "meter": "m м",
-    "inch": "in",
-    "foot": "ft",
-    "pascal": "pa",
-    "kilopascal": "kpa",
-    "megapascal": "mpa",
-    "millibar": "mbar",
-    "bar": "bar barg бар",
-    "psi": "psi psig psid",
-    "atmosphere": "atm",
-    "degC": "c °c oc degc celsius",
-    "degF": "f °f degf fahrenheit",
-    "kelvin": "k",
-    "percent": "% pct percent",
-    "liter/meter**2/hour": "lmh",
-    "gallon/foot**2/day": "gfd",
-    "gallon/minute": "gpm",
-    "liter/minute": "lpm",
-    "ppm": "ppm",
-    "rpm": "rpm",
-    "volt": "v",
-}
-_PINT_NAMES = {word: name for name, words in _SPELLINGS.items() for word in words.split()}
-# Here the letter case does matter.
-_CASE_SENSITIVE = {"mS", "uS", "μS", "mPa", "mM", "M"}
+_MAX_UNIT_LENGTH = 100
+_ZERO_K = {"degC": 273.15, "degF": 459.67 / 1.8}
 _FACTOR = re.compile(r"([^\W\d_]+|°[^\W\d_]|%)(?:\^?(-?[1-4]))?[\s.·⋅*×()]*")
 _QUANTITY = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
 # Endings of snake_case headers. Single letters that are often mere labels are left out.
 _HEADER_ENDING = re.compile(
-    r"[_ /](?:in )?(lmh[_/]bar|[mu]?[gl][_/](?:min|s|h|l)|m3[_/]h|l[_/]m2(?:[_/]?h)?|m[_/]s|lmh"
-    r"|gfd|gpm|s|sec|seconds|min|minutes|h|hr|hours|days|g|grams|kg|mg|ml|l|m3|bar|mbar|psi|kpa"
+    r"[_ /](?:in )?(lmh[_/]bar|[mu]?[gl][_/](?:min|s|h|l)|m3[_/][hd]|l[_/]m2(?:[_/]?h)?|m[_/]s|lmh"
+    r"|gfd|gp[mhd]|mgd|mld|lp[smh]|psi[gad]|bar[ga]|[cm]?mh2o|mwc|kg[_/]cm2|gr"
+    r"|s|sec|seconds|min|minutes|h|hr|hours|days|g|grams|kg|mg|ml|l|m3|bar|mbar|psi|kpa"
     r"|mpa|pa|°c|degc|degf|pct)$|(?<=temp)(?:erature)?_(c|f|k)$"
     r"|^(seconds|minutes|hours|days|grams|lmh)$",
     re.IGNORECASE,
 )
+_PRESSURE_ENDING = re.compile(r"(?i)[_ /](m?bar|psi|[km]?pa|kg/cm2)$")
 
 
-def _factors(unit: str) -> list[tuple[str, int]] | None:
+@dataclass(frozen=True)
+class _Unit:
+    """A value in this unit is `value * size + zero` in Pint's root units.
+
+    Attributes:
+        dimension: The power of each root unit. Turns are one, so that hertz is not taken for rpm.
+        reference: For a pressure, `gauge` or `absolute` if its spelling says so.
+    """
+
+    size: float
+    dimension: frozenset[tuple[str, float]]
+    zero: float = 0.0
+    reference: str = ""
+
+
+@functools.lru_cache(4096)
+def _factors(unit: str) -> tuple[tuple[str, int], ...]:
     """Splits a unit into words and powers. All after a slash divides, as in `L/m2 h`."""
-    text = unicodedata.normalize("NFKC", unit).replace("−", "-").replace("**", "^")
-    text = re.sub(r"(?i)(deg\.?|°)\s+", r"\1", text).replace("deg.", "deg")
-    text = re.sub(r"(?i)\b(l|kg|hr?)(?=m\^?-?2)", r"\1 ", text)  # Lm-2h-1, L/hm2
-    factors = []
-    for position, part in enumerate(text.split("/")):
-        part = part.strip(" ()")
+    if len(unit) > _MAX_UNIT_LENGTH:
+        return ()
+    factors: list[tuple[str, int]] = []
+    parts = plain_spelling(unit)[0].split("/")
+    for position, part in enumerate(part.strip(" ()") for part in parts):
+        if part == "1" and not position and len(parts) > 1:
+            continue
         if len(part) > 40 or not part or _FACTOR.sub("", part):
-            return None
+            return ()
         sign = -1 if position else 1
         factors += [(word, sign * int(power or 1)) for word, power in _FACTOR.findall(part)]
-    return factors
+    return tuple(factors)
 
 
 def is_common_unit(text: str) -> bool:
-    """Whether `text` is made only of units that are usual in a filtration lab."""
-    factors = _factors(text)
-    return factors is not None and all(word.lower() in _PINT_NAMES for word, _ in factors)
+    """Whether `text` is made only of units that are usual in a filtration lab or plant."""
+    words = [word for word, _ in _factors(text)]
+    return bool(words) and not text[:1].isdigit() and all(map(_field_meaning, words))
+
+
+def _field_meaning(word: str) -> str | None:
+    return CASED_MEANINGS.get(word) or MEANINGS.get(word.lower())
 
 
 def unit_in_header(header: str) -> str:
     """Returns the unit in `Flux (LMH)`, `flux_lmh` or `t/min`, or nothing."""
     stem, suffix = split_suffix(header)
+    if re.fullmatch(r"(?i)g|a|abs", suffix) and (pressure := _PRESSURE_ENDING.search(stem)):
+        return f"{pressure[1]}({suffix})"  # TMP bar(g)
     if suffix:
         return suffix if _factors(suffix) or re.fullmatch(r"(?i)[hms:]+", suffix) else ""
     match = _HEADER_ENDING.search(stem)
@@ -109,36 +94,90 @@ def _registry() -> "pint.UnitRegistry[Any]":
     return pint.UnitRegistry()
 
 
-def _pint_unit(unit: str) -> Any:
-    """Builds the unit word by word, since pint would evaluate arithmetic in a user's text."""
-    if re.fullmatch(r"ML\s*/\s*d(ay)?", unit):
-        return _registry().Unit("megaliter/day")
-    factors = _factors(unit)
+def _meaning(word: str) -> str | None:
+    """Beyond the field's spellings, takes SI symbols and any unit that is written out in full."""
+    if meaning := _field_meaning(word):
+        return meaning
+    is_symbol = SI_SYMBOL.fullmatch(word)
+    spelled = word if is_symbol else re.sub(r"(?<=met|lit)re(?=s?$)", "er", word.lower())
+    for prefix, name, _ in _registry().parse_unit_name(spelled):
+        if is_symbol or prefix + name in (spelled, spelled.removesuffix("s")):
+            return prefix + name
+    return None
+
+
+@functools.lru_cache(4096)
+def _unit(text: str) -> _Unit | None:
+    """Builds the unit word by word, since Pint would evaluate arithmetic in a user's text."""
+    import pint
+
+    factors = _factors(text)
     if not factors:
         return None
-    names = [
-        word if word in _CASE_SENSITIVE else _PINT_NAMES.get(word.lower(), word)
-        for word, _ in factors
-    ]
-    try:
-        parts = [_registry().Unit(name) ** f[1] for name, f in zip(names, factors, strict=True)]
-    except (AttributeError, ValueError):  # pint's UndefinedUnitError is an AttributeError
+    plain, reference = plain_spelling(text)
+    meanings = [_meaning(word) for word, _ in factors]
+    if ambiguity(plain) or None in meanings:
         return None
-    return functools.reduce(lambda left, right: left * right, parts)
+    size, dimension = 1.0, Counter[str]()
+    for meaning, (_, power) in zip(map(str, meanings), factors, strict=True):
+        try:
+            one = _registry().parse_expression(
+                f"delta_{meaning}" if meaning in _ZERO_K else meaning
+            )
+            if (0 * one).to_root_units().magnitude:  # a logarithmic or an offset scale
+                return None
+            root = one.to_root_units()
+        except pint.PintError:
+            return None
+        size *= float(root.magnitude) ** power
+        dimension.update({name: power * own for name, own in root.unit_items()})
+    # Alone, a degree is a point on its scale. Within another unit it is a difference.
+    zero = _ZERO_K.get(str(meanings[0]), 0.0) if [power for _, power in factors] == [1] else 0.0
+    powers = frozenset(entry for entry in dimension.items() if entry[1])
+    return _Unit(size, powers, zero, reference) if 0 < size < math.inf else None
 
 
 def convertible(unit: str, target: str) -> bool:
-    source = _pint_unit(unit)
-    return source is not None and bool(source.is_compatible_with(_pint_unit(target)))
+    source, wanted = _unit(unit), _unit(target)
+    return source is not None and wanted is not None and source.dimension == wanted.dimension
+
+
+def is_absolute_pressure(unit: str) -> bool:
+    return bool(_factors(unit)) and plain_spelling(unit)[1] == "absolute"
+
+
+def require_unambiguous(unit: str, what: str) -> None:
+    if _factors(unit) and (meanings := ambiguity(plain_spelling(unit)[0])):
+        raise InputError(f"{what} is in {quoted(unit)}, which could mean {meanings}.")
+
+
+def shown(target: str) -> str:
+    """Returns a target as a message suggests it: a user's plain `bar` suits either reference."""
+    return target.removesuffix("(g)").removesuffix("(a)")
 
 
 def convert(values: Magnitude, unit: str, target: str, what: str) -> Magnitude:
-    """Converts values to `target`. `what` names them in messages."""
-    if unit == target:
+    """Converts values to `target`. `what` names them in messages.
+
+    Between a gauge and an absolute pressure, such as `psia` and `bar(g)`, lies one standard
+    atmosphere. A pressure that does not say which it is, is taken to be like the other.
+    """
+    if unit in (target, shown(target)):
         return values
-    if _pint_unit(target) is None or not convertible(unit, target):
-        raise InputError(f"{what} is in {quoted(unit)}, which cannot be converted to {target}.")
-    return _registry().convert(values, _pint_unit(unit), _pint_unit(target))
+    source, wanted = _unit(unit), _unit(target)
+    if source is None or wanted is None or source.dimension != wanted.dimension:
+        require_unambiguous(unit, what)
+        advice = "" if source else " Retentate does not know that unit; write it out in full."
+        raise InputError(
+            f"{what} is in {quoted(unit)}, which cannot be converted to {shown(target)}.{advice}"
+        )
+    shift = source.zero - wanted.zero
+    if {source.reference, wanted.reference} == {"gauge", "absolute"}:
+        atmosphere = convert(1.0, "atm", "g/m/s2", what)
+        shift = atmosphere if source.reference == "gauge" else -atmosphere
+    # Rounding drops the dust of going through root units, so that 250 mL is 0.25 L exactly.
+    scale, offset = (float(f"{term / wanted.size:.14g}") for term in (source.size, shift))
+    return values * scale + offset
 
 
 def is_quantity(text: str) -> bool:
@@ -162,7 +201,7 @@ def quantity(text: str, target: str, what: str) -> float:
     """Reads a quantity such as `45 psi`, in the unit `target`."""
     number, unit = split_quantity(text, what)
     if not unit:
-        raise InputError(f'{what} {quoted(text)} needs a unit, as in "{number:g} {target}".')
+        raise InputError(f'{what} {quoted(text)} needs a unit, as in "{number:g} {shown(target)}".')
     return convert(number, unit, target, f"{what} {quoted(text)}")
 
 
