@@ -178,21 +178,9 @@ def test_an_obscure_unit_never_wins(unit, target):
 
 WORDS = st.sampled_from(
     [
-        "degC",
-        "°F",
-        "decibel",
-        "dB",
-        "octave",
-        "m",
-        "ML",
-        "psia",
-        "%",
-        "nan",
-        "inf",
-        "pi",
-        "kilodegC",
+        *("degC", "°F", "decibel", "dB", "octave", "m", "ML", "psia", "%", "nan", "inf", "pi"),
+        *("kilodegC", "yottameter4", "dimensionless", "K-1", "millidecibel", "^2", *"/ (1·"),
     ]
-    + ["yottameter4", "dimensionless", "K-1", "millidecibel", "/", " ", "(", "1", "^2", "·"]
 )
 
 

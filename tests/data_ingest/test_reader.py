@@ -22,7 +22,7 @@ FLUX = [1200.5, 1100.25, 950.5]
 
 def read(content, needed=(), **settings):
     data = content if isinstance(content, bytes) else content.encode()
-    table = read_table(data, "run.csv", ReadOptions(**settings), needed)[0]
+    table = read_table(data, "run.csv", ReadOptions(**settings), needed)
     return Table.from_parquet(table.to_parquet())
 
 
@@ -209,7 +209,7 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(options, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="over 2 rows"):
         read(CLEAN)
-    monkeypatch.setattr("retentate.data_ingest.domain.sheets.MAX_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr(options, "MAX_WORKBOOK_BYTES", 1000)
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("big.xml", "0" * 2000)
     with pytest.raises(InputError, match="unpacks"):

@@ -27,7 +27,7 @@ from retentate.v1 import catalog_pb2 as retentate_dot_v1_dot_catalog__pb2
 from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eretentate/v1/data_ingest.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1aretentate/v1/catalog.proto\x1a\x17retentate/v1/jobs.proto\"Y\n\x12UploadTableRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.TableHeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\xaa\x01\n\x0bTableHeader\x12\x11\n\tfile_name\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x07options\x18\x03 \x01(\x0b\x32\x19.retentate.v1.ReadOptions\x12\x16\n\x0eneeded_columns\x18\x04 \x03(\t\x12\x11\n\tsimulated\x18\x05 \x01(\x08\x12\x12\n\nsize_bytes\x18\x06 \x01(\x04\x12\x0f\n\x07lenient\x18\x07 \x01(\x08\"\xf3\x01\n\x0bReadOptions\x12\x0f\n\x07\x64\x65\x63imal\x18\x01 \x01(\t\x12\x12\n\ndate_order\x18\x02 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x03 \x01(\t\x12\x11\n\tseparator\x18\x04 \x01(\t\x12\r\n\x05sheet\x18\x05 \x01(\t\x12\x12\n\nheader_row\x18\x06 \x01(\r\x12\x33\n\x05units\x18\x07 \x03(\x0b\x32$.retentate.v1.ReadOptions.UnitsEntry\x12\x14\n\x0ctext_columns\x18\x08 \x03(\t\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x83\x01\n\x13UploadImagesRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.BatchHeaderH\x00\x12\'\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x17.retentate.v1.BatchFileH\x00\x12\x0e\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04part\"\xc5\x01\n\x0b\x42\x61tchHeader\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x12\n\nfile_count\x18\x02 \x01(\r\x12\x12\n\nstore_only\x18\x03 \x01(\x08\x12\x11\n\tsimulated\x18\x04 \x01(\x08\x12\x18\n\x0binfo_bar_px\x18\x05 \x01(\rH\x00\x88\x01\x01\x12*\n\x07options\x18\x06 \x01(\x0b\x32\x19.retentate.v1.ReadOptionsB\x0e\n\x0c_info_bar_px\"t\n\tBatchFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x11\n\tinbox_key\x18\x05 \x01(\t\x12\x11\n\tinbox_tag\x18\x06 \x01(\t\"N\n\x0c\x42\x61tchListing\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12&\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x17.retentate.v1.BatchFile\"z\n\x0e\x42\x61tchIngestion\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12)\n\x06header\x18\x02 \x01(\x0b\x32\x19.retentate.v1.BatchHeader\x12\x16\n\x0elisting_sha256\x18\x03 \x01(\t\"\x8a\x01\n\x0cImageReading\x12%\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x17.retentate.v1.BatchFile\x12)\n\x08sidecars\x18\x02 \x03(\x0b\x32\x17.retentate.v1.BatchFile\x12\x18\n\x0binfo_bar_px\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\x0e\n\x0c_info_bar_px2\x91\x02\n\x11\x44\x61taIngestService\x12\x45\n\x0bUploadTable\x12 .retentate.v1.UploadTableRequest\x1a\x12.retentate.v1.Item(\x01\x12K\n\nParseTable\x12 .retentate.v1.UploadTableRequest\x1a\x17.retentate.v1.FileChunk(\x01\x30\x01\x12h\n\x0cUploadImages\x12!.retentate.v1.UploadImagesRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eretentate/v1/data_ingest.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1aretentate/v1/catalog.proto\x1a\x17retentate/v1/jobs.proto\"Y\n\x12UploadTableRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.TableHeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\xc5\x01\n\x0bTableHeader\x12\x11\n\tfile_name\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x07options\x18\x03 \x01(\x0b\x32\x19.retentate.v1.ReadOptions\x12\x16\n\x0eneeded_columns\x18\x04 \x03(\t\x12\x11\n\tsimulated\x18\x05 \x01(\x08\x12\x12\n\nsize_bytes\x18\x06 \x01(\x04\x12\x0f\n\x07lenient\x18\x07 \x01(\x08\x12\x19\n\x11preferred_columns\x18\x08 \x03(\t\"\x9b\x02\n\x0bReadOptions\x12\x0f\n\x07\x64\x65\x63imal\x18\x01 \x01(\t\x12\x12\n\ndate_order\x18\x02 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x03 \x01(\t\x12\x11\n\tseparator\x18\x04 \x01(\t\x12\r\n\x05sheet\x18\x05 \x01(\t\x12\x12\n\nheader_row\x18\x06 \x01(\r\x12\x33\n\x05units\x18\x07 \x03(\x0b\x32$.retentate.v1.ReadOptions.UnitsEntry\x12\x14\n\x0ctext_columns\x18\x08 \x03(\t\x12\x11\n\ttime_zone\x18\t \x01(\t\x12\x13\n\x0btime_format\x18\n \x01(\t\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x83\x01\n\x13UploadImagesRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.BatchHeaderH\x00\x12\'\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x17.retentate.v1.BatchFileH\x00\x12\x0e\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04part\"\xc5\x01\n\x0b\x42\x61tchHeader\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x12\n\nfile_count\x18\x02 \x01(\r\x12\x12\n\nstore_only\x18\x03 \x01(\x08\x12\x11\n\tsimulated\x18\x04 \x01(\x08\x12\x18\n\x0binfo_bar_px\x18\x05 \x01(\rH\x00\x88\x01\x01\x12*\n\x07options\x18\x06 \x01(\x0b\x32\x19.retentate.v1.ReadOptionsB\x0e\n\x0c_info_bar_px\"t\n\tBatchFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x11\n\tinbox_key\x18\x05 \x01(\t\x12\x11\n\tinbox_tag\x18\x06 \x01(\t\"N\n\x0c\x42\x61tchListing\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12&\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x17.retentate.v1.BatchFile\"z\n\x0e\x42\x61tchIngestion\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12)\n\x06header\x18\x02 \x01(\x0b\x32\x19.retentate.v1.BatchHeader\x12\x16\n\x0elisting_sha256\x18\x03 \x01(\t\"\x8a\x01\n\x0cImageReading\x12%\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x17.retentate.v1.BatchFile\x12)\n\x08sidecars\x18\x02 \x03(\x0b\x32\x17.retentate.v1.BatchFile\x12\x18\n\x0binfo_bar_px\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\x0e\n\x0c_info_bar_px2\x91\x02\n\x11\x44\x61taIngestService\x12\x45\n\x0bUploadTable\x12 .retentate.v1.UploadTableRequest\x1a\x12.retentate.v1.Item(\x01\x12K\n\nParseTable\x12 .retentate.v1.UploadTableRequest\x1a\x17.retentate.v1.FileChunk(\x01\x30\x01\x12h\n\x0cUploadImages\x12!.retentate.v1.UploadImagesRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,23 +41,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPLOADTABLEREQUEST']._serialized_start=138
   _globals['_UPLOADTABLEREQUEST']._serialized_end=227
   _globals['_TABLEHEADER']._serialized_start=230
-  _globals['_TABLEHEADER']._serialized_end=400
-  _globals['_READOPTIONS']._serialized_start=403
-  _globals['_READOPTIONS']._serialized_end=646
-  _globals['_READOPTIONS_UNITSENTRY']._serialized_start=602
-  _globals['_READOPTIONS_UNITSENTRY']._serialized_end=646
-  _globals['_UPLOADIMAGESREQUEST']._serialized_start=649
-  _globals['_UPLOADIMAGESREQUEST']._serialized_end=780
-  _globals['_BATCHHEADER']._serialized_start=783
-  _globals['_BATCHHEADER']._serialized_end=980
-  _globals['_BATCHFILE']._serialized_start=982
-  _globals['_BATCHFILE']._serialized_end=1098
-  _globals['_BATCHLISTING']._serialized_start=1100
-  _globals['_BATCHLISTING']._serialized_end=1178
-  _globals['_BATCHINGESTION']._serialized_start=1180
-  _globals['_BATCHINGESTION']._serialized_end=1302
-  _globals['_IMAGEREADING']._serialized_start=1305
-  _globals['_IMAGEREADING']._serialized_end=1443
-  _globals['_DATAINGESTSERVICE']._serialized_start=1446
-  _globals['_DATAINGESTSERVICE']._serialized_end=1719
+  _globals['_TABLEHEADER']._serialized_end=427
+  _globals['_READOPTIONS']._serialized_start=430
+  _globals['_READOPTIONS']._serialized_end=713
+  _globals['_READOPTIONS_UNITSENTRY']._serialized_start=669
+  _globals['_READOPTIONS_UNITSENTRY']._serialized_end=713
+  _globals['_UPLOADIMAGESREQUEST']._serialized_start=716
+  _globals['_UPLOADIMAGESREQUEST']._serialized_end=847
+  _globals['_BATCHHEADER']._serialized_start=850
+  _globals['_BATCHHEADER']._serialized_end=1047
+  _globals['_BATCHFILE']._serialized_start=1049
+  _globals['_BATCHFILE']._serialized_end=1165
+  _globals['_BATCHLISTING']._serialized_start=1167
+  _globals['_BATCHLISTING']._serialized_end=1245
+  _globals['_BATCHINGESTION']._serialized_start=1247
+  _globals['_BATCHINGESTION']._serialized_end=1369
+  _globals['_IMAGEREADING']._serialized_start=1372
+  _globals['_IMAGEREADING']._serialized_end=1510
+  _globals['_DATAINGESTSERVICE']._serialized_start=1513
+  _globals['_DATAINGESTSERVICE']._serialized_end=1786
 # @@protoc_insertion_point(module_scope)

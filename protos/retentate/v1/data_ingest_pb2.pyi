@@ -62,6 +62,7 @@ class TableHeader(_message.Message):
     SIMULATED_FIELD_NUMBER: _builtins.int
     SIZE_BYTES_FIELD_NUMBER: _builtins.int
     LENIENT_FIELD_NUMBER: _builtins.int
+    PREFERRED_COLUMNS_FIELD_NUMBER: _builtins.int
     file_name: _builtins.str
     """The file's name, for messages and downloads."""
     name: _builtins.str
@@ -80,6 +81,10 @@ class TableHeader(_message.Message):
     def needed_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """If given, these columns must exist and be readable, and faults in others are only recorded."""
 
+    @_builtins.property
+    def preferred_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Columns that need not exist, but that choose a workbook's sheet as `needed_columns` do."""
+
     def __init__(
         self,
         *,
@@ -90,10 +95,11 @@ class TableHeader(_message.Message):
         simulated: _builtins.bool = ...,
         size_bytes: _builtins.int = ...,
         lenient: _builtins.bool = ...,
+        preferred_columns: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "lenient", b"lenient", "name", b"name", "needed_columns", b"needed_columns", "options", b"options", "simulated", b"simulated", "size_bytes", b"size_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "lenient", b"lenient", "name", b"name", "needed_columns", b"needed_columns", "options", b"options", "preferred_columns", b"preferred_columns", "simulated", b"simulated", "size_bytes", b"size_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -133,6 +139,8 @@ class ReadOptions(_message.Message):
     HEADER_ROW_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
     TEXT_COLUMNS_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    TIME_FORMAT_FIELD_NUMBER: _builtins.int
     decimal: _builtins.str
     """`point` or `comma`: the decimal mark, where a value such as 1,234 could be read both ways."""
     date_order: _builtins.str
@@ -145,6 +153,10 @@ class ReadOptions(_message.Message):
     """The workbook sheet, by name."""
     header_row: _builtins.int
     """The row that names the columns, counting from 1."""
+    time_zone: _builtins.str
+    """The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock that never changes."""
+    time_format: _builtins.str
+    """The form of times that are not read otherwise, in strptime's codes, such as `%Y%m%d-%H%M%S`."""
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Units by column name. They replace those in the file."""
@@ -164,10 +176,12 @@ class ReadOptions(_message.Message):
         header_row: _builtins.int = ...,
         units: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         text_columns: _abc.Iterable[_builtins.str] | None = ...,
+        time_zone: _builtins.str = ...,
+        time_format: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "header_row", b"header_row", "separator", b"separator", "sheet", b"sheet", "text_columns", b"text_columns", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "header_row", b"header_row", "separator", b"separator", "sheet", b"sheet", "text_columns", b"text_columns", "time_format", b"time_format", "time_zone", b"time_zone", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

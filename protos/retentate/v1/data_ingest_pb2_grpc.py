@@ -59,7 +59,8 @@ class DataIngestServiceServicer:
     """
 
     def UploadTable(self, request_iterator, context):
-        """Stores a CSV, TSV or xlsx file beside a typed Parquet copy. A refused file stores nothing.
+        """Stores a CSV, TSV, xlsx or uncompressed Arrow file, or a zip of files that continue each other,
+        beside a typed Parquet copy. A refused file stores nothing.
         The same bytes and options under the same name return the version already stored.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

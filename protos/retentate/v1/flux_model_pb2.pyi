@@ -58,6 +58,7 @@ class PermeateLog(_message.Message):
     PRESSURE_FIELD_NUMBER: _builtins.int
     TEMPERATURE_FIELD_NUMBER: _builtins.int
     DENSITY_FIELD_NUMBER: _builtins.int
+    INTERVAL_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset, as `name` or `name@3`."""
     time: _builtins.str
@@ -65,7 +66,7 @@ class PermeateLog(_message.Message):
     flux: _builtins.str
     """A column of flux, or of flow if `area` is given."""
     mass: _builtins.str
-    """A column of cumulative mass."""
+    """A column of cumulative mass, or of the feed's weight."""
     volume: _builtins.str
     """A column of cumulative volume."""
     area: _builtins.str
@@ -82,6 +83,8 @@ class PermeateLog(_message.Message):
     """The permeate's temperature: a quantity or a column."""
     density: _builtins.str
     """The permeate's density. By default that of water at `temperature`, or at 20 °C."""
+    interval: _builtins.str
+    """The time between rows, for a log that has no `time` column."""
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Units by column name. They replace the dataset's."""
@@ -102,10 +105,11 @@ class PermeateLog(_message.Message):
         pressure: _builtins.str = ...,
         temperature: _builtins.str = ...,
         density: _builtins.str = ...,
+        interval: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["flux", b"flux", "mass", b"mass", "reading", b"reading", "volume", b"volume"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "dataset", b"dataset", "density", b"density", "flux", b"flux", "mass", b"mass", "pressure", b"pressure", "reading", b"reading", "start", b"start", "temperature", b"temperature", "time", b"time", "units", b"units", "until", b"until", "volume", b"volume", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "dataset", b"dataset", "density", b"density", "flux", b"flux", "interval", b"interval", "mass", b"mass", "pressure", b"pressure", "reading", b"reading", "start", b"start", "temperature", b"temperature", "time", b"time", "units", b"units", "until", b"until", "volume", b"volume", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_reading: _TypeAlias = _typing.Literal["flux", "mass", "volume"]  # noqa: Y015
     _WhichOneofArgType_reading: _TypeAlias = _typing.Literal["reading", b"reading"]  # noqa: Y015
@@ -517,6 +521,7 @@ class PressureLog(_message.Message):
     UNITS_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
+    INTERVAL_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset, as `name` or `name@3`."""
     time: _builtins.str
@@ -533,6 +538,8 @@ class PressureLog(_message.Message):
     """Ignore readings before this timestamp, clock time or elapsed time."""
     until: _builtins.str
     """Ignore readings after this."""
+    interval: _builtins.str
+    """The time between rows, for a log that has no `time` column."""
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Units by column name. They replace the dataset's."""
@@ -549,10 +556,11 @@ class PressureLog(_message.Message):
         units: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         start: _builtins.str = ...,
         until: _builtins.str = ...,
+        interval: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "dataset", b"dataset", "flux", b"flux", "pressure", b"pressure", "start", b"start", "temperature", b"temperature", "time", b"time", "units", b"units", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "dataset", b"dataset", "flux", b"flux", "interval", b"interval", "pressure", b"pressure", "start", b"start", "temperature", b"temperature", "time", b"time", "units", b"units", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,6 +9,7 @@ import json
 import logging
 import threading
 import time
+import unicodedata
 from collections import defaultdict
 
 from google.longrunning.operations_pb2 import Operation
@@ -147,7 +148,7 @@ class Inbox:
 
 def _file(entry: ObjectInfo, folder: str) -> BatchFile:
     path = tidy_path(entry.key.removeprefix(INBOX).removeprefix(f"{folder}/"))
-    if not entry.key.isprintable():
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in entry.key):
         return BatchFile(path=path, problem="has a name that is not text.")
     if entry.size_bytes > MAX_IMAGE_BYTES and role_of(path) != "zip":
         return BatchFile(path=path, problem=TOO_LARGE)

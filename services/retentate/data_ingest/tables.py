@@ -2,14 +2,18 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from google.protobuf import json_format
 
 from retentate.core.errors import InputError
 from retentate.core.formats import CHUNK_BYTES, MAX_TABLE_BYTES, SIMULATED_MARK
-from retentate.core.names import checked_name, name_from_file
+from retentate.core.marks import how_read, without_marks
+from retentate.core.names import checked_name, name_from_file, printable
 from retentate.core.table import Table
+from retentate.data_ingest.budget import Budget
+from retentate.data_ingest.domain.grid import unpacked_bytes
 from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.reader import read_table
 from retentate.runtime.messages import options_from
@@ -17,19 +21,47 @@ from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_DATASET, FileChunk, Item, TableColumn
 from retentate.v1.data_ingest_pb2 import TableHeader, UploadTableRequest
 
+# Reading takes up to READING_FACTOR times a table's size beside the upload itself. With these, that
+# leaves room for a worker's image within the 4 GiB that deploy/ gives the service.
+RECEIVED_BYTES = 2 * MAX_TABLE_BYTES
+READ_BYTES = MAX_TABLE_BYTES + (16 << 20)
+READING_FACTOR = 4
+_WAIT_S = 600.0
+_MAX_NOTES = 50
+
 
 class TablesApi:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
+        self._received, self._read = Budget(RECEIVED_BYTES), Budget(READ_BYTES)
 
     def upload_table(self, requests: Iterator[UploadTableRequest]) -> Item:
         header = _header(requests)
         name = checked_name(header.name or name_from_file(header.file_name))
-        data = _content(requests, header)
-        table, notes = _read(data, header)
+        with self._table(requests, header) as (data, table):
+            return self._store(name, header, data, table)
+
+    def parse_table(self, requests: Iterator[UploadTableRequest]) -> Iterator[FileChunk]:
+        with self._table(requests, _header(requests)) as (_, table):
+            parquet = table.to_parquet()
+            for start in range(0, len(parquet), CHUNK_BYTES):
+                yield FileChunk(data=parquet[start : start + CHUNK_BYTES])
+
+    @contextmanager
+    def _table(
+        self, requests: Iterator[UploadTableRequest], header: TableHeader
+    ) -> Iterator[tuple[bytes, Table]]:
+        """Receives and reads a file once there is memory for it."""
+        options = options_from(header.options, ReadOptions)
+        with self._received.share() as receive, self._read.share() as read:
+            data = _content(requests, header, receive)
+            read(min(unpacked_bytes(data), MAX_TABLE_BYTES), _WAIT_S)
+            wanted = (header.needed_columns, header.preferred_columns)
+            yield data, read_table(data, header.file_name, options, *wanted)
+
+    def _store(self, name: str, header: TableHeader, data: bytes, table: Table) -> Item:
         for needed in header.needed_columns or (() if header.lenient else table.columns):
             table.column(needed)
-
         draft = Item(
             kind=KIND_DATASET,
             name=name,
@@ -38,7 +70,7 @@ class TablesApi:
             simulated=header.simulated or data.startswith(SIMULATED_MARK.strip()),
             description=f"{len(table.rows):,} rows and {len(table.columns)} columns "
             f"from {header.file_name}",
-            notes=notes,
+            notes=how_read(without_marks(table, table.columns))["reading_notes"][:_MAX_NOTES],
             columns=[
                 TableColumn(name=title, type=column.type, unit=column.unit, problem=column.problem)
                 for title, column in table.columns.items()
@@ -51,35 +83,32 @@ class TablesApi:
         files = {"original": data, "table.parquet": table.to_parquet()}
         return self._repository.commit(draft, files)
 
-    def parse_table(self, requests: Iterator[UploadTableRequest]) -> Iterator[FileChunk]:
-        header = _header(requests)
-        parquet = _read(_content(requests, header), header)[0].to_parquet()
-        for start in range(0, len(parquet), CHUNK_BYTES):
-            yield FileChunk(data=parquet[start : start + CHUNK_BYTES])
-
 
 def _header(requests: Iterator[UploadTableRequest]) -> TableHeader:
     first = next(requests, UploadTableRequest())
     if not first.HasField("header"):
         raise InputError("An upload must begin with its header.")
     base_name = re.split(r"[/\\]", first.header.file_name)[-1][-200:]
-    first.header.file_name = "".join(filter(str.isprintable, base_name)).strip(". ") or "table"
+    first.header.file_name = printable(base_name).strip(". ") or "table"
     return first.header
 
 
-def _content(requests: Iterator[UploadTableRequest], header: TableHeader) -> bytes:
+def _content(
+    requests: Iterator[UploadTableRequest], header: TableHeader, hold: Callable[[int, float], None]
+) -> bytes:
+    too_large = InputError(f"{header.file_name} is over {MAX_TABLE_BYTES >> 20} MiB.")
+    if header.size_bytes > MAX_TABLE_BYTES:
+        raise too_large
+    hold(header.size_bytes, _WAIT_S)
     content = io.BytesIO()
     for request in requests:
+        if content.tell() + len(request.data) > MAX_TABLE_BYTES:
+            raise too_large
+        # Two uploads that each waited with a part in hand could wait for each other.
+        hold(content.tell() + len(request.data), 0)
         content.write(request.data)
-        if max(content.tell(), header.size_bytes) > MAX_TABLE_BYTES:
-            raise InputError(f"{header.file_name} is over {MAX_TABLE_BYTES >> 20} MiB.")
     if header.size_bytes and header.size_bytes != content.tell():
         raise InputError(
             f"Only {content.tell():,} of {header.size_bytes:,} bytes of the file arrived."
         )
     return content.getvalue()
-
-
-def _read(data: bytes, header: TableHeader) -> tuple[Table, list[str]]:
-    options = options_from(header.options, ReadOptions)
-    return read_table(data, header.file_name, options, header.needed_columns)

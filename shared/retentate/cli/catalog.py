@@ -65,7 +65,9 @@ def catalog_app(group: str, things: str) -> typer.Typer:
 
 @with_option_groups
 def upload(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV or xlsx file.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A CSV, TSV or xlsx file, or a folder of them.")
+    ],
     *,
     name: Annotated[str, option("The name to store under; the file's by default.", "NAME")] = "",
     simulated: Annotated[bool, option("Label it as simulated.", None, None, "--simulated")] = False,

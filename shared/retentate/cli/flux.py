@@ -19,9 +19,10 @@ _LOG, _ASK = "The log", "Questions"
 
 @dataclass(frozen=True)
 class Log:
-    time: Annotated[str, option("The column of times.", "COL", _LOG)]
+    time: Annotated[str, option("The column of times.", "COL", _LOG)] = ""
+    interval: Annotated[str, option("The time between rows, if there is no clock.", "Q", _LOG)] = ""
     flux: Annotated[str, option("A column of flux, or of flow with --area.", "COL", _LOG)] = ""
-    mass: Annotated[str, option("A column of cumulative permeate mass.", "COL", _LOG)] = ""
+    mass: Annotated[str, option("A column of the permeate's or feed's weight.", "COL", _LOG)] = ""
     volume: Annotated[str, option("A column of cumulative permeate volume.", "COL", _LOG)] = ""
     area: Annotated[str, option('The membrane area, as "3.77 cm2".', "Q", _LOG)] = ""
     start: Annotated[

@@ -17,6 +17,7 @@ class Log:
     flux: Annotated[str, option("The column of flux or permeate flow.", "COL", _LOG)]
     pressure: Annotated[str, option("The column of transmembrane pressure.", "COL", _LOG)]
     time: Annotated[str, option("The column of times.", "COL", _LOG)] = ""
+    interval: Annotated[str, option("The time between rows, if there is no clock.", "Q", _LOG)] = ""
     temperature: Annotated[str, option("The water's temperature.", "Q|COL", _LOG)] = ""
     area: Annotated[str, option("The membrane area, to turn flow into flux.", "Q", _LOG)] = ""
     start: Annotated[str, option("Ignore readings before this.", "T", _LOG, "--from")] = ""

@@ -5,9 +5,10 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -28,8 +29,11 @@ from retentate.cli.demo import demo, examples
 from retentate.cli.options import File, Json, Output, Reading, option, with_option_groups
 from retentate.cli.serve import health, serve
 from retentate.cli.terminal import complain, deliver, say, session
-from retentate.core.errors import InputError, RetentateError
+from retentate.core.errors import InputError, NotFoundError, RetentateError
 from retentate.core.files import csv_bytes, write_folder
+
+if TYPE_CHECKING:
+    from retentate.client import Client, Result
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -80,13 +84,25 @@ def predict(
 def report(
     name: catalog.Reference,
     out: Annotated[Path | None, option("A folder for the report.", "DIR")] = None,
+    kind: Annotated[
+        str, option("model, result or batch, where several have the name.", "KIND")
+    ] = "",
     json: Json = False,
 ) -> None:
     """Show a stored model's or result's conclusion, and write its report again.
 
     Example: retentate report fibre0 --out out/
     """
-    deliver(Output(json=json, out=out), lambda client: client.open(name))
+
+    def opened(client: "Client") -> "Result":
+        found = client.open(name, kind)
+        if not kind and found.item.signature.inputs:
+            with suppress(NotFoundError):
+                other = client.results.get(name)
+                complain(f"A result ({other.type}) has this name too. For it, add --kind result.")
+        return found
+
+    deliver(Output(json=json, out=out), opened)
 
 
 app.command()(serve)

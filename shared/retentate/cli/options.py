@@ -27,7 +27,10 @@ def repeated(text: str, metavar: str, panel: str | None = None) -> Any:
 
 
 File = Annotated[
-    str, typer.Argument(metavar="FILE", help="A CSV, TSV or xlsx file, or a stored dataset's name.")
+    str,
+    typer.Argument(
+        metavar="FILE", help="A CSV, TSV or xlsx file, a folder of them, or a dataset's name."
+    ),
 ]
 Json = Annotated[bool, option("Print JSON.", None, None, "--json")]
 _READING = "Reading the file"
@@ -40,6 +43,12 @@ class Reading:
     ] = None
     decimal: Annotated[str, option("The decimal mark: point or comma.", "MARK", _READING)] = ""
     date_order: Annotated[str, option("dmy, mdy or ymd.", "ORDER", _READING)] = ""
+    time_zone: Annotated[
+        str, option("The zone of local times, as Europe/Berlin.", "ZONE", _READING)
+    ] = ""
+    time_format: Annotated[
+        str, option("The form of unusual times, as %Y%m%d-%H%M%S.", "FORM", _READING)
+    ] = ""
     encoding: Annotated[str, option("The text encoding, as cp1252.", "NAME", _READING)] = ""
     separator: Annotated[str, option("A character, tab or space.", "SEP", _READING)] = ""
     sheet: Annotated[str, option("The workbook's sheet.", "NAME", _READING)] = ""
@@ -53,6 +62,8 @@ class Reading:
             "units": assignments(self.unit, "--unit", "COL=UNIT"),
             "decimal": self.decimal,
             "date_order": self.date_order,
+            "time_zone": self.time_zone,
+            "time_format": self.time_format,
             "encoding": self.encoding,
             "separator": self.separator,
             "sheet": self.sheet,

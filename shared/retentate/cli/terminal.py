@@ -114,7 +114,8 @@ def announce(summary: Mapping[str, Any], report: Path | None, *, as_json: bool) 
         return
     conclusion = kind_of(summary).conclusion(summary)
     say(("Simulated data. " if summary["simulated"] else "") + summary["headline"])
-    for line in (*conclusion.findings, *(f"Caution: {text}" for text in conclusion.cautions)):
+    cautions = (f"Caution: {text}" for text in conclusion.cautions)
+    for line in (*conclusion.findings, *cautions, *summary.get("reading_notes", ())):
         say(line)
     say(
         f"Stored as {summary['name']}@{summary['version']}."

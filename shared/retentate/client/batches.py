@@ -99,6 +99,8 @@ class Batches(Results):
         if not isinstance(images, str) or os.access(images, os.F_OK):
             item = self.upload(images, name=name, **options)
         else:
+            read: Any = {key: value for key, value in options.items() if key != "info_bar_px"}
+            build(data_ingest_pb2.ReadOptions, **read)  # which refuses a mistyped keyword
             try:
                 item = self.get(images)
             except InputError as error:

@@ -19,7 +19,7 @@ from retentate.client.prediction import predict_table
 from retentate.client.result import Result
 from retentate.client.rsm import Rsm
 from retentate.client.sem import Sem
-from retentate.core.errors import NotFoundError
+from retentate.core.errors import InputError, NotFoundError
 from retentate.core.names import quoted
 from retentate.core.progress import Progress, ignore_progress
 from retentate.core.settings import load_settings
@@ -90,10 +90,18 @@ class Client:
         needed = [variable.name for variable in require_predictor(item).signature.inputs]
         return predict_table(self._channels, item, self.data.table(points, needed, options))
 
-    def open(self, reference: str) -> Result:
-        """Returns the model of this name or, if there is none, the result, or else the batch."""
+    def open(self, reference: str, kind: str = "") -> Result:
+        """Returns the model of this name or, if there is none, the result, or else the batch.
+
+        `kind` is `model`, `result` or `batch`, to look only among those.
+        """
+        catalogs = {"model": self.models, "result": self.results, "batch": self.batches}
+        if kind and kind not in catalogs:
+            raise InputError(f"--kind must be model, result or batch, not {quoted(kind)}.")
+        if kind:
+            return catalogs[kind].open(reference)
         missing = []
-        for catalog in (self.models, self.results, self.batches):
+        for catalog in catalogs.values():
             try:
                 return catalog.open(reference)
             except NotFoundError as error:

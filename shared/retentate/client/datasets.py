@@ -3,15 +3,19 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack, cast
+
+from google.protobuf import json_format
 
 from retentate.client.catalog import Catalog
+from retentate.client.contents import frame_contents, path_contents
 from retentate.client.requests import build
 from retentate.core.errors import InputError, NotFoundError
-from retentate.core.formats import CHUNK_BYTES, MAX_TABLE_BYTES
+from retentate.core.formats import CHUNK_BYTES
 from retentate.core.names import quoted
 from retentate.core.progress import Progress
 from retentate.core.table import Table
+from retentate.core.wording import joined
 from retentate.runtime.channels import TRANSFER_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import data_ingest_pb2
@@ -22,7 +26,8 @@ from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
 if TYPE_CHECKING:
     import pandas as pd
 
-# A DataFrame, a file's path, or a stored dataset's name. A file wins over a dataset of its name.
+# A DataFrame, a file's or folder's path, or a stored dataset's name. A file wins over a dataset of
+# its name, and so does a folder of which it was made. Any other dataset wins over a folder.
 Data: TypeAlias = "pd.DataFrame | str | os.PathLike[str]"
 
 
@@ -37,6 +42,8 @@ class ReadOptions(TypedDict, total=False):
     sheet: str
     header_row: int
     text_columns: Sequence[str]
+    time_zone: str
+    time_format: str
 
 
 class Datasets(Catalog):
@@ -54,14 +61,11 @@ class Datasets(Catalog):
         lenient: bool = False,
         **options: Unpack[ReadOptions],
     ) -> Item:
-        """Stores a file or DataFrame. `lenient` lets faults through, but for those in `needed_columns`."""
+        """Stores a file, folder or DataFrame. `lenient` allows faults outside `needed_columns`."""
         header = TableHeader(
             name=name, simulated=simulated, needed_columns=needed_columns, lenient=lenient
         )
-        with typed_errors():
-            return self._ingest.UploadTable(
-                self._messages(data, header, options), timeout=TRANSFER_TIMEOUT_S
-            )
+        return self._upload(data, header, options)
 
     def frame(self, data: Data, **options: Unpack[ReadOptions]) -> "pd.DataFrame":
         """Returns a dataset, or a file as Retentate reads it, indexed by its rows in the file."""
@@ -71,50 +75,93 @@ class Datasets(Catalog):
         columns = {name: column.values.to_pandas() for name, column in table.columns.items()}
         return pd.DataFrame(columns).set_axis(pd.Index(table.rows, name="row"))
 
-    def reference(self, data: Data, needed_columns: Sequence[str], options: ReadOptions) -> str:
+    def reference(
+        self,
+        data: Data,
+        needed_columns: Sequence[str],
+        options: ReadOptions,
+        preferred_columns: Sequence[str] = (),
+    ) -> str:
         """Returns the stored dataset that `data` means, uploading it first if need be."""
-        needed = [name for name in needed_columns if name]
-        item = self._stored(data) or self.upload(
-            data, needed_columns=needed, lenient=True, **options
+        header = TableHeader(
+            needed_columns=filter(None, needed_columns),
+            preferred_columns=preferred_columns,
+            lenient=True,
         )
+        item = self._stored(data, options) or self._upload(data, header, options)
         return f"{item.name}@{item.version}"
 
     def table(self, data: Data, needed_columns: Sequence[str], options: ReadOptions) -> Table:
         """Reads `data` without storing it."""
-        if item := self._stored(data):
-            stored = Table.from_parquet(self.read(item, "table.parquet"))
-            return stored.with_units(options.get("units", {}))
-        messages = self._messages(data, TableHeader(needed_columns=needed_columns), options)
-        with typed_errors():
-            chunks = self._ingest.ParseTable(messages, timeout=TRANSFER_TIMEOUT_S)
-            parsed = Table.from_parquet(b"".join(chunk.data for chunk in chunks))
-        return parsed.with_units(options.get("units", {}))
+        if item := self._stored(data, options):
+            table = Table.from_parquet(self.read(item, "table.parquet"))
+        else:
+            table = self._parsed(
+                _contents(data), TableHeader(needed_columns=needed_columns), options
+            )
+        return table.with_units(options.get("units") or {})
 
     @property
     def _ingest(self) -> DataIngestServiceStub:
         return DataIngestServiceStub(self._channels.to("data-ingest"))
 
-    def _stored(self, data: Data) -> Item | None:
-        if not isinstance(data, str) or _is_readable_path(data):
+    def _upload(self, data: Data, header: TableHeader, options: ReadOptions) -> Item:
+        messages = self._messages(_contents(data), header, options)
+        with typed_errors():
+            return self._ingest.UploadTable(messages, timeout=TRANSFER_TIMEOUT_S)
+
+    def _parsed(self, file: tuple[str, bytes], header: TableHeader, options: ReadOptions) -> Table:
+        messages = self._messages(file, header, options)
+        with typed_errors():
+            chunks = self._ingest.ParseTable(messages, timeout=TRANSFER_TIMEOUT_S)
+            return Table.from_parquet(b"".join(chunk.data for chunk in chunks))
+
+    def _stored(self, data: Data, options: ReadOptions) -> Item | None:
+        given = json_format.MessageToDict(
+            build(data_ingest_pb2.ReadOptions, **options), preserving_proto_field_name=True
+        )
+        if not isinstance(data, str) or _is_table_path(data):
             return None
         try:
-            return self.get(data)
+            item = self.get(data)
         except InputError as error:
+            if os.access(data, os.F_OK):
+                return None
             hint = str(error).partition("'. ")[2] if isinstance(error, NotFoundError) else ""
             raise NotFoundError(
                 f"There is no file or dataset {quoted(data, 300)}. {hint}".strip()
             ) from None
+        if item.settings["file_name"] == f"{data}.zip" and os.access(data, os.F_OK):
+            return None  # the folder may have gained files since
+        given.pop("units", None)  # these apply to a stored table too
+        self._require_same_reading(item, given)
+        return item
+
+    def _require_same_reading(self, item: Item, given: dict[str, Any]) -> None:
+        """A dataset has been read already, so options that would read it otherwise cannot apply."""
+        settings = json_format.MessageToDict(item.settings)
+        file_name = settings.pop("file_name")
+        if not (changed := [name for name in given if given[name] != settings.get(name)]):
+            return
+        stored = Table.from_parquet(self.read(item, "table.parquet"))
+        options = settings | given
+        options["header_row"] = int(options.get("header_row", 0))
+        header = TableHeader(preferred_columns=list(stored.columns))
+        again = self._parsed(
+            (file_name, self.read(item, "original")), header, cast(ReadOptions, options)
+        )
+        if [c.values for c in again.columns.values()] != [
+            c.values for c in stored.columns.values()
+        ]:
+            raise InputError(
+                f"The dataset {quoted(item.name)} has been read already, and {joined(changed)} "
+                f"would read it differently. Give the file, which `data download` saves."
+            )
 
     def _messages(
-        self, data: Data, header: TableHeader, options: ReadOptions
+        self, file: tuple[str, bytes], header: TableHeader, options: ReadOptions
     ) -> Iterator[UploadTableRequest]:
-        if isinstance(data, str | os.PathLike):
-            header.file_name, content = _printable(Path(data).name), _file_bytes(Path(data))
-        else:
-            named_index = any(name is not None for name in data.index.names)
-            header.file_name, content = "table.csv", data.to_csv(index=named_index).encode()
-            known: ReadOptions = {"encoding": "utf-8", "separator": ",", "header_row": 1}
-            options = known | options
+        header.file_name, content = file
         header.size_bytes = len(content)
         header.options.CopyFrom(build(data_ingest_pb2.ReadOptions, **options))
 
@@ -127,23 +174,12 @@ class Datasets(Catalog):
         return messages()
 
 
-def _printable(name: str) -> str:
-    """Drops what protobuf cannot carry from a file name that is not valid Unicode."""
-    return "".join(filter(str.isprintable, name))
+def _contents(data: Data) -> tuple[str, bytes]:
+    return (
+        path_contents(Path(data)) if isinstance(data, str | os.PathLike) else frame_contents(data)
+    )
 
 
-def _file_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_TABLE_BYTES
-            content = b"" if too_large else file.read(MAX_TABLE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if too_large or len(content) > MAX_TABLE_BYTES:
-        raise InputError(f"{path} is over {MAX_TABLE_BYTES >> 20} MiB.")
-    return content
-
-
-def _is_readable_path(text: str) -> bool:
+def _is_table_path(text: str) -> bool:
     """True for pipes too, and, unlike Path.exists, never raises on an overlong name."""
     return os.access(text, os.F_OK) and not Path(text).is_dir()

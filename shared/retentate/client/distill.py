@@ -12,6 +12,7 @@ from retentate.client.optimizer import Optimizer
 from retentate.client.requests import build
 from retentate.client.result import Result
 from retentate.core.errors import InfeasibleError, InputError, NotFoundError
+from retentate.core.names import printable
 from retentate.runtime.channels import CALL_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import distillation_model_pb2
@@ -113,6 +114,4 @@ def _case_file(path: str | Path | None) -> distillation_model_pb2.CaseFile | Non
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if not 0 < len(data) <= _MAX_CASE_BYTES:
         raise InputError(f"{path} is empty, or over {_MAX_CASE_BYTES >> 10} KiB.")
-    return distillation_model_pb2.CaseFile(
-        name="".join(filter(str.isprintable, Path(path).name)), data=data
-    )
+    return distillation_model_pb2.CaseFile(name=printable(Path(path).name), data=data)

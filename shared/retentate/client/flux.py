@@ -17,6 +17,7 @@ class PressureLogOptions(ReadOptions, total=False):
     """Where the log records flux and pressure, and how to read it. `start` is `--from`."""
 
     time: str
+    interval: str
     flux: str
     pressure: str
     temperature: str
@@ -88,7 +89,7 @@ class Flux:
             job=job_options(name, seed), log=self._log(data, log)
         )
         if steps is not None:
-            shared = ("units", "decimal", "date_order")
+            shared = ("units", "decimal", "date_order", "time_zone")
             options = cast(ReadOptions, {key: value for key, value in log.items() if key in shared})
             pressure = log.get("pressure") or "Pressure"
             request.steps = self._datasets.reference(steps, [pressure], options)
@@ -213,10 +214,8 @@ class Flux:
 
     def _log(self, data: Data, options: LogOptions) -> flux_model_pb2.PermeateLog:
         readings = ("flux", "mass", "volume")
-        if not options.get("time") or sum(bool(options.get(key)) for key in readings) != 1:
-            raise InputError(
-                "Name the time column with --time, and one of --flux, --mass, --volume."
-            )
+        if sum(bool(options.get(key)) for key in readings) > 1:
+            raise InputError("Give only one of --flux, --mass and --volume.")
         return self._located(flux_model_pb2.PermeateLog, data, options, ("time", *readings))
 
     def _located(

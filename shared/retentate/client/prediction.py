@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from retentate.core.encoding import encode, labels
+from retentate.core.arrays import Floats
+from retentate.core.encoding import SERIAL_OF_1970, encode, labels
 from retentate.core.errors import InputError
 from retentate.core.names import find_column
 from retentate.core.table import Table
@@ -18,6 +19,8 @@ from retentate.v1.prediction_pb2 import (
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_TEN_YEARS_MIN = 3653 * 1440
 
 
 def predict_table(channels: Channels, model: Item, points: Table) -> "pd.DataFrame":
@@ -38,14 +41,19 @@ def predict_table(channels: Channels, model: Item, points: Table) -> "pd.DataFra
 
 def _values(variable: Variable, points: Table, name: str) -> list[Any]:
     column = points.columns[name] if variable.levels else points.column(name)
-    if column.values.null_count:
-        row = points.rows[column.values.is_null().index(True).as_py()]
+    cells = labels(column) if variable.levels else column.values
+    if cells.null_count:
+        row = points.locate(cells.is_null().index(True).as_py(), name)[1]
         raise InputError(f"{points.describe(name)} has no value in row {row}.")
     if variable.levels:
-        return list(labels(column).to_pylist())
+        return list(cells.to_pylist())
+    if variable.type == VARIABLE_TYPE_TIMESTAMP and column.type == "number" and not column.unit:
+        return _from_serials(points.numbers(name), variable)
     if variable.type == VARIABLE_TYPE_TIMESTAMP:
         moments = column.values.to_pylist()
         return [m.isoformat() if column.type == "timestamp" else str(m) for m in moments]
+    if column.type == "timestamp" and column.written is not None:
+        return list(column.written.cast("float64").to_pylist())  # the model has the bare numbers
     if column.type != "clock":
         return list(points.numbers(name).tolist())
     # A time of day means the day that is nearest the training log, which may run past midnight.
@@ -56,3 +64,11 @@ def _values(variable: Variable, points: Table, name: str) -> list[Any]:
         0,
     )
     return list((minutes + 1440 * days).tolist())
+
+
+def _from_serials(numbers: Floats, variable: Variable) -> list[str]:
+    """A few date serials are too few to be known for such, unless the model's dates are near."""
+    minutes = (numbers - SERIAL_OF_1970) * 1440
+    if (np.abs(minutes - variable.high) > _TEN_YEARS_MIN).any():
+        return list(map(str, numbers))
+    return list(map(str, np.round(minutes * 60).astype("datetime64[s]")))

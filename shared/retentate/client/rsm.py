@@ -89,8 +89,8 @@ class Rsm:
         )
         numeric = [factor.name for factor in request.factors if not factor.levels]
         # The column's name picks a workbook's run sheet from among its other sheets.
-        needed = [*request.responses, *numeric] or ["design (do not edit)"]
-        request.dataset = self._datasets.reference(data, needed, read)
+        needed, preferred = [*request.responses, *numeric], ["design (do not edit)"]
+        request.dataset = self._datasets.reference(data, needed, read, preferred)
         return self._jobs.run(self._stub.FitSurface, request)
 
     @property

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Literal
 
+from retentate.core.names import printable
 from retentate.core.ports import ObjectInfo
 
 if TYPE_CHECKING:
@@ -24,12 +25,19 @@ _CLUTTER = re.compile(r"(?i)(^|/)(\.[^./]|~\$|__macosx/|\$recycle\.bin/|@eadir/|
 _CONCENTRATION = re.compile(
     r"(?i)(?<![\d.,])(\d+(?:[.,p]\d+)?)[ _-]?(?:([muμ]?g)[ _:/-]?(?:per[ _-]?)?(m?l)(?:-1)?|ppm)(?![a-z])"
 )
+# Only a space that cannot break a line is surely a thousands mark.
+_THOUSANDS_SPACE = re.compile(r"(?<![\w.,])(\d{1,3})[\u00a0\u2009\u202f](?=\d{3}(?![\d.:]))")
 _BLANK = re.compile(r"(?i)(?<![a-z])(blank|bare|clean|control|pristine|virgin)s?(?![a-z])")
 
 
+def is_clutter(path: str) -> bool:
+    """Whether it is something that Windows, macOS or a file server leaves about."""
+    return bool(_CLUTTER.search(path))
+
+
 def role_of(path: str) -> Role | None:
-    """Returns None for other files, and for what Windows, macOS and file servers leave about."""
-    if _CLUTTER.search(path):
+    """Returns None for other files, and for clutter."""
+    if is_clutter(path):
         return None
     name = PurePosixPath(path.lower())
     return "sheet" if name.name in ("batch.csv", "batch.xlsx") else _ROLES.get(name.suffix)
@@ -37,7 +45,7 @@ def role_of(path: str) -> Role | None:
 
 def tidy_path(path: str) -> str:
     """One spelling for a path from any system."""
-    text = "".join(filter(str.isprintable, unicodedata.normalize("NFC", path)))
+    text = printable(_THOUSANDS_SPACE.sub(r"\1", unicodedata.normalize("NFC", path)))
     return PurePosixPath(text.strip().replace("\\", "/")).as_posix()
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
@@ -14,6 +15,8 @@ from retentate.core.names import listed, quoted
 from retentate.core.table import Column, Table
 
 MAX_LEVELS = 30
+# The number that a spreadsheet gives the first day of 1970.
+SERIAL_OF_1970 = 25_569
 _DAY_MIN = 1440.0
 
 
@@ -52,7 +55,8 @@ def level_key(label: str) -> str:
 
 
 def labels(column: Column) -> pa.Array:
-    return column.values.cast(pa.string())
+    text = column.values.cast(pa.string())
+    return text if column.written is None else pc.coalesce(column.written, text)
 
 
 def encode(table: Table, wanted: str) -> Encoded:
@@ -65,7 +69,7 @@ def encode(table: Table, wanted: str) -> Encoded:
     minutes = column.values.cast(pa.int64()).to_numpy(zero_copy_only=False) / 60e6
     if column.type == "clock":
         known = np.isfinite(minutes)
-        minutes[known] = _unwrapped(minutes[known])
+        minutes[known] = unwrapped(minutes[known]) if known.any() else []
         return Encoded(name, minutes, "min")
     zone = column.values.type.tz or ""
     if offset := zone and datetime.strptime(zone, "%z").utcoffset():
@@ -89,7 +93,7 @@ def encode_levels(table: Table, wanted: str, max_levels: int | None = None) -> E
     return Encoded(name, values, levels=tuple(text for _, text in firsts.values()))
 
 
-def _unwrapped(minutes: Floats) -> Floats:
+def unwrapped(minutes: Floats) -> Floats:
     """Counts on past midnight, past 12:59 on a 12-hour clock, and past 59:59 on a stopwatch."""
     low, high = minutes.min(), minutes.max()
     if high > _DAY_MIN:
@@ -97,4 +101,9 @@ def _unwrapped(minutes: Floats) -> Floats:
     period = 60.0 if high < 60 else 720.0 if low >= 60 and high < 780 else _DAY_MIN
     steps = np.diff(minutes, prepend=minutes[0])
     turns = (steps < -period / 2) if np.median(steps) >= 0 else -1 * (steps > period / 2)
+    # A timer that starts again is a new run, unless its last step suits the rest. Only a clock's
+    # readings may break off for a night.
+    if period < _DAY_MIN or minutes[0] == 0:
+        usual = np.abs(steps[turns == 0]).max()
+        turns = turns * (period - np.abs(steps) <= 2 * usual)
     return np.asarray(minutes + period * np.cumsum(turns))

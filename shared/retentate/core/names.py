@@ -10,6 +10,7 @@ from retentate.core.errors import InputError
 
 MAX_NAME_LENGTH = 100
 _NAME_PUNCTUATION = " _.+-()"
+FACTOR_LETTER = re.compile(r"(?:Factor \d+ )?([A-Z]|R\d+): ?(.+)")
 _BRACKETED_SUFFIX = re.compile(r"(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))$")
 
 
@@ -34,6 +35,11 @@ class Reference:
 def quoted(text: str, limit: int = 80) -> str:
     """Returns a user's text fit for a message: short, on one line and without control codes."""
     return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def printable(text: str) -> str:
+    """Makes any space a plain one, and drops what cannot be shown or is not valid Unicode."""
+    return "".join(filter(str.isprintable, re.sub(r"\s", " ", text)))
 
 
 def checked_name(text: str) -> str:
@@ -87,7 +93,18 @@ def matching_columns(wanted: str, columns: Sequence[str]) -> list[str]:
         or [name for name in columns if split_suffix(name)[0] == wanted.strip()]
         or [name for name in columns if _stem(name) == _folded(wanted)]
         or [name for name in columns if _folded(name) == _stem(wanted)]
+        or _by_factor_letter(wanted, columns)
     )
+
+
+def _by_factor_letter(wanted: str, columns: Sequence[str]) -> list[str]:
+    """Design-Expert calls a factor `A:Temp`, which people shorten to `Temp` or `A`."""
+    lettered = {name: match for name in columns if (match := FACTOR_LETTER.fullmatch(name))}
+    if not lettered and (own := FACTOR_LETTER.fullmatch(wanted)):
+        return [name for name in columns if _stem(name) == _stem(own[2])]
+    return [name for name, match in lettered.items() if _stem(match[2]) == _folded(wanted)] or [
+        name for name, match in lettered.items() if match[1] == wanted.strip()
+    ]
 
 
 def find_column(wanted: str, columns: Sequence[str], where: str, *, any_unit: bool = False) -> str:

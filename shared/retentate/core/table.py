@@ -1,5 +1,7 @@
 """A typed table with its units and source rows, and its Parquet form."""
 
+import json
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -7,26 +9,58 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION
 from retentate.core.names import find_column, matching_columns, quoted
-from retentate.core.units import convert, is_quantity
+from retentate.core.units import convert, shown
 
 ColumnType = Literal["number", "timestamp", "clock", "boolean", "text"]
-# Headers are stripped, so no user's column can have this name.
+# Headers are stripped, so no user's column can have these names.
 _SOURCE_ROW = " source_row"
+_WRITTEN, _OWN_ROWS = " written:", " source_row:"
 
 
 @dataclass(frozen=True)
 class Column:
-    """One column. `problem` says why it was kept as text though it looks like numbers or times."""
+    """One column.
+
+    Attributes:
+        problem: Why it was kept as text though it looks like numbers or times.
+        group: What the header says above its name, such as `Factor 1`.
+        written: The text of cells that are more than their value. Where the value is null, it is
+            a mark for no value, such as `Bad Input`.
+        rows: Each cell's row in the file, if that is not the table's.
+        clock_changes: For timestamps, when local clocks changed, in minutes since 1970 on the
+            column's own clock, and how many minutes they were ahead of it from then on.
+    """
 
     values: pa.Array
     unit: str = ""
     problem: str = ""
+    group: str = ""
+    written: pa.Array | None = None
+    rows: Integers | None = None
+    clock_changes: Sequence[tuple[float, float]] = ()
+
+    def take(self, indices: Integers) -> "Column":
+        return replace(
+            self,
+            values=self.values.take(indices),
+            written=None if self.written is None else self.written.take(indices),
+            rows=None if self.rows is None else self.rows[indices],
+        )
+
+    @property
+    def marked(self) -> Flags:
+        """The cells that hold a mark for no value."""
+        if self.written is None:
+            return np.zeros(len(self.values), dtype=bool)
+        marked = pc.and_(self.written.is_valid(), self.values.is_null())
+        return np.asarray(marked.to_numpy(zero_copy_only=False))
 
     @property
     def type(self) -> ColumnType:
@@ -40,6 +74,17 @@ class Column:
 
 
 @dataclass(frozen=True)
+class SetAside:
+    """Readings of one column that were not used, for one reason. `rows` lists the first of them."""
+
+    column: str
+    reason: str
+    count: int
+    file: str
+    rows: Sequence[int]
+
+
+@dataclass(frozen=True)
 class Table:
     """A table read from a user's file.
 
@@ -47,11 +92,17 @@ class Table:
         source: The file's name, for messages.
         columns: The columns by name, in the file's order.
         rows: For each row, its number in the file, counting from 1.
+        files: For a folder, each file's name and what was added to the numbers of its rows.
+        notes: What was skipped, joined or inferred in reading it.
+        set_aside: The readings that an analysis took out. They are not stored.
     """
 
     source: str
     columns: Mapping[str, Column]
     rows: Integers
+    files: Sequence[tuple[str, int]] = ()
+    notes: Sequence[str] = ()
+    set_aside: Sequence[SetAside] = ()
 
     def has(self, wanted: str) -> bool:
         return bool(matching_columns(wanted, list(self.columns)))
@@ -69,16 +120,32 @@ class Table:
     def describe(self, wanted: str) -> str:
         return f"Column {quoted(self.find(wanted))} of {self.source}"
 
+    def locate(self, index: int | np.integer[Any], name: str = "") -> tuple[str, int]:
+        """Returns the file and row that a row, or its cell in the column `name`, came from."""
+        own = self.columns[name].rows if name else None
+        row = int((0 if own is None else own[index]) or self.rows[index])
+        if not self.files:
+            return self.source, row
+        file, offset = self.files[bisect_left(self.files, row, key=lambda file: file[1]) - 1]
+        return file, row - offset
+
+    def place(self, index: int | np.integer[Any], name: str = "") -> str:
+        """Returns "row 12 of log.csv"."""
+        file, row = self.locate(index, name)
+        return f"row {row} of {file}"
+
     def numbers(self, wanted: str, unit: str | None = None) -> Floats:
         """Returns a numeric column, in `unit` if one is given. Empty cells are NaN."""
         column = self.column(wanted)
         if column.type != "number":
-            cells = column.values[:1000].to_pylist()
-            odd = (row for row, cell in enumerate(cells) if cell and not is_quantity(str(cell)))
-            row = next(odd, 0)
+            text = column.values.cast(pa.string())
+            plain = pc.match_substring_regex(text, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$")
+            index = pc.index(plain, False).as_py()
+            if index < 0:
+                raise InputError(f"{self.describe(wanted)} should hold numbers, but is text.")
             raise InputError(
-                f"{self.describe(wanted)} should hold numbers, but row {self.rows[row]} has "
-                f"{quoted(str(column.values[row]))}."
+                f"Column {quoted(self.find(wanted))} should hold numbers, but "
+                f"{self.place(index, self.find(wanted))} has {quoted(str(text[index]))}."
             )
         values: Floats = column.values.to_numpy(zero_copy_only=False)
         if unit is None:
@@ -86,7 +153,7 @@ class Table:
         if not column.unit:
             raise InputError(
                 f"{self.describe(wanted)} has no unit. Give one, as in "
-                f"--unit {quoted(f'{wanted}={unit}')}."
+                f"--unit {quoted(f'{wanted}={shown(unit)}')}."
             )
         return convert(values, column.unit, unit, self.describe(wanted))
 
@@ -97,29 +164,66 @@ class Table:
             columns[name] = replace(columns[name], unit=unit.strip())
         return replace(self, columns=columns)
 
+    def with_columns(self, columns: Mapping[str, Column]) -> "Table":
+        return replace(self, columns={**self.columns, **columns})
+
+    def noting(self, note: str) -> "Table":
+        return replace(self, notes=[*self.notes, note]) if note and note not in self.notes else self
+
+    def take(self, indices: Integers) -> "Table":
+        columns = {name: column.take(indices) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[indices])
+
     def to_parquet(self) -> bytes:
-        fields = [
-            pa.field(name, c.values.type, metadata={"unit": c.unit, "problem": c.problem})
-            for name, c in self.columns.items()
-        ]
-        schema = pa.schema([*fields, pa.field(_SOURCE_ROW, pa.int64())], {"source": self.source})
-        arrays = [*(column.values for column in self.columns.values()), self.rows]
-        return _parquet(pa.table(arrays, schema=schema))
+        arrays = {name: column.values for name, column in self.columns.items()}
+        metadata = {
+            name: {"unit": c.unit, "problem": c.problem} for name, c in self.columns.items()
+        }
+        for name, column in self.columns.items():
+            metadata[name] |= _as_json(group=column.group, clock_changes=column.clock_changes)
+            for prefix, extra in ((_WRITTEN, column.written), (_OWN_ROWS, column.rows)):
+                if extra is not None:
+                    arrays[prefix + name] = pa.array(extra) if prefix == _OWN_ROWS else extra
+                    metadata[prefix + name] = {"unit": "", "problem": ""}
+        arrays[_SOURCE_ROW] = pa.array(self.rows, pa.int64())
+        schema = pa.schema(
+            [
+                pa.field(name, array.type, metadata=metadata.get(name))
+                for name, array in arrays.items()
+            ],
+            {"source": self.source} | _as_json(files=self.files, notes=self.notes),
+        )
+        return _parquet(pa.table(list(arrays.values()), schema=schema))
 
     @classmethod
     def from_parquet(cls, data: bytes) -> "Table":
         stored = read_parquet(data)
+        arrays = {
+            n: c.combine_chunks() for n, c in zip(stored.column_names, stored.columns, strict=True)
+        }
         columns = {
             field.name: Column(
-                stored[field.name].combine_chunks(),
+                arrays[field.name],
                 field.metadata[b"unit"].decode(),
                 field.metadata[b"problem"].decode(),
+                written=arrays.get(_WRITTEN + field.name),
+                rows=rows.to_numpy() if (rows := arrays.get(_OWN_ROWS + field.name)) else None,
+                **_from_json(field.metadata, "group", "clock_changes"),
             )
             for field in stored.schema
-            if field.name != _SOURCE_ROW
+            if not field.name.startswith((_SOURCE_ROW, _WRITTEN))
         }
-        source = stored.schema.metadata[b"source"].decode()
-        return cls(source, columns, stored[_SOURCE_ROW].to_numpy())
+        metadata = stored.schema.metadata
+        source, rows = metadata[b"source"].decode(), arrays[_SOURCE_ROW].to_numpy()
+        return cls(source, columns, rows, **_from_json(metadata, "files", "notes"))
+
+
+def _as_json(**values: Any) -> dict[str, str]:
+    return {key: json.dumps(value) for key, value in values.items() if value}
+
+
+def _from_json(metadata: Mapping[bytes, bytes], *keys: str) -> dict[str, Any]:
+    return {key: json.loads(metadata[key.encode()]) for key in keys if key.encode() in metadata}
 
 
 def columns_to_parquet(columns: Mapping[str, Sequence[Any] | np.ndarray[Any, Any]]) -> bytes:

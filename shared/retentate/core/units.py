@@ -142,6 +142,11 @@ def convertible(unit: str, target: str) -> bool:
     return source is not None and wanted is not None and source.dimension == wanted.dimension
 
 
+def same_unit(unit: str, other: str) -> bool:
+    """Whether two spellings mean one unit."""
+    return unit == other or (_unit(unit) is not None and _unit(unit) == _unit(other))
+
+
 def is_absolute_pressure(unit: str) -> bool:
     return bool(_factors(unit)) and plain_spelling(unit)[1] == "absolute"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.units import is_common_unit
-from retentate.data_ingest.domain.cells import MISSING
+from retentate.data_ingest.domain.cells import MISSING, STATUS
 from retentate.data_ingest.domain.numbers import is_number
 from retentate.data_ingest.domain.options import MAX_HEADER_LENGTH
 from retentate.data_ingest.domain.sheets import Row
@@ -21,11 +21,15 @@ _SUMMARY_WORD = re.compile(
 
 
 def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_moment(cell)
+    return cell == "+" or is_number(cell) or is_moment(cell)
 
 
 def _is_word(cell: str) -> bool:
     return cell.lower() not in MISSING and not _is_value(cell)
+
+
+def _counts_against_numbers(cell: str) -> bool:
+    return _is_word(cell) and not re.fullmatch(STATUS, cell[:100])
 
 
 def _at(cells: list[str], column: int) -> str:
@@ -39,6 +43,7 @@ class Layout:
     Attributes:
         names: A distinct name for each column; empty where the header has none.
         units: The units row's entry for each column.
+        groups: For each column, its entry in the row above the header.
         heading: The header and units rows as written, since loggers repeat them.
         last_heading_row: Data begins after this row.
         typed: The columns that hold numbers or times.
@@ -46,6 +51,7 @@ class Layout:
 
     names: list[str]
     units: list[str]
+    groups: list[str]
     heading: list[list[str]]
     last_heading_row: int
     typed: list[int]
@@ -81,15 +87,17 @@ class Layout:
         return alone and _is_word(label) and not label[0].isdigit()
 
 
-def find_layout(head: list[Row], header_row: int, source: str) -> Layout:
-    """Finds the layout from a sheet's first rows, none of them blank."""
+def find_layout(head: list[Row], header_row: int, source: str) -> Layout | None:
+    """Finds the layout from a sheet's first rows, none of them blank. None means no table."""
     below = [row for row in head if row[0] > header_row]
     if not below:
-        raise InputError(f"{source} has no rows of data.")
+        return None
     lower_half = [cells for _, cells in below[len(below) // 2 :]]
     width = max(map(len, lower_half))
     values = [sum(_is_value(_at(cells, c)) for cells in lower_half) for c in range(width)]
-    words = [sum(_is_word(_at(cells, c)) for cells in lower_half) for c in range(width)]
+    words = [
+        sum(_counts_against_numbers(_at(cells, c)) for cells in lower_half) for c in range(width)
+    ]
     typed = [c for c in range(width) if values[c] and values[c] >= words[c]]
     used = [c for c in range(width) if values[c] or words[c]]
 
@@ -101,15 +109,16 @@ def find_layout(head: list[Row], header_row: int, source: str) -> Layout:
         header = _header_position([cells for _, cells in head], typed, used)
     if header is None:
         first = next(number for number, cells in head if _is_data(cells, typed))
-        return Layout([f"column {c + 1}" for c in range(width)], [], [], first - 1, typed)
+        return Layout([f"column {c + 1}" for c in range(width)], [], [], [], first - 1, typed)
 
     heading = [head[header]]
     if typed and header + 1 < len(head) and _is_units_row(head[header + 1][1]):
         heading.append(head[header + 1])
-    groups = head[header - 1][1] if header else []
+    groups = _groups(head[header - 1][1] if header else [], len(heading[0][1]))
     return Layout(
-        _distinct_names(heading[0][1], groups, source),
+        distinct_names(heading[0][1], groups, source),
         [_unit(cell) for _, cells in heading[1:] for cell in cells],
+        groups,
         [cells for _, cells in heading],
         heading[-1][0],
         typed,
@@ -118,7 +127,9 @@ def find_layout(head: list[Row], header_row: int, source: str) -> Layout:
 
 def _is_data(cells: list[str], typed: list[int]) -> bool:
     values = sum(_is_value(_at(cells, column)) for column in typed)
-    return values > len(typed) / 2 and not any(_is_word(_at(cells, column)) for column in typed)
+    return values > len(typed) / 2 and not any(
+        _counts_against_numbers(_at(cells, column)) for column in typed
+    )
 
 
 def _header_position(rows: list[list[str]], typed: list[int], used: list[int]) -> int | None:
@@ -134,9 +145,11 @@ def _header_position(rows: list[list[str]], typed: list[int], used: list[int]) -
     def rank(position: int) -> tuple[bool, bool, int, int]:
         cells = rows[position]
         only_words = not any(_is_value(_at(cells, column)) for column in typed)
+        # A mistyped number in the first row of data is a word too.
+        mistyped = all(re.match(r"[-+]?\d", _at(cells, column)) for column in typed)
         under_header = position > 0 and coverage(position - 1) == len(used)
         is_units = under_header and _is_units_row(cells)
-        return not is_units, only_words, coverage(position), position
+        return not is_units, only_words and not mistyped, coverage(position), position
 
     # A line of export details, such as "Area,3.77", can pass for data above the real header.
     start = next((p for p in starts if p + 1 in starts), starts[0])
@@ -164,7 +177,17 @@ def _is_units_row(cells: list[str]) -> bool:
     return 2 * sum(like_units) >= len(filled) and not any(map(_is_value, filled))
 
 
-def _distinct_names(header: list[str], groups: list[str], source: str) -> list[str]:
+def _groups(cells: list[str], width: int) -> list[str]:
+    """A merged cell names the columns to its right as well. A lone entry is a title."""
+    if sum(bool(cell.strip()) for cell in cells) < 2:
+        return []
+    groups = [""]
+    for column in range(width):
+        groups.append(" ".join(_at(cells, column).split())[:MAX_HEADER_LENGTH] or groups[-1])
+    return groups[1:]
+
+
+def distinct_names(header: list[str], groups: list[str], source: str) -> list[str]:
     """Tells equal names apart by the group row above them, or else by number."""
     names = [" ".join(cell.split()) for cell in header]
     names[0] = names[0].removeprefix("# ")
@@ -172,12 +195,10 @@ def _distinct_names(header: list[str], groups: list[str], source: str) -> list[s
         raise InputError(
             f"The column name {quoted(longest)} in {source} is over {MAX_HEADER_LENGTH} characters."
         )
-    counts, group = Counter(names), ""
-    if sum(bool(cell.strip()) for cell in groups) > 1:
-        for column, name in enumerate(names):
-            group = _at(groups, column)[:MAX_HEADER_LENGTH] or group
-            if name and counts[name] > 1:
-                names[column] = f"{group} {name}".strip()
+    counts = Counter(names)
+    for column, group in enumerate(groups):
+        if names[column] and counts[names[column]] > 1:
+            names[column] = f"{group} {names[column]}".strip()
     counts = Counter(names)
     return [
         f"#{column + 1} {name}" if name and counts[name] > 1 else name

@@ -1,17 +1,19 @@
 """Columns of numbers, with either decimal mark, thousands marks, and units in the cells."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retentate.core.arrays import Flags
+from retentate.core.arrays import Flags, Floats
+from retentate.core.encoding import MAX_LEVELS
 from retentate.core.names import quoted
-from retentate.core.table import Column
-from retentate.core.units import is_common_unit
-from retentate.data_ingest.domain.cells import Cells, flags, matching
+from retentate.core.table import Table
+from retentate.core.units import is_common_unit, same_unit
+from retentate.data_ingest.domain import balances, levels
+from retentate.data_ingest.domain.cells import STATUS, Cells, flags, matching
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -22,11 +24,31 @@ def _grammar(decimal: str, thousands: str) -> str:
 _GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
 _WITH_UNIT = r"^(?P<number>[-+]? *[\d.,](?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?) *(?P<unit>\D.{0,30})?$"
 _MAX_UNITS_TRIED = 20
+_PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?")
+# Two letters or more and no digit, so that a mistyped number is never one.
+_WORD = r"[^\d<>]*\pL\pL[^\d]*"
 
 
 def is_number(cell: str) -> bool:
-    match = re.match(_WITH_UNIT, cell[:100].replace("−", "-"))
+    """Whether a cell is a number in any form that a column may have."""
+    if _PLAIN.fullmatch(cell):
+        return True
+    text = re.sub("[−–]", "-", cell[:100])
+    if balances.is_reading(text) or re.fullmatch(f"{levels.WITH_SPREAD}|{levels.WITH_CODE}", text):
+        return True
+    match = re.match(_WITH_UNIT, text)
     return bool(match and re.search(r"\d", cell) and is_common_unit(match["unit"] or "%"))
+
+
+def plain_numbers(table: Table, name: str) -> Floats | None:
+    """Returns a column of bare numbers that need no other to settle their decimal mark, or None."""
+    if table.columns[name].type != "text":
+        return table.numbers(name) if table.columns[name].type == "number" else None
+    try:
+        text = pc.replace_substring(Cells.of(table, name).text, ",", ".")
+        return np.asarray(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
 
 
 @dataclass(frozen=True)
@@ -34,26 +56,44 @@ class NumberCells:
     """A column that is mostly numbers, before its decimal mark is settled.
 
     Attributes:
-        cells: The column.
+        cells: The column, with marks for no value made null.
         digits: Its text without units.
         units: The unit in each cell, or None if no cell has one.
         readable: For each decimal mark, the cells that are numbers under it.
+        written: The text of its marks and coded levels, or None if it has none.
     """
 
     cells: Cells
     digits: pa.Array
     units: pa.Array | None
     readable: dict[str, Flags]
+    written: pa.Array | None = None
 
     @classmethod
-    def recognise(cls, cells: Cells) -> "NumberCells | None":
-        digits, units = cells.text, None
-        readable = {mark: matching(digits, grammar) for mark, grammar in _GRAMMARS.items()}
-        if (cells.present & ~readable["point"] & ~readable["comma"]).any():
-            digits, units = _without_units(cells.text)
-            readable = {mark: matching(digits, grammar) for mark, grammar in _GRAMMARS.items()}
-        is_numeric = cells.mostly(readable["point"] | readable["comma"])
-        return cls(cells, digits, units, readable) if is_numeric else None
+    def recognise(cls, cells: Cells, *, any_word_is_a_mark: bool) -> "NumberCells | None":
+        """In a log with timestamps, any word may stand for a reading. Elsewhere only known ones do."""
+        readable = _readable(cells.text)
+        if not (cells.present & ~readable["point"] & ~readable["comma"]).any():
+            return cls(cells, cells.text, None, readable)
+
+        marks, coded = matching(cells.text, STATUS), matching(cells.text, levels.WITH_CODE)
+        if weights := balances.as_weights(cells):
+            cells, marks = weights[0], marks | weights[1]
+        cells = levels.without_spreads(levels.without_codes(cells) if coded.any() else cells)
+        digits, units = _without_units(_blanked(cells.text, marks))
+        readable = _readable(digits)
+        numbers = readable["point"] | readable["comma"]
+        is_numeric = 2 * numbers.sum() > (cells.present & ~marks).sum()
+        if any_word_is_a_mark:
+            marks |= matching(cells.text, _WORD)
+            # A plant may stand still for most of a log, but labels never take so many values.
+            varied = len(pc.unique(digits.filter(numbers))) > MAX_LEVELS
+            is_numeric |= varied and 2 * numbers.sum() > (cells.present & ~marks).sum()
+        if not is_numeric:
+            return None
+        written = _blanked(cells.written, ~(marks | coded)) if (marks | coded).any() else None
+        cells = replace(cells, text=_blanked(cells.text, marks))
+        return cls(cells, _blanked(digits, marks), units, readable, written)
 
     @property
     def evident_mark(self) -> str:
@@ -61,8 +101,8 @@ class NumberCells:
         point, comma = (int(self.readable[mark].sum()) for mark in ("point", "comma"))
         return "" if point == comma else "point" if point > comma else "comma"
 
-    def typed(self, if_points: str, if_commas: str) -> Column:
-        """Converts the column.
+    def typed(self, if_points: str, if_commas: str) -> tuple[pa.Array, str]:
+        """Returns the numbers, and the unit that their cells give.
 
         Args:
             if_points: The decimal mark to take if the only clue is like 1.234; empty to refuse.
@@ -85,7 +125,7 @@ class NumberCells:
         values = pc.cast(pc.replace_substring(plain, ",", "."), pa.float64())
         if (overflow := flags(pc.is_inf(values))).any():
             raise self.cells.fault(overflow, "which is too large a number.")
-        return Column(values, self._unit())
+        return values, self._unit(values)
 
     def _settled_mark(self, if_points: str, if_commas: str) -> str:
         for sign, mark in ((",", if_commas), (".", if_points)):
@@ -100,13 +140,33 @@ class NumberCells:
                 return mark
         return "point"
 
-    def _unit(self) -> str:
+    def _unit(self, values: pa.Array) -> str:
         if self.units is None:
             return ""
-        first = str(self.units.drop_null()[0])
-        if (different := flags(pc.not_equal(self.units, first))).any():
-            raise self.cells.fault(different, f"but earlier rows are in {first}. Use one unit.")
-        return first
+        counts = pc.value_counts(self.units.drop_null()).to_pylist()
+        usual, *others = (c["values"] for c in sorted(counts, key=lambda c: -c["counts"]))
+        odd = pa.array([other for other in others if not same_unit(usual, other)], pa.string())
+        if (different := flags(pc.is_in(self.units, odd))).any():
+            raise self.cells.fault(different, f"but other rows are in {usual}. Use one unit.")
+        if usual == "%":
+            sizes = np.abs(values.to_numpy(zero_copy_only=False))
+            signed = flags(self.units.is_valid())
+            fractions = (
+                ~signed & (sizes > 0) & (sizes <= 1) & (10 * sizes < np.median(sizes[signed]))
+            )
+            if fractions.any():
+                raise self.cells.fault(
+                    fractions, "which could be a fraction, but other rows are in %. Use one form."
+                )
+        return str(usual)
+
+
+def _readable(text: pa.Array) -> dict[str, Flags]:
+    return {mark: matching(text, grammar) for mark, grammar in _GRAMMARS.items()}
+
+
+def _blanked(text: pa.Array, where: Flags) -> pa.Array:
+    return pc.if_else(where, None, text) if where.any() else text
 
 
 def _without_units(text: pa.Array) -> tuple[pa.Array, pa.Array | None]:

@@ -1,181 +1,130 @@
 """Reads a user's file into a Table. Every table enters the product here."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retentate.core.arrays import Integers
 from retentate.core.errors import InputError
-from retentate.core.names import find_column, listed, matching_columns, quoted
 from retentate.core.table import Column, Table
-from retentate.core.units import is_common_unit, unit_in_header
-from retentate.data_ingest.domain import options as limits
-from retentate.data_ingest.domain.cells import Cells, matching
-from retentate.data_ingest.domain.layout import Layout, find_layout
-from retentate.data_ingest.domain.numbers import NumberCells, is_number
+from retentate.data_ingest.domain import frames, levels
+from retentate.data_ingest.domain.cells import Cells, as_microseconds, matching
+from retentate.data_ingest.domain.clock_changes import on_one_clock, zone_named
+from retentate.data_ingest.domain.grid import read_grid
+from retentate.data_ingest.domain.numbers import NumberCells
 from retentate.data_ingest.domain.options import ReadOptions
-from retentate.data_ingest.domain.sheets import Row, Sheet, open_sheets
+from retentate.data_ingest.domain.serials import serial_times
+from retentate.data_ingest.domain.sheets import Sheet
+from retentate.data_ingest.domain.tags import by_tag
+from retentate.data_ingest.domain.time_format import formatted_times
 from retentate.data_ingest.domain.times import join_date_and_clock, read_times
-
-_HEAD_ROWS = 400
-_BATCH_CELLS = 200_000
 
 
 def read_table(
-    data: bytes, source: str, options: ReadOptions, needed: Sequence[str] = ()
-) -> tuple[Table, list[str]]:
-    """Returns the table, and notes on what was skipped or joined.
+    data: bytes,
+    source: str,
+    options: ReadOptions,
+    needed: Sequence[str] = (),
+    preferred: Sequence[str] = (),
+) -> Table:
+    """Returns the table, with notes on what was skipped, joined or inferred.
 
     Args:
-        data: The file's bytes.
+        data: A text file, a workbook, a zip of those, or an Arrow table.
         source: Its name, for messages.
         options: Settles what the file leaves open.
-        needed: The columns that will be used, by which a workbook's sheet is chosen.
+        needed: The columns or tags that will be used.
+        preferred: More columns by which to choose a workbook's sheet.
 
     A column with an unreadable or ambiguous cell is kept as text, and raises when it is used.
     """
-    sheet, layout = _choose_sheet(open_sheets(data, source, options), source, options, needed)
-    skipped: list[int] = []
-    rows, texts = _gather(layout.data_rows(sheet.rows, skipped), layout, sheet, source)
+    zone = zone_named(options.time_zone) if options.time_zone else None
+    if data.startswith(frames.MAGIC):
+        (table, labels), sheet = frames.read_frame(data, source), Sheet("", ",", iter(()))
+    else:
+        grid = read_grid(data, source, options, [*needed, *preferred])
+        table, labels, sheet = _with_lone_column_named(grid.table, needed), set(), grid.sheet
+        del grid
 
-    names = _padded(layout.names, len(texts))
-    raw, units = {}, {}
-    for index, (text, unit) in enumerate(
-        zip(texts, _padded(layout.units, len(texts)), strict=True)
-    ):
-        if names[index] or text.null_count < len(text):
-            name = names[index] or f"column {index + 1}"
-            name += " (unnamed)" * (not names[index] and name in names)
-            raw[name] = text
-            units[name] = unit if is_common_unit(unit) else unit_in_header(name) or unit
-    given_units = {
-        find_column(name, list(raw), source): unit
-        for name, unit in options.units.items()
-        if matching_columns(name, list(raw)) or not needed  # it may be in a job's other table
-    }
-    as_text = {find_column(name, list(raw), source) for name in options.text_columns}
-    cells = {n: Cells.tidied(source, n, rows, text) for n, text in raw.items() if n not in as_text}
-    typed = _typed_columns(cells, units | given_units, sheet, options)
+    # A name that is no column yet may be a tag, or belong to a job's other table.
+    table = table.with_units({n: unit for n, unit in options.units.items() if table.has(n)})
+    labels |= {table.find(name) for name in options.text_columns if table.has(name)}
+    table = _in_time_order(_with_times(table, labels, sheet, options))
+    for name in [name for name, column in table.columns.items() if column.type == "timestamp"]:
+        column, note = on_one_clock(table, name, zone)
+        table = table.with_columns({name: column}).noting(note)
+    table = by_tag(table, needed)
 
-    columns = {}
-    for name, text in raw.items():
-        column = typed.get(name) or Column(text)
-        if column.problem:
-            column = replace(column, values=text)
-        columns[name] = replace(column, unit=given_units.get(name) or column.unit or units[name])
-    notes = join_date_and_clock(columns)
-    if skipped:
-        shown = ", ".join(map(str, skipped[:10])) + (" and more" if len(skipped) > 10 else "")
-        notes.append(f"Rows skipped as remarks, totals or repeated headers: {shown}.")
-    return Table(source, columns, rows), notes
+    labels |= {table.find(name) for name in options.text_columns}
+    table = _with_numbers(table, labels, sheet, options)
+    return table.with_units({n: u for n, u in options.units.items() if table.has(n) or not needed})
 
 
-def _padded(entries: list[str], length: int) -> list[str]:
-    return (entries + [""] * length)[:length]
+def _with_lone_column_named(table: Table, needed: Sequence[str]) -> Table:
+    """A balance's log may be one column with no header, which any name must mean."""
+    if len(needed) == 1 and list(table.columns) == ["column 1"] and not table.has(needed[0]):
+        return replace(table, columns={" ".join(needed[0].split()): table.columns["column 1"]})
+    return table
 
 
-def _choose_sheet(
-    sheets: list[Sheet], source: str, options: ReadOptions, needed: Sequence[str]
-) -> tuple[Sheet, Layout]:
-    titles = [sheet.name for sheet in sheets]
-    if options.sheet and any(titles):
-        chosen = matching_columns(options.sheet, titles)
-        if len(chosen) != 1:
-            raise InputError(
-                f"{source} has no sheet {quoted(options.sheet)}, only {listed(titles)}."
-            )
-        sheets = [sheets[titles.index(chosen[0])]]
-    found = []
-    for sheet in sheets:
-        head = list(islice(_filled_rows(sheet.rows, source), _HEAD_ROWS))
-        with suppress(*[InputError] * (len(sheets) > 1)):
-            layout = find_layout(head, options.header_row, source)
-            found.append((replace(sheet, rows=chain(head, sheet.rows)), layout))
-    if not found:
-        raise InputError(f"{source} has no rows of data.")
-
-    def suitability(layout: Layout) -> tuple[bool, bool]:
-        return all(matching_columns(name, layout.names) for name in needed), bool(layout.typed)
-
-    best = max(suitability(layout) for _, layout in found)
-    found = [(sheet, layout) for sheet, layout in found if suitability(layout) == best]
-    if len(found) > 1:
-        raise InputError(
-            f"{source} has tables on the sheets {listed([sheet.name for sheet, _ in found])}. "
-            "Choose one with --sheet."
-        )
-    return found[0]
+def _unread(table: Table, labels: Collection[str]) -> list[str]:
+    return [
+        name
+        for name, column in table.columns.items()
+        if column.type == "text" and not column.problem and name not in labels
+    ]
 
 
-def _filled_rows(rows: Iterator[Row], source: str) -> Iterator[Row]:
-    for number, cells in rows:
-        if any(map(str.strip, cells)):
-            yield number, _within_limit(number, cells, source)
+def _with_times(table: Table, labels: Collection[str], sheet: Sheet, options: ReadOptions) -> Table:
+    names = [name for name in table.columns if name not in labels]
+    columns = dict(table.columns)
+    if options.time_format:
+        columns |= formatted_times(table, names, options.time_format)
+    for name in _unread(replace(table, columns=columns), labels):
+        try:
+            if times := read_times(Cells.of(table, name), options.date_order, columns[name].unit):
+                columns[name] = replace(times, unit=columns[name].unit)
+        except InputError as error:
+            columns[name] = replace(columns[name], problem=str(error))
+    table = serial_times(replace(table, columns=columns), names, from_1904=sheet.from_1904)
+    return join_date_and_clock(table)
 
 
-def _within_limit(number: int, cells: list[str], source: str) -> list[str]:
-    if any(map(str.strip, cells[limits.MAX_COLUMNS :])):
-        raise InputError(f"Row {number} of {source} has over {limits.MAX_COLUMNS:,} columns.")
-    return cells[: limits.MAX_COLUMNS]
+def _in_time_order(table: Table) -> Table:
+    """Orders a folder's files by their first timestamps, whatever their names."""
+    column = next((c for c in table.columns.values() if c.type == "timestamp"), None)
+    if len(table.files) < 2 or column is None:
+        return table
+    starts = np.searchsorted(table.rows, [offset for _, offset in table.files], "right")
+    moments = as_microseconds(column)
+    earliest = np.fmin.reduceat(moments, starts)
+    steps = np.diff(moments)
+    way = -1 if (steps < 0).sum() > (steps > 0).sum() else 1
+    key = np.repeat(way * earliest, np.diff(starts, append=len(moments)))
+    return table.take(np.argsort(key, kind="stable"))
 
 
-def _gather(
-    rows: Iterator[Row], layout: Layout, sheet: Sheet, source: str
-) -> tuple[Integers, list[pa.Array]]:
-    """Turns rows into trimmed text columns a batch at a time, as Python strings are large."""
-    width = len(layout.names)
-    numbers: list[Integers] = []
-    batches: list[pa.Array] = []
-    count = 0
-    while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
-        for number, cells in batch:
-            if len(cells) != width:
-                # In a text file a stray number means that cells have shifted. Words are a remark.
-                if any(is_number(cell.strip()) for cell in cells[width:]) and not sheet.name:
-                    raise InputError(
-                        f"Row {number} of {source} has a value in column {len(cells)}, but the "
-                        f"header has {width} columns. If {quoted(sheet.separator)} also appears "
-                        "inside values, put them in quotes or save with another separator."
-                    )
-                cells[:] = _padded(cells, width)
-        count += len(batch)
-        if count > limits.MAX_ROWS or count * width > limits.MAX_CELLS:
-            raise InputError(
-                f"{source} has over {limits.MAX_ROWS:,} rows or {limits.MAX_CELLS:,} cells."
-            )
-        numbers.append(np.array([number for number, _ in batch]))
-        text = pa.array([cell for _, cells in batch for cell in cells], pa.string())
-        text = pc.utf8_trim(text, " \t\r\n\0\u00a0\u3000")
-        batches.append(pc.if_else(pc.equal(text, ""), None, text))
-    if not count:
-        raise InputError(f"{source} has no rows of data.")
-    columns = [pa.concat_arrays([text[index::width] for text in batches]) for index in range(width)]
-    return np.concatenate(numbers), columns
-
-
-def _typed_columns(
-    columns: dict[str, Cells], units: dict[str, str], sheet: Sheet, options: ReadOptions
-) -> dict[str, Column]:
-    """Returns the columns that are not plain text."""
+def _with_numbers(
+    table: Table, labels: Collection[str], sheet: Sheet, options: ReadOptions
+) -> Table:
     typed: dict[str, Column] = {}
     numeric: dict[str, NumberCells] = {}
-    for name, cells in columns.items():
+    is_export = any(column.type == "timestamp" for column in table.columns.values())
+    for name in _unread(table, labels):
+        cells, column = Cells.of(table, name), table.columns[name]
         try:
             if not cells.present.any():
-                typed[name] = Column(pa.nulls(len(cells.text), pa.float64()))
-            elif times := read_times(cells, options.date_order, units[name]):
-                typed[name] = times
-            elif numbers := NumberCells.recognise(cells):
+                typed[name] = replace(column, values=pa.nulls(len(cells.text), pa.float64()))
+            elif (signs := levels.coded_signs(cells)) is not None:
+                typed[name] = replace(column, values=signs, written=column.values)
+            elif numbers := NumberCells.recognise(cells, any_word_is_a_mark=is_export):
                 numeric[name] = numbers
             elif (matching(cells.text, "(?i)true|false") == cells.present).all():
-                typed[name] = Column(pc.equal(pc.ascii_lower(cells.text), "true"))
+                typed[name] = replace(column, values=pc.equal(pc.ascii_lower(cells.text), "true"))
         except InputError as error:
-            typed[name] = Column(cells.text, problem=str(error))
+            typed[name] = replace(column, problem=str(error))
 
     marks = {numbers.evident_mark for numbers in numeric.values()} - {""}
     shown = marks.pop() if len(marks) == 1 else ""
@@ -183,8 +132,12 @@ def _typed_columns(
     if_points = options.decimal or shown or ("point" if sheet.separator in (",", "") else "")
     if_commas = options.decimal or ("" if sheet.name and shown == "point" else shown)
     for name, numbers in numeric.items():
+        column = table.columns[name]
         try:
-            typed[name] = numbers.typed(if_points, if_commas)
+            values, unit = numbers.typed(if_points, if_commas)
+            typed[name] = replace(
+                column, values=values, unit=unit or column.unit, written=numbers.written
+            )
         except InputError as error:
-            typed[name] = Column(numbers.cells.text, problem=str(error))
-    return typed
+            typed[name] = replace(column, problem=str(error))
+    return table.with_columns(typed)

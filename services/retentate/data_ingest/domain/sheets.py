@@ -1,22 +1,20 @@
-"""A text file or workbook as numbered rows of text cells."""
+"""A text file as numbered rows of text cells."""
 
 import csv
-import datetime
 import io
 import re
-import warnings
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import chardet
 import clevercsv
 
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
-from retentate.data_ingest.domain.options import MAX_ROWS, MAX_WORKBOOK_BYTES, ReadOptions
+from retentate.data_ingest.domain import balances
+from retentate.data_ingest.domain.options import ReadOptions
+from retentate.data_ingest.domain.times import is_moment
 
 Row = tuple[int, list[str]]
 
@@ -26,6 +24,11 @@ _ENCODINGS = (
 )
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 100_000
+_MAX_LINE_LENGTH = 2_000_000
+_STAMPED = re.compile(
+    r"(?i)\[?(?P<time>(?:[\d./-]{6,10}[ t]+)?\d+:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[ap]m)?)\]?"
+    r"(?: *->|:)?[ \t,;|]+(?P<rest>.*)"
+)
 
 
 @dataclass(frozen=True)
@@ -36,46 +39,87 @@ class Sheet:
         name: The sheet's name in a workbook; empty for a text file.
         separator: A text file's separator; empty for a workbook or a single column.
         rows: Can be read once.
+        from_1904: Whether date serials count from 1904, as in old workbooks from a Mac.
     """
 
     name: str
     separator: str
     rows: Iterator[Row]
+    from_1904: bool = False
 
 
-def open_sheets(data: bytes, source: str, options: ReadOptions) -> list[Sheet]:
-    if data.startswith(b"PK\x03\x04"):
-        return _workbook_sheets(data, source, options.sheet)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(
-            f"{source} is an old .xls or a password-protected workbook. Save it as .xlsx or CSV."
-        )
-    text = _decode(data, source, options.encoding)
-    separator = options.delimiter or _separator(text)
-    return [Sheet("", separator, _text_rows(text, separator, source))]
+def text_sheet(data: bytes, source: str, options: ReadOptions) -> Sheet:
+    encoding = options.encoding or _encoding(data)
+    head = "".join(islice(_lines(data, encoding, source), _SAMPLE_LINES))[:_SAMPLE_CHARACTERS]
+    sample = [line.strip(" ") for line in head.splitlines() if line.strip()]
+    lines = _lines(data, encoding, source)
+    if not options.delimiter and (split := _balance_splitter(sample)):
+        return Sheet("", "", enumerate(map(split, lines), 1))
+    separator = options.delimiter or _separator(sample)
+    return Sheet("", separator, _text_rows(lines, separator, source))
 
 
-def _decode(data: bytes, source: str, encoding: str) -> str:
+def _encoding(data: bytes) -> str:
     # Lines of bare digits say nothing of the encoding, and would drown the header that does.
-    telling = (line for line in data.splitlines(True) if not line.isascii() or b"\0" in line)
-    if not encoding:
-        sample = b"".join(islice(telling, _SAMPLE_LINES))
-        encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    telling = re.finditer(rb"(?<![^\r\n])[\x01-\t\v\f\x0e-\x7f]*+[\0\x80-\xff][^\r\n]*\r?\n?", data)
+    sample = b"".join(line[0][:_SAMPLE_CHARACTERS] for line in islice(telling, _SAMPLE_LINES))
+    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+
+
+def _lines(data: bytes, encoding: str, source: str) -> Iterator[str]:
+    """Decodes as it goes, since a file's whole text would take up to four times its size."""
+    file = io.BytesIO(data)
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        text = io.TextIOWrapper(file, encoding, newline="")
+        for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE_LENGTH), ""), 1):
+            if len(line) == _MAX_LINE_LENGTH:
+                raise InputError(
+                    f"Row {number} of {source} has over {_MAX_LINE_LENGTH:,} characters."
+                )
+            yield line if number > 1 else line.removeprefix("\ufeff")
     except LookupError:
         raise InputError(f"--encoding {quoted(encoding)} is not a text encoding.") from None
     except UnicodeError as error:
-        row = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        unread = len(getattr(error, "object", b"")) - getattr(error, "start", 0)
+        row = data.count(b"\n", 0, file.tell() - unread) + 1
         raise InputError(
             f"Row {row} of {source} is not {encoding} text. If the file is a CSV or TSV table, "
             "name its encoding with --encoding."
         ) from None
 
 
-def _separator(text: str) -> str:
-    sample = text[:_SAMPLE_CHARACTERS].splitlines()[:_SAMPLE_LINES]
-    lines = [line.strip(" ") for line in sample if line.strip()]
+def _balance_splitter(sample: list[str]) -> Callable[[str], list[str]] | None:
+    """Splits a terminal's capture of a balance, whose lines hold spaces and commas of their own.
+
+    Each line is a reading, perhaps after a time. Returns None for any other file.
+    """
+    late = [_time_and_rest(line) for line in sample[len(sample) // 2 :]]
+    lines = [rest for _, rest in late if balances.is_line(rest)]
+    # `0,12.5 g` is two cells, and `12,5 g` under a header with a comma may be.
+    if any(re.search(r"\d,\d.*[.,]", rest) for rest in lines) or (
+        any(re.search(r"\d,\d", rest) for rest in lines) and re.search(r"\D,", sample[0])
+    ):
+        return None
+    if 2 * len(lines) <= len(late) or not any(map(balances.is_reading, lines)):
+        return None
+    if not any(time for time, _ in late):
+        return lambda line: [line.strip()]
+    if re.search(r"[,;\t|]", sample[0]) and not _time_and_rest(sample[0])[0]:
+        return None  # it has a header, and the separator of any table
+
+    def split(line: str) -> list[str]:
+        time, rest = _time_and_rest(line)
+        return [time, rest] if time else rest.split(maxsplit=1)
+
+    return split
+
+
+def _time_and_rest(line: str) -> tuple[str, str]:
+    match = _STAMPED.fullmatch(line := line.strip())
+    return (match["time"], match["rest"]) if match and is_moment(match["time"]) else ("", line)
+
+
+def _separator(lines: list[str]) -> str:
     if lines and (declared := re.match(r'"?sep=(.)', lines[0], re.IGNORECASE)):
         return declared[1]
     unquoted = [re.sub(r'"[^"]*"', "x", line) for line in lines]
@@ -93,9 +137,7 @@ def _separator(text: str) -> str:
     return (dialect and dialect.delimiter) or candidates[-1]
 
 
-def _text_rows(text: str, separator: str, source: str) -> Iterator[Row]:
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
-    del text
+def _text_rows(lines: Iterator[str], separator: str, source: str) -> Iterator[Row]:
     # With no separator, the ASCII unit separator keeps each line whole.
     reader = csv.reader(lines, delimiter=separator or "\x1f", skipinitialspace=True, strict=True)
     number = 0
@@ -107,43 +149,3 @@ def _text_rows(text: str, separator: str, source: str) -> Iterator[Row]:
             f"Row {number + 1} of {source} cannot be split into cells ({error}). "
             "Look for a quotation mark that is not closed."
         ) from None
-
-
-def _workbook_sheets(data: bytes, source: str, wanted: str) -> list[Sheet]:
-    import openpyxl
-
-    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise InputError(f"{source} unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GiB.")
-        workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    except InputError:
-        raise
-    except Exception:  # openpyxl lets through whatever its parsers raise
-        raise InputError(f"{source} is not an xlsx workbook, or is damaged.") from None
-    return [
-        Sheet(sheet.title, "", _workbook_rows(sheet, source))
-        for sheet in workbook.worksheets
-        if wanted or sheet.sheet_state == "visible"
-    ]
-
-
-def _workbook_rows(sheet: Any, source: str) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs declare a wrong size
-    number = 0
-    try:
-        for number, values in enumerate(islice(sheet.values, MAX_ROWS), 1):
-            yield number, [_cell_text(value) for value in values]
-    except Exception:
-        raise InputError(f"{source} is damaged after row {number}.") from None
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, float):
-        # A fourth decimal keeps a true 1.234 from ever being read as 1234.
-        return f"{value!r}0" if re.fullmatch(r"-?\d+\.\d{3}", repr(value)) else repr(value)
-    if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(value.total_seconds(), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    return "" if value is None else str(value)

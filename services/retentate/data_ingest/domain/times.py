@@ -10,17 +10,43 @@ import pyarrow.compute as pc
 
 from retentate.core.arrays import Floats
 from retentate.core.names import split_suffix
-from retentate.core.table import Column
-from retentate.data_ingest.domain.cells import Cells, flags, matching
+from retentate.core.table import Column, Table
+from retentate.data_ingest.domain.cells import (
+    DAY_US,
+    Cells,
+    as_microseconds,
+    flags,
+    from_microseconds,
+    matching,
+)
+from retentate.data_ingest.domain.clock_changes import zoned
 from retentate.data_ingest.domain.dates import DATE, days_since_1970
+from retentate.data_ingest.domain.numbers import plain_numbers
 
+TIME_NAME = r"(?i)time|date|stamp|zeit|datum|fecha|hora|heure|tijd|^ts?$|дата|время|时间|時間|時刻|日期|日付"
+# Hours ahead of UTC. CST is America's; China's never changes, so its intervals are right too.
+_ZONE_NAMES = {
+    0: "z utc gmt wet",
+    1: "west bst cet mez",
+    2: "cest mesz eet",
+    3: "eest",
+    9: "jst kst",
+    10: "aest",
+    11: "aedt",
+    -4: "edt",
+    -5: "est cdt",
+    -6: "cst mdt",
+    -7: "mst pdt",
+    -8: "pst",
+}
+_ZONES = {name: hours for hours, names in _ZONE_NAMES.items() for name in names.split()}
 _CLOCK = (
-    r"(?P<first>\d{1,4}):(?P<second>\d{1,2})(?::(?P<third>\d{1,2}))?(?:[.,:](?P<fraction>\d{1,9}))?"
-    r" *(?:(?P<half>[ap])\.? ?m\.?)? *(?P<zone>z|utc|gmt)?"
+    r"(?:(?P<days>\d{1,4})(?: ?d(?:ays?)?,? *|\.))??(?P<first>\d{1,5}):(?P<second>\d{1,2})"
+    r"(?::(?P<third>\d{1,2})(?: (?P<ticks>\d{1,3}))?)?(?:[.,:](?P<fraction>\d{1,9}))?"
+    rf" *(?:(?P<half>[ap])\.? ?m\.?)? *(?P<zone>{'|'.join(_ZONES)})?"
     r"(?:(?P<zone_hours>[-+]\d{1,2}):?(?P<zone_minutes>\d{2})?)?"
 )
 _MOMENT = rf"(?i)^(?P<date>{DATE})?(?:[t_,]| -)? *(?:{_CLOCK})?$"
-_DAY_US = 86_400e6
 
 
 def is_moment(cell: str) -> bool:
@@ -32,9 +58,8 @@ def read_times(cells: Cells, date_order: str, unit: str) -> Column | None:
 
     `unit` may be `hh:mm` or `mm:ss`, to settle what 05:30 means.
     """
-    present = cells.text.drop_null()
-    sample = present.take(np.linspace(0, len(present) - 1, min(len(present), 101)).astype(int))
-    if 2 * sum(map(is_moment, sample.to_pylist())) <= len(sample):
+    sample = cells.sample()
+    if 2 * sum(map(is_moment, sample)) <= len(sample):
         return None
     with suppress(pa.ArrowInvalid):  # plain ISO 8601, which Arrow reads far faster
         return Column(pc.cast(cells.text, pa.timestamp("us")))
@@ -50,6 +75,8 @@ def read_times(cells: Cells, date_order: str, unit: str) -> Column | None:
         what = "date" if has_dates else "time"
         raise cells.fault(unreadable, f"which is not a {what} like those in the other rows.")
 
+    if has_dates and (counted_days := flags(part("days").is_valid())).any():
+        raise cells.fault(counted_days, "which is not a time of day.")
     first, second, third = (_numbers(part(name)) for name in ("first", "second", "third"))
     fraction = pc.binary_join_element_wise("0.", part("fraction").cast(pa.string()), "")
     two_fields = timed & np.isnan(third)
@@ -64,24 +91,29 @@ def read_times(cells: Cells, date_order: str, unit: str) -> Column | None:
         raise cells.fault(impossible, "which is not a time of day.")
     hours = np.where(twelve_hour, first % 12 + 12 * afternoon, first)
     seconds = hours * 3600 + second * 60 + np.nan_to_num(third) + np.nan_to_num(_numbers(fraction))
+    # After a space comes a count of hundredths or thousandths, which may lack its leading zeros.
+    if digits := pc.max(pc.binary_length(part("ticks"))).as_py():
+        seconds += np.nan_to_num(_numbers(part("ticks"))) / 10**digits
     if not has_dates:
-        return Column(_microseconds(seconds * 1e6, pa.duration("us")))
+        seconds += np.nan_to_num(_numbers(part("days"))) * 86_400
+        return Column(from_microseconds(seconds * 1e6, "clock"))
 
-    wall_us = days_since_1970(cells, part("date"), date_order) * _DAY_US
+    wall_us = days_since_1970(cells, part("date"), date_order) * DAY_US
     wall_us += np.round(np.nan_to_num(seconds) * 1e6)
-    zoned = flags(part("zone").is_valid()) | flags(part("zone_hours").is_valid())
-    if not zoned.any():
-        return Column(_microseconds(wall_us, pa.timestamp("us")))
-    if (unzoned := cells.present & ~zoned).any():
+    has_zone = flags(part("zone").is_valid()) | flags(part("zone_hours").is_valid())
+    if not has_zone.any():
+        return Column(from_microseconds(wall_us, "timestamp"))
+    if not cells.mostly(has_zone):
+        raise cells.fault(has_zone, "which has a time zone, though other rows have none.")
+    if (unzoned := cells.present & ~has_zone).any():
         raise cells.fault(unzoned, "which has no time zone, though other rows have one.")
+    named = pc.index_in(pc.ascii_lower(part("zone")), pa.array(list(_ZONES))).fill_null(0)
     zone_hours = np.nan_to_num(_numbers(pc.utf8_ltrim(part("zone_hours"), "+")))
-    zone_minutes = np.nan_to_num(_numbers(part("zone_minutes")))
-    offset_min = zone_hours * 60 + np.copysign(zone_minutes, zone_hours)
+    offset_min = 60 * (zone_hours + np.array(list(_ZONES.values()))[named.to_numpy()])
+    offset_min += np.copysign(np.nan_to_num(_numbers(part("zone_minutes"))), zone_hours)
     if (impossible := np.abs(offset_min) > 14 * 60).any():
         raise cells.fault(impossible, "whose time zone does not exist.")
-    home = int(offset_min[zoned.argmax()])
-    zone = f"{'-' if home < 0 else '+'}{abs(home) // 60:02d}:{abs(home) % 60:02d}"
-    return Column(_microseconds(wall_us - offset_min * 60e6, pa.timestamp("us", zone)))
+    return zoned(wall_us - offset_min * 60e6, offset_min)
 
 
 def _means_minutes(
@@ -107,9 +139,9 @@ def _means_minutes(
     return False
 
 
-def join_date_and_clock(columns: dict[str, Column]) -> list[str]:
-    """Makes a date column and its clock column both hold full timestamps, and returns notes."""
-    names, notes = list(columns), []
+def join_date_and_clock(table: Table) -> Table:
+    """Makes a date column and its clock column both hold full timestamps."""
+    columns, names, notes = dict(table.columns), list(table.columns), []
     clocks = [name for name in names if columns[name].type == "clock"]
     for position, name in enumerate(names):
         date = columns[name]
@@ -120,39 +152,30 @@ def join_date_and_clock(columns: dict[str, Column]) -> list[str]:
             continue
         if "--date-order" in date.problem:
             columns[clock] = replace(columns[clock], problem=date.problem)
-        if date.type != "timestamp" or np.nansum(_as_microseconds(date) % _DAY_US):
+        if date.type != "timestamp" or np.nansum(as_microseconds(date) % DAY_US):
             continue
-        clock_us = _as_microseconds(columns[clock])
-        if np.nanmax(clock_us) > _DAY_US:
+        clock_us = as_microseconds(columns[clock])
+        if np.nanmax(clock_us) > DAY_US:
             continue
         # People write the date once, and forget to change it at midnight.
-        day_us = _as_microseconds(Column(pc.fill_null_forward(date.values)))
+        day_us = as_microseconds(Column(pc.fill_null_forward(date.values)))
         same_day = np.diff(day_us, prepend=np.nan) == 0
-        midnights = np.cumsum(same_day & (np.diff(clock_us, prepend=np.nan) < -0.9 * _DAY_US))
+        midnights = np.cumsum(same_day & (np.diff(clock_us, prepend=np.nan) < -0.9 * DAY_US))
         midnights -= np.maximum.accumulate(np.where(same_day, 0, midnights))
-        total_us = day_us + midnights * _DAY_US + clock_us
+        total_us = day_us + midnights * DAY_US + clock_us
         joined = [name, clock]
         for other in names:
-            if re.fullmatch(r"(?i)milli_?sec(ond)?s?|millitm", other):
-                total_us += np.nan_to_num(_as_microseconds(columns[other])) * 1e3
+            is_milliseconds = re.fullmatch(r"(?i)milli_?sec(ond)?s?|millitm", other)
+            if is_milliseconds and (milliseconds := plain_numbers(table, other)) is not None:
+                total_us += np.nan_to_num(milliseconds) * 1e3
                 joined.append(other)
-        columns[name] = columns[clock] = Column(_microseconds(total_us, date.values.type))
+        columns[name] = columns[clock] = Column(
+            from_microseconds(total_us, "timestamp", date.values.type.tz)
+        )
         clocks.remove(clock)
         notes.append(f"{' and '.join(joined)} were joined; the first two both hold the timestamp.")
-    return notes
+    return replace(table, columns=columns, notes=[*table.notes, *notes])
 
 
 def _numbers(text: pa.Array) -> Floats:
     return np.asarray(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
-
-
-def _microseconds(values_us: Floats, type_: pa.DataType) -> pa.Array:
-    whole = np.round(np.nan_to_num(values_us)).astype(np.int64)
-    return pa.array(whole, type_, mask=np.isnan(values_us))
-
-
-def _as_microseconds(column: Column) -> Floats:
-    if column.type == "text":
-        return np.zeros(len(column.values))
-    whole = column.values if column.type == "number" else column.values.cast(pa.int64())
-    return np.array(whole.to_numpy(zero_copy_only=False), dtype=float)

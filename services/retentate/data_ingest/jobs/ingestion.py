@@ -52,7 +52,7 @@ def ingest_batch(request: BatchIngestion, job: Job) -> Outcome:
     for sheet in (file for file in usable.values() if role_of(file.path) == "sheet"):
         data = _content(sheet, job)
         bulk[f"originals/{sheet.path}"] = job.repository.put_blob(data)
-        table, _ = read_table(data, sheet.path, options_from(header.options, ReadOptions))
+        table = read_table(data, sheet.path, options_from(header.options, ReadOptions))
         batch = with_sheet(batch, table, posixpath.dirname(sheet.path))
     return _outcome(batch, bulk, header, job)
 

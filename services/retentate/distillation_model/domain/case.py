@@ -48,7 +48,7 @@ class Component(_Strict):
     molar_mass_kg_mol: Annotated[float, _in("kg/mol")] = Field(alias="molar_mass", gt=0.001, lt=100)
     product: bool = False
     antoine: tuple[float, float, float] | None = None
-    vapour_pressure_pa: Annotated[float, _in("Pa"), Field(gt=0)] | None = Field(
+    vapour_pressure_pa: Annotated[float, _in("Pa(a)"), Field(gt=0)] | None = Field(
         None, alias="vapour_pressure"
     )
     at_degc: Celsius | None = Field(None, alias="at")
@@ -82,7 +82,7 @@ class Component(_Strict):
 
 class Stage(_Strict):
     range_degc: tuple[Celsius, Celsius] = Field(alias="temperature_range")
-    pressure_pa: Annotated[float, _in("Pa")] = Field(alias="pressure", ge=0, le=1e4)
+    pressure_pa: Annotated[float, _in("Pa(a)")] = Field(alias="pressure", ge=0, le=1e4)
     area_m2: Annotated[float, _in("m2")] = Field(alias="area", gt=0)
     gap_m: Annotated[float, _in("m")] = Field(0.02, alias="gap", gt=0)
     efficiency: float = Field(1.0, gt=0, le=1)

@@ -128,6 +128,8 @@ def _answers(
         last_min, last_lmh = measured["time_min"][-1:], measured["flux_lmh"][-1]
         # At the fitted flux, which is steadier than the last reading.
         total = measured["resistance_per_m"][-1] * last_lmh / model.curve.flux_at(last_min)[0][0]
+        if np.isnan(total):
+            raise InputError("Resistances need the pressure and temperature at the end of the run.")
         answers["resistances"] = transport.split_resistance(
             total, questions.clean_permeability, questions.rinsed_permeability
         )
@@ -149,9 +151,12 @@ def _cautions(run: Run, series: FluxSeries) -> list[str]:
                 f"The pressure moves from {low:.3g} to {high:.3g} bar, and the laws assume that "
                 "it is constant."
             )
-    if temperature_c is not None and np.ptp(temperature_c) > _STEADY_TEMPERATURE_C:
+    if (
+        temperature_c is not None
+        and (span_c := np.nanmax(temperature_c) - np.nanmin(temperature_c)) > _STEADY_TEMPERATURE_C
+    ):
         cautions.append(
-            f"The temperature moves by {np.ptp(temperature_c):.1f} °C. The fit is to flux as "
+            f"The temperature moves by {span_c:.1f} °C. The fit is to flux as "
             "measured, so it includes the change in viscosity."
         )
     left_out = series.left_out()

@@ -8,7 +8,6 @@ from scipy.special import stdtrit
 from retentate.core import water
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
-from retentate.core.names import quoted
 from retentate.core.table import Table
 from retentate.core.units import convertible
 from retentate.flux_model.domain.mechanism import Estimate
@@ -44,18 +43,18 @@ def listed_steps(run: Run, steps: Table) -> dict[str, Floats]:
         for name, column in steps.columns.items()
         if column.type in ("timestamp", "clock") or convertible(column.unit, "min")
     ]
-    if not steps.has(run.options.time) and len(times) != 1:
+    if not (named := run.options.time and steps.has(run.options.time)) and len(times) != 1:
         raise InputError(
             f"{steps.source} needs one column with the time at which each step starts. "
-            f"Name it {quoted(run.options.time)}, like the log's."
+            "Name it like the log's."
         )
-    starts = Timeline.of(steps, run.options.time if steps.has(run.options.time) else times[0])
+    starts = Timeline.of(steps, run.options.time if named else times[0])
     start_min = starts.minutes
     if starts.kind == "clock" and run.timeline.kind != "number":
         start_min = np.array([run.timeline.on_clock(moment) for moment in start_min])
     elif starts.kind != run.timeline.kind:
         raise InputError(f"{steps.source} and {run.table.source} must give time in the same way.")
-    start_min, pressure_bar = start_min - run.origin_min, steps.numbers(pressure, "bar")
+    start_min, pressure_bar = start_min - run.origin_min, steps.numbers(pressure, "bar(g)")
     window_min = run.window_min or DEFAULT_WINDOW_MIN
     flux_lmh = np.array([_mean_flux(run, start, window_min) for start in start_min])
     if (unusable := ~(flux_lmh > 0) | ~(pressure_bar > 0)).any():
@@ -88,14 +87,14 @@ def logged_steps(run: Run) -> dict[str, Floats]:
         start_min, end_min, flux_lmh = windows.start_min, windows.end_min, 60 * windows.rate_per_min
     early, middle, late = (
         run.condition(
-            run.options.pressure, "bar", "--pressure", start_min + share * (end_min - start_min)
+            run.options.pressure, "bar(g)", "--pressure", start_min + share * (end_min - start_min)
         )
         for share in (0.1, 0.5, 0.9)
     )
     # A window in which the pressure changed belongs to neither step.
     change = np.abs(late - early)
-    steady = change <= 0.01 * middle + 6 * np.median(change)
-    usable = np.flatnonzero(steady & (flux_lmh > 0) & (middle > 0.02 * middle.max()))
+    steady = change <= 0.01 * middle + 6 * np.nanmedian(change)
+    usable = np.flatnonzero(steady & (flux_lmh > 0) & (middle > 0.02 * np.nanmax(middle)))
     steps = [usable[rows] for rows in find_plateaus(middle[usable])]
     return {
         "time_min": np.array([start_min[rows[0]] for rows in steps]),
@@ -119,6 +118,8 @@ def fit_permeability(run: Run, steps: dict[str, Floats]) -> Permeability:
         return Estimate(rise, rise - margin, rise + margin)
 
     temperature_c = run.temperature_c(steps["time_min"])
+    if temperature_c is not None and np.isnan(temperature_c).any():
+        raise InputError("--temperature has no reading near the time of some steps.")
     at_20c = None if temperature_c is None else slope(flux_lmh * water.factor_to_20c(temperature_c))
     measured = slope(flux_lmh)
     if measured.value <= 0:

@@ -29,19 +29,18 @@ def spells(log: PressureLog, kinds: Flags | Integers) -> tuple[Integers, Integer
     return starts, np.r_[starts[1:], len(kinds)]
 
 
-def find_states(log: PressureLog, status: Encoded | None = None, filtering: str = "") -> Integers:
-    """Infers each reading's state from flux and pressure, and from `status` as far as it tells."""
+def find_states(log: PressureLog, filtering: str = "") -> Integers:
+    """Infers each reading's state from flux and pressure, and from the status as far as it tells."""
     level = usual_flux(log.flux)
     flowing = log.flux > _FLOWING_SHARE * level
     working_tmp = float(np.median(log.tmp[flowing]))
-    codes = None if status is None else status.values[log.rows]
-    if status is None or codes is None:
+    if (status := log.status) is None:
         # Many flow meters read a backwash as positive, but the pressure then turns or falls away.
         idle_tmp = float(np.median(log.tmp[~flowing])) if (~flowing).any() else 0.0
         base = float(np.clip(idle_tmp, -working_tmp, working_tmp / 2))
         is_filtering = flowing & (log.tmp > base + _FLOWING_SHARE * (working_tmp - base))
     else:
-        is_filtering = np.isin(codes, _filtering_levels(status, codes, flowing, filtering))
+        is_filtering = np.isin(status.values, _filtering_levels(status, flowing, filtering))
     reversed_flow = (log.flux < -_FLOWING_SHARE * level) | (log.tmp < -_FLOWING_SHARE * working_tmp)
     states = np.where(
         is_filtering, FILTRATION, np.where(reversed_flow | flowing, BACKWASH, RELAXATION)
@@ -58,13 +57,14 @@ def find_states(log: PressureLog, status: Encoded | None = None, filtering: str 
             named = [
                 n for n, label in enumerate(status.levels) if label.casefold().startswith(words)
             ]
-            states[np.isin(status.values[log.rows], named) & ~is_filtering] = state
+            states[np.isin(status.values, named) & ~is_filtering] = state
     return states
 
 
-def _filtering_levels(status: Encoded, codes: Floats, flowing: Flags, named: str) -> list[int]:
+def _filtering_levels(status: Encoded, flowing: Flags, named: str) -> list[int]:
     if named:
         return [int(status.numbers_of([named])[0])]
+    codes = status.values
     present = np.unique(codes[np.isfinite(codes)]).astype(int).tolist()
     levels = [
         level

@@ -1,15 +1,22 @@
 """A log of flux and transmembrane pressure, for plant analysis and step tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from retentate.core import units, water
 from retentate.core.arrays import Floats, Integers
+from retentate.core.encoding import MAX_LEVELS, Encoded, encode_levels
 from retentate.core.errors import InputError
+from retentate.core.marks import recorded
 from retentate.core.names import quoted
 from retentate.core.table import Table
+from retentate.flux_model.domain.logs.alignment import Tag, on_rows_of, pacing_tag, shares_rows
+from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns_among, with_clock
 from retentate.flux_model.domain.timeline import Timeline, in_time_order
+
+# A plant's water warms and cools slowly, so its thermometer may drop out for this long.
+_TEMPERATURE_GAP_MIN = 12 * 60.0
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,7 @@ class PressureOptions:
     """The text fields of the PressureLog message, where each is explained."""
 
     time: str = ""
+    interval: str = ""
     flux: str = ""
     pressure: str = ""
     temperature: str = ""
@@ -33,7 +41,8 @@ class PressureLog:
         time_min: From the first reading; row numbers if there is no time column.
         flux, tmp: In LMH and bar where their units are known, and otherwise as logged.
         to_20c: Multiplies a permeability to give it at 20 °C; 1 with no temperature.
-        rows: Each reading's position in the table.
+        table: The log, less what was set aside.
+        status: What the plant's record says that it was doing, if it has one.
         suction: Whether the pressure was logged as negative.
     """
 
@@ -43,37 +52,55 @@ class PressureLog:
     to_20c: Floats
     flux_unit: str
     tmp_unit: str
-    rows: Integers
     time_zero: str
+    table: Table
+    status: Encoded | None = None
     suction: bool = False
 
 
-def pressure_log(table: Table, options: PressureOptions) -> PressureLog:
+def pressure_log(table: Table, options: PressureOptions, status: str = "") -> PressureLog:
     if not options.flux or not options.pressure:
         raise InputError("Name the columns of flux and pressure with --flux and --pressure.")
-    flux_unit = table.column(options.flux).unit
-    flux = table.numbers(options.flux)
-    if options.area and not units.convertible(flux_unit, "LMH"):
-        area_m2 = units.positive_quantity(options.area, "m2", "--area")
-        flux, flux_unit = table.numbers(options.flux, "L/h") / area_m2, "LMH"
-    elif units.convertible(flux_unit, "LMH"):
-        flux, flux_unit = table.numbers(options.flux, "LMH"), "LMH"
+    table, time = with_clock(table, options.time, options.interval)
+    names = [table.find(options.flux), table.find(options.pressure)]
+    used = [*names, *columns_among(table, [options.temperature])]
+    table = as_gauge(cleaned(table, time, used, options.temperature), options.pressure)
+    flux, flux_unit = _flux(table, options)
     tmp_unit = "bar" if table.column(options.pressure).unit else ""
-    tmp = table.numbers(options.pressure, tmp_unit or None)
+    tmp = table.numbers(options.pressure, "bar(g)" if tmp_unit else None)
 
-    timeline = Timeline.of(table, options.time) if options.time else None
+    timeline = Timeline.of(table, time) if time else None
     minutes = timeline.minutes if timeline else np.arange(float(len(flux)))
-    usable = np.isfinite(flux + tmp + minutes)
-    if timeline and usable.any():
+    wanted = np.isfinite(minutes)
+    if timeline and wanted.any():
         start = timeline.locate(options.start, "--from") if options.start else None
         end = timeline.locate(options.until, "--until", start) if options.until else np.inf
-        usable &= (minutes >= (-np.inf if start is None else start)) & (minutes <= end)
-    if usable.sum() < 3 or not (flux[usable] > 0).any():
+        wanted &= (minutes >= (-np.inf if start is None else start)) & (minutes <= end)
+    tags = [Tag.of(table, name, minutes, v) for name, v in zip(names, (flux, tmp), strict=True)]
+    # Each tag is checked in the file's order, before reading one at the other's times hides it.
+    for name, values in zip(names, (flux, tmp), strict=True):
+        in_time_order(table, minutes, np.flatnonzero(wanted & np.isfinite(values)), [name, *used])
+    base = pacing_tag(tags) if timeline else tags[0]
+    if timeline and not (shares_rows(*tags) and shares_rows(*tags[::-1])):
+        flux, tmp = (on_rows_of(base, tag, len(minutes)) for tag in tags)
+        slower, other = names if base is tags[0] else names[::-1]
+        table = table.noting(f"{quoted(other)} was read at the times of {quoted(slower)}.")
+    celsius = _temperature_c(table, options.temperature, minutes)
+
+    rows = base.rows[wanted[base.rows]]
+    own = names[base is tags[1]]
+    marked = np.any([table.columns[name].marked for name in names], axis=0)
+    for values, lack in ((flux + tmp, "flux or pressure"), (celsius, "temperature")):
+        lacking = np.isin(np.arange(len(minutes)), rows) & np.isnan(values)
+        table = recorded(table, own, lacking & ~marked, f"with no {lack} near their time")
+        rows = rows[~lacking[rows]]
+    if len(rows) < 3 or not (flux[rows] > 0).any():
         raise InputError(
             f"{table.source} needs three rows with a pressure, some with positive flux."
         )
-    rows = in_time_order(table, minutes, np.flatnonzero(usable))
-    rows = rows[np.r_[True, np.diff(minutes[rows]) > 0]]
+    repeats = np.isin(np.arange(len(minutes)), rows[1:][np.diff(minutes[rows]) == 0])
+    table = recorded(table, own, repeats, "at the same time as the one before")
+    rows = rows[~repeats[rows]]
     flux, tmp = flux[rows], tmp[rows]
     # The noise of an idle meter would otherwise pass for filtration.
     if flux.sum() < 0 and (flux < 0).sum() > (flux > 0).sum():
@@ -81,32 +108,54 @@ def pressure_log(table: Table, options: PressureOptions) -> PressureLog:
             f"{table.describe(options.flux)} is mostly negative. Flux must be positive during "
             "filtration, and empty where it is missing."
         )
-    if suction := bool(np.average(tmp, weights=np.maximum(flux, 0)) < 0):
+    if suction := bool(np.average(np.sign(tmp), weights=np.maximum(flux, 0)) < 0):
         tmp = -tmp
     return PressureLog(
         minutes[rows] - minutes[rows[0]],
         flux,
         tmp,
-        water.factor_to_20c(_temperature_c(table, options.temperature, rows)),
+        water.factor_to_20c(celsius[rows]),
         flux_unit,
         tmp_unit,
-        rows,
         timeline.describe(minutes[rows[0]]) if timeline else "",
+        table,
+        _status(table, status, minutes, base, rows) if status else None,
         suction,
     )
 
 
-def _temperature_c(table: Table, text: str, rows: Integers) -> Floats:
+def _flux(table: Table, options: PressureOptions) -> tuple[Floats, str]:
+    unit = table.column(options.flux).unit
+    if units.convertible(unit, "LMH"):
+        return table.numbers(options.flux, "LMH"), "LMH"
+    if not options.area:
+        return table.numbers(options.flux), unit
+    area_m2 = units.positive_quantity(options.area, "m2", "--area")
+    if units.convertible(unit, "kg/h"):  # plants meter water in tonnes
+        flow_l_h = table.numbers(options.flux, "kg/h") * 1000 / water.density_kg_m3(20.0)
+        return flow_l_h / area_m2, "LMH"
+    return table.numbers(options.flux, "L/h") / area_m2, "LMH"
+
+
+def _temperature_c(table: Table, text: str, minutes: Floats) -> Floats:
     if not text:
-        return np.full(len(rows), 20.0)
+        return np.full(len(minutes), 20.0)
     if table.has(text) or not units.is_quantity(text):
-        values = table.numbers(text, "degC")[rows]
+        tag = Tag.of(table, text, minutes, table.numbers(text, "degC"))
+        values = tag.smoothly_at(minutes, _TEMPERATURE_GAP_MIN)
     else:
-        values = np.full(len(rows), units.quantity(text, "degC", "--temperature"))
-    # A sensor that drops out reads nonsense for a while.
-    sound = np.flatnonzero((values > 0) & (values < 100))
-    if len(sound) < len(values) / 2 and len(sound) < np.isfinite(values).sum() / 2 + 1:
+        values = np.full(len(minutes), units.quantity(text, "degC", "--temperature"))
+    if np.isnan(values).all() or ((values <= 0) | (values >= 100)).any():
         raise InputError(
-            f"--temperature {quoted(text)} is mostly outside 0 to 100 °C. Check its unit."
+            f"--temperature {quoted(text)} is mostly empty or outside 0 to 100 °C. Check its unit."
         )
-    return np.interp(np.arange(len(values)), sound, values[sound])
+    return values
+
+
+def _status(table: Table, name: str, minutes: Floats, base: Tag, rows: Integers) -> Encoded:
+    status = encode_levels(table, name, MAX_LEVELS)
+    values = status.values
+    # With a single label, an empty cell is the other state. With more, it is no change.
+    if len(status.levels) > 1:
+        values = on_rows_of(base, Tag.of(table, name, minutes, values), len(values), is_state=True)
+    return replace(status, values=values[rows])

@@ -1,6 +1,8 @@
 """A filtration run, from a table and what the user says about it."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,11 +11,21 @@ from retentate.core.arrays import Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.table import Table
-from retentate.flux_model.domain.screening import flow_level
+from retentate.core.wording import figure
+from retentate.flux_model.domain.logs.alignment import Tag, longest_step_min
+from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns_among, with_clock
 from retentate.flux_model.domain.series import FluxSeries, series_from_flux, series_from_volume
 from retentate.flux_model.domain.timeline import Timeline, in_time_order
+from retentate.flux_model.domain.windows import window_rates
 
 MIN_VALUES = 5
+# From the tightest membrane at a low pressure to an open sieve.
+_POSSIBLE_LMH = (1e-4, 1e8)
+# A gap in a condition, such as the pressure, is long from this share of the run.
+_BRIDGED_SHARE = 0.1
+_OWN_ROWS_SHARE = 0.5
+_FEED_NAME = r"(?i)feed|reserv|retent|tank|supply|zulauf|vorlage"
+_PERMEATE_NAME = r"(?i)perm|filtrat|collect|product"
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,7 @@ class LogOptions:
     """The text fields of the PermeateLog message, where each is explained."""
 
     time: str = ""
+    interval: str = ""
     flux: str = ""
     mass: str = ""
     volume: str = ""
@@ -37,18 +50,26 @@ class Run:
     """The chosen stretch of a log, in time order.
 
     Attributes:
+        table: The log, less what was set aside.
         time_min: From `origin_min` on the timeline. Distinct and rising.
         readings: Flux in LMH, or cumulative permeate in L/m² if `cumulative`.
         blank_rows: The file's rows that were left out for lack of a time or a reading.
     """
 
-    def __init__(self, table: Table, options: LogOptions) -> None:
-        self.table, self.options = table, options
+    def __init__(self, table: Table, options: LogOptions, conditions: Sequence[str] = ()) -> None:
+        """`conditions` are further quantities or columns that `condition` will be asked for."""
+        options = _with_lone_reading(table, options)
+        table, time = with_clock(table, options.time, options.interval)
         column = options.flux or options.mass or options.volume
-        if not options.time or not column:
+        if not time or not column:
             raise InputError(
-                "Name the time column with --time, and one of --flux, --mass, --volume."
+                "Name the time column with --time, or give --interval. Name the readings with one "
+                "of --flux, --mass and --volume."
             )
+        others = columns_among(table, [options.pressure, options.temperature, *conditions])
+        self._used = [table.find(column), *others]
+        table = as_gauge(cleaned(table, time, self._used, options.temperature), options.pressure)
+        self.table, self.options = table, options
         self.cumulative = not options.flux
         self.area_m2 = (
             units.positive_quantity(options.area, "m2", "--area") if options.area else None
@@ -56,31 +77,32 @@ class Run:
         self.window_min = (
             units.positive_quantity(options.window, "min", "--window") if options.window else None
         )
-        self.timeline = Timeline.of(table, options.time)
+        self.timeline = Timeline.of(table, time)
         self._rows = self._select(np.isfinite(table.numbers(column)))
         self._row_time_min = self.timeline.minutes[self._rows] - self.origin_min
         self.time_min, self.readings = self._distinct(self._permeate(column))
+        if self.cumulative and _falls(self.time_min, self.readings):
+            self._take_as_feed(self._used[0])
 
     def series(self) -> FluxSeries:
-        if not self.cumulative:
-            series = series_from_flux(self.time_min, self.readings)
-        else:
+        if self.cumulative:
             series = series_from_volume(self.time_min, self.readings, self.window_min)
-            rates = np.nan_to_num(series.flux_lmh)
-            if (
-                len(rates)
-                and np.quantile(rates, 0.8) < 0
-                and flow_level(-rates) > flow_level(rates)
-            ):
-                raise InputError(
-                    f"{self.table.describe(self.options.mass or self.options.volume)} falls. "
-                    "It should be the permeate collected so far."
-                )
+        else:
+            series = series_from_flux(self.time_min, self.readings)
         if series.kept.sum() < MIN_VALUES:
             raise InputError(
                 f"{self.table.source} gives only {series.kept.sum()} usable flux values, and a "
                 f"fit needs {MIN_VALUES}. Check that permeate flows between --from and --until"
                 + (", or shorten --window." if self.cumulative else ".")
+            )
+        if (
+            not _POSSIBLE_LMH[0]
+            < (usual := np.median(series.flux_lmh[series.kept]))
+            < _POSSIBLE_LMH[1]
+        ):
+            raise InputError(
+                f"{self.table.describe(self._used[0])} gives a flux of {usual:.2g} LMH, which no "
+                "membrane has. Check its unit, the time's and --area."
             )
         return series
 
@@ -91,11 +113,19 @@ class Run:
                 units.quantity(text, unit, what) if unit else units.split_quantity(text, what)[0]
             )
             return np.full(len(at_min), value)
-        values = self.table.numbers(text, unit)[self._rows]
-        known = np.isfinite(values)
-        if not known.any():
+        time_min = self.timeline.minutes - self.origin_min
+        tag = Tag.of(self.table, text, time_min, self.table.numbers(text, unit))
+        # Readings from before or after the chosen stretch may be of other conditions.
+        near = (tag.time_min >= -1e-7) & (tag.time_min <= self._row_time_min[-1] + 1e-7)
+        tag = Tag(tag.rows[near], tag.time_min[near], tag.values[near])
+        values = tag.smoothly_at(at_min, _BRIDGED_SHARE * self._row_time_min[-1])
+        if len(values) and np.isnan(values).all():
             raise InputError(f"{self.table.describe(text)} is empty during the run.")
-        return np.interp(at_min, self._row_time_min[known], values[known])
+        if np.isnan(values).any():
+            self.table = self.table.noting(
+                f"{quoted(self.table.find(text))} has a long gap, in which nothing was worked out from it."
+            )
+        return values
 
     def is_column(self, text: str) -> bool:
         return self.table.has(text) or not units.is_quantity(text)
@@ -104,18 +134,18 @@ class Run:
         if not self.options.temperature:
             return None
         values = self.condition(self.options.temperature, "degC", "--temperature", at_min)
-        if not (values.min() >= 0 and values.max() <= 100):
+        if ((values < 0) | (values > 100)).any():
             raise InputError(
                 f"--temperature {quoted(self.options.temperature)} gives "
-                f"{values[np.abs(values - 50).argmax()]:.4g} °C, but water is liquid from 0 to 100."
+                f"{values[np.nanargmax(np.abs(values - 50))]:.4g} °C, but water is liquid from 0 to 100."
             )
         return values
 
     def pressure_bar(self, at_min: Floats) -> Floats | None:
         if not self.options.pressure:
             return None
-        values = self.condition(self.options.pressure, "bar", "--pressure", at_min)
-        if np.median(values) <= 0:
+        values = self.condition(self.options.pressure, "bar(g)", "--pressure", at_min)
+        if np.nanmedian(values) <= 0:
             raise InputError(
                 f"--pressure {quoted(self.options.pressure)} must be positive. Give a suction "
                 "pressure without its sign."
@@ -132,16 +162,47 @@ class Run:
         self.origin_min = float(first) if start is None else start
         end = self.timeline.locate(options.until, "--until", start) if options.until else last
         inside = (minutes >= self.origin_min - 1e-7) & (minutes <= end + 1e-7)
-        self.blank_rows: list[int] = self.table.rows[
-            ~complete & (inside | np.isnan(minutes) | (start is None and minutes < first))
-        ].tolist()
+        blank = ~complete & (inside | np.isnan(minutes) | (start is None and minutes < first))
+        blank &= ~self.table.columns[self._used[0]].marked
+        # So many are other tags' rows, and nothing is missing.
+        blank &= (
+            blank.sum() < _OWN_ROWS_SHARE * (complete & inside).sum() or len(self.table.columns) < 3
+        )
+        self.blank_rows = [self.table.locate(index)[1] for index in np.flatnonzero(blank)]
         rows = np.flatnonzero(complete & inside)
         if len(np.unique(minutes[rows])) < 2:
             raise InputError(
                 f"{self.table.source} has fewer than two times in the chosen stretch. It runs from "
                 f"{self.timeline.describe(first)} to {self.timeline.describe(last)}."
             )
-        return in_time_order(self.table, minutes, rows)
+        rows = in_time_order(self.table, minutes, rows, self._used)
+        self._require_one_run(rows)
+        return rows
+
+    def _require_one_run(self, rows: Integers) -> None:
+        """A folder's files are one run only if each starts where the last one stopped."""
+        minutes = self.timeline.minutes[rows]
+        longest_min = max(longest_step_min(minutes), _BRIDGED_SHARE * np.ptp(minutes) / 2)
+        for gap in np.flatnonzero(np.diff(minutes) > longest_min) if self.table.files else ():
+            earlier, later = (self.table.locate(row)[0] for row in rows[gap : gap + 2])
+            if earlier != later:
+                raise InputError(
+                    f"{later} starts {figure(minutes[gap + 1] - minutes[gap])} min after {earlier} "
+                    "ends, so they are not one run. Give one of them."
+                )
+
+    def _take_as_feed(self, name: str) -> None:
+        """What a feed loses is permeate. But amounts that were each collected apart fall too."""
+        is_feed = re.search(_FEED_NAME, name) or np.median(self.readings) < 0
+        if not is_feed and (re.search(_PERMEATE_NAME, name) or not _falls_steadily(self.readings)):
+            raise InputError(
+                f"{self.table.describe(name)} falls. It should be the permeate collected so far. "
+                "If it is the feed that is left, put `feed` in its name."
+            )
+        self.readings = self.readings[0] - self.readings
+        self.table = self.table.noting(
+            f"{quoted(name)} falls, so it was taken as the feed, and its loss as the permeate."
+        )
 
     def _permeate(self, column: str) -> Floats:
         given = self.table.column(column).unit
@@ -166,7 +227,7 @@ class Run:
         if self.options.density:
             return units.positive_quantity(self.options.density, "kg/L", "--density")
         temperature_c = self.temperature_c(self._row_time_min)
-        typical_c = 20.0 if temperature_c is None else float(np.median(temperature_c))
+        typical_c = 20.0 if temperature_c is None else float(np.nanmedian(temperature_c))
         return water.density_kg_m3(typical_c) / 1000
 
     def _distinct(self, values: Floats) -> tuple[Floats, Floats]:
@@ -177,3 +238,30 @@ class Run:
         if self.cumulative:  # the middle one, since a mean would smear a spike or an emptying
             return distinct, values[np.cumsum(counts) - 1 - counts // 2]
         return distinct, np.bincount(group, values) / counts
+
+
+def _with_lone_reading(table: Table, options: LogOptions) -> LogOptions:
+    """A log that is only a balance's lines needs no column named."""
+    if options.flux or options.mass or options.volume:
+        return options
+    time = table.find(options.time) if options.time else ""
+    others = [name for name in table.columns if name != time]
+    is_weight = len(others) == 1 and units.convertible(table.column(others[0]).unit, "g")
+    return replace(options, mass=others[0]) if is_weight else options
+
+
+def _falls(time_min: Floats, amount: Floats) -> bool:
+    """Whether the amount goes down, but for jumps such as a refill."""
+    every = len(amount) // 20_000 + 1
+    rates = window_rates(time_min[::every], amount[::every], np.ptp(time_min) / 60).rate_per_min
+    rates = rates[np.isfinite(rates)]
+    if not len(rates):
+        return False
+    moving = rates[np.abs(rates) > 0.1 * np.quantile(np.abs(rates), 0.9)]
+    return bool((moving < 0).sum() > 4 * (moving > 0).sum() and rates.sum() < 0)
+
+
+def _falls_steadily(amount: Floats) -> bool:
+    """A feed never gains but by a refill, where separate portions scatter up and down."""
+    gains = np.diff(amount[:: max(len(amount) // 30, 1)])
+    return bool(np.mean(gains > 0) <= 0.1 and len(amount) >= 20)

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.table import Table
 from retentate.core.units import convert, split_quantity
+from retentate.flux_model.domain.logs.overlaps import refuse_parallel_runs
 
 _DAY_MIN = 1440.0
 _CLOCK = re.compile(r"(?i)(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? *(?:([ap])m)?")
@@ -27,12 +29,14 @@ class Timeline:
         kind: `timestamp`, `clock` or `number`, respectively.
         unit: The column's unit, which for a clock may be `mm:ss`.
         zone: The time zone of timestamps that have one.
+        clock_changes: As in a Column. Times that a user types are local.
     """
 
     minutes: Floats
     kind: str
     unit: str = ""
     zone: datetime.tzinfo | None = None
+    clock_changes: Sequence[tuple[float, float]] = ()
 
     @classmethod
     def of(cls, table: Table, name: str) -> "Timeline":
@@ -50,6 +54,7 @@ class Timeline:
             column.type,
             column.unit,
             pd.Timestamp(0, tz=zone).tzinfo if zone else None,
+            column.clock_changes,
         )
 
     def locate(self, text: str, what: str, not_before: float | None = None) -> float:
@@ -61,7 +66,7 @@ class Timeline:
             hours = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
             minutes = hours * 60 + int(clock[2]) + float(clock[3] or 0) / 60
             is_elapsed = hours >= 24 and self.kind == "clock"
-            return minutes if is_elapsed else self.on_clock(minutes, not_before)
+            return minutes if is_elapsed else self._from_local(self.on_clock(minutes, not_before))
         if re.match(r"\s*\d{4}[-/]\d", text) and self.kind == "timestamp":
             return self._timestamp(text, what)
         if re.search(r"\d[-/:]\d|\d\.\d+\.", text):
@@ -103,12 +108,25 @@ class Timeline:
             raise InputError(
                 f"{what} has a time zone, but the log's times have none. Leave it out."
             )
-        wall = moment.tz_convert(self.zone).tz_localize(None) if moment.tzinfo else moment
-        return wall.timestamp() / 60
+        if moment.tzinfo:
+            return moment.tz_convert(self.zone).tz_localize(None).timestamp() / 60
+        return self._from_local(moment.timestamp() / 60)
+
+    def _from_local(self, local_min: float) -> float:
+        """Of a time that came twice, takes the first."""
+        ahead_min = 0.0
+        for moment_min, then_ahead_min in self.clock_changes:
+            if local_min - ahead_min >= moment_min:
+                ahead_min = then_ahead_min
+        return local_min - ahead_min
 
 
-def in_time_order(table: Table, minutes: Floats, rows: Integers) -> Integers:
-    """Sorts rows by time. Refuses a clock that was reset, and a time that must be mistyped."""
+def in_time_order(table: Table, minutes: Floats, rows: Integers, used: list[str]) -> Integers:
+    """Sorts rows by time. Refuses several runs, a clock that was reset, and a time that must be mistyped.
+
+    `used` names the columns that the analysis reads, the one that the rows are of first.
+    """
+    refuse_parallel_runs(table, minutes, rows, used)
     steps = np.diff(minutes[rows])
     if (steps < 0).sum() > (steps > 0).sum():
         rows, steps = rows[::-1], -steps[::-1]
@@ -118,14 +136,14 @@ def in_time_order(table: Table, minutes: Floats, rows: Integers) -> Integers:
     moved = np.count_nonzero(np.abs(order - np.arange(len(rows))) > len(backward))
     if len(backward) < moved and len(backward) <= len(rows) / 5:
         raise InputError(
-            f"Time goes back at row {table.rows[rows[backward[0] + 1]]} of {table.source}. "
-            "The file holds several runs, or the clock was reset. Keep one run in a file."
+            f"Time goes back at {table.place(rows[backward[0] + 1], used[0])}. The file holds "
+            "several runs, or the clock was reset. Keep one run in a file."
         )
     gaps = np.diff(minutes[rows[order]])
     if len(gaps) > 4 and gaps.max() > 50 * (gaps.sum() - gaps.max()):
         stray = rows[order[gaps.argmax() + (gaps.argmax() >= len(gaps) / 2)]]
         raise InputError(
-            f"The time in row {table.rows[stray]} of {table.source} is far from most others. "
+            f"The time in {table.place(stray, used[0])} is far from most others. "
             "Correct it, or choose a stretch with --from and --until."
         )
     return rows[order]

@@ -66,7 +66,7 @@ def rejection(run: Run, feed: str, permeate: str, time_min: Floats) -> Floats:
     in_feed, in_permeate = (
         run.condition(text, feed_unit or None, what, time_min) for what, text in given.items()
     )
-    if in_feed.min() <= 0:
+    if (in_feed <= 0).any():
         raise InputError("--feed-concentration must be greater than zero.")
     return 1 - in_permeate / in_feed
 

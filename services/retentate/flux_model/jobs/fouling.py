@@ -1,10 +1,12 @@
 """The FitFlux and MeasurePermeability jobs."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from retentate.core.marks import how_read
 from retentate.core.table import columns_to_parquet
 from retentate.core.wording import figure
 from retentate.flux_model.domain import permeability
@@ -21,7 +23,8 @@ _LISTED = 200
 
 
 def fit_flux(request: FitFluxRequest, job: Job) -> Outcome:
-    run = _run(request.log, dict(request.log.units), job)
+    concentrations = (request.feed_concentration, request.permeate_concentration)
+    run = _run(request.log, job, concentrations)
     analysis = analyse(run, options_from(request, Questions), job.progress)
     series, curve = analysis.series, analysis.model.curve
     flux_lmh = analysis.measured["flux_lmh"]
@@ -52,6 +55,7 @@ def fit_flux(request: FitFluxRequest, job: Job) -> Outcome:
         "backtest": analysis.backtest and analysis.backtest[0],
         "cautions": analysis.cautions,
         **analysis.answers,
+        **how_read(run.table),
     }
     volumes = curve.volume_at(np.array([start_min, end_min]))[0]
     signature = Signature(
@@ -114,7 +118,7 @@ def measure_permeability(request: MeasurePermeabilityRequest, job: Job) -> Outco
         run = Run(log.with_units(for_log), options_from(request.log, LogOptions))
         steps = permeability.listed_steps(run, listed.with_units(for_steps))
     else:
-        run = _run(request.log, units, job)
+        run = _run(request.log, job)
         steps = permeability.logged_steps(run)
     result = permeability.fit_permeability(run, steps)
     slope = result.permeability_lmh_bar
@@ -124,8 +128,9 @@ def measure_permeability(request: MeasurePermeabilityRequest, job: Job) -> Outco
         f"{interval if np.isfinite(slope.low) else ''}, "
         f"from {len(steps['flux_lmh'])} pressure steps."
     )
-    return Outcome("permeability", headline, asdict(result), {"steps": steps})
+    return Outcome("permeability", headline, asdict(result) | how_read(run.table), {"steps": steps})
 
 
-def _run(log: PermeateLog, units: dict[str, str], job: Job) -> Run:
-    return Run(job.table(log.dataset).with_units(units), options_from(log, LogOptions))
+def _run(log: PermeateLog, job: Job, conditions: Sequence[str] = ()) -> Run:
+    table = job.table(log.dataset).with_units(log.units)
+    return Run(table, options_from(log, LogOptions), conditions)

@@ -5,9 +5,9 @@ from dataclasses import asdict
 import numpy as np
 
 from retentate.core import units
-from retentate.core.encoding import MAX_LEVELS, encode_levels
 from retentate.core.errors import InputError
-from retentate.core.table import Table
+from retentate.core.marks import how_read
+from retentate.core.names import quoted
 from retentate.core.wording import figure
 from retentate.flux_model.domain import plant, step_test
 from retentate.flux_model.domain.plant_states import STATES, find_states, spells
@@ -20,15 +20,12 @@ _PLOTTED_READINGS = 400
 
 
 def analyse_plant(request: flux_model_pb2.AnalysePlantRequest, job: Job) -> Outcome:
-    if not request.log.time:
-        raise InputError("Name the time column with --time.")
-    table, log = _read(request.log, job)
-    # The limit of a suction gauge may be written as the gauge reads it.
-    typed = request.tmp_limit.strip().removeprefix("-" * log.suction)
-    limit = _setting(typed, log.tmp_unit, "--tmp-limit") if request.tmp_limit else None
+    if not (request.log.time or request.log.interval):
+        raise InputError("Name the time column with --time, or give --interval.")
+    log = _read(request.log, job, request.status)
+    limit = _limit(request.tmp_limit, log) if request.tmp_limit else None
     job.progress(0.3, "Finding cycles")
-    status = encode_levels(table, request.status, MAX_LEVELS) if request.status else None
-    states = find_states(log, status, request.filtering)
+    states = find_states(log, request.filtering)
     analysis = plant.analyse_plant(log, states)
 
     clean, cycles = analysis.clean_resistance, analysis.cycles
@@ -89,11 +86,11 @@ def analyse_plant(request: flux_model_pb2.AnalysePlantRequest, job: Job) -> Outc
 
 
 def analyse_steps(request: flux_model_pb2.AnalyseStepsRequest, job: Job) -> Outcome:
-    _, log = _read(request.log, job)
+    log = _read(request.log, job)
     threshold = step_test.DEFAULT_THRESHOLD_BAR_MIN if log.tmp_unit else None
     if request.threshold:
         threshold = _setting(request.threshold, log.tmp_unit and "bar/min", "--threshold")
-    test = step_test.analyse_steps(log, threshold, timed=bool(request.log.time))
+    test = step_test.analyse_steps(log, threshold, timed=bool(log.time_zero))
     above, below = test.critical_flux.above, test.critical_flux.below
     unit = f" {log.flux_unit}".rstrip()
     if above is None:
@@ -114,9 +111,9 @@ def analyse_steps(request: flux_model_pb2.AnalyseStepsRequest, job: Job) -> Outc
     return Outcome("steps", headline, summary, {"steps": test.steps, "curve": test.curve})
 
 
-def _read(message: flux_model_pb2.PressureLog, job: Job) -> tuple[Table, PressureLog]:
+def _read(message: flux_model_pb2.PressureLog, job: Job, status: str = "") -> PressureLog:
     table = job.table(message.dataset).with_units(message.units)
-    return table, pressure_log(table, options_from(message, PressureOptions))
+    return pressure_log(table, options_from(message, PressureOptions), status)
 
 
 def _labels(message: flux_model_pb2.PressureLog, log: PressureLog) -> dict[str, object]:
@@ -125,7 +122,22 @@ def _labels(message: flux_model_pb2.PressureLog, log: PressureLog) -> dict[str, 
         "tmp_unit": log.tmp_unit,
         "time_zero": log.time_zero,
         "temperature_corrected": bool(message.temperature),
+        **how_read(log.table),
     }
+
+
+def _limit(text: str, log: PressureLog) -> float:
+    """The limit may be written as the gauge reads it: negative, or absolute."""
+    is_absolute = units.is_absolute_pressure(units.split_quantity(text, "--tmp-limit")[1])
+    if is_absolute and log.tmp_unit:
+        gauge_bar = units.quantity(text, "bar(g)", "--tmp-limit")
+        if not gauge_bar or (gauge_bar < 0) != log.suction:
+            raise InputError(
+                f"--tmp-limit {quoted(text)} is an absolute pressure that does not suit this log. "
+                "Give the difference across the membrane, in a plain unit such as bar."
+            )
+        return abs(gauge_bar)
+    return _setting(text.strip().removeprefix("-" * log.suction), log.tmp_unit, "--tmp-limit")
 
 
 def _setting(text: str, unit: str, what: str) -> float:

@@ -8,7 +8,6 @@ from retentate.core import units
 from retentate.core.errors import InputError
 from retentate.core.parallel import in_parallel
 from retentate.core.progress import Progress
-from retentate.core.table import Table
 from retentate.flux_model.domain.learning import serial_hybrid as hybrid
 from retentate.flux_model.domain.learning.blend import Blend
 from retentate.flux_model.domain.learning.examples import Examples
@@ -17,14 +16,13 @@ from retentate.flux_model.domain.learning.training import NetworkMethod
 from retentate.v1.flux_model_pb2 import TrainModelRequest
 
 
-def conditions_of(
-    request: TrainModelRequest, table: Table, examples: Examples, plan: Plan
-) -> hybrid.Conditions:
+def conditions_of(request: TrainModelRequest, examples: Examples, plan: Plan) -> hybrid.Conditions:
     """Tells the inputs apart by their units."""
     if plan.scheme != "runs" or not request.data.time:
         raise InputError(
             "The serial hybrid is scored on withheld runs, so give --time and --group."
         )
+    table = examples.table
     operating = table.find(request.data.time)
     columns = [table.numbers(operating, "min")[examples.rows]]
     for name, unit in zip(hybrid.NAMES[1:], hybrid.UNITS[1:], strict=True):
@@ -39,7 +37,7 @@ def conditions_of(
             tmp_bar = units.positive_quantity(request.pressure, unit, "--pressure")
             columns.append(np.full(len(examples.rows), tmp_bar))
         elif len(found) == 1:
-            columns.append(table.numbers(found[0], unit)[examples.rows])
+            columns.append(table.numbers(found[0], unit.replace("bar", "bar(g)"))[examples.rows])
         else:
             raise InputError(
                 f"The serial hybrid needs exactly one input for {name}, in a unit such as {unit}"

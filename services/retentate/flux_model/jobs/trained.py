@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from retentate.core.encoding import Encoded
-from retentate.core.table import Table
+from retentate.core.marks import how_read
 from retentate.flux_model.domain.learning.blend import Blend
 from retentate.flux_model.domain.learning.examples import Examples
 from retentate.flux_model.domain.learning.selection import Validation
@@ -24,7 +24,7 @@ _SCHEMES = {
 
 
 def trained_outcome(
-    table: Table, examples: Examples, plan: Plan, blend: Blend, validation: Validation, seed: int
+    examples: Examples, plan: Plan, blend: Blend, validation: Validation, seed: int
 ) -> Outcome:
     problem, target = examples.problem, examples.target
     time_names = [feature.name for feature in problem.features if feature.role == "time"]
@@ -50,6 +50,7 @@ def trained_outcome(
             name: 100 * rise for name, rise in importance(blend, problem, seed).items()
         },
         "cautions": examples.notes,
+        **how_read(examples.table),
     }
     headline = (
         f"The model predicts {target.name} with a mean error of {100 * validation.error:.1f}% "
@@ -60,7 +61,7 @@ def trained_outcome(
         headline,
         summary,
         {
-            "validation": _withheld(table, examples, time, blend, validation),
+            "validation": _withheld(examples, time, blend, validation),
             "candidates": columns_of(candidates),
         },
         files=blend.to_files() | runs_file(examples.inputs),
@@ -71,10 +72,13 @@ def trained_outcome(
 
 
 def _withheld(
-    table: Table, examples: Examples, time: Encoded | None, blend: Blend, validation: Validation
+    examples: Examples, time: Encoded | None, blend: Blend, validation: Validation
 ) -> dict[str, Any]:
     problem, rows = examples.problem, validation.rows
-    columns: dict[str, Any] = {"row": table.rows[examples.rows[rows]], "fold": validation.fold + 1}
+    columns: dict[str, Any] = {
+        "row": examples.table.rows[examples.rows[rows]],
+        "fold": validation.fold + 1,
+    }
     if problem.runs is not None:
         columns["run"] = np.array(examples.run_names)[problem.runs[rows]]
     if time:

@@ -25,7 +25,7 @@ def train_model(request: TrainModelRequest, job: Job) -> Outcome:
     table = job.table(request.data.dataset).with_units(request.data.units)
     examples, plan = planned(_examples(table, request), seed)
     second = _second_module(request, job, examples) if request.test_dataset else None
-    conditions = conditions_of(request, table, examples, plan) if request.feed_volume else None
+    conditions = conditions_of(request, examples, plan) if request.feed_volume else None
 
     progress = stage(job.progress, 0.02, 0.95, "Training and validating")
     summary: dict[str, Any] = {"method": request.method or "auto"}
@@ -49,7 +49,7 @@ def train_model(request: TrainModelRequest, job: Job) -> Outcome:
             )
     if second is not None:
         summary["second_dataset"] = _score(blend, second)
-    outcome = trained_outcome(table, examples, plan, blend, validation, seed)
+    outcome = trained_outcome(examples, plan, blend, validation, seed)
     return outcome.extended(
         summary, tables, {key: summary.get(key) for key in ("method", "network")}
     )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from retentate.core.table import Table
 from retentate.flux_model.domain.learning import papers, tuning
 from retentate.flux_model.domain.learning.examples import Columns, Examples, examples_from, planned
 from retentate.nn.training import Recipe
@@ -14,16 +13,14 @@ from retentate.v1.flux_model_pb2 import NetworkSettings, TrainingData, TuningTri
 
 def prepared(
     job: Job, data: TrainingData, seed: int, *, random: bool
-) -> tuple[Table, Examples, tuning.Split]:
+) -> tuple[Examples, tuning.Split]:
     table = job.table(data.dataset).with_units(data.units)
     examples, plan = planned(examples_from(table, options_from(data, Columns)), seed)
-    return table, examples, tuning.split_for_tuning(examples.problem, plan, seed, random=random)
+    return examples, tuning.split_for_tuning(examples.problem, plan, seed, random=random)
 
 
 def run_trial(request: TuningTrial, job: Job) -> dict[str, float]:
-    _, examples, split = prepared(
-        job, request.data, request.split_seed, random=request.random_split
-    )
+    examples, split = prepared(job, request.data, request.split_seed, random=request.random_split)
     settings: dict[str, Any] = {field.name: value for field, value in request.network.ListFields()}
     settings["hidden"] = tuple(request.network.hidden)
     recipe = Recipe(**settings)

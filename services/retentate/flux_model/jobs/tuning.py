@@ -35,7 +35,7 @@ def tune_network(request: TuneNetworkRequest, job: Job) -> Outcome:
     method, seed = request.method or "rsm", request.job.seed
     if method not in tuning.METHODS:
         raise InputError(f"--method must be one of {listed(tuning.METHODS)}, not {quoted(method)}.")
-    table, examples, split = prepared(job, request.data, seed, random=request.random_split)
+    examples, split = prepared(job, request.data, seed, random=request.random_split)
     template = TuningTrial(data=request.data, split_seed=seed, random_split=request.random_split)
     trials = Trials(job, template, _EXPECTED_TRIALS[method])
 
@@ -67,7 +67,7 @@ def tune_network(request: TuneNetworkRequest, job: Job) -> Outcome:
         "tuning": study,
         "cautions": examples.notes + [_FLATTERS] * request.random_split,
     }
-    outcome = trained_outcome(table, examples, plan, blend, validation, seed)
+    outcome = trained_outcome(examples, plan, blend, validation, seed)
     return outcome.extended(summary, {"trials": columns_of(trials.rows)}, {"method": method})
 
 

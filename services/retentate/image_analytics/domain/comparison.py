@@ -71,7 +71,9 @@ def conditions_of(
         concentration_column(batch, columns),
     )
     conditions = []
-    for key in sorted(groups, key=lambda key: [(type(v).__name__, v or 0) for v in key]):
+    for key in sorted(
+        groups, key=lambda key: [(type(v).__name__, 0 if v is None else v) for v in key]
+    ):
         words = [
             _words(name, value, batch.units[name])
             for name, value in zip(columns, key, strict=False)

@@ -69,7 +69,7 @@ def analyse(
         raise InputError(
             f"The transform {transform_name} needs {quoted(response.name)} above zero, but it is not in "
             f"runs {joined(experiment.numbers[bad])} (rows {joined(experiment.rows[bad])} of "
-            f"{experiment.source}). Add a --shift above {0.0 - y.min():g}, or use no transform."
+            f"{experiment.table.source}). Add a --shift above {0.0 - y.min():g}, or use no transform."
         )
     if automatic:
         advice = box_cox(y + shift, Regression(runs, effects, y).matrix)

@@ -8,9 +8,11 @@ import numpy as np
 from retentate.core.arrays import Floats, Integers
 from retentate.core.encoding import MAX_LEVELS, Encoded, encode, encode_levels
 from retentate.core.errors import InputError
+from retentate.core.marks import without_marks
 from retentate.core.names import listed, matching_columns, quoted
 from retentate.core.table import Table
 from retentate.rsm_designer.domain.factors import MAX_FACTORS, Factor, coded_matrix
+from retentate.rsm_designer.domain.header import roles_in
 from retentate.rsm_designer.domain.regression import Runs
 from retentate.rsm_designer.domain.sheet import BOOKKEEPING, description_in
 
@@ -34,6 +36,7 @@ class Experiment:
     """The rows that have every factor. A response is NaN where it was not measured.
 
     Attributes:
+        table: The table, less what was set aside.
         inputs: Each factor's column.
         numbers: Each row's place among the table's runs, from 1, or its number on the run sheet.
         rows: Each row's number in the file.
@@ -41,7 +44,7 @@ class Experiment:
         unfitted: A run sheet's numeric columns that have too little in them to be responses.
     """
 
-    source: str
+    table: Table
     factors: tuple[Factor, ...]
     inputs: list[Encoded]
     block: Encoded | None
@@ -70,17 +73,23 @@ def experiment_from(
             for f in sheet.factors
         ]
         block = block or "block" * sheet.blocked
+    roles = roles_in(table)
+    if not sheet and not factors:
+        factors = [
+            FactorRequest(name) for name in roles.factors if name not in map(table.find, responses)
+        ]
+        block = block or roles.block
     names = [table.find(factor.name) for factor in factors]
     unfitted: list[str] = []
-    if sheet and not responses:
+    if not responses and (sheet or roles.responses):
         responses = [
             name
-            for name, column in table.columns.items()
+            for name in (table.columns if sheet else roles.responses)
             if name not in names
             and not matching_columns(name, BOOKKEEPING)
             and (
-                column.problem
-                or (column.type == "number" and column.values.null_count < len(table.rows))
+                (cells := table.columns[name]).problem
+                or (cells.type == "number" and cells.values.null_count < len(table.rows))
             )
         ]
         if not responses:
@@ -88,7 +97,15 @@ def experiment_from(
         # A note such as the operator's number, or an analysis just begun, must not stop the rest.
         if usable := [name for name in responses if can_be_fitted(table.numbers(name))]:
             responses, unfitted = usable, [name for name in responses if name not in usable]
-    if not (0 < len(factors) <= MAX_FACTORS and 0 < len(responses) <= MAX_RESPONSES):
+    if not factors or not responses:
+        raise InputError(
+            f"{table.source} does not say which columns are factors and which are responses. Name "
+            f"them with --factor and --response. Its columns are {listed(list(table.columns))}."
+        )
+    table = without_marks(
+        table, [*responses, *(n for n, f in zip(names, factors, strict=True) if not f.levels)]
+    )
+    if len(factors) > MAX_FACTORS or len(responses) > MAX_RESPONSES:
         raise InputError(
             f"Name 1 to {MAX_FACTORS} factors with --factor, and 1 to {MAX_RESPONSES} responses "
             "with --response."
@@ -112,7 +129,7 @@ def experiment_from(
     for column in (*inputs, *([blocks] if blocks else [])):
         if (blank := wanted & np.isnan(column.values)).any():
             raise InputError(
-                f"{table.describe(column.name)} is empty in row {table.rows[blank.argmax()]}."
+                f"{table.describe(column.name)} has no value in row {table.rows[blank.argmax()]}."
             )
 
     def kept(column: Encoded) -> Encoded:
@@ -130,7 +147,7 @@ def experiment_from(
     if sheet and table.has("run") and table.columns[table.find("run")].type == "number":
         numbers = np.where(np.isnan(table.numbers("run")), numbers, table.numbers("run"))
     return Experiment(
-        table.source,
+        table,
         tuple(_factor(table, asked, column) for asked, column in zip(factors, inputs, strict=True)),
         inputs,
         blocks and kept(blocks),

@@ -42,14 +42,33 @@ def model_terms(factors: Sequence[Factor], model: str, extra: Sequence[str] = ()
 
 def _parsed(text: str, factors: Sequence[Factor]) -> Term:
     names, powers = [factor.name for factor in factors], [0] * len(factors)
-    whole = re.fullmatch(r"(.*?)(?:\^(\d{1,2}))?", text.strip(), re.DOTALL)
-    for part in [text] if whole and matching_columns(whole[1], names) else re.split(r"[:*]", text):
+    for part in _parts(text, names):
         name, power = re.findall(r"(?s)^(.*?)(?:\^(\d{1,2}))?$", part.strip())[0]
         index = names.index(find_column(name, names, "the factors"))
         powers[index] += int(power or 1)
         if not 0 < powers[index] <= (1 if factors[index].levels else MAX_POWER):
             raise InputError(f"The term {quoted(text)} has a power that its factor cannot take.")
     return tuple(powers)
+
+
+def _parts(text: str, names: list[str]) -> list[str]:
+    """Splits at `*` and `:`, but not inside a factor's own name, such as `A:Temp`."""
+
+    def is_factor(part: str) -> bool:
+        return bool(matching_columns(re.sub(r"\^\d{1,2}$", "", part.strip()), names))
+
+    text = text.replace("²", "^2").replace("³", "^3") if not is_factor(text) else text
+    if not is_factor(text) and re.fullmatch(r"(?:[A-Z](?:\^\d)?)+", text.strip()):
+        letters = re.findall(r"[A-Z](?:\^\d)?", text)  # Design-Expert writes AB for A times B
+        if all(map(is_factor, letters)):
+            return letters
+    pieces, parts = re.split(r"([:*×])", text)[:200], []
+    while pieces:
+        ends = range(len(pieces), 1, -2)
+        end = next((end for end in ends if is_factor("".join(pieces[:end]))), 1)
+        parts.append("".join(pieces[:end]))
+        pieces = pieces[end + 1 :]
+    return parts
 
 
 def term_name(term: Term, factors: Sequence[Factor]) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from retentate.core.marks import how_read
 from retentate.core.wording import joined
 from retentate.rsm_designer.domain import geometry
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis, analyse, cautions
@@ -66,6 +67,7 @@ def fit_surface(request: FitSurfaceRequest, job: Job) -> Outcome:
             "runs": len(experiment.rows),
             "responses": summaries,
             "unfitted_columns": experiment.unfitted,
+            **how_read(experiment.table),
         },
         {name: columns_of(rows) for name, rows in tables.items() if rows},
         {"model": model},

@@ -106,7 +106,7 @@ def _condition(table: Table, name: str) -> tuple[list[Any], str]:
     column = table.columns[name]
     if column.problem and re.match("(?i)conc", name):
         raise InputError(column.problem)
-    if column.type == "number":
+    if column.type == "number" and not column.marked.any():
         return column.values.to_pylist(), column.unit
     texts = labels(column).to_pylist()
     stated = [concentration_in(text) if text else (None, "") for text in texts]

@@ -1,6 +1,5 @@
 """From a table to a learning problem, with the way of withholding rows that is fair to it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from retentate.core.names import listed, quoted
 from retentate.core.table import Table
 from retentate.flux_model.domain.learning import splits
 from retentate.flux_model.domain.learning.blend import one_hot
+from retentate.flux_model.domain.learning.preparation import prepared_for_learning, timelike
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.roles import features_of, role_of
 
@@ -35,12 +35,14 @@ class Examples:
     """The usable rows, in time order within each run.
 
     Attributes:
+        table: The table, less what was set aside.
         inputs: The model's inputs, the time column among them.
         rows: The position of each in the table.
         run_names: The name of each of the problem's runs.
         notes: What was dropped or inferred.
     """
 
+    table: Table
     problem: Problem
     inputs: list[Encoded]
     target: Encoded
@@ -67,6 +69,7 @@ def examples_from(table: Table, columns: Columns) -> Examples:
     name = table.find(columns.target)
     if name in names:
         raise InputError(f"{quoted(name)} cannot be both the target and an input.")
+    table = prepared_for_learning(table, name, names, columns.time, columns.group)
     target = Encoded(name, table.numbers(name), table.columns[name].unit)
     inputs = [encode(table, name) for name in names]
     group = encode_levels(table, columns.group) if columns.group else None
@@ -79,15 +82,16 @@ def examples_from(table: Table, columns: Columns) -> Examples:
         raise InputError(
             f"{table.source} has {len(rows)} rows with all these columns, and training needs {MIN_ROWS}."
         )
-    if not known.all():
+    marked = np.any([table.columns[used].marked for used in (name, *names)], axis=0)
+    if (empty := ~known & ~marked).any():
         notes.append(
-            f"Rows left out for an empty cell: {(~known).sum():,}, starting with row "
-            f"{table.rows[known.argmin()]}."
+            f"Rows left out for an empty cell: {empty.sum():,}, starting with row "
+            f"{table.locate(int(empty.argmax()))[1]}."
         )
     if not np.ptp(target.values[rows]):
         raise InputError(f"{table.describe(name)} never changes, so there is nothing to learn.")
 
-    time = inputs[names.index(table.find(columns.time))] if columns.time else _timelike(inputs)
+    time = inputs[names.index(table.find(columns.time))] if columns.time else timelike(inputs)
     if time and time.levels:
         table.numbers(time.name)  # raises, naming a row that is not a time
     runs = group.values[rows].astype(np.int64) if group else None
@@ -118,14 +122,11 @@ def examples_from(table: Table, columns: Columns) -> Examples:
     x = one_hot([column.values for column in inputs], [len(column.levels) for column in inputs])
     problem = Problem.of(x[rows], target.values[rows], features, role, runs)
     inputs = [replace(column, values=column.values[rows]) for column in inputs]
-    examples = Examples(problem, inputs, replace(target, values=problem.y), rows, run_names, notes)
+    examples = Examples(
+        table, problem, inputs, replace(target, values=problem.y), rows, run_names, notes
+    )
     keys = [key for key in (time.values[rows] if time else None, runs) if key is not None]
     return examples.take(np.lexsort(keys)) if keys else examples
-
-
-def _timelike(inputs: list[Encoded]) -> Encoded | None:
-    named = (c for c in inputs if not c.levels and re.match(r"(?i)time(?![a-z])|elapsed", c.name))
-    return next((column for column in inputs if column.is_timestamp), next(named, None))
 
 
 def _implied_runs(times: Floats, others: list[Floats]) -> Integers | None:

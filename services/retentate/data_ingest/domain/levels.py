@@ -1,0 +1,69 @@
+"""Numbers as tables of runs print them: `56.2 ± 0.6`, `40 (0)`, and the levels `-`, `0` and `+`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from retentate.data_ingest.domain.cells import Cells, matching
+
+_NUMBER = r"[-+]? *[\d.,]*\d(?:[eE][-+]?\d+)?"
+# Letters after the spread say which means differ significantly.
+WITH_SPREAD = (
+    rf"\(?({_NUMBER}) *(%?) *\(?(?:±|\+/?-) *{_NUMBER}\)?(?: ?[a-fA-F](?:,?[a-fA-F]){{0,3}}\**$|\*+$)?"
+    r"(.*)"
+)
+WITH_CODE = rf"({_NUMBER})([^\d(\[]{{0,12}}?) *[(\[] *({_NUMBER}|[-+]? *[α+-]|[-+]a) *[)\]]"
+_SIGN = r"[-+–—0]|[-+]?1"
+_AXIAL = r"[-+]?α|[-+]?[aA]|--|\+\+"
+# No design has an axial run further out than this, in coded units.
+_LARGEST_CODE = 4
+
+
+def coded_signs(cells: Cells) -> pa.Array | None:
+    """Returns -1, 0 and 1 for a column of signs. Only a plus shows that a dash is not a gap."""
+    if not any(cell.startswith("+") for cell in cells.sample()):
+        return None
+    text = pc.replace_substring(pc.utf8_normalize(cells.written, "NFKC"), "−", "-")
+    signs, axial = matching(text, _SIGN), matching(text, _AXIAL)
+    if not matching(text, r"\+").any() or (cells.present & ~signs & ~axial).any():
+        return None
+    if axial.any():
+        raise cells.fault(axial, "an axial level whose distance is not given. Write its number.")
+    values = matching(text, r"\+1?|1").astype(float) - matching(text, r"[-–—]1?")
+    return pa.array(values, mask=~signs)
+
+
+def without_spreads(cells: Cells) -> Cells:
+    return replace(
+        cells, text=pc.replace_substring_regex(cells.text, f"^{WITH_SPREAD}$", r"\1\2\3")
+    )
+
+
+def without_codes(cells: Cells) -> Cells:
+    """Keeps the actual level, whether it or its code is the one in brackets."""
+    outer, inner = (
+        pc.replace_substring_regex(cells.text, f"^{WITH_CODE}$", kept) for kept in (r"\1\2", r"\3")
+    )
+    coded = matching(cells.text, WITH_CODE)
+    codes_first = _are_codes(outer.filter(coded)) and not _are_codes(inner.filter(coded))
+    is_level = matching(inner, _NUMBER)[coded].all()
+    return replace(
+        cells, text=inner if codes_first and is_level and _pairs(outer, inner) else outer
+    )
+
+
+def _pairs(outer: pa.Array, inner: pa.Array) -> bool:
+    """A level has one code, where a mean in front of its deviation has any."""
+    both = pc.binary_join_element_wise(outer, inner, " ")
+    return bool(len(pc.unique(both)) == len(pc.unique(outer)) == len(pc.unique(inner)) <= 9)
+
+
+def _are_codes(text: pa.Array) -> bool:
+    try:
+        levels = pc.unique(text)[:100].to_pylist()
+        values = np.array([float(level.replace(",", ".").replace(" ", "")) for level in levels])
+    except ValueError:
+        return False
+    return bool(len(values) and 0 < values.max() == -values.min() <= _LARGEST_CODE)

@@ -1,0 +1,270 @@
+"""Gives each of a historian's tags a column, from a tall table or from a clock beside each tag."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from retentate.core.arrays import Floats, Integers
+from retentate.core.encoding import labels, unwrapped
+from retentate.core.errors import InputError
+from retentate.core.names import listed, matching_columns, quoted, split_suffix
+from retentate.core.table import Column, Table
+from retentate.core.units import convertible, unit_in_header
+from retentate.core.wording import counted
+from retentate.data_ingest.domain import options as limits
+from retentate.data_ingest.domain.cells import (
+    Cells,
+    as_microseconds,
+    flags,
+    from_microseconds,
+    matching,
+)
+from retentate.data_ingest.domain.numbers import is_number, plain_numbers
+from retentate.data_ingest.domain.times import TIME_NAME
+
+_TAG = (
+    r"tag.?(name|id|path|index)?|(var|variable|point|signal|item).?(name)?|name|parameter|sensor"
+    r"|metric|_field"
+)
+_VALUE = r"_?(var|real|tag)?.?value|val|pv|(mess)?wert|valor|valeur|значение"
+_UNIT = r"(eng(ineering)?.?)?units?|uom|eu|einheit|unidad|unité"
+_QUALITY = r".*quality.*|status|validity|qualität"
+# OPC's quality codes below 64 are bad.
+_BAD_QUALITY = r"(?i)bad.*|invalid|fail.*|error|fault|false"
+_NOT_A_TAGS_CLOCK = r"(?i)start|end|stop|begin|finish|from|until|utc|local|sampl|analy|modif|creat"
+
+
+def by_tag(table: Table, needed: Sequence[str]) -> Table:
+    """Returns any other table as it is. `needed` may name tags."""
+    return _from_tall(table, needed) or _from_own_clocks(table) or table
+
+
+def _named(table: Table, pattern: str) -> list[str]:
+    return [n for n in table.columns if re.fullmatch(pattern, split_suffix(n)[0], re.IGNORECASE)]
+
+
+def _tag_and_value(
+    table: Table, needed: Sequence[str], others: list[str]
+) -> tuple[str, str] | None:
+    """The header may say which they are. So does asking for a tag that one column lists."""
+    tags, values = ([n for n in _named(table, p) if n in others] for p in (_TAG, _VALUE))
+    absent = [name for name in needed if not table.has(name)]
+    for name in sorted(others, key=lambda name: name not in tags)[:12] if absent else ():
+        distinct = pc.unique(labels(table.columns[name])).drop_null()
+        if len(distinct) <= limits.MAX_COLUMNS and matching_columns(
+            absent[0], distinct.to_pylist()
+        ):
+            rest = [n for n in others if n != name and n not in _named(table, _QUALITY)]
+            values = values or [n for n in rest if _holds_numbers(table, n)]
+            return (name, values[0]) if len(values) == 1 else None
+    if not tags or len(values) != 1:
+        return None
+    asked_as_it_is = not absent and any(matching_columns(name, values) for name in needed)
+    return None if asked_as_it_is else (tags[0], values[0])
+
+
+def _holds_numbers(table: Table, name: str) -> bool:
+    if table.columns[name].type != "text":
+        return table.columns[name].type == "number"
+    sample = Cells.of(table, name).sample()
+    return 2 * sum(map(is_number, sample)) > len(sample)
+
+
+def _from_tall(table: Table, needed: Sequence[str]) -> Table | None:
+    times = [
+        name for name, column in table.columns.items() if column.type in ("timestamp", "clock")
+    ]
+    times = (
+        times
+        or [
+            name
+            for name, column in table.columns.items()
+            if column.problem
+            or re.search(TIME_NAME, name)
+            or (column.unit and convertible(column.unit, "s"))
+        ][:1]
+    )
+    others = [name for name in table.columns if name not in times]
+    if not times or not (found := _tag_and_value(table, needed, others)):
+        return None
+    tag, value = found
+    clock = next((table.find(n) for n in needed if matching_columns(n, times)), times[0])
+    moments = _moments(table, clock)
+    if moments is None:
+        return None
+    ignored = [*found, *_named(table, f"{_UNIT}|{_QUALITY}")]
+    names = _tag_names(table, tag, moments, [name for name in others if name not in ignored])
+    coded = names.dictionary_encode()
+    titles: list[str] = coded.dictionary.to_pylist()
+    if len(titles) > limits.MAX_COLUMNS:
+        raise InputError(f"{table.source} has over {limits.MAX_COLUMNS:,} tags.")
+    codes = np.where(np.isfinite(moments), coded.indices.fill_null(-1).to_numpy(), -1)
+    order = np.argsort(codes, kind="stable")
+    members = np.split(order, np.searchsorted(codes[order], np.arange(len(titles))))[1:]
+    is_clock = table.columns[clock].type == "clock"
+    series = [
+        unwrapped(moments[rows] / 60e6) * 60e6 if is_clock and len(rows) else moments[rows]
+        for rows in members
+    ]
+    if not sum(map(len, members)):
+        return None
+    slots, firsts, merged = _merged(series, members, table.source)
+
+    columns = {name: table.columns[name].take(firsts) for name in times}
+    if is_clock:
+        columns[clock] = replace(columns[clock], values=from_microseconds(merged, "clock"))
+    readings = _judged(table, value)
+    for title, rows, own_slots in zip(titles, members, slots, strict=True):
+        name = " ".join(title.split())[: limits.MAX_HEADER_LENGTH]
+        while name in columns:
+            name += " (tag)"
+        column = _spread(table, readings, rows, own_slots, len(firsts))
+        columns[name] = _with_unit(table, column, name, rows)
+    notes = [f"Each of the {counted(len(titles), 'tag')} in column {quoted(tag)} became a column."]
+    if (codes < 0).any():
+        notes.append(
+            f"Left out for lack of a tag or a time: {counted((codes < 0).sum(), 'row')}, starting "
+            f"with {table.place(int(codes.argmin()))}."
+        )
+    return replace(table, columns=columns, rows=table.rows[firsts], notes=[*table.notes, *notes])
+
+
+def _moments(table: Table, name: str) -> Floats | None:
+    column = table.columns[name]
+    if column.problem:
+        raise InputError(column.problem)
+    return plain_numbers(table, name) if column.type == "text" else as_microseconds(column)
+
+
+def _tag_names(table: Table, tag: str, moments: Floats, others: list[str]) -> pa.Array:
+    """Where a further column, such as a train's name, tells a tag's rows apart, it joins the name."""
+    names = labels(table.columns[tag])
+
+    def distinct(text: pa.Array) -> int:
+        pairs = pa.table({"tag": text, "time": moments})
+        return len(pairs.group_by(["tag", "time"], use_threads=False).aggregate([]))
+
+    count = distinct(names) if others else 0
+    for other in others[:12] if count < 0.6 * len(names) else ():
+        parts = labels(table.columns[other])
+        longer = pc.binary_join_element_wise(parts, names, " ")
+        is_label = len(pc.unique(parts)) <= 100 and not re.search(r"(?i)sec|^ms$", other)
+        if is_label and distinct(longer) > 1.5 * count:
+            return longer
+    return names
+
+
+def _judged(table: Table, value: str) -> Column:
+    """Returns the values, with the quality in place of each that the historian calls bad."""
+    column = table.columns[value]
+    for name in _named(table, _QUALITY):
+        quality = labels(table.columns[name])
+        bad = matching(quality, _BAD_QUALITY)
+        if matching(quality, "192").any():
+            bad |= matching(quality, r"[1-5]?\d|6[0-3]")
+        if bad.any():
+            column = replace(column, values=pc.if_else(bad, "Bad quality", labels(column)))
+    return column
+
+
+def _with_unit(table: Table, column: Column, name: str, rows: Integers) -> Column:
+    unit, problem = unit_in_header(name) or column.unit, ""
+    for header in _named(table, _UNIT)[:1]:
+        units = labels(table.columns[header]).take(rows)
+        if counts := sorted(
+            pc.value_counts(units.drop_null()).to_pylist(), key=lambda c: -c["counts"]
+        ):
+            unit = counts[0]["values"]
+            if (odd := flags(pc.not_equal(pc.utf8_lower(units), unit.lower()))).any():
+                problem = (
+                    f"The unit in {table.place(rows[odd.argmax()])} is "
+                    f"{quoted(str(units[odd.argmax()]))}, but other rows of {quoted(name)} are in "
+                    f"{quoted(unit)}. Use one unit."
+                )
+    return replace(column, unit=unit, problem=problem, group="")
+
+
+def _from_own_clocks(table: Table) -> Table | None:
+    """Merges `Time, Flux, Time, TMP`, in which a row's readings are not from one moment."""
+    is_time = {name: column.type == "timestamp" for name, column in table.columns.items()}
+    runs = [list(names) for _, names in groupby(is_time, is_time.get)]
+    clocks, groups = runs[::2], runs[1::2]
+    names = [name for run in clocks for name in run]
+    if len(groups) < 2 or len(clocks) != len(groups) or not is_time[names[0]]:
+        return None
+    if len(set(map(len, groups))) > 1 or any(re.search(_NOT_A_TAGS_CLOCK, name) for name in names):
+        return None
+    moments = [as_microseconds(table.columns[run[-1]]) for run in clocks]
+    members = [np.flatnonzero(np.isfinite(own)) for own in moments]
+    if not all(map(len, members)):
+        return None
+    homes = {table.columns[name].values.type for name in names}
+    if len({home.tz is None for home in homes}) > 1:
+        raise InputError(f"Of {listed(names)} in {table.source}, only some have a time zone.")
+    series = [own[rows] for own, rows in zip(moments, members, strict=True)]
+    slots, firsts, merged = _merged(series, members, table.source)
+
+    first = table.columns[names[0]]
+    clock = replace(first, values=from_microseconds(merged, "timestamp", first.values.type.tz))
+    # Any tag's name for its clock gives the merged one.
+    shared = dict.fromkeys(re.sub(r"^#\d+ ", "", name) for name in names)
+    columns = {
+        name: clock for name in [*shared, *names[:1]] if name not in table.columns or is_time[name]
+    }
+    if not matching_columns("time", [*columns, *table.columns]):
+        columns["time"] = clock
+    for group, rows, own_slots in zip(groups, members, slots, strict=True):
+        for name in group:
+            columns[name] = _spread(table, table.columns[name], rows, own_slots, len(firsts))
+    note = f"The {len(groups)} columns of times, each beside its own readings, were merged."
+    return replace(table, columns=columns, rows=table.rows[firsts], notes=[*table.notes, note])
+
+
+def _merged(
+    series: list[Floats], members: list[Integers], source: str
+) -> tuple[list[Integers], Integers, Floats]:
+    """Gives readings of one moment one row, and loses none.
+
+    Where a tag's time goes back, what follows stays a later block, for an analysis to judge.
+
+    Returns:
+        Each tag's new rows; and for each new row, an old row that it holds and its time.
+    """
+    keys = []
+    for times in series:
+        steps = np.diff(times)
+        way = -1 if (steps < 0).sum() > (steps > 0).sum() else 1
+        block = np.cumsum(np.diff(times[::way], prepend=-np.inf) < 0)[::way]
+        block *= block.max(initial=0) <= len(times) / 5  # a shuffled table is one block
+        order = np.lexsort((times, block))
+        fresh = (np.diff(times[order], prepend=np.nan) != 0) | (
+            np.diff(block[order], prepend=-1) != 0
+        )
+        repeat, count = np.empty(len(times), int), np.arange(len(times))
+        repeat[order] = count - np.maximum.accumulate(count * fresh)
+        keys.append((repeat, times, block))
+    columns = [np.concatenate(key) for key in zip(*keys, strict=True)]
+    order = np.lexsort(columns)
+    fresh = np.any([np.diff(key[order], prepend=np.nan) != 0 for key in columns], axis=0)
+    if int(fresh.sum()) * (len(series) + 1) > limits.MAX_CELLS:
+        raise InputError(
+            f"With a column for each of its {len(series):,} tags, {source} has over "
+            f"{limits.MAX_CELLS:,} cells. Export fewer tags."
+        )
+    slots = np.empty(len(order), int)
+    slots[order] = np.cumsum(fresh) - 1
+    ends = np.cumsum([len(times) for times in series])[:-1]
+    return np.split(slots, ends), np.concatenate(members)[order[fresh]], columns[1][order[fresh]]
+
+
+def _spread(table: Table, column: Column, rows: Integers, slots: Integers, length: int) -> Column:
+    taken = np.full(length, -1)
+    taken[slots] = rows
+    values = column.values.take(pa.array(taken, mask=taken < 0))
+    own_rows = np.where(taken < 0, 0, table.rows[taken])
+    return replace(column, values=values, rows=own_rows)

@@ -1,0 +1,1 @@
+"""From a table to the readings of a log."""

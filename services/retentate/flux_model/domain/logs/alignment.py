@@ -1,0 +1,118 @@
+"""Reads one tag at another's times, and never across a long gap."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from retentate.core.arrays import Flags, Floats, Integers
+from retentate.core.table import Table
+
+# A gap is long from this many of a tag's own usual steps.
+_LONG_GAP_STEPS = 5
+# Readings this close are of one state of the plant, so a line between them is safe.
+_SAME_STATE = 0.1
+_SAME_ROWS_SHARE = 0.8
+
+
+def longest_step_min(time_min: Floats) -> float:
+    """Returns the longest step between rising times that is not yet a gap."""
+    steps = np.diff(time_min)
+    steps = steps[steps > 0]
+    if not len(steps):
+        return 0.0
+    # The waits of a tag that is logged only when it changes vary widely. The longest is no guide.
+    usual = np.quantile(steps, 0.5 if _is_regular(steps) else 0.9, method="lower")
+    return _LONG_GAP_STEPS * float(usual)
+
+
+def _is_regular(steps: Floats) -> bool:
+    return bool(len(steps) and np.mean(np.abs(steps / np.median(steps) - 1) < 0.2) >= 0.7)
+
+
+@dataclass(frozen=True)
+class Tag:
+    """One column's readings in time order. A NaN is a mark for no value, which nothing crosses."""
+
+    rows: Integers
+    time_min: Floats
+    values: Floats
+
+    @classmethod
+    def of(cls, table: Table, name: str, time_min: Floats, values: Floats) -> "Tag":
+        logged = np.isfinite(values) | table.columns[table.find(name)].marked
+        rows = np.flatnonzero(logged & np.isfinite(time_min))
+        rows = rows[np.argsort(time_min[rows], kind="stable")]
+        return cls(rows, time_min[rows], values[rows])
+
+    @cached_property
+    def is_sampled(self) -> bool:
+        """Whether it is logged by the clock, and not when it changes."""
+        return _is_regular(np.diff(np.unique(self.time_min)))
+
+    def smoothly_at(self, at_min: Floats, bridged_min: float = 0.0) -> Floats:
+        """Interpolates a quantity that cannot jump, such as a temperature. One reading holds throughout."""
+        known = np.isfinite(self.values)
+        time_min, values = self.time_min[known], self.values[known]
+        if len(time_min) < 2:
+            return np.full(len(at_min), values[0] if len(values) else np.nan)
+        before, after = _around(time_min, at_min)
+        # Outside the readings, the gap runs from the nearest one.
+        gap_min = np.maximum(time_min[after], at_min) - np.minimum(time_min[before], at_min)
+        short = gap_min <= max(longest_step_min(time_min), bridged_min)
+        return np.where(short, np.interp(at_min, time_min, values), np.nan)
+
+    def at(self, at_min: Floats, slack_min: float, *, is_state: bool = False) -> Floats:
+        """Reads a quantity that jumps when the plant changes state.
+
+        Args:
+            at_min: When.
+            slack_min: A reading this near counts as taken at that time.
+            is_state: The values are labels, each of which holds until the next however long that is.
+        """
+        if not len(self.rows):
+            return np.full(len(at_min), np.nan)
+        before, after = _around(self.time_min, at_min)
+        since_min, until_min = at_min - self.time_min[before], self.time_min[after] - at_min
+        earlier, later = self.values[before], self.values[after]
+        nearest = np.where(np.abs(since_min) <= np.abs(until_min), earlier, later)
+        is_near = np.minimum(np.abs(since_min), np.abs(until_min)) <= slack_min
+        if is_state:
+            return np.where(is_near, nearest, np.where(since_min >= 0, earlier, np.nan))
+        longest_min = longest_step_min(self.time_min)
+        between: Flags = (since_min >= 0) & (since_min + np.maximum(until_min, 0) <= longest_min)
+        if self.is_sampled:
+            between &= until_min >= 0
+        same_state = np.abs(later - earlier) <= _SAME_STATE * np.abs(earlier)
+        line = np.interp(at_min, self.time_min, self.values)
+        inside = np.where(same_state, line, nearest if self.is_sampled else earlier)
+        return np.where(is_near, nearest, np.where(between, inside, np.nan))
+
+
+def _around(time_min: Floats, at_min: Floats) -> tuple[Integers, Integers]:
+    """Returns the readings at or before each time, and at or after it, or else the nearest."""
+    before = np.searchsorted(time_min, at_min, "right") - 1
+    return np.maximum(before, 0), np.minimum(np.searchsorted(time_min, at_min), len(time_min) - 1)
+
+
+def shares_rows(tag: Tag, base: Tag) -> bool:
+    return bool(not len(base.rows) or np.isin(base.rows, tag.rows).mean() >= _SAME_ROWS_SHARE)
+
+
+def pacing_tag(tags: list[Tag]) -> Tag:
+    """Chooses whose times to use: the slowest that is logged by the clock, or else the busiest."""
+    if sampled := [tag for tag in tags if tag.is_sampled and len(tag.rows) >= 12]:
+        return min(sampled, key=lambda tag: -np.median(np.diff(np.unique(tag.time_min))))
+    return max(tags, key=lambda tag: len(tag.rows))
+
+
+def on_rows_of(base: Tag, tag: Tag, length: int, *, is_state: bool = False) -> Floats:
+    """Returns a column of `length` that has the tag's value in each of the base's rows."""
+    column = np.full(length, np.nan)
+    if shares_rows(tag, base):
+        column[tag.rows] = tag.values
+    else:
+        steps = np.diff(np.unique(base.time_min))
+        slack_min = 0.25 * float(np.median(steps)) if len(steps) else 0.0
+        column[base.rows] = tag.at(base.time_min, slack_min, is_state=is_state)
+    return column

@@ -1,0 +1,152 @@
+"""What every analysis does to a log first: it takes out repeats, marks and impossible readings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from retentate.core import units
+from retentate.core.arrays import Flags, Floats, Integers
+from retentate.core.errors import InputError
+from retentate.core.marks import emptied, recorded, without_marks
+from retentate.core.names import quoted
+from retentate.core.table import Column, Table
+from retentate.core.wording import counted
+from retentate.flux_model.domain.logs.overlaps import repeated_readings
+from retentate.flux_model.domain.logs.spikes import impossible_readings
+from retentate.flux_model.domain.timeline import Timeline
+
+# No user's column can have this name, since headers are stripped.
+_COUNTED_TIME = " time"
+# For each kind of reading, what no membrane plant reaches however long its sensor shows it.
+_LARGEST = {"bar": 1e3, "LMH": 1e7}
+
+
+def columns_among(table: Table, options: Sequence[str]) -> list[str]:
+    """Of options that may each be a quantity or a column, returns the columns."""
+    return [table.find(text) for text in options if text and table.has(text)]
+
+
+def with_clock(table: Table, time: str, interval: str) -> tuple[Table, str]:
+    """Returns the table and its time column, which `interval` adds if the log has none."""
+    if not interval:
+        return table, time
+    if time:
+        raise InputError("Give --time, or --interval for a log that has no times, but not both.")
+    step_min = units.positive_quantity(interval, "min", "--interval")
+    counted_time = Column(pa.array(step_min * np.arange(len(table.rows))), "min")
+    return table.with_columns({_COUNTED_TIME: counted_time}), _COUNTED_TIME
+
+
+def cleaned(table: Table, time: str, readings: Sequence[str], temperature: str = "") -> Table:
+    """Returns one run's log, with a record of what was set aside.
+
+    Args:
+        table: The log.
+        time: Its time column. Without one the rows are separate points, and only marks are taken out.
+        readings: The numeric columns that will be used.
+        temperature: The one of them, or a quantity, that is the temperature of liquid water.
+    """
+    names = list(dict.fromkeys(map(table.find, readings)))
+    for name in names:
+        table.numbers(name)
+    if not time:
+        return without_marks(table, names)
+    table = without_marks(without_overlaps(table, time, names), names)
+    for name in columns_among(table, [temperature]):
+        celsius = table.numbers(name, "degC")
+        frozen_or_boiling = (celsius <= 0) | (celsius >= 100)
+        if frozen_or_boiling.sum() < np.isfinite(celsius).sum() / 2:
+            table = _set_aside(table, name, frozen_or_boiling, "outside 0 to 100 °C")
+    return without_spikes(table, names, Timeline.of(table, time).minutes)
+
+
+def without_spikes(
+    table: Table, names: Sequence[str], time_min: Floats, runs: Floats | None = None
+) -> Table:
+    """Judges each run on its own: each of `runs`, and each stretch in which time goes one way."""
+    for name in names:
+        values, unit = table.numbers(name), table.columns[name].unit
+        rows = np.flatnonzero(np.isfinite(values + time_min))
+        impossible = np.zeros(len(values), dtype=bool)
+        for target, largest in _LARGEST.items():
+            if unit and units.convertible(unit, target):
+                impossible |= np.abs(table.numbers(name, target)) > largest
+        impossible &= impossible.sum() < len(rows) / 2  # if most are, the unit is wrong
+        for run in _runs(rows[~impossible[rows]], time_min, runs):
+            impossible[run] = impossible_readings(values[run])
+        table = _set_aside(table, name, impossible, "far beyond all the others")
+    return table
+
+
+def _runs(rows: Integers, time_min: Floats, runs: Floats | None) -> list[Integers]:
+    if runs is not None:
+        rows = rows[np.lexsort((time_min[rows], runs[rows]))]
+        return np.split(rows, np.flatnonzero(np.diff(runs[rows])) + 1)
+    steps = np.diff(time_min[rows])
+    turns = min(np.flatnonzero(steps < 0), np.flatnonzero(steps > 0), key=len)
+    if len(turns) > len(rows) / 5:
+        return [rows[np.argsort(time_min[rows], kind="stable")]]
+    return np.split(rows, turns + 1)
+
+
+def _set_aside(table: Table, name: str, where: Flags, reason: str) -> Table:
+    return emptied(recorded(table, name, where, reason), name, where)
+
+
+def without_overlaps(table: Table, time: str, names: Sequence[str]) -> Table:
+    """Makes one log of parts that overlap or are out of order. Returns any other table as it is."""
+    timeline = Timeline.of(table, time)
+    minutes = timeline.minutes
+    repeats, needed = {}, np.zeros(len(minutes), dtype=bool)
+    turns = False
+    for name in names:
+        values = table.numbers(name)
+        rows = np.flatnonzero(np.isfinite(values + minutes))
+        found = repeated_readings(minutes[rows], values[rows], dated=timeline.kind == "timestamp")
+        if found is None:
+            return table
+        steps = np.diff(minutes[rows])
+        turns |= bool((steps < 0).any() and (steps > 0).any())
+        repeats[name], needed[rows[~found]] = rows[found], True
+    if not turns:
+        return table
+    dropped = np.zeros(len(minutes), dtype=bool)
+    dropped[np.concatenate(list(repeats.values()))] = True
+    dropped &= ~needed
+    if dropped.any():
+        table = table.noting(
+            f"The log repeats itself, as exports that overlap do. {counted(dropped.sum(), 'row')} "
+            f"counted only once, starting with {table.place(int(dropped.argmax()))}."
+        )
+    kept = np.flatnonzero(~dropped)
+    return table.take(kept[np.argsort(minutes[kept], kind="stable")])
+
+
+def as_gauge(table: Table, pressure: str) -> Table:
+    """Settles what an absolute unit means on the column of transmembrane pressure.
+
+    A controller that subtracts two absolute gauges may label the difference as they are. Under one
+    atmosphere, that is told from a suction gauge by the column's name.
+    """
+    if not (pressure and table.has(pressure)):
+        return table
+    name = table.find(pressure)
+    column = table.column(name)
+    if not units.is_absolute_pressure(column.unit):
+        return table
+    is_difference = any(word in name.casefold() for word in ("tmp", "trans", "diff", "dp", "δp"))
+    if is_difference and np.mean(table.numbers(name, "bar(g)") < 0) > np.mean(
+        table.numbers(name, "bar(g)") > 0
+    ):
+        difference = replace(
+            column, values=pa.array(table.numbers(name, "bar"), from_pandas=True), unit="bar"
+        )
+        return table.with_columns({name: difference}).noting(
+            f"{quoted(name)} is under one atmosphere, so it was taken as a difference, although "
+            f"{column.unit} is an absolute unit."
+        )
+    return table.noting(
+        f"{quoted(name)} is an absolute pressure, so one standard atmosphere was subtracted."
+    )

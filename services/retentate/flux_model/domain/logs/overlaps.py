@@ -1,0 +1,90 @@
+"""Tells exports that overlap, which are one log, from several runs in one file, which are not."""
+
+import re
+
+import numpy as np
+
+from retentate.core.arrays import Flags, Floats, Integers
+from retentate.core.encoding import MAX_LEVELS, encode_levels
+from retentate.core.errors import InputError
+from retentate.core.names import quoted
+from retentate.core.table import Table
+from retentate.flux_model.domain.logs.alignment import longest_step_min
+
+# Two exports may round one reading differently, and revise a few.
+_ROUNDING, _AGREEING_SHARE = 2e-3, 0.75
+_CLOCK_PART = re.compile(r"(?i)sec|^(ms|s|min|minutes?)$|index|count|^(no|nr|n|#)\.?$")
+
+
+def repeated_readings(time_min: Floats, values: Floats, *, dated: bool) -> Flags | None:
+    """Marks the readings that an earlier part of the file has already.
+
+    Returns None if time goes back and the parts do not make one log.
+
+    Args:
+        time_min, values: In the file's order, none missing.
+        dated: Whether the times are timestamps, so that parts may also come in the wrong order.
+    """
+    steps = np.diff(time_min)
+    if (steps < 0).sum() > (steps > 0).sum():
+        reverse = repeated_readings(time_min[::-1], values[::-1], dated=dated)
+        return None if reverse is None else reverse[::-1]
+    repeated = np.zeros(len(values), dtype=bool)
+    if not (steps < 0).any():
+        return repeated
+    part, position = np.r_[0, np.cumsum(steps < 0)], np.arange(len(values))
+    # A fast logger may stamp several readings alike.
+    within_stamp = position - np.maximum.accumulate(position * np.r_[True, steps != 0])
+    order = np.lexsort((within_stamp, time_min))
+    again = (np.diff(time_min[order]) == 0) & (np.diff(within_stamp[order]) == 0)
+    later, earlier = order[1:][again], order[:-1][again]
+    differs = ~np.isclose(values[later], values[earlier], rtol=_ROUNDING, atol=0)
+    shared, disputed = (np.bincount(part[later], weights) for weights in (None, differs))
+    if (disputed > np.maximum((1 - _AGREEING_SHARE) * shared, dated)).any():
+        return None
+    repeated[later] = True
+
+    kept = order[~repeated[order]]
+    joins = np.diff(part[kept]) != 0
+    if joins.all() and len(joins):
+        return None
+    # Parts that share readings continue each other across any gap.
+    overlapping = np.isin(part[kept], np.r_[part[later], part[earlier]])
+    unproven = joins & ~(overlapping[1:] & overlapping[:-1])
+    if not unproven.any():
+        return repeated
+    gaps_min, jumps = np.diff(time_min[kept]), np.abs(np.diff(values[kept]))
+    if (
+        not dated
+        or joins.mean() > 0.4
+        or gaps_min[unproven].max() > longest_step_min(time_min[kept])
+    ):
+        return None
+    # Exports on different grids interleave, and must then agree to within their noise.
+    interleaved = unproven.sum() > 2 * part[-1]
+    return (
+        None
+        if interleaved and np.median(jumps[unproven]) > 2 * np.median(jumps[~joins])
+        else repeated
+    )
+
+
+def refuse_parallel_runs(table: Table, time_min: Floats, rows: Integers, used: list[str]) -> None:
+    """Refuses rows that share their times, where another column names the run that each is from."""
+    stamps = np.unique(time_min[rows], return_inverse=True)[1]
+    repeats = len(rows) - 1 - stamps.max(initial=-1)
+    if repeats < max(3, 0.25 * len(rows)):
+        return
+    for name, column in table.columns.items():
+        if name in used or column.type not in ("text", "number") or _CLOCK_PART.search(name):
+            continue
+        if not 1 < len(column.values.take(rows).unique()) <= min(MAX_LEVELS, len(rows) / 3):
+            continue
+        runs = encode_levels(table, name)
+        codes = np.nan_to_num(runs.values[rows], nan=-1).astype(np.int64) + 1
+        still_repeated = len(rows) - len(np.unique(stamps * (codes.max() + 1) + codes))
+        if still_repeated <= 0.1 * repeats:
+            raise InputError(
+                f"{table.source} holds several runs at the same times, which column {quoted(name)} "
+                "tells apart. Keep one run in a file."
+            )

@@ -1,0 +1,48 @@
+"""Single readings that no membrane, pump or balance can have given."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from retentate.core.arrays import Flags, Floats
+
+_MIN_READINGS = 8
+# How far beyond everything that lasts a reading must lie, in multiples of the largest that lasts.
+# Chosen, not fitted: a backwash runs at up to about three times the flux, and a glitch at any.
+_UNUSUAL, _IMPOSSIBLE = 2, 10
+# More than this share are a state of the plant, however short.
+_MOST_GLITCHES = 0.1
+_RECURRING_COUNT, _RECURRING_SPREAD = 4, 0.3
+
+
+def impossible_readings(values: Floats) -> Flags:
+    """Marks readings, alone or in pairs, that lie far outside the range of all that lasts longer.
+
+    Args:
+        values: One run's readings in time order, none missing.
+    """
+    nothing = np.zeros(len(values), dtype=bool)
+    if len(values) < _MIN_READINGS:
+        return nothing
+    lasting = median_filter(values, size=5, mode="mirror")
+    low, high = lasting.min(), lasting.max()
+    if not (size := max(high, -low)):
+        return nothing
+    beyond = np.maximum(values - high, low - values) / size
+    for end in (slice(None), slice(None, None, -1)):
+        beyond[end][:2] *= not _is_steep(values[end][:3])
+    unusual = beyond > _UNUSUAL
+    for side in (unusual & (values > high), unusual & (values < low)):
+        if (short_state := side & (beyond <= _IMPOSSIBLE)).sum() >= _RECURRING_COUNT:
+            alike = short_state & (
+                np.abs(values / np.median(values[short_state]) - 1) < _RECURRING_SPREAD
+            )
+            unusual &= ~alike | (alike.sum() < max(_RECURRING_COUNT, short_state.sum() / 2))
+    return unusual if unusual.sum() <= max(_MOST_GLITCHES * len(values), 1) else nothing
+
+
+def _is_steep(outermost: Floats) -> bool:
+    """Whether a run's first or last readings continue a curve, as a flux that falls sharply does."""
+    if outermost.min() <= 0:
+        return False
+    outer, inner = -np.diff(np.log(outermost))
+    return bool(0 < outer <= 10 * inner and inner <= 10 * outer)

@@ -1,0 +1,92 @@
+"""Sets aside the marks that stand for no value, and says what was set aside."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from retentate.core.arrays import Flags, Floats
+from retentate.core.names import listed, quoted
+from retentate.core.table import SetAside, Table
+from retentate.core.wording import counted, joined
+
+_LISTED_ROWS = 200
+_NINES = [10.0**digits - last for digits in range(2, 16) for last in (1, 0.1, 0.01, 0.001)]
+# The ends of 16-bit and 32-bit registers, as they are or scaled by ten or a hundred.
+_REGISTER_ENDS = [
+    end / scale
+    for end in (32_767, 32_768, 65_535, 2**31 - 1, 2**31, 2**32 - 1)
+    for scale in (1, 10, 100)
+]
+_NEGATIVE_MARKS = -np.round([*_NINES, *_REGISTER_ENDS, 999.25, 9998, 8888, 7999, 6999], 3)
+# 99 and 99.9 are left out, since shares take those values.
+_POSITIVE_MARKS = np.round([*_NINES[4:], *_REGISTER_ENDS], 3)
+# Beyond any quantity here, even a specific cake resistance. Overflows are written so.
+_OVERFLOW = 1e24
+
+
+def sentinels(values: Floats) -> Flags:
+    """Marks numbers such as -9999 and 32767, where they lie far beyond the column's other values."""
+    with np.errstate(over="ignore"):
+        rounded = np.round(values, 3)
+    overflowed = np.abs(values) >= _OVERFLOW
+    negative, positive = np.isin(rounded, _NEGATIVE_MARKS), np.isin(rounded, _POSITIVE_MARKS)
+    others = values[np.isfinite(values) & ~negative & ~positive & ~overflowed]
+    if not len(others):
+        return negative
+    low, high = np.quantile(others, [0.01, 0.99])
+    beyond = (negative & (values < 2 * low)) | (positive & (values > 3 * max(high, -low)))
+    return np.asarray(beyond | (overflowed & (max(high, -low) < _OVERFLOW / 1e3)))
+
+
+def without_marks(table: Table, names: Iterable[str]) -> Table:
+    """Empties the cells of these numeric columns that are marks, and records all of them."""
+    for name in dict.fromkeys(map(table.find, names)):
+        if table.columns[name].type != "number":
+            continue
+        table = emptied(table, name, sentinels(table.numbers(name)))
+        column = table.columns[name]
+        if column.written is not None and (marked := column.marked).any():
+            marks = pc.unique(column.written.filter(marked)).to_pylist()
+            table = recorded(table, name, marked, f"marked as no value ({listed(marks, 3)})")
+    return table
+
+
+def emptied(table: Table, name: str, where: Flags) -> Table:
+    """Turns these cells into marks for no value."""
+    if not where.any():
+        return table
+    column = table.columns[name]
+    text = pc.if_else(where, column.values, None).cast(pa.string())
+    written = text if column.written is None else pc.coalesce(column.written, text)
+    values = pc.if_else(where, None, column.values)
+    return table.with_columns({name: replace(column, values=values, written=written)})
+
+
+def recorded(table: Table, name: str, where: Flags, reason: str) -> Table:
+    """Notes that these cells were not used. The rows listed are those in the first one's file."""
+    if not where.any():
+        return table
+    places = [table.locate(index, name) for index in np.flatnonzero(where)[:_LISTED_ROWS]]
+    rows = sorted(row for file, row in places if file == places[0][0])
+    entry = SetAside(name, reason, int(where.sum()), places[0][0], rows)
+    return replace(table, set_aside=[*table.set_aside, entry])
+
+
+def how_read(*tables: Table) -> dict[str, Any]:
+    """The part of a result that says how its tables were read."""
+    set_aside = [entry for table in tables for entry in table.set_aside]
+    notes = [*map(_sentence, set_aside), *(note for table in tables for note in table.notes)]
+    return {"reading_notes": notes, "set_aside": set_aside}
+
+
+def _sentence(entry: SetAside) -> str:
+    shown = list(entry.rows[:6])
+    more = [f"{entry.count - len(shown):,} more"] * (entry.count > len(shown))
+    return (
+        f"Set aside {counted(entry.count, 'reading')} of {quoted(entry.column)}, {entry.reason}: "
+        f"row{'s' * (entry.count > 1)} {joined([*shown, *more])} of {entry.file}."
+    )
