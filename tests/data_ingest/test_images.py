@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from retentate.core.batch_files import Settling, concentration_in, role_of
+from retentate.core.batch_files import Settling, concentration_in, role_of, tidy_path
 from retentate.core.errors import InputError
 from retentate.core.ports import ObjectInfo
 from retentate.data_ingest.domain.images.decoding import pages_of
@@ -203,6 +203,16 @@ def test_real_vendors_files(client, reference_data, tmp_path):
 )
 def test_concentrations_in_folder_names(name, expected):
     assert concentration_in(name) == expected
+
+
+@pytest.mark.parametrize("space", ["\u3000", "\u202f", "\u00a0", "\t"])
+def test_an_unusual_space_is_a_space(space):
+    assert concentration_in(tidy_path(f"試料1{space}5 mg_L")) == (5, "試料1")
+    assert tidy_path(f"Screenshot at 9.41.07{space}AM.png") == "Screenshot at 9.41.07 AM.png"
+
+
+def test_a_space_that_does_not_break_may_be_a_thousands_mark():
+    assert concentration_in(tidy_path("PES 1\u202f500 mg_L")) == (1500, "PES")
 
 
 def test_clutter_has_no_role():

@@ -186,3 +186,18 @@ def test_a_filtration_time_is_a_condition_and_mixed_magnifications_are_noted(cli
     result = client.sem.analyze(tmp_path / "batch.csv")
     assert result.tables["conditions"].images.tolist() == [2, 2]
     assert "differ in magnification" in result.write(tmp_path / "out").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("files", "conditions"),
+    [
+        (["a.png", "sub/b.png"], ["other images", "sub"]),
+        (["5 mg_L/a.png", "5 mg_L/repeat/a.png"], ["5 mg/L", "5 mg/L, repeat"]),
+    ],
+)
+def test_images_may_lie_at_two_depths(client, tmp_path, files, conditions):
+    for file in files:
+        (path := tmp_path / "batch" / file).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(on_film(8)[0]).save(path)
+    summary = client.sem.analyze(tmp_path / "batch", diameter="8 px").summary
+    assert [row["condition"] for row in summary["conditions"]] == conditions

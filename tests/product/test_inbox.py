@@ -83,7 +83,7 @@ def test_a_folder_in_the_bucket_is_analysed_once_and_again_when_it_grows(site):
     site.put("run ä+1/5 mg_L/a.png", png_bytes(IMAGES[0].pixels))
     with pytest.raises(queue.Empty):
         site.event(timeout=4)
-    site.put("run ä+1/5 mg_L/b.png", png_bytes(IMAGES[1].pixels))
+    site.put("run ä+1/5 mg_L/9.41.07\u202fAM.png", png_bytes(IMAGES[1].pixels))
     second = site.event()
     assert (second.batch, second.result, second.images) == ("run ä+1@2", "run ä+1@2", 2)
 

@@ -22,7 +22,7 @@ LINE = (
     rf"(?:[ ,]*(?P<unit>{_UNIT}))?(?P<after>(?: +{_AFTER}|[?*])*)"
 )
 # Overload, underload, busy, and commands that were not understood.
-FAULT = r"SI? *[-+I]|E[STL]|Stat\b.*|OL\b.*|EC, ?E\d+|[-+]? *9{6,}E\+?\d+|-*O[LF]-*|[HL]|Hi|Lo"
+FAULT = r"SI? *[-+I]|-?E[STL]?|Stat\b.*|OL\b.*|EC, ?E\d+|[-+]? *9{6,}E\+?\d+|-*O[LF]-*|[HL]|Hi|Lo"
 _LINE, _FAULT = re.compile(LINE), re.compile(FAULT)
 _COMMA_IN_LINE = re.compile(
     rf"(?:ST|US|QT|OL),(?:(?:GS|NT|TR),)? *[-+][ \d.]+(?:E\+\d+)?(?:,? *{_UNIT})?|EC,E\d+"

@@ -25,7 +25,7 @@ STATUS = (
     r"(?i)\[-?\d+\].*|bad(?:[ _]?[a-z][a-z _/]*)?|i/o timeout|(?:scan )?time ?out|shut ?down|intf shut"
     r"|comms? (?:fail(?:ure)?|error|loss)|no (?:good )?(?:data|result|sample|value|signal).*|scan off"
     r"|calc (?:failed|off|overflow)|pt created|configure|not connect(?:ed)?|out of serv(?:ice)?"
-    r"|(?:over|under)[ -]?(?:range|flow|load)|err(?:or)?\.? ?\d*|fail(?:ed)?|fault|invalid|missing"
+    r"|(?:over|under)[ -]?(?:range|flow|load)|err(?:or)?\.?[ -]?[\d.]*|fail(?:ed)?|fault|invalid|missing"
     r"|(?:arc )?off-?line|unit down|uncertain|questionable|tag not found|\?+|#+|\*\*+"
 )
 DAY_US = 86_400e6

@@ -14,7 +14,7 @@ WITH_SPREAD = (
     rf"\(?({_NUMBER}) *(%?) *\(?(?:±|\+/?-) *{_NUMBER}\)?(?: ?[a-fA-F](?:,?[a-fA-F]){{0,3}}\**$|\*+$)?"
     r"(.*)"
 )
-WITH_CODE = rf"({_NUMBER})([^\d(\[]{{0,12}}?) *[(\[] *({_NUMBER}|[-+]? *[α+-]|[-+]a) *[)\]]"
+WITH_CODE = rf"({_NUMBER})([^\d(\[]{{0,12}}?) *[(\[] *({_NUMBER}|[-+]? *[α+–-]|[-+]a) *[)\]]"
 _SIGN = r"[-+–—0]|[-+]?1"
 _AXIAL = r"[-+]?α|[-+]?[aA]|--|\+\+"
 # No design has an axial run further out than this, in coded units.

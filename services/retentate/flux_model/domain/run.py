@@ -258,7 +258,7 @@ def _falls(time_min: Floats, amount: Floats) -> bool:
     if not len(rates):
         return False
     moving = rates[np.abs(rates) > 0.1 * np.quantile(np.abs(rates), 0.9)]
-    return bool((moving < 0).sum() > 4 * (moving > 0).sum() and rates.sum() < 0)
+    return bool((moving < 0).sum() > 0.7 * (moving > 0).sum() and rates.sum() < 0)
 
 
 def _falls_steadily(amount: Floats) -> bool:

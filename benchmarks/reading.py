@@ -1,0 +1,86 @@
+"""Time and memory of `data upload` on long, wide and awkward simulated tables.
+
+The peer only reads the same file with pandas. `--limit` adds the largest files that are allowed.
+"""
+
+import multiprocessing
+import sys
+import tempfile
+import zipfile
+from functools import partial
+from pathlib import Path
+
+from benchmarks.harness import RETENTATE, measure
+
+PEER = "import sys, pandas; (pandas.read_excel if sys.argv[1][-1] == 'x' else pandas.read_csv)(sys.argv[1])"
+
+
+def write_log(path: Path, rows: int, columns: int, stamp: str = "%Y-%m-%d %H:%M:%S") -> None:
+    import numpy as np
+    import pandas as pd
+
+    values = np.random.default_rng(0).normal(60, 5, (rows, columns)).round(4)
+    log = pd.DataFrame(values).add_prefix("tag")
+    log.insert(0, "time", pd.date_range("2025-06-13", periods=rows, freq="s"))
+    if path.suffix == ".xlsx":
+        log.to_excel(path, index=False)
+    elif "tall" in path.name:
+        log.melt("time", var_name="tag").to_csv(path, index=False)
+    else:
+        log.to_csv(path, index=False, date_format=stamp)
+
+
+def write_balance(path: Path, rows: int) -> None:
+    with path.open("w") as file:
+        file.write("time (s),reading\n")
+        file.writelines(f"{row},S D {row / 100:10.2f} g\n" for row in range(rows))
+
+
+def write_far_cells(path: Path) -> None:
+    write_log(path, 2, 1)
+    with zipfile.ZipFile(path) as old:
+        parts = {name: old.read(name) for name in old.namelist()}
+    rows = (f'<row r="{n}"><c r="A{n}"><v>{n}</v></c><c r="XFD{n}"/></row>' for n in range(1, 5001))
+    space = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+    sheet = f'<worksheet xmlns="{space}"><sheetData>{"".join(rows)}</sheetData></worksheet>'
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
+        for name, data in (parts | {"xl/worksheets/sheet1.xml": sheet.encode()}).items():
+            new.writestr(name, data)
+
+
+CASES = {
+    "200 columns.csv": partial(write_log, rows=5000, columns=199),
+    "2,000 columns.csv": partial(write_log, rows=5000, columns=1999),
+    "a million rows.csv": partial(write_log, rows=10**6, columns=9),
+    "a million rows, day first.csv": partial(
+        write_log, rows=10**6, columns=2, stamp="%d.%m.%Y %H:%M:%S"
+    ),
+    "a million rows, tall.csv": partial(write_log, rows=10**5, columns=10),
+    "a million balance lines.csv": partial(write_balance, rows=10**6),
+    "50,000 rows.xlsx": partial(write_log, rows=50_000, columns=5),
+    "empty cells in the last column.xlsx": write_far_cells,
+}
+AT_THE_LIMIT = {
+    "50 million cells.csv": partial(
+        write_log, rows=9_999_999, columns=4, stamp="%d.%m.%Y %H:%M:%S"
+    ),
+    "10 million rows, tall.csv": partial(write_log, rows=2_499_999, columns=4),
+    "10 million balance lines.csv": partial(write_balance, rows=9_999_999),
+}
+
+if __name__ == "__main__":
+    print("| File | MB | Seconds | Peak MB | Times the peer's seconds | Times its memory |")
+    print("|---|---|---|---|---|---|")
+    for name, write in (AT_THE_LIMIT if "--limit" in sys.argv else CASES).items():
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, name)
+            # Apart, because a child's peak memory starts from its parent's.
+            (writer := multiprocessing.Process(target=write, args=(file,))).start()
+            writer.join()
+            peer_s, peer_mb = measure([sys.executable, "-c", PEER, file], file.parent)
+            seconds, peak_mb = measure([RETENTATE, "data", "upload", file], file.parent / "home")
+            print(
+                f"| {file.stem} | {file.stat().st_size / 2**20:.1f} | {seconds:.1f} | {peak_mb:.0f} "
+                f"| {seconds / peer_s:.1f} | {peak_mb / peer_mb:.1f} |",
+                flush=True,
+            )
