@@ -23,7 +23,7 @@ STILL = Still.drawn(100)
 def runs_of(text, feed_is_known=False):
     text = text if isinstance(text, str) else text.to_csv(index=False)
     return read_runs(
-        read_table(text.encode(), "runs.csv", ReadOptions())[0], CASE, feed_is_known=feed_is_known
+        read_table(text.encode(), "runs.csv", ReadOptions()), CASE, feed_is_known=feed_is_known
     )
 
 

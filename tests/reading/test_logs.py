@@ -98,6 +98,17 @@ def test_a_tall_table_trains_like_a_wide_one(client):
     assert client.flux.train(rows, target="tmp", inputs=["flux"], time="time").summary["rows"] == 60
 
 
+def test_of_many_tags_on_their_own_clocks_those_in_use_are_kept(client):
+    frame = forms.plant(0).assign(**{"water (°C)": 20})
+    count = np.arange(20_000)
+    times = frame.time[0] + pd.to_timedelta(count, "s")
+    others = pd.DataFrame({"tag": [f"XV{n % 200}" for n in count], "time": times, "value": 1.0})
+    rows = pd.concat([forms.tall(frame), others])
+    found, wide = (client.flux.plant(data, temperature="water", **PLANT) for data in (rows, frame))
+    assert found.summary["trend"] == wide.summary["trend"]
+    assert list(client.data.frame(found.summary["inputs"][0])) == ["time", "FLUX", "TMP", "WATER"]
+
+
 def test_a_reading_of_bad_quality_is_set_aside():
     rows = forms.tall(forms.plant(0)).assign(quality=192)
     rows.loc[450, ["value", "quality"]] = [0.9, 24]

@@ -83,7 +83,9 @@ class TableHeader(_message.Message):
 
     @_builtins.property
     def preferred_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns that need not exist, but that choose a workbook's sheet as `needed_columns` do."""
+        """Columns that need not exist. As `needed_columns` do, they choose a workbook's sheet, and the tags
+        to keep from a tall table that has too many for a column each.
+        """
 
     def __init__(
         self,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import pyarrow as pa
 from google.protobuf import json_format
 
 from retentate.core.errors import InputError
@@ -21,11 +22,10 @@ from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_DATASET, FileChunk, Item, TableColumn
 from retentate.v1.data_ingest_pb2 import TableHeader, UploadTableRequest
 
-# Reading takes up to READING_FACTOR times a table's size beside the upload itself. With these, that
-# leaves room for a worker's image within the 4 GiB that deploy/ gives the service.
-RECEIVED_BYTES = 2 * MAX_TABLE_BYTES
-READ_BYTES = MAX_TABLE_BYTES + (16 << 20)
-READING_FACTOR = 4
+# Reading a table takes up to 2.2 GiB, which its file's size does not foretell. So one is read at a
+# time, beside a few small ones. With the uploads in hand, that fits the 4 GiB that deploy/ gives.
+_RECEIVED_BYTES = 768 << 20
+_SMALL_BYTES, _SMALL_AT_ONCE = 256 << 10, 4
 _WAIT_S = 600.0
 _MAX_NOTES = 50
 
@@ -33,7 +33,8 @@ _MAX_NOTES = 50
 class TablesApi:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
-        self._received, self._read = Budget(RECEIVED_BYTES), Budget(READ_BYTES)
+        self._received = Budget(_RECEIVED_BYTES)
+        self._large, self._small = Budget(1), Budget(_SMALL_AT_ONCE)
 
     def upload_table(self, requests: Iterator[UploadTableRequest]) -> Item:
         header = _header(requests)
@@ -44,8 +45,9 @@ class TablesApi:
     def parse_table(self, requests: Iterator[UploadTableRequest]) -> Iterator[FileChunk]:
         with self._table(requests, _header(requests)) as (_, table):
             parquet = table.to_parquet()
-            for start in range(0, len(parquet), CHUNK_BYTES):
-                yield FileChunk(data=parquet[start : start + CHUNK_BYTES])
+        del table, _
+        for start in range(0, len(parquet), CHUNK_BYTES):
+            yield FileChunk(data=parquet[start : start + CHUNK_BYTES])
 
     @contextmanager
     def _table(
@@ -53,11 +55,15 @@ class TablesApi:
     ) -> Iterator[tuple[bytes, Table]]:
         """Receives and reads a file once there is memory for it."""
         options = options_from(header.options, ReadOptions)
-        with self._received.share() as receive, self._read.share() as read:
+        with self._received.share() as receive:
             data = _content(requests, header, receive)
-            read(min(unpacked_bytes(data), MAX_TABLE_BYTES), _WAIT_S)
-            wanted = (header.needed_columns, header.preferred_columns)
-            yield data, read_table(data, header.file_name, options, *wanted)
+            with (
+                self._small if unpacked_bytes(data) <= _SMALL_BYTES else self._large
+            ).share() as turn:
+                turn(1, _WAIT_S)
+                pa.default_memory_pool().release_unused()  # what other threads' tables left
+                wanted = (header.needed_columns, header.preferred_columns)
+                yield data, read_table(data, header.file_name, options, *wanted)
 
     def _store(self, name: str, header: TableHeader, data: bytes, table: Table) -> Item:
         for needed in header.needed_columns or (() if header.lenient else table.columns):

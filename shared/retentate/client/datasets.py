@@ -85,7 +85,7 @@ class Datasets(Catalog):
         """Returns the stored dataset that `data` means, uploading it first if need be."""
         header = TableHeader(
             needed_columns=filter(None, needed_columns),
-            preferred_columns=preferred_columns,
+            preferred_columns=filter(None, preferred_columns),
             lenient=True,
         )
         item = self._stored(data, options) or self._upload(data, header, options)

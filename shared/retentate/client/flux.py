@@ -62,7 +62,7 @@ class Flux:
         request = build(
             flux_model_pb2.FitFluxRequest,
             job=job_options(name, seed),
-            log=self._log(data, log),
+            log=self._log(data, log, feed_concentration, permeate_concentration),
             thresholds=thresholds,
             volume_times=volume_times,
             batch_volume=batch_volume,
@@ -183,7 +183,9 @@ class Flux:
         request = build(
             flux_model_pb2.AnalysePlantRequest,
             job=job_options(name, seed),
-            log=self._located(flux_model_pb2.PressureLog, data, log, ("time", "flux", "pressure")),
+            log=self._located(
+                flux_model_pb2.PressureLog, data, log, ("time", "flux", "pressure"), status
+            ),
             status=status,
             filtering=filtering,
             tmp_limit=tmp_limit,
@@ -212,20 +214,33 @@ class Flux:
     def _stub(self) -> FluxModelServiceStub:
         return FluxModelServiceStub(self._channels.to("flux-model"))
 
-    def _log(self, data: Data, options: LogOptions) -> flux_model_pb2.PermeateLog:
+    def _log(self, data: Data, options: LogOptions, *others: str) -> flux_model_pb2.PermeateLog:
         readings = ("flux", "mass", "volume")
         if sum(bool(options.get(key)) for key in readings) > 1:
             raise InputError("Give only one of --flux, --mass and --volume.")
-        return self._located(flux_model_pb2.PermeateLog, data, options, ("time", *readings))
+        return self._located(
+            flux_model_pb2.PermeateLog, data, options, ("time", *readings), *others
+        )
 
     def _located(
-        self, kind: type[Request], data: Data, options: Mapping[str, Any], columns: Sequence[str]
+        self,
+        kind: type[Request],
+        data: Data,
+        options: Mapping[str, Any],
+        columns: Sequence[str],
+        *others: str,
     ) -> Request:
-        """Stores the data, and builds the message that says where in it things are."""
+        """Stores the data, and builds the message that says where in it things are.
+
+        `columns` are the options that must name columns, and `others` values that may.
+        """
         own = kind.DESCRIPTOR.fields_by_name
         read = {key: value for key, value in options.items() if key == "units" or key not in own}
         needed = [str(options.get(key) or "") for key in columns]
-        dataset = self._datasets.reference(data, needed, cast(ReadOptions, read))
+        maybe = [
+            str(text) for text in (*map(options.get, ("pressure", "temperature")), *others) if text
+        ]
+        dataset = self._datasets.reference(data, needed, cast(ReadOptions, read), maybe)
         return build(
             kind, dataset=dataset, **{k: v for k, v in options.items() if k in own and v != ""}
         )
@@ -247,5 +262,7 @@ class Flux:
             group=group,
             units=read.get("units"),
         )
-        message.dataset = self._datasets.reference(data, [target, time, *message.inputs], read)
+        message.dataset = self._datasets.reference(
+            data, [target, time, *message.inputs], read, [group]
+        )
         return message

@@ -36,7 +36,7 @@ def read_table(
         source: Its name, for messages.
         options: Settles what the file leaves open.
         needed: The columns or tags that will be used.
-        preferred: More columns by which to choose a workbook's sheet.
+        preferred: More columns that will be used if they exist.
 
     A column with an unreadable or ambiguous cell is kept as text, and raises when it is used.
     """
@@ -55,7 +55,7 @@ def read_table(
     for name in [name for name, column in table.columns.items() if column.type == "timestamp"]:
         column, note = on_one_clock(table, name, zone)
         table = table.with_columns({name: column}).noting(note)
-    table = by_tag(table, needed)
+    table = by_tag(table, needed, [*preferred, *options.text_columns])
 
     labels |= {table.find(name) for name in options.text_columns}
     table = _with_numbers(table, labels, sheet, options)

@@ -36,12 +36,13 @@ _UNIT = r"(eng(ineering)?.?)?units?|uom|eu|einheit|unidad|unité"
 _QUALITY = r".*quality.*|status|validity|qualität"
 # OPC's quality codes below 64 are bad.
 _BAD_QUALITY = r"(?i)bad.*|invalid|fail.*|error|fault|false"
+_FEW_CELLS = 2_000_000
 _NOT_A_TAGS_CLOCK = r"(?i)start|end|stop|begin|finish|from|until|utc|local|sampl|analy|modif|creat"
 
 
-def by_tag(table: Table, needed: Sequence[str]) -> Table:
-    """Returns any other table as it is. `needed` may name tags."""
-    return _from_tall(table, needed) or _from_own_clocks(table) or table
+def by_tag(table: Table, needed: Sequence[str], preferred: Sequence[str]) -> Table:
+    """Returns any other table as it is. `needed` and `preferred` may name tags."""
+    return _from_tall(table, needed, preferred) or _from_own_clocks(table) or table
 
 
 def _named(table: Table, pattern: str) -> list[str]:
@@ -75,7 +76,7 @@ def _holds_numbers(table: Table, name: str) -> bool:
     return 2 * sum(map(is_number, sample)) > len(sample)
 
 
-def _from_tall(table: Table, needed: Sequence[str]) -> Table | None:
+def _from_tall(table: Table, needed: Sequence[str], preferred: Sequence[str]) -> Table | None:
     times = [
         name for name, column in table.columns.items() if column.type in ("timestamp", "clock")
     ]
@@ -101,11 +102,23 @@ def _from_tall(table: Table, needed: Sequence[str]) -> Table | None:
     names = _tag_names(table, tag, moments, [name for name in others if name not in ignored])
     coded = names.dictionary_encode()
     titles: list[str] = coded.dictionary.to_pylist()
-    if len(titles) > limits.MAX_COLUMNS:
-        raise InputError(f"{table.source} has over {limits.MAX_COLUMNS:,} tags.")
     codes = np.where(np.isfinite(moments), coded.indices.fill_null(-1).to_numpy(), -1)
     order = np.argsort(codes, kind="stable")
     members = np.split(order, np.searchsorted(codes[order], np.arange(len(titles))))[1:]
+    told = f"Each of the {counted(len(titles), 'tag')} in column {quoted(tag)} became a column."
+    # Tags on their own clocks make a table that is nearly all gaps.
+    cells = len(titles) * len(np.unique(moments))
+    if needed and cells > max(_FEW_CELLS, 2 * len(moments)):
+        asked = {
+            found for name in (*needed, *preferred) for found in matching_columns(name, titles)
+        }
+        if kept := [index for index, title in enumerate(titles) if title in asked]:
+            told = (
+                f"Of the {len(titles):,} tags in column {quoted(tag)}, only those in use were kept."
+            )
+            titles, members = [titles[i] for i in kept], [members[i] for i in kept]
+    if len(titles) > limits.MAX_COLUMNS:
+        raise InputError(f"{table.source} has over {limits.MAX_COLUMNS:,} tags.")
     is_clock = table.columns[clock].type == "clock"
     series = [
         unwrapped(moments[rows] / 60e6) * 60e6 if is_clock and len(rows) else moments[rows]
@@ -125,7 +138,7 @@ def _from_tall(table: Table, needed: Sequence[str]) -> Table | None:
             name += " (tag)"
         column = _spread(table, readings, rows, own_slots, len(firsts))
         columns[name] = _with_unit(table, column, name, rows)
-    notes = [f"Each of the {counted(len(titles), 'tag')} in column {quoted(tag)} became a column."]
+    notes = [told]
     if (codes < 0).any():
         notes.append(
             f"Left out for lack of a tag or a time: {counted((codes < 0).sum(), 'row')}, starting "
@@ -254,7 +267,8 @@ def _merged(
     if int(fresh.sum()) * (len(series) + 1) > limits.MAX_CELLS:
         raise InputError(
             f"With a column for each of its {len(series):,} tags, {source} has over "
-            f"{limits.MAX_CELLS:,} cells. Export fewer tags."
+            f"{limits.MAX_CELLS:,} cells. Give the file to an analysis, which keeps the tags "
+            "that it uses."
         )
     slots = np.empty(len(order), int)
     slots[order] = np.cumsum(fresh) - 1

@@ -128,8 +128,10 @@ def experiment_from(
     blocks = encode_levels(table, block, 100) if block else None
     for column in (*inputs, *([blocks] if blocks else [])):
         if (blank := wanted & np.isnan(column.values)).any():
+            marked = table.columns[column.name].marked[blank.argmax()]
             raise InputError(
-                f"{table.describe(column.name)} has no value in row {table.rows[blank.argmax()]}."
+                f"{table.describe(column.name)} {'has a mark for no value' if marked else 'is empty'} "
+                f"in row {table.rows[blank.argmax()]}."
             )
 
     def kept(column: Encoded) -> Encoded:

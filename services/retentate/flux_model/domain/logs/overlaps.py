@@ -32,6 +32,8 @@ def repeated_readings(time_min: Floats, values: Floats, *, dated: bool) -> Flags
     repeated = np.zeros(len(values), dtype=bool)
     if not (steps < 0).any():
         return repeated
+    if not dated and (time_min[1:][steps < 0] <= time_min[0]).any():
+        return None  # a timer that starts again begins a run, however like the last
     part, position = np.r_[0, np.cumsum(steps < 0)], np.arange(len(values))
     # A fast logger may stamp several readings alike.
     within_stamp = position - np.maximum.accumulate(position * np.r_[True, steps != 0])
