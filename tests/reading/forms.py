@@ -165,6 +165,8 @@ BALANCE_LINES = {
 # A header, and what stands before each line.
 CAPTURES = {
     "comma": ("time,reading\n", "{},"),
+    "under export details": ("Exported by a logger\nRig,2\n\ntime,reading\n", "{},"),
+    "spaces": ("date time reading\n", "2025-03-14 {} "),
     "semicolon": ("time;reading\n", "{};"),
     "tab, no header": ("", "{}\t"),
     "terminal": ("", "[2025-03-14 {}.120] "),

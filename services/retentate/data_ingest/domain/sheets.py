@@ -104,12 +104,15 @@ def _balance_splitter(sample: list[str]) -> Callable[[str], list[str]] | None:
         return None
     if not any(time for time, _ in late):
         return lambda line: [line.strip()]
-    if re.search(r"[,;\t|]", sample[0]) and not _time_and_rest(sample[0])[0]:
+    headings = [line for line in sample[: len(sample) // 2] if not _time_and_rest(line)[0]]
+    if any(mark in "".join(sample[-2:]) and mark in "".join(headings) for mark in ",;\t|"):
         return None  # it has a header, and the separator of any table
+    # Under `Date Time Weight`, the date and the clock are a cell each.
+    cuts = 1 + any(re.match(r"(?i)dat\w+ +(time|zeit|uhrzeit) +\S", line) for line in headings)
 
     def split(line: str) -> list[str]:
         time, rest = _time_and_rest(line)
-        return [time, rest] if time else rest.split(maxsplit=1)
+        return [*time.split(maxsplit=cuts - 1), rest] if time else rest.split(maxsplit=cuts)
 
     return split
 

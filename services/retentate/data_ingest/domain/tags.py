@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retentate.core.arrays import Floats, Integers
-from retentate.core.encoding import labels, unwrapped
+from retentate.core.encoding import encode_levels, labels, unwrapped
 from retentate.core.errors import InputError
 from retentate.core.names import listed, matching_columns, quoted, split_suffix
 from retentate.core.table import Column, Table
@@ -100,9 +100,9 @@ def _from_tall(table: Table, needed: Sequence[str], preferred: Sequence[str]) ->
         return None
     ignored = [*found, *_named(table, f"{_UNIT}|{_QUALITY}")]
     names = _tag_names(table, tag, moments, [name for name in others if name not in ignored])
-    coded = names.dictionary_encode()
-    titles: list[str] = coded.dictionary.to_pylist()
-    codes = np.where(np.isfinite(moments), coded.indices.fill_null(-1).to_numpy(), -1)
+    coded = encode_levels(replace(table, columns={tag: Column(names)}), tag)
+    titles = list(coded.levels)
+    codes = np.where(np.isfinite(moments + coded.values), coded.values, -1)
     order = np.argsort(codes, kind="stable")
     members = np.split(order, np.searchsorted(codes[order], np.arange(len(titles))))[1:]
     told = f"Each of the {counted(len(titles), 'tag')} in column {quoted(tag)} became a column."
