@@ -1,16 +1,22 @@
 """Time and memory of `data upload` on long, wide and awkward simulated tables.
 
-The peer only reads the same file with pandas. `--limit` adds the largest files that are allowed.
+The peer only reads the same file with pandas. `--limit` takes the largest files that are allowed, and
+`--together` sends a server sixteen files at once.
 """
 
 import multiprocessing
+import os
+import re
+import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import RETENTATE, measure
+from tests.servers import served
 
 PEER = "import sys, pandas; (pandas.read_excel if sys.argv[1][-1] == 'x' else pandas.read_csv)(sys.argv[1])"
 
@@ -68,15 +74,40 @@ AT_THE_LIMIT = {
     "10 million balance lines.csv": partial(write_balance, rows=9_999_999),
 }
 
-if __name__ == "__main__":
+
+def written(write: Callable[[Path], None], file: Path) -> Path:
+    # Apart, because a child's peak memory starts from its parent's.
+    (writer := multiprocessing.Process(target=write, args=(file,))).start()
+    writer.join()
+    return file
+
+
+def together(folder: Path) -> None:
+    sizes = {"50 million cells.csv": 2, "a million rows.csv": 6, "200 columns.csv": 8}
+    files = [written((CASES | AT_THE_LIMIT)[name], folder / name) for name in sizes]
+    with served("data-ingest", {"RETENTATE_HOME": str(folder / "home")}) as (server, address):
+        env = os.environ | {"RETENTATE_SERVER": address}
+        uploads = [
+            subprocess.Popen(
+                [RETENTATE, "data", "upload", file], env=env, stdout=subprocess.DEVNULL
+            )
+            for file in files
+            for _ in range(sizes[file.name])
+        ]
+        failed = sum(upload.wait() != 0 for upload in uploads)
+        peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
+    total_mb = sum(sizes[file.name] * file.stat().st_size for file in files) / 2**20
+    print(
+        f"{total_mb:.0f} MB in 16 uploads: {failed} failed, and a peak of {int(peak_kb) / 1024:.0f} MB"
+    )
+
+
+def one_at_a_time() -> None:
     print("| File | MB | Seconds | Peak MB | Times the peer's seconds | Times its memory |")
     print("|---|---|---|---|---|---|")
     for name, write in (AT_THE_LIMIT if "--limit" in sys.argv else CASES).items():
         with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, name)
-            # Apart, because a child's peak memory starts from its parent's.
-            (writer := multiprocessing.Process(target=write, args=(file,))).start()
-            writer.join()
+            file = written(write, Path(scratch, name))
             peer_s, peer_mb = measure([sys.executable, "-c", PEER, file], file.parent)
             seconds, peak_mb = measure([RETENTATE, "data", "upload", file], file.parent / "home")
             print(
@@ -84,3 +115,11 @@ if __name__ == "__main__":
                 f"| {seconds / peer_s:.1f} | {peak_mb / peer_mb:.1f} |",
                 flush=True,
             )
+
+
+if __name__ == "__main__":
+    if "--together" in sys.argv:
+        with tempfile.TemporaryDirectory() as scratch:
+            together(Path(scratch))
+    else:
+        one_at_a_time()

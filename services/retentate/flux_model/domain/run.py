@@ -245,7 +245,7 @@ def _with_lone_reading(table: Table, options: LogOptions) -> LogOptions:
     if options.flux or options.mass or options.volume:
         return options
     time = table.find(options.time) if options.time else ""
-    others = [name for name in table.columns if name != time]
+    others = [n for n, column in table.columns.items() if n != time and column.type != "timestamp"]
     is_weight = len(others) == 1 and units.convertible(table.column(others[0]).unit, "g")
     return replace(options, mass=others[0]) if is_weight else options
 
