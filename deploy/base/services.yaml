@@ -11,7 +11,7 @@ spec:
       containers:
         - name: main
           image: retentate/data-ingest:0.1.0
-          resources: { requests: { cpu: 250m, memory: 512Mi }, limits: { memory: 4Gi } }
+          resources: { requests: { cpu: 250m, memory: 512Mi }, limits: { memory: 6Gi } }
 ---
 apiVersion: v1
 kind: Service

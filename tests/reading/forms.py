@@ -105,7 +105,7 @@ PLANT_FORMS = {
         with_rows_between(f, rng, ["Bad Input", "I/O Timeout", "[-11059] No Good Data", "Störung"])
     ),
     "marks": lambda f, rng: csv(
-        with_rows_between(f, rng, [-9999, -9999, 32767, -999.25, 1e30, 999])
+        with_rows_between(f, rng, [-9999, -9999, 32767, -999.25, 1e30, 999, 99.99, "1.#QNAN"])
     ),
     "single impossible readings": lambda f, rng: csv(with_rows_between(f, rng, [87.3, -41.0, 6.1])),
     "overlap": lambda f, rng: csv(pd.concat(overlapping(f, rng))),
@@ -129,6 +129,19 @@ PLANT_FORMS = {
         tall(f).set_axis(["Messstelle", "time", "Zahl", "Einheit"], axis=1), sep=";", decimal=","
     ),
     "tall, with a text tag": lambda f, rng: csv(tall(f.assign(**{"step (-)": "Step 3"}))),
+    "tall, a column for each type": lambda f, rng: csv(
+        tall(f).assign(intvalue=None, dataintegrity=192).rename(columns={"value": "floatvalue"})
+    ),
+    "wide, with the date of a cleaning": lambda f, rng: csv(
+        f.assign(**{"next CIP time": pd.Timestamp("2025-08-01")}).iloc[:, [0, 1, 3, 2]]
+    ),
+    "wide, with a sample's result": lambda f, rng: csv(f.assign(Parameter="pH", Value=7.1)),
+    "wide, with qualities": lambda f, rng: csv(
+        (g := with_rows_between(f, rng, [0.95, 0.95])).assign(
+            **{"tmp quality": np.where(g["tmp (bar)"] == 0.95, "Bad", "Good")}
+        )
+    ),
+    "footer": lambda f, rng: csv(f) + "Average,60,0.55\nMax,61,0.6\n",
     "hundredths": lambda f, rng: csv(f, date_format=f"{STAMP} {rng.integers(10, 99)}", sep="\t"),
     "serials": lambda f, rng: csv(serials(f, rng.integers(5, 11))),
     "serials in a workbook": lambda f, rng: workbook(
@@ -170,6 +183,7 @@ CAPTURES = {
     "semicolon": ("time;reading\n", "{};"),
     "tab, no header": ("", "{}\t"),
     "terminal": ("", "[2025-03-14 {}.120] "),
+    "time on its own line": ("", "{}\r\n"),
     "no clock": ("", ""),
     "no clock, with a header": ("reading\n", ""),
 }

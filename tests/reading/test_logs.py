@@ -92,6 +92,36 @@ def test_a_tag_that_is_logged_on_change_holds_its_value():
     assert log.status.values.tolist() == relaxing.tolist()
 
 
+def test_a_setting_that_is_typed_once_a_step_holds(client):
+    minutes = np.arange(100.0)
+    flux = 20.0 * (1 + minutes // 20)
+    tmp = flux / 100 + 0.002 * (minutes % 20) * (flux > 70)
+    full = pd.DataFrame({"time (min)": minutes, "flux (LMH)": flux, "tmp (bar)": tmp})
+    typed = full.assign(**{"flux (LMH)": full["flux (LMH)"].where(minutes % 20 == 0)})
+    assert client.flux.steps(typed, **PLANT).summary["critical_flux"] == {"above": 60, "below": 80}
+    typed = full.assign(**{"tmp (bar)": np.where(minutes % 20, np.nan, flux / 100)})
+    found = client.flux.permeability(typed, **PLANT).summary
+    assert found["permeability_lmh_bar"]["value"] == pytest.approx(100)
+
+
+def test_the_days_to_a_limit_count_from_the_end_of_the_log(client):
+    frame = forms.plant(0, step_min=60, count=300)
+    frame.loc[200:, "tmp (bar)"] = -9999
+    days = client.flux.plant(frame, tmp_limit="1 bar", **PLANT).summary["days_to_limit"]
+    assert days["value"] == pytest.approx(29.2, abs=1)
+
+
+def test_empty_lines_in_a_log_with_no_clock_are_not_guessed_at():
+    lines = [f"{grams} g" if n % 5 else "" for n, grams in enumerate(forms.weights(0))]
+    with pytest.raises(InputError, match="empty or skipped lines after row 5"):
+        Run(read("\n".join(lines)), LogOptions(interval="10 s", area="1 m2"))
+
+
+def test_an_absolute_pressure_that_may_be_a_difference_is_refused():
+    with pytest.raises(InputError, match="passes through one atmosphere"):
+        plant_log(forms.in_unit(forms.plant(0), "bara", 1, 0.44))
+
+
 def test_a_tall_table_trains_like_a_wide_one(client):
     frame = forms.plant(0, count=60)
     rows = forms.tall(forms.own_rows(frame, np.random.default_rng(0))).dropna()
@@ -126,6 +156,12 @@ SECONDS = np.tile(np.arange(30) * 80, 2)
         (TWO_TRAINS, "several runs"),
         (TWO_TRAINS.drop(columns="train"), "goes back at row 402"),
         (TWO_TRAINS.sort_values("time"), "column 'train' tells apart"),
+        (
+            TWO_TRAINS.assign(
+                time=TWO_TRAINS.time + pd.to_timedelta(20 * (TWO_TRAINS.train == "B"), "s")
+            ).sort_values("time"),
+            "column 'train' tells apart",
+        ),
         (forms.tall(TWO_TRAINS.drop(columns="train")), "goes back at row 402"),
         (TWO_RUNS.assign(**{"time (s)": SECONDS}), "goes back at row 32"),
         (
@@ -211,7 +247,11 @@ def test_any_other_time_is_read_by_its_format(form):
 
 def test_portions_that_were_weighed_apart_are_not_taken_for_a_feed():
     grams = np.diff(forms.weights(0)) * np.random.default_rng(0).normal(1, 0.03, 120)
-    for name, values in (("weight (g)", grams), ("permeate (g)", np.sort(grams)[::-1])):
+    for name, values in (
+        ("weight (g)", grams),
+        ("reading (g)", np.sort(grams)[::-1]),
+        ("permeate (g)", 500 - grams.cumsum()),
+    ):
         with pytest.raises(InputError, match="falls"):
             Run(read(csv(pd.DataFrame({name: values}))), LogOptions(interval="10 s", area="1 m2"))
 

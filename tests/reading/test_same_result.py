@@ -107,7 +107,7 @@ def test_a_balance_log(maker, capture, seed):
     assert run.time_min == pytest.approx(np.delete(np.arange(121) / 6, lost))
     assert run.readings == pytest.approx(np.delete(grams, lost) / 998.2 / 13.4e-4, rel=1e-4)
     assert [(entry.count, entry.rows) for entry in run.table.set_aside] == [
-        (1, [lost + 1 + header.count("\n")])
+        (1, [(lost + 1) * (1 + before.count("\n")) + header.count("\n")])
     ]
 
 

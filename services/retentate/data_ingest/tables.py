@@ -22,8 +22,9 @@ from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_DATASET, FileChunk, Item, TableColumn
 from retentate.v1.data_ingest_pb2 import TableHeader, UploadTableRequest
 
-# Reading a table takes up to 2.2 GiB, which its file's size does not foretell. So one is read at a
-# time, beside a few small ones. With the uploads in hand, that fits the 4 GiB that deploy/ gives.
+# Reading a table can take over 2 GiB, which its file's size does not foretell. So one is read at a
+# time, beside a few small ones. With the uploads in hand, that comes to 3.6 GiB, which leaves
+# a worker room for an image in the 6 GiB that deploy/ gives.
 _RECEIVED_BYTES = 768 << 20
 _SMALL_BYTES, _SMALL_AT_ONCE = 256 << 10, 4
 _WAIT_S = 600.0

@@ -22,8 +22,7 @@ _REGISTER_ENDS = [
     for scale in (1, 10, 100)
 ]
 _NEGATIVE_MARKS = -np.round([*_NINES, *_REGISTER_ENDS, 999.25, 9998, 8888, 7999, 6999], 3)
-# 99 and 99.9 are left out, since shares take those values.
-_POSITIVE_MARKS = np.round([*_NINES[4:], *_REGISTER_ENDS], 3)
+_POSITIVE_MARKS = np.round([*_NINES, *_REGISTER_ENDS], 3)
 # Beyond any quantity here, even a specific cake resistance. Overflows are written so.
 _OVERFLOW = 1e24
 
@@ -38,7 +37,10 @@ def sentinels(values: Floats) -> Flags:
     if not len(others):
         return negative
     low, high = np.quantile(others, [0.01, 0.99])
-    beyond = (negative & (values < 2 * low)) | (positive & (values > 3 * max(high, -low)))
+    # Shares do take values such as 99.9, and a flux may start at 999, so those must lie further out.
+    margin = np.select([values < 100, values < 1000], [20, 5], 2)
+    beyond = (negative & (values < 2 * low)) | (positive & (values > margin * max(high, -low)))
+    beyond &= (values > 100) | (values < 0) | (high > 0)
     return np.asarray(beyond | (overflowed & (max(high, -low) < _OVERFLOW / 1e3)))
 
 

@@ -20,7 +20,7 @@ _SPELLINGS = {
     "pound": "lb lbs pound pounds",
     "ounce": "oz",
     "microliter": "ul μl",
-    "milliliter": "ml mls cc ccm milliliter milliliters millilitre millilitres мл",
+    "milliliter": "ml mls cc milliliter milliliters millilitre millilitres мл",
     "liter": "l lt lts ltr ltrs lit liter liters litre litres л",
     "hectoliter": "hl",
     "kiloliter": "kl cbm",
@@ -39,7 +39,7 @@ _SPELLINGS = {
     "inch": "in inch inches",
     "foot": "ft foot feet",
     "meter**2": "sqm",
-    "foot**2": "sqft",
+    "foot**2": "sqft sf",
     "pascal": "pa па",
     "hectopascal": "hpa",
     "kilopascal": "kpa кпа",
@@ -75,6 +75,7 @@ _SPELLINGS = {
     "1e6*gallon/day": "mgd",
     "imperial_gallon/minute": "igpm",
     "1e6*imperial_gallon/day": "imgd migd",
+    "milliliter/minute": "ccm",
     "liter/second": "lps",
     "liter/minute": "lpm",
     "liter/hour": "lph",
@@ -128,6 +129,7 @@ _HEAD = (
 _IDIOMS = {
     r"(?i)(deg)(?:rees?|\.)? *|(°) +": r"\1\2",
     r"(?i) per ": "/",
+    r"(?<=[^\W_])-(?=[^\W\d])": " ",  # L/m2-h
     r"(?i)^mpa[ .·⋅*×-]*s(ec)?$": "cP",
     r"(?i)\bk(?:gf?|p) ?(?:/ ?cm\^?2|[ .·]cm\^?-2)|кгс?/см2": "ksc",
     r"(?i)\blbf?s? ?/ ?in\^?2": "psi",

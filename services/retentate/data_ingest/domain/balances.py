@@ -23,6 +23,8 @@ LINE = (
 )
 # Overload, underload, busy, and commands that were not understood.
 FAULT = r"SI? *[-+I]|-?E[STL]?|Stat\b.*|OL\b.*|EC, ?E\d+|[-+]? *9{6,}E\+?\d+|-*O[LF]-*|[HL]|Hi|Lo"
+# Echoed commands, counters, rules and a terminal's banner, none of which is a reading.
+CHATTER = re.compile(r"SI?R?|I?P|Q|No\.? ?\d+|[-=_*]{4,}|=~=~.*")
 _LINE, _FAULT = re.compile(LINE), re.compile(FAULT)
 _COMMA_IN_LINE = re.compile(
     rf"(?:ST|US|QT|OL),(?:(?:GS|NT|TR),)? *[-+][ \d.]+(?:E\+\d+)?(?:,? *{_UNIT})?|EC,E\d+"

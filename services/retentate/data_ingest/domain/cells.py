@@ -16,13 +16,26 @@ from retentate.core.table import Column, Table
 MISSING = frozenset(
     {
         *("", "-", "--", "---", "–", "—", "na", "n/a", "n.a.", "n.d.", "nan", "null", "none"),
-        *("*", ".", "•", "inf", "-inf", "infinity", "-infinity"),
+        *(
+            "*",
+            ".",
+            "•",
+            "inf",
+            "-inf",
+            "1.#qnan",
+            "-1.#ind",
+            "1.#inf",
+            "-1.#inf",
+            "infinity",
+            "-infinity",
+        ),
         *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"),
     }
 )
 # What historians and controllers write in place of a reading.
 STATUS = (
-    r"(?i)\[-?\d+\].*|bad(?:[ _]?[a-z][a-z _/]*)?|i/o timeout|(?:scan )?time ?out|shut ?down|intf shut"
+    r"(?i)\[-?\d+\].*|bad(?:[ _]?[a-z][a-z _/]*)?(?: *[(\[].*)?"
+    r"|i/o timeout|(?:scan )?time ?out|shut ?down|intf shut"
     r"|comms? (?:fail(?:ure)?|error|loss)|no (?:good )?(?:data|result|sample|value|signal).*|scan off"
     r"|calc (?:failed|off|overflow)|pt created|configure|not connect(?:ed)?|out of serv(?:ice)?"
     r"|(?:over|under)[ -]?(?:range|flow|load)|err(?:or)?\.?[ -]?[\d.]*|fail(?:ed)?|fault|invalid|missing"
@@ -44,10 +57,13 @@ class Cells:
     def of(cls, table: Table, name: str) -> "Cells":
         text = table.columns[name].values
         if not pc.all(pc.string_is_ascii(text)).as_py():
+            # Normalising alone would turn the footnote in 50² into 502.
+            text = pc.replace_substring_regex(text, r"(\d)([⁻⁺]?[⁰¹²³⁴-⁹])", r"\1^\2")
             text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "’", "'")
             # A dash that opens a number is a minus. One between numbers is a range.
             text = pc.replace_substring_regex(text, r"(^|[(\[eE])[–—‐‒] *([\d.,α])", r"\1-\2")
             text = pc.replace_substring(text, "−", "-")
+            text = pc.replace_substring_regex(text, r"([\d)]) ?[×x·] ?10\^([-+]?\d)", r"\1e\2")
         missing = pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING), text.type))
         return cls(
             table, name, pc.if_else(missing, None, text) if pc.any(missing).as_py() else text

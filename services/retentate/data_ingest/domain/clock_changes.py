@@ -20,8 +20,7 @@ _YEARS = range(1970, 2100)
 # One zone for each widely used rule of when the clocks change.
 _USUAL_ZONES = (
     *("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York", "Australia/Sydney"),
-    *("Pacific/Auckland", "America/Santiago", "America/Mexico_City", "America/Sao_Paulo"),
-    *("Asia/Jerusalem", "Asia/Tehran", "Africa/Cairo"),
+    *("Pacific/Auckland", "America/Santiago"),
 )
 _NEIGHBOURS = 20
 
@@ -206,6 +205,11 @@ def _is_doubled(ordered: Floats, change: _Change) -> bool:
     return bool(min(counts[0], counts[2]) and counts[1] >= 1.7 * max(counts[0], counts[2]))
 
 
+def _jitter_min(count: int, change: _Change) -> float:
+    """How far apart two readings may be, and still have the same place in their hours."""
+    return min(0.2 * change.length_min / max(count, 1), 0.25)
+
+
 def _repeats(times_min: Floats, ordered: Floats, change: _Change) -> bool:
     """Whether the log goes through that hour twice."""
     first, last = np.searchsorted(ordered, [change.start_min, change.end_min])
@@ -213,8 +217,11 @@ def _repeats(times_min: Floats, ordered: Floats, change: _Change) -> bool:
         return False
     inside = np.flatnonzero((times_min >= change.start_min) & (times_min < change.end_min))
     steps = np.diff(times_min[inside])[np.diff(inside) == 1]
+    if not len(steps):
+        return False
+    in_pairs = (steps <= 0).any() or np.mean(steps <= _jitter_min(len(inside), change)) > 0.45
     goes_back = (steps <= -change.length_min / 2).any()
-    return bool(goes_back or ((steps <= 0).any() and _is_doubled(ordered, change)))
+    return bool(goes_back or (in_pairs and _is_doubled(ordered, change)))
 
 
 def _second_pass(times_min: Floats, inside: Integers, change: _Change) -> Integers:
@@ -227,6 +234,8 @@ def _second_pass(times_min: Floats, inside: Integers, change: _Change) -> Intege
         if (steps < 0).any():
             second.append(visit[steps.argmin() + 1 :])
         elif doubled:  # sorted by local time, so that each time comes twice in a row
-            for equal in np.split(visit, np.flatnonzero(steps) + 1):
+            for equal in np.split(
+                visit, np.flatnonzero(steps > _jitter_min(len(visit), change)) + 1
+            ):
                 second.append(equal[(len(equal) + 1) // 2 :])
     return np.concatenate(second)

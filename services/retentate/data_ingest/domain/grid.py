@@ -6,13 +6,14 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from pathlib import PurePosixPath
 
 import numpy as np
 import pyarrow as pa
 
 from retentate.core.arrays import Integers
 from retentate.core.errors import InputError
-from retentate.core.names import listed, matching_columns, quoted
+from retentate.core.names import listed, matching_columns, quoted, split_suffix
 from retentate.core.table import Column, Table
 from retentate.core.table_files import MAX_TABLE_FILES, in_natural_order, is_table_file
 from retentate.core.units import is_common_unit, same_unit, unit_in_header
@@ -23,6 +24,7 @@ from retentate.data_ingest.domain.layout import Layout, find_layout
 from retentate.data_ingest.domain.numbers import is_number
 from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.sheets import Row, Sheet, text_sheet
+from retentate.data_ingest.domain.tags import VALUE_NAME
 
 _ZIP = b"PK\x03\x04"
 _HEAD_ROWS = 400
@@ -216,13 +218,29 @@ def _members(
         if (size := size + unpacked_bytes(data)) > limits.MAX_WORKBOOK_BYTES:
             raise limits.too_much_text(source)
         try:
-            grids[name] = grid = _file(data, name[-200:], options, wanted)
+            grids[name] = grid = _named_by_file(_file(data, name[-200:], options, wanted), wanted)
         except _NoTableError:
             grids[name] = None
             continue
         if (cells := cells + len(grid.table.rows) * len(grid.table.columns)) > limits.MAX_CELLS:
             raise limits.too_long(source)
     return grids
+
+
+def _named_by_file(grid: Grid, wanted: Sequence[str]) -> Grid:
+    """A file for each tag may call its readings just `Value`, and name the tag in its own name."""
+    table, tag = grid.table, PurePosixPath(grid.table.source).stem.strip()
+    values = [name for name in table.columns if re.fullmatch(VALUE_NAME, split_suffix(name)[0])]
+    if (
+        len(values) != 1
+        or table.has(tag)
+        or not any(matching_columns(name, [tag]) for name in wanted)
+    ):
+        return grid
+    columns = dict(table.columns)
+    column = columns.pop(values[0])
+    columns[tag] = replace(column, unit=column.unit or unit_in_header(tag))
+    return replace(grid, table=replace(table, columns=columns))
 
 
 def _joined(members: dict[str, Grid | None], source: str, wanted: Sequence[str]) -> Grid:

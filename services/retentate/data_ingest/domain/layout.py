@@ -18,6 +18,7 @@ _SUMMARY_WORD = re.compile(
     r"(?i)(grand )?(totals?|sum|summe|gesamt|average|avg|mean|mittelwert"
     r"|st\.? ?dev|合计|合計|итого):?"
 )
+_STATISTIC = re.compile(r"(?i)(max|min)(imum)?\.?:?|median:?|count:?")
 
 
 def _is_value(cell: str) -> bool:
@@ -68,7 +69,11 @@ class Layout:
                     continue
                 label = cells[filled[0]].strip()
                 is_total = bool(_SUMMARY_WORD.fullmatch(label))
-                if (is_total and filled[0] in self.typed) or self._is_remark(cells, filled, label):
+                # These may be levels too, in a column of text.
+                is_statistic = is_total or _STATISTIC.fullmatch(label)
+                if (is_statistic and filled[0] in self.typed) or self._is_remark(
+                    cells, filled, label
+                ):
                     skipped.append(number)
                     continue
                 if is_total:  # in a text column, it is a total only if no data follows

@@ -1,11 +1,13 @@
 """Numbers as tables of runs print them: `56.2 ± 0.6`, `40 (0)`, and the levels `-`, `0` and `+`."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from retentate.core.arrays import Floats
 from retentate.data_ingest.domain.cells import Cells, matching
 
 _NUMBER = r"[-+]? *[\d.,]*\d(?:[eE][-+]?\d+)?"
@@ -14,7 +16,7 @@ WITH_SPREAD = (
     rf"\(?({_NUMBER}) *(%?) *\(?(?:±|\+/?-) *{_NUMBER}\)?(?: ?[a-fA-F](?:,?[a-fA-F]){{0,3}}\**$|\*+$)?"
     r"(.*)"
 )
-WITH_CODE = rf"({_NUMBER})([^\d(\[]{{0,12}}?) *[(\[] *({_NUMBER}|[-+]? *[α+–-]|[-+]a) *[)\]]"
+WITH_CODE = rf"({_NUMBER})([^\d(\[]{{0,12}}?) *[(\[] *({_NUMBER}[^\d)\]]{{0,12}}|[-+]? *[α+–-]|[-+]a) *[)\]]"
 _SIGN = r"[-+–—0]|[-+]?1"
 _AXIAL = r"[-+]?α|[-+]?[aA]|--|\+\+"
 # No design has an axial run further out than this, in coded units.
@@ -47,23 +49,20 @@ def without_codes(cells: Cells) -> Cells:
         pc.replace_substring_regex(cells.text, f"^{WITH_CODE}$", kept) for kept in (r"\1\2", r"\3")
     )
     coded = matching(cells.text, WITH_CODE)
-    codes_first = _are_codes(outer.filter(coded)) and not _are_codes(inner.filter(coded))
-    is_level = matching(inner, _NUMBER)[coded].all()
-    return replace(
-        cells, text=inner if codes_first and is_level and _pairs(outer, inner) else outer
-    )
+    pairs = pc.unique(pc.binary_join_element_wise(outer, inner, "\n").filter(coded))[:100]
+    levels = {tuple(map(_leading_number, pair.split("\n", 1))) for pair in pairs.to_pylist()}
+    codes, actual = (np.unique(column) for column in zip(*levels, strict=True))
+    # A level has one code, where a mean in front of its deviation has any.
+    paired = len(levels) == len(codes) == len(actual) and np.isfinite(actual).all()
+    codes_first = paired and _are_codes(codes) and not _are_codes(actual)
+    return replace(cells, text=inner if codes_first else outer)
 
 
-def _pairs(outer: pa.Array, inner: pa.Array) -> bool:
-    """A level has one code, where a mean in front of its deviation has any."""
-    both = pc.binary_join_element_wise(outer, inner, " ")
-    return bool(len(pc.unique(both)) == len(pc.unique(outer)) == len(pc.unique(inner)) <= 9)
+def _leading_number(text: str) -> float:
+    match = re.match(r"[-+]?\d*\.?\d+", text.replace(",", ".").replace(" ", ""))
+    return float(match[0]) if match else np.nan
 
 
-def _are_codes(text: pa.Array) -> bool:
-    try:
-        levels = pc.unique(text)[:100].to_pylist()
-        values = np.array([float(level.replace(",", ".").replace(" ", "")) for level in levels])
-    except ValueError:
-        return False
-    return bool(len(values) and 0 < values.max() == -values.min() <= _LARGEST_CODE)
+def _are_codes(values: Floats) -> bool:
+    spans_zero = {-1, 1} <= set(values) or 0 < values.max() == -values.min()
+    return bool(spans_zero and np.abs(values).max() <= _LARGEST_CODE and len(values) <= 9)

@@ -33,7 +33,7 @@ def is_number(cell: str) -> bool:
     """Whether a cell is a number in any form that a column may have."""
     if _PLAIN.fullmatch(cell):
         return True
-    text = re.sub("[−–]", "-", cell[:100])
+    text = re.sub(r" ?[×x·] ?10[⁻⁺]?[⁰¹²³⁴-⁹]+", "", re.sub("[−–]", "-", cell[:100]))
     if balances.is_reading(text) or re.fullmatch(f"{levels.WITH_SPREAD}|{levels.WITH_CODE}", text):
         return True
     match = re.match(_WITH_UNIT, text)

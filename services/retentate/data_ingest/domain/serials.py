@@ -15,7 +15,7 @@ from retentate.data_ingest.domain.cells import DAY_US, as_microseconds, from_mic
 from retentate.data_ingest.domain.numbers import plain_numbers
 from retentate.data_ingest.domain.times import TIME_NAME
 
-_DATE_NAME = r"(?i)date|datum|fecha|stamp|дата|日期|日付"
+_DATE_NAME = r"(?i)date|datum|fecha|дата|日期|日付"
 # 1990 to 2070. Seconds since midnight overlap these, so the name or the steps must agree too.
 _SERIALS = (32_874, 62_094)
 _UNIX_S = (6.3e8, 3.2e9)

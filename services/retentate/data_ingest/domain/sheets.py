@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -53,8 +53,10 @@ def text_sheet(data: bytes, source: str, options: ReadOptions) -> Sheet:
     head = "".join(islice(_lines(data, encoding, source), _SAMPLE_LINES))[:_SAMPLE_CHARACTERS]
     sample = [line.strip(" ") for line in head.splitlines() if line.strip()]
     lines = _lines(data, encoding, source)
-    if not options.delimiter and (split := _balance_splitter(sample)):
-        return Sheet("", "", enumerate(map(split, lines), 1))
+    if not options.delimiter and (
+        split := _balance_splitter(list(filter(None, _captured(sample))))
+    ):
+        return Sheet("", "", enumerate(map(split, _captured(lines)), 1))
     separator = options.delimiter or _separator(sample)
     return Sheet("", separator, _text_rows(lines, separator, source))
 
@@ -88,11 +90,26 @@ def _lines(data: bytes, encoding: str, source: str) -> Iterator[str]:
         ) from None
 
 
+def _captured(lines: Iterable[str]) -> Iterator[str]:
+    """Empties the lines between a balance's readings. A time on its own line joins the next."""
+    waiting: list[str] = []
+    for line in map(str.strip, lines):
+        if is_moment(line):
+            waiting, line = [*waiting[-1:], line], ""
+        elif balances.CHATTER.fullmatch(line):
+            line = ""
+        elif line:
+            waiting, line = [], " ".join([*waiting, line])
+        yield line
+
+
 def _balance_splitter(sample: list[str]) -> Callable[[str], list[str]] | None:
     """Splits a terminal's capture of a balance, whose lines hold spaces and commas of their own.
 
     Each line is a reading, perhaps after a time. Returns None for any other file.
     """
+    if not sample:
+        return None
     late = [_time_and_rest(line) for line in sample[len(sample) // 2 :]]
     lines = [rest for _, rest in late if balances.is_line(rest)]
     # `0,12.5 g` is two cells, and `12,5 g` under a header with a comma may be.

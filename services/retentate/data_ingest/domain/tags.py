@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from retentate.core.arrays import Floats, Integers
 from retentate.core.encoding import encode_levels, labels, unwrapped
 from retentate.core.errors import InputError
-from retentate.core.names import listed, matching_columns, quoted, split_suffix
+from retentate.core.names import RUN_COLUMN, listed, matching_columns, quoted, split_suffix
 from retentate.core.table import Column, Table
 from retentate.core.units import convertible, unit_in_header
 from retentate.core.wording import counted
 from retentate.data_ingest.domain import options as limits
 from retentate.data_ingest.domain.cells import (
+    MISSING,
     Cells,
     as_microseconds,
     flags,
@@ -25,24 +26,31 @@ from retentate.data_ingest.domain.cells import (
     matching,
 )
 from retentate.data_ingest.domain.numbers import is_number, plain_numbers
+from retentate.data_ingest.domain.quality import QUALITY_NAME, judged, with_verdicts
 from retentate.data_ingest.domain.times import TIME_NAME
 
 _TAG = (
     r"tag.?(name|id|path|index)?|(var|variable|point|signal|item).?(name)?|name|parameter|sensor"
     r"|metric|_field"
 )
-_VALUE = r"_?(var|real|tag)?.?value|val|pv|(mess)?wert|valor|valeur|значение"
+VALUE_NAME = (
+    r"(?i)_?(var|real|tag|v|float|int|string|num|text|analog)?.?value|val|pv|(mess)?wert|valor|valeur"
+    r"|значение"
+)
 _UNIT = r"(eng(ineering)?.?)?units?|uom|eu|einheit|unidad|unité"
-_QUALITY = r".*quality.*|status|validity|qualität"
-# OPC's quality codes below 64 are bad.
-_BAD_QUALITY = r"(?i)bad.*|invalid|fail.*|error|fault|false"
+_ROW_DETAIL = r".*(id|index|milli.*|millitm|time_ms|quality.*)|marker|column \d+"
 _FEW_CELLS = 2_000_000
+_A_TAGS_CLOCK = r"(?i)time|stamp|zeit|^#\d+ |^column \d+"
 _NOT_A_TAGS_CLOCK = r"(?i)start|end|stop|begin|finish|from|until|utc|local|sampl|analy|modif|creat"
 
 
 def by_tag(table: Table, needed: Sequence[str], preferred: Sequence[str]) -> Table:
     """Returns any other table as it is. `needed` and `preferred` may name tags."""
-    return _from_tall(table, needed, preferred) or _from_own_clocks(table) or table
+    if tall := _from_tall(table, needed, preferred):
+        return tall
+    if any(column.type == "timestamp" for column in table.columns.values()):
+        table = with_verdicts(table)
+    return _from_own_clocks(table) or table
 
 
 def _named(table: Table, pattern: str) -> list[str]:
@@ -51,22 +59,26 @@ def _named(table: Table, pattern: str) -> list[str]:
 
 def _tag_and_value(
     table: Table, needed: Sequence[str], others: list[str]
-) -> tuple[str, str] | None:
+) -> tuple[str, list[str]] | None:
     """The header may say which they are. So does asking for a tag that one column lists."""
-    tags, values = ([n for n in _named(table, p) if n in others] for p in (_TAG, _VALUE))
+    tags, values = ([n for n in _named(table, p) if n in others] for p in (_TAG, VALUE_NAME))
     absent = [name for name in needed if not table.has(name)]
     for name in sorted(others, key=lambda name: name not in tags)[:12] if absent else ():
         distinct = pc.unique(labels(table.columns[name])).drop_null()
         if len(distinct) <= limits.MAX_COLUMNS and matching_columns(
             absent[0], distinct.to_pylist()
         ):
-            rest = [n for n in others if n != name and n not in _named(table, _QUALITY)]
-            values = values or [n for n in rest if _holds_numbers(table, n)]
-            return (name, values[0]) if len(values) == 1 else None
-    if not tags or len(values) != 1:
+            rest = [n for n in others if n != name and n not in _named(table, QUALITY_NAME)]
+            numeric = [n for n in rest if _holds_numbers(table, n)]
+            return (name, values or numeric) if values or len(numeric) == 1 else None
+    if not tags or not values or sum(map(table.has, needed)) > 1:
         return None
-    asked_as_it_is = not absent and any(matching_columns(name, values) for name in needed)
-    return None if asked_as_it_is else (tags[0], values[0])
+    # Any other column of readings shows a wide table, with a remark beside it.
+    known = [*values, *_named(table, _ROW_DETAIL), *_named(table, QUALITY_NAME)]
+    rest = [n for n in others if n not in known and not RUN_COLUMN.fullmatch(n)]
+    is_wide = any(_holds_numbers(table, name) for name in rest if name != tags[0])
+    asked_as_it_is = any(matching_columns(name, values) for name in needed)
+    return None if is_wide or asked_as_it_is else (tags[0], values)
 
 
 def _holds_numbers(table: Table, name: str) -> bool:
@@ -93,12 +105,12 @@ def _from_tall(table: Table, needed: Sequence[str], preferred: Sequence[str]) ->
     others = [name for name in table.columns if name not in times]
     if not times or not (found := _tag_and_value(table, needed, others)):
         return None
-    tag, value = found
+    tag, values = found
     clock = next((table.find(n) for n in needed if matching_columns(n, times)), times[0])
     moments = _moments(table, clock)
     if moments is None:
         return None
-    ignored = [*found, *_named(table, f"{_UNIT}|{_QUALITY}")]
+    ignored = [tag, *values, *_named(table, _UNIT), *_named(table, QUALITY_NAME)]
     names = _tag_names(table, tag, moments, [name for name in others if name not in ignored])
     coded = encode_levels(replace(table, columns={tag: Column(names)}), tag)
     titles = list(coded.levels)
@@ -131,7 +143,7 @@ def _from_tall(table: Table, needed: Sequence[str], preferred: Sequence[str]) ->
     columns = {name: table.columns[name].take(firsts) for name in times}
     if is_clock:
         columns[clock] = replace(columns[clock], values=from_microseconds(merged, "clock"))
-    readings = _judged(table, value)
+    readings = _readings(table, values)
     for title, rows, own_slots in zip(titles, members, slots, strict=True):
         name = " ".join(title.split())[: limits.MAX_HEADER_LENGTH]
         while name in columns:
@@ -162,6 +174,10 @@ def _tag_names(table: Table, tag: str, moments: Floats, others: list[str]) -> pa
         pairs = pa.table({"tag": text, "time": moments})
         return len(pairs.group_by(["tag", "time"], use_threads=False).aggregate([]))
 
+    for other in filter(RUN_COLUMN.fullmatch, others):
+        longer = pc.binary_join_element_wise(labels(table.columns[other]), names, " ")
+        if len(pc.unique(longer)) > len(pc.unique(names)) and not longer.null_count:
+            return longer
     count = distinct(names) if others else 0
     for other in others[:12] if count < 0.6 * len(names) else ():
         parts = labels(table.columns[other])
@@ -172,16 +188,15 @@ def _tag_names(table: Table, tag: str, moments: Floats, others: list[str]) -> pa
     return names
 
 
-def _judged(table: Table, value: str) -> Column:
-    """Returns the values, with the quality in place of each that the historian calls bad."""
-    column = table.columns[value]
-    for name in _named(table, _QUALITY):
-        quality = labels(table.columns[name])
-        bad = matching(quality, _BAD_QUALITY)
-        if matching(quality, "192").any():
-            bad |= matching(quality, r"[1-5]?\d|6[0-3]")
-        if bad.any():
-            column = replace(column, values=pc.if_else(bad, "Bad quality", labels(column)))
+def _readings(table: Table, values: list[str]) -> Column:
+    """There may be a column for each type of value, of which a row fills one."""
+    column = table.columns[values[0]]
+    if len(values) > 1:
+        texts = [labels(table.columns[name]) for name in values]
+        filled = (pc.if_else(matching(text, r"(?i)null|\\N"), None, text) for text in texts)
+        column = replace(column, values=pc.coalesce(*filled))
+    for name in _named(table, QUALITY_NAME):
+        column = judged(column, table.columns[name], name)
     return column
 
 
@@ -189,6 +204,7 @@ def _with_unit(table: Table, column: Column, name: str, rows: Integers) -> Colum
     unit, problem = unit_in_header(name) or column.unit, ""
     for header in _named(table, _UNIT)[:1]:
         units = labels(table.columns[header]).take(rows)
+        units = pc.if_else(pc.is_in(pc.utf8_lower(units), pa.array(sorted(MISSING))), None, units)
         if counts := sorted(
             pc.value_counts(units.drop_null()).to_pylist(), key=lambda c: -c["counts"]
         ):
@@ -214,12 +230,12 @@ def _from_own_clocks(table: Table) -> Table | None:
         return None
     moments = [as_microseconds(table.columns[run[-1]]) for run in clocks]
     members = [np.flatnonzero(np.isfinite(own)) for own in moments]
-    if not all(map(len, members)):
+    series = [own[rows] for own, rows in zip(moments, members, strict=True)]
+    if not all(re.search(_A_TAGS_CLOCK, run[-1]) for run in clocks) or not all(map(_ticks, series)):
         return None
     homes = {table.columns[name].values.type for name in names}
     if len({home.tz is None for home in homes}) > 1:
         raise InputError(f"Of {listed(names)} in {table.source}, only some have a time zone.")
-    series = [own[rows] for own, rows in zip(moments, members, strict=True)]
     slots, firsts, merged = _merged(series, members, table.source)
 
     first = table.columns[names[0]]
@@ -236,6 +252,11 @@ def _from_own_clocks(table: Table) -> Table | None:
             columns[name] = _spread(table, table.columns[name], rows, own_slots, len(firsts))
     note = f"The {len(groups)} columns of times, each beside its own readings, were merged."
     return replace(table, columns=columns, rows=table.rows[firsts], notes=[*table.notes, note])
+
+
+def _ticks(moments: Floats) -> bool:
+    """Whether times move on from row to row, as a clock does and the date of a cleaning does not."""
+    return bool(len(moments) and abs(np.sign(np.diff(moments)).sum()) >= 0.8 * (len(moments) - 1))
 
 
 def _merged(

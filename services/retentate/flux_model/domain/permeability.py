@@ -87,7 +87,11 @@ def logged_steps(run: Run) -> dict[str, Floats]:
         start_min, end_min, flux_lmh = windows.start_min, windows.end_min, 60 * windows.rate_per_min
     early, middle, late = (
         run.condition(
-            run.options.pressure, "bar(g)", "--pressure", start_min + share * (end_min - start_min)
+            run.options.pressure,
+            "bar(g)",
+            "--pressure",
+            start_min + share * (end_min - start_min),
+            in_steps=True,
         )
         for share in (0.1, 0.5, 0.9)
     )

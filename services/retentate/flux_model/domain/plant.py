@@ -181,4 +181,4 @@ def days_to_limit(
         0.0 if not margin else margin / rate if rate > 0 else np.inf
         for rate in (rise.value, rise.high, rise.low)
     )
-    return Estimate(*map(float, days))
+    return Estimate(*(max(float(left) - log.silent_min / _DAY_MIN, 0.0) for left in days))

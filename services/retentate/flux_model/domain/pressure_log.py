@@ -43,6 +43,7 @@ class PressureLog:
         to_20c: Multiplies a permeability to give it at 20 °C; 1 with no temperature.
         table: The log, less what was set aside.
         status: What the plant's record says that it was doing, if it has one.
+        silent_min: How long the log goes on after the last reading that can be used.
         suction: Whether the pressure was logged as negative.
     """
 
@@ -54,6 +55,7 @@ class PressureLog:
     tmp_unit: str
     time_zero: str
     table: Table
+    silent_min: float = 0.0
     status: Encoded | None = None
     suction: bool = False
 
@@ -80,6 +82,7 @@ def pressure_log(table: Table, options: PressureOptions, status: str = "") -> Pr
     # Each tag is checked in the file's order, before reading one at the other's times hides it.
     for name, values in zip(names, (flux, tmp), strict=True):
         in_time_order(table, minutes, np.flatnonzero(wanted & np.isfinite(values)), [name, *used])
+    tags = [tags[0].beside(tags[1]), tags[1].beside(tags[0])]
     base = pacing_tag(tags) if timeline else tags[0]
     if timeline and not (shares_rows(*tags) and shares_rows(*tags[::-1])):
         flux, tmp = (on_rows_of(base, tag, len(minutes)) for tag in tags)
@@ -119,6 +122,10 @@ def pressure_log(table: Table, options: PressureOptions, status: str = "") -> Pr
         tmp_unit,
         timeline.describe(minutes[rows[0]]) if timeline else "",
         table,
+        float(
+            max(minutes[tag.rows[wanted[tag.rows]]].max(initial=-np.inf) for tag in tags)
+            - minutes[rows[-1]]
+        ),
         _status(table, status, minutes, base, rows) if status else None,
         suction,
     )
@@ -145,7 +152,7 @@ def _temperature_c(table: Table, text: str, minutes: Floats) -> Floats:
         values = tag.smoothly_at(minutes, _TEMPERATURE_GAP_MIN)
     else:
         values = np.full(len(minutes), units.quantity(text, "degC", "--temperature"))
-    if np.isnan(values).all() or ((values <= 0) | (values >= 100)).any():
+    if np.isnan(values).all() or ((values < 0) | (values >= 100)).any():
         raise InputError(
             f"--temperature {quoted(text)} is mostly empty or outside 0 to 100 °C. Check its unit."
         )

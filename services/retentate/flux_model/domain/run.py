@@ -24,6 +24,7 @@ _POSSIBLE_LMH = (1e-4, 1e8)
 # A gap in a condition, such as the pressure, is long from this share of the run.
 _BRIDGED_SHARE = 0.1
 _OWN_ROWS_SHARE = 0.5
+_SMALLEST_FEED_G = 50
 _FEED_NAME = r"(?i)feed|reserv|retent|tank|supply|zulauf|vorlage"
 _PERMEATE_NAME = r"(?i)perm|filtrat|collect|product"
 
@@ -106,8 +107,13 @@ class Run:
             )
         return series
 
-    def condition(self, text: str, unit: str | None, what: str, at_min: Floats) -> Floats:
-        """Returns a quantity, or a column interpolated to the given times."""
+    def condition(
+        self, text: str, unit: str | None, what: str, at_min: Floats, *, in_steps: bool = False
+    ) -> Floats:
+        """Returns a quantity, or a column at the given times.
+
+        With `in_steps`, a column that is mostly empty holds each value until the next.
+        """
         if not self.is_column(text):
             value = (
                 units.quantity(text, unit, what) if unit else units.split_quantity(text, what)[0]
@@ -119,6 +125,8 @@ class Run:
         near = (tag.time_min >= -1e-7) & (tag.time_min <= self._row_time_min[-1] + 1e-7)
         tag = Tag(tag.rows[near], tag.time_min[near], tag.values[near])
         values = tag.smoothly_at(at_min, _BRIDGED_SHARE * self._row_time_min[-1])
+        if in_steps and 2 * len(tag.rows) < len(self._rows):
+            values = tag.at(at_min, 1e-6, is_state=True)
         if len(values) and np.isnan(values).all():
             raise InputError(f"{self.table.describe(text)} is empty during the run.")
         if np.isnan(values).any():
@@ -194,7 +202,14 @@ class Run:
     def _take_as_feed(self, name: str) -> None:
         """What a feed loses is permeate. But amounts that were each collected apart fall too."""
         is_feed = re.search(_FEED_NAME, name) or np.median(self.readings) < 0
-        if not is_feed and (re.search(_PERMEATE_NAME, name) or not _falls_steadily(self.readings)):
+        unit = next(
+            (u for u in ("g", "mL") if units.convertible(self.table.columns[name].unit, u)), ""
+        )
+        is_large = unit and np.nanmax(self.table.numbers(name, unit)) >= _SMALLEST_FEED_G
+        could_be_feed = (
+            is_large and _falls_steadily(self.readings) and not re.search(_PERMEATE_NAME, name)
+        )
+        if not (is_feed or could_be_feed):
             raise InputError(
                 f"{self.table.describe(name)} falls. It should be the permeate collected so far. "
                 "If it is the feed that is left, put `feed` in its name."
@@ -257,7 +272,10 @@ def _falls(time_min: Floats, amount: Floats) -> bool:
     rates = rates[np.isfinite(rates)]
     if not len(rates):
         return False
-    moving = rates[np.abs(rates) > 0.1 * np.quantile(np.abs(rates), 0.9)]
+    usual = np.quantile(np.abs(rates), 0.9)
+    moving = rates[np.abs(rates) > 0.1 * usual]
+    # The first reading may be from before the vessel was put on.
+    rates = rates[1:] if len(rates) > 5 else rates
     return bool((moving < 0).sum() > 0.7 * (moving > 0).sum() and rates.sum() < 0)
 
 

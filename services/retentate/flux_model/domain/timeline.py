@@ -42,6 +42,12 @@ class Timeline:
     def of(cls, table: Table, name: str) -> "Timeline":
         column = table.column(name)
         if column.type not in ("timestamp", "clock"):
+            if column.type == "text" and column.values.null_count < len(column.values):
+                first = column.values.is_valid().index(True).as_py()
+                raise InputError(
+                    f"{table.describe(name)} should hold times, but has {quoted(str(column.values[first]))} "
+                    f"in row {table.locate(first)[1]}. If that is one, give its form with --time-format."
+                )
             if column.type == "number" and not column.unit:
                 raise InputError(
                     f"{table.describe(name)} has no unit. Give one, as in --unit "

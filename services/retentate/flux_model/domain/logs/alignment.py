@@ -1,6 +1,6 @@
 """Reads one tag at another's times, and never across a long gap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ _LONG_GAP_STEPS = 5
 # Readings this close are of one state of the plant, so a line between them is safe.
 _SAME_STATE = 0.1
 _SAME_ROWS_SHARE = 0.8
+_FEW_READINGS = 12
 
 
 def longest_step_min(time_min: Floats) -> float:
@@ -32,11 +33,15 @@ def _is_regular(steps: Floats) -> bool:
 
 @dataclass(frozen=True)
 class Tag:
-    """One column's readings in time order. A NaN is a mark for no value, which nothing crosses."""
+    """One column's readings in time order. A NaN is a mark for no value, which nothing crosses.
+
+    `in_steps` says that each reading is a new setting, which holds until the next.
+    """
 
     rows: Integers
     time_min: Floats
     values: Floats
+    in_steps: bool = False
 
     @classmethod
     def of(cls, table: Table, name: str, time_min: Floats, values: Floats) -> "Tag":
@@ -48,7 +53,23 @@ class Tag:
     @cached_property
     def is_sampled(self) -> bool:
         """Whether it is logged by the clock, and not when it changes."""
-        return _is_regular(np.diff(np.unique(self.time_min)))
+        return not self.in_steps and _is_regular(np.diff(np.unique(self.time_min)))
+
+    def beside(self, other: "Tag") -> "Tag":
+        """Finds a tag to be in steps if a far busier one jumps just when it is logged."""
+        if not 0 < 3 * len(self.rows) <= len(other.rows):
+            return self
+        if len(self.rows) == 1:
+            return replace(self, in_steps=True)
+
+        def jump(at_min: Floats) -> float:
+            after = np.clip(np.searchsorted(other.time_min, at_min), 1, len(other.rows) - 2)
+            return float(
+                np.median(np.nan_to_num(np.abs(other.values[after + 1] - other.values[after - 1])))
+            )
+
+        halfway_min = (self.time_min[1:] + self.time_min[:-1]) / 2
+        return replace(self, in_steps=jump(self.time_min[1:]) > 3 * jump(halfway_min))
 
     def smoothly_at(self, at_min: Floats, bridged_min: float = 0.0) -> Floats:
         """Interpolates a quantity that cannot jump, such as a temperature. One reading holds throughout."""
@@ -77,13 +98,15 @@ class Tag:
         earlier, later = self.values[before], self.values[after]
         nearest = np.where(np.abs(since_min) <= np.abs(until_min), earlier, later)
         is_near = np.minimum(np.abs(since_min), np.abs(until_min)) <= slack_min
-        if is_state:
+        # A few settings say nothing of how long one usually lasts.
+        if is_state or (self.in_steps and len(self.rows) < _FEW_READINGS):
             return np.where(is_near, nearest, np.where(since_min >= 0, earlier, np.nan))
         longest_min = longest_step_min(self.time_min)
         between: Flags = (since_min >= 0) & (since_min + np.maximum(until_min, 0) <= longest_min)
         if self.is_sampled:
             between &= until_min >= 0
         same_state = np.abs(later - earlier) <= _SAME_STATE * np.abs(earlier)
+        same_state &= not self.in_steps
         line = np.interp(at_min, self.time_min, self.values)
         inside = np.where(same_state, line, nearest if self.is_sampled else earlier)
         return np.where(is_near, nearest, np.where(between, inside, np.nan))
@@ -101,7 +124,7 @@ def shares_rows(tag: Tag, base: Tag) -> bool:
 
 def pacing_tag(tags: list[Tag]) -> Tag:
     """Chooses whose times to use: the slowest that is logged by the clock, or else the busiest."""
-    if sampled := [tag for tag in tags if tag.is_sampled and len(tag.rows) >= 12]:
+    if sampled := [tag for tag in tags if tag.is_sampled and len(tag.rows) >= _FEW_READINGS]:
         return min(sampled, key=lambda tag: -np.median(np.diff(np.unique(tag.time_min))))
     return max(tags, key=lambda tag: len(tag.rows))
 

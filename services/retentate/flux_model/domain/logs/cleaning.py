@@ -21,6 +21,8 @@ from retentate.flux_model.domain.timeline import Timeline
 _COUNTED_TIME = " time"
 # For each kind of reading, what no membrane plant reaches however long its sensor shows it.
 _LARGEST = {"bar": 1e3, "LMH": 1e7}
+# How far the weather moves a gauge that is open to the air.
+_BAROMETER_BAR = 0.02
 
 
 def columns_among(table: Table, options: Sequence[str]) -> list[str]:
@@ -35,6 +37,12 @@ def with_clock(table: Table, time: str, interval: str) -> tuple[Table, str]:
     if time:
         raise InputError("Give --time, or --interval for a log that has no times, but not both.")
     step_min = units.positive_quantity(interval, "min", "--interval")
+    lines = np.diff(table.rows)
+    if len(lines) and np.mean(odd := lines != np.median(lines)) > 0.02:
+        raise InputError(
+            f"There are empty or skipped lines after {table.place(odd.argmax())} and elsewhere, which "
+            "may or may not be missed readings. For --interval, write NA for those, and delete the rest."
+        )
     counted_time = Column(pa.array(step_min * np.arange(len(table.rows))), "min")
     return table.with_columns({_COUNTED_TIME: counted_time}), _COUNTED_TIME
 
@@ -56,7 +64,9 @@ def cleaned(table: Table, time: str, readings: Sequence[str], temperature: str =
     table = without_marks(without_overlaps(table, time, names), names)
     for name in columns_among(table, [temperature]):
         celsius = table.numbers(name, "degC")
-        frozen_or_boiling = (celsius <= 0) | (celsius >= 100)
+        # A thermometer that has dropped out reads zero, but so does water that is about to freeze.
+        zero_is_a_fault = not ((celsius > 0) & (celsius < 2)).any()
+        frozen_or_boiling = (celsius < 0) | (celsius >= 100) | ((celsius == 0) & zero_is_a_fault)
         if frozen_or_boiling.sum() < np.isfinite(celsius).sum() / 2:
             table = _set_aside(table, name, frozen_or_boiling, "outside 0 to 100 °C")
     return without_spikes(table, names, Timeline.of(table, time).minutes)
@@ -137,9 +147,14 @@ def as_gauge(table: Table, pressure: str) -> Table:
     if not units.is_absolute_pressure(column.unit):
         return table
     is_difference = any(word in name.casefold() for word in ("tmp", "trans", "diff", "dp", "δp"))
-    if is_difference and np.mean(table.numbers(name, "bar(g)") < 0) > np.mean(
-        table.numbers(name, "bar(g)") > 0
-    ):
+    gauge_bar = table.numbers(name, "bar(g)")
+    under_share = (gauge_bar < -_BAROMETER_BAR).sum() / max(np.isfinite(gauge_bar).sum(), 1)
+    if is_difference and 0.25 < under_share < 0.75:
+        raise InputError(
+            f"{table.describe(name)} is in {column.unit}, an absolute unit, and passes through one "
+            f"atmosphere. If it is a difference, say so, as in --unit {quoted(f'{pressure}=psi')}."
+        )
+    if is_difference and under_share >= 0.75:
         difference = replace(
             column, values=pa.array(table.numbers(name, "bar"), from_pandas=True), unit="bar"
         )

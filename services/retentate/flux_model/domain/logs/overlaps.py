@@ -7,7 +7,7 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.encoding import MAX_LEVELS, encode_levels
 from retentate.core.errors import InputError
-from retentate.core.names import quoted
+from retentate.core.names import RUN_COLUMN, quoted
 from retentate.core.table import Table
 from retentate.flux_model.domain.logs.alignment import longest_step_min
 
@@ -75,17 +75,20 @@ def refuse_parallel_runs(table: Table, time_min: Floats, rows: Integers, used: l
     """Refuses rows that share their times, where another column names the run that each is from."""
     stamps = np.unique(time_min[rows], return_inverse=True)[1]
     repeats = len(rows) - 1 - stamps.max(initial=-1)
-    if repeats < max(3, 0.25 * len(rows)):
-        return
+    is_repeated = repeats >= max(3, 0.25 * len(rows))
     for name, column in table.columns.items():
         if name in used or column.type not in ("text", "number") or _CLOCK_PART.search(name):
+            continue
+        if not (is_repeated or RUN_COLUMN.fullmatch(name)):
             continue
         if not 1 < len(column.values.take(rows).unique()) <= min(MAX_LEVELS, len(rows) / 3):
             continue
         runs = encode_levels(table, name)
         codes = np.nan_to_num(runs.values[rows], nan=-1).astype(np.int64) + 1
         still_repeated = len(rows) - len(np.unique(stamps * (codes.max() + 1) + codes))
-        if still_repeated <= 0.1 * repeats:
+        # Trains that are polled in turn share no time, but take turns.
+        alternates = np.mean(np.diff(codes[np.argsort(stamps, kind="stable")]) != 0) > 0.3
+        if still_repeated <= 0.1 * repeats if is_repeated else alternates:
             raise InputError(
                 f"{table.source} holds several runs at the same times, which column {quoted(name)} "
                 "tells apart. Keep one run in a file."

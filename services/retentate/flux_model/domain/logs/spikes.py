@@ -11,6 +11,8 @@ _MIN_READINGS = 8
 _UNUSUAL, _IMPOSSIBLE = 2, 10
 # More than this share are a state of the plant, however short.
 _MOST_GLITCHES = 0.1
+# A flux may fall this many times between its first two readings.
+_STEEPEST_START = 8
 _RECURRING_COUNT, _RECURRING_SPREAD = 4, 0.3
 
 
@@ -30,6 +32,7 @@ def impossible_readings(values: Floats) -> Flags:
     beyond = np.maximum(values - high, low - values) / size
     for end in (slice(None), slice(None, None, -1)):
         beyond[end][:2] *= not _is_steep(values[end][:3])
+    beyond[0] *= not 0 < values[0] < _STEEPEST_START * values[1]
     unusual = beyond > _UNUSUAL
     for side in (unusual & (values > high), unusual & (values < low)):
         if (short_state := side & (beyond <= _IMPOSSIBLE)).sum() >= _RECURRING_COUNT:
