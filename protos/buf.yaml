@@ -10,3 +10,8 @@ lint:
     - RPC_RESPONSE_STANDARD_NAME
   ignore:
     - google
+breaking:
+  use:
+    - FILE
+  ignore:
+    - google

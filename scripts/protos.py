@@ -1,4 +1,7 @@
-"""Generates Python and docs/grpc.md from the protos. With --check, lints them and fails if stale."""
+"""Generates Python and two pages of the manual from the protos.
+
+With --check, lints them, holds them to what was released, and fails if what they generate is stale.
+"""
 
 import argparse
 import os
@@ -9,10 +12,11 @@ import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
-from proto_reference import reference_page
+from declarations import Declarations
+from proto_reference import Protos, reference_page
 
-PROTOS = Path(__file__).resolve().parents[1] / "protos"
-REFERENCE = PROTOS.parent / "docs/grpc.md"
+ROOT = Path(__file__).resolve().parents[1]
+PROTOS = ROOT / "protos"
 PACKAGE = Path("retentate/v1")
 
 
@@ -32,13 +36,14 @@ def stage(folder: Path) -> None:
     shutil.copy(PROTOS / "buf.yaml", folder)
 
 
-def generate(folder: Path) -> dict[str, str]:
-    """Returns the generated files' text by name."""
+def generate(folder: Path) -> dict[Path, str]:
+    """Returns the generated files' text by path."""
     protos = sorted(path.relative_to(folder) for path in (folder / PACKAGE).glob("*.proto"))
     with_services = [path for path in protos if "\nservice " in (folder / path).read_text("utf-8")]
     plugin_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for sources, outputs in (
         (protos, ["--python_out=.", "--mypy_out=quiet:."]),
+        (protos, ["--include_imports", "--include_source_info", "--descriptor_set_out=all.pb"]),
         (with_services, ["--grpc_python_out=.", "--mypy_grpc_out=quiet:."]),
     ):
         subprocess.run(
@@ -47,11 +52,30 @@ def generate(folder: Path) -> dict[str, str]:
             env={**os.environ, "PATH": plugin_path},
             check=True,
         )
-    return generated_files(folder)
+    described = Protos((folder / "all.pb").read_bytes())
+    declared = Declarations(described)
+    (modules := folder / "retentate/declared").mkdir()
+    for name, source in declared.modules().items():
+        (modules / name).write_text(source, "utf-8")
+    for command in (["check", "--select=F401,I", "--fix"], ["format", "--line-length=100"]):
+        ruff = [
+            sys.executable,
+            "-m",
+            "ruff",
+            *command,
+            "--quiet",
+            "--isolated",
+            "--no-cache",
+            modules,
+        ]
+        subprocess.run(ruff, check=True)
+    pages = {"grpc.md": reference_page(described), "options.md": declared.page()}
+    return generated_code(folder) | {ROOT / "docs" / name: page for name, page in pages.items()}
 
 
-def generated_files(root: Path) -> dict[str, str]:
-    return {path.name: path.read_text("utf-8") for path in (root / PACKAGE).glob("*_pb2*.py*")}
+def generated_code(root: Path) -> dict[Path, str]:
+    paths = (*root.glob(f"{PACKAGE}/*_pb2*.py*"), *root.glob("retentate/declared/[a-z]*.py"))
+    return {PROTOS / path.relative_to(root): path.read_text("utf-8") for path in paths}
 
 
 def main() -> None:
@@ -62,18 +86,18 @@ def main() -> None:
         stage(Path(scratch))
         if check:
             subprocess.run(["buf", "lint"], cwd=scratch, check=True)
+            for release in ROOT.glob("tests/released/*.binpb"):
+                subprocess.run(["buf", "breaking", "--against", release], cwd=scratch, check=True)
         fresh = generate(Path(scratch))
-        page = reference_page(Path(scratch), PACKAGE)
-    committed = generated_files(PROTOS)
-    if check:
-        if fresh != committed or page != REFERENCE.read_text("utf-8"):
-            sys.exit("The generated code is stale. Run: python scripts/protos.py")
-        return
-    REFERENCE.write_text(page, "utf-8")
-    for name in committed:
-        (PROTOS / PACKAGE / name).unlink()
-    for name, text in fresh.items():
-        (PROTOS / PACKAGE / name).write_text(text, "utf-8")
+    stale = generated_code(PROTOS).keys() - fresh.keys()
+    if check and (
+        stale or any(not p.exists() or p.read_text("utf-8") != t for p, t in fresh.items())
+    ):
+        sys.exit("The generated code is stale. Run: python scripts/protos.py")
+    for path in () if check else stale:
+        path.unlink()
+    for path, text in () if check else fresh.items():
+        path.write_text(text, "utf-8", newline="\n")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from google.protobuf import any_pb2 as _any_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import struct_pb2 as _struct_pb2
@@ -103,6 +104,7 @@ class Item(_message.Message):
     OPERATION_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
     DELETE_TIME_FIELD_NUMBER: _builtins.int
+    TYPE_VERSION_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """The version of the stored format, covering the manifest and its files."""
     kind: Global___Kind.ValueType
@@ -127,6 +129,8 @@ class Item(_message.Message):
     """The id of the operation that stored it, if one did."""
     deleted: _builtins.bool
     """Marks the record that keeps a deleted version's number taken. Never set in a reply."""
+    type_version: _builtins.int
+    """The version of its type's files, which changes apart from every other type's. 0 means 1."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was stored."""
@@ -182,14 +186,49 @@ class Item(_message.Message):
         operation: _builtins.str = ...,
         deleted: _builtins.bool = ...,
         delete_time: _timestamp_pb2.Timestamp | None = ...,
+        type_version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delete_time", b"delete_time", "settings", b"settings", "signature", b"signature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "create_time", b"create_time", "delete_time", b"delete_time", "deleted", b"deleted", "description", b"description", "files", b"files", "format_version", b"format_version", "inputs", b"inputs", "kind", b"kind", "name", b"name", "notes", b"notes", "operation", b"operation", "product_version", b"product_version", "seed", b"seed", "service", b"service", "settings", b"settings", "signature", b"signature", "simulated", b"simulated", "type", b"type", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "create_time", b"create_time", "delete_time", b"delete_time", "deleted", b"deleted", "description", b"description", "files", b"files", "format_version", b"format_version", "inputs", b"inputs", "kind", b"kind", "name", b"name", "notes", b"notes", "operation", b"operation", "product_version", b"product_version", "seed", b"seed", "service", b"service", "settings", b"settings", "signature", b"signature", "simulated", b"simulated", "type", b"type", "type_version", b"type_version", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Item: _TypeAlias = Item  # noqa: Y015
+
+@_typing.final
+class Result(_message.Message):
+    """What an analysis concluded, upgraded to the present version of its type."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEADLINE_FIELD_NUMBER: _builtins.int
+    DETAILS_FIELD_NUMBER: _builtins.int
+    READING_NOTES_FIELD_NUMBER: _builtins.int
+    headline: _builtins.str
+    """The answer in a sentence."""
+    @_builtins.property
+    def details(self) -> _any_pb2.Any:
+        """The message that the analysis declares as its result, such as PlantResult."""
+
+    @_builtins.property
+    def reading_notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What was set aside, joined or inferred in reading the data."""
+
+    def __init__(
+        self,
+        *,
+        headline: _builtins.str = ...,
+        details: _any_pb2.Any | None = ...,
+        reading_notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["details", b"details"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "headline", b"headline", "reading_notes", b"reading_notes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Result: _TypeAlias = Result  # noqa: Y015
 
 @_typing.final
 class StoredFile(_message.Message):

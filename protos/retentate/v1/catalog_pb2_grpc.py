@@ -45,6 +45,11 @@ class CatalogServiceStub:
                 request_serializer=retentate_dot_v1_dot_catalog__pb2.GetItemRequest.SerializeToString,
                 response_deserializer=retentate_dot_v1_dot_catalog__pb2.Item.FromString,
                 _registered_method=True)
+        self.GetResult = channel.unary_unary(
+                '/retentate.v1.CatalogService/GetResult',
+                request_serializer=retentate_dot_v1_dot_catalog__pb2.GetItemRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_catalog__pb2.Result.FromString,
+                _registered_method=True)
         self.DownloadFile = channel.unary_stream(
                 '/retentate.v1.CatalogService/DownloadFile',
                 request_serializer=retentate_dot_v1_dot_catalog__pb2.DownloadFileRequest.SerializeToString,
@@ -70,6 +75,13 @@ class CatalogServiceServicer:
 
     def GetItem(self, request, context):
         """Returns one item's manifest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetResult(self, request, context):
+        """Returns what a model, result or batch concluded, as a typed message.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -101,6 +113,11 @@ def add_CatalogServiceServicer_to_server(servicer, server):
                     servicer.GetItem,
                     request_deserializer=retentate_dot_v1_dot_catalog__pb2.GetItemRequest.FromString,
                     response_serializer=retentate_dot_v1_dot_catalog__pb2.Item.SerializeToString,
+            ),
+            'GetResult': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetResult,
+                    request_deserializer=retentate_dot_v1_dot_catalog__pb2.GetItemRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_catalog__pb2.Result.SerializeToString,
             ),
             'DownloadFile': grpc.unary_stream_rpc_method_handler(
                     servicer.DownloadFile,
@@ -168,6 +185,33 @@ class CatalogService:
             '/retentate.v1.CatalogService/GetItem',
             retentate_dot_v1_dot_catalog__pb2.GetItemRequest.SerializeToString,
             retentate_dot_v1_dot_catalog__pb2.Item.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetResult(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.CatalogService/GetResult',
+            retentate_dot_v1_dot_catalog__pb2.GetItemRequest.SerializeToString,
+            retentate_dot_v1_dot_catalog__pb2.Result.FromString,
             options,
             channel_credentials,
             insecure,

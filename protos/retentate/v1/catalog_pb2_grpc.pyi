@@ -37,6 +37,8 @@ class CatalogServiceStub:
     """Lists every stored version of one kind."""
     GetItem: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetItemRequest, _catalog_pb2.Item]
     """Returns one item's manifest."""
+    GetResult: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetItemRequest, _catalog_pb2.Result]
+    """Returns what a model, result or batch concluded, as a typed message."""
     DownloadFile: _grpc.UnaryStreamMultiCallable[_catalog_pb2.DownloadFileRequest, _catalog_pb2.FileChunk]
     """Streams one of an item's files."""
     DeleteItem: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.DeleteItemRequest, _catalog_pb2.DeleteItemResponse]
@@ -51,6 +53,8 @@ class CatalogServiceAsyncStub(CatalogServiceStub):
     """Lists every stored version of one kind."""
     GetItem: _aio.UnaryUnaryMultiCallable[_catalog_pb2.GetItemRequest, _catalog_pb2.Item]  # type: ignore[assignment]
     """Returns one item's manifest."""
+    GetResult: _aio.UnaryUnaryMultiCallable[_catalog_pb2.GetItemRequest, _catalog_pb2.Result]  # type: ignore[assignment]
+    """Returns what a model, result or batch concluded, as a typed message."""
     DownloadFile: _aio.UnaryStreamMultiCallable[_catalog_pb2.DownloadFileRequest, _catalog_pb2.FileChunk]  # type: ignore[assignment]
     """Streams one of an item's files."""
     DeleteItem: _aio.UnaryUnaryMultiCallable[_catalog_pb2.DeleteItemRequest, _catalog_pb2.DeleteItemResponse]  # type: ignore[assignment]
@@ -74,6 +78,14 @@ class CatalogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_catalog_pb2.Item, _abc.Awaitable[_catalog_pb2.Item]]:
         """Returns one item's manifest."""
+
+    @_abc_1.abstractmethod
+    def GetResult(
+        self,
+        request: _catalog_pb2.GetItemRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Result, _abc.Awaitable[_catalog_pb2.Result]]:
+        """Returns what a model, result or batch concluded, as a typed message."""
 
     @_abc_1.abstractmethod
     def DownloadFile(

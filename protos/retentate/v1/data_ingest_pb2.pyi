@@ -144,9 +144,9 @@ class ReadOptions(_message.Message):
     TIME_ZONE_FIELD_NUMBER: _builtins.int
     TIME_FORMAT_FIELD_NUMBER: _builtins.int
     decimal: _builtins.str
-    """`point` or `comma`: the decimal mark, where a value such as 1,234 could be read both ways."""
+    """The decimal mark, where a value such as 1,234 could be read both ways."""
     date_order: _builtins.str
-    """`dmy`, `mdy` or `ymd`, where a date such as 01/02/2024 could be read both ways."""
+    """The order of a date such as 01/02/2024, which could be read both ways."""
     encoding: _builtins.str
     """The text encoding, such as `cp1252`."""
     separator: _builtins.str
@@ -161,11 +161,11 @@ class ReadOptions(_message.Message):
     """The form of times that are not read otherwise, in strptime's codes, such as `%Y%m%d-%H%M%S`."""
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Units by column name. They replace those in the file."""
+        """A column's unit, as `Weight=g`. It replaces the one in the file."""
 
     @_builtins.property
     def text_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Columns to keep as text, whatever they look like."""
+        """A column to keep as text, whatever it looks like."""
 
     def __init__(
         self,
@@ -412,3 +412,48 @@ class ImageReading(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__info_bar_px) -> _WhichOneofReturnType__info_bar_px | None: ...
 
 Global___ImageReading: _TypeAlias = ImageReading  # noqa: Y015
+
+@_typing.final
+class MicrographsResult(_message.Message):
+    """A batch of micrographs, uploaded or generated."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ORIGINS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    EXTRAPOLATED_FIELD_NUMBER: _builtins.int
+    PIXEL_SIZE_NM_FIELD_NUMBER: _builtins.int
+    extrapolated: _builtins.bool
+    """For generated tiles, whether their condition is outside the trained range."""
+    pixel_size_nm: _builtins.float
+    """For generated tiles, their scale if it is known."""
+    @_builtins.property
+    def origins(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Which of `measured`, `simulated` and `generated` its images are."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What was skipped, or calls for caution."""
+
+    def __init__(
+        self,
+        *,
+        origins: _abc.Iterable[_builtins.str] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+        extrapolated: _builtins.bool | None = ...,
+        pixel_size_nm: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_pixel_size_nm", b"_pixel_size_nm", "extrapolated", b"extrapolated", "pixel_size_nm", b"pixel_size_nm"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated", "_pixel_size_nm", b"_pixel_size_nm", "extrapolated", b"extrapolated", "notes", b"notes", "origins", b"origins", "pixel_size_nm", b"pixel_size_nm"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__extrapolated: _TypeAlias = _typing.Literal["extrapolated"]  # noqa: Y015
+    _WhichOneofArgType__extrapolated: _TypeAlias = _typing.Literal["_extrapolated", b"_extrapolated"]  # noqa: Y015
+    _WhichOneofReturnType__pixel_size_nm: _TypeAlias = _typing.Literal["pixel_size_nm"]  # noqa: Y015
+    _WhichOneofArgType__pixel_size_nm: _TypeAlias = _typing.Literal["_pixel_size_nm", b"_pixel_size_nm"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__extrapolated) -> _WhichOneofReturnType__extrapolated | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pixel_size_nm) -> _WhichOneofReturnType__pixel_size_nm | None: ...
+
+Global___MicrographsResult: _TypeAlias = MicrographsResult  # noqa: Y015

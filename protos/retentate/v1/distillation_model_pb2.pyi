@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 from retentate.v1 import jobs_pb2 as _jobs_pb2
 import builtins as _builtins
@@ -95,9 +96,9 @@ class FitDistillationRequest(_message.Message):
     SEARCH_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
-    """A table with `t1_degc`, `t2_degc` and any of `d1_f`, `d2_f`, `omega3_d2` and the like."""
+    """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
     method: _builtins.str
-    """`hybrid` (the default), `physics`, `a`, `b`, `b-residue` or `quadratic`."""
+    """The model to store."""
     search: _builtins.bool
     """For a network, also search over the number of hidden units."""
     @_builtins.property
@@ -106,7 +107,7 @@ class FitDistillationRequest(_message.Message):
 
     @_builtins.property
     def case(self) -> Global___CaseFile:
-        """The feed and evaporators. Without it the example's are used, and the feed is fitted too."""
+        """The feed and evaporators; see `distill example`. Without it, the feed is fitted too."""
 
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -145,11 +146,11 @@ class SimulateDistillationRequest(_message.Message):
 
     @_builtins.property
     def case(self) -> Global___CaseFile:
-        """The feed and evaporators; by default, the example."""
+        """The feed and evaporators. By default they are those of `distill example`."""
 
     @_builtins.property
     def temperatures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """One for each stage, as `110 degC`. By default, the middle of each stage's range."""
+        """One for each stage, in order. By default, the middle of each stage's range."""
 
     def __init__(
         self,
@@ -165,3 +166,234 @@ class SimulateDistillationRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SimulateDistillationRequest: _TypeAlias = SimulateDistillationRequest  # noqa: Y015
+
+@_typing.final
+class DistillationResult(_message.Message):
+    """A fitted or simulated still. Yields and purities are fractions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_FIELD_NUMBER: _builtins.int
+    IS_EXAMPLE_FIELD_NUMBER: _builtins.int
+    PRODUCT_FIELD_NUMBER: _builtins.int
+    YIELD_FIELD_NUMBER: _builtins.int
+    PURITY_FIELD_NUMBER: _builtins.int
+    TEMPERATURES_FIELD_NUMBER: _builtins.int
+    MAX_DEGC_FIELD_NUMBER: _builtins.int
+    COMPONENTS_FIELD_NUMBER: _builtins.int
+    SETTING_DEGC_FIELD_NUMBER: _builtins.int
+    STREAMS_FIELD_NUMBER: _builtins.int
+    FIT_FIELD_NUMBER: _builtins.int
+    case: _builtins.str
+    """The case's name."""
+    is_example: _builtins.bool
+    """Whether that is the built-in example."""
+    product: _builtins.str
+    """The product's name."""
+    purity: _builtins.str
+    """The output that is the purity."""
+    max_degc: _builtins.float
+    """Where the product starts to degrade."""
+    @_builtins.property
+    def temperatures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The inputs."""
+
+    @_builtins.property
+    def components(self) -> _containers.RepeatedCompositeFieldContainer[Global___ComponentSource]:
+        """Where each vapour pressure came from."""
+
+    @_builtins.property
+    def setting_degc(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The temperatures that the streams are for."""
+
+    @_builtins.property
+    def streams(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
+        """The rows of `streams.csv`, which has a column for each component."""
+
+    @_builtins.property
+    def fit(self) -> Global___StillFit:
+        """For a fit, how good it is."""
+
+    def __init__(
+        self,
+        *,
+        case: _builtins.str = ...,
+        is_example: _builtins.bool = ...,
+        product: _builtins.str = ...,
+        purity: _builtins.str = ...,
+        temperatures: _abc.Iterable[_builtins.str] | None = ...,
+        max_degc: _builtins.float | None = ...,
+        components: _abc.Iterable[Global___ComponentSource] | None = ...,
+        setting_degc: _abc.Iterable[_builtins.float] | None = ...,
+        streams: _abc.Iterable[_struct_pb2.Struct] | None = ...,
+        fit: Global___StillFit | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "_max_degc", b"_max_degc", "fit", b"fit", "max_degc", b"max_degc"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "_max_degc", b"_max_degc", "case", b"case", "components", b"components", "fit", b"fit", "is_example", b"is_example", "max_degc", b"max_degc", "product", b"product", "purity", b"purity", "setting_degc", b"setting_degc", "streams", b"streams", "temperatures", b"temperatures", "yield", b"yield"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__fit: _TypeAlias = _typing.Literal["fit"]  # noqa: Y015
+    _WhichOneofArgType__fit: _TypeAlias = _typing.Literal["_fit", b"_fit"]  # noqa: Y015
+    _WhichOneofReturnType__max_degc: _TypeAlias = _typing.Literal["max_degc"]  # noqa: Y015
+    _WhichOneofArgType__max_degc: _TypeAlias = _typing.Literal["_max_degc", b"_max_degc"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fit) -> _WhichOneofReturnType__fit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_degc) -> _WhichOneofReturnType__max_degc | None: ...
+
+Global___DistillationResult: _TypeAlias = DistillationResult  # noqa: Y015
+
+@_typing.final
+class ComponentSource(_message.Message):
+    """The origin of a component's constants."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    BASIS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The component."""
+    basis: _builtins.str
+    """`measured` or `estimated`."""
+    source: _builtins.str
+    """Who says so."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        basis: _builtins.str = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "name", b"name", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ComponentSource: _TypeAlias = ComponentSource  # noqa: Y015
+
+@_typing.final
+class StillFit(_message.Message):
+    """A fit's errors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LeftOutErrorPctEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    METHOD_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    MEASURED_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_ERROR_PCT_FIELD_NUMBER: _builtins.int
+    COMPARISON_FIELD_NUMBER: _builtins.int
+    NOISE_PCT_FIELD_NUMBER: _builtins.int
+    HOTTEST_DEGC_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    method: _builtins.str
+    """The model that was stored."""
+    units: _builtins.int
+    """The hidden units that a search chose."""
+    runs: _builtins.int
+    """How many runs were fitted."""
+    noise_pct: _builtins.float
+    """The runs' estimated scatter."""
+    hottest_degc: _builtins.float
+    """The highest temperature in the runs."""
+    @_builtins.property
+    def measured(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What they measured."""
+
+    @_builtins.property
+    def left_out_error_pct(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """For each of those, the mean error on runs left out."""
+
+    @_builtins.property
+    def comparison(self) -> _containers.RepeatedCompositeFieldContainer[Global___MethodScore]:
+        """Every method's errors."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What was not used."""
+
+    def __init__(
+        self,
+        *,
+        method: _builtins.str = ...,
+        units: _builtins.int | None = ...,
+        runs: _builtins.int = ...,
+        measured: _abc.Iterable[_builtins.str] | None = ...,
+        left_out_error_pct: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        comparison: _abc.Iterable[Global___MethodScore] | None = ...,
+        noise_pct: _builtins.float | None = ...,
+        hottest_degc: _builtins.float = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_noise_pct", b"_noise_pct", "_units", b"_units", "noise_pct", b"noise_pct", "units", b"units"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_noise_pct", b"_noise_pct", "_units", b"_units", "comparison", b"comparison", "hottest_degc", b"hottest_degc", "left_out_error_pct", b"left_out_error_pct", "measured", b"measured", "method", b"method", "noise_pct", b"noise_pct", "notes", b"notes", "runs", b"runs", "units", b"units"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__noise_pct: _TypeAlias = _typing.Literal["noise_pct"]  # noqa: Y015
+    _WhichOneofArgType__noise_pct: _TypeAlias = _typing.Literal["_noise_pct", b"_noise_pct"]  # noqa: Y015
+    _WhichOneofReturnType__units: _TypeAlias = _typing.Literal["units"]  # noqa: Y015
+    _WhichOneofArgType__units: _TypeAlias = _typing.Literal["_units", b"_units"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__noise_pct) -> _WhichOneofReturnType__noise_pct | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__units) -> _WhichOneofReturnType__units | None: ...
+
+Global___StillFit: _TypeAlias = StillFit  # noqa: Y015
+
+@_typing.final
+class MethodScore(_message.Message):
+    """One method's mean relative errors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    METHOD_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_ERROR_PCT_FIELD_NUMBER: _builtins.int
+    FITTED_ERROR_PCT_FIELD_NUMBER: _builtins.int
+    R_FIELD_NUMBER: _builtins.int
+    method: _builtins.str
+    """The method."""
+    left_out_error_pct: _builtins.float
+    """On runs left out."""
+    fitted_error_pct: _builtins.float
+    """On the runs as fitted."""
+    r: _builtins.float
+    """The correlation of fitted with measured."""
+    def __init__(
+        self,
+        *,
+        method: _builtins.str = ...,
+        left_out_error_pct: _builtins.float = ...,
+        fitted_error_pct: _builtins.float = ...,
+        r: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_r", b"_r", "r", b"r"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_r", b"_r", "fitted_error_pct", b"fitted_error_pct", "left_out_error_pct", b"left_out_error_pct", "method", b"method", "r", b"r"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__r: _TypeAlias = _typing.Literal["r"]  # noqa: Y015
+    _WhichOneofArgType__r: _TypeAlias = _typing.Literal["_r", b"_r"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__r) -> _WhichOneofReturnType__r | None: ...
+
+Global___MethodScore: _TypeAlias = MethodScore  # noqa: Y015

@@ -64,14 +64,15 @@ class DistillationModelServiceServicer:
     """
 
     def FitDistillation(self, request, context):
-        """Fits a table of runs, compares the methods by leave-one-out error, and stores a model.
+        """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. Its table
+        `front` has the best purity at each yield.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SimulateDistillation(self, request, context):
-        """Runs the uncalibrated physical model, and stores every stream as a result.
+        """Give every stream of the uncalibrated physical model.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,9 +36,11 @@ class DistillationModelServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> DistillationModelServiceAsyncStub: ...
     FitDistillation: _grpc.UnaryUnaryMultiCallable[_distillation_model_pb2.FitDistillationRequest, _operations_pb2.Operation]
-    """Fits a table of runs, compares the methods by leave-one-out error, and stores a model."""
+    """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. Its table
+    `front` has the best purity at each yield.
+    """
     SimulateDistillation: _grpc.UnaryUnaryMultiCallable[_distillation_model_pb2.SimulateDistillationRequest, _operations_pb2.Operation]
-    """Runs the uncalibrated physical model, and stores every stream as a result."""
+    """Give every stream of the uncalibrated physical model."""
     GetExampleCase: _grpc.UnaryUnaryMultiCallable[_distillation_model_pb2.GetExampleCaseRequest, _distillation_model_pb2.CaseFile]
     """Returns the built-in example, as a case file to edit."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
@@ -50,9 +52,11 @@ class DistillationModelServiceAsyncStub(DistillationModelServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     FitDistillation: _aio.UnaryUnaryMultiCallable[_distillation_model_pb2.FitDistillationRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Fits a table of runs, compares the methods by leave-one-out error, and stores a model."""
+    """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. Its table
+    `front` has the best purity at each yield.
+    """
     SimulateDistillation: _aio.UnaryUnaryMultiCallable[_distillation_model_pb2.SimulateDistillationRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Runs the uncalibrated physical model, and stores every stream as a result."""
+    """Give every stream of the uncalibrated physical model."""
     GetExampleCase: _aio.UnaryUnaryMultiCallable[_distillation_model_pb2.GetExampleCaseRequest, _distillation_model_pb2.CaseFile]  # type: ignore[assignment]
     """Returns the built-in example, as a case file to edit."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
@@ -67,7 +71,9 @@ class DistillationModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _distillation_model_pb2.FitDistillationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Fits a table of runs, compares the methods by leave-one-out error, and stores a model."""
+        """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. Its table
+        `front` has the best purity at each yield.
+        """
 
     @_abc_1.abstractmethod
     def SimulateDistillation(
@@ -75,7 +81,7 @@ class DistillationModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _distillation_model_pb2.SimulateDistillationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Runs the uncalibrated physical model, and stores every stream as a result."""
+        """Give every stream of the uncalibrated physical model."""
 
     @_abc_1.abstractmethod
     def GetExampleCase(

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from retentate.v1 import estimate_pb2 as _estimate_pb2
 from retentate.v1 import jobs_pb2 as _jobs_pb2
 import builtins as _builtins
 import sys
@@ -60,31 +61,31 @@ class PermeateLog(_message.Message):
     DENSITY_FIELD_NUMBER: _builtins.int
     INTERVAL_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
-    """The dataset, as `name` or `name@3`."""
+    """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
     time: _builtins.str
     """The column of timestamps, clock times or elapsed times."""
     flux: _builtins.str
-    """A column of flux, or of flow if `area` is given."""
+    """A column of flux, or of flow if the area is given."""
     mass: _builtins.str
     """A column of cumulative mass, or of the feed's weight."""
     volume: _builtins.str
     """A column of cumulative volume."""
     area: _builtins.str
-    """The membrane area."""
+    """The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux."""
     start: _builtins.str
-    """Ignore readings before this timestamp, clock time or elapsed time. Time counts from here."""
+    """Ignore readings before this, and count time from here: `2024-06-20 13:44`, `13:44` or `5 min`."""
     until: _builtins.str
     """Ignore readings after this."""
     window: _builtins.str
     """The span over which mass or volume becomes one flux value. A minute by default."""
     pressure: _builtins.str
-    """The transmembrane pressure: a quantity or a column."""
+    """The transmembrane pressure."""
     temperature: _builtins.str
-    """The permeate's temperature: a quantity or a column."""
+    """The water's temperature."""
     density: _builtins.str
-    """The permeate's density. By default that of water at `temperature`, or at 20 °C."""
+    """The permeate's density. By default it is water's, at the temperature or else at 20 °C."""
     interval: _builtins.str
-    """The time between rows, for a log that has no `time` column."""
+    """The time between rows, for a log that has no column of times."""
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Units by column name. They replace the dataset's."""
@@ -135,17 +136,17 @@ class FitFluxRequest(_message.Message):
     PERMEATE_CONCENTRATION_FIELD_NUMBER: _builtins.int
     FEED_VOLUME_FIELD_NUMBER: _builtins.int
     batch_volume: _builtins.str
-    """With `batch_time`, find the area that filters this volume."""
+    """Find the area that filters this volume."""
     batch_time: _builtins.str
-    """The time allowed for `batch_volume`."""
+    """The time allowed for that batch."""
     clean_permeability: _builtins.str
     """The clean membrane's water permeability at 20 °C, to split the resistance."""
     rinsed_permeability: _builtins.str
     """The water permeability at 20 °C after the run and a rinse, to split the fouling resistance."""
     feed_concentration: _builtins.str
-    """The feed's concentration, a quantity or a column, to find the rejection."""
+    """The feed's concentration, to find the rejection."""
     permeate_concentration: _builtins.str
-    """The permeate's concentration, a quantity or a column."""
+    """The permeate's concentration."""
     feed_volume: _builtins.str
     """The starting feed volume, to find the volume concentration factor."""
     @_builtins.property
@@ -158,11 +159,11 @@ class FitFluxRequest(_message.Message):
 
     @_builtins.property
     def thresholds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Say when flux falls to each of these: a flux, or a percentage of the initial flux."""
+        """Say when flux falls to this, as `900 LMH`, or `50%` of the first."""
 
     @_builtins.property
     def volume_times(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Say how much permeate has passed by each of these times."""
+        """Say how much permeate has passed by this time."""
 
     def __init__(
         self,
@@ -197,7 +198,7 @@ class MeasurePermeabilityRequest(_message.Message):
     LOG_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
     steps: _builtins.str
-    """A dataset with one row a step: when its measurement starts, and its pressure."""
+    """A table with one row a step: when its measurement starts, and its pressure."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -254,16 +255,16 @@ class TrainingData(_message.Message):
     GROUP_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
-    """The dataset, as `name` or `name@3`."""
+    """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
     target: _builtins.str
     """The column to predict."""
     time: _builtins.str
-    """The time column, which is an input too. Without `group`, validation runs forward in it."""
+    """The time column, which is an input too. With no runs, validation goes forward in it."""
     group: _builtins.str
     """The column that names each row's run. Validation withholds whole runs."""
     @_builtins.property
     def inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The columns to predict it from. A text column is categorical."""
+        """A column to predict it from. A text column is categorical."""
 
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -301,9 +302,9 @@ class NetworkSettings(_message.Message):
     MOMENTUM_FIELD_NUMBER: _builtins.int
     RESTARTS_FIELD_NUMBER: _builtins.int
     activation: _builtins.str
-    """`tansig`, `logsig`, `radbas`, `tribas` or `linear`."""
+    """The hidden units' activation."""
     trainer: _builtins.str
-    """`lm` (Levenberg-Marquardt), `gdm` (gradient descent with momentum) or `br` (Bayesian)."""
+    """Levenberg-Marquardt, gradient descent with momentum, or Bayesian regularisation."""
     epochs: _builtins.int
     """The most epochs to train for."""
     learning_rate: _builtins.float
@@ -314,7 +315,7 @@ class NetworkSettings(_message.Message):
     """How many random starts to try."""
     @_builtins.property
     def hidden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The units in each of one or two hidden layers."""
+        """The units in each of one or two hidden layers, as `10` or `8,8`."""
 
     def __init__(
         self,
@@ -365,15 +366,15 @@ class TrainModelRequest(_message.Message):
     FEED_VOLUME_FIELD_NUMBER: _builtins.int
     PRESSURE_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """`auto` (the default) compares many models. `network`, `whey` and `bioreactor` train one network."""
+    """`auto` compares many models, and the others train one network."""
     search: _builtins.bool
     """Search over layers and units, as the whey paper does."""
     test_dataset: _builtins.str
-    """A second dataset with the same columns, such as another module's, to score the model on."""
+    """A second table with the same columns, such as another module's, to score the model on."""
     feed_volume: _builtins.str
     """For `whey`: the starting feed volume V0. Giving it adds the serial hybrid."""
     pressure: _builtins.str
-    """For the serial hybrid, if TMP is not an input: a column or a quantity."""
+    """The serial hybrid's TMP, if that is not an input."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -417,7 +418,7 @@ class TuneNetworkRequest(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     RANDOM_SPLIT_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """`rsm` (the default), `paper` (its 60-run design) or `ovat` (one variable at a time)."""
+    """`paper` is its 60-run design, and `ovat` changes one variable at a time."""
     random_split: _builtins.bool
     """Withhold random rows, as the paper does, even if the rows are not independent."""
     @_builtins.property
@@ -446,7 +447,7 @@ Global___TuneNetworkRequest: _TypeAlias = TuneNetworkRequest  # noqa: Y015
 
 @_typing.final
 class TuningTrial(_message.Message):
-    """One cross-validated trial of a tuning study. It is queued by the study, and is not a call."""
+    """One cross-validated trial of a tuning study. It is queued by the study. No call takes this."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -523,7 +524,7 @@ class PressureLog(_message.Message):
     UNTIL_FIELD_NUMBER: _builtins.int
     INTERVAL_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
-    """The dataset, as `name` or `name@3`."""
+    """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
     time: _builtins.str
     """The column of times."""
     flux: _builtins.str
@@ -531,15 +532,15 @@ class PressureLog(_message.Message):
     pressure: _builtins.str
     """The column of transmembrane pressure."""
     temperature: _builtins.str
-    """The water's temperature: a quantity or a column."""
+    """The water's temperature."""
     area: _builtins.str
-    """The membrane area, which turns a flow into a flux."""
+    """The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux."""
     start: _builtins.str
-    """Ignore readings before this timestamp, clock time or elapsed time."""
+    """Ignore readings before this, and count time from here: `2024-06-20 13:44`, `13:44` or `5 min`."""
     until: _builtins.str
     """Ignore readings after this."""
     interval: _builtins.str
-    """The time between rows, for a log that has no `time` column."""
+    """The time between rows, for a log that has no column of times."""
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Units by column name. They replace the dataset's."""
@@ -580,7 +581,7 @@ class AnalysePlantRequest(_message.Message):
     status: _builtins.str
     """A column that says what the plant was doing. Without it, that is inferred."""
     filtering: _builtins.str
-    """The value of `status` during filtration, if it is not the one that has the flow."""
+    """Its value during filtration, if that is not the one that goes with flow."""
     tmp_limit: _builtins.str
     """Say when the pressure will reach this."""
     @_builtins.property
@@ -618,7 +619,9 @@ class AnalyseStepsRequest(_message.Message):
     LOG_FIELD_NUMBER: _builtins.int
     THRESHOLD_FIELD_NUMBER: _builtins.int
     threshold: _builtins.str
-    """The rise in pressure that counts as fouling; "0.1 mbar/min" by default."""
+    """The rise in pressure that counts as fouling. For a pressure with a unit it is 0.1 mbar/min by
+    default.
+    """
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -641,3 +644,1538 @@ class AnalyseStepsRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnalyseStepsRequest: _TypeAlias = AnalyseStepsRequest  # noqa: Y015
+
+@_typing.final
+class FoulingResult(_message.Message):
+    """How a constant-pressure run fouls, and what it will do next. Times count from `time_zero`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class FirstEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class LastEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class ForecastWeightsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TIME_ZERO_FIELD_NUMBER: _builtins.int
+    START_MIN_FIELD_NUMBER: _builtins.int
+    END_MIN_FIELD_NUMBER: _builtins.int
+    AREA_M2_FIELD_NUMBER: _builtins.int
+    WINDOW_MIN_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    VALUES_KEPT_FIELD_NUMBER: _builtins.int
+    VALUES_LEFT_OUT_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    SPIKES_DROPPED_FIELD_NUMBER: _builtins.int
+    BLANK_ROW_COUNT_FIELD_NUMBER: _builtins.int
+    BLANK_ROWS_FIELD_NUMBER: _builtins.int
+    MECHANISM_FIELD_NUMBER: _builtins.int
+    FORECAST_WEIGHTS_FIELD_NUMBER: _builtins.int
+    BACKTEST_FIELD_NUMBER: _builtins.int
+    CAUTIONS_FIELD_NUMBER: _builtins.int
+    THRESHOLDS_FIELD_NUMBER: _builtins.int
+    VOLUMES_FIELD_NUMBER: _builtins.int
+    SIZING_FIELD_NUMBER: _builtins.int
+    RESISTANCES_FIELD_NUMBER: _builtins.int
+    CAPACITY_FIELD_NUMBER: _builtins.int
+    time_zero: _builtins.str
+    """Where time starts, on the log's own clock."""
+    start_min: _builtins.float
+    """The start of the fitted stretch."""
+    end_min: _builtins.float
+    """Its end."""
+    area_m2: _builtins.float
+    """The membrane area, if it was given."""
+    window_min: _builtins.float
+    """The span of one flux value, for a log of mass or volume."""
+    values_kept: _builtins.int
+    """How many flux values were fitted."""
+    values_left_out: _builtins.int
+    """How many were not."""
+    spikes_dropped: _builtins.int
+    """How many single balance readings were smoothed over."""
+    blank_row_count: _builtins.int
+    """How many rows lacked a time or a reading."""
+    @_builtins.property
+    def first(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The first row of `flux.csv`."""
+
+    @_builtins.property
+    def last(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Its last row."""
+
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stretch]:
+        """The first 200 stretches that were left out."""
+
+    @_builtins.property
+    def blank_rows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The first 200 of them."""
+
+    @_builtins.property
+    def mechanism(self) -> Global___Diagnosis:
+        """Which fouling laws fit."""
+
+    @_builtins.property
+    def forecast_weights(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Each law's share in the forecast."""
+
+    @_builtins.property
+    def backtest(self) -> Global___Backtest:
+        """The second half of the run, predicted from the first."""
+
+    @_builtins.property
+    def cautions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What makes the answer less sure."""
+
+    @_builtins.property
+    def thresholds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Crossing]:
+        """When flux falls to each threshold."""
+
+    @_builtins.property
+    def volumes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Throughput]:
+        """The permeate by each time."""
+
+    @_builtins.property
+    def sizing(self) -> Global___BatchSizing:
+        """The area for the batch that was asked about."""
+
+    @_builtins.property
+    def resistances(self) -> Global___Resistances:
+        """Resistances in series at the end of the run."""
+
+    @_builtins.property
+    def capacity(self) -> Global___Capacity:
+        """What the membrane can pass in all."""
+
+    def __init__(
+        self,
+        *,
+        time_zero: _builtins.str = ...,
+        start_min: _builtins.float = ...,
+        end_min: _builtins.float = ...,
+        area_m2: _builtins.float | None = ...,
+        window_min: _builtins.float | None = ...,
+        first: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        last: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        values_kept: _builtins.int = ...,
+        values_left_out: _builtins.int = ...,
+        left_out: _abc.Iterable[Global___Stretch] | None = ...,
+        spikes_dropped: _builtins.int = ...,
+        blank_row_count: _builtins.int = ...,
+        blank_rows: _abc.Iterable[_builtins.int] | None = ...,
+        mechanism: Global___Diagnosis | None = ...,
+        forecast_weights: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        backtest: Global___Backtest | None = ...,
+        cautions: _abc.Iterable[_builtins.str] | None = ...,
+        thresholds: _abc.Iterable[Global___Crossing] | None = ...,
+        volumes: _abc.Iterable[Global___Throughput] | None = ...,
+        sizing: Global___BatchSizing | None = ...,
+        resistances: Global___Resistances | None = ...,
+        capacity: Global___Capacity | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_area_m2", b"_area_m2", "_backtest", b"_backtest", "_resistances", b"_resistances", "_sizing", b"_sizing", "_window_min", b"_window_min", "area_m2", b"area_m2", "backtest", b"backtest", "capacity", b"capacity", "mechanism", b"mechanism", "resistances", b"resistances", "sizing", b"sizing", "window_min", b"window_min"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_area_m2", b"_area_m2", "_backtest", b"_backtest", "_resistances", b"_resistances", "_sizing", b"_sizing", "_window_min", b"_window_min", "area_m2", b"area_m2", "backtest", b"backtest", "blank_row_count", b"blank_row_count", "blank_rows", b"blank_rows", "capacity", b"capacity", "cautions", b"cautions", "end_min", b"end_min", "first", b"first", "forecast_weights", b"forecast_weights", "last", b"last", "left_out", b"left_out", "mechanism", b"mechanism", "resistances", b"resistances", "sizing", b"sizing", "spikes_dropped", b"spikes_dropped", "start_min", b"start_min", "thresholds", b"thresholds", "time_zero", b"time_zero", "values_kept", b"values_kept", "values_left_out", b"values_left_out", "volumes", b"volumes", "window_min", b"window_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__area_m2: _TypeAlias = _typing.Literal["area_m2"]  # noqa: Y015
+    _WhichOneofArgType__area_m2: _TypeAlias = _typing.Literal["_area_m2", b"_area_m2"]  # noqa: Y015
+    _WhichOneofReturnType__backtest: _TypeAlias = _typing.Literal["backtest"]  # noqa: Y015
+    _WhichOneofArgType__backtest: _TypeAlias = _typing.Literal["_backtest", b"_backtest"]  # noqa: Y015
+    _WhichOneofReturnType__resistances: _TypeAlias = _typing.Literal["resistances"]  # noqa: Y015
+    _WhichOneofArgType__resistances: _TypeAlias = _typing.Literal["_resistances", b"_resistances"]  # noqa: Y015
+    _WhichOneofReturnType__sizing: _TypeAlias = _typing.Literal["sizing"]  # noqa: Y015
+    _WhichOneofArgType__sizing: _TypeAlias = _typing.Literal["_sizing", b"_sizing"]  # noqa: Y015
+    _WhichOneofReturnType__window_min: _TypeAlias = _typing.Literal["window_min"]  # noqa: Y015
+    _WhichOneofArgType__window_min: _TypeAlias = _typing.Literal["_window_min", b"_window_min"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__area_m2) -> _WhichOneofReturnType__area_m2 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__backtest) -> _WhichOneofReturnType__backtest | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__resistances) -> _WhichOneofReturnType__resistances | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sizing) -> _WhichOneofReturnType__sizing | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__window_min) -> _WhichOneofReturnType__window_min | None: ...
+
+Global___FoulingResult: _TypeAlias = FoulingResult  # noqa: Y015
+
+@_typing.final
+class Stretch(_message.Message):
+    """A part of a run that was left out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FROM_MIN_FIELD_NUMBER: _builtins.int
+    UNTIL_MIN_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    from_min: _builtins.float
+    """Its start."""
+    until_min: _builtins.float
+    """Its end."""
+    reason: _builtins.str
+    """Why."""
+    def __init__(
+        self,
+        *,
+        from_min: _builtins.float = ...,
+        until_min: _builtins.float = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["from_min", b"from_min", "reason", b"reason", "until_min", b"until_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stretch: _TypeAlias = Stretch  # noqa: Y015
+
+@_typing.final
+class Diagnosis(_message.Message):
+    """The fouling laws, compared by Bayesian evidence."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LAWS_FIELD_NUMBER: _builtins.int
+    PLAUSIBLE_FIELD_NUMBER: _builtins.int
+    IDENTIFIED_FIELD_NUMBER: _builtins.int
+    STATEMENT_FIELD_NUMBER: _builtins.int
+    identified: _builtins.bool
+    """Whether those share a mechanism."""
+    statement: _builtins.str
+    """The conclusion in words."""
+    @_builtins.property
+    def laws(self) -> _containers.RepeatedCompositeFieldContainer[Global___LawResult]:
+        """Every law, the most probable first."""
+
+    @_builtins.property
+    def plausible(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The laws that the data cannot reject."""
+
+    def __init__(
+        self,
+        *,
+        laws: _abc.Iterable[Global___LawResult] | None = ...,
+        plausible: _abc.Iterable[_builtins.str] | None = ...,
+        identified: _builtins.bool = ...,
+        statement: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["identified", b"identified", "laws", b"laws", "plausible", b"plausible", "statement", b"statement"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Diagnosis: _TypeAlias = Diagnosis  # noqa: Y015
+
+@_typing.final
+class LawResult(_message.Message):
+    """One fouling law's fit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _estimate_pb2.Estimate: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _estimate_pb2.Estimate | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    ERROR_PCT_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    MECHANISMS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The law."""
+    probability: _builtins.float
+    """Its posterior probability."""
+    error_pct: _builtins.float
+    """Its mean misfit."""
+    @_builtins.property
+    def parameters(self) -> _containers.MessageMap[_builtins.str, _estimate_pb2.Estimate]:
+        """Its parameters, by names that carry their units."""
+
+    @_builtins.property
+    def mechanisms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The mechanisms that it includes."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        probability: _builtins.float = ...,
+        error_pct: _builtins.float = ...,
+        parameters: _abc.Mapping[_builtins.str, _estimate_pb2.Estimate] | None = ...,
+        mechanisms: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error_pct", b"error_pct", "mechanisms", b"mechanisms", "name", b"name", "parameters", b"parameters", "probability", b"probability"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LawResult: _TypeAlias = LawResult  # noqa: Y015
+
+@_typing.final
+class Backtest(_message.Message):
+    """Mean absolute errors of forecasts that saw only the run before `cut_min`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CUT_MIN_FIELD_NUMBER: _builtins.int
+    WITHHELD_FIELD_NUMBER: _builtins.int
+    ERROR_PCT_FIELD_NUMBER: _builtins.int
+    INSIDE_BAND_PCT_FIELD_NUMBER: _builtins.int
+    HALF_WIDTH_PCT_FIELD_NUMBER: _builtins.int
+    LAST_VALUE_ERROR_PCT_FIELD_NUMBER: _builtins.int
+    HERMIA_LAW_FIELD_NUMBER: _builtins.int
+    HERMIA_ERROR_PCT_FIELD_NUMBER: _builtins.int
+    SINGLE_LAW_FIELD_NUMBER: _builtins.int
+    SINGLE_LAW_ERROR_PCT_FIELD_NUMBER: _builtins.int
+    cut_min: _builtins.float
+    """Where the run was cut."""
+    withheld: _builtins.int
+    """How many values were forecast."""
+    error_pct: _builtins.float
+    """The error of the forecast."""
+    inside_band_pct: _builtins.float
+    """The share of the values inside its 95% interval."""
+    half_width_pct: _builtins.float
+    """That interval's mean half-width."""
+    last_value_error_pct: _builtins.float
+    """The error of repeating the last value."""
+    hermia_law: _builtins.str
+    """The best of Hermia's four laws."""
+    hermia_error_pct: _builtins.float
+    """Its error."""
+    single_law: _builtins.str
+    """The best of all single laws."""
+    single_law_error_pct: _builtins.float
+    """Its error."""
+    def __init__(
+        self,
+        *,
+        cut_min: _builtins.float = ...,
+        withheld: _builtins.int = ...,
+        error_pct: _builtins.float = ...,
+        inside_band_pct: _builtins.float = ...,
+        half_width_pct: _builtins.float = ...,
+        last_value_error_pct: _builtins.float = ...,
+        hermia_law: _builtins.str = ...,
+        hermia_error_pct: _builtins.float = ...,
+        single_law: _builtins.str = ...,
+        single_law_error_pct: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cut_min", b"cut_min", "error_pct", b"error_pct", "half_width_pct", b"half_width_pct", "hermia_error_pct", b"hermia_error_pct", "hermia_law", b"hermia_law", "inside_band_pct", b"inside_band_pct", "last_value_error_pct", b"last_value_error_pct", "single_law", b"single_law", "single_law_error_pct", b"single_law_error_pct", "withheld", b"withheld"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Backtest: _TypeAlias = Backtest  # noqa: Y015
+
+@_typing.final
+class Crossing(_message.Message):
+    """When flux falls to a threshold."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLUX_LMH_FIELD_NUMBER: _builtins.int
+    SHARE_OF_INITIAL_FIELD_NUMBER: _builtins.int
+    TIME_MIN_FIELD_NUMBER: _builtins.int
+    flux_lmh: _builtins.float
+    """The threshold."""
+    share_of_initial: _builtins.float
+    """The same, over the first flux."""
+    @_builtins.property
+    def time_min(self) -> _estimate_pb2.Estimate:
+        """When. NaN is later than can be foreseen."""
+
+    def __init__(
+        self,
+        *,
+        flux_lmh: _builtins.float = ...,
+        share_of_initial: _builtins.float = ...,
+        time_min: _estimate_pb2.Estimate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time_min", b"time_min"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flux_lmh", b"flux_lmh", "share_of_initial", b"share_of_initial", "time_min", b"time_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Crossing: _TypeAlias = Crossing  # noqa: Y015
+
+@_typing.final
+class Throughput(_message.Message):
+    """The permeate by a time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_MIN_FIELD_NUMBER: _builtins.int
+    VOLUME_L_M2_FIELD_NUMBER: _builtins.int
+    time_min: _builtins.float
+    """The time."""
+    @_builtins.property
+    def volume_l_m2(self) -> _estimate_pb2.Estimate:
+        """The permeate by then."""
+
+    def __init__(
+        self,
+        *,
+        time_min: _builtins.float = ...,
+        volume_l_m2: _estimate_pb2.Estimate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["volume_l_m2", b"volume_l_m2"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["time_min", b"time_min", "volume_l_m2", b"volume_l_m2"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Throughput: _TypeAlias = Throughput  # noqa: Y015
+
+@_typing.final
+class BatchSizing(_message.Message):
+    """The area that filters a batch in time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_L_FIELD_NUMBER: _builtins.int
+    TIME_MIN_FIELD_NUMBER: _builtins.int
+    AREA_M2_FIELD_NUMBER: _builtins.int
+    batch_l: _builtins.float
+    """The batch's volume."""
+    time_min: _builtins.float
+    """The time allowed."""
+    @_builtins.property
+    def area_m2(self) -> _estimate_pb2.Estimate:
+        """The area, with no safety factor."""
+
+    def __init__(
+        self,
+        *,
+        batch_l: _builtins.float = ...,
+        time_min: _builtins.float = ...,
+        area_m2: _estimate_pb2.Estimate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["area_m2", b"area_m2"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area_m2", b"area_m2", "batch_l", b"batch_l", "time_min", b"time_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchSizing: _TypeAlias = BatchSizing  # noqa: Y015
+
+@_typing.final
+class Resistances(_message.Message):
+    """Resistances in series. The last two need a rinsed permeability."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOTAL_PER_M_FIELD_NUMBER: _builtins.int
+    MEMBRANE_PER_M_FIELD_NUMBER: _builtins.int
+    FOULING_PER_M_FIELD_NUMBER: _builtins.int
+    REVERSIBLE_PER_M_FIELD_NUMBER: _builtins.int
+    IRREVERSIBLE_PER_M_FIELD_NUMBER: _builtins.int
+    total_per_m: _builtins.float
+    """All of them."""
+    membrane_per_m: _builtins.float
+    """The clean membrane's."""
+    fouling_per_m: _builtins.float
+    """The rest."""
+    reversible_per_m: _builtins.float
+    """What a rinse removes."""
+    irreversible_per_m: _builtins.float
+    """What it leaves."""
+    def __init__(
+        self,
+        *,
+        total_per_m: _builtins.float = ...,
+        membrane_per_m: _builtins.float = ...,
+        fouling_per_m: _builtins.float = ...,
+        reversible_per_m: _builtins.float | None = ...,
+        irreversible_per_m: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_irreversible_per_m", b"_irreversible_per_m", "_reversible_per_m", b"_reversible_per_m", "irreversible_per_m", b"irreversible_per_m", "reversible_per_m", b"reversible_per_m"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_irreversible_per_m", b"_irreversible_per_m", "_reversible_per_m", b"_reversible_per_m", "fouling_per_m", b"fouling_per_m", "irreversible_per_m", b"irreversible_per_m", "membrane_per_m", b"membrane_per_m", "reversible_per_m", b"reversible_per_m", "total_per_m", b"total_per_m"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__irreversible_per_m: _TypeAlias = _typing.Literal["irreversible_per_m"]  # noqa: Y015
+    _WhichOneofArgType__irreversible_per_m: _TypeAlias = _typing.Literal["_irreversible_per_m", b"_irreversible_per_m"]  # noqa: Y015
+    _WhichOneofReturnType__reversible_per_m: _TypeAlias = _typing.Literal["reversible_per_m"]  # noqa: Y015
+    _WhichOneofArgType__reversible_per_m: _TypeAlias = _typing.Literal["_reversible_per_m", b"_reversible_per_m"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__irreversible_per_m) -> _WhichOneofReturnType__irreversible_per_m | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reversible_per_m) -> _WhichOneofReturnType__reversible_per_m | None: ...
+
+Global___Resistances: _TypeAlias = Resistances  # noqa: Y015
+
+@_typing.final
+class Capacity(_message.Message):
+    """Vmax, from standard blocking."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VMAX_L_M2_FIELD_NUMBER: _builtins.int
+    LAW_IS_PLAUSIBLE_FIELD_NUMBER: _builtins.int
+    law_is_plausible: _builtins.bool
+    """Whether standard blocking fits the run."""
+    @_builtins.property
+    def vmax_l_m2(self) -> _estimate_pb2.Estimate:
+        """The volume at which the membrane plugs."""
+
+    def __init__(
+        self,
+        *,
+        vmax_l_m2: _estimate_pb2.Estimate | None = ...,
+        law_is_plausible: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["vmax_l_m2", b"vmax_l_m2"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["law_is_plausible", b"law_is_plausible", "vmax_l_m2", b"vmax_l_m2"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Capacity: _TypeAlias = Capacity  # noqa: Y015
+
+@_typing.final
+class PermeabilityResult(_message.Message):
+    """The line of flux against pressure. Its intercept absorbs a gauge's offset or an osmotic pressure."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PERMEABILITY_LMH_BAR_FIELD_NUMBER: _builtins.int
+    INTERCEPT_LMH_FIELD_NUMBER: _builtins.int
+    R2_FIELD_NUMBER: _builtins.int
+    THROUGH_ORIGIN_LMH_BAR_FIELD_NUMBER: _builtins.int
+    PERMEABILITY_20C_LMH_BAR_FIELD_NUMBER: _builtins.int
+    RESISTANCE_PER_M_FIELD_NUMBER: _builtins.int
+    intercept_lmh: _builtins.float
+    """Its intercept."""
+    r2: _builtins.float
+    """The share of the variation in flux that it explains."""
+    through_origin_lmh_bar: _builtins.float
+    """The slope of a line through zero."""
+    resistance_per_m: _builtins.float
+    """The membrane's resistance, given a temperature."""
+    @_builtins.property
+    def permeability_lmh_bar(self) -> _estimate_pb2.Estimate:
+        """Its slope. Two steps give no interval."""
+
+    @_builtins.property
+    def permeability_20c_lmh_bar(self) -> _estimate_pb2.Estimate:
+        """The slope at 20 °C, given a temperature."""
+
+    def __init__(
+        self,
+        *,
+        permeability_lmh_bar: _estimate_pb2.Estimate | None = ...,
+        intercept_lmh: _builtins.float = ...,
+        r2: _builtins.float = ...,
+        through_origin_lmh_bar: _builtins.float = ...,
+        permeability_20c_lmh_bar: _estimate_pb2.Estimate | None = ...,
+        resistance_per_m: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_permeability_20c_lmh_bar", b"_permeability_20c_lmh_bar", "_resistance_per_m", b"_resistance_per_m", "permeability_20c_lmh_bar", b"permeability_20c_lmh_bar", "permeability_lmh_bar", b"permeability_lmh_bar", "resistance_per_m", b"resistance_per_m"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_permeability_20c_lmh_bar", b"_permeability_20c_lmh_bar", "_resistance_per_m", b"_resistance_per_m", "intercept_lmh", b"intercept_lmh", "permeability_20c_lmh_bar", b"permeability_20c_lmh_bar", "permeability_lmh_bar", b"permeability_lmh_bar", "r2", b"r2", "resistance_per_m", b"resistance_per_m", "through_origin_lmh_bar", b"through_origin_lmh_bar"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__permeability_20c_lmh_bar: _TypeAlias = _typing.Literal["permeability_20c_lmh_bar"]  # noqa: Y015
+    _WhichOneofArgType__permeability_20c_lmh_bar: _TypeAlias = _typing.Literal["_permeability_20c_lmh_bar", b"_permeability_20c_lmh_bar"]  # noqa: Y015
+    _WhichOneofReturnType__resistance_per_m: _TypeAlias = _typing.Literal["resistance_per_m"]  # noqa: Y015
+    _WhichOneofArgType__resistance_per_m: _TypeAlias = _typing.Literal["_resistance_per_m", b"_resistance_per_m"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__permeability_20c_lmh_bar) -> _WhichOneofReturnType__permeability_20c_lmh_bar | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__resistance_per_m) -> _WhichOneofReturnType__resistance_per_m | None: ...
+
+Global___PermeabilityResult: _TypeAlias = PermeabilityResult  # noqa: Y015
+
+@_typing.final
+class TrainedResult(_message.Message):
+    """A model learnt from operating data, and how well it predicts what it has not seen."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ImportancePctEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TARGET_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    VALIDATION_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    IMPORTANCE_PCT_FIELD_NUMBER: _builtins.int
+    CAUTIONS_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    PHASES_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
+    SERIAL_HYBRID_FIELD_NUMBER: _builtins.int
+    SECOND_DATASET_FIELD_NUMBER: _builtins.int
+    TUNING_FIELD_NUMBER: _builtins.int
+    rows: _builtins.int
+    """How many rows it learnt from."""
+    method: _builtins.str
+    """`auto`, `network`, `whey`, `bioreactor` or `tuned`."""
+    @_builtins.property
+    def target(self) -> Global___Measure:
+        """What it predicts."""
+
+    @_builtins.property
+    def time(self) -> Global___TimeInput:
+        """Its time input."""
+
+    @_builtins.property
+    def validation(self) -> Global___WithheldError:
+        """Its error on withheld rows."""
+
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___CandidateScore]:
+        """The models in the blend, the best first."""
+
+    @_builtins.property
+    def importance_pct(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The rise in error when each input is shuffled."""
+
+    @_builtins.property
+    def cautions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What makes the answer less sure."""
+
+    @_builtins.property
+    def network(self) -> Global___NetworkRecipe:
+        """For one network, its settings."""
+
+    @_builtins.property
+    def phases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Phase]:
+        """For one network, its errors on randomly chosen rows."""
+
+    @_builtins.property
+    def search(self) -> _containers.RepeatedCompositeFieldContainer[Global___SearchedNetwork]:
+        """The networks that a search tried."""
+
+    @_builtins.property
+    def serial_hybrid(self) -> Global___SerialHybrid:
+        """The whey paper's hybrid."""
+
+    @_builtins.property
+    def second_dataset(self) -> Global___SecondScore:
+        """Its error on the second table."""
+
+    @_builtins.property
+    def tuning(self) -> Global___TuningStudy:
+        """The study that chose its settings."""
+
+    def __init__(
+        self,
+        *,
+        target: Global___Measure | None = ...,
+        time: Global___TimeInput | None = ...,
+        rows: _builtins.int = ...,
+        validation: Global___WithheldError | None = ...,
+        candidates: _abc.Iterable[Global___CandidateScore] | None = ...,
+        importance_pct: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        cautions: _abc.Iterable[_builtins.str] | None = ...,
+        method: _builtins.str = ...,
+        network: Global___NetworkRecipe | None = ...,
+        phases: _abc.Iterable[Global___Phase] | None = ...,
+        search: _abc.Iterable[Global___SearchedNetwork] | None = ...,
+        serial_hybrid: Global___SerialHybrid | None = ...,
+        second_dataset: Global___SecondScore | None = ...,
+        tuning: Global___TuningStudy | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_network", b"_network", "_second_dataset", b"_second_dataset", "_serial_hybrid", b"_serial_hybrid", "_time", b"_time", "_tuning", b"_tuning", "network", b"network", "second_dataset", b"second_dataset", "serial_hybrid", b"serial_hybrid", "target", b"target", "time", b"time", "tuning", b"tuning", "validation", b"validation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_network", b"_network", "_second_dataset", b"_second_dataset", "_serial_hybrid", b"_serial_hybrid", "_time", b"_time", "_tuning", b"_tuning", "candidates", b"candidates", "cautions", b"cautions", "importance_pct", b"importance_pct", "method", b"method", "network", b"network", "phases", b"phases", "rows", b"rows", "search", b"search", "second_dataset", b"second_dataset", "serial_hybrid", b"serial_hybrid", "target", b"target", "time", b"time", "tuning", b"tuning", "validation", b"validation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__network: _TypeAlias = _typing.Literal["network"]  # noqa: Y015
+    _WhichOneofArgType__network: _TypeAlias = _typing.Literal["_network", b"_network"]  # noqa: Y015
+    _WhichOneofReturnType__second_dataset: _TypeAlias = _typing.Literal["second_dataset"]  # noqa: Y015
+    _WhichOneofArgType__second_dataset: _TypeAlias = _typing.Literal["_second_dataset", b"_second_dataset"]  # noqa: Y015
+    _WhichOneofReturnType__serial_hybrid: _TypeAlias = _typing.Literal["serial_hybrid"]  # noqa: Y015
+    _WhichOneofArgType__serial_hybrid: _TypeAlias = _typing.Literal["_serial_hybrid", b"_serial_hybrid"]  # noqa: Y015
+    _WhichOneofReturnType__time: _TypeAlias = _typing.Literal["time"]  # noqa: Y015
+    _WhichOneofArgType__time: _TypeAlias = _typing.Literal["_time", b"_time"]  # noqa: Y015
+    _WhichOneofReturnType__tuning: _TypeAlias = _typing.Literal["tuning"]  # noqa: Y015
+    _WhichOneofArgType__tuning: _TypeAlias = _typing.Literal["_tuning", b"_tuning"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__network) -> _WhichOneofReturnType__network | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__second_dataset) -> _WhichOneofReturnType__second_dataset | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__serial_hybrid) -> _WhichOneofReturnType__serial_hybrid | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time) -> _WhichOneofReturnType__time | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tuning) -> _WhichOneofReturnType__tuning | None: ...
+
+Global___TrainedResult: _TypeAlias = TrainedResult  # noqa: Y015
+
+@_typing.final
+class Measure(_message.Message):
+    """A column."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name."""
+    unit: _builtins.str
+    """Its unit, or empty."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        unit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Measure: _TypeAlias = Measure  # noqa: Y015
+
+@_typing.final
+class TimeInput(_message.Message):
+    """A column of times."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    IS_TIMESTAMP_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name."""
+    unit: _builtins.str
+    """Its unit, or empty."""
+    is_timestamp: _builtins.bool
+    """Whether it holds dates."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        unit: _builtins.str = ...,
+        is_timestamp: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_timestamp", b"is_timestamp", "name", b"name", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TimeInput: _TypeAlias = TimeInput  # noqa: Y015
+
+@_typing.final
+class WithheldError(_message.Message):
+    """Mean absolute errors in cross-validation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCHEME_FIELD_NUMBER: _builtins.int
+    FOLDS_FIELD_NUMBER: _builtins.int
+    ERROR_PCT_FIELD_NUMBER: _builtins.int
+    FOLD_ERRORS_PCT_FIELD_NUMBER: _builtins.int
+    INSIDE_BAND_PCT_FIELD_NUMBER: _builtins.int
+    RELATIVE_TO_FIELD_NUMBER: _builtins.int
+    scheme: _builtins.str
+    """What was withheld: `runs`, `forward`, `blocks` or `random`, after `test-` for a tuned network."""
+    folds: _builtins.int
+    """How many folds there were."""
+    error_pct: _builtins.float
+    """The error over all of them."""
+    inside_band_pct: _builtins.float
+    """The share of values inside the 95% interval."""
+    relative_to: _builtins.str
+    """What the errors are shares of."""
+    @_builtins.property
+    def fold_errors_pct(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The error in each."""
+
+    def __init__(
+        self,
+        *,
+        scheme: _builtins.str = ...,
+        folds: _builtins.int = ...,
+        error_pct: _builtins.float = ...,
+        fold_errors_pct: _abc.Iterable[_builtins.float] | None = ...,
+        inside_band_pct: _builtins.float | None = ...,
+        relative_to: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_inside_band_pct", b"_inside_band_pct", "inside_band_pct", b"inside_band_pct"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_inside_band_pct", b"_inside_band_pct", "error_pct", b"error_pct", "fold_errors_pct", b"fold_errors_pct", "folds", b"folds", "inside_band_pct", b"inside_band_pct", "relative_to", b"relative_to", "scheme", b"scheme"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__inside_band_pct: _TypeAlias = _typing.Literal["inside_band_pct"]  # noqa: Y015
+    _WhichOneofArgType__inside_band_pct: _TypeAlias = _typing.Literal["_inside_band_pct", b"_inside_band_pct"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__inside_band_pct) -> _WhichOneofReturnType__inside_band_pct | None: ...
+
+Global___WithheldError: _TypeAlias = WithheldError  # noqa: Y015
+
+@_typing.final
+class CandidateScore(_message.Message):
+    """One model of a blend."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    ERROR_PCT_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """Its name."""
+    error_pct: _builtins.float
+    """Its error alone."""
+    weight: _builtins.float
+    """Its share in the blend."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        error_pct: _builtins.float = ...,
+        weight: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error_pct", b"error_pct", "model", b"model", "weight", b"weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CandidateScore: _TypeAlias = CandidateScore  # noqa: Y015
+
+@_typing.final
+class NetworkRecipe(_message.Message):
+    """A network's settings."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    ACTIVATION_FIELD_NUMBER: _builtins.int
+    TRAINER_FIELD_NUMBER: _builtins.int
+    EPOCHS_FIELD_NUMBER: _builtins.int
+    PATIENCE_FIELD_NUMBER: _builtins.int
+    LEARNING_RATE_FIELD_NUMBER: _builtins.int
+    MOMENTUM_FIELD_NUMBER: _builtins.int
+    RESTARTS_FIELD_NUMBER: _builtins.int
+    activation: _builtins.str
+    """Their activation."""
+    trainer: _builtins.str
+    """The trainer."""
+    epochs: _builtins.int
+    """The most epochs."""
+    patience: _builtins.int
+    """How many epochs without a gain end training."""
+    learning_rate: _builtins.float
+    """For `gdm`."""
+    momentum: _builtins.float
+    """For `gdm`."""
+    restarts: _builtins.int
+    """How many random starts were tried."""
+    @_builtins.property
+    def hidden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The units in each hidden layer."""
+
+    def __init__(
+        self,
+        *,
+        hidden: _abc.Iterable[_builtins.int] | None = ...,
+        activation: _builtins.str = ...,
+        trainer: _builtins.str = ...,
+        epochs: _builtins.int = ...,
+        patience: _builtins.int = ...,
+        learning_rate: _builtins.float = ...,
+        momentum: _builtins.float = ...,
+        restarts: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activation", b"activation", "epochs", b"epochs", "hidden", b"hidden", "learning_rate", b"learning_rate", "momentum", b"momentum", "patience", b"patience", "restarts", b"restarts", "trainer", b"trainer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NetworkRecipe: _TypeAlias = NetworkRecipe  # noqa: Y015
+
+@_typing.final
+class Phase(_message.Message):
+    """The papers' statistics on one set of rows."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    MSE_FIELD_NUMBER: _builtins.int
+    R_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Which rows."""
+    rows: _builtins.int
+    """How many."""
+    mse: _builtins.float
+    """The mean squared error."""
+    r: _builtins.float
+    """The correlation of predicted with measured."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        rows: _builtins.int = ...,
+        mse: _builtins.float = ...,
+        r: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mse", b"mse", "name", b"name", "r", b"r", "rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Phase: _TypeAlias = Phase  # noqa: Y015
+
+@_typing.final
+class SearchedNetwork(_message.Message):
+    """One size of network in a search."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    TRAINING_MSE_FIELD_NUMBER: _builtins.int
+    VALIDATION_MSE_FIELD_NUMBER: _builtins.int
+    TEST_MSE_FIELD_NUMBER: _builtins.int
+    OVERALL_MSE_FIELD_NUMBER: _builtins.int
+    R_FIELD_NUMBER: _builtins.int
+    hidden: _builtins.str
+    """Its layers, as `8-8`."""
+    training_mse: _builtins.float
+    """Its error on the training rows."""
+    validation_mse: _builtins.float
+    """On the validation rows."""
+    test_mse: _builtins.float
+    """On the test rows."""
+    overall_mse: _builtins.float
+    """On all."""
+    r: _builtins.float
+    """Its correlation on all."""
+    def __init__(
+        self,
+        *,
+        hidden: _builtins.str = ...,
+        training_mse: _builtins.float = ...,
+        validation_mse: _builtins.float = ...,
+        test_mse: _builtins.float = ...,
+        overall_mse: _builtins.float = ...,
+        r: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hidden", b"hidden", "overall_mse", b"overall_mse", "r", b"r", "test_mse", b"test_mse", "training_mse", b"training_mse", "validation_mse", b"validation_mse"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchedNetwork: _TypeAlias = SearchedNetwork  # noqa: Y015
+
+@_typing.final
+class SerialHybrid(_message.Message):
+    """A network whose output goes through the resistance factor K."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRENDS_FIELD_NUMBER: _builtins.int
+    SINGULAR_ROWS_FIELD_NUMBER: _builtins.int
+    WITHHELD_NETWORK_MSE_FIELD_NUMBER: _builtins.int
+    WITHHELD_HYBRID_MSE_FIELD_NUMBER: _builtins.int
+    singular_rows: _builtins.int
+    """How many rows were too near a singularity of the equations."""
+    withheld_network_mse: _builtins.float
+    """The network's error alone, on withheld runs."""
+    withheld_hybrid_mse: _builtins.float
+    """The hybrid's."""
+    @_builtins.property
+    def trends(self) -> _containers.RepeatedCompositeFieldContainer[Global___CubicTrend]:
+        """K against each input, the strongest first."""
+
+    def __init__(
+        self,
+        *,
+        trends: _abc.Iterable[Global___CubicTrend] | None = ...,
+        singular_rows: _builtins.int = ...,
+        withheld_network_mse: _builtins.float = ...,
+        withheld_hybrid_mse: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["singular_rows", b"singular_rows", "trends", b"trends", "withheld_hybrid_mse", b"withheld_hybrid_mse", "withheld_network_mse", b"withheld_network_mse"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SerialHybrid: _TypeAlias = SerialHybrid  # noqa: Y015
+
+@_typing.final
+class CubicTrend(_message.Message):
+    """A cubic through K."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INPUT_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    COEFFICIENTS_FIELD_NUMBER: _builtins.int
+    R2_FIELD_NUMBER: _builtins.int
+    input: _builtins.str
+    """What it is a function of."""
+    unit: _builtins.str
+    """That input's unit."""
+    r2: _builtins.float
+    """The share of K's variation that it explains."""
+    @_builtins.property
+    def coefficients(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """From the highest power down."""
+
+    def __init__(
+        self,
+        *,
+        input: _builtins.str = ...,
+        unit: _builtins.str = ...,
+        coefficients: _abc.Iterable[_builtins.float] | None = ...,
+        r2: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coefficients", b"coefficients", "input", b"input", "r2", b"r2", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CubicTrend: _TypeAlias = CubicTrend  # noqa: Y015
+
+@_typing.final
+class SecondScore(_message.Message):
+    """A model's errors on another table."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    MSE_FIELD_NUMBER: _builtins.int
+    R_FIELD_NUMBER: _builtins.int
+    ERROR_PCT_FIELD_NUMBER: _builtins.int
+    INSIDE_BAND_PCT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Always `second dataset`."""
+    rows: _builtins.int
+    """How many rows."""
+    mse: _builtins.float
+    """The mean squared error."""
+    r: _builtins.float
+    """The correlation of predicted with measured."""
+    error_pct: _builtins.float
+    """The mean absolute error."""
+    inside_band_pct: _builtins.float
+    """The share of values inside the 95% interval."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        rows: _builtins.int = ...,
+        mse: _builtins.float = ...,
+        r: _builtins.float = ...,
+        error_pct: _builtins.float = ...,
+        inside_band_pct: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error_pct", b"error_pct", "inside_band_pct", b"inside_band_pct", "mse", b"mse", "name", b"name", "r", b"r", "rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SecondScore: _TypeAlias = SecondScore  # noqa: Y015
+
+@_typing.final
+class TuningStudy(_message.Message):
+    """Designed trials of a network's settings."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    METHOD_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
+    SURFACES_FIELD_NUMBER: _builtins.int
+    CONFIRMED_FIELD_NUMBER: _builtins.int
+    CHOSEN_FIELD_NUMBER: _builtins.int
+    TRIALS_FIELD_NUMBER: _builtins.int
+    NETWORKS_FIELD_NUMBER: _builtins.int
+    PHASES_FIELD_NUMBER: _builtins.int
+    method: _builtins.str
+    """`rsm`, `paper` or `ovat`."""
+    split: _builtins.str
+    """How the test rows were withheld."""
+    trials: _builtins.int
+    """How many trials there were."""
+    networks: _builtins.int
+    """How many networks the stored model averages."""
+    @_builtins.property
+    def surfaces(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The response surfaces that were stored."""
+
+    @_builtins.property
+    def confirmed(self) -> _containers.RepeatedCompositeFieldContainer[Global___TrialSetting]:
+        """The contenders, tried afresh."""
+
+    @_builtins.property
+    def chosen(self) -> Global___TrialSetting:
+        """The settings that won."""
+
+    @_builtins.property
+    def phases(self) -> _containers.RepeatedCompositeFieldContainer[Global___Phase]:
+        """Its errors in training and in the test."""
+
+    def __init__(
+        self,
+        *,
+        method: _builtins.str = ...,
+        split: _builtins.str = ...,
+        surfaces: _abc.Iterable[_builtins.str] | None = ...,
+        confirmed: _abc.Iterable[Global___TrialSetting] | None = ...,
+        chosen: Global___TrialSetting | None = ...,
+        trials: _builtins.int = ...,
+        networks: _builtins.int = ...,
+        phases: _abc.Iterable[Global___Phase] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen", "confirmed", b"confirmed", "method", b"method", "networks", b"networks", "phases", b"phases", "split", b"split", "surfaces", b"surfaces", "trials", b"trials"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TuningStudy: _TypeAlias = TuningStudy  # noqa: Y015
+
+@_typing.final
+class TrialSetting(_message.Message):
+    """A network's settings in a tuning study."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRAINER_FIELD_NUMBER: _builtins.int
+    NEURONS_FIELD_NUMBER: _builtins.int
+    EPOCHS_FIELD_NUMBER: _builtins.int
+    LEARNING_RATE_FIELD_NUMBER: _builtins.int
+    MOMENTUM_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    EXPECTED_MSECV_FIELD_NUMBER: _builtins.int
+    CONFIRMED_MSECV_FIELD_NUMBER: _builtins.int
+    trainer: _builtins.str
+    """The trainer."""
+    neurons: _builtins.int
+    """The hidden units."""
+    epochs: _builtins.int
+    """The most epochs."""
+    learning_rate: _builtins.float
+    """For `gdm`."""
+    momentum: _builtins.float
+    """For `gdm`."""
+    source: _builtins.str
+    """Why it was a contender."""
+    expected_msecv: _builtins.float
+    """Its cross-validated error as first seen."""
+    confirmed_msecv: _builtins.float
+    """The same in fresh trials."""
+    def __init__(
+        self,
+        *,
+        trainer: _builtins.str = ...,
+        neurons: _builtins.int = ...,
+        epochs: _builtins.int = ...,
+        learning_rate: _builtins.float | None = ...,
+        momentum: _builtins.float | None = ...,
+        source: _builtins.str | None = ...,
+        expected_msecv: _builtins.float | None = ...,
+        confirmed_msecv: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_confirmed_msecv", b"_confirmed_msecv", "_expected_msecv", b"_expected_msecv", "_learning_rate", b"_learning_rate", "_momentum", b"_momentum", "_source", b"_source", "confirmed_msecv", b"confirmed_msecv", "expected_msecv", b"expected_msecv", "learning_rate", b"learning_rate", "momentum", b"momentum", "source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confirmed_msecv", b"_confirmed_msecv", "_expected_msecv", b"_expected_msecv", "_learning_rate", b"_learning_rate", "_momentum", b"_momentum", "_source", b"_source", "confirmed_msecv", b"confirmed_msecv", "epochs", b"epochs", "expected_msecv", b"expected_msecv", "learning_rate", b"learning_rate", "momentum", b"momentum", "neurons", b"neurons", "source", b"source", "trainer", b"trainer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__confirmed_msecv: _TypeAlias = _typing.Literal["confirmed_msecv"]  # noqa: Y015
+    _WhichOneofArgType__confirmed_msecv: _TypeAlias = _typing.Literal["_confirmed_msecv", b"_confirmed_msecv"]  # noqa: Y015
+    _WhichOneofReturnType__expected_msecv: _TypeAlias = _typing.Literal["expected_msecv"]  # noqa: Y015
+    _WhichOneofArgType__expected_msecv: _TypeAlias = _typing.Literal["_expected_msecv", b"_expected_msecv"]  # noqa: Y015
+    _WhichOneofReturnType__learning_rate: _TypeAlias = _typing.Literal["learning_rate"]  # noqa: Y015
+    _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
+    _WhichOneofReturnType__momentum: _TypeAlias = _typing.Literal["momentum"]  # noqa: Y015
+    _WhichOneofArgType__momentum: _TypeAlias = _typing.Literal["_momentum", b"_momentum"]  # noqa: Y015
+    _WhichOneofReturnType__source: _TypeAlias = _typing.Literal["source"]  # noqa: Y015
+    _WhichOneofArgType__source: _TypeAlias = _typing.Literal["_source", b"_source"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__confirmed_msecv) -> _WhichOneofReturnType__confirmed_msecv | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expected_msecv) -> _WhichOneofReturnType__expected_msecv | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__momentum) -> _WhichOneofReturnType__momentum | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__source) -> _WhichOneofReturnType__source | None: ...
+
+Global___TrialSetting: _TypeAlias = TrialSetting  # noqa: Y015
+
+@_typing.final
+class PlantResult(_message.Message):
+    """How a constant-flux plant fouls. Resistance is TMP over flux, at 20 °C."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class TimeSharesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class CycleMediansEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    FLUX_UNIT_FIELD_NUMBER: _builtins.int
+    TMP_UNIT_FIELD_NUMBER: _builtins.int
+    TIME_ZERO_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_CORRECTED_FIELD_NUMBER: _builtins.int
+    TIME_SHARES_FIELD_NUMBER: _builtins.int
+    CYCLE_COUNT_FIELD_NUMBER: _builtins.int
+    CYCLE_MEDIANS_FIELD_NUMBER: _builtins.int
+    IDLE_TMP_FIELD_NUMBER: _builtins.int
+    CLEAN_PERMEABILITY_FIELD_NUMBER: _builtins.int
+    PERMEABILITY_NOW_FIELD_NUMBER: _builtins.int
+    IRREVERSIBLE_PCT_PER_DAY_FIELD_NUMBER: _builtins.int
+    REVERSIBLE_SHARE_FIELD_NUMBER: _builtins.int
+    CLEANINGS_MIN_FIELD_NUMBER: _builtins.int
+    TREND_FIELD_NUMBER: _builtins.int
+    END_MIN_FIELD_NUMBER: _builtins.int
+    TMP_LIMIT_FIELD_NUMBER: _builtins.int
+    DAYS_TO_LIMIT_FIELD_NUMBER: _builtins.int
+    flux_unit: _builtins.str
+    """`LMH`, or the log's own unit."""
+    tmp_unit: _builtins.str
+    """`bar`, or empty if the log gave none."""
+    time_zero: _builtins.str
+    """Where time starts, on the log's own clock."""
+    temperature_corrected: _builtins.bool
+    """Whether a temperature was given."""
+    cycle_count: _builtins.int
+    """How many cycles could be measured."""
+    idle_tmp: _builtins.float
+    """The gauge's reading at no flow, which was subtracted."""
+    clean_permeability: _builtins.float
+    """The best permeability that lasted."""
+    permeability_now: _builtins.float
+    """The permeability at the end of the log."""
+    reversible_share: _builtins.float
+    """Of the fouling within cycles, what the pauses removed."""
+    end_min: _builtins.float
+    """The end of the log."""
+    tmp_limit: _builtins.float
+    """The limit that was asked about."""
+    @_builtins.property
+    def time_shares(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The share of the readings in each state."""
+
+    @_builtins.property
+    def cycle_medians(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The median of each column of `cycles.csv`."""
+
+    @_builtins.property
+    def irreversible_pct_per_day(self) -> _estimate_pb2.Estimate:
+        """The daily rise in resistance, as a share of the clean one."""
+
+    @_builtins.property
+    def cleanings_min(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """When the first 200 cleanings were."""
+
+    @_builtins.property
+    def trend(self) -> Global___Trend:
+        """The resistance at the start of cycles."""
+
+    @_builtins.property
+    def days_to_limit(self) -> _estimate_pb2.Estimate:
+        """The time from the end of the log to that limit. NaN is never."""
+
+    def __init__(
+        self,
+        *,
+        flux_unit: _builtins.str = ...,
+        tmp_unit: _builtins.str = ...,
+        time_zero: _builtins.str = ...,
+        temperature_corrected: _builtins.bool = ...,
+        time_shares: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        cycle_count: _builtins.int = ...,
+        cycle_medians: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        idle_tmp: _builtins.float = ...,
+        clean_permeability: _builtins.float = ...,
+        permeability_now: _builtins.float = ...,
+        irreversible_pct_per_day: _estimate_pb2.Estimate | None = ...,
+        reversible_share: _builtins.float | None = ...,
+        cleanings_min: _abc.Iterable[_builtins.float] | None = ...,
+        trend: Global___Trend | None = ...,
+        end_min: _builtins.float = ...,
+        tmp_limit: _builtins.float | None = ...,
+        days_to_limit: _estimate_pb2.Estimate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_reversible_share", b"_reversible_share", "_tmp_limit", b"_tmp_limit", "days_to_limit", b"days_to_limit", "irreversible_pct_per_day", b"irreversible_pct_per_day", "reversible_share", b"reversible_share", "tmp_limit", b"tmp_limit", "trend", b"trend"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_reversible_share", b"_reversible_share", "_tmp_limit", b"_tmp_limit", "clean_permeability", b"clean_permeability", "cleanings_min", b"cleanings_min", "cycle_count", b"cycle_count", "cycle_medians", b"cycle_medians", "days_to_limit", b"days_to_limit", "end_min", b"end_min", "flux_unit", b"flux_unit", "idle_tmp", b"idle_tmp", "irreversible_pct_per_day", b"irreversible_pct_per_day", "permeability_now", b"permeability_now", "reversible_share", b"reversible_share", "temperature_corrected", b"temperature_corrected", "time_shares", b"time_shares", "time_zero", b"time_zero", "tmp_limit", b"tmp_limit", "tmp_unit", b"tmp_unit", "trend", b"trend"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__days_to_limit: _TypeAlias = _typing.Literal["days_to_limit"]  # noqa: Y015
+    _WhichOneofArgType__days_to_limit: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit"]  # noqa: Y015
+    _WhichOneofReturnType__reversible_share: _TypeAlias = _typing.Literal["reversible_share"]  # noqa: Y015
+    _WhichOneofArgType__reversible_share: _TypeAlias = _typing.Literal["_reversible_share", b"_reversible_share"]  # noqa: Y015
+    _WhichOneofReturnType__tmp_limit: _TypeAlias = _typing.Literal["tmp_limit"]  # noqa: Y015
+    _WhichOneofArgType__tmp_limit: _TypeAlias = _typing.Literal["_tmp_limit", b"_tmp_limit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__days_to_limit) -> _WhichOneofReturnType__days_to_limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reversible_share) -> _WhichOneofReturnType__reversible_share | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tmp_limit) -> _WhichOneofReturnType__tmp_limit | None: ...
+
+Global___PlantResult: _TypeAlias = PlantResult  # noqa: Y015
+
+@_typing.final
+class Trend(_message.Message):
+    """Resistance since the last cleaning."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SINCE_MIN_FIELD_NUMBER: _builtins.int
+    NOW_FIELD_NUMBER: _builtins.int
+    PER_DAY_FIELD_NUMBER: _builtins.int
+    since_min: _builtins.float
+    """When that was."""
+    now: _builtins.float
+    """Its value at the end of the log."""
+    @_builtins.property
+    def per_day(self) -> _estimate_pb2.Estimate:
+        """Its daily rise."""
+
+    def __init__(
+        self,
+        *,
+        since_min: _builtins.float = ...,
+        now: _builtins.float = ...,
+        per_day: _estimate_pb2.Estimate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["per_day", b"per_day"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["now", b"now", "per_day", b"per_day", "since_min", b"since_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Trend: _TypeAlias = Trend  # noqa: Y015
+
+@_typing.final
+class StepsResult(_message.Message):
+    """What a flux-step or pressure-step test shows."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLUX_UNIT_FIELD_NUMBER: _builtins.int
+    TMP_UNIT_FIELD_NUMBER: _builtins.int
+    TIME_ZERO_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_CORRECTED_FIELD_NUMBER: _builtins.int
+    STEPPED_FIELD_NUMBER: _builtins.int
+    JUDGED_BY_FIELD_NUMBER: _builtins.int
+    THRESHOLD_PER_MIN_FIELD_NUMBER: _builtins.int
+    CRITICAL_FLUX_FIELD_NUMBER: _builtins.int
+    LIMITING_FLUX_FIELD_NUMBER: _builtins.int
+    flux_unit: _builtins.str
+    """`LMH`, or the log's own unit."""
+    tmp_unit: _builtins.str
+    """`bar`, or empty if the log gave none."""
+    time_zero: _builtins.str
+    """Where time starts, on the log's own clock."""
+    temperature_corrected: _builtins.bool
+    """Whether a temperature was given."""
+    stepped: _builtins.str
+    """`flux` or `pressure`."""
+    judged_by: _builtins.str
+    """Whether the rise in TMP or the `permeability` showed fouling."""
+    threshold_per_min: _builtins.float
+    """The rise in TMP that counted as fouling."""
+    @_builtins.property
+    def critical_flux(self) -> Global___Bracket:
+        """The steps that the critical flux lies between."""
+
+    @_builtins.property
+    def limiting_flux(self) -> _estimate_pb2.Estimate:
+        """The flux that more pressure cannot raise."""
+
+    def __init__(
+        self,
+        *,
+        flux_unit: _builtins.str = ...,
+        tmp_unit: _builtins.str = ...,
+        time_zero: _builtins.str = ...,
+        temperature_corrected: _builtins.bool = ...,
+        stepped: _builtins.str = ...,
+        judged_by: _builtins.str = ...,
+        threshold_per_min: _builtins.float | None = ...,
+        critical_flux: Global___Bracket | None = ...,
+        limiting_flux: _estimate_pb2.Estimate | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_limiting_flux", b"_limiting_flux", "_threshold_per_min", b"_threshold_per_min", "critical_flux", b"critical_flux", "limiting_flux", b"limiting_flux", "threshold_per_min", b"threshold_per_min"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limiting_flux", b"_limiting_flux", "_threshold_per_min", b"_threshold_per_min", "critical_flux", b"critical_flux", "flux_unit", b"flux_unit", "judged_by", b"judged_by", "limiting_flux", b"limiting_flux", "stepped", b"stepped", "temperature_corrected", b"temperature_corrected", "threshold_per_min", b"threshold_per_min", "time_zero", b"time_zero", "tmp_unit", b"tmp_unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__limiting_flux: _TypeAlias = _typing.Literal["limiting_flux"]  # noqa: Y015
+    _WhichOneofArgType__limiting_flux: _TypeAlias = _typing.Literal["_limiting_flux", b"_limiting_flux"]  # noqa: Y015
+    _WhichOneofReturnType__threshold_per_min: _TypeAlias = _typing.Literal["threshold_per_min"]  # noqa: Y015
+    _WhichOneofArgType__threshold_per_min: _TypeAlias = _typing.Literal["_threshold_per_min", b"_threshold_per_min"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limiting_flux) -> _WhichOneofReturnType__limiting_flux | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold_per_min) -> _WhichOneofReturnType__threshold_per_min | None: ...
+
+Global___StepsResult: _TypeAlias = StepsResult  # noqa: Y015
+
+@_typing.final
+class Bracket(_message.Message):
+    """Two steps' fluxes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ABOVE_FIELD_NUMBER: _builtins.int
+    BELOW_FIELD_NUMBER: _builtins.int
+    above: _builtins.float
+    """The highest that did not foul, if any."""
+    below: _builtins.float
+    """The lowest that did, if any."""
+    def __init__(
+        self,
+        *,
+        above: _builtins.float | None = ...,
+        below: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_above", b"_above", "_below", b"_below", "above", b"above", "below", b"below"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_above", b"_above", "_below", b"_below", "above", b"above", "below", b"below"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__above: _TypeAlias = _typing.Literal["above"]  # noqa: Y015
+    _WhichOneofArgType__above: _TypeAlias = _typing.Literal["_above", b"_above"]  # noqa: Y015
+    _WhichOneofReturnType__below: _TypeAlias = _typing.Literal["below"]  # noqa: Y015
+    _WhichOneofArgType__below: _TypeAlias = _typing.Literal["_below", b"_below"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__above) -> _WhichOneofReturnType__above | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__below) -> _WhichOneofReturnType__below | None: ...
+
+Global___Bracket: _TypeAlias = Bracket  # noqa: Y015

@@ -81,42 +81,42 @@ class FluxModelServiceServicer:
     """
 
     def FitFlux(self, request, context):
-        """Fits the fouling laws to a constant-pressure run, and stores a model of flux against time.
+        """Fit fouling laws to a constant-pressure run, and store a model that forecasts its flux.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def MeasurePermeability(self, request, context):
-        """Finds the permeability from flux at several pressures, and stores a result.
+        """Find the permeability from flux at several pressures.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def TrainModel(self, request, context):
-        """Learns one column from others, validated on withheld runs or later times, and stores a model.
+        """Learn flux or pressure from operating conditions, and test it on withheld runs or later times.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def TuneNetwork(self, request, context):
-        """Chooses a network's settings by designed trials, which any replica can run, and stores a model.
+        """Choose a network's settings by designed trials, and store a model. Run it again to resume.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AnalysePlant(self, request, context):
-        """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result.
+        """Find the cycles, fouling rates and time to a pressure limit in a constant-flux log.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AnalyseSteps(self, request, context):
-        """Finds the critical or limiting flux from a step test, and stores a result.
+        """Find the critical and limiting flux from a flux-step or pressure-step test.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

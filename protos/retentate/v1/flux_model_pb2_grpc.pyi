@@ -38,17 +38,17 @@ class FluxModelServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> FluxModelServiceAsyncStub: ...
     FitFlux: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.FitFluxRequest, _operations_pb2.Operation]
-    """Fits the fouling laws to a constant-pressure run, and stores a model of flux against time."""
+    """Fit fouling laws to a constant-pressure run, and store a model that forecasts its flux."""
     MeasurePermeability: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.MeasurePermeabilityRequest, _operations_pb2.Operation]
-    """Finds the permeability from flux at several pressures, and stores a result."""
+    """Find the permeability from flux at several pressures."""
     TrainModel: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.TrainModelRequest, _operations_pb2.Operation]
-    """Learns one column from others, validated on withheld runs or later times, and stores a model."""
+    """Learn flux or pressure from operating conditions, and test it on withheld runs or later times."""
     TuneNetwork: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.TuneNetworkRequest, _operations_pb2.Operation]
-    """Chooses a network's settings by designed trials, which any replica can run, and stores a model."""
+    """Choose a network's settings by designed trials, and store a model. Run it again to resume."""
     AnalysePlant: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.AnalysePlantRequest, _operations_pb2.Operation]
-    """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result."""
+    """Find the cycles, fouling rates and time to a pressure limit in a constant-flux log."""
     AnalyseSteps: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.AnalyseStepsRequest, _operations_pb2.Operation]
-    """Finds the critical or limiting flux from a step test, and stores a result."""
+    """Find the critical and limiting flux from a flux-step or pressure-step test."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
     """Predicts with any model that this service stored."""
 
@@ -60,17 +60,17 @@ class FluxModelServiceAsyncStub(FluxModelServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     FitFlux: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.FitFluxRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Fits the fouling laws to a constant-pressure run, and stores a model of flux against time."""
+    """Fit fouling laws to a constant-pressure run, and store a model that forecasts its flux."""
     MeasurePermeability: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.MeasurePermeabilityRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Finds the permeability from flux at several pressures, and stores a result."""
+    """Find the permeability from flux at several pressures."""
     TrainModel: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.TrainModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Learns one column from others, validated on withheld runs or later times, and stores a model."""
+    """Learn flux or pressure from operating conditions, and test it on withheld runs or later times."""
     TuneNetwork: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.TuneNetworkRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Chooses a network's settings by designed trials, which any replica can run, and stores a model."""
+    """Choose a network's settings by designed trials, and store a model. Run it again to resume."""
     AnalysePlant: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.AnalysePlantRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result."""
+    """Find the cycles, fouling rates and time to a pressure limit in a constant-flux log."""
     AnalyseSteps: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.AnalyseStepsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Finds the critical or limiting flux from a step test, and stores a result."""
+    """Find the critical and limiting flux from a flux-step or pressure-step test."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
     """Predicts with any model that this service stored."""
 
@@ -85,7 +85,7 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _flux_model_pb2.FitFluxRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Fits the fouling laws to a constant-pressure run, and stores a model of flux against time."""
+        """Fit fouling laws to a constant-pressure run, and store a model that forecasts its flux."""
 
     @_abc_1.abstractmethod
     def MeasurePermeability(
@@ -93,7 +93,7 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _flux_model_pb2.MeasurePermeabilityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Finds the permeability from flux at several pressures, and stores a result."""
+        """Find the permeability from flux at several pressures."""
 
     @_abc_1.abstractmethod
     def TrainModel(
@@ -101,7 +101,7 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _flux_model_pb2.TrainModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Learns one column from others, validated on withheld runs or later times, and stores a model."""
+        """Learn flux or pressure from operating conditions, and test it on withheld runs or later times."""
 
     @_abc_1.abstractmethod
     def TuneNetwork(
@@ -109,7 +109,7 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _flux_model_pb2.TuneNetworkRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Chooses a network's settings by designed trials, which any replica can run, and stores a model."""
+        """Choose a network's settings by designed trials, and store a model. Run it again to resume."""
 
     @_abc_1.abstractmethod
     def AnalysePlant(
@@ -117,7 +117,7 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _flux_model_pb2.AnalysePlantRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Finds the cycles and fouling rates in a constant-flux plant's log, and stores a result."""
+        """Find the cycles, fouling rates and time to a pressure limit in a constant-flux log."""
 
     @_abc_1.abstractmethod
     def AnalyseSteps(
@@ -125,7 +125,7 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _flux_model_pb2.AnalyseStepsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Finds the critical or limiting flux from a step test, and stores a result."""
+        """Find the critical and limiting flux from a flux-step or pressure-step test."""
 
     @_abc_1.abstractmethod
     def Predict(

@@ -30,13 +30,13 @@ class Detection(_message.Message):
     PIXEL_SIZE_FIELD_NUMBER: _builtins.int
     POLARITY_FIELD_NUMBER: _builtins.int
     detector: _builtins.str
-    """`learned` (the default), `hough`, `threshold`, or the name of an adapted detector."""
+    """One of these, or the name of an adapted detector."""
     diameter: _builtins.str
-    """The particles' typical diameter, as a length or as `8 px`. Empty estimates it."""
+    """The particles' typical diameter, as `0.5 um` or `8 px`. By default it is estimated."""
     pixel_size: _builtins.str
     """Replaces the pixel size in the images' metadata."""
     polarity: _builtins.str
-    """`bright` (the default) or `dark`: the particles against their background."""
+    """The particles, against their background."""
     def __init__(
         self,
         *,
@@ -70,17 +70,17 @@ class AnalyzeBatchRequest(_message.Message):
     COUNTS_FIELD_NUMBER: _builtins.int
     UNGROUPED_FIELD_NUMBER: _builtins.int
     batch: _builtins.str
-    """A stored batch."""
+    """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     clusters: _builtins.str
-    """`touching` (the default), or `paper` for dense regions of at least 37 particles."""
+    """`paper` takes dense regions of at least 37 particles for clusters."""
     feed_volume: _builtins.str
-    """The volume of feed that was filtered. With the next two, it gives the share retained."""
+    """The volume of feed that was filtered, for the share retained."""
     area: _builtins.str
-    """The filtering area."""
+    """The filtering area, for the same."""
     particle_density: _builtins.str
-    """The density of the particles' material."""
+    """The density of the particles' material, as `1.05 g/cm3`, for the same."""
     counts: _builtins.str
-    """A stored table of the user's own counts, with columns `file` and `count`."""
+    """A table of your own counts, with columns `file` and `count`."""
     ungrouped: _builtins.bool
     """Treat all the images as one condition."""
     @_builtins.property
@@ -93,7 +93,7 @@ class AnalyzeBatchRequest(_message.Message):
 
     @_builtins.property
     def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The columns that tell conditions apart. By default, all that do not merely label images."""
+        """A column that tells conditions apart. By default, all that do not merely label images."""
 
     def __init__(
         self,
@@ -128,9 +128,9 @@ class AdaptDetectorRequest(_message.Message):
     DETECTION_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
     batch: _builtins.str
-    """A stored batch of images with no particles on them."""
+    """Images with no particles on them. Over gRPC, only a stored batch's name."""
     steps: _builtins.int
-    """Training steps; 0 means 600."""
+    """How many steps to train for."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The detector's name, and the seed."""
@@ -167,13 +167,13 @@ class ExportTilesRequest(_message.Message):
     SIZE_PX_FIELD_NUMBER: _builtins.int
     DETECTION_FIELD_NUMBER: _builtins.int
     batch: _builtins.str
-    """A stored batch."""
+    """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     clahe: _builtins.bool
     """Equalise each image, as the paper did."""
     mark: _builtins.bool
     """Cover each particle with a black dot, as the paper did."""
     size_px: _builtins.int
-    """Resize each tile to this many pixels square; the paper used 200. 0 leaves it as it is."""
+    """Resize each tile to this many pixels square. The paper's are 200."""
     @_builtins.property
     def detection(self) -> Global___Detection:
         """How to find the particles to mark."""
@@ -400,3 +400,506 @@ class DiameterEstimate(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DiameterEstimate: _TypeAlias = DiameterEstimate  # noqa: Y015
+
+@_typing.final
+class DepositionResult(_message.Message):
+    """The particles in a batch of micrographs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMAGES_FIELD_NUMBER: _builtins.int
+    PARTICLES_FIELD_NUMBER: _builtins.int
+    SCALED_FIELD_NUMBER: _builtins.int
+    INCOMPARABLE_FIELD_NUMBER: _builtins.int
+    ORIGINS_FIELD_NUMBER: _builtins.int
+    ESTIMATED_DIAMETERS_PX_FIELD_NUMBER: _builtins.int
+    CONDITIONS_FIELD_NUMBER: _builtins.int
+    ANOVA_FIELD_NUMBER: _builtins.int
+    BIAS_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
+    PICTURES_FIELD_NUMBER: _builtins.int
+    DETECTOR_FIELD_NUMBER: _builtins.int
+    ADAPTED_FIELD_NUMBER: _builtins.int
+    CLUSTER_PRESET_FIELD_NUMBER: _builtins.int
+    images: _builtins.int
+    """How many images were analysed."""
+    particles: _builtins.int
+    """How many particles they hold."""
+    scaled: _builtins.bool
+    """Whether every image has a pixel size."""
+    incomparable: _builtins.bool
+    """Whether images with no scale seem to differ in magnification."""
+    detector: _builtins.str
+    """`learned`, `hough` or `threshold`."""
+    cluster_preset: _builtins.str
+    """What counted as a cluster."""
+    @_builtins.property
+    def origins(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Which of `measured`, `simulated` and `generated` they are."""
+
+    @_builtins.property
+    def estimated_diameters_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The estimate for each scale that had no diameter. NaN is none."""
+
+    @_builtins.property
+    def conditions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ConditionSummary]:
+        """Each condition's statistics."""
+
+    @_builtins.property
+    def anova(self) -> Global___Anova:
+        """Whether the density differs between conditions."""
+
+    @_builtins.property
+    def bias(self) -> Global___CountBias:
+        """The detector against the user's own counts."""
+
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedCompositeFieldContainer[Global___SkippedFile]:
+        """The files that were not analysed."""
+
+    @_builtins.property
+    def pictures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Overlay]:
+        """The images that the report shows."""
+
+    @_builtins.property
+    def adapted(self) -> Global___AdaptedDetector:
+        """The adapted detector, if one was used."""
+
+    def __init__(
+        self,
+        *,
+        images: _builtins.int = ...,
+        particles: _builtins.int = ...,
+        scaled: _builtins.bool = ...,
+        incomparable: _builtins.bool = ...,
+        origins: _abc.Iterable[_builtins.str] | None = ...,
+        estimated_diameters_px: _abc.Iterable[_builtins.float] | None = ...,
+        conditions: _abc.Iterable[Global___ConditionSummary] | None = ...,
+        anova: Global___Anova | None = ...,
+        bias: Global___CountBias | None = ...,
+        skipped: _abc.Iterable[Global___SkippedFile] | None = ...,
+        pictures: _abc.Iterable[Global___Overlay] | None = ...,
+        detector: _builtins.str = ...,
+        adapted: Global___AdaptedDetector | None = ...,
+        cluster_preset: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adapted", b"_adapted", "_anova", b"_anova", "_bias", b"_bias", "adapted", b"adapted", "anova", b"anova", "bias", b"bias"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adapted", b"_adapted", "_anova", b"_anova", "_bias", b"_bias", "adapted", b"adapted", "anova", b"anova", "bias", b"bias", "cluster_preset", b"cluster_preset", "conditions", b"conditions", "detector", b"detector", "estimated_diameters_px", b"estimated_diameters_px", "images", b"images", "incomparable", b"incomparable", "origins", b"origins", "particles", b"particles", "pictures", b"pictures", "scaled", b"scaled", "skipped", b"skipped"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__adapted: _TypeAlias = _typing.Literal["adapted"]  # noqa: Y015
+    _WhichOneofArgType__adapted: _TypeAlias = _typing.Literal["_adapted", b"_adapted"]  # noqa: Y015
+    _WhichOneofReturnType__anova: _TypeAlias = _typing.Literal["anova"]  # noqa: Y015
+    _WhichOneofArgType__anova: _TypeAlias = _typing.Literal["_anova", b"_anova"]  # noqa: Y015
+    _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
+    _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adapted) -> _WhichOneofReturnType__adapted | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__anova) -> _WhichOneofReturnType__anova | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bias) -> _WhichOneofReturnType__bias | None: ...
+
+Global___DepositionResult: _TypeAlias = DepositionResult  # noqa: Y015
+
+@_typing.final
+class ConditionSummary(_message.Message):
+    """The images of one condition."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONDITION_FIELD_NUMBER: _builtins.int
+    CONCENTRATION_MG_L_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    MEAN_COUNT_FIELD_NUMBER: _builtins.int
+    COUNT_SD_FIELD_NUMBER: _builtins.int
+    DENSITY_FIELD_NUMBER: _builtins.int
+    DENSITY_LOW_FIELD_NUMBER: _builtins.int
+    DENSITY_HIGH_FIELD_NUMBER: _builtins.int
+    DENSITY_UNIT_FIELD_NUMBER: _builtins.int
+    PER_MEGAPIXEL_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    DIAMETER_P10_FIELD_NUMBER: _builtins.int
+    DIAMETER_MEDIAN_FIELD_NUMBER: _builtins.int
+    DIAMETER_P90_FIELD_NUMBER: _builtins.int
+    DIAMETER_UNIT_FIELD_NUMBER: _builtins.int
+    MEAN_CLUSTERS_FIELD_NUMBER: _builtins.int
+    SHARE_IN_CLUSTERS_FIELD_NUMBER: _builtins.int
+    GINI_FIELD_NUMBER: _builtins.int
+    GINI_BY_CHANCE_FIELD_NUMBER: _builtins.int
+    UNEVEN_P_FIELD_NUMBER: _builtins.int
+    LARGEST_TO_SMALLEST_FIELD_NUMBER: _builtins.int
+    PAPER_ANOVA_P_FIELD_NUMBER: _builtins.int
+    ANOVA_P_FIELD_NUMBER: _builtins.int
+    SHARE_RETAINED_FIELD_NUMBER: _builtins.int
+    condition: _builtins.str
+    """Its label."""
+    concentration_mg_l: _builtins.float
+    """The feed's concentration."""
+    images: _builtins.int
+    """How many images it has."""
+    mean_count: _builtins.float
+    """The mean count of an image."""
+    count_sd: _builtins.float
+    """Its standard deviation."""
+    density: _builtins.float
+    """Particles for each unit of area."""
+    density_low: _builtins.float
+    """The lower end of its 95% interval."""
+    density_high: _builtins.float
+    """The upper end."""
+    density_unit: _builtins.str
+    """`per_um2` or `per_megapixel`."""
+    per_megapixel: _builtins.float
+    """The density in pixels."""
+    coverage: _builtins.float
+    """The fraction of the surface that is covered."""
+    diameter_p10: _builtins.float
+    """The diameters' 10th percentile."""
+    diameter_median: _builtins.float
+    """Their median."""
+    diameter_p90: _builtins.float
+    """Their 90th percentile."""
+    diameter_unit: _builtins.str
+    """`nm` or `px`."""
+    mean_clusters: _builtins.float
+    """The mean number of clusters in an image."""
+    share_in_clusters: _builtins.float
+    """The fraction of particles in them."""
+    gini: _builtins.float
+    """The Gini index of the counts in 4 by 4 cells."""
+    gini_by_chance: _builtins.float
+    """The same for random deposition."""
+    uneven_p: _builtins.float
+    """The p-value of that difference."""
+    largest_to_smallest: _builtins.float
+    """The fullest cell's count over the emptiest's."""
+    paper_anova_p: _builtins.float
+    """The paper's ANOVA between ranked cells."""
+    anova_p: _builtins.float
+    """The same, judged against random deposition."""
+    share_retained: _builtins.float
+    """Of the particles fed, the fraction seen on the surface."""
+    def __init__(
+        self,
+        *,
+        condition: _builtins.str = ...,
+        concentration_mg_l: _builtins.float | None = ...,
+        images: _builtins.int = ...,
+        mean_count: _builtins.float = ...,
+        count_sd: _builtins.float | None = ...,
+        density: _builtins.float = ...,
+        density_low: _builtins.float | None = ...,
+        density_high: _builtins.float | None = ...,
+        density_unit: _builtins.str = ...,
+        per_megapixel: _builtins.float = ...,
+        coverage: _builtins.float = ...,
+        diameter_p10: _builtins.float | None = ...,
+        diameter_median: _builtins.float | None = ...,
+        diameter_p90: _builtins.float | None = ...,
+        diameter_unit: _builtins.str = ...,
+        mean_clusters: _builtins.float = ...,
+        share_in_clusters: _builtins.float = ...,
+        gini: _builtins.float | None = ...,
+        gini_by_chance: _builtins.float | None = ...,
+        uneven_p: _builtins.float | None = ...,
+        largest_to_smallest: _builtins.float | None = ...,
+        paper_anova_p: _builtins.float | None = ...,
+        anova_p: _builtins.float | None = ...,
+        share_retained: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_anova_p", b"_anova_p", "_concentration_mg_l", b"_concentration_mg_l", "_count_sd", b"_count_sd", "_density_high", b"_density_high", "_density_low", b"_density_low", "_diameter_median", b"_diameter_median", "_diameter_p10", b"_diameter_p10", "_diameter_p90", b"_diameter_p90", "_gini", b"_gini", "_gini_by_chance", b"_gini_by_chance", "_largest_to_smallest", b"_largest_to_smallest", "_paper_anova_p", b"_paper_anova_p", "_share_retained", b"_share_retained", "_uneven_p", b"_uneven_p", "anova_p", b"anova_p", "concentration_mg_l", b"concentration_mg_l", "count_sd", b"count_sd", "density_high", b"density_high", "density_low", b"density_low", "diameter_median", b"diameter_median", "diameter_p10", b"diameter_p10", "diameter_p90", b"diameter_p90", "gini", b"gini", "gini_by_chance", b"gini_by_chance", "largest_to_smallest", b"largest_to_smallest", "paper_anova_p", b"paper_anova_p", "share_retained", b"share_retained", "uneven_p", b"uneven_p"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_anova_p", b"_anova_p", "_concentration_mg_l", b"_concentration_mg_l", "_count_sd", b"_count_sd", "_density_high", b"_density_high", "_density_low", b"_density_low", "_diameter_median", b"_diameter_median", "_diameter_p10", b"_diameter_p10", "_diameter_p90", b"_diameter_p90", "_gini", b"_gini", "_gini_by_chance", b"_gini_by_chance", "_largest_to_smallest", b"_largest_to_smallest", "_paper_anova_p", b"_paper_anova_p", "_share_retained", b"_share_retained", "_uneven_p", b"_uneven_p", "anova_p", b"anova_p", "concentration_mg_l", b"concentration_mg_l", "condition", b"condition", "count_sd", b"count_sd", "coverage", b"coverage", "density", b"density", "density_high", b"density_high", "density_low", b"density_low", "density_unit", b"density_unit", "diameter_median", b"diameter_median", "diameter_p10", b"diameter_p10", "diameter_p90", b"diameter_p90", "diameter_unit", b"diameter_unit", "gini", b"gini", "gini_by_chance", b"gini_by_chance", "images", b"images", "largest_to_smallest", b"largest_to_smallest", "mean_clusters", b"mean_clusters", "mean_count", b"mean_count", "paper_anova_p", b"paper_anova_p", "per_megapixel", b"per_megapixel", "share_in_clusters", b"share_in_clusters", "share_retained", b"share_retained", "uneven_p", b"uneven_p"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__anova_p: _TypeAlias = _typing.Literal["anova_p"]  # noqa: Y015
+    _WhichOneofArgType__anova_p: _TypeAlias = _typing.Literal["_anova_p", b"_anova_p"]  # noqa: Y015
+    _WhichOneofReturnType__concentration_mg_l: _TypeAlias = _typing.Literal["concentration_mg_l"]  # noqa: Y015
+    _WhichOneofArgType__concentration_mg_l: _TypeAlias = _typing.Literal["_concentration_mg_l", b"_concentration_mg_l"]  # noqa: Y015
+    _WhichOneofReturnType__count_sd: _TypeAlias = _typing.Literal["count_sd"]  # noqa: Y015
+    _WhichOneofArgType__count_sd: _TypeAlias = _typing.Literal["_count_sd", b"_count_sd"]  # noqa: Y015
+    _WhichOneofReturnType__density_high: _TypeAlias = _typing.Literal["density_high"]  # noqa: Y015
+    _WhichOneofArgType__density_high: _TypeAlias = _typing.Literal["_density_high", b"_density_high"]  # noqa: Y015
+    _WhichOneofReturnType__density_low: _TypeAlias = _typing.Literal["density_low"]  # noqa: Y015
+    _WhichOneofArgType__density_low: _TypeAlias = _typing.Literal["_density_low", b"_density_low"]  # noqa: Y015
+    _WhichOneofReturnType__diameter_median: _TypeAlias = _typing.Literal["diameter_median"]  # noqa: Y015
+    _WhichOneofArgType__diameter_median: _TypeAlias = _typing.Literal["_diameter_median", b"_diameter_median"]  # noqa: Y015
+    _WhichOneofReturnType__diameter_p10: _TypeAlias = _typing.Literal["diameter_p10"]  # noqa: Y015
+    _WhichOneofArgType__diameter_p10: _TypeAlias = _typing.Literal["_diameter_p10", b"_diameter_p10"]  # noqa: Y015
+    _WhichOneofReturnType__diameter_p90: _TypeAlias = _typing.Literal["diameter_p90"]  # noqa: Y015
+    _WhichOneofArgType__diameter_p90: _TypeAlias = _typing.Literal["_diameter_p90", b"_diameter_p90"]  # noqa: Y015
+    _WhichOneofReturnType__gini: _TypeAlias = _typing.Literal["gini"]  # noqa: Y015
+    _WhichOneofArgType__gini: _TypeAlias = _typing.Literal["_gini", b"_gini"]  # noqa: Y015
+    _WhichOneofReturnType__gini_by_chance: _TypeAlias = _typing.Literal["gini_by_chance"]  # noqa: Y015
+    _WhichOneofArgType__gini_by_chance: _TypeAlias = _typing.Literal["_gini_by_chance", b"_gini_by_chance"]  # noqa: Y015
+    _WhichOneofReturnType__largest_to_smallest: _TypeAlias = _typing.Literal["largest_to_smallest"]  # noqa: Y015
+    _WhichOneofArgType__largest_to_smallest: _TypeAlias = _typing.Literal["_largest_to_smallest", b"_largest_to_smallest"]  # noqa: Y015
+    _WhichOneofReturnType__paper_anova_p: _TypeAlias = _typing.Literal["paper_anova_p"]  # noqa: Y015
+    _WhichOneofArgType__paper_anova_p: _TypeAlias = _typing.Literal["_paper_anova_p", b"_paper_anova_p"]  # noqa: Y015
+    _WhichOneofReturnType__share_retained: _TypeAlias = _typing.Literal["share_retained"]  # noqa: Y015
+    _WhichOneofArgType__share_retained: _TypeAlias = _typing.Literal["_share_retained", b"_share_retained"]  # noqa: Y015
+    _WhichOneofReturnType__uneven_p: _TypeAlias = _typing.Literal["uneven_p"]  # noqa: Y015
+    _WhichOneofArgType__uneven_p: _TypeAlias = _typing.Literal["_uneven_p", b"_uneven_p"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__anova_p) -> _WhichOneofReturnType__anova_p | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__concentration_mg_l) -> _WhichOneofReturnType__concentration_mg_l | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__count_sd) -> _WhichOneofReturnType__count_sd | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__density_high) -> _WhichOneofReturnType__density_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__density_low) -> _WhichOneofReturnType__density_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__diameter_median) -> _WhichOneofReturnType__diameter_median | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__diameter_p10) -> _WhichOneofReturnType__diameter_p10 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__diameter_p90) -> _WhichOneofReturnType__diameter_p90 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gini) -> _WhichOneofReturnType__gini | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gini_by_chance) -> _WhichOneofReturnType__gini_by_chance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__largest_to_smallest) -> _WhichOneofReturnType__largest_to_smallest | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__paper_anova_p) -> _WhichOneofReturnType__paper_anova_p | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__share_retained) -> _WhichOneofReturnType__share_retained | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__uneven_p) -> _WhichOneofReturnType__uneven_p | None: ...
+
+Global___ConditionSummary: _TypeAlias = ConditionSummary  # noqa: Y015
+
+@_typing.final
+class Anova(_message.Message):
+    """A one-way analysis of variance."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    F_FIELD_NUMBER: _builtins.int
+    DF_BETWEEN_FIELD_NUMBER: _builtins.int
+    DF_WITHIN_FIELD_NUMBER: _builtins.int
+    P_FIELD_NUMBER: _builtins.int
+    f: _builtins.float
+    """The F ratio."""
+    df_between: _builtins.int
+    """Its degrees of freedom between groups."""
+    df_within: _builtins.int
+    """Those within them."""
+    p: _builtins.float
+    """Its p-value."""
+    def __init__(
+        self,
+        *,
+        f: _builtins.float = ...,
+        df_between: _builtins.int = ...,
+        df_within: _builtins.int = ...,
+        p: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["df_between", b"df_between", "df_within", b"df_within", "f", b"f", "p", b"p"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Anova: _TypeAlias = Anova  # noqa: Y015
+
+@_typing.final
+class CountBias(_message.Message):
+    """The detector's total over the user's, less 1."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMAGES_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    images: _builtins.int
+    """How many images the user counted."""
+    value: _builtins.float
+    """The bias."""
+    low: _builtins.float
+    """The lower end of its 95% interval."""
+    high: _builtins.float
+    """The upper end."""
+    def __init__(
+        self,
+        *,
+        images: _builtins.int = ...,
+        value: _builtins.float = ...,
+        low: _builtins.float | None = ...,
+        high: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "high", b"high", "low", b"low"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "high", b"high", "images", b"images", "low", b"low", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
+    _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
+    _WhichOneofReturnType__low: _TypeAlias = _typing.Literal["low"]  # noqa: Y015
+    _WhichOneofArgType__low: _TypeAlias = _typing.Literal["_low", b"_low"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__high) -> _WhichOneofReturnType__high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__low) -> _WhichOneofReturnType__low | None: ...
+
+Global___CountBias: _TypeAlias = CountBias  # noqa: Y015
+
+@_typing.final
+class SkippedFile(_message.Message):
+    """A file that could not be used."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    file: _builtins.str
+    """Its path."""
+    reason: _builtins.str
+    """Why, in words that follow its name."""
+    def __init__(
+        self,
+        *,
+        file: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SkippedFile: _TypeAlias = SkippedFile  # noqa: Y015
+
+@_typing.final
+class Overlay(_message.Message):
+    """An image with its particles marked."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PICTURE_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    CLUSTERS_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    picture: _builtins.str
+    """The stored file, under `pictures/`."""
+    file: _builtins.str
+    """The image."""
+    count: _builtins.int
+    """Its particles."""
+    clusters: _builtins.int
+    """Its clusters."""
+    origin: _builtins.str
+    """`measured`, `simulated` or `generated`."""
+    def __init__(
+        self,
+        *,
+        picture: _builtins.str = ...,
+        file: _builtins.str = ...,
+        count: _builtins.int = ...,
+        clusters: _builtins.int = ...,
+        origin: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clusters", b"clusters", "count", b"count", "file", b"file", "origin", b"origin", "picture", b"picture"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Overlay: _TypeAlias = Overlay  # noqa: Y015
+
+@_typing.final
+class AdaptedDetector(_message.Message):
+    """A detector from AdaptDetector."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    BLANK_PER_MEGAPIXEL_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """As `name@3`."""
+    blank_per_megapixel: _builtins.float
+    """The false particles that it finds on its clean membrane."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        blank_per_megapixel: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blank_per_megapixel", b"blank_per_megapixel", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AdaptedDetector: _TypeAlias = AdaptedDetector  # noqa: Y015
+
+@_typing.final
+class DetectorResult(_message.Message):
+    """What adapting a detector changed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    CHECKED_MEGAPIXELS_FIELD_NUMBER: _builtins.int
+    BLANK_PER_MEGAPIXEL_FIELD_NUMBER: _builtins.int
+    DRAWN_BEADS_FOUND_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name that it is stored under."""
+    images: _builtins.int
+    """How many images it learnt from."""
+    checked_megapixels: _builtins.float
+    """The area that was withheld for these checks."""
+    @_builtins.property
+    def blank_per_megapixel(self) -> Global___BeforeAndAfter:
+        """The false particles on the clean membrane."""
+
+    @_builtins.property
+    def drawn_beads_found(self) -> Global___BeforeAndAfter:
+        """The fraction found of beads that were drawn on it."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        images: _builtins.int = ...,
+        checked_megapixels: _builtins.float = ...,
+        blank_per_megapixel: Global___BeforeAndAfter | None = ...,
+        drawn_beads_found: Global___BeforeAndAfter | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["blank_per_megapixel", b"blank_per_megapixel", "drawn_beads_found", b"drawn_beads_found"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blank_per_megapixel", b"blank_per_megapixel", "checked_megapixels", b"checked_megapixels", "drawn_beads_found", b"drawn_beads_found", "images", b"images", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DetectorResult: _TypeAlias = DetectorResult  # noqa: Y015
+
+@_typing.final
+class BeforeAndAfter(_message.Message):
+    """A measure, around an adaptation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    before: _builtins.float
+    """With the detector as it was."""
+    after: _builtins.float
+    """With the adapted one."""
+    def __init__(
+        self,
+        *,
+        before: _builtins.float = ...,
+        after: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BeforeAndAfter: _TypeAlias = BeforeAndAfter  # noqa: Y015

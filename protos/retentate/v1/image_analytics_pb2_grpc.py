@@ -65,21 +65,21 @@ class ImageAnalyticsServiceServicer:
     """
 
     def AnalyzeBatch(self, request, context):
-        """Analyses each image of a batch as a queued job, stores a result, and publishes BatchAnalyzed.
+        """Count the particles in micrographs, and judge how they are spread.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AdaptDetector(self, request, context):
-        """Teaches the learned detector a clean membrane, and stores it as a model.
+        """Teach the detector to ignore your membrane, from images of it clean, and store it as a model.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ExportTiles(self, request, context):
-        """Streams a batch's tiles as PNG files, and stores nothing.
+        """Give each image's 4 by 4 tiles as PNG files, and store nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,11 +37,11 @@ class ImageAnalyticsServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ImageAnalyticsServiceAsyncStub: ...
     AnalyzeBatch: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.AnalyzeBatchRequest, _operations_pb2.Operation]
-    """Analyses each image of a batch as a queued job, stores a result, and publishes BatchAnalyzed."""
+    """Count the particles in micrographs, and judge how they are spread."""
     AdaptDetector: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.AdaptDetectorRequest, _operations_pb2.Operation]
-    """Teaches the learned detector a clean membrane, and stores it as a model."""
+    """Teach the detector to ignore your membrane, from images of it clean, and store it as a model."""
     ExportTiles: _grpc.UnaryStreamMultiCallable[_image_analytics_pb2.ExportTilesRequest, _image_analytics_pb2.Tile]
-    """Streams a batch's tiles as PNG files, and stores nothing."""
+    """Give each image's 4 by 4 tiles as PNG files, and store nothing."""
     DetectParticles: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.DetectParticlesRequest, _image_analytics_pb2.DetectParticlesResponse]
     """Finds the particles in images that are sent with the call, and stores nothing."""
 
@@ -53,11 +53,11 @@ class ImageAnalyticsServiceAsyncStub(ImageAnalyticsServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     AnalyzeBatch: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.AnalyzeBatchRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Analyses each image of a batch as a queued job, stores a result, and publishes BatchAnalyzed."""
+    """Count the particles in micrographs, and judge how they are spread."""
     AdaptDetector: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.AdaptDetectorRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Teaches the learned detector a clean membrane, and stores it as a model."""
+    """Teach the detector to ignore your membrane, from images of it clean, and store it as a model."""
     ExportTiles: _aio.UnaryStreamMultiCallable[_image_analytics_pb2.ExportTilesRequest, _image_analytics_pb2.Tile]  # type: ignore[assignment]
-    """Streams a batch's tiles as PNG files, and stores nothing."""
+    """Give each image's 4 by 4 tiles as PNG files, and store nothing."""
     DetectParticles: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.DetectParticlesRequest, _image_analytics_pb2.DetectParticlesResponse]  # type: ignore[assignment]
     """Finds the particles in images that are sent with the call, and stores nothing."""
 
@@ -72,7 +72,7 @@ class ImageAnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_analytics_pb2.AnalyzeBatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Analyses each image of a batch as a queued job, stores a result, and publishes BatchAnalyzed."""
+        """Count the particles in micrographs, and judge how they are spread."""
 
     @_abc_1.abstractmethod
     def AdaptDetector(
@@ -80,7 +80,7 @@ class ImageAnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_analytics_pb2.AdaptDetectorRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Teaches the learned detector a clean membrane, and stores it as a model."""
+        """Teach the detector to ignore your membrane, from images of it clean, and store it as a model."""
 
     @_abc_1.abstractmethod
     def ExportTiles(
@@ -88,7 +88,7 @@ class ImageAnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_analytics_pb2.ExportTilesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_image_analytics_pb2.Tile], _abc.AsyncIterator[_image_analytics_pb2.Tile]]:
-        """Streams a batch's tiles as PNG files, and stores nothing."""
+        """Give each image's 4 by 4 tiles as PNG files, and store nothing."""
 
     @_abc_1.abstractmethod
     def DetectParticles(

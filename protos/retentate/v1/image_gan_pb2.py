@@ -23,39 +23,104 @@ _sym_db = _symbol_database.Default()
 
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
+from retentate.v1 import declaration_pb2 as retentate_dot_v1_dot_declaration__pb2
 from retentate.v1 import image_analytics_pb2 as retentate_dot_v1_dot_image__analytics__pb2
 from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cretentate/v1/image_gan.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\"retentate/v1/image_analytics.proto\x1a\x17retentate/v1/jobs.proto\"\xe0\x01\n\x15TrainGeneratorRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\t\x12\x11\n\tcondition\x18\x03 \x01(\t\x12*\n\tdetection\x18\x04 \x01(\x0b\x32\x17.retentate.v1.Detection\x12\x0e\n\x06preset\x18\x05 \x01(\t\x12\x14\n\x07minutes\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05steps\x18\x07 \x01(\r\x12\x11\n\tprocesses\x18\x08 \x01(\rB\n\n\x08_minutes\"\x80\x01\n\x14GenerateTilesRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x0e\n\x06models\x18\x02 \x03(\t\x12\x11\n\tcondition\x18\x03 \x01(\t\x12\r\n\x05\x63ount\x18\x04 \x01(\r\x12\x0f\n\x07size_px\x18\x05 \x01(\r\"t\n\x18\x45valuateGeneratorRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x0e\n\x06models\x18\x02 \x03(\t\x12\x12\n\nreal_batch\x18\x03 \x01(\t\x12\r\n\x05\x63ount\x18\x04 \x01(\r\"Y\n\x11\x43reateQuizRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x0e\n\x06models\x18\x02 \x03(\t\x12\r\n\x05\x63ount\x18\x03 \x01(\r\"r\n\x10ScoreQuizRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x0c\n\x04quiz\x18\x02 \x01(\t\x12)\n\x07\x61nswers\x18\x03 \x03(\x0b\x32\x18.retentate.v1.QuizAnswer\"+\n\nQuizAnswer\x12\x0f\n\x07picture\x18\x01 \x01(\t\x12\x0c\n\x04real\x18\x02 \x01(\x08\x32\x9f\x04\n\x0fImageGanService\x12j\n\x0eTrainGenerator\x12#.retentate.v1.TrainGeneratorRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12h\n\rGenerateTiles\x12\".retentate.v1.GenerateTilesRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12p\n\x11\x45valuateGenerator\x12&.retentate.v1.EvaluateGeneratorRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12\x62\n\nCreateQuiz\x12\x1f.retentate.v1.CreateQuizRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12`\n\tScoreQuiz\x12\x1e.retentate.v1.ScoreQuizRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatusb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cretentate/v1/image_gan.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1eretentate/v1/declaration.proto\x1a\"retentate/v1/image_analytics.proto\x1a\x17retentate/v1/jobs.proto\"\xc4\x02\n\x15TrainGeneratorRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x1f\n\x05\x62\x61tch\x18\x02 \x01(\tB\x10\x8a\xb5\x18\x0c\x12\x06images(\x01p\x04\x12\x1e\n\tcondition\x18\x03 \x01(\tB\x0b\x8a\xb5\x18\x07\x1a\x03\x43OL0\x01\x12*\n\tdetection\x18\x04 \x01(\x0b\x32\x17.retentate.v1.Detection\x12-\n\x06preset\x18\x05 \x01(\tB\x1d\x8a\xb5\x18\x19:\x07\x64\x65\x66\x61ultB\x07\x64\x65\x66\x61ultB\x05paper\x12,\n\x07minutes\x18\x06 \x01(\x01\x42\x16\x8a\xb5\x18\x12Q\x95\xd6&\xe8\x0b.\x11>Y\x00\x00\x00\x00\x00\x18\xe5@H\x00\x88\x01\x01\x12\r\n\x05steps\x18\x07 \x01(\r\x12\x11\n\tprocesses\x18\x08 \x01(\r:\x0c\x92\xb5\x18\x08TrainingB\n\n\x08_minutes\"\xfa\x01\n\x14GenerateTilesRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12(\n\x06models\x18\x02 \x03(\tB\x18\x8a\xb5\x18\x14\x12\x05model(\x01Y\x00\x00\x00\x00\x00\x00\xf0?p\x02\x12.\n\tcondition\x18\x03 \x01(\tB\x1b\x8a\xb5\x18\x17\x1a\x05VALUE0\x01J\x03\x61nyQ\x00\x00\x00\x00\x00\x00\xf0\xff\x12\x1e\n\x05\x63ount\x18\x04 \x01(\rB\x0f\x8a\xb5\x18\x0b\x30\x01Y\x00\x00\x00\x00\x00\x88\xd3@\x12\x36\n\x07size_px\x18\x05 \x01(\rB%\x8a\xb5\x18!\n\x04size\x1a\x02PX:\x03\x32\x30\x30Q\x00\x00\x00\x00\x00\x00@@Y\x00\x00\x00\x00\x00\x00\xa0@:\t\x92\xb5\x18\x05Tiles\"\xc4\x01\n\x18\x45valuateGeneratorRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12(\n\x06models\x18\x02 \x03(\tB\x18\x8a\xb5\x18\x14\x12\x05model(\x01Y\x00\x00\x00\x00\x00\x00\xf0?p\x02\x12 \n\nreal_batch\x18\x03 \x01(\tB\x0c\x8a\xb5\x18\x08\x12\x04realp\x04\x12*\n\x05\x63ount\x18\x04 \x01(\rB\x1b\x8a\xb5\x18\x17:\x03\x32\x30\x30Q\x00\x00\x00\x00\x00\x00\x00@Y\x00\x00\x00\x00\x00\x88\xc3@:\t\x92\xb5\x18\x05Tiles\"\x9d\x01\n\x11\x43reateQuizRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12(\n\x06models\x18\x02 \x03(\tB\x18\x8a\xb5\x18\x14\x12\x05model(\x01Y\x00\x00\x00\x00\x00\x00\xf0?p\x02\x12)\n\x05\x63ount\x18\x03 \x01(\rB\x1a\x8a\xb5\x18\x16:\x02\x32\x30Q\x00\x00\x00\x00\x00\x00\x00@Y\x00\x00\x00\x00\x00\x00i@:\x0c\x92\xb5\x18\x08The quiz\"\xf3\x01\n\x10ScoreQuizRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x1c\n\x04quiz\x18\x02 \x01(\tB\x0e\x8a\xb5\x18\n\x1a\x04QUIZ(\x01p\x03\x12\x99\x01\n\x07\x61nswers\x18\x03 \x03(\x0b\x32\x18.retentate.v1.QuizAnswerBn\x8a\xb5\x18j\x1a\x04\x46ILE(\x01\x8a\x01\x07\x61nswers\x92\x01\x0eSequence[Data]\x9a\x01\x44The files that people returned, with columns `picture` and `answer`.\"+\n\nQuizAnswer\x12\x0f\n\x07picture\x18\x01 \x01(\t\x12\x0c\n\x04real\x18\x02 \x01(\x08\"\xb1\x02\n\x0fGeneratorResult\x12\x11\n\tcondition\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0e\n\x06preset\x18\x03 \x01(\t\x12\r\n\x05range\x18\x04 \x03(\x01\x12\x0f\n\x07tile_px\x18\x05 \x01(\r\x12\x30\n\ncomparison\x18\x06 \x03(\x0b\x32\x1c.retentate.v1.TileComparison\x12\x35\n\x0cmemorisation\x18\x07 \x01(\x0b\x32\x1a.retentate.v1.MemorisationH\x00\x88\x01\x01\x12\x33\n\x08training\x18\x08 \x01(\x0b\x32\x1c.retentate.v1.TrainingRecordH\x01\x88\x01\x01:\x11\x8a\xb5\x18\r\n\tgenerator\x10\x01\x42\x0f\n\r_memorisationB\x0b\n\t_training\"\x93\x03\n\x0eTileComparison\x12\x11\n\tcondition\x18\x01 \x01(\x01\x12\x0f\n\x07trained\x18\x02 \x01(\x08\x12\x13\n\x0breal_images\x18\x03 \x01(\r\x12\x12\n\nreal_tiles\x18\x04 \x01(\r\x12\x11\n\treal_mean\x18\x05 \x01(\x01\x12\x14\n\x07real_sd\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\treal_gini\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x15\n\rreal_clusters\x18\x08 \x01(\x01\x12\x17\n\x0fgenerated_tiles\x18\t \x01(\r\x12\x16\n\x0egenerated_mean\x18\n \x01(\x01\x12\x19\n\x0cgenerated_sd\x18\x0b \x01(\x01H\x02\x88\x01\x01\x12\x1b\n\x0egenerated_gini\x18\x0c \x01(\x01H\x03\x88\x01\x01\x12\x1a\n\x12generated_clusters\x18\r \x01(\x01\x12\x19\n\x11spectrum_error_db\x18\x0e \x01(\x01\x42\n\n\x08_real_sdB\x0c\n\n_real_giniB\x0f\n\r_generated_sdB\x11\n\x0f_generated_gini\"w\n\x0cMemorisation\x12\r\n\x05tiles\x18\x01 \x01(\r\x12\x17\n\x0fimages_searched\x18\x02 \x01(\r\x12\x19\n\x11generated_nearest\x18\x03 \x01(\x01\x12\x14\n\x0creal_nearest\x18\x04 \x01(\x01\x12\x0e\n\x06\x63opied\x18\x05 \x01(\r\"\xcd\x01\n\x0eTrainingRecord\x12\x0e\n\x06images\x18\x01 \x01(\r\x12\x11\n\tparticles\x18\x02 \x01(\r\x12\x17\n\x0fwithheld_images\x18\x03 \x01(\r\x12\x17\n\x0fleft_out_images\x18\x04 \x01(\r\x12\r\n\x05steps\x18\x05 \x01(\r\x12\x0f\n\x07minutes\x18\x06 \x01(\x01\x12\x0e\n\x06\x64\x65vice\x18\x07 \x01(\t\x12\x11\n\tprocesses\x18\x08 \x01(\r\x12\x13\n\x0b\x64iameter_px\x18\t \x01(\x01\x12\x0e\n\x06sheets\x18\n \x03(\t\"B\n\nQuizResult\x12&\n\x03key\x18\x01 \x03(\x0b\x32\x19.retentate.v1.QuizPicture:\x0c\x8a\xb5\x18\x08\n\x04quiz\x10\x01\"@\n\x0bQuizPicture\x12\x0f\n\x07picture\x18\x01 \x01(\t\x12\r\n\x05truth\x18\x02 \x01(\t\x12\x11\n\tcondition\x18\x03 \x01(\x01\"\xd7\x01\n\x0fQuizScoreResult\x12\x10\n\x08\x61\x63\x63uracy\x18\x01 \x01(\x01\x12\x0f\n\x07\x61nswers\x18\x02 \x01(\r\x12?\n\tconfusion\x18\x03 \x03(\x0b\x32,.retentate.v1.QuizScoreResult.ConfusionEntry\x1aL\n\x0e\x43onfusionEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.retentate.v1.AnswerCounts:\x02\x38\x01:\x12\x8a\xb5\x18\x0e\n\nquiz_score\x10\x01\"9\n\x0c\x41nswerCounts\x12\x11\n\tsaid_real\x18\x01 \x01(\r\x12\x16\n\x0esaid_generated\x18\x02 \x01(\r2\xc3\x08\n\x0fImageGanService\x12\xf3\x01\n\x0eTrainGenerator\x12#.retentate.v1.TrainGeneratorRequest\x1a\x1d.google.longrunning.Operation\"\x9c\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18\x83\x01\n\tgan train\x12=images/ --condition concentration_mg_l --name pvdf --out out/\"\x18training.train_generator*\x0fGeneratorResult2\x0c{}-generator\x12\xe0\x01\n\rGenerateTiles\x12\".retentate.v1.GenerateTilesRequest\x1a\x1d.google.longrunning.Operation\"\x8b\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18s\n\x0cgan generate\x12+pvdf --condition 3.5 --count 100 --out out/\"\x19generation.generate_tiles*\x11MicrographsResult2\x08{}-tiles\x12\xe6\x01\n\x11\x45valuateGenerator\x12&.retentate.v1.EvaluateGeneratorRequest\x1a\x1d.google.longrunning.Operation\"\x89\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18q\n\x0cgan evaluate\x12\"pvdf --real new-images/ --out out/\"\x1d\x65valuation.evaluate_generator*\x0fGeneratorResult2\r{}-evaluation\x12\xa9\x01\n\nCreateQuiz\x12\x1f.retentate.v1.CreateQuizRequest\x1a\x1d.google.longrunning.Operation\"[\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18\x43\n\x08gan quiz\x12\x10pvdf --out quiz/\"\x10quiz.create_quiz*\nQuizResult2\x07{}-quiz\x12\xc1\x01\n\tScoreQuiz\x12\x1e.retentate.v1.ScoreQuizRequest\x1a\x1d.google.longrunning.Operation\"u\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18]\n\tgan score\x12\"pvdf-quiz answers/*.csv --out out/\"\x0fquiz.score_quiz*\x0fQuizScoreResult2\nquiz-scoreb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'retentate.v1.image_gan_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_TRAINGENERATORREQUEST'].fields_by_name['batch']._loaded_options = None
+  _globals['_TRAINGENERATORREQUEST'].fields_by_name['batch']._serialized_options = b'\212\265\030\014\022\006images(\001p\004'
+  _globals['_TRAINGENERATORREQUEST'].fields_by_name['condition']._loaded_options = None
+  _globals['_TRAINGENERATORREQUEST'].fields_by_name['condition']._serialized_options = b'\212\265\030\007\032\003COL0\001'
+  _globals['_TRAINGENERATORREQUEST'].fields_by_name['preset']._loaded_options = None
+  _globals['_TRAINGENERATORREQUEST'].fields_by_name['preset']._serialized_options = b'\212\265\030\031:\007defaultB\007defaultB\005paper'
+  _globals['_TRAINGENERATORREQUEST'].fields_by_name['minutes']._loaded_options = None
+  _globals['_TRAINGENERATORREQUEST'].fields_by_name['minutes']._serialized_options = b'\212\265\030\022Q\225\326&\350\013.\021>Y\000\000\000\000\000\030\345@'
+  _globals['_TRAINGENERATORREQUEST']._loaded_options = None
+  _globals['_TRAINGENERATORREQUEST']._serialized_options = b'\222\265\030\010Training'
+  _globals['_GENERATETILESREQUEST'].fields_by_name['models']._loaded_options = None
+  _globals['_GENERATETILESREQUEST'].fields_by_name['models']._serialized_options = b'\212\265\030\024\022\005model(\001Y\000\000\000\000\000\000\360?p\002'
+  _globals['_GENERATETILESREQUEST'].fields_by_name['condition']._loaded_options = None
+  _globals['_GENERATETILESREQUEST'].fields_by_name['condition']._serialized_options = b'\212\265\030\027\032\005VALUE0\001J\003anyQ\000\000\000\000\000\000\360\377'
+  _globals['_GENERATETILESREQUEST'].fields_by_name['count']._loaded_options = None
+  _globals['_GENERATETILESREQUEST'].fields_by_name['count']._serialized_options = b'\212\265\030\0130\001Y\000\000\000\000\000\210\323@'
+  _globals['_GENERATETILESREQUEST'].fields_by_name['size_px']._loaded_options = None
+  _globals['_GENERATETILESREQUEST'].fields_by_name['size_px']._serialized_options = b'\212\265\030!\n\004size\032\002PX:\003200Q\000\000\000\000\000\000@@Y\000\000\000\000\000\000\240@'
+  _globals['_GENERATETILESREQUEST']._loaded_options = None
+  _globals['_GENERATETILESREQUEST']._serialized_options = b'\222\265\030\005Tiles'
+  _globals['_EVALUATEGENERATORREQUEST'].fields_by_name['models']._loaded_options = None
+  _globals['_EVALUATEGENERATORREQUEST'].fields_by_name['models']._serialized_options = b'\212\265\030\024\022\005model(\001Y\000\000\000\000\000\000\360?p\002'
+  _globals['_EVALUATEGENERATORREQUEST'].fields_by_name['real_batch']._loaded_options = None
+  _globals['_EVALUATEGENERATORREQUEST'].fields_by_name['real_batch']._serialized_options = b'\212\265\030\010\022\004realp\004'
+  _globals['_EVALUATEGENERATORREQUEST'].fields_by_name['count']._loaded_options = None
+  _globals['_EVALUATEGENERATORREQUEST'].fields_by_name['count']._serialized_options = b'\212\265\030\027:\003200Q\000\000\000\000\000\000\000@Y\000\000\000\000\000\210\303@'
+  _globals['_EVALUATEGENERATORREQUEST']._loaded_options = None
+  _globals['_EVALUATEGENERATORREQUEST']._serialized_options = b'\222\265\030\005Tiles'
+  _globals['_CREATEQUIZREQUEST'].fields_by_name['models']._loaded_options = None
+  _globals['_CREATEQUIZREQUEST'].fields_by_name['models']._serialized_options = b'\212\265\030\024\022\005model(\001Y\000\000\000\000\000\000\360?p\002'
+  _globals['_CREATEQUIZREQUEST'].fields_by_name['count']._loaded_options = None
+  _globals['_CREATEQUIZREQUEST'].fields_by_name['count']._serialized_options = b'\212\265\030\026:\00220Q\000\000\000\000\000\000\000@Y\000\000\000\000\000\000i@'
+  _globals['_CREATEQUIZREQUEST']._loaded_options = None
+  _globals['_CREATEQUIZREQUEST']._serialized_options = b'\222\265\030\010The quiz'
+  _globals['_SCOREQUIZREQUEST'].fields_by_name['quiz']._loaded_options = None
+  _globals['_SCOREQUIZREQUEST'].fields_by_name['quiz']._serialized_options = b'\212\265\030\n\032\004QUIZ(\001p\003'
+  _globals['_SCOREQUIZREQUEST'].fields_by_name['answers']._loaded_options = None
+  _globals['_SCOREQUIZREQUEST'].fields_by_name['answers']._serialized_options = b'\212\265\030j\032\004FILE(\001\212\001\007answers\222\001\016Sequence[Data]\232\001DThe files that people returned, with columns `picture` and `answer`.'
+  _globals['_GENERATORRESULT']._loaded_options = None
+  _globals['_GENERATORRESULT']._serialized_options = b'\212\265\030\r\n\tgenerator\020\001'
+  _globals['_QUIZRESULT']._loaded_options = None
+  _globals['_QUIZRESULT']._serialized_options = b'\212\265\030\010\n\004quiz\020\001'
+  _globals['_QUIZSCORERESULT_CONFUSIONENTRY']._loaded_options = None
+  _globals['_QUIZSCORERESULT_CONFUSIONENTRY']._serialized_options = b'8\001'
+  _globals['_QUIZSCORERESULT']._loaded_options = None
+  _globals['_QUIZSCORERESULT']._serialized_options = b'\212\265\030\016\n\nquiz_score\020\001'
   _globals['_IMAGEGANSERVICE'].methods_by_name['TrainGenerator']._loaded_options = None
-  _globals['_IMAGEGANSERVICE'].methods_by_name['TrainGenerator']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
+  _globals['_IMAGEGANSERVICE'].methods_by_name['TrainGenerator']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030\203\001\n\tgan train\022=images/ --condition concentration_mg_l --name pvdf --out out/\"\030training.train_generator*\017GeneratorResult2\014{}-generator'
   _globals['_IMAGEGANSERVICE'].methods_by_name['GenerateTiles']._loaded_options = None
-  _globals['_IMAGEGANSERVICE'].methods_by_name['GenerateTiles']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
+  _globals['_IMAGEGANSERVICE'].methods_by_name['GenerateTiles']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030s\n\014gan generate\022+pvdf --condition 3.5 --count 100 --out out/\"\031generation.generate_tiles*\021MicrographsResult2\010{}-tiles'
   _globals['_IMAGEGANSERVICE'].methods_by_name['EvaluateGenerator']._loaded_options = None
-  _globals['_IMAGEGANSERVICE'].methods_by_name['EvaluateGenerator']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
+  _globals['_IMAGEGANSERVICE'].methods_by_name['EvaluateGenerator']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030q\n\014gan evaluate\022\"pvdf --real new-images/ --out out/\"\035evaluation.evaluate_generator*\017GeneratorResult2\r{}-evaluation'
   _globals['_IMAGEGANSERVICE'].methods_by_name['CreateQuiz']._loaded_options = None
-  _globals['_IMAGEGANSERVICE'].methods_by_name['CreateQuiz']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
+  _globals['_IMAGEGANSERVICE'].methods_by_name['CreateQuiz']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030C\n\010gan quiz\022\020pvdf --out quiz/\"\020quiz.create_quiz*\nQuizResult2\007{}-quiz'
   _globals['_IMAGEGANSERVICE'].methods_by_name['ScoreQuiz']._loaded_options = None
-  _globals['_IMAGEGANSERVICE'].methods_by_name['ScoreQuiz']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
-  _globals['_TRAINGENERATORREQUEST']._serialized_start=145
-  _globals['_TRAINGENERATORREQUEST']._serialized_end=369
-  _globals['_GENERATETILESREQUEST']._serialized_start=372
-  _globals['_GENERATETILESREQUEST']._serialized_end=500
-  _globals['_EVALUATEGENERATORREQUEST']._serialized_start=502
-  _globals['_EVALUATEGENERATORREQUEST']._serialized_end=618
-  _globals['_CREATEQUIZREQUEST']._serialized_start=620
-  _globals['_CREATEQUIZREQUEST']._serialized_end=709
-  _globals['_SCOREQUIZREQUEST']._serialized_start=711
-  _globals['_SCOREQUIZREQUEST']._serialized_end=825
-  _globals['_QUIZANSWER']._serialized_start=827
-  _globals['_QUIZANSWER']._serialized_end=870
-  _globals['_IMAGEGANSERVICE']._serialized_start=873
-  _globals['_IMAGEGANSERVICE']._serialized_end=1416
+  _globals['_IMAGEGANSERVICE'].methods_by_name['ScoreQuiz']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030]\n\tgan score\022\"pvdf-quiz answers/*.csv --out out/\"\017quiz.score_quiz*\017QuizScoreResult2\nquiz-score'
+  _globals['_TRAINGENERATORREQUEST']._serialized_start=177
+  _globals['_TRAINGENERATORREQUEST']._serialized_end=501
+  _globals['_GENERATETILESREQUEST']._serialized_start=504
+  _globals['_GENERATETILESREQUEST']._serialized_end=754
+  _globals['_EVALUATEGENERATORREQUEST']._serialized_start=757
+  _globals['_EVALUATEGENERATORREQUEST']._serialized_end=953
+  _globals['_CREATEQUIZREQUEST']._serialized_start=956
+  _globals['_CREATEQUIZREQUEST']._serialized_end=1113
+  _globals['_SCOREQUIZREQUEST']._serialized_start=1116
+  _globals['_SCOREQUIZREQUEST']._serialized_end=1359
+  _globals['_QUIZANSWER']._serialized_start=1361
+  _globals['_QUIZANSWER']._serialized_end=1404
+  _globals['_GENERATORRESULT']._serialized_start=1407
+  _globals['_GENERATORRESULT']._serialized_end=1712
+  _globals['_TILECOMPARISON']._serialized_start=1715
+  _globals['_TILECOMPARISON']._serialized_end=2118
+  _globals['_MEMORISATION']._serialized_start=2120
+  _globals['_MEMORISATION']._serialized_end=2239
+  _globals['_TRAININGRECORD']._serialized_start=2242
+  _globals['_TRAININGRECORD']._serialized_end=2447
+  _globals['_QUIZRESULT']._serialized_start=2449
+  _globals['_QUIZRESULT']._serialized_end=2515
+  _globals['_QUIZPICTURE']._serialized_start=2517
+  _globals['_QUIZPICTURE']._serialized_end=2581
+  _globals['_QUIZSCORERESULT']._serialized_start=2584
+  _globals['_QUIZSCORERESULT']._serialized_end=2799
+  _globals['_QUIZSCORERESULT_CONFUSIONENTRY']._serialized_start=2703
+  _globals['_QUIZSCORERESULT_CONFUSIONENTRY']._serialized_end=2779
+  _globals['_ANSWERCOUNTS']._serialized_start=2801
+  _globals['_ANSWERCOUNTS']._serialized_end=2858
+  _globals['_IMAGEGANSERVICE']._serialized_start=2861
+  _globals['_IMAGEGANSERVICE']._serialized_end=3952
 # @@protoc_insertion_point(module_scope)

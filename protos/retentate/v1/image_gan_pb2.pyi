@@ -35,17 +35,17 @@ class TrainGeneratorRequest(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     PROCESSES_FIELD_NUMBER: _builtins.int
     batch: _builtins.str
-    """A stored batch of one magnification."""
+    """Images of one magnification. Over gRPC, only a stored batch's name."""
     condition: _builtins.str
     """The batch's numeric condition to learn."""
     preset: _builtins.str
-    """`default`, or `paper` for the paper's ACGAN."""
+    """`paper` is the paper's ACGAN."""
     minutes: _builtins.float
-    """The time to train for. Unset, it is 15 unless `steps` is given."""
+    """How long to train. Unless steps are given, it is 15 by default."""
     steps: _builtins.int
-    """Stop after this many steps. With no `minutes`, this makes training repeatable."""
+    """Stop after this many steps. With no time given, this makes training repeatable."""
     processes: _builtins.int
-    """How many processes share the training; 0 means one for each GPU, or else one."""
+    """How many share the training. By default there is one for each GPU, or else one."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The model's name, and the seed."""
@@ -90,16 +90,16 @@ class GenerateTilesRequest(_message.Message):
     condition: _builtins.str
     """The condition's value, with a unit or in that of training."""
     count: _builtins.int
-    """How many tiles, up to 20,000."""
+    """How many tiles."""
     size_px: _builtins.int
-    """Their side, from 32 to 2048; 0 means 200."""
+    """Their side."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The batch's name, and the seed. A tile depends only on the seed and its number."""
 
     @_builtins.property
     def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """One generator."""
+        """A generator from `gan train`."""
 
     def __init__(
         self,
@@ -129,18 +129,16 @@ class EvaluateGeneratorRequest(_message.Message):
     REAL_BATCH_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     real_batch: _builtins.str
-    """A stored batch of real images. Empty takes those that training withheld.
-    Any image that the generator was trained on is left out.
-    """
+    """Real images, less any that it was trained on. By default, those that training withheld."""
     count: _builtins.int
-    """The most tiles of each kind for each condition; 0 means 200."""
+    """The most tiles of each kind for each condition."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The result's name, and the seed."""
 
     @_builtins.property
     def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """One generator."""
+        """A generator from `gan train`."""
 
     def __init__(
         self,
@@ -168,14 +166,14 @@ class CreateQuizRequest(_message.Message):
     MODELS_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     count: _builtins.int
-    """How many pictures, half of them real; 0 means the paper's 20."""
+    """How many pictures, half of them real."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The quiz's name, and the seed of its order."""
 
     @_builtins.property
     def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """One generator."""
+        """A generator from `gan train`."""
 
     def __init__(
         self,
@@ -202,7 +200,7 @@ class ScoreQuizRequest(_message.Message):
     QUIZ_FIELD_NUMBER: _builtins.int
     ANSWERS_FIELD_NUMBER: _builtins.int
     quiz: _builtins.str
-    """The stored quiz."""
+    """The name of the stored quiz."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The result's name."""
@@ -251,3 +249,388 @@ class QuizAnswer(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___QuizAnswer: _TypeAlias = QuizAnswer  # noqa: Y015
+
+@_typing.final
+class GeneratorResult(_message.Message):
+    """Generated tiles against real ones that training never saw."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONDITION_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    PRESET_FIELD_NUMBER: _builtins.int
+    RANGE_FIELD_NUMBER: _builtins.int
+    TILE_PX_FIELD_NUMBER: _builtins.int
+    COMPARISON_FIELD_NUMBER: _builtins.int
+    MEMORISATION_FIELD_NUMBER: _builtins.int
+    TRAINING_FIELD_NUMBER: _builtins.int
+    condition: _builtins.str
+    """The condition that the generator follows."""
+    unit: _builtins.str
+    """Its unit."""
+    preset: _builtins.str
+    """`default` or `paper`."""
+    tile_px: _builtins.int
+    """The side of the tiles that were compared."""
+    @_builtins.property
+    def range(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Its lowest and highest value in training."""
+
+    @_builtins.property
+    def comparison(self) -> _containers.RepeatedCompositeFieldContainer[Global___TileComparison]:
+        """Each value of the condition."""
+
+    @_builtins.property
+    def memorisation(self) -> Global___Memorisation:
+        """The search for copied tiles."""
+
+    @_builtins.property
+    def training(self) -> Global___TrainingRecord:
+        """For a new generator, how it was trained."""
+
+    def __init__(
+        self,
+        *,
+        condition: _builtins.str = ...,
+        unit: _builtins.str = ...,
+        preset: _builtins.str = ...,
+        range: _abc.Iterable[_builtins.float] | None = ...,
+        tile_px: _builtins.int = ...,
+        comparison: _abc.Iterable[Global___TileComparison] | None = ...,
+        memorisation: Global___Memorisation | None = ...,
+        training: Global___TrainingRecord | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_memorisation", b"_memorisation", "_training", b"_training", "memorisation", b"memorisation", "training", b"training"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_memorisation", b"_memorisation", "_training", b"_training", "comparison", b"comparison", "condition", b"condition", "memorisation", b"memorisation", "preset", b"preset", "range", b"range", "tile_px", b"tile_px", "training", b"training", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__memorisation: _TypeAlias = _typing.Literal["memorisation"]  # noqa: Y015
+    _WhichOneofArgType__memorisation: _TypeAlias = _typing.Literal["_memorisation", b"_memorisation"]  # noqa: Y015
+    _WhichOneofReturnType__training: _TypeAlias = _typing.Literal["training"]  # noqa: Y015
+    _WhichOneofArgType__training: _TypeAlias = _typing.Literal["_training", b"_training"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__memorisation) -> _WhichOneofReturnType__memorisation | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__training) -> _WhichOneofReturnType__training | None: ...
+
+Global___GeneratorResult: _TypeAlias = GeneratorResult  # noqa: Y015
+
+@_typing.final
+class TileComparison(_message.Message):
+    """Particles in the tiles of one condition."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONDITION_FIELD_NUMBER: _builtins.int
+    TRAINED_FIELD_NUMBER: _builtins.int
+    REAL_IMAGES_FIELD_NUMBER: _builtins.int
+    REAL_TILES_FIELD_NUMBER: _builtins.int
+    REAL_MEAN_FIELD_NUMBER: _builtins.int
+    REAL_SD_FIELD_NUMBER: _builtins.int
+    REAL_GINI_FIELD_NUMBER: _builtins.int
+    REAL_CLUSTERS_FIELD_NUMBER: _builtins.int
+    GENERATED_TILES_FIELD_NUMBER: _builtins.int
+    GENERATED_MEAN_FIELD_NUMBER: _builtins.int
+    GENERATED_SD_FIELD_NUMBER: _builtins.int
+    GENERATED_GINI_FIELD_NUMBER: _builtins.int
+    GENERATED_CLUSTERS_FIELD_NUMBER: _builtins.int
+    SPECTRUM_ERROR_DB_FIELD_NUMBER: _builtins.int
+    condition: _builtins.float
+    """The condition's value."""
+    trained: _builtins.bool
+    """Whether training saw that value."""
+    real_images: _builtins.int
+    """How many real images there were."""
+    real_tiles: _builtins.int
+    """How many tiles were cut from them."""
+    real_mean: _builtins.float
+    """Their mean count."""
+    real_sd: _builtins.float
+    """Its standard deviation."""
+    real_gini: _builtins.float
+    """Their mean Gini index."""
+    real_clusters: _builtins.float
+    """Their mean number of clusters."""
+    generated_tiles: _builtins.int
+    """How many tiles were generated."""
+    generated_mean: _builtins.float
+    """Their mean count."""
+    generated_sd: _builtins.float
+    """Its standard deviation."""
+    generated_gini: _builtins.float
+    """Their mean Gini index."""
+    generated_clusters: _builtins.float
+    """Their mean number of clusters."""
+    spectrum_error_db: _builtins.float
+    """The mean difference between the two power spectra."""
+    def __init__(
+        self,
+        *,
+        condition: _builtins.float = ...,
+        trained: _builtins.bool = ...,
+        real_images: _builtins.int = ...,
+        real_tiles: _builtins.int = ...,
+        real_mean: _builtins.float = ...,
+        real_sd: _builtins.float | None = ...,
+        real_gini: _builtins.float | None = ...,
+        real_clusters: _builtins.float = ...,
+        generated_tiles: _builtins.int = ...,
+        generated_mean: _builtins.float = ...,
+        generated_sd: _builtins.float | None = ...,
+        generated_gini: _builtins.float | None = ...,
+        generated_clusters: _builtins.float = ...,
+        spectrum_error_db: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_generated_gini", b"_generated_gini", "_generated_sd", b"_generated_sd", "_real_gini", b"_real_gini", "_real_sd", b"_real_sd", "generated_gini", b"generated_gini", "generated_sd", b"generated_sd", "real_gini", b"real_gini", "real_sd", b"real_sd"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_generated_gini", b"_generated_gini", "_generated_sd", b"_generated_sd", "_real_gini", b"_real_gini", "_real_sd", b"_real_sd", "condition", b"condition", "generated_clusters", b"generated_clusters", "generated_gini", b"generated_gini", "generated_mean", b"generated_mean", "generated_sd", b"generated_sd", "generated_tiles", b"generated_tiles", "real_clusters", b"real_clusters", "real_gini", b"real_gini", "real_images", b"real_images", "real_mean", b"real_mean", "real_sd", b"real_sd", "real_tiles", b"real_tiles", "spectrum_error_db", b"spectrum_error_db", "trained", b"trained"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__generated_gini: _TypeAlias = _typing.Literal["generated_gini"]  # noqa: Y015
+    _WhichOneofArgType__generated_gini: _TypeAlias = _typing.Literal["_generated_gini", b"_generated_gini"]  # noqa: Y015
+    _WhichOneofReturnType__generated_sd: _TypeAlias = _typing.Literal["generated_sd"]  # noqa: Y015
+    _WhichOneofArgType__generated_sd: _TypeAlias = _typing.Literal["_generated_sd", b"_generated_sd"]  # noqa: Y015
+    _WhichOneofReturnType__real_gini: _TypeAlias = _typing.Literal["real_gini"]  # noqa: Y015
+    _WhichOneofArgType__real_gini: _TypeAlias = _typing.Literal["_real_gini", b"_real_gini"]  # noqa: Y015
+    _WhichOneofReturnType__real_sd: _TypeAlias = _typing.Literal["real_sd"]  # noqa: Y015
+    _WhichOneofArgType__real_sd: _TypeAlias = _typing.Literal["_real_sd", b"_real_sd"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__generated_gini) -> _WhichOneofReturnType__generated_gini | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__generated_sd) -> _WhichOneofReturnType__generated_sd | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real_gini) -> _WhichOneofReturnType__real_gini | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__real_sd) -> _WhichOneofReturnType__real_sd | None: ...
+
+Global___TileComparison: _TypeAlias = TileComparison  # noqa: Y015
+
+@_typing.final
+class Memorisation(_message.Message):
+    """Each tile's best correlation with any place in the training images."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TILES_FIELD_NUMBER: _builtins.int
+    IMAGES_SEARCHED_FIELD_NUMBER: _builtins.int
+    GENERATED_NEAREST_FIELD_NUMBER: _builtins.int
+    REAL_NEAREST_FIELD_NUMBER: _builtins.int
+    COPIED_FIELD_NUMBER: _builtins.int
+    tiles: _builtins.int
+    """How many generated tiles were checked."""
+    images_searched: _builtins.int
+    """How many training images were searched."""
+    generated_nearest: _builtins.float
+    """The highest for a generated tile."""
+    real_nearest: _builtins.float
+    """The highest for a real tile that training never saw."""
+    copied: _builtins.int
+    """How many generated tiles are copies."""
+    def __init__(
+        self,
+        *,
+        tiles: _builtins.int = ...,
+        images_searched: _builtins.int = ...,
+        generated_nearest: _builtins.float = ...,
+        real_nearest: _builtins.float = ...,
+        copied: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["copied", b"copied", "generated_nearest", b"generated_nearest", "images_searched", b"images_searched", "real_nearest", b"real_nearest", "tiles", b"tiles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Memorisation: _TypeAlias = Memorisation  # noqa: Y015
+
+@_typing.final
+class TrainingRecord(_message.Message):
+    """A generator's training."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMAGES_FIELD_NUMBER: _builtins.int
+    PARTICLES_FIELD_NUMBER: _builtins.int
+    WITHHELD_IMAGES_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_IMAGES_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    MINUTES_FIELD_NUMBER: _builtins.int
+    DEVICE_FIELD_NUMBER: _builtins.int
+    PROCESSES_FIELD_NUMBER: _builtins.int
+    DIAMETER_PX_FIELD_NUMBER: _builtins.int
+    SHEETS_FIELD_NUMBER: _builtins.int
+    images: _builtins.int
+    """The images that it learnt from."""
+    particles: _builtins.int
+    """The particles in them."""
+    withheld_images: _builtins.int
+    """The images kept back to check it."""
+    left_out_images: _builtins.int
+    """The images that could not be used."""
+    steps: _builtins.int
+    """The steps taken."""
+    minutes: _builtins.float
+    """The time taken."""
+    device: _builtins.str
+    """`CPU` or `GPU`."""
+    processes: _builtins.int
+    """How many shared the work."""
+    diameter_px: _builtins.float
+    """The particles' typical diameter."""
+    @_builtins.property
+    def sheets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Samples from along the way, under `pictures/`."""
+
+    def __init__(
+        self,
+        *,
+        images: _builtins.int = ...,
+        particles: _builtins.int = ...,
+        withheld_images: _builtins.int = ...,
+        left_out_images: _builtins.int = ...,
+        steps: _builtins.int = ...,
+        minutes: _builtins.float = ...,
+        device: _builtins.str = ...,
+        processes: _builtins.int = ...,
+        diameter_px: _builtins.float = ...,
+        sheets: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "diameter_px", b"diameter_px", "images", b"images", "left_out_images", b"left_out_images", "minutes", b"minutes", "particles", b"particles", "processes", b"processes", "sheets", b"sheets", "steps", b"steps", "withheld_images", b"withheld_images"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrainingRecord: _TypeAlias = TrainingRecord  # noqa: Y015
+
+@_typing.final
+class QuizResult(_message.Message):
+    """A quiz's answer key."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def key(self) -> _containers.RepeatedCompositeFieldContainer[Global___QuizPicture]:
+        """Each picture."""
+
+    def __init__(
+        self,
+        *,
+        key: _abc.Iterable[Global___QuizPicture] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QuizResult: _TypeAlias = QuizResult  # noqa: Y015
+
+@_typing.final
+class QuizPicture(_message.Message):
+    """One picture of a quiz."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PICTURE_FIELD_NUMBER: _builtins.int
+    TRUTH_FIELD_NUMBER: _builtins.int
+    CONDITION_FIELD_NUMBER: _builtins.int
+    picture: _builtins.str
+    """Its code."""
+    truth: _builtins.str
+    """`real` or `generated`."""
+    condition: _builtins.float
+    """Its condition's value."""
+    def __init__(
+        self,
+        *,
+        picture: _builtins.str = ...,
+        truth: _builtins.str = ...,
+        condition: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "picture", b"picture", "truth", b"truth"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QuizPicture: _TypeAlias = QuizPicture  # noqa: Y015
+
+@_typing.final
+class QuizScoreResult(_message.Message):
+    """How people did in a quiz."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ConfusionEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___AnswerCounts: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___AnswerCounts | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ACCURACY_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    CONFUSION_FIELD_NUMBER: _builtins.int
+    accuracy: _builtins.float
+    """The fraction of answers that were right."""
+    answers: _builtins.int
+    """How many there were."""
+    @_builtins.property
+    def confusion(self) -> _containers.MessageMap[_builtins.str, Global___AnswerCounts]:
+        """The answers about `real` pictures, and about `generated` ones."""
+
+    def __init__(
+        self,
+        *,
+        accuracy: _builtins.float = ...,
+        answers: _builtins.int = ...,
+        confusion: _abc.Mapping[_builtins.str, Global___AnswerCounts] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accuracy", b"accuracy", "answers", b"answers", "confusion", b"confusion"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QuizScoreResult: _TypeAlias = QuizScoreResult  # noqa: Y015
+
+@_typing.final
+class AnswerCounts(_message.Message):
+    """What people said."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAID_REAL_FIELD_NUMBER: _builtins.int
+    SAID_GENERATED_FIELD_NUMBER: _builtins.int
+    said_real: _builtins.int
+    """How often they said real."""
+    said_generated: _builtins.int
+    """How often they said generated."""
+    def __init__(
+        self,
+        *,
+        said_real: _builtins.int = ...,
+        said_generated: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["said_generated", b"said_generated", "said_real", b"said_real"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnswerCounts: _TypeAlias = AnswerCounts  # noqa: Y015

@@ -68,36 +68,38 @@ class ImageGanServiceServicer:
     """
 
     def TrainGenerator(self, request, context):
-        """Trains on a stored batch, checks the generator against withheld images, and stores a model.
-        Another worker resumes it from its last checkpoint. It fails if training diverges or collapses.
+        """Learn to draw micrographs like these, at any value of a condition, and store a model. It fails if
+        training diverges or collapses.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GenerateTiles(self, request, context):
-        """Stores generated tiles as a batch. DownloadFile streams each, as `exports/tiles/00001.png`.
+        """Draw tiles and store them as a batch, as `exports/tiles/00001.png` and so on. A report has them in
+        `tiles`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def EvaluateGenerator(self, request, context):
-        """Compares generated tiles with real ones that training never saw, and stores a result.
+        """Compare generated tiles with real ones that training never saw.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CreateQuiz(self, request, context):
-        """Stores a result that holds a real-or-generated quiz's pictures and its answer key.
+        """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in the
+        store.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ScoreQuiz(self, request, context):
-        """Scores people's answers to a quiz, and stores a result.
+        """Score people's answers to a quiz into a confusion matrix.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -35,17 +35,21 @@ class ImageGanServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ImageGanServiceAsyncStub: ...
     TrainGenerator: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.TrainGeneratorRequest, _operations_pb2.Operation]
-    """Trains on a stored batch, checks the generator against withheld images, and stores a model.
-    Another worker resumes it from its last checkpoint. It fails if training diverges or collapses.
+    """Learn to draw micrographs like these, at any value of a condition, and store a model. It fails if
+    training diverges or collapses.
     """
     GenerateTiles: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.GenerateTilesRequest, _operations_pb2.Operation]
-    """Stores generated tiles as a batch. DownloadFile streams each, as `exports/tiles/00001.png`."""
+    """Draw tiles and store them as a batch, as `exports/tiles/00001.png` and so on. A report has them in
+    `tiles`.
+    """
     EvaluateGenerator: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.EvaluateGeneratorRequest, _operations_pb2.Operation]
-    """Compares generated tiles with real ones that training never saw, and stores a result."""
+    """Compare generated tiles with real ones that training never saw."""
     CreateQuiz: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.CreateQuizRequest, _operations_pb2.Operation]
-    """Stores a result that holds a real-or-generated quiz's pictures and its answer key."""
+    """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in the
+    store.
+    """
     ScoreQuiz: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.ScoreQuizRequest, _operations_pb2.Operation]
-    """Scores people's answers to a quiz, and stores a result."""
+    """Score people's answers to a quiz into a confusion matrix."""
 
 @_typing.type_check_only
 class ImageGanServiceAsyncStub(ImageGanServiceStub):
@@ -53,17 +57,21 @@ class ImageGanServiceAsyncStub(ImageGanServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     TrainGenerator: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.TrainGeneratorRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Trains on a stored batch, checks the generator against withheld images, and stores a model.
-    Another worker resumes it from its last checkpoint. It fails if training diverges or collapses.
+    """Learn to draw micrographs like these, at any value of a condition, and store a model. It fails if
+    training diverges or collapses.
     """
     GenerateTiles: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.GenerateTilesRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Stores generated tiles as a batch. DownloadFile streams each, as `exports/tiles/00001.png`."""
+    """Draw tiles and store them as a batch, as `exports/tiles/00001.png` and so on. A report has them in
+    `tiles`.
+    """
     EvaluateGenerator: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.EvaluateGeneratorRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Compares generated tiles with real ones that training never saw, and stores a result."""
+    """Compare generated tiles with real ones that training never saw."""
     CreateQuiz: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.CreateQuizRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Stores a result that holds a real-or-generated quiz's pictures and its answer key."""
+    """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in the
+    store.
+    """
     ScoreQuiz: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.ScoreQuizRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Scores people's answers to a quiz, and stores a result."""
+    """Score people's answers to a quiz into a confusion matrix."""
 
 class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
     """Learns to draw micrographs of a fouled membrane at any value of a condition."""
@@ -74,8 +82,8 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_gan_pb2.TrainGeneratorRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Trains on a stored batch, checks the generator against withheld images, and stores a model.
-        Another worker resumes it from its last checkpoint. It fails if training diverges or collapses.
+        """Learn to draw micrographs like these, at any value of a condition, and store a model. It fails if
+        training diverges or collapses.
         """
 
     @_abc_1.abstractmethod
@@ -84,7 +92,9 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_gan_pb2.GenerateTilesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Stores generated tiles as a batch. DownloadFile streams each, as `exports/tiles/00001.png`."""
+        """Draw tiles and store them as a batch, as `exports/tiles/00001.png` and so on. A report has them in
+        `tiles`.
+        """
 
     @_abc_1.abstractmethod
     def EvaluateGenerator(
@@ -92,7 +102,7 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_gan_pb2.EvaluateGeneratorRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Compares generated tiles with real ones that training never saw, and stores a result."""
+        """Compare generated tiles with real ones that training never saw."""
 
     @_abc_1.abstractmethod
     def CreateQuiz(
@@ -100,7 +110,9 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_gan_pb2.CreateQuizRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Stores a result that holds a real-or-generated quiz's pictures and its answer key."""
+        """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in the
+        store.
+        """
 
     @_abc_1.abstractmethod
     def ScoreQuiz(
@@ -108,6 +120,6 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_gan_pb2.ScoreQuizRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Scores people's answers to a quiz, and stores a result."""
+        """Score people's answers to a quiz into a confusion matrix."""
 
 def add_ImageGanServiceServicer_to_server(servicer: ImageGanServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

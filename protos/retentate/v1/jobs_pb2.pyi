@@ -70,7 +70,7 @@ class JobOptions(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """The name to store the outcome under. Empty takes the dataset's."""
+    """The name to store under. By default it comes from the first input's."""
     seed: _builtins.int
     """The seed of any random choices."""
     request_id: _builtins.str

@@ -23,30 +23,81 @@ _sym_db = _symbol_database.Default()
 
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
+from retentate.v1 import catalog_pb2 as retentate_dot_v1_dot_catalog__pb2
+from retentate.v1 import declaration_pb2 as retentate_dot_v1_dot_declaration__pb2
 from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cretentate/v1/optimizer.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x17retentate/v1/jobs.proto\"\xce\x01\n\x04Goal\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1e\n\x03\x61im\x18\x02 \x01(\x0e\x32\x11.retentate.v1.Aim\x12\x10\n\x03low\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04\x62\x65st\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x13\n\x06weight\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x17\n\nimportance\x18\x07 \x01(\x01H\x04\x88\x01\x01\x42\x06\n\x04_lowB\x07\n\x05_highB\x07\n\x05_bestB\t\n\x07_weightB\r\n\x0b_importance\"[\n\x05Range\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x03low\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06levels\x18\x04 \x03(\tB\x06\n\x04_lowB\x07\n\x05_high\"\xe8\x01\n\x0fOptimizeRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x0e\n\x06models\x18\x02 \x03(\t\x12!\n\x05goals\x18\x03 \x03(\x0b\x32\x12.retentate.v1.Goal\x12#\n\x06\x62ounds\x18\x04 \x03(\x0b\x32\x13.retentate.v1.Range\x12#\n\x06limits\x18\x05 \x03(\x0b\x32\x13.retentate.v1.Range\x12\x10\n\x08integers\x18\x06 \x03(\t\x12\x0e\n\x06pareto\x18\x07 \x01(\x08\x12\x0f\n\x07suggest\x18\x08 \x01(\r\"\x91\x01\n\x13PlanCleaningRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x0e\n\x06models\x18\x02 \x03(\t\x12\x10\n\x08\x64owntime\x18\x03 \x01(\t\x12\r\n\x05water\x18\x04 \x01(\t\x12\x10\n\x08recovery\x18\x05 \x01(\t\x12\x10\n\x08max_time\x18\x06 \x01(\t*N\n\x03\x41im\x12\x13\n\x0f\x41IM_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x41IM_MAXIMIZE\x10\x01\x12\x10\n\x0c\x41IM_MINIMIZE\x10\x02\x12\x0e\n\nAIM_TARGET\x10\x03\x32\xda\x01\n\x10OptimizerService\x12^\n\x08Optimize\x12\x1d.retentate.v1.OptimizeRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus\x12\x66\n\x0cPlanCleaning\x12!.retentate.v1.PlanCleaningRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatusb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cretentate/v1/optimizer.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1aretentate/v1/catalog.proto\x1a\x1eretentate/v1/declaration.proto\x1a\x17retentate/v1/jobs.proto\"\xce\x01\n\x04Goal\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1e\n\x03\x61im\x18\x02 \x01(\x0e\x32\x11.retentate.v1.Aim\x12\x10\n\x03low\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04\x62\x65st\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x13\n\x06weight\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x17\n\nimportance\x18\x07 \x01(\x01H\x04\x88\x01\x01\x42\x06\n\x04_lowB\x07\n\x05_highB\x07\n\x05_bestB\t\n\x07_weightB\r\n\x0b_importance\"[\n\x05Range\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x03low\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06levels\x18\x04 \x03(\tB\x06\n\x04_lowB\x07\n\x05_high\"\xa4\x07\n\x0fOptimizeRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12!\n\x06models\x18\x02 \x03(\tB\x11\x8a\xb5\x18\r(\x01Y\x00\x00\x00\x00\x00\x00$@p\x02\x12\x8e\x03\n\x05goals\x18\x03 \x03(\x0b\x32\x12.retentate.v1.GoalB\xea\x02\x8a\xb5\x18Q\x12\x08maximize\x1a\x0cX[=LOW:HIGH]\x8a\x01\x05goals\x92\x01\x05Specs\x9a\x01&Worthless at LOW, and ideal from HIGH.\x8a\xb5\x18R\x12\x08minimize\x1a\x0cX[=LOW:HIGH]\x8a\x01\x05goals\x92\x01\x05Specs\x9a\x01\'Ideal up to LOW, and worthless at HIGH.\x8a\xb5\x18;\x12\x07targets\x1a\x0fX=LOW:BEST:HIGH\x8a\x01\x05goals\x92\x01\x05Specs\x9a\x01\x0eIdeal at BEST.\x8a\xb5\x18<\x12\x07weights\x1a\x03X=W\x8a\x01\x05goals\x92\x01\x05Specs\x9a\x01\x1bThe power of a goal\'s ramp.\x8a\xb5\x18<\x12\x0bimportances\x1a\x03X=I\x8a\x01\x05goals\x92\x01\x05Specs\x9a\x01\x17How much a goal counts.\x12\xc8\x01\n\x06\x62ounds\x18\x04 \x03(\x0b\x32\x13.retentate.v1.RangeB\xa2\x01\x8a\xb5\x18S\x12\x06\x62ounds\x1a\x0bIN=LOW:HIGH\"\rWhere to look\x8a\x01\x06\x62ounds\x92\x01\x05Specs\x9a\x01\x1b\x41n input\'s range or levels.\x8a\xb5\x18G\n\x03\x66ix\x12\x05\x66ixed\x1a\x08IN=VALUE\"\rWhere to look\x8a\x01\x06\x62ounds\x92\x01\x05Specs\x9a\x01\x0eHold an input.\x12\x84\x01\n\x06limits\x18\x05 \x03(\x0b\x32\x13.retentate.v1.RangeB_\x8a\xb5\x18[\x12\x06limits\x1a\nX=LOW:HIGH\"\rWhere to look\x8a\x01\x06limits\x92\x01\x05Specs\x9a\x01$A range that an output must keep to.\x12)\n\x08integers\x18\x06 \x03(\tB\x17\x8a\xb5\x18\x13\x1a\x02IN\"\rWhere to look\x12\x0e\n\x06pareto\x18\x07 \x01(\x08\x12\x1e\n\x07suggest\x18\x08 \x01(\rB\r\x8a\xb5\x18\tY\x00\x00\x00\x00\x00\x00I@:\t\x92\xb5\x18\x05Goals\"\x8a\x02\n\x13PlanCleaningRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12(\n\x06models\x18\x02 \x03(\tB\x18\x8a\xb5\x18\x14\x12\x05model(\x01Y\x00\x00\x00\x00\x00\x00\xf0?p\x02\x12\x1d\n\x08\x64owntime\x18\x03 \x01(\tB\x0b\x8a\xb5\x18\x07\x30\x01J\x03min\x12*\n\x05water\x18\x04 \x01(\tB\x1b\x8a\xb5\x18\x17:\x06\x30 L/m2J\x04L/m2Q\x00\x00\x00\x00\x00\x00\x00\x00\x12(\n\x08recovery\x18\x05 \x01(\tB\x16\x8a\xb5\x18\x12:\x04\x31\x30\x30%J\x01%Y\x00\x00\x00\x00\x00\x00Y@\x12\x1b\n\x08max_time\x18\x06 \x01(\tB\t\x8a\xb5\x18\x05J\x03min:\x10\x92\xb5\x18\x0cThe cleaning\"\xa1\x02\n\rOptimumResult\x12%\n\x04\x62\x65st\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12-\n\x08searched\x18\x02 \x03(\x0b\x32\x1b.retentate.v1.SearchedInput\x12*\n\x07outputs\x18\x03 \x03(\x0b\x32\x19.retentate.v1.OutputRange\x12%\n\x05goals\x18\x04 \x03(\x0b\x32\x16.retentate.v1.GoalUsed\x12\'\n\x06limits\x18\x05 \x03(\x0b\x32\x17.retentate.v1.LimitUsed\x12-\n\x06window\x18\x06 \x03(\x0b\x32\x1d.retentate.v1.OperatingWindow:\x0f\x8a\xb5\x18\x0b\n\x07optimum\x10\x01\"g\n\rSearchedInput\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x0c\n\x04unit\x18\x04 \x01(\t\x12\x0f\n\x07integer\x18\x05 \x01(\x08\x12\x0e\n\x06levels\x18\x06 \x03(\t\"D\n\x0bOutputRange\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0b\n\x03low\x18\x03 \x01(\x01\x12\x0c\n\x04high\x18\x04 \x01(\x01\"\x80\x01\n\x08GoalUsed\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03\x61im\x18\x02 \x01(\t\x12\x0b\n\x03low\x18\x03 \x01(\x01\x12\x0c\n\x04high\x18\x04 \x01(\x01\x12\x11\n\x04\x62\x65st\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06weight\x18\x06 \x01(\x01\x12\x12\n\nimportance\x18\x07 \x01(\x01\x42\x07\n\x05_best\"C\n\tLimitUsed\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\r\n\x05scale\x18\x04 \x01(\x01\"@\n\x0fOperatingWindow\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x61lone\x18\x02 \x03(\x01\x12\x10\n\x08together\x18\x03 \x03(\x01\"\x98\x01\n\x0e\x43leaningResult\x12%\n\x04\x62\x65st\x18\x01 \x01(\x0b\x32\x17.retentate.v1.BestCycle\x12(\n\x08\x63leaning\x18\x02 \x01(\x0b\x32\x16.retentate.v1.Cleaning\x12\x0f\n\x07\x61t_edge\x18\x03 \x01(\x08\x12\x12\n\nwindow_min\x18\x04 \x03(\x01:\x10\x8a\xb5\x18\x0c\n\x08\x63leaning\x10\x01\"\x84\x01\n\tBestCycle\x12\x16\n\x0e\x66iltration_min\x18\x01 \x01(\x01\x12\x14\n\x0cnet_flux_lmh\x18\x02 \x01(\x01\x12\x18\n\x10net_flux_lmh_low\x18\x03 \x01(\x01\x12\x19\n\x11net_flux_lmh_high\x18\x04 \x01(\x01\x12\x14\n\x0c\x65xtrapolated\x18\x05 \x01(\x08\"F\n\x08\x43leaning\x12\x14\n\x0c\x64owntime_min\x18\x01 \x01(\x01\x12\x12\n\nwater_l_m2\x18\x02 \x01(\x01\x12\x10\n\x08recovery\x18\x03 \x01(\x01*N\n\x03\x41im\x12\x13\n\x0f\x41IM_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x41IM_MAXIMIZE\x10\x01\x12\x10\n\x0c\x41IM_MINIMIZE\x10\x02\x12\x0e\n\nAIM_TARGET\x10\x03\x32\xac\x04\n\x10OptimizerService\x12\xd2\x01\n\x08Optimize\x12\x1d.retentate.v1.OptimizeRequest\x1a\x1d.google.longrunning.Operation\"\x87\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18o\n\x08optimize\x12\x35runs --maximize Flux --minimize Energy=2:5 --out out/\"\x11optimize.optimize*\rOptimumResult2\n{}-optimum\x12\x44\n\nTraceFront\x12\x1d.retentate.v1.OptimizeRequest\x1a\x17.retentate.v1.FileChunk\x12\xfc\x01\n\x0cPlanCleaning\x12!.retentate.v1.PlanCleaningRequest\x1a\x1d.google.longrunning.Operation\"\xa9\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18\x90\x01\n\rflux cleaning\x12;fibre0 --downtime \"10 min\" --water \"30 L/m2\" --recovery 95%\x1a\rplan_cleaning\"\x16\x63leaning.plan_cleaning*\x0e\x43leaningResult2\x0b{}-cleaningb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'retentate.v1.optimizer_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['models']._loaded_options = None
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['models']._serialized_options = b'\212\265\030\r(\001Y\000\000\000\000\000\000$@p\002'
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['goals']._loaded_options = None
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['goals']._serialized_options = b'\212\265\030Q\022\010maximize\032\014X[=LOW:HIGH]\212\001\005goals\222\001\005Specs\232\001&Worthless at LOW, and ideal from HIGH.\212\265\030R\022\010minimize\032\014X[=LOW:HIGH]\212\001\005goals\222\001\005Specs\232\001\'Ideal up to LOW, and worthless at HIGH.\212\265\030;\022\007targets\032\017X=LOW:BEST:HIGH\212\001\005goals\222\001\005Specs\232\001\016Ideal at BEST.\212\265\030<\022\007weights\032\003X=W\212\001\005goals\222\001\005Specs\232\001\033The power of a goal\'s ramp.\212\265\030<\022\013importances\032\003X=I\212\001\005goals\222\001\005Specs\232\001\027How much a goal counts.'
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['bounds']._loaded_options = None
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['bounds']._serialized_options = b'\212\265\030S\022\006bounds\032\013IN=LOW:HIGH\"\rWhere to look\212\001\006bounds\222\001\005Specs\232\001\033An input\'s range or levels.\212\265\030G\n\003fix\022\005fixed\032\010IN=VALUE\"\rWhere to look\212\001\006bounds\222\001\005Specs\232\001\016Hold an input.'
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['limits']._loaded_options = None
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['limits']._serialized_options = b'\212\265\030[\022\006limits\032\nX=LOW:HIGH\"\rWhere to look\212\001\006limits\222\001\005Specs\232\001$A range that an output must keep to.'
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['integers']._loaded_options = None
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['integers']._serialized_options = b'\212\265\030\023\032\002IN\"\rWhere to look'
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['suggest']._loaded_options = None
+  _globals['_OPTIMIZEREQUEST'].fields_by_name['suggest']._serialized_options = b'\212\265\030\tY\000\000\000\000\000\000I@'
+  _globals['_OPTIMIZEREQUEST']._loaded_options = None
+  _globals['_OPTIMIZEREQUEST']._serialized_options = b'\222\265\030\005Goals'
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['models']._loaded_options = None
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['models']._serialized_options = b'\212\265\030\024\022\005model(\001Y\000\000\000\000\000\000\360?p\002'
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['downtime']._loaded_options = None
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['downtime']._serialized_options = b'\212\265\030\0070\001J\003min'
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['water']._loaded_options = None
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['water']._serialized_options = b'\212\265\030\027:\0060 L/m2J\004L/m2Q\000\000\000\000\000\000\000\000'
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['recovery']._loaded_options = None
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['recovery']._serialized_options = b'\212\265\030\022:\004100%J\001%Y\000\000\000\000\000\000Y@'
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['max_time']._loaded_options = None
+  _globals['_PLANCLEANINGREQUEST'].fields_by_name['max_time']._serialized_options = b'\212\265\030\005J\003min'
+  _globals['_PLANCLEANINGREQUEST']._loaded_options = None
+  _globals['_PLANCLEANINGREQUEST']._serialized_options = b'\222\265\030\014The cleaning'
+  _globals['_OPTIMUMRESULT']._loaded_options = None
+  _globals['_OPTIMUMRESULT']._serialized_options = b'\212\265\030\013\n\007optimum\020\001'
+  _globals['_CLEANINGRESULT']._loaded_options = None
+  _globals['_CLEANINGRESULT']._serialized_options = b'\212\265\030\014\n\010cleaning\020\001'
   _globals['_OPTIMIZERSERVICE'].methods_by_name['Optimize']._loaded_options = None
-  _globals['_OPTIMIZERSERVICE'].methods_by_name['Optimize']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
+  _globals['_OPTIMIZERSERVICE'].methods_by_name['Optimize']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030o\n\010optimize\0225runs --maximize Flux --minimize Energy=2:5 --out out/\"\021optimize.optimize*\rOptimumResult2\n{}-optimum'
   _globals['_OPTIMIZERSERVICE'].methods_by_name['PlanCleaning']._loaded_options = None
-  _globals['_OPTIMIZERSERVICE'].methods_by_name['PlanCleaning']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus'
-  _globals['_AIM']._serialized_start=793
-  _globals['_AIM']._serialized_end=871
-  _globals['_GOAL']._serialized_start=109
-  _globals['_GOAL']._serialized_end=315
-  _globals['_RANGE']._serialized_start=317
-  _globals['_RANGE']._serialized_end=408
-  _globals['_OPTIMIZEREQUEST']._serialized_start=411
-  _globals['_OPTIMIZEREQUEST']._serialized_end=643
-  _globals['_PLANCLEANINGREQUEST']._serialized_start=646
-  _globals['_PLANCLEANINGREQUEST']._serialized_end=791
-  _globals['_OPTIMIZERSERVICE']._serialized_start=874
-  _globals['_OPTIMIZERSERVICE']._serialized_end=1092
+  _globals['_OPTIMIZERSERVICE'].methods_by_name['PlanCleaning']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030\220\001\n\rflux cleaning\022;fibre0 --downtime \"10 min\" --water \"30 L/m2\" --recovery 95%\032\rplan_cleaning\"\026cleaning.plan_cleaning*\016CleaningResult2\013{}-cleaning'
+  _globals['_AIM']._serialized_start=2799
+  _globals['_AIM']._serialized_end=2877
+  _globals['_GOAL']._serialized_start=199
+  _globals['_GOAL']._serialized_end=405
+  _globals['_RANGE']._serialized_start=407
+  _globals['_RANGE']._serialized_end=498
+  _globals['_OPTIMIZEREQUEST']._serialized_start=501
+  _globals['_OPTIMIZEREQUEST']._serialized_end=1433
+  _globals['_PLANCLEANINGREQUEST']._serialized_start=1436
+  _globals['_PLANCLEANINGREQUEST']._serialized_end=1702
+  _globals['_OPTIMUMRESULT']._serialized_start=1705
+  _globals['_OPTIMUMRESULT']._serialized_end=1994
+  _globals['_SEARCHEDINPUT']._serialized_start=1996
+  _globals['_SEARCHEDINPUT']._serialized_end=2099
+  _globals['_OUTPUTRANGE']._serialized_start=2101
+  _globals['_OUTPUTRANGE']._serialized_end=2169
+  _globals['_GOALUSED']._serialized_start=2172
+  _globals['_GOALUSED']._serialized_end=2300
+  _globals['_LIMITUSED']._serialized_start=2302
+  _globals['_LIMITUSED']._serialized_end=2369
+  _globals['_OPERATINGWINDOW']._serialized_start=2371
+  _globals['_OPERATINGWINDOW']._serialized_end=2435
+  _globals['_CLEANINGRESULT']._serialized_start=2438
+  _globals['_CLEANINGRESULT']._serialized_end=2590
+  _globals['_BESTCYCLE']._serialized_start=2593
+  _globals['_BESTCYCLE']._serialized_end=2725
+  _globals['_CLEANING']._serialized_start=2727
+  _globals['_CLEANING']._serialized_end=2797
+  _globals['_OPTIMIZERSERVICE']._serialized_start=2880
+  _globals['_OPTIMIZERSERVICE']._serialized_end=3436
 # @@protoc_insertion_point(module_scope)

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from retentate.v1 import jobs_pb2 as _jobs_pb2
@@ -196,7 +197,7 @@ class OptimizeRequest(_message.Message):
 
     @_builtins.property
     def integers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Inputs that take only whole numbers, besides those that the models mark."""
+        """An input that takes only whole numbers, besides those that the models mark."""
 
     def __init__(
         self,
@@ -233,9 +234,9 @@ class PlanCleaningRequest(_message.Message):
     downtime: _builtins.str
     """How long a cleaning stops filtration."""
     water: _builtins.str
-    """The permeate that a cleaning uses, for each area of membrane."""
+    """The permeate that a cleaning uses, as `30 L/m2`."""
     recovery: _builtins.str
-    """The flux after a cleaning, as a percentage of the run's first. 100% by default."""
+    """The flux after a cleaning, as a share of the run's first."""
     max_time: _builtins.str
     """The longest filtration time to consider. By default, the search stays within the run."""
     @_builtins.property
@@ -244,7 +245,7 @@ class PlanCleaningRequest(_message.Message):
 
     @_builtins.property
     def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """One model from FitFlux."""
+        """A model from `flux fit`."""
 
     def __init__(
         self,
@@ -263,3 +264,359 @@ class PlanCleaningRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PlanCleaningRequest: _TypeAlias = PlanCleaningRequest  # noqa: Y015
+
+@_typing.final
+class OptimumResult(_message.Message):
+    """The best settings."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEST_FIELD_NUMBER: _builtins.int
+    SEARCHED_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    GOALS_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def best(self) -> _struct_pb2.Struct:
+        """The first row of `solutions.csv`, by the models' own names for their inputs and outputs."""
+
+    @_builtins.property
+    def searched(self) -> _containers.RepeatedCompositeFieldContainer[Global___SearchedInput]:
+        """The inputs."""
+
+    @_builtins.property
+    def outputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___OutputRange]:
+        """The outputs."""
+
+    @_builtins.property
+    def goals(self) -> _containers.RepeatedCompositeFieldContainer[Global___GoalUsed]:
+        """The goals, with their defaults filled in."""
+
+    @_builtins.property
+    def limits(self) -> _containers.RepeatedCompositeFieldContainer[Global___LimitUsed]:
+        """The limits on outputs."""
+
+    @_builtins.property
+    def window(self) -> _containers.RepeatedCompositeFieldContainer[Global___OperatingWindow]:
+        """How far each numeric input may move."""
+
+    def __init__(
+        self,
+        *,
+        best: _struct_pb2.Struct | None = ...,
+        searched: _abc.Iterable[Global___SearchedInput] | None = ...,
+        outputs: _abc.Iterable[Global___OutputRange] | None = ...,
+        goals: _abc.Iterable[Global___GoalUsed] | None = ...,
+        limits: _abc.Iterable[Global___LimitUsed] | None = ...,
+        window: _abc.Iterable[Global___OperatingWindow] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["best", b"best"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "goals", b"goals", "limits", b"limits", "outputs", b"outputs", "searched", b"searched", "window", b"window"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OptimumResult: _TypeAlias = OptimumResult  # noqa: Y015
+
+@_typing.final
+class SearchedInput(_message.Message):
+    """Where an input was searched."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    INTEGER_FIELD_NUMBER: _builtins.int
+    LEVELS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The input."""
+    low: _builtins.float
+    """Its lowest setting."""
+    high: _builtins.float
+    """Its highest."""
+    unit: _builtins.str
+    """Its unit."""
+    integer: _builtins.bool
+    """Whether it takes only whole numbers."""
+    @_builtins.property
+    def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A category's levels."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+        unit: _builtins.str = ...,
+        integer: _builtins.bool = ...,
+        levels: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "integer", b"integer", "levels", b"levels", "low", b"low", "name", b"name", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchedInput: _TypeAlias = SearchedInput  # noqa: Y015
+
+@_typing.final
+class OutputRange(_message.Message):
+    """What was observed of an output."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The output."""
+    unit: _builtins.str
+    """Its unit."""
+    low: _builtins.float
+    """The lowest observed."""
+    high: _builtins.float
+    """The highest."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        unit: _builtins.str = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low", "name", b"name", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OutputRange: _TypeAlias = OutputRange  # noqa: Y015
+
+@_typing.final
+class GoalUsed(_message.Message):
+    """A Derringer-Suich goal."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    AIM_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    BEST_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    IMPORTANCE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """An output or input."""
+    aim: _builtins.str
+    """`maximize`, `minimize` or `target`."""
+    low: _builtins.float
+    """The ramp's lower end."""
+    high: _builtins.float
+    """Its upper end."""
+    best: _builtins.float
+    """The target."""
+    weight: _builtins.float
+    """The ramp's power."""
+    importance: _builtins.float
+    """How much it counted."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        aim: _builtins.str = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+        best: _builtins.float | None = ...,
+        weight: _builtins.float = ...,
+        importance: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_best", b"_best", "best", b"best"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_best", b"_best", "aim", b"aim", "best", b"best", "high", b"high", "importance", b"importance", "low", b"low", "name", b"name", "weight", b"weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__best: _TypeAlias = _typing.Literal["best"]  # noqa: Y015
+    _WhichOneofArgType__best: _TypeAlias = _typing.Literal["_best", b"_best"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__best) -> _WhichOneofReturnType__best | None: ...
+
+Global___GoalUsed: _TypeAlias = GoalUsed  # noqa: Y015
+
+@_typing.final
+class LimitUsed(_message.Message):
+    """A range that an output kept to."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    SCALE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The output."""
+    low: _builtins.float
+    """Its lower end."""
+    high: _builtins.float
+    """Its upper end."""
+    scale: _builtins.float
+    """The size against which its margins were measured."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+        scale: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low", "name", b"name", "scale", b"scale"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LimitUsed: _TypeAlias = LimitUsed  # noqa: Y015
+
+@_typing.final
+class OperatingWindow(_message.Message):
+    """The range in which the desirability stays above 90% of its best."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ALONE_FIELD_NUMBER: _builtins.int
+    TOGETHER_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The input."""
+    @_builtins.property
+    def alone(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Its ends, if only this input moves."""
+
+    @_builtins.property
+    def together(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Its ends, if all move."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        alone: _abc.Iterable[_builtins.float] | None = ...,
+        together: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alone", b"alone", "name", b"name", "together", b"together"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OperatingWindow: _TypeAlias = OperatingWindow  # noqa: Y015
+
+@_typing.final
+class CleaningResult(_message.Message):
+    """The best cycle of filtration and cleaning."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEST_FIELD_NUMBER: _builtins.int
+    CLEANING_FIELD_NUMBER: _builtins.int
+    AT_EDGE_FIELD_NUMBER: _builtins.int
+    WINDOW_MIN_FIELD_NUMBER: _builtins.int
+    at_edge: _builtins.bool
+    """Whether a longer cycle than was searched may be better."""
+    @_builtins.property
+    def best(self) -> Global___BestCycle:
+        """That cycle."""
+
+    @_builtins.property
+    def cleaning(self) -> Global___Cleaning:
+        """What a cleaning was taken to do."""
+
+    @_builtins.property
+    def window_min(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The shortest and longest filtration times within 2% of the best."""
+
+    def __init__(
+        self,
+        *,
+        best: Global___BestCycle | None = ...,
+        cleaning: Global___Cleaning | None = ...,
+        at_edge: _builtins.bool = ...,
+        window_min: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "cleaning", b"cleaning"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_edge", b"at_edge", "best", b"best", "cleaning", b"cleaning", "window_min", b"window_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CleaningResult: _TypeAlias = CleaningResult  # noqa: Y015
+
+@_typing.final
+class BestCycle(_message.Message):
+    """One filtration time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILTRATION_MIN_FIELD_NUMBER: _builtins.int
+    NET_FLUX_LMH_FIELD_NUMBER: _builtins.int
+    NET_FLUX_LMH_LOW_FIELD_NUMBER: _builtins.int
+    NET_FLUX_LMH_HIGH_FIELD_NUMBER: _builtins.int
+    EXTRAPOLATED_FIELD_NUMBER: _builtins.int
+    filtration_min: _builtins.float
+    """The time."""
+    net_flux_lmh: _builtins.float
+    """Permeate less cleaning water, over the whole cycle."""
+    net_flux_lmh_low: _builtins.float
+    """The lower end of its 95% interval."""
+    net_flux_lmh_high: _builtins.float
+    """The upper end."""
+    extrapolated: _builtins.bool
+    """Whether it runs beyond the measured run."""
+    def __init__(
+        self,
+        *,
+        filtration_min: _builtins.float = ...,
+        net_flux_lmh: _builtins.float = ...,
+        net_flux_lmh_low: _builtins.float = ...,
+        net_flux_lmh_high: _builtins.float = ...,
+        extrapolated: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["extrapolated", b"extrapolated", "filtration_min", b"filtration_min", "net_flux_lmh", b"net_flux_lmh", "net_flux_lmh_high", b"net_flux_lmh_high", "net_flux_lmh_low", b"net_flux_lmh_low"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BestCycle: _TypeAlias = BestCycle  # noqa: Y015
+
+@_typing.final
+class Cleaning(_message.Message):
+    """What a cleaning costs and gives."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DOWNTIME_MIN_FIELD_NUMBER: _builtins.int
+    WATER_L_M2_FIELD_NUMBER: _builtins.int
+    RECOVERY_FIELD_NUMBER: _builtins.int
+    downtime_min: _builtins.float
+    """How long it takes."""
+    water_l_m2: _builtins.float
+    """The permeate that it uses."""
+    recovery: _builtins.float
+    """The flux after it, as a fraction of the run's first."""
+    def __init__(
+        self,
+        *,
+        downtime_min: _builtins.float = ...,
+        water_l_m2: _builtins.float = ...,
+        recovery: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["downtime_min", b"downtime_min", "recovery", b"recovery", "water_l_m2", b"water_l_m2"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cleaning: _TypeAlias = Cleaning  # noqa: Y015

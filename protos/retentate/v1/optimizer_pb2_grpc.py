@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
+from retentate.v1 import catalog_pb2 as retentate_dot_v1_dot_catalog__pb2
 from retentate.v1 import optimizer_pb2 as retentate_dot_v1_dot_optimizer__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -41,6 +42,11 @@ class OptimizerServiceStub:
                 request_serializer=retentate_dot_v1_dot_optimizer__pb2.OptimizeRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.TraceFront = channel.unary_unary(
+                '/retentate.v1.OptimizerService/TraceFront',
+                request_serializer=retentate_dot_v1_dot_optimizer__pb2.OptimizeRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_catalog__pb2.FileChunk.FromString,
+                _registered_method=True)
         self.PlanCleaning = channel.unary_unary(
                 '/retentate.v1.OptimizerService/PlanCleaning',
                 request_serializer=retentate_dot_v1_dot_optimizer__pb2.PlanCleaningRequest.SerializeToString,
@@ -53,14 +59,22 @@ class OptimizerServiceServicer:
     """
 
     def Optimize(self, request, context):
-        """Finds the best settings, and stores a result. It fails with OUT_OF_RANGE if nothing is feasible.
+        """Find the best settings for one or more stored models, in their own units. It fails if nothing is
+        feasible: with exit code 1, InfeasibleError or OUT_OF_RANGE.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TraceFront(self, request, context):
+        """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def PlanCleaning(self, request, context):
-        """Finds the filtration time between cleanings for a fouling model, and stores a result.
+        """Find the filtration time between cleanings that gives the most net permeate.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -73,6 +87,11 @@ def add_OptimizerServiceServicer_to_server(servicer, server):
                     servicer.Optimize,
                     request_deserializer=retentate_dot_v1_dot_optimizer__pb2.OptimizeRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'TraceFront': grpc.unary_unary_rpc_method_handler(
+                    servicer.TraceFront,
+                    request_deserializer=retentate_dot_v1_dot_optimizer__pb2.OptimizeRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_catalog__pb2.FileChunk.SerializeToString,
             ),
             'PlanCleaning': grpc.unary_unary_rpc_method_handler(
                     servicer.PlanCleaning,
@@ -108,6 +127,33 @@ class OptimizerService:
             '/retentate.v1.OptimizerService/Optimize',
             retentate_dot_v1_dot_optimizer__pb2.OptimizeRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TraceFront(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.OptimizerService/TraceFront',
+            retentate_dot_v1_dot_optimizer__pb2.OptimizeRequest.SerializeToString,
+            retentate_dot_v1_dot_catalog__pb2.FileChunk.FromString,
             options,
             channel_credentials,
             insecure,

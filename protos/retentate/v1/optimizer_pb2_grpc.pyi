@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
+from retentate.v1 import catalog_pb2 as _catalog_pb2
 from retentate.v1 import optimizer_pb2 as _optimizer_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -35,9 +36,13 @@ class OptimizerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> OptimizerServiceAsyncStub: ...
     Optimize: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _operations_pb2.Operation]
-    """Finds the best settings, and stores a result. It fails with OUT_OF_RANGE if nothing is feasible."""
+    """Find the best settings for one or more stored models, in their own units. It fails if nothing is
+    feasible: with exit code 1, InfeasibleError or OUT_OF_RANGE.
+    """
+    TraceFront: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _catalog_pb2.FileChunk]
+    """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
     PlanCleaning: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.PlanCleaningRequest, _operations_pb2.Operation]
-    """Finds the filtration time between cleanings for a fouling model, and stores a result."""
+    """Find the filtration time between cleanings that gives the most net permeate."""
 
 @_typing.type_check_only
 class OptimizerServiceAsyncStub(OptimizerServiceStub):
@@ -45,9 +50,13 @@ class OptimizerServiceAsyncStub(OptimizerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Optimize: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Finds the best settings, and stores a result. It fails with OUT_OF_RANGE if nothing is feasible."""
+    """Find the best settings for one or more stored models, in their own units. It fails if nothing is
+    feasible: with exit code 1, InfeasibleError or OUT_OF_RANGE.
+    """
+    TraceFront: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _catalog_pb2.FileChunk]  # type: ignore[assignment]
+    """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
     PlanCleaning: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.PlanCleaningRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Finds the filtration time between cleanings for a fouling model, and stores a result."""
+    """Find the filtration time between cleanings that gives the most net permeate."""
 
 class OptimizerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Searches stored models of any kind, through their Predict calls."""
@@ -58,7 +67,17 @@ class OptimizerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _optimizer_pb2.OptimizeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Finds the best settings, and stores a result. It fails with OUT_OF_RANGE if nothing is feasible."""
+        """Find the best settings for one or more stored models, in their own units. It fails if nothing is
+        feasible: with exit code 1, InfeasibleError or OUT_OF_RANGE.
+        """
+
+    @_abc_1.abstractmethod
+    def TraceFront(
+        self,
+        request: _optimizer_pb2.OptimizeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.FileChunk, _abc.Awaitable[_catalog_pb2.FileChunk]]:
+        """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
 
     @_abc_1.abstractmethod
     def PlanCleaning(
@@ -66,6 +85,6 @@ class OptimizerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _optimizer_pb2.PlanCleaningRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Finds the filtration time between cleanings for a fouling model, and stores a result."""
+        """Find the filtration time between cleanings that gives the most net permeate."""
 
 def add_OptimizerServiceServicer_to_server(servicer: OptimizerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

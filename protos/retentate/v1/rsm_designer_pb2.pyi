@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 from retentate.v1 import jobs_pb2 as _jobs_pb2
 import builtins as _builtins
@@ -101,9 +102,9 @@ class CreateDesignRequest(_message.Message):
     CONSTRAINTS_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     design: _builtins.str
-    """`ccd` (the default), `box-behnken`, `factorial`, `fractional`, `lhs`, `d-optimal` or `i-optimal`."""
+    """The kind of design."""
     alpha: _builtins.str
-    """For `ccd`: `face` (the default), `rotatable`, `inscribed`, `orthogonal-blocks` or `orthogonal-squares`."""
+    """For `ccd`: where the axial runs are. By default they are on the faces."""
     centre_points: _builtins.int
     """The number of centre runs."""
     blocks: _builtins.int
@@ -111,9 +112,9 @@ class CreateDesignRequest(_message.Message):
     runs: _builtins.int
     """For `lhs` and the optimal designs: the number of runs, besides centre runs."""
     levels: _builtins.int
-    """For `factorial`: the levels of each numeric factor."""
+    """For `factorial`: the levels of each numeric factor, 2 by default."""
     resolution: _builtins.int
-    """For `fractional`, and the cube of `ccd`."""
+    """For `fractional`, and the cube of `ccd`; 5 by default."""
     model: _builtins.str
     """The model that an optimal design serves, and that the sheet is later fitted with."""
     @_builtins.property
@@ -130,7 +131,7 @@ class CreateDesignRequest(_message.Message):
 
     @_builtins.property
     def constraints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """For the optimal designs: linear inequalities in the factors' own units, as `2*a + b <= 10`."""
+        """For the optimal designs: a linear inequality in the factors' own units, as `2*a + b <= 10`."""
 
     def __init__(
         self,
@@ -216,11 +217,11 @@ class FitSurfaceRequest(_message.Message):
     REDUCE_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
-    """The runs, as `name` or `name@3`."""
+    """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
     block: _builtins.str
     """The column that names each run's block."""
     model: _builtins.str
-    """`linear`, `2fi`, `3fi`, `quadratic` (the default) or `cubic`."""
+    """The polynomial. By default it is the run sheet's, or else quadratic."""
     shift: _builtins.float
     """Added to each transformed response before its transform."""
     reduce: _builtins.bool
@@ -231,7 +232,7 @@ class FitSurfaceRequest(_message.Message):
 
     @_builtins.property
     def responses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The columns to model."""
+        """A column to model."""
 
     @_builtins.property
     def factors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Factor]:
@@ -239,7 +240,7 @@ class FitSurfaceRequest(_message.Message):
 
     @_builtins.property
     def terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Terms such as `a`, `a:b` and `a^2`. Alone they are the whole model; with `model` they add to it."""
+        """A term, as `a`, `a:b` or `a^2`. Alone they are the whole model, and otherwise they add to it."""
 
     @_builtins.property
     def transforms(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -271,3 +272,561 @@ class FitSurfaceRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FitSurfaceRequest: _TypeAlias = FitSurfaceRequest  # noqa: Y015
+
+@_typing.final
+class DesignResult(_message.Message):
+    """A planned experiment."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNS_FIELD_NUMBER: _builtins.int
+    BLOCKS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    ALPHA_FIELD_NUMBER: _builtins.int
+    ALPHA_RULE_FIELD_NUMBER: _builtins.int
+    FACTORS_FIELD_NUMBER: _builtins.int
+    RESPONSES_FIELD_NUMBER: _builtins.int
+    ALIASED_FIELD_NUMBER: _builtins.int
+    INESTIMABLE_FIELD_NUMBER: _builtins.int
+    RESIDUAL_DF_FIELD_NUMBER: _builtins.int
+    PURE_ERROR_DF_FIELD_NUMBER: _builtins.int
+    D_EFFICIENCY_PCT_FIELD_NUMBER: _builtins.int
+    runs: _builtins.int
+    """How many runs it has."""
+    blocks: _builtins.int
+    """How many blocks."""
+    model: _builtins.str
+    """The model that it is meant for."""
+    alpha: _builtins.float
+    """The axial runs' coded distance."""
+    alpha_rule: _builtins.str
+    """How that was chosen."""
+    residual_df: _builtins.int
+    """The degrees of freedom left for error."""
+    pure_error_df: _builtins.int
+    """Those of them that come from repeated runs."""
+    d_efficiency_pct: _builtins.float
+    """The D-efficiency."""
+    @_builtins.property
+    def factors(self) -> _containers.RepeatedCompositeFieldContainer[Global___FactorRange]:
+        """What is varied."""
+
+    @_builtins.property
+    def responses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What will be measured."""
+
+    @_builtins.property
+    def aliased(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Sums of terms that the runs cannot tell apart."""
+
+    @_builtins.property
+    def inestimable(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Terms that they cannot estimate at all."""
+
+    def __init__(
+        self,
+        *,
+        runs: _builtins.int = ...,
+        blocks: _builtins.int = ...,
+        model: _builtins.str = ...,
+        alpha: _builtins.float | None = ...,
+        alpha_rule: _builtins.str | None = ...,
+        factors: _abc.Iterable[Global___FactorRange] | None = ...,
+        responses: _abc.Iterable[_builtins.str] | None = ...,
+        aliased: _abc.Iterable[_builtins.str] | None = ...,
+        inestimable: _abc.Iterable[_builtins.str] | None = ...,
+        residual_df: _builtins.int = ...,
+        pure_error_df: _builtins.int = ...,
+        d_efficiency_pct: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_alpha_rule", b"_alpha_rule", "alpha", b"alpha", "alpha_rule", b"alpha_rule"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_alpha_rule", b"_alpha_rule", "aliased", b"aliased", "alpha", b"alpha", "alpha_rule", b"alpha_rule", "blocks", b"blocks", "d_efficiency_pct", b"d_efficiency_pct", "factors", b"factors", "inestimable", b"inestimable", "model", b"model", "pure_error_df", b"pure_error_df", "residual_df", b"residual_df", "responses", b"responses", "runs", b"runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
+    _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
+    _WhichOneofReturnType__alpha_rule: _TypeAlias = _typing.Literal["alpha_rule"]  # noqa: Y015
+    _WhichOneofArgType__alpha_rule: _TypeAlias = _typing.Literal["_alpha_rule", b"_alpha_rule"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__alpha) -> _WhichOneofReturnType__alpha | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__alpha_rule) -> _WhichOneofReturnType__alpha_rule | None: ...
+
+Global___DesignResult: _TypeAlias = DesignResult  # noqa: Y015
+
+@_typing.final
+class FactorRange(_message.Message):
+    """A factor as it was coded."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    LEVELS_FIELD_NUMBER: _builtins.int
+    INTEGER_FIELD_NUMBER: _builtins.int
+    HARD_MIN_FIELD_NUMBER: _builtins.int
+    HARD_MAX_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name."""
+    low: _builtins.float
+    """The setting that codes to -1."""
+    high: _builtins.float
+    """The setting that codes to +1."""
+    integer: _builtins.bool
+    """Whether it takes only whole numbers."""
+    hard_min: _builtins.float
+    """Its lower limit."""
+    hard_max: _builtins.float
+    """Its upper limit."""
+    unit: _builtins.str
+    """In a fit, its column's unit."""
+    @_builtins.property
+    def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A categorical factor's levels."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+        levels: _abc.Iterable[_builtins.str] | None = ...,
+        integer: _builtins.bool = ...,
+        hard_min: _builtins.float = ...,
+        hard_max: _builtins.float = ...,
+        unit: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_unit", b"_unit", "unit", b"unit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unit", b"_unit", "hard_max", b"hard_max", "hard_min", b"hard_min", "high", b"high", "integer", b"integer", "levels", b"levels", "low", b"low", "name", b"name", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
+    _WhichOneofArgType__unit: _TypeAlias = _typing.Literal["_unit", b"_unit"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unit) -> _WhichOneofReturnType__unit | None: ...
+
+Global___FactorRange: _TypeAlias = FactorRange  # noqa: Y015
+
+@_typing.final
+class SurfaceResult(_message.Message):
+    """Fitted response surfaces."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FACTORS_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    RESPONSES_FIELD_NUMBER: _builtins.int
+    UNFITTED_COLUMNS_FIELD_NUMBER: _builtins.int
+    runs: _builtins.int
+    """How many runs were fitted."""
+    @_builtins.property
+    def factors(self) -> _containers.RepeatedCompositeFieldContainer[Global___FactorRange]:
+        """What was varied."""
+
+    @_builtins.property
+    def responses(self) -> _containers.RepeatedCompositeFieldContainer[Global___ResponseFit]:
+        """Each response's surface."""
+
+    @_builtins.property
+    def unfitted_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Columns that had too little in them to be responses."""
+
+    def __init__(
+        self,
+        *,
+        factors: _abc.Iterable[Global___FactorRange] | None = ...,
+        runs: _builtins.int = ...,
+        responses: _abc.Iterable[Global___ResponseFit] | None = ...,
+        unfitted_columns: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["factors", b"factors", "responses", b"responses", "runs", b"runs", "unfitted_columns", b"unfitted_columns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SurfaceResult: _TypeAlias = SurfaceResult  # noqa: Y015
+
+@_typing.final
+class ResponseFit(_message.Message):
+    """One response's surface."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    TRANSFORM_FIELD_NUMBER: _builtins.int
+    MODELLED_FIELD_NUMBER: _builtins.int
+    SIGNIFICANT_TERMS_FIELD_NUMBER: _builtins.int
+    FIT_FIELD_NUMBER: _builtins.int
+    SHAPES_FIELD_NUMBER: _builtins.int
+    BOX_COX_FIELD_NUMBER: _builtins.int
+    OUTLIER_RUNS_FIELD_NUMBER: _builtins.int
+    OUTLIER_LIMIT_FIELD_NUMBER: _builtins.int
+    UNEQUAL_VARIANCE_FIELD_NUMBER: _builtins.int
+    CAUTIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The response."""
+    unit: _builtins.str
+    """Its unit."""
+    modelled: _builtins.str
+    """The transformed response, as a formula."""
+    outlier_limit: _builtins.float
+    """That Bonferroni limit."""
+    @_builtins.property
+    def transform(self) -> Global___PowerTransform:
+        """How it was transformed."""
+
+    @_builtins.property
+    def significant_terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The terms with p under 0.05, the strongest first."""
+
+    @_builtins.property
+    def fit(self) -> Global___FitStatistics:
+        """How well it fits."""
+
+    @_builtins.property
+    def shapes(self) -> _containers.RepeatedCompositeFieldContainer[Global___SurfaceShape]:
+        """The surface at each combination of categorical levels."""
+
+    @_builtins.property
+    def box_cox(self) -> Global___BoxCoxAdvice:
+        """The transform that the data prefers."""
+
+    @_builtins.property
+    def outlier_runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The runs whose studentized residual is beyond the limit."""
+
+    @_builtins.property
+    def unequal_variance(self) -> Global___UnequalVariance:
+        """Evidence that the scatter is not constant."""
+
+    @_builtins.property
+    def cautions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What makes the answer less sure."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        unit: _builtins.str = ...,
+        transform: Global___PowerTransform | None = ...,
+        modelled: _builtins.str = ...,
+        significant_terms: _abc.Iterable[_builtins.str] | None = ...,
+        fit: Global___FitStatistics | None = ...,
+        shapes: _abc.Iterable[Global___SurfaceShape] | None = ...,
+        box_cox: Global___BoxCoxAdvice | None = ...,
+        outlier_runs: _abc.Iterable[_builtins.int] | None = ...,
+        outlier_limit: _builtins.float = ...,
+        unequal_variance: Global___UnequalVariance | None = ...,
+        cautions: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_unequal_variance", b"_unequal_variance", "box_cox", b"box_cox", "fit", b"fit", "transform", b"transform", "unequal_variance", b"unequal_variance"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_unequal_variance", b"_unequal_variance", "box_cox", b"box_cox", "cautions", b"cautions", "fit", b"fit", "modelled", b"modelled", "name", b"name", "outlier_limit", b"outlier_limit", "outlier_runs", b"outlier_runs", "shapes", b"shapes", "significant_terms", b"significant_terms", "transform", b"transform", "unequal_variance", b"unequal_variance", "unit", b"unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__box_cox: _TypeAlias = _typing.Literal["box_cox"]  # noqa: Y015
+    _WhichOneofArgType__box_cox: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox"]  # noqa: Y015
+    _WhichOneofReturnType__unequal_variance: _TypeAlias = _typing.Literal["unequal_variance"]  # noqa: Y015
+    _WhichOneofArgType__unequal_variance: _TypeAlias = _typing.Literal["_unequal_variance", b"_unequal_variance"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__box_cox) -> _WhichOneofReturnType__box_cox | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unequal_variance) -> _WhichOneofReturnType__unequal_variance | None: ...
+
+Global___ResponseFit: _TypeAlias = ResponseFit  # noqa: Y015
+
+@_typing.final
+class PowerTransform(_message.Message):
+    """The response plus a shift, to a power."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    POWER_FIELD_NUMBER: _builtins.int
+    SHIFT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """As the option names it."""
+    power: _builtins.float
+    """0 is the logarithm."""
+    shift: _builtins.float
+    """Added first."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        power: _builtins.float = ...,
+        shift: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "power", b"power", "shift", b"shift"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PowerTransform: _TypeAlias = PowerTransform  # noqa: Y015
+
+@_typing.final
+class FitStatistics(_message.Message):
+    """A regression's summary, on the transformed scale."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    R2_FIELD_NUMBER: _builtins.int
+    ADJUSTED_R2_FIELD_NUMBER: _builtins.int
+    PREDICTED_R2_FIELD_NUMBER: _builtins.int
+    ADEQUATE_PRECISION_FIELD_NUMBER: _builtins.int
+    PRESS_FIELD_NUMBER: _builtins.int
+    STD_DEV_FIELD_NUMBER: _builtins.int
+    MEAN_FIELD_NUMBER: _builtins.int
+    r2: _builtins.float
+    """R²."""
+    adjusted_r2: _builtins.float
+    """Adjusted R²."""
+    predicted_r2: _builtins.float
+    """R² from leaving out each run."""
+    adequate_precision: _builtins.float
+    """The range of the fitted values over their mean standard error."""
+    press: _builtins.float
+    """The sum of squared errors from leaving out each run."""
+    std_dev: _builtins.float
+    """The residual standard deviation."""
+    mean: _builtins.float
+    """The mean response."""
+    def __init__(
+        self,
+        *,
+        r2: _builtins.float = ...,
+        adjusted_r2: _builtins.float = ...,
+        predicted_r2: _builtins.float = ...,
+        adequate_precision: _builtins.float = ...,
+        press: _builtins.float = ...,
+        std_dev: _builtins.float = ...,
+        mean: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adequate_precision", b"adequate_precision", "adjusted_r2", b"adjusted_r2", "mean", b"mean", "predicted_r2", b"predicted_r2", "press", b"press", "r2", b"r2", "std_dev", b"std_dev"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FitStatistics: _TypeAlias = FitStatistics  # noqa: Y015
+
+@_typing.final
+class SurfaceShape(_message.Message):
+    """A surface with its categorical factors held."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LevelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class ActualCoefficientsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    LEVELS_FIELD_NUMBER: _builtins.int
+    ACTUAL_COEFFICIENTS_FIELD_NUMBER: _builtins.int
+    CANONICAL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def levels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Where they are held."""
+
+    @_builtins.property
+    def actual_coefficients(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Its equation in actual units, by term."""
+
+    @_builtins.property
+    def canonical(self) -> Global___CanonicalForm:
+        """For a second-order surface, its canonical analysis."""
+
+    def __init__(
+        self,
+        *,
+        levels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        actual_coefficients: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        canonical: Global___CanonicalForm | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_canonical", b"_canonical", "canonical", b"canonical"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_canonical", b"_canonical", "actual_coefficients", b"actual_coefficients", "canonical", b"canonical", "levels", b"levels"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__canonical: _TypeAlias = _typing.Literal["canonical"]  # noqa: Y015
+    _WhichOneofArgType__canonical: _TypeAlias = _typing.Literal["_canonical", b"_canonical"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__canonical) -> _WhichOneofReturnType__canonical | None: ...
+
+Global___SurfaceShape: _TypeAlias = SurfaceShape  # noqa: Y015
+
+@_typing.final
+class CanonicalForm(_message.Message):
+    """The canonical analysis of a second-order surface, over its numeric factors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    EIGENVALUES_FIELD_NUMBER: _builtins.int
+    EIGENVECTORS_FIELD_NUMBER: _builtins.int
+    STATIONARY_CODED_FIELD_NUMBER: _builtins.int
+    STATIONARY_ACTUAL_FIELD_NUMBER: _builtins.int
+    RIDGE_CODED_FIELD_NUMBER: _builtins.int
+    RESPONSE_FIELD_NUMBER: _builtins.int
+    INSIDE_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """`maximum`, `minimum`, `saddle` or `ridge`."""
+    response: _builtins.float
+    """The response there."""
+    inside: _builtins.bool
+    """Whether it lies among the runs."""
+    @_builtins.property
+    def eigenvalues(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The curvatures along its axes."""
+
+    @_builtins.property
+    def eigenvectors(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.ListValue]:
+        """Those axes."""
+
+    @_builtins.property
+    def stationary_coded(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The stationary point, if there is one."""
+
+    @_builtins.property
+    def stationary_actual(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The same in actual units."""
+
+    @_builtins.property
+    def ridge_coded(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For a ridge, its nearest point to the centre."""
+
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        eigenvalues: _abc.Iterable[_builtins.float] | None = ...,
+        eigenvectors: _abc.Iterable[_struct_pb2.ListValue] | None = ...,
+        stationary_coded: _abc.Iterable[_builtins.float] | None = ...,
+        stationary_actual: _abc.Iterable[_builtins.float] | None = ...,
+        ridge_coded: _abc.Iterable[_builtins.float] | None = ...,
+        response: _builtins.float | None = ...,
+        inside: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_response", b"_response", "response", b"response"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_response", b"_response", "eigenvalues", b"eigenvalues", "eigenvectors", b"eigenvectors", "inside", b"inside", "kind", b"kind", "response", b"response", "ridge_coded", b"ridge_coded", "stationary_actual", b"stationary_actual", "stationary_coded", b"stationary_coded"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__response: _TypeAlias = _typing.Literal["response"]  # noqa: Y015
+    _WhichOneofArgType__response: _TypeAlias = _typing.Literal["_response", b"_response"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__response) -> _WhichOneofReturnType__response | None: ...
+
+Global___CanonicalForm: _TypeAlias = CanonicalForm  # noqa: Y015
+
+@_typing.final
+class BoxCoxAdvice(_message.Message):
+    """The most likely power, with its 95% interval."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POWER_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    ADVISED_FIELD_NUMBER: _builtins.int
+    power: _builtins.float
+    """The power."""
+    low: _builtins.float
+    """The interval's lower end, if it has one."""
+    high: _builtins.float
+    """Its upper end."""
+    advised: _builtins.str
+    """The transform to use."""
+    def __init__(
+        self,
+        *,
+        power: _builtins.float = ...,
+        low: _builtins.float | None = ...,
+        high: _builtins.float | None = ...,
+        advised: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "high", b"high", "low", b"low"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "advised", b"advised", "high", b"high", "low", b"low", "power", b"power"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
+    _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
+    _WhichOneofReturnType__low: _TypeAlias = _typing.Literal["low"]  # noqa: Y015
+    _WhichOneofArgType__low: _TypeAlias = _typing.Literal["_low", b"_low"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__high) -> _WhichOneofReturnType__high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__low) -> _WhichOneofReturnType__low | None: ...
+
+Global___BoxCoxAdvice: _TypeAlias = BoxCoxAdvice  # noqa: Y015
+
+@_typing.final
+class UnequalVariance(_message.Message):
+    """A test of constant scatter."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    P_FIELD_NUMBER: _builtins.int
+    RATIO_FIELD_NUMBER: _builtins.int
+    FACTOR_FIELD_NUMBER: _builtins.int
+    p: _builtins.float
+    """Its p-value."""
+    ratio: _builtins.float
+    """The largest scatter over the smallest."""
+    factor: _builtins.str
+    """The factor that it changes with."""
+    def __init__(
+        self,
+        *,
+        p: _builtins.float = ...,
+        ratio: _builtins.float | None = ...,
+        factor: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_factor", b"_factor", "_ratio", b"_ratio", "factor", b"factor", "ratio", b"ratio"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_factor", b"_factor", "_ratio", b"_ratio", "factor", b"factor", "p", b"p", "ratio", b"ratio"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__factor: _TypeAlias = _typing.Literal["factor"]  # noqa: Y015
+    _WhichOneofArgType__factor: _TypeAlias = _typing.Literal["_factor", b"_factor"]  # noqa: Y015
+    _WhichOneofReturnType__ratio: _TypeAlias = _typing.Literal["ratio"]  # noqa: Y015
+    _WhichOneofArgType__ratio: _TypeAlias = _typing.Literal["_ratio", b"_ratio"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__factor) -> _WhichOneofReturnType__factor | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ratio) -> _WhichOneofReturnType__ratio | None: ...
+
+Global___UnequalVariance: _TypeAlias = UnequalVariance  # noqa: Y015

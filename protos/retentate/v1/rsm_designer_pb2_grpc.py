@@ -59,14 +59,15 @@ class RsmDesignerServiceServicer:
     """
 
     def CreateDesign(self, request, context):
-        """Plans the runs, and stores a result whose `run_sheet.parquet` lists them.
+        """Plan an experiment. Its run sheet is the table `run_sheet`, which a report has as CSV and xlsx.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def FitSurface(self, request, context):
-        """Fits a polynomial to each response, and stores a model.
+        """Fit a response surface to each response, and store a model. A filled-in run sheet needs no
+        options.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

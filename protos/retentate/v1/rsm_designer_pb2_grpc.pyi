@@ -36,9 +36,11 @@ class RsmDesignerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RsmDesignerServiceAsyncStub: ...
     CreateDesign: _grpc.UnaryUnaryMultiCallable[_rsm_designer_pb2.CreateDesignRequest, _operations_pb2.Operation]
-    """Plans the runs, and stores a result whose `run_sheet.parquet` lists them."""
+    """Plan an experiment. Its run sheet is the table `run_sheet`, which a report has as CSV and xlsx."""
     FitSurface: _grpc.UnaryUnaryMultiCallable[_rsm_designer_pb2.FitSurfaceRequest, _operations_pb2.Operation]
-    """Fits a polynomial to each response, and stores a model."""
+    """Fit a response surface to each response, and store a model. A filled-in run sheet needs no
+    options.
+    """
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
     """Predicts with any model that this service stored."""
 
@@ -48,9 +50,11 @@ class RsmDesignerServiceAsyncStub(RsmDesignerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateDesign: _aio.UnaryUnaryMultiCallable[_rsm_designer_pb2.CreateDesignRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Plans the runs, and stores a result whose `run_sheet.parquet` lists them."""
+    """Plan an experiment. Its run sheet is the table `run_sheet`, which a report has as CSV and xlsx."""
     FitSurface: _aio.UnaryUnaryMultiCallable[_rsm_designer_pb2.FitSurfaceRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Fits a polynomial to each response, and stores a model."""
+    """Fit a response surface to each response, and store a model. A filled-in run sheet needs no
+    options.
+    """
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
     """Predicts with any model that this service stored."""
 
@@ -63,7 +67,7 @@ class RsmDesignerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _rsm_designer_pb2.CreateDesignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Plans the runs, and stores a result whose `run_sheet.parquet` lists them."""
+        """Plan an experiment. Its run sheet is the table `run_sheet`, which a report has as CSV and xlsx."""
 
     @_abc_1.abstractmethod
     def FitSurface(
@@ -71,7 +75,9 @@ class RsmDesignerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _rsm_designer_pb2.FitSurfaceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Fits a polynomial to each response, and stores a model."""
+        """Fit a response surface to each response, and store a model. A filled-in run sheet needs no
+        options.
+        """
 
     @_abc_1.abstractmethod
     def Predict(

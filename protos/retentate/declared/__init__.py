@@ -1,0 +1,1 @@
+"""What the protos declare, as plain Python. `scripts/protos.py` writes the modules."""
