@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import REFERENCE_DATA, have_reference_data
 from retentate.client import Client
-from retentate.flux_model.domain.backtest import backtest
-from retentate.flux_model.domain.series import series_from_flux
+from retentate.flux_model.domain.fouling.backtest import backtest
+from retentate.flux_model.domain.logs.series import series_from_flux
 from retentate.simulate.fouling import decline_curve
 
 # The method's constants were chosen on seeds below 240.

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from retentate.client import Client
 from retentate.core.progress import ignore_progress
-from retentate.flux_model.domain.learning import papers
+from retentate.flux_model.domain.learning import protocols
 from retentate.nn.network import MinMax
 from retentate.nn.training import Recipe, train
 from retentate.simulate.rigs import bioreactor_log
@@ -34,7 +34,7 @@ def tuned(method, seed):
 
 def arrays(seed):
     log = bioreactor_log(seed)
-    return log[INPUTS].to_numpy(), log.flux_lmh.to_numpy(), *papers.holdout_rows(len(log), seed)
+    return log[INPUTS].to_numpy(), log.flux_lmh.to_numpy(), *protocols.holdout_rows(len(log), seed)
 
 
 def torch_fold(trial, x, y, held_x, held_y):
@@ -108,13 +108,15 @@ def tpe(seed):
     search = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
     with threadpool_limits(1):
         search.optimize(
-            lambda t: papers.three_fold_mse(
+            lambda t: protocols.three_fold_mse(
                 x, y, folds, recipe(t), 1000 * seed + t.number, ignore_progress
             ),
             TPE_TRIALS,
         )
         network = train(x[known], y[known, None], recipe(search.best_trial), seed).network
-    error = papers.Phase.of("test", y[test], network.predict(x[test])[:, 0], np.ptp(y[known])).mse
+    error = protocols.Phase.of(
+        "test", y[test], network.predict(x[test])[:, 0], np.ptp(y[known])
+    ).mse
     return time.perf_counter() - start, error
 
 

@@ -13,7 +13,7 @@ def two_cores(monkeypatch):
     monkeypatch.setattr(parallel, "core_count", lambda: 2)
 
 
-def test_a_helper_process_takes_a_share_and_order_is_kept(tmp_path):
+def test_a_worker_process_takes_a_share_and_order_is_kept(tmp_path):
     caller, helped = os.getpid(), tmp_path / "helped"
 
     def work(number, report):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.integrate import cumulative_trapezoid, solve_ivp
 
-from retentate.flux_model.domain.laws import EXPONENTS, LAWS
-from retentate.flux_model.domain.mechanism import diagnose
+from retentate.flux_model.domain.fouling.laws import EXPONENTS, LAWS
+from retentate.flux_model.domain.fouling.mechanism import diagnose
 
 BY_NAME = {law.name: law for law in LAWS}
 TIME = np.linspace(0, 5, 5001)

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import cumulative_trapezoid
 
-from retentate.flux_model.domain.screening import find_steps
-from retentate.flux_model.domain.series import series_from_flux, series_from_volume
+from retentate.flux_model.domain.logs.screening import find_steps
+from retentate.flux_model.domain.logs.series import series_from_flux, series_from_volume
 from retentate.simulate.fouling import balance_log
 
 AREA_M2 = 10e-4

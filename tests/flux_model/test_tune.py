@@ -5,7 +5,7 @@ import pytest
 
 from retentate.client import Client
 from retentate.flux_model.domain.learning import tuning
-from retentate.flux_model.domain.learning.examples import Columns, examples_from, planned
+from retentate.flux_model.domain.learning.examples import Columns, examples_from, plan_validation
 from retentate.flux_model.jobs import trials
 from retentate.simulate.rigs import bioreactor_log, whey_runs
 
@@ -15,14 +15,14 @@ COLUMNS = {"target": "flux_lmh", "inputs": ["pump", "tmp_mbar"]}
 @pytest.fixture
 def ran(monkeypatch):
     """Records each trial that is really run, and keeps it short."""
-    recipes, real = [], trials.papers.three_fold_mse
+    recipes, real = [], trials.protocols.three_fold_mse
 
     def counted(x, y, folds, recipe, seed, progress):
         error = real(x, y, folds, replace(recipe, epochs=recipe.epochs // 20 + 1), seed, progress)
         recipes.append((recipe, seed))
         return error
 
-    monkeypatch.setattr(trials.papers, "three_fold_mse", counted)
+    monkeypatch.setattr(trials.protocols, "three_fold_mse", counted)
     return recipes
 
 
@@ -85,7 +85,7 @@ def test_one_variable_at_a_time_fixes_each_best_in_turn():
 
 def test_runs_stay_whole_in_the_split(client):
     table = client.data.table(whey_runs(), (), {})
-    examples, plan = planned(
+    examples, plan = plan_validation(
         examples_from(table, Columns("flux_lmh", ["tmp_bar"], "time_min", "run")), 0
     )
     split = tuning.split_for_tuning(examples.problem, plan, 0, random=False)

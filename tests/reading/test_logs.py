@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from retentate.core.errors import InputError
-from retentate.flux_model.domain.pressure_log import PressureOptions, pressure_log
-from retentate.flux_model.domain.run import LogOptions, Run
+from retentate.flux_model.domain.logs.pressure_log import PressureOptions, pressure_log
+from retentate.flux_model.domain.logs.run import LogOptions, Run
 from tests.reading import forms
 from tests.reading.forms import csv, read
 from tests.reading.test_same_result import plant_log

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retentate.flux_model.domain.pressure_log import PressureOptions, pressure_log
-from retentate.flux_model.domain.run import LogOptions, Run
+from retentate.flux_model.domain.logs.pressure_log import PressureOptions, pressure_log
+from retentate.flux_model.domain.logs.run import LogOptions, Run
 from tests.reading import forms
 from tests.reading.forms import csv, read
 

@@ -1,8 +1,8 @@
 """Spreads independent fits over the cores.
 
 Small fits spend much of their time in the interpreter, so threads gain nothing and processes are
-needed. Those take a second or two to start, so the caller sets to work at once, and helper processes
-join in when they are ready. Short work therefore never waits for them.
+needed. Those take a second or two to start, so the caller begins at once, and worker processes join
+in when they are ready. Short work therefore never waits for them.
 """
 
 import atexit
@@ -23,11 +23,9 @@ from retentate.core.progress import Progress, ignore_progress
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+# All were chosen by judgement. Workers start after the first of these times, and exit when idle.
+_START_AFTER_S, _IDLE_S, _YIELD_EVERY_S = 0.3, 30, 0.003
 _MAX_PROCESSES = 8
-# Helpers are not started for work that ends within this time.
-_PATIENCE_S = 0.3
-_IDLE_S = 30
-_YIELD_EVERY_S = 0.003
 _busy = contextvars.ContextVar("busy", default=False)
 
 
@@ -46,16 +44,17 @@ def in_parallel(
     of its own task, and the mean is passed on. A nested call stays in its caller's process.
     """
     batch = _Batch(work, tasks, progress)
-    helpers = 0 if _busy.get() or len(tasks) < 2 else min(core_count(), len(tasks)) - 1
-    for _ in range(helpers):
-        threading.Thread(target=batch.feed_helper, name="helper", daemon=True).start()
-    token = _busy.set(_busy.get() or helpers > 0)
+    workers = 0 if _busy.get() or len(tasks) < 2 else min(core_count(), len(tasks)) - 1
+    for _ in range(workers):
+        threading.Thread(target=batch.feed_worker, name="pool-feeder", daemon=True).start()
+    token = _busy.set(_busy.get() or workers > 0)
     try:
         return batch.run()
     finally:
         _busy.reset(token)
 
 
+# joblib and executors cannot give the caller a share, so short work would wait for their processes.
 class _Batch(Generic[Task, Outcome]):
     def __init__(
         self, work: Callable[[Task, Progress], Outcome], tasks: Sequence[Task], progress: Progress
@@ -64,7 +63,7 @@ class _Batch(Generic[Task, Outcome]):
         self._waiting = deque(range(len(tasks)))
         self._outcomes: dict[int, Outcome] = {}
         self._next_yield = time.monotonic() + _YIELD_EVERY_S
-        self._lent: set[int] = set()
+        self._in_workers: set[int] = set()
         self._changed, self._over = threading.Event(), threading.Event()
 
     def run(self) -> list[Outcome]:
@@ -78,32 +77,34 @@ class _Batch(Generic[Task, Outcome]):
                     self._report(0, "Waiting")
         finally:
             self._over.set()
-            if self._lent:  # cancelled or failed, so do not leave them computing
-                _helpers.discard()
+            if self._in_workers:  # cancelled or failed, so do not leave them computing
+                _pool.discard()
         return [self._outcomes[index] for index in range(len(self._tasks))]
 
-    def feed_helper(self) -> None:
-        """Whatever goes wrong here, the task goes back, and the caller meets any real error itself."""
-        if self._over.wait(0 if _helpers.pool else _PATIENCE_S):
+    def feed_worker(self) -> None:
+        """On any failure the task is requeued, so that the caller raises a real error itself."""
+        if self._over.wait(0 if _pool.executor else _START_AFTER_S):
             return
-        executor = _helpers.started()
+        executor = _pool.started()
         try:
             executor.submit(_prepare, self._work.__module__).result()
             while not self._over.is_set() and (index := self._next()) is not None:
-                self._lent.add(index)
+                self._in_workers.add(index)
                 try:
-                    outcome = executor.submit(_help, self._work, self._tasks[index]).result()
-                    self._lent.discard(index)
+                    outcome = executor.submit(
+                        _run_in_worker, self._work, self._tasks[index]
+                    ).result()
+                    self._in_workers.discard(index)
                     self._outcomes[index] = outcome
                 except Exception:
-                    self._lent.discard(index)
+                    self._in_workers.discard(index)
                     self._waiting.append(index)
                     raise
                 finally:
                     self._changed.set()
         except Exception as error:
-            if isinstance(error, BrokenExecutor) and executor is _helpers.pool:
-                _helpers.discard()
+            if isinstance(error, BrokenExecutor) and executor is _pool.executor:
+                _pool.discard()
 
     def _next(self) -> int | None:
         with suppress(IndexError):
@@ -112,37 +113,39 @@ class _Batch(Generic[Task, Outcome]):
 
     def _report(self, share: float, step: str) -> None:
         # NumPy drops and retakes the interpreter lock so quickly that waiting threads never get it:
-        # neither those that feed the helpers, nor those that answer calls.
+        # neither those that feed the workers, nor those that answer calls.
         if time.monotonic() > self._next_yield:
             time.sleep(1e-5)
             self._next_yield = time.monotonic() + _YIELD_EVERY_S
         self._progress((len(self._outcomes) + share) / len(self._tasks), step)
 
 
-class _Helpers:
+class _Pool:
     """One pool for the whole process. loky's own reusable pool belongs to a single thread."""
 
     def __init__(self) -> None:
-        self.pool: Any = None
+        self.executor: Any = None
         self._lock = threading.Lock()
 
     def started(self) -> Any:
         import loky
 
         with self._lock:
-            self.pool = self.pool or loky.ProcessPoolExecutor(core_count() - 1, timeout=_IDLE_S)
-            return self.pool
+            self.executor = self.executor or loky.ProcessPoolExecutor(
+                core_count() - 1, timeout=_IDLE_S
+            )
+            return self.executor
 
     def discard(self) -> None:
         with self._lock:
-            if self.pool:
-                self.pool.shutdown(wait=False, kill_workers=True)
-            self.pool = None
+            if self.executor:
+                self.executor.shutdown(wait=False, kill_workers=True)
+            self.executor = None
 
 
-_helpers = _Helpers()
+_pool = _Pool()
 # Left to the interpreter's own shutdown, loky's pool prints an error as it goes.
-atexit.register(_helpers.discard)
+atexit.register(_pool.discard)
 
 
 def _prepare(module: str) -> None:
@@ -151,7 +154,7 @@ def _prepare(module: str) -> None:
     importlib.import_module(module)
 
 
-def _help(work: Callable[[Task, Progress], Outcome], task: Task) -> Outcome:
+def _run_in_worker(work: Callable[[Task, Progress], Outcome], task: Task) -> Outcome:
     _busy.set(True)
     with threadpool_limits(1):
         return work(task, ignore_progress)

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# Single precision while training on many rows, and double otherwise.
+# Arrays are in single precision while training on many rows, and in double otherwise.
 Reals = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
 class Activation:
-    """`slope` takes the net input and the output. `reach` is the half-width of the active zone."""
+    """`slope` takes the net input and the output. `half_width` is that of the active region."""
 
     apply: Callable[[Reals], Reals]
     slope: Callable[[Reals, Reals], Reals]
-    reach: float
+    half_width: float
 
 
 ACTIVATIONS = {

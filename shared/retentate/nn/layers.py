@@ -14,9 +14,9 @@ import numpy as np
 from retentate.core.arrays import Floats
 from retentate.nn.activations import ACTIVATIONS, Reals
 
-# A block of the Jacobian should fit the processor's cache.
-_BLOCK_VALUES = 1 << 18
-_MIN_BLOCK_ROWS = 512
+_NGUYEN_WIDROW_SCALE = 0.35  # their factor of 0.7, over the half-width of tanh
+# These were chosen by judgement, so that a block of the Jacobian fits the processor's cache.
+_BLOCK_VALUES, _MIN_BLOCK_ROWS = 1 << 18, 512
 # Until glibc has seen one large block freed, it returns each epoch's arrays to the system and faults
 # them in again, which takes several times as long as the arithmetic.
 np.empty(16 << 20, np.uint8)
@@ -39,9 +39,9 @@ class Layers:
     def initial_weights(self, rng: np.random.Generator) -> Floats:
         """Spreads the units' active zones over the inputs (Nguyen and Widrow, 1990)."""
         matrices = []
-        reach = ACTIVATIONS[self.activation].reach
+        half_width = ACTIVATIONS[self.activation].half_width
         for before, after in pairwise(self.sizes[:-1]):
-            length = 0.35 * reach * after ** (1 / before)
+            length = _NGUYEN_WIDROW_SCALE * half_width * after ** (1 / before)
             directions = rng.normal(size=(after, before))
             directions *= length / np.linalg.norm(directions, axis=1, keepdims=True)
             matrices.append(np.column_stack([directions, rng.uniform(-length, length, after)]))
@@ -50,6 +50,7 @@ class Layers:
         return np.concatenate([matrix.ravel() for matrix in matrices])
 
     def outputs(self, weights: Floats, x: Reals) -> Reals:
+        """The forward pass, from x (inputs, rows) to (outputs, rows)."""
         matrices = self._matrices(weights, x)
         blocks = [self._forward(matrices, x[:, rows])[1][-1] for rows in self._blocks(x, wide=True)]
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
@@ -59,7 +60,7 @@ class Layers:
         return float(residuals @ residuals)
 
     def gradient(self, weights: Floats, x: Reals, y: Reals) -> tuple[Floats, float]:
-        """Returns half the gradient of the squared error, and that error."""
+        """Backpropagation: returns half the gradient (weights,) of the squared error, and that error."""
         matrices = self._matrices(weights, x)
         total, error = np.zeros(self.weight_count), 0.0
         parts = self._split(total)

@@ -1,4 +1,7 @@
-"""The training algorithms. Each yields the weights and squared error after every epoch."""
+"""The training algorithms. Each yields the weights and squared error after every epoch.
+
+They take scaled x (inputs, rows) and y (outputs, rows).
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -11,16 +14,16 @@ from retentate.nn.activations import Reals
 from retentate.nn.layers import Layers
 
 Epochs = Iterator[tuple[Floats, float]]
-_MAX_DAMPING = 1e10
-_STALLED = 1e-9
-# Judged from random weights, all would look like noise, and the penalty would flatten the network.
+_MAX_DAMPING = 1e10  # MATLAB's default for trainlm; the rest were chosen by judgement
+_MIN_RELATIVE_GAIN = 1e-9
+# At random weights the data looks like noise, so a penalty estimated then would be far too large.
 _WARM_UP_EPOCHS = 8
 
 
 def levenberg_marquardt(
     layers: Layers, weights: Floats, x: Reals, y: Reals, *, bayesian: bool = False
 ) -> Epochs:
-    """Ends when no step helps. Damping follows the gain ratio (Nielsen, 1999).
+    """Levenberg-Marquardt, damped by the gain ratio (Nielsen, 1999). Ends when no step helps.
 
     With `bayesian`, a weight penalty is re-estimated each epoch from the effective number of
     parameters (MacKay, 1992; Foresee and Hagan, 1997).
@@ -29,13 +32,13 @@ def levenberg_marquardt(
     damping, decay = 1e-3 * y.size, 1e-3 if bayesian else 0.0
     diagonal = np.diag_indices(layers.weight_count)
     for epoch in itertools.count():
-        curvature, downhill = layers.normal_equations(weights, x, y)
-        downhill = downhill - decay * weights
+        hessian, negative_gradient = layers.normal_equations(weights, x, y)
+        negative_gradient = negative_gradient - decay * weights
         cost, growth = error + decay * float(weights @ weights), 2.0
         while True:
-            damped = curvature.copy(order="F")
+            damped = hessian.copy(order="F")
             damped[diagonal] += damping + decay
-            factor, step, failed = dposv(damped, downhill, lower=1, overwrite_a=1)
+            factor, step, failed = dposv(damped, negative_gradient, lower=1, overwrite_a=1)
             if not failed:
                 trial = weights + step
                 trial_error = layers.squared_error(trial, x, y)
@@ -50,18 +53,18 @@ def levenberg_marquardt(
             effective = layers.weight_count - (damping + decay) * float((inverse_factor**2).sum())
             noise = trial_error / max(y.size - effective, 1.0)
             decay = max(effective, 1e-3) * noise / (float(trial @ trial) + 1e-12)
-        expected = float(step @ (downhill + damping * step))
+        expected = float(step @ (negative_gradient + damping * step))
         damping = max(damping * max(0.2, 1 - (2 * min(gain / expected, 1) - 1) ** 3), 1e-12)
         weights, error = trial, trial_error
         yield weights, error
-        if gain < _STALLED * cost and (not bayesian or epoch > _WARM_UP_EPOCHS):
+        if gain < _MIN_RELATIVE_GAIN * cost and (not bayesian or epoch > _WARM_UP_EPOCHS):
             return
 
 
 def momentum_descent(
     layers: Layers, weights: Floats, x: Reals, y: Reals, learning_rate: float, momentum: float
 ) -> Epochs:
-    """Full-batch descent on the mean squared error. Ends if it diverges.
+    """Full-batch gradient descent with momentum, on the mean squared error. Ends if it diverges.
 
     As in MATLAB's traingdm, the gradient is weighted by 1 - momentum.
     """

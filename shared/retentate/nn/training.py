@@ -15,6 +15,7 @@ from retentate.nn.layers import Layers
 from retentate.nn.network import MinMax, Network
 from retentate.nn.trainers import Epochs, levenberg_marquardt, momentum_descent
 
+# All were chosen by judgement.
 MAX_UNITS = 64
 MAX_WEIGHTS = 5000
 MAX_EPOCHS = 100_000
@@ -72,8 +73,10 @@ class Trained:
 
     @property
     def score(self) -> float:
-        watched = self.validation_history if len(self.validation_history) else self.training_history
-        return float(watched[self.best_epoch])
+        monitored = (
+            self.validation_history if len(self.validation_history) else self.training_history
+        )
+        return float(monitored[self.best_epoch])
 
 
 def train(
@@ -105,26 +108,30 @@ def train(
             np.ascontiguousarray(y_scale.apply(outputs).T, dtype),
         )
 
-    fitted, watched = scaled(x, y), scaled(*validation) if validation else None
+    fitted, monitored = scaled(x, y), scaled(*validation) if validation else None
 
     def restart(number: int, report: Progress) -> Trained:
         start = layers.initial_weights(np.random.default_rng([seed, number]))
         epochs = _epochs(recipe, layers, start, *fitted)
         best, best_epoch = start, 0
         training = [layers.squared_error(start, *fitted) / y.size]
-        judged = [layers.squared_error(start, *watched) / watched[1].size] if watched else training
+        scores = (
+            [layers.squared_error(start, *monitored) / monitored[1].size] if monitored else training
+        )
         for epoch, (weights, error) in enumerate(islice(epochs, recipe.epochs), 1):
             report(epoch / recipe.epochs, "Training")
             training.append(error / y.size)
-            if watched:
-                judged.append(layers.squared_error(weights, *watched) / watched[1].size)
+            if monitored:
+                scores.append(layers.squared_error(weights, *monitored) / monitored[1].size)
             # Regularisation gives up training error on purpose, so there the latest is best.
-            if judged[-1] <= judged[best_epoch] or (recipe.trainer == "br" and not watched):
+            if scores[-1] <= scores[best_epoch] or (recipe.trainer == "br" and not monitored):
                 best, best_epoch = weights, epoch
-            elif watched and epoch - best_epoch >= recipe.patience:
+            elif monitored and epoch - best_epoch >= recipe.patience:
                 break
         network = Network(layers, best, x_scale, y_scale)
-        return Trained(network, best_epoch, np.array(training), np.array(judged if watched else []))
+        return Trained(
+            network, best_epoch, np.array(training), np.array(scores if monitored else [])
+        )
 
     return min(in_parallel(restart, range(recipe.restarts), progress), key=lambda run: run.score)
 

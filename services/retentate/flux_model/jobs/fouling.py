@@ -9,10 +9,10 @@ import numpy as np
 from retentate.core.marks import how_read
 from retentate.core.table import columns_to_parquet
 from retentate.core.wording import figure
-from retentate.flux_model.domain import permeability
-from retentate.flux_model.domain.analysis import Analysis, Questions, analyse
-from retentate.flux_model.domain.run import LogOptions, Run
-from retentate.flux_model.domain.series import REASONS
+from retentate.flux_model.domain.fouling.analysis import Analysis, FitOptions, analyse
+from retentate.flux_model.domain.logs.run import LogOptions, Run
+from retentate.flux_model.domain.logs.series import REASONS
+from retentate.flux_model.domain.transport import permeability
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.runtime.messages import options_from
 from retentate.v1.flux_model_pb2 import FitFluxRequest, MeasurePermeabilityRequest, PermeateLog
@@ -25,7 +25,7 @@ _LISTED = 200
 def fit_flux(request: FitFluxRequest, job: Job) -> Outcome:
     concentrations = (request.feed_concentration, request.permeate_concentration)
     run = _run(request.log, job, concentrations)
-    analysis = analyse(run, options_from(request, Questions), job.progress)
+    analysis = analyse(run, options_from(request, FitOptions), job.progress)
     series, curve = analysis.series, analysis.model.curve
     flux_lmh = analysis.measured["flux_lmh"]
     start_min, end_min = series.start_min[series.kept][0], series.end_min[series.kept][-1]
@@ -89,7 +89,7 @@ def _fouling_tables(run: Run, analysis: Analysis, end_min: float) -> dict[str, d
         "left_out": {
             "time_min": series.time_min[~series.kept],
             "flux_lmh": series.flux_lmh[~series.kept],
-            "reason": np.array(REASONS)[series.verdicts[~series.kept]],
+            "reason": np.array(REASONS)[series.labels[~series.kept]],
         },
         "forecast": {
             name: values[curve.time_min <= 3 * end_min] for name, values in asdict(curve).items()

@@ -9,9 +9,9 @@ from retentate.core.errors import InputError
 from retentate.core.marks import how_read
 from retentate.core.names import quoted
 from retentate.core.wording import figure
-from retentate.flux_model.domain import plant, step_test
-from retentate.flux_model.domain.plant_states import STATES, find_states, spells
-from retentate.flux_model.domain.pressure_log import PressureLog, PressureOptions, pressure_log
+from retentate.flux_model.domain.logs.pressure_log import PressureLog, PressureOptions, pressure_log
+from retentate.flux_model.domain.plant import step_test, trends
+from retentate.flux_model.domain.plant.states import STATES, find_states, segments
 from retentate.runtime.job import Job, Outcome
 from retentate.runtime.messages import options_from
 from retentate.v1 import flux_model_pb2
@@ -26,11 +26,11 @@ def analyse_plant(request: flux_model_pb2.AnalysePlantRequest, job: Job) -> Outc
     limit = _limit(request.tmp_limit, log) if request.tmp_limit else None
     job.progress(0.3, "Finding cycles")
     states = find_states(log, request.filtering)
-    analysis = plant.analyse_plant(log, states)
+    analysis = trends.analyse_plant(log, states)
 
     clean, cycles = analysis.clean_resistance, analysis.cycles
     daily = {end: 100 * rate / clean for end, rate in asdict(analysis.baseline.per_day).items()}
-    days = limit and plant.days_to_limit(log, states, analysis, limit)
+    days = limit and trends.days_to_limit(log, states, analysis, limit)
     if np.isnan(daily["value"]):
         headline = "The log has too few readings since the last cleaning to show a trend."
         days = days if days and not days.value else None
@@ -47,7 +47,7 @@ def analyse_plant(request: flux_model_pb2.AnalysePlantRequest, job: Job) -> Outc
         when = when if np.isfinite(days.value) else "is not being approached"
         headline += f" The TMP limit of {figure(limit)} {log.tmp_unit} {when}.".replace("  ", " ")
 
-    starts, ends = spells(log, states)
+    starts, ends = segments(log, states)
     step_min = float(np.median(np.diff(log.time_min)))
     summary = _labels(request.log, log) | {
         "time_shares": dict(

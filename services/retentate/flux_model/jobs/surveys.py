@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from retentate.core.table import read_parquet
-from retentate.flux_model.domain.learning.tuning import Survey, adjusted
+from retentate.flux_model.domain.learning.tuning import Experiment, with_settings
 from retentate.flux_model.jobs.trials import Trials
 from retentate.nn.training import Recipe
 from retentate.runtime.channels import CALL_TIMEOUT_S
@@ -26,7 +26,7 @@ _CANDIDATES = 4000
 
 @dataclass(frozen=True)
 class Finding:
-    """What a survey suggests: the lowest point of its surface, and its best trial."""
+    """What an experiment suggests: the lowest point of its surface, and its best trial."""
 
     surface: str
     predicted: Recipe
@@ -35,29 +35,34 @@ class Finding:
     best_msecv: float
 
 
-def run_survey(
-    survey: Survey, study: JobOptions, trials: Trials, job: Job, *, simulated: bool
+def run_experiment(
+    experiment: Experiment, study: JobOptions, trials: Trials, job: Job, *, simulated: bool
 ) -> Finding:
     designer = RsmDesignerServiceStub(job.peers.to("rsm-designer"))
-    name = f"{study.name[:80]}-{survey.label}-trials"
+    name = f"{study.name[:80]}-{experiment.label}-trials"
     # The request id makes each run of this job find the same operations.
-    options = JobOptions(name=name, seed=study.seed, request_id=f"{job.id}/{survey.label}")
+    options = JobOptions(name=name, seed=study.seed, request_id=f"{job.id}/{experiment.label}")
     factors = [
         rsm_designer_pb2.Factor(name=k.name, levels=k.levels)
         if k.levels
         else rsm_designer_pb2.Factor(name=k.name, low=k.low, high=k.high, integer=k.integer)
-        for k in survey.knobs
+        for k in experiment.hyperparameters
     ]
     with typed_errors():
         request = rsm_designer_pb2.CreateDesignRequest(
-            job=options, factors=factors, design=survey.design, centre_points=survey.centre_points
+            job=options,
+            factors=factors,
+            design=experiment.design,
+            centre_points=experiment.centre_points,
         )
         planning = designer.CreateDesign(request, timeout=CALL_TIMEOUT_S)
     design = job.outcome_of(planning, "Designing the trials", trials.progress)
     sheet = read_parquet(job.repository.read(design, "run_sheet.parquet"))
-    settings = sheet.select([knob.name for knob in survey.knobs]).to_pylist()
-    recipes = [adjusted(survey.base, row) for row in settings]
-    errors = trials.run(f"{survey.label} design", recipes)
+    settings = sheet.select(
+        [parameter.name for parameter in experiment.hyperparameters]
+    ).to_pylist()
+    recipes = [with_settings(experiment.base, row) for row in settings]
+    errors = trials.run(f"{experiment.label} design", recipes)
 
     # The logarithm needs a positive error, even from a network that fits exactly.
     rows = [row | {"msecv": max(error, 1e-30)} for row, error in zip(settings, errors, strict=True)]
@@ -72,11 +77,11 @@ def run_survey(
         )
         fitting = designer.FitSurface(fit, timeout=CALL_TIMEOUT_S)
     surface = job.outcome_of(fitting, "Fitting the surface", trials.progress)
-    lowest, predicted_msecv = _lowest_point(RemoteModel(job.peers, surface), survey, study.seed)
+    lowest, predicted_msecv = _lowest_point(RemoteModel(job.peers, surface), experiment, study.seed)
     best = int(np.argmin(errors))
     return Finding(
         reference_to(surface),
-        adjusted(survey.base, lowest),
+        with_settings(experiment.base, lowest),
         predicted_msecv,
         recipes[best],
         errors[best],
@@ -99,13 +104,19 @@ def _upload(job: Job, name: str, rows: list[dict[str, Any]], *, simulated: bool)
     return reference_to(ingest.UploadTable(iter(messages), timeout=CALL_TIMEOUT_S))
 
 
-def _lowest_point(surface: RemoteModel, survey: Survey, seed: int) -> tuple[dict[str, Any], float]:
+def _lowest_point(
+    surface: RemoteModel, experiment: Experiment, seed: int
+) -> tuple[dict[str, Any], float]:
     """Trials are noisy, so a fine random grid is precise enough."""
     rng, candidates = np.random.default_rng(seed), {}
-    for knob in survey.knobs:
-        steps = np.round(np.linspace(knob.low, knob.high, 29), 0 if knob.integer else 3)
-        ends_favoured = np.r_[steps, [knob.low, knob.high] * 7]
-        candidates[knob.name] = rng.choice(knob.levels or ends_favoured, _CANDIDATES).tolist()
+    for parameter in experiment.hyperparameters:
+        steps = np.round(
+            np.linspace(parameter.low, parameter.high, 29), 0 if parameter.integer else 3
+        )
+        ends_favoured = np.r_[steps, [parameter.low, parameter.high] * 7]
+        candidates[parameter.name] = rng.choice(
+            parameter.levels or ends_favoured, _CANDIDATES
+        ).tolist()
     predicted = surface.predict([Points(name, "", values) for name, values in candidates.items()])[
         "msecv"
     ]

@@ -10,7 +10,7 @@ from retentate.flux_model.domain.learning.blend import Blend
 from retentate.flux_model.domain.learning.examples import Examples
 from retentate.flux_model.domain.learning.selection import Validation
 from retentate.flux_model.domain.learning.splits import Plan
-from retentate.flux_model.domain.learning.training import importance
+from retentate.flux_model.domain.learning.training import permutation_importance
 from retentate.runtime.job import Outcome, columns_of
 from retentate.runtime.prediction import runs_file, variable_of
 from retentate.v1.prediction_pb2 import Signature
@@ -47,7 +47,7 @@ def trained_outcome(
         },
         "candidates": candidates,
         "importance_pct": {
-            name: 100 * rise for name, rise in importance(blend, problem, seed).items()
+            name: 100 * rise for name, rise in permutation_importance(blend, problem, seed).items()
         },
         "cautions": examples.notes,
         **how_read(examples.table),

@@ -10,9 +10,14 @@ from retentate.core.names import find_column, listed, quoted
 from retentate.core.progress import stage
 from retentate.core.table import Table
 from retentate.core.units import convert
-from retentate.flux_model.domain.learning import papers, training
+from retentate.flux_model.domain.learning import protocols, training
 from retentate.flux_model.domain.learning.blend import Blend, one_hot
-from retentate.flux_model.domain.learning.examples import Columns, Examples, examples_from, planned
+from retentate.flux_model.domain.learning.examples import (
+    Columns,
+    Examples,
+    examples_from,
+    plan_validation,
+)
 from retentate.flux_model.jobs.serial_hybrid import conditions_of, serial_hybrid
 from retentate.flux_model.jobs.trained import trained_outcome
 from retentate.runtime.job import Job, Outcome
@@ -23,7 +28,7 @@ from retentate.v1.flux_model_pb2 import TrainModelRequest
 def train_model(request: TrainModelRequest, job: Job) -> Outcome:
     method, seed = _network_method(request), request.job.seed
     table = job.table(request.data.dataset).with_units(request.data.units)
-    examples, plan = planned(_examples(table, request), seed)
+    examples, plan = plan_validation(_examples(table, request), seed)
     second = _second_module(request, job, examples) if request.test_dataset else None
     conditions = conditions_of(request, examples, plan) if request.feed_volume else None
 
@@ -71,7 +76,7 @@ def _network_method(request: TrainModelRequest) -> training.NetworkMethod | None
         return None
     if "hidden" in given:
         given["hidden"] = tuple(given["hidden"])
-    recipe = papers.default_recipe(name, len({*request.data.inputs, request.data.time} - {""}))
+    recipe = protocols.default_recipe(name, len({*request.data.inputs, request.data.time} - {""}))
     return training.NetworkMethod(name, replace(recipe, **given), request.search)
 
 
@@ -110,7 +115,7 @@ def _score(blend: Blend, examples: Examples) -> dict[str, Any]:
     y = examples.problem.y
     predicted, low, high = blend.predict(examples.problem.x)
     sizes = y if examples.problem.relative else np.abs(y).mean()
-    return asdict(papers.Phase.of("second dataset", y, predicted)) | {
+    return asdict(protocols.Phase.of("second dataset", y, predicted)) | {
         "error_pct": 100 * np.mean(np.abs(predicted - y) / sizes),
         "inside_band_pct": 100 * np.mean((low <= y) & (y <= high)),
     }

@@ -3,8 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from retentate.flux_model.domain.learning import papers, tuning
-from retentate.flux_model.domain.learning.examples import Columns, Examples, examples_from, planned
+from retentate.flux_model.domain.learning import protocols, tuning
+from retentate.flux_model.domain.learning.examples import (
+    Columns,
+    Examples,
+    examples_from,
+    plan_validation,
+)
 from retentate.nn.training import Recipe
 from retentate.runtime.job import Job
 from retentate.runtime.messages import options_from
@@ -15,7 +20,7 @@ def prepared(
     job: Job, data: TrainingData, seed: int, *, random: bool
 ) -> tuple[Examples, tuning.Split]:
     table = job.table(data.dataset).with_units(data.units)
-    examples, plan = planned(examples_from(table, options_from(data, Columns)), seed)
+    examples, plan = plan_validation(examples_from(table, options_from(data, Columns)), seed)
     return examples, tuning.split_for_tuning(examples.problem, plan, seed, random=random)
 
 
@@ -25,7 +30,9 @@ def run_trial(request: TuningTrial, job: Job) -> dict[str, float]:
     settings["hidden"] = tuple(request.network.hidden)
     recipe = Recipe(**settings)
     x, y = examples.problem.x, examples.problem.y
-    return {"msecv": papers.three_fold_mse(x, y, split.folds, recipe, request.seed, job.progress)}
+    return {
+        "msecv": protocols.three_fold_mse(x, y, split.folds, recipe, request.seed, job.progress)
+    }
 
 
 @dataclass
@@ -48,7 +55,7 @@ class Trials:
         requests = []
         for number, recipe in enumerate(recipes, len(self.rows)):
             request = TuningTrial(
-                # Each trial starts from other weights, so that replicates measure the luck of a start.
+                # Each trial starts from other weights, so that replicates measure their effect.
                 seed=(1000 * self.template.split_seed + number) % 2**32,
                 network=NetworkSettings(
                     hidden=recipe.hidden,

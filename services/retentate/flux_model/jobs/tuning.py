@@ -8,14 +8,14 @@ from retentate.core.errors import InputError
 from retentate.core.names import listed, quoted
 from retentate.core.parallel import in_parallel
 from retentate.core.progress import Progress, stage
-from retentate.flux_model.domain.learning import papers, tuning
+from retentate.flux_model.domain.learning import protocols, tuning
 from retentate.flux_model.domain.learning.blend import Blend
 from retentate.flux_model.domain.learning.learners import on_model_scale
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.selection import Validation, select
 from retentate.flux_model.domain.learning.splits import Fold, Plan
 from retentate.flux_model.domain.learning.terms import Term
-from retentate.flux_model.jobs.surveys import Finding, run_survey
+from retentate.flux_model.jobs.surveys import Finding, run_experiment
 from retentate.flux_model.jobs.trained import trained_outcome
 from retentate.flux_model.jobs.trials import Trials, described, prepared
 from retentate.nn.training import Recipe, train
@@ -25,8 +25,8 @@ from retentate.v1.flux_model_pb2 import TuneNetworkRequest, TuningTrial
 
 _EXPECTED_TRIALS = {"rsm": 35, "paper": 66, "ovat": 120}
 # A trainer whose best trial is this many times worse than the best of all is not worth confirming.
-_HOPELESS = 1.5
-_FLATTERS = (
+_MAX_ERROR_RATIO = 1.5  # chosen by judgement
+_RANDOM_SPLIT_CAUTION = (
     "Random rows were withheld, as asked. If neighbouring rows are alike, that flatters the error."
 )
 
@@ -45,8 +45,8 @@ def tune_network(request: TuneNetworkRequest, job: Job) -> Outcome:
     else:
         simulated = job.item(KIND_DATASET, request.data.dataset).simulated
         findings = [
-            run_survey(s, request.job, trials, job, simulated=simulated)
-            for s in tuning.SURVEYS[method]
+            run_experiment(s, request.job, trials, job, simulated=simulated)
+            for s in tuning.EXPERIMENTS[method]
         ]
         recipe, study["confirmed"] = _confirm(findings, trials)
         study["surfaces"] = [finding.surface for finding in findings]
@@ -65,18 +65,18 @@ def tune_network(request: TuneNetworkRequest, job: Job) -> Outcome:
     summary = {
         "method": "tuned",
         "tuning": study,
-        "cautions": examples.notes + [_FLATTERS] * request.random_split,
+        "cautions": examples.notes + [_RANDOM_SPLIT_CAUTION] * request.random_split,
     }
     outcome = trained_outcome(examples, plan, blend, validation, seed)
     return outcome.extended(summary, {"trials": columns_of(trials.rows)}, {"method": method})
 
 
 def _confirm(findings: list[Finding], trials: Trials) -> tuple[Recipe, list[dict[str, Any]]]:
-    """Tries each predicted optimum and best trial afresh, since both owe something to luck."""
+    """Tries each predicted optimum and best trial afresh, since selection biases both errors low."""
     least = min(finding.best_msecv for finding in findings)
     contenders: dict[Recipe, dict[str, Any]] = {}
     for finding in findings:
-        if finding.best_msecv <= _HOPELESS * least:
+        if finding.best_msecv <= _MAX_ERROR_RATIO * least:
             contenders.setdefault(
                 finding.predicted,
                 {"source": "surface's optimum", "expected_msecv": finding.predicted_msecv},
@@ -95,7 +95,7 @@ def _confirm(findings: list[Finding], trials: Trials) -> tuple[Recipe, list[dict
 
 def _retrain(
     problem: Problem, split: tuning.Split, recipe: Recipe, count: int, seed: int, progress: Progress
-) -> tuple[Plan, Blend, Validation, list[papers.Phase]]:
+) -> tuple[Plan, Blend, Validation, list[protocols.Phase]]:
     """Tests networks trained on the 60%, and then trains the stored ones on all rows."""
 
     def fitted(rows: Problem, report: Progress) -> list[Term]:
@@ -110,7 +110,9 @@ def _retrain(
 
     def averaged(networks: list[Term], rows: Problem) -> dict[str, list[Term]]:
         share = np.array([1 / count])
-        return {"network": [on_model_scale(term, rows).having(share=share) for term in networks]}
+        return {
+            "network": [on_model_scale(term, rows).with_arrays(share=share) for term in networks]
+        }
 
     known = problem.take(split.training)
     tested = fitted(known, stage(progress, 0, 0.4, "Testing"))
@@ -119,7 +121,7 @@ def _retrain(
         float(np.ptp(known.y)),
     )
     phases = [
-        papers.Phase.of(name, problem.y[rows], predicted[rows], scale or 1.0)
+        protocols.Phase.of(name, problem.y[rows], predicted[rows], scale or 1.0)
         for name, rows in (("training", split.training), ("test", split.test))
     ]
     # In parts, so that the interval's coverage can be checked on rows that did not size it.

@@ -11,13 +11,14 @@ from retentate.core.arrays import Floats
 from retentate.core.formats import FORMAT_VERSION
 from retentate.flux_model.domain.learning.terms import Term, total
 
-# Further out than this, the weights stop changing.
+# Both were chosen by judgement. Beyond this many range widths, the weights stop changing.
 MAX_OUTSIDE = 3.0
+_TIME_DISCOUNT = 0.03  # extrapolation in time counts for this share, since validation tested it
 
 
 @dataclass(frozen=True)
 class Member:
-    """It loses `fade` of its log weight for each range's width outside the trained ranges."""
+    """A candidate, which loses `fade` of its log weight for each range width of extrapolation."""
 
     name: str
     terms: list[Term]
@@ -51,10 +52,7 @@ class Ranges:
     time: int
 
     def beyond(self, x: Floats) -> tuple[Floats, Floats]:
-        """Returns how far each row is outside, in ranges' widths: in its conditions, and in all.
-
-        Going beyond the end of a series is what validation tested, so that counts for little.
-        """
+        """Returns the extrapolation (rows,) of x in range widths, with time discounted and without."""
         widths = np.where(self.high > self.low, self.high - self.low, np.abs(self.high) + 1e-12)
         excess = np.minimum(np.maximum(np.maximum(self.low - x, x - self.high), 0) / widths, 1e3)
         # An input that was always zero, such as an unseen level, has no scale to measure by. Taken
@@ -62,14 +60,14 @@ class Ranges:
         unscaled = (self.low == 0) & (self.high == 0)
         overall = np.where(unscaled, excess > 0, excess).max(axis=1)
         if self.time >= 0:
-            excess[:, self.time] *= 0.03
+            excess[:, self.time] *= _TIME_DISCOUNT
         return excess.max(axis=1), overall
 
 
 def mix(
     values: Floats, log_weights: Floats, fades: Floats, outside: Floats
 ) -> tuple[Floats, Floats]:
-    """Returns the weighted mean and deviation of the members' values (members, rows)."""
+    """Returns the softmax-weighted mean and deviation (rows,) of `values` (members, rows)."""
     faded = log_weights[:, None] - np.outer(fades, np.minimum(outside, MAX_OUTSIDE))
     weights = np.exp(faded - faded.max(axis=0))
     weights /= weights.sum(axis=0)
@@ -96,6 +94,7 @@ class Blend:
         )
 
     def predict(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """Returns the prediction and the ends of its 95% interval (rows,), in the target's unit."""
         z, spread = self.centre_and_spread(x)
         outside, beyond = self.ranges.beyond(x)
         # Inside the ranges, calibration has already seen the disagreement.
@@ -136,9 +135,7 @@ class Blend:
         arrays = load(read("model/weights.safetensors"))
 
         def term(kind: str, prefix: str) -> Term:
-            own = {
-                key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)
-            }
+            own = {k.removeprefix(prefix): a for k, a in arrays.items() if k.startswith(prefix)}
             return Term(kind, own)
 
         members = [
@@ -153,7 +150,7 @@ class Blend:
 
 
 def one_hot(columns: list[Floats], level_counts: list[int]) -> Floats:
-    """Builds x. A column with levels holds their numbers, and becomes a column for each level."""
+    """Builds x (rows, features) by one-hot encoding each column that has levels."""
     parts = [
         values[:, None] == np.arange(count) if count else values[:, None]
         for values, count in zip(columns, level_counts, strict=True)

@@ -4,46 +4,38 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from retentate.core.progress import Progress
-from retentate.flux_model.domain.law_fit import normalised
-from retentate.flux_model.domain.learning import learners, terms
-from retentate.flux_model.domain.learning.physical import (
-    LIMITING_FLUX,
-    RUN_SCATTER,
-    driver_of,
-    fit_physical,
-)
+from retentate.flux_model.domain.learning import learners, physical, terms
+from retentate.flux_model.domain.learning.physical import LIMITING_FLUX
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.terms import Term
 
 
 @dataclass(frozen=True)
-class Trust:
-    """What is believed of a candidate beyond what validation can show.
+class Prior:
+    """A candidate's log weight before validation, and what it loses a range width of extrapolation."""
 
-    Attributes:
-        prior: Its log weight before any data. Simpler models start ahead.
-        fade: The log weight that it loses for each range's width outside the trained ranges.
-    """
-
-    prior: float = -1.0
+    log_weight: float = -1.0
     fade: float = 30.0
 
 
-TRUST = defaultdict(
-    Trust,
+# Simpler models start ahead. These were tuned on the five real tasks of docs/validation.md.
+PRIORS = defaultdict(
+    Prior,
     {
-        "Darcy": Trust(0.5, 0),
-        "Darcy with fouling": Trust(0.5, 0),
-        "power law": Trust(0, 3),
-        "fouling law": Trust(0, 3),
-        LIMITING_FLUX: Trust(0, 3),
-        "linear": Trust(0, 3),
-        "hybrid": Trust(-0.5, 5),
-        "last value": Trust(-1, 10),
+        "Darcy": Prior(0.5, 0),
+        "Darcy with fouling": Prior(0.5, 0),
+        "power law": Prior(0, 3),
+        "fouling law": Prior(0, 3),
+        LIMITING_FLUX: Prior(0, 3),
+        "linear": Prior(0, 3),
+        "hybrid": Prior(-0.5, 5),
+        "last value": Prior(-1, 10),
     },
 )
+_MIN_LAW_SHARE = 0.02  # chosen by judgement: a law with less weight is dropped
 _FOULING_LAWS = (
     "cake filtration",
     "cake filtration with cross-flow",
@@ -54,8 +46,9 @@ _FOULING_LAWS = (
 
 
 def candidate_names(problem: Problem) -> list[str]:
-    timed, driven = problem.column_of("time") is not None, driver_of(problem) is not None
-    physical = {
+    """Returns the candidates that the problem's columns allow, in the order in which to fit them."""
+    timed, driven = problem.column_of("time") is not None, physical.driver_of(problem) is not None
+    mechanistic = {
         "Darcy": driven,
         "Darcy with fouling": driven and timed,
         "power law": True,
@@ -64,7 +57,7 @@ def candidate_names(problem: Problem) -> list[str]:
     }
     return [
         "last value" if timed and problem.runs is None else "median",
-        *(name for name, suits in physical.items() if suits and problem.relative),
+        *(name for name, suits in mechanistic.items() if suits and problem.relative),
         "linear",
         *["hybrid"] * problem.relative,
         *("boosted trees", "Gaussian process", "network ensemble"),
@@ -88,21 +81,21 @@ def fit_candidates(
             case "last value" | "median":
                 fitted[name] = learners.last_value(whole)
             case "Darcy" | "power law":
-                fitted[name] = fit_physical(problem, darcy=name == "Darcy").terms
+                fitted[name] = physical.fit_physical(problem, darcy=name == "Darcy").terms
             case "Darcy with fouling" | "fouling law":
                 fitted[name] = _averaged_laws(problem, darcy=name != "fouling law")
             case "limiting flux":
-                fitted[name] = fit_physical(problem, LIMITING_FLUX).terms
+                fitted[name] = physical.fit_physical(problem, LIMITING_FLUX).terms
             case "hybrid":
                 base = fitted.get("fouling law") or min(
-                    (fitted[other] for other in fitted if TRUST[other].prior >= 0),
+                    (fitted[other] for other in fitted if PRIORS[other].log_weight >= 0),
                     key=lambda model: np.abs(terms.total(model, sample.x) - sample.z).mean(),
                 )
                 fitted[name] = base + _correction(base, sample, seed, heartbeat)
             case "linear":
                 fitted[name] = learners.linear(problem)
             case "boosted trees":
-                fitted[name] = learners.boosted(problem, seed)
+                fitted[name] = learners.boosted(problem)
             case "Gaussian process":
                 fitted[name] = learners.gaussian_process(problem, seed)
             case _:
@@ -111,11 +104,11 @@ def fit_candidates(
 
 
 def _averaged_laws(problem: Problem, *, darcy: bool) -> list[Term]:
-    fits = [fit_physical(problem, law, darcy=darcy) for law in _FOULING_LAWS]
-    shares = normalised(-0.5 * np.array([fit.cost for fit in fits]))
-    shares[shares < 0.02] = 0
+    fits = [physical.fit_physical(problem, law, darcy=darcy) for law in _FOULING_LAWS]
+    shares = softmax(-0.5 * np.array([fit.cost for fit in fits]))
+    shares[shares < _MIN_LAW_SHARE] = 0
     return [
-        term.having(share=np.array([share / shares.sum()]))
+        term.with_arrays(share=np.array([share / shares.sum()]))
         for fit, share in zip(fits, shares, strict=True)
         for term in fit.terms
         if share
@@ -123,15 +116,18 @@ def _averaged_laws(problem: Problem, *, darcy: bool) -> list[Term]:
 
 
 def _correction(base: list[Term], sample: Problem, seed: int, progress: Progress) -> list[Term]:
-    """Learns what the physics leaves. Outside its data it holds, so the physics extrapolates."""
-    x, left = sample.x.copy(), sample.z - terms.total(base, sample.x)
+    """A parallel hybrid: networks fit the physical model's residuals, and are held outside their data."""
+    x, residuals = sample.x.copy(), sample.z - terms.total(base, sample.x)
     if sample.runs is None and (time := sample.column_of("time")) is not None:
-        x[:, time] = 0  # the drift has dealt with time, and its last wiggle says nothing
-    if sample.runs is not None:  # a small offset of a whole run is chance, and not to be learnt
-        offsets = np.bincount(sample.runs, left) / np.maximum(np.bincount(sample.runs), 1)
-        left -= np.clip(offsets, -2 * RUN_SCATTER, 2 * RUN_SCATTER)[sample.runs]
+        x[:, time] = 0  # the drift term already models time
+    if sample.runs is not None:  # a small offset of a whole run is a random effect
+        offsets = np.bincount(sample.runs, residuals) / np.maximum(np.bincount(sample.runs), 1)
+        limit = 2 * physical.RUN_SCATTER
+        residuals -= np.clip(offsets, -limit, limit)[sample.runs]
     for column in x.T:  # between two levels, a network could bend in any way
         if len(levels := np.unique(column)) == 2 and levels.tolist() != [0, 1]:
             column[:] = 0
     bounds = np.array([x.min(axis=0), x.max(axis=0)])
-    return [term.having(bounds=bounds) for term in learners.networks(x, left, seed, progress)]
+    return [
+        term.with_arrays(bounds=bounds) for term in learners.networks(x, residuals, seed, progress)
+    ]

@@ -1,4 +1,4 @@
-"""From a table to a learning problem, with the way of withholding rows that is fair to it."""
+"""Turns a table into a learning problem, and chooses its cross-validation scheme."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,12 +12,14 @@ from retentate.core.names import listed, quoted
 from retentate.core.table import Table
 from retentate.flux_model.domain.learning import splits
 from retentate.flux_model.domain.learning.blend import one_hot
-from retentate.flux_model.domain.learning.preparation import prepared_for_learning, timelike
+from retentate.flux_model.domain.learning.preparation import prepared_for_learning, time_column
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.roles import features_of, role_of
 
+# All were chosen by judgement.
 MIN_ROWS = 8
 MAX_FEATURES = 60
+_RESTART_SHARE = 0.25  # time that goes back by this share of its range starts a new run
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Examples:
 
 
 def examples_from(table: Table, columns: Columns) -> Examples:
+    """Cleans and encodes the chosen columns, and infers the runs if none are named."""
     names = list(dict.fromkeys(map(table.find, filter(None, [*columns.inputs, columns.time]))))
     if not columns.target or not names:
         raise InputError("Name the column to predict with --target, and at least one --input.")
@@ -74,9 +77,7 @@ def examples_from(table: Table, columns: Columns) -> Examples:
     inputs = [encode(table, name) for name in names]
     group = encode_levels(table, columns.group) if columns.group else None
 
-    known = np.isfinite([column.values for column in (target, *inputs, group) if column]).all(
-        axis=0
-    )
+    known = np.isfinite([c.values for c in (target, *inputs, group) if c]).all(axis=0)
     rows, notes = np.flatnonzero(known), []
     if len(rows) < MIN_ROWS:
         raise InputError(
@@ -91,7 +92,7 @@ def examples_from(table: Table, columns: Columns) -> Examples:
     if not np.ptp(target.values[rows]):
         raise InputError(f"{table.describe(name)} never changes, so there is nothing to learn.")
 
-    time = inputs[names.index(table.find(columns.time))] if columns.time else timelike(inputs)
+    time = inputs[names.index(table.find(columns.time))] if columns.time else time_column(inputs)
     if time and time.levels:
         table.numbers(time.name)  # raises, naming a row that is not a time
     runs = group.values[rows].astype(np.int64) if group else None
@@ -113,25 +114,20 @@ def examples_from(table: Table, columns: Columns) -> Examples:
             f"A model may have {MAX_FEATURES} inputs, counting each level of a category."
         )
     role = role_of(target)
-    if (
-        role == "other"
-        and any(feature.role == "pressure" for feature in features)
-        and not target.unit
-    ):
+    if role == "other" and not target.unit and any(f.role == "pressure" for f in features):
         role = "flux"
     x = one_hot([column.values for column in inputs], [len(column.levels) for column in inputs])
     problem = Problem.of(x[rows], target.values[rows], features, role, runs)
     inputs = [replace(column, values=column.values[rows]) for column in inputs]
-    examples = Examples(
-        table, problem, inputs, replace(target, values=problem.y), rows, run_names, notes
-    )
+    target = replace(target, values=problem.y)
+    examples = Examples(table, problem, inputs, target, rows, run_names, notes)
     keys = [key for key in (time.values[rows] if time else None, runs) if key is not None]
     return examples.take(np.lexsort(keys)) if keys else examples
 
 
 def _implied_runs(times: Floats, others: list[Floats]) -> Integers | None:
     """Finds runs that are stacked one after another, or interleaved under shared times."""
-    restarts = np.cumsum(np.diff(times, prepend=times[0]) < -0.25 * np.ptp(times))
+    restarts = np.cumsum(np.diff(times, prepend=times[0]) < -_RESTART_SHARE * np.ptp(times))
     if 1 <= restarts[-1] < len(times) / 5:
         return restarts.astype(np.int64)
     if others and len(np.unique(times)) <= len(times) / 2:
@@ -141,7 +137,7 @@ def _implied_runs(times: Floats, others: list[Floats]) -> Integers | None:
     return None
 
 
-def planned(examples: Examples, seed: int) -> tuple[Examples, splits.Plan]:
+def plan_validation(examples: Examples, seed: int) -> tuple[Examples, splits.Plan]:
     """Drops runs that are exact copies, and chooses how to withhold rows."""
     constant = [column.name for column in examples.inputs if not np.ptp(column.values)]
     if len(constant) == len(examples.inputs):

@@ -1,20 +1,20 @@
-"""The learners that know no physics: scikit-learn's, and an ensemble of networks."""
+"""The purely data-driven learners."""
 
 import warnings
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import Ridge
 
 from retentate.core.arrays import Floats
 from retentate.core.progress import Progress
+from retentate.flux_model.domain.learning.boosting import boosted_trees
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.terms import Term
 from retentate.nn.training import Recipe, train
 
-# Past these many rows a learner gains little, so it takes a sample.
+# All were chosen by judgement. Past this many rows a learner gains little, so it takes a sample.
 TREE_ROWS, KERNEL_ROWS, NETWORK_ROWS = 50_000, 200, 4000
 NETWORKS = 4
 _NETWORK = Recipe((6,), trainer="br", epochs=60)
@@ -29,9 +29,8 @@ def last_value(problem: Problem) -> list[Term]:
 
 
 def linear(problem: Problem) -> list[Term]:
-    """Linear in y itself, which suits a net driving pressure, and reweighted to least error."""
-    centre, spread = problem.x.mean(axis=0), problem.x.std(axis=0)
-    spread[spread < 1e-12 * (1 + np.abs(centre))] = np.inf
+    """Least absolute deviations in y itself, by iteratively reweighted least squares."""
+    centre, spread = _standardisation(problem.x)
     scaled, y = (problem.x - centre) / spread, problem.y
     sizes = y if problem.relative else np.ones_like(y)
     weights = 1 / sizes**2
@@ -46,44 +45,23 @@ def linear(problem: Problem) -> list[Term]:
 
 def on_model_scale(term: Term, problem: Problem) -> Term:
     """Adapts a term that predicts y itself."""
-    return term.having(floor=problem.y.min(keepdims=True) / 4) if problem.relative else term
+    return term.with_arrays(floor=problem.y.min(keepdims=True) / 4) if problem.relative else term
 
 
-def boosted(problem: Problem, seed: int) -> list[Term]:
-    model = HistGradientBoostingRegressor(
-        max_iter=80,
-        max_depth=5,
-        max_leaf_nodes=16,
-        min_samples_leaf=int(np.clip(len(problem.y) // 50, 2, 100)),
-        early_stopping=False,
-        random_state=seed,
-    ).fit(problem.x, problem.z)
-    return [trees_term(model)]
+def _standardisation(x: Floats) -> tuple[Floats, Floats]:
+    centre, spread = x.mean(axis=0), x.std(axis=0)
+    return centre, np.where(spread < 1e-12 * (1 + np.abs(centre)), np.inf, spread)
 
 
-def trees_term(model: HistGradientBoostingRegressor) -> Term:
-    """scikit-learn offers no export but pickle, so this reads its nodes; a test checks that."""
-    trees = [predictors[0].nodes for predictors in model._predictors]
-    roots = np.cumsum([0, *map(len, trees)])[:-1]
-    nodes, offsets = np.concatenate(trees), np.repeat(roots, [len(tree) for tree in trees])
-    own = np.arange(len(nodes))
-    arrays = {
-        "level": np.ravel(model._baseline_prediction),
-        "roots": roots,
-        "depth": np.array([nodes["depth"].max()], np.int64),
-        "feature": nodes["feature_idx"].astype(np.int64),
-        "threshold": nodes["num_threshold"].copy(),
-        "value": nodes["value"].copy(),
-    }
-    for side in ("left", "right"):
-        arrays[side] = np.where(nodes["is_leaf"], own, nodes[side] + offsets)
-    return Term("trees", arrays)
+def boosted(problem: Problem) -> list[Term]:
+    """Gradient-boosted trees, with at least 2% of the rows in a leaf, held between 2 and 100 rows."""
+    return [boosted_trees(problem.x, problem.z, int(np.clip(len(problem.y) // 50, 2, 100)))]
 
 
 def gaussian_process(problem: Problem, seed: int) -> list[Term]:
+    """Gaussian-process regression with a Matérn 5/2 kernel (Rasmussen and Williams, 2006)."""
     problem = problem.sample(KERNEL_ROWS, seed)
-    origin, spread = problem.x.mean(axis=0), problem.x.std(axis=0)
-    spread[spread < 1e-12 * (1 + np.abs(origin))] = np.inf
+    origin, spread = _standardisation(problem.x)
     level, size = problem.z.mean(), problem.z.std() or 1.0
     kernel = kernels.ConstantKernel(1.0, (0.1, 30)) * kernels.Matern(
         np.full(len(origin), 2.0), (0.3, 100), nu=2.5
@@ -105,10 +83,10 @@ def gaussian_process(problem: Problem, seed: int) -> list[Term]:
 
 
 def networks(x: Floats, z: Floats, seed: int, progress: Progress) -> list[Term]:
-    """Give it at most NETWORK_ROWS rows."""
+    """An ensemble with Bayesian regularisation, on x (rows, features) of at most NETWORK_ROWS."""
     trained = (
         train(x, z[:, None], _NETWORK, NETWORKS * seed + member, progress=progress)
         for member in range(NETWORKS)
     )
     share = np.array([1 / NETWORKS])
-    return [Term("network", run.network.to_arrays()).having(share=share) for run in trained]
+    return [Term("network", run.network.to_arrays()).with_arrays(share=share) for run in trained]

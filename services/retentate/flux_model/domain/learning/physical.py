@@ -4,8 +4,8 @@
 
 The shape is a fouling law in time, or the approach to a limiting flux in pressure, and its own
 parameters are power laws in the conditions. The priors are Darcy's law, so that a condition which
-the data hardly varied still acts sensibly. Drift and run offsets soak up what would otherwise be
-blamed on whichever condition happened to change at the same time.
+the data hardly varied still acts sensibly. Drift and run offsets absorb what would otherwise be
+attributed to whichever condition happened to change at the same time.
 """
 
 from dataclasses import dataclass
@@ -15,24 +15,22 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import least_squares
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.laws import LAWS
+from retentate.flux_model.domain.estimate import robust_deviation
+from retentate.flux_model.domain.fouling.laws import LAWS
 from retentate.flux_model.domain.learning import terms
 from retentate.flux_model.domain.learning.problem import Problem, lag_correlation
 from retentate.flux_model.domain.learning.terms import Term
 
 LIMITING_FLUX = "limiting flux"
-MAX_ROWS = 3000
-MAX_RUN_OFFSETS = 100
-# Prior deviations, in log y: between runs, and of drift over the whole log.
-RUN_SCATTER = 0.05
-DRIFT = 0.2
-DRIFT_KNOTS = 32
-# Of an exponent about its physical value, and of one that physics says nothing about.
-KNOWN_EXPONENT, FREE_EXPONENT = 0.25, 0.5
-# Polarisation bends log flux against log pressure downwards.
-PRESSURE_CURVATURE = (-0.05, 0.05)
+# These were chosen by judgement, and the priors were checked on simulated pressure series.
+MAX_ROWS, MAX_RUN_OFFSETS, DRIFT_KNOTS = 3000, 100, 32
+RUN_SCATTER, DRIFT = 0.05, 0.2  # prior deviations of log y between runs, and over the whole log
+KNOWN_EXPONENT, FREE_EXPONENT = 0.25, 0.5  # those of an exponent with and without a physical value
+PRESSURE_CURVATURE = (-0.05, 0.05)  # polarisation bends log flux against log pressure downwards
+# Each is a mean, a deviation, and the deviation of the parameter's slope in a condition.
 _SHAPE_PRIORS = {"steady": (-1.0, 2.0, 0.7), "order": (0.5, 1.2, 0.2), "sharpness": (0.0, 0.4, 0.2)}
 _RATE_PRIOR = (0.5, 3.0, 0.7)
+_HUBER_LIMIT = 1.35  # in deviations; the usual value, for 95% efficiency with normal errors
 
 
 @dataclass(frozen=True)
@@ -52,25 +50,24 @@ def driver_of(problem: Problem) -> int | None:
 
 
 def fit_physical(problem: Problem, shape: str = "", *, darcy: bool = False) -> Fitted:
-    """`shape` is a law's name, LIMITING_FLUX or nothing. `darcy` fixes the exponents."""
+    """Finds the posterior mode by variable projection, with Huber's (1964) weights.
+
+    `shape` is a law's name, LIMITING_FLUX or nothing. `darcy` fixes the exponents.
+    """
     problem = problem.sample(MAX_ROWS, seed=0)
     table = _basis_table(problem)
     values, z = terms.basis(table, problem.x), problem.z
     driver, time = driver_of(problem), problem.column_of("time")
     slope_means, slope_spreads = _slope_priors(problem, table, darcy)
     curvature_means, curvature_spreads = np.zeros((2, len(slope_means)))
+    is_flux = problem.target_role == "flux"
     if shape == LIMITING_FLUX:
         slope_means[driver] = slope_spreads[driver] = 0
-    elif (
-        driver is not None
-        and problem.target_role == "flux"
-        and problem.runs is not None
-        and not darcy
-    ):
+    elif driver is not None and is_flux and problem.runs is not None and not darcy:
         curvature_means[driver], curvature_spreads[driver] = PRESSURE_CURVATURE
 
     expected = values @ slope_means + values**2 @ curvature_means
-    # Beside a fouling law, the drift gets only as much room as the log's unsteadiness calls for.
+    # Beside a fouling law, the drift's deviation is at most that of the log itself.
     drift = (min(DRIFT, float(np.std(z - expected))) if shape else DRIFT) / np.sqrt(DRIFT_KNOTS)
     knots, nuisance = _nuisance_columns(problem, time, drift)
     # Each column is scaled by its prior deviation, so every coefficient has a unit normal prior.
@@ -93,7 +90,7 @@ def fit_physical(problem: Problem, shape: str = "", *, darcy: bool = False) -> F
         steps = coefficients[1 + 2 * count :][: len(knots) - 1] * drift
         arrays = {
             "column": np.array([time]),
-            "knots": _continued(knots, np.r_[0, np.cumsum(steps)], _fouling_sign(problem)),
+            "knots": _extrapolated_drift(knots, np.r_[0, np.cumsum(steps)], _fouling_sign(problem)),
         }
         fitted.append(Term("drift", arrays))
     return Fitted(fitted, cost)
@@ -127,10 +124,9 @@ def _slope_priors(problem: Problem, table: Floats, darcy: bool) -> tuple[Floats,
     viscous = np.flatnonzero(table[0] == terms.VISCOSITY)[:1]
     means[viscous] = {"flux": -1, "pressure": 1}.get(problem.target_role, 0)
     # Where the target moves far more than the conditions do, exponents must be allowed to be large.
-    reach = max(
-        1.0, 2 * float(np.std(problem.z)) / (terms.basis(table, problem.x).std(axis=0).max() or 1)
-    )
-    spreads = np.where(means != 0, KNOWN_EXPONENT, FREE_EXPONENT * reach)
+    widest = terms.basis(table, problem.x).std(axis=0).max() or 1
+    inflation = max(1.0, 2 * float(np.std(problem.z)) / widest)
+    spreads = np.where(means != 0, KNOWN_EXPONENT, FREE_EXPONENT * inflation)
     return means, spreads * (not darcy)
 
 
@@ -149,10 +145,10 @@ def _nuisance_columns(problem: Problem, time: int | None, drift: float) -> tuple
     return knots, ramps * drift
 
 
-def _continued(knots: Floats, levels: Floats, fouling_sign: float) -> Floats:
-    """Extends the drift: back to its mean as fast as it has gone back before, which may be never.
+def _extrapolated_drift(knots: Floats, levels: Floats, fouling_sign: float) -> Floats:
+    """Extrapolates the drift as an AR(1) process, which reverts to its mean.
 
-    A plant that is cleaned now and then does go back; a steady trend towards fouling does not.
+    A plant that is cleaned now and then does revert; a steady trend towards fouling does not.
     """
     centred = levels - levels.mean()
     correlation = lag_correlation(levels)
@@ -180,9 +176,8 @@ class _Shape:
         centres, spreads, slopes = np.array([_SHAPE_PRIORS.get(n, _RATE_PRIOR) for n in names]).T
         self._values = terms.basis(table, problem.x)
         # Only conditions that differ between runs can set a run's rate of fouling.
-        varies = (np.ptp(self._values, axis=0) > 0) & (
-            problem.runs is not None or name == LIMITING_FLUX
-        )
+        can_vary = problem.runs is not None or name == LIMITING_FLUX
+        varies = (np.ptp(self._values, axis=0) > 0) & can_vary
         varies[column] = False
         self._spreads = np.vstack([spreads, np.outer(varies & (not darcy), slopes)])
         self._means = np.vstack([centres, np.zeros((len(varies), len(names)))])
@@ -191,11 +186,8 @@ class _Shape:
             # More pressure brings more foulant, and the steady flux rises less than the first.
             self._means[1 + driver] = [{"steady": -0.7, "order": 0}.get(n, 0.8) for n in names]
         readings = problem.x[:, column]
-        origin = (
-            0.0
-            if name == LIMITING_FLUX or 0 <= readings.min() < np.ptp(readings)
-            else readings.min()
-        )
+        from_zero = name == LIMITING_FLUX or 0 <= readings.min() < np.ptp(readings)
+        origin = 0.0 if from_zero else readings.min()
         sign = -_fouling_sign(problem)
         self._driver = np.array([column, origin, readings.max() - origin or 1.0, sign])
         self._scaled = (readings - origin) / self._driver[2]
@@ -206,9 +198,8 @@ class _Shape:
             return 0.0
         coefficients = self._coefficients(free)
         coordinates = coefficients[0] + self._values @ coefficients[1:]
-        return np.asarray(
-            self._driver[3] * terms.shape_values(self._name, self._scaled, coordinates)
-        )
+        values = terms.shape_values(self._name, self._scaled, coordinates)
+        return np.asarray(self._driver[3] * values)
 
     def terms(self) -> list[Term]:
         if not self._name:
@@ -245,17 +236,15 @@ def _solve(design: Floats, z: Floats, shape: _Shape) -> tuple[Floats, float]:
         rest = z - shape.at(shape.free)
         coefficients = solver @ rest
         residuals = rest - design @ coefficients
-        noise = max(
-            1.4826 * float(np.median(np.abs(residuals))), 0.5 * float(residuals.std()), 2e-3
-        )
+        noise = max(robust_deviation(residuals), 0.5 * float(residuals.std()), 2e-3)
         independent = _independent_share(residuals)
-        huber = np.minimum(1, 1.35 * noise / np.maximum(np.abs(residuals), 1e-12))
+        huber = np.minimum(1, _HUBER_LIMIT * noise / np.maximum(np.abs(residuals), 1e-12))
         weights = np.sqrt(huber * independent) / noise
     misfit = min(len(z), 40) * np.log(np.abs(residuals).mean() + 2e-3)
     return coefficients, float(misfit + (coefficients @ coefficients + shape.free @ shape.free) / 2)
 
 
 def _independent_share(residuals: Floats) -> float:
-    """Returns what a row is worth, given that neighbouring rows share their errors."""
+    """Returns the effective sample size of one row, under AR(1) errors."""
     correlation = min(max(lag_correlation(residuals), 0.0), 0.98)
     return (1 - correlation) / (1 + correlation)

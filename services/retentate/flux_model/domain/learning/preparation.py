@@ -16,7 +16,7 @@ from retentate.flux_model.domain.logs.alignment import Tag, on_rows_of, shares_r
 from retentate.flux_model.domain.logs.cleaning import without_overlaps, without_spikes
 
 
-def timelike(inputs: list[Encoded]) -> Encoded | None:
+def time_column(inputs: list[Encoded]) -> Encoded | None:
     named = (c for c in inputs if not c.levels and re.match(r"(?i)time(?![a-z])|elapsed", c.name))
     return next((column for column in inputs if column.is_timestamp), next(named, None))
 
@@ -38,9 +38,8 @@ def prepared_for_learning(
     runs = encode_levels(table, group).values if group else None
     minutes = encode(table, clock).values
     table = without_spikes(table, measured, minutes, runs)
-    return (
-        _aligned(table, target, [n for n in inputs if n != clock], minutes) if is_one_log else table
-    )
+    others = [name for name in inputs if name != clock]
+    return _aligned(table, target, others, minutes) if is_one_log else table
 
 
 def _aligned(table: Table, target: str, inputs: list[str], minutes: Floats) -> Table:
@@ -56,8 +55,6 @@ def _aligned(table: Table, target: str, inputs: list[str], minutes: Floats) -> T
         if column.levels:
             cells = pa.array(column.levels).take(cells.cast(pa.int64()))
         table = table.with_columns({name: replace(table.columns[name], values=cells, written=None)})
-        table, moved = (
-            table.noting(f"{quoted(name)} was read at the times of {quoted(target)}."),
-            True,
-        )
+        table = table.noting(f"{quoted(name)} was read at the times of {quoted(target)}.")
+        moved = True
     return table.take(np.sort(base.rows)) if moved else table

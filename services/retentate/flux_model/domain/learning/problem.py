@@ -9,7 +9,7 @@ from retentate.core.arrays import Floats, Integers
 
 Role = Literal["pressure", "flux", "temperature", "time", "other"]
 # A target that comes this close to zero, relative to its mean, has no meaningful relative error.
-_NEAR_ZERO = 0.01
+_NEAR_ZERO = 0.01  # chosen by judgement
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,6 @@ class Problem:
 
 
 def lag_correlation(values: Floats) -> float:
-    """How much each value resembles the one before."""
+    """Returns the lag-1 autocorrelation of a series (n,)."""
     centred = values - values.mean()
     return float(centred[1:] @ centred[:-1] / (centred @ centred + 1e-300))

@@ -19,7 +19,7 @@ _BY_NAME: dict[Role, str] = {
     "flux": r"flux|flow|rate|^j[pvw]?$",
     "temperature": r"temp",
 }
-# Of several pressures or flows, the one across the membrane.
+# Among several pressures or flows, these words pick out the one across the membrane.
 _ACROSS = r"tmp|trans|perm|flux|filtrate"
 _ELSEWHERE = r"cross|retent|reject|feed|air|blow|recirc"
 
@@ -28,9 +28,8 @@ def role_of(column: Encoded) -> Role:
     if column.levels or column.is_timestamp:
         return "other"
     if column.unit:
-        return next(
-            (role for unit, role in _BY_UNIT.items() if convertible(column.unit, unit)), "other"
-        )
+        roles = (role for unit, role in _BY_UNIT.items() if convertible(column.unit, unit))
+        return next(roles, "other")
     name = column.name.casefold()
     return next((role for role, pattern in _BY_NAME.items() if re.search(pattern, name)), "other")
 

@@ -1,4 +1,4 @@
-"""Validates candidates on withheld rows, blends them, and says honestly how good the blend is.
+"""Validates candidates on withheld rows, blends them, and estimates the blend's error.
 
 The blend that is scored on a fold is chosen without that fold (in a series, only from earlier
 rows), so the reported error includes the cost of having to choose.
@@ -9,40 +9,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.parallel import in_parallel
 from retentate.core.progress import Progress, stage
-from retentate.flux_model.domain.learning.blend import (
-    MAX_OUTSIDE,
-    Blend,
-    Interval,
-    Member,
-    Ranges,
-    mix,
-)
-from retentate.flux_model.domain.learning.candidates import TRUST
+from retentate.flux_model.domain.learning import blend
+from retentate.flux_model.domain.learning.blend import Blend, Interval, Member, Ranges, mix
+from retentate.flux_model.domain.learning.candidates import PRIORS
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.splits import Fold, Plan
 from retentate.flux_model.domain.learning.terms import Term, total
 
 # Fits every candidate, always under the same names and in the same order.
 Fitter = Callable[[Problem, Progress], dict[str, list[Term]]]
-# Errors that differ by less than this share are taken as equal.
-TOLERANCE = 0.03
-# The log weight that a candidate loses for each standard error by which it trails the best.
-SHARPNESS = 1.5
-_TYPICAL_SCATTER = 0.2
 _MAX_TEST_ROWS = 20_000
-# Within one log, conditions move with each other and with time, so fitted effects carry less far.
-_CONFOUNDED = 3.0
-# Its folds also overlap and share one history, so they say less, and Darcy's law must be clearly
-# beaten before it gives way.
-_OVERLAPPING, _DARCY_HEAD_START = 0.3, 2.5
-_GROWTH = 1.5
+# The rest were tuned on the five real tasks of docs/validation.md.
+TOLERANCE = 0.03  # errors that differ by less than this share are taken as equal
+SHARPNESS = 1.5  # a candidate loses this log weight for each standard error behind the best
+_TYPICAL_SCATTER = 0.2  # the prior deviation of a log error ratio between folds
+# Within one log, conditions are confounded with time, so weights fade this many times as fast. Its
+# folds overlap, so their evidence counts for this share, and Darcy's law gains this log weight.
+_CONFOUNDED_FADE, _OVERLAP_DISCOUNT, _DARCY_BONUS = 3.0, 0.3, 2.5
+_GROWTH = 1.5  # the interval widens by this share for each range width of extrapolation
+_FEW_FOLDS_INFLATION = 0.75  # it also widens by this over the number of folds
+_MIN_LOG_WEIGHT = -5  # a candidate that never reaches this is not stored
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldResult:
     """One fold's withheld rows, with each candidate's values and errors (candidates, rows)."""
 
     rows: Integers
@@ -83,61 +76,63 @@ def ranges_of(problem: Problem) -> Ranges:
 def select(
     problem: Problem, plan: Plan, fit: Fitter, progress: Progress, final: Fitter | None = None
 ) -> tuple[Blend, Validation]:
-    """`final` fits the stored model, if that is done differently from the folds."""
-    trials = in_parallel(
-        lambda fold, report: _trial(problem, fold, fit, report),
+    """Blends the candidates by nested cross-validation, and calibrates the interval on its residuals.
+
+    `final` fits the stored model, if that is done differently from the folds.
+    """
+    results = in_parallel(
+        lambda fold, report: _fold_result(problem, fold, fit, report),
         plan.folds,
         stage(progress, 0, 0.8, "Validating"),
     )
     fitted = (final or fit)(problem, stage(progress, 0.8, 1, "Fitting on all rows"))
     names = list(fitted)
-    priors, fades = np.array([(TRUST[name].prior, TRUST[name].fade) for name in names]).T
-    credence = 1.0
+    priors, fades = np.array([(PRIORS[name].log_weight, PRIORS[name].fade) for name in names]).T
+    evidence_weight = 1.0
     if plan.scheme == "forward":
-        priors, fades = priors + _DARCY_HEAD_START * (fades == 0), fades * _CONFOUNDED
-        credence = _OVERLAPPING
+        priors, fades = priors + _DARCY_BONUS * (fades == 0), fades * _CONFOUNDED_FADE
+        evidence_weight = _OVERLAP_DISCOUNT
 
     def weights_from(errors: list[Floats]) -> Floats:
         # With one other run to learn from, a fold cannot show how any model follows a condition.
-        if "hybrid" in names and plan.scheme == "runs" and len(trials) < 3:
+        if "hybrid" in names and plan.scheme == "runs" and len(results) < 3:
             return np.where(np.isin(names, ("hybrid", "fouling law")), 0.0, -1e3)
-        log_weights = priors + (credence * _evidence(np.array(errors)) if errors else 0)
+        log_weights = priors + (evidence_weight * _evidence(np.array(errors)) if errors else 0)
         return np.asarray(log_weights - log_weights.max())
 
     scored, blended = [], []
-    for index, trial in enumerate(trials):
+    for index, result in enumerate(results):
         if plan.scheme == "forward":
-            past = [other.errors[:, other.rows < trial.rows[0]] for other in trials[:index]]
+            past = [other.errors[:, other.rows < result.rows[0]] for other in results[:index]]
         else:
-            past = [other.errors for other in trials if other is not trial]
+            past = [other.errors for other in results if other is not result]
         past = [errors.mean(axis=1) for errors in past if errors.size]
-        if past or len(trials) == 1 or len(names) == 1:
-            scored.append(trial)
-            blended.append(mix(trial.values, weights_from(past), fades, trial.outside)[0])
+        if past or len(results) == 1 or len(names) == 1:
+            scored.append(result)
+            blended.append(mix(result.values, weights_from(past), fades, result.outside)[0])
 
-    log_weights = weights_from([trial.errors.mean(axis=1) for trial in trials])
+    log_weights = weights_from([result.errors.mean(axis=1) for result in results])
     interval, covered = _calibrate(problem, scored, blended)
-    faded = log_weights - np.outer(np.linspace(0, MAX_OUTSIDE, 31), fades)
-    ever_counts = (faded - faded.max(axis=1, keepdims=True)).max(axis=0) > -5
+    faded = log_weights - np.outer(np.linspace(0, blend.MAX_OUTSIDE, 31), fades)
+    is_stored = (faded - faded.max(axis=1, keepdims=True)).max(axis=0) > _MIN_LOG_WEIGHT
     members = [
         Member(names[i], fitted[names[i]], float(log_weights[i]), float(fades[i]))
-        for i in np.flatnonzero(ever_counts)
+        for i in np.flatnonzero(is_stored)
     ]
     fold_errors = [
-        float(problem.errors(trial.rows, z).mean())
-        for trial, z in zip(scored, blended, strict=True)
+        float(problem.errors(result.rows, z).mean())
+        for result, z in zip(scored, blended, strict=True)
     ]
     z = np.concatenate(blended)
+    mean_errors = np.mean([result.errors.mean(axis=1) for result in scored], axis=0)
     validation = Validation(
-        rows=np.concatenate([trial.rows for trial in scored]),
-        fold=np.repeat(np.arange(len(scored)), [len(trial.rows) for trial in scored]),
+        rows=np.concatenate([result.rows for result in scored]),
+        fold=np.repeat(np.arange(len(scored)), [len(result.rows) for result in scored]),
         z=z,
-        half_width=interval.half_width(z, np.concatenate([trial.beyond for trial in scored])),
+        half_width=interval.half_width(z, np.concatenate([result.beyond for result in scored])),
         error=float(np.mean(fold_errors)),
         fold_errors=fold_errors,
-        error_by_candidate=_by_name(
-            names, np.mean([t.errors.mean(axis=1) for t in scored], axis=0)
-        ),
+        error_by_candidate=_by_name(names, mean_errors),
         weight_by_candidate=_by_name(names, np.exp(log_weights) / np.exp(log_weights).sum()),
         covered=covered,
     )
@@ -149,7 +144,7 @@ def _evidence(errors: Floats) -> Floats:
     logs = np.log(errors + 1e-4)
     ratios = logs - logs[:, [logs.mean(axis=0).argmin()]]
     folds = len(errors)
-    # The folds' scatter, pulled towards a typical one so that one or two folds cannot be sure.
+    # The variance is shrunk towards a typical one, so that one or two folds cannot be decisive.
     variance = (folds * ratios.var(axis=0) + _TYPICAL_SCATTER**2) / folds**2
     return np.asarray(-ratios.mean(axis=0) / np.sqrt(variance + TOLERANCE**2) * SHARPNESS)
 
@@ -158,39 +153,38 @@ def _by_name(names: list[str], values: Floats) -> dict[str, float]:
     return dict(zip(names, values.tolist(), strict=True))
 
 
-def _trial(problem: Problem, fold: Fold, fit: Fitter, progress: Progress) -> Trial:
+def _fold_result(problem: Problem, fold: Fold, fit: Fitter, progress: Progress) -> FoldResult:
     past = problem.take(fold.train)
     rows = fold.test
     if len(rows) > _MAX_TEST_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _MAX_TEST_ROWS, replace=False))
     values = np.array([total(terms, problem.x[rows]) for terms in fit(past, progress).values()])
     errors = np.array([problem.errors(rows, z) for z in values])
-    return Trial(rows, values, errors, *ranges_of(past).beyond(problem.x[rows]))
+    return FoldResult(rows, values, errors, *ranges_of(past).beyond(problem.x[rows]))
 
 
 def _calibrate(
-    problem: Problem, trials: list[Trial], blended: list[Floats]
+    problem: Problem, results: list[FoldResult], blended: list[Floats]
 ) -> tuple[Interval, float | None]:
     """Sizes the interval to hold 95% of withheld values, with every fold counting equally."""
-    z, beyond = np.concatenate(blended), np.concatenate([trial.beyond for trial in trials])
-    misses = np.abs(problem.z[np.concatenate([trial.rows for trial in trials])] - z)
-    fold = np.repeat(np.arange(len(trials)), [len(trial.rows) for trial in trials])
+    z, beyond = np.concatenate(blended), np.concatenate([result.beyond for result in results])
+    misses = np.abs(problem.z[np.concatenate([result.rows for result in results])] - z)
+    fold = np.repeat(np.arange(len(results)), [len(result.rows) for result in results])
     weights = 1 / np.bincount(fold)[fold]
     power = 0.0
     if problem.relative and len(z) >= 50 and z.std() > 0.1:  # low values may be relatively noisier
-        power = float(
-            np.clip(np.polyfit(z, np.log(misses + 0.1 * misses.mean() + 1e-12), 1)[0], -1, 0)
-        )
+        slope = np.polyfit(z, np.log(misses + 0.1 * misses.mean() + 1e-12), 1)[0]
+        power = float(np.clip(slope, -1, 0))
     shape = Interval(1.0, power, float(z.mean()), _GROWTH)
     scores = misses / shape.half_width(z, beyond)
 
-    def size(rows: np.typing.NDArray[np.bool_]) -> float:
+    def size(rows: Flags) -> float:
         quantile = np.quantile(scores[rows], 0.95, weights=weights[rows], method="inverted_cdf")
         # A few runs show only part of how much runs differ.
-        return float(quantile * (1 + 0.75 / len(np.unique(fold[rows]))) + 1e-9)
+        return float(quantile * (1 + _FEW_FOLDS_INFLATION / len(np.unique(fold[rows]))) + 1e-9)
 
     others = [
-        np.mean(scores[fold == k] <= size(fold != k)) for k in range(len(trials)) if fold.any()
+        np.mean(scores[fold == k] <= size(fold != k)) for k in range(len(results)) if fold.any()
     ]
     interval = Interval(size(fold >= 0), power, shape.typical, _GROWTH)
     return interval, float(np.mean(others)) if others else None

@@ -15,7 +15,7 @@ from retentate.core.arrays import Flags, Floats, Integers
 NAMES = ("operating time", "sampling time", "cross-flow", "TMP")
 UNITS = ("min", "min", "L/min", "bar")
 # Rows this close to either singularity, as a share of V0 or of the sampling time, are left out.
-_MARGIN = 0.1
+_MARGIN = 0.1  # chosen by judgement
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Trend:
 
 @dataclass(frozen=True)
 class Conditions:
-    """`values` has the columns of NAMES, in UNITS."""
+    """`values` (rows, 4) has the columns of NAMES, in UNITS."""
 
     values: Floats
     feed_volume_l: float
@@ -56,6 +56,7 @@ class Conditions:
 
 
 def resistance_factor(conditions: Conditions, normalised_flux: Floats) -> Floats:
+    """Returns K = (1 - Jn) / g in bar min/L, for each normalised flux (rows,)."""
     return (1 - normalised_flux) / conditions.g
 
 
@@ -66,9 +67,8 @@ def trends(conditions: Conditions, k: Floats) -> list[Trend]:
         degree = min(3, len(np.unique(values)) - 1)
         cubic = np.polyfit(values, k[known], degree) if degree else k[known].mean(keepdims=True)
         r2 = 1 - np.var(k[known] - np.polyval(cubic, values)) / (np.var(k[known]) or np.inf)
-        found.append(
-            Trend(name, unit, [0.0] * (3 - degree) + cubic.tolist(), float(r2) * bool(degree))
-        )
+        coefficients = [0.0] * (3 - degree) + cubic.tolist()
+        found.append(Trend(name, unit, coefficients, float(r2) * bool(degree)))
     return sorted(found, key=lambda trend: -trend.r2)
 
 
@@ -82,9 +82,7 @@ def hybrid_flux(known: Conditions, network_flux: Floats, new: Conditions) -> Flo
 
     def design(conditions: Conditions) -> Floats:
         scaled = (conditions.values - centre) / spread
-        powers = [
-            scaled[:, i] ** p for i, degree in enumerate(degrees) for p in range(1, degree + 1)
-        ]
+        powers = [scaled[:, i] ** p for i, top in enumerate(degrees) for p in range(1, top + 1)]
         return np.column_stack([np.ones(len(scaled)), *powers]) * conditions.g[:, None]
 
     rows = known.regular

@@ -10,10 +10,11 @@ from scipy.sparse.csgraph import connected_components
 from retentate.core.arrays import Floats, Integers
 from retentate.flux_model.domain.learning.problem import Problem, lag_correlation
 
-MAX_FOLDS = 10
-# Where the past ends in each forward fold, as a share of the rows.
-_CUTS = (0.25, 0.4, 0.55, 0.7, 0.85)
-_MIN_PAST = 4
+# All were chosen by judgement.
+MAX_FOLDS, _MIN_PAST = 10, 4
+_CUTS = (0.25, 0.4, 0.55, 0.7, 0.85)  # each forward fold trains on this share of the rows
+# Rows are a series if their autocorrelation exceeds this, and this many standard errors.
+_MIN_CORRELATION, _CORRELATION_ERRORS = 0.2, 2.5
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Copies:
-    """`exact` maps a run to the earlier run that it repeats. Runs in one family never part."""
+    """`exact` maps a run to the earlier run that it repeats. A family is withheld together."""
 
     exact: dict[int, int]
     family: Integers
@@ -75,14 +76,14 @@ def _fingerprints(y: Floats) -> Integers:
 
 
 def by_runs(families: Integers, seed: int) -> Plan:
-    """`families` gives each row's family of runs. With many, several are withheld together."""
+    """Grouped k-fold cross-validation, where `families` (rows,) gives each row's group."""
     labels, index = np.unique(families, return_inverse=True)
     fold_of = np.random.default_rng(seed).permutation(len(labels)) % MAX_FOLDS
     return Plan("runs", _folds(fold_of[index]))
 
 
 def forward(times: Floats) -> Plan:
-    """Takes rising times. Each fold predicts as far ahead as its past is long."""
+    """Rolling-origin validation on rising times (rows,). Each fold's horizon equals its past."""
     folds = {}
     for share in _CUTS:
         cut = int(np.searchsorted(times, times[max(int(share * len(times)), _MIN_PAST)]))
@@ -92,16 +93,16 @@ def forward(times: Floats) -> Plan:
 
 
 def unordered(problem: Problem, seed: int, *, categorical: bool = False) -> Plan:
-    """Withholds blocks if neighbouring rows resemble each other, and otherwise random rows."""
+    """Blocked cross-validation if the rows are autocorrelated, and otherwise random k-fold."""
     count = len(problem.y)
     design = np.column_stack([np.ones(count), problem.x - problem.x.mean(axis=0)])
     residuals = problem.z - design @ np.linalg.lstsq(design, problem.z)[0]
     # A table that is sorted by category is not a series.
     series = [residuals] if categorical else [residuals, *problem.x.T]
-    resemblance = max(map(lag_correlation, series))
-    if resemblance > max(0.2, 2.5 / np.sqrt(count)):
+    autocorrelation = max(map(lag_correlation, series))
+    if autocorrelation > max(_MIN_CORRELATION, _CORRELATION_ERRORS / np.sqrt(count)):
         return Plan("blocks", _folds(np.arange(count) * 5 // count))
-    # Repeats of one setting stay together, or each would give the other away.
+    # Repeats of one setting stay together, or they would leak between the folds.
     settings = np.unique(problem.x, axis=0, return_inverse=True)[1]
     if categorical:  # only known levels can be predicted, so each is dealt out among the folds
         order = np.lexsort([np.random.default_rng(seed).random(count), settings])

@@ -11,7 +11,7 @@ import numpy as np
 
 from retentate.core import water
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.laws import LAWS, parameter_value
+from retentate.flux_model.domain.fouling.laws import LAWS, parameter_value
 from retentate.nn.network import Network
 
 Arrays = Mapping[str, np.ndarray[Any, Any]]
@@ -33,16 +33,13 @@ class Term:
             values = np.log(np.maximum(values, self.arrays["floor"]))
         return values * self.arrays["share"] if "share" in self.arrays else values
 
-    def having(self, **arrays: Floats) -> "Term":
-        """Adds any of `share`, `bounds` and `floor`.
-
-        The first scales the term. Outside the second it is held. The third takes its logarithm,
-        having raised it to at least this.
-        """
+    def with_arrays(self, **arrays: Floats) -> "Term":
+        """Adds any of `share` (a weight), `bounds` (which clip x) and `floor` (to take a logarithm)."""
         return Term(self.kind, {**self.arrays, **arrays})
 
 
 def total(terms: Sequence[Term], x: Floats) -> Floats:
+    """Returns the sum (rows,) of the terms at x (rows, features)."""
     return np.asarray(sum(term.at(x) for term in terms))
 
 

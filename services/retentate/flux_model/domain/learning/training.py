@@ -7,7 +7,7 @@ import numpy as np
 from retentate.core.encoding import Encoded
 from retentate.core.errors import InputError
 from retentate.core.progress import Progress
-from retentate.flux_model.domain.learning import learners, papers
+from retentate.flux_model.domain.learning import learners, protocols
 from retentate.flux_model.domain.learning.blend import Blend
 from retentate.flux_model.domain.learning.candidates import candidate_names, fit_candidates
 from retentate.flux_model.domain.learning.examples import Examples
@@ -31,16 +31,21 @@ class NetworkMethod:
 
     def study(
         self, problem: Problem, seed: int, progress: Progress, *, final: bool
-    ) -> papers.Study:
+    ) -> protocols.Study:
         arguments = (problem.x, problem.y, self.recipe, seed, progress)
         if self.name == "bioreactor":
-            return papers.holdout(*arguments, cross_validate=final)
-        return papers.stepwise_search(*arguments) if self.search else papers.three_way(*arguments)
+            return protocols.holdout(*arguments, cross_validate=final)
+        return (
+            protocols.stepwise_search(*arguments)
+            if self.search
+            else protocols.three_way(*arguments)
+        )
 
 
 def train_default(
     problem: Problem, plan: Plan, seed: int, progress: Progress
 ) -> tuple[Blend, Validation]:
+    """Validates and blends every candidate that suits the problem."""
     names = candidate_names(problem)
     return select(
         problem, plan, lambda rows, report: fit_candidates(names, rows, seed, report), progress
@@ -49,7 +54,8 @@ def train_default(
 
 def train_network(
     problem: Problem, plan: Plan, method: NetworkMethod, seed: int, progress: Progress
-) -> tuple[Blend, Validation, papers.Study]:
+) -> tuple[Blend, Validation, protocols.Study]:
+    """Validates one network on the plan's folds, and then trains it on all rows."""
     studies = []
 
     def fit(rows: Problem, report: Progress, *, final: bool = False) -> dict[str, list[Term]]:
@@ -81,8 +87,8 @@ def normalised(examples: Examples) -> Examples:
     return replace(normal, notes=[*examples.notes, note])
 
 
-def importance(blend: Blend, problem: Problem, seed: int) -> dict[str, float]:
-    """Returns, largest first, how much shuffling each input raises the model's mean error."""
+def permutation_importance(blend: Blend, problem: Problem, seed: int) -> dict[str, float]:
+    """Permutation importance (Breiman, 2001): each input's rise in relative error, largest first."""
     sample = problem.sample(_IMPORTANCE_ROWS, seed)
     rows = np.arange(len(sample.y))
     shuffled = np.random.default_rng(seed).permutation(rows)

@@ -7,20 +7,18 @@ import numpy as np
 
 from retentate.core.arrays import Integers
 from retentate.core.errors import InputError
-from retentate.flux_model.domain.learning import papers
+from retentate.flux_model.domain.learning import protocols
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.splits import Plan, find_copies
 from retentate.nn.training import Recipe
 
 METHODS = ("rsm", "paper", "ovat")
-MIN_ROWS = 20
-CONFIRMATIONS = 3
-# The default's final model averages this many networks, which removes the luck of one start.
-ENSEMBLE = 5
+# These were chosen by judgement. The default's final model averages ENSEMBLE networks.
+MIN_ROWS, CONFIRMATIONS, ENSEMBLE = 20, 3, 5
 
 
 @dataclass(frozen=True)
-class Knob:
+class Hyperparameter:
     """A factor of a study: a range, or levels."""
 
     name: str
@@ -31,50 +29,31 @@ class Knob:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Experiment:
     """One designed set of trials. `base` holds the settings that it does not vary."""
 
     label: str
-    knobs: tuple[Knob, ...]
+    hyperparameters: tuple[Hyperparameter, ...]
     design: str
     centre_points: int
     base: Recipe
 
 
-_NEURONS = Knob("neurons", 1, 31, integer=True)
-_RATE, _MOMENTUM = Knob("learning_rate", 0.01, 0.31), Knob("momentum", 0.6, 0.9)
-SURVEYS = {
-    # Table 2 of the paper, with both trainers on one surface.
+_NEURONS = Hyperparameter("neurons", 1, 31, integer=True)
+_RATE, _MOMENTUM = Hyperparameter("learning_rate", 0.01, 0.31), Hyperparameter("momentum", 0.6, 0.9)
+_TRAINER = Hyperparameter("trainer", levels=("lm", "gdm"))
+_EPOCHS = Hyperparameter("epochs", 700, 1000, integer=True)
+_RSM_NEURONS, _LM_EPOCHS = replace(_NEURONS, low=3), replace(_EPOCHS, low=10, high=150)
+EXPERIMENTS = {
+    # This is Table 2 of the bioreactor paper, with both trainers on one surface.
     "paper": [
-        Survey(
-            "pooled",
-            (
-                _NEURONS,
-                _RATE,
-                _MOMENTUM,
-                Knob("epochs", 700, 1000, integer=True),
-                Knob("trainer", levels=("lm", "gdm")),
-            ),
-            "ccd",
-            6,
-            Recipe(),
-        )
+        Experiment("pooled", (_NEURONS, _RATE, _MOMENTUM, _EPOCHS, _TRAINER), "ccd", 6, Recipe())
     ],
-    # A surface for each trainer, with only the settings that mean something to it.
+    # Each trainer has its own surface, with only the settings that it uses.
     "rsm": [
-        Survey(
-            "lm",
-            (replace(_NEURONS, low=3), Knob("epochs", 10, 150, integer=True)),
-            "ccd",
-            3,
-            Recipe(),
-        ),
-        Survey(
-            "gdm",
-            (replace(_NEURONS, low=3), _RATE, _MOMENTUM),
-            "box-behnken",
-            3,
-            Recipe(trainer="gdm"),
+        Experiment("lm", (_RSM_NEURONS, _LM_EPOCHS), "ccd", 3, Recipe()),
+        Experiment(
+            "gdm", (_RSM_NEURONS, _RATE, _MOMENTUM), "box-behnken", 3, Recipe(trainer="gdm")
         ),
     ],
 }
@@ -86,7 +65,7 @@ _SWEEPS: dict[str, Sequence[float]] = {
 }
 
 
-def adjusted(base: Recipe, settings: dict[str, float | str]) -> Recipe:
+def with_settings(base: Recipe, settings: dict[str, float | str]) -> Recipe:
     recipe = base
     for name, value in settings.items():
         if name == "neurons":
@@ -102,7 +81,7 @@ def one_at_a_time(run: Callable[[str, list[Recipe]], list[float]]) -> Recipe:
     """The paper's baseline: 60 trials a trainer, fixing each setting at its best before the next."""
     bests = [(np.inf, Recipe(trainer=trainer, momentum=0.5)) for trainer in ("lm", "gdm")]
     for name, values in _SWEEPS.items():
-        recipes = [adjusted(best, {name: value}) for _, best in bests for value in values]
+        recipes = [with_settings(best, {name: value}) for _, best in bests for value in values]
         errors = np.array(run(f"sweep {name}", recipes)).reshape(2, -1)
         bests = [
             (row.min(), recipes[n * len(values) + row.argmin()]) for n, row in enumerate(errors)
@@ -129,7 +108,7 @@ def split_for_tuning(problem: Problem, plan: Plan, seed: int, *, random: bool) -
     if count < MIN_ROWS:
         raise InputError(f"Tuning needs {MIN_ROWS} rows, and there are {count}.")
     if random or plan.scheme == "random":
-        training, test = papers.holdout_rows(count, seed)
+        training, test = protocols.holdout_rows(count, seed)
         return Split(np.array_split(training, 3), test, "random")
     if plan.scheme != "runs" or problem.runs is None:
         training, test = np.split(np.arange(count), [round(0.6 * count)])

@@ -1,1 +1,1 @@
-"""From a table to the readings of a log."""
+"""Turns a table into the cleaned readings of a log."""

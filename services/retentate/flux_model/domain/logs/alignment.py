@@ -8,12 +8,12 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.table import Table
 
-# A gap is long from this many of a tag's own usual steps.
-_LONG_GAP_STEPS = 5
-# Readings this close are of one state of the plant, so a line between them is safe.
-_SAME_STATE = 0.1
-_SAME_ROWS_SHARE = 0.8
-_FEW_READINGS = 12
+# All were chosen by judgement.
+_LONG_GAP_STEPS = 5  # a gap is long from this many of a tag's usual steps
+_SAME_STATE = 0.1  # readings within this share are of one state, and may be interpolated
+_SAME_ROWS_SHARE = 0.8  # tags that share this many of their rows need no alignment
+_FEW_READINGS = 12  # fewer do not show how often a tag is logged
+_JITTER, _REGULAR_SHARE = 0.2, 0.7  # a clock keeps this share of steps within this of the median
 
 
 def longest_step_min(time_min: Floats) -> float:
@@ -22,13 +22,14 @@ def longest_step_min(time_min: Floats) -> float:
     steps = steps[steps > 0]
     if not len(steps):
         return 0.0
-    # The waits of a tag that is logged only when it changes vary widely. The longest is no guide.
+    # The waits of a tag that is logged only when it changes vary widely, so take a high quantile.
     usual = np.quantile(steps, 0.5 if _is_regular(steps) else 0.9, method="lower")
     return _LONG_GAP_STEPS * float(usual)
 
 
 def _is_regular(steps: Floats) -> bool:
-    return bool(len(steps) and np.mean(np.abs(steps / np.median(steps) - 1) < 0.2) >= 0.7)
+    errors = np.abs(steps / np.median(steps) - 1) if len(steps) else np.ones(1)
+    return bool(np.mean(errors < _JITTER) >= _REGULAR_SHARE)
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,8 @@ class Tag:
         """Whether it is logged by the clock, and not when it changes."""
         return not self.in_steps and _is_regular(np.diff(np.unique(self.time_min)))
 
-    def beside(self, other: "Tag") -> "Tag":
-        """Finds a tag to be in steps if a far busier one jumps just when it is logged."""
+    def with_steps_detected(self, other: "Tag") -> "Tag":
+        """Sets `in_steps` if a far more frequent tag jumps just when this one is logged."""
         if not 0 < 3 * len(self.rows) <= len(other.rows):
             return self
         if len(self.rows) == 1:
@@ -64,14 +65,13 @@ class Tag:
 
         def jump(at_min: Floats) -> float:
             after = np.clip(np.searchsorted(other.time_min, at_min), 1, len(other.rows) - 2)
-            return float(
-                np.median(np.nan_to_num(np.abs(other.values[after + 1] - other.values[after - 1])))
-            )
+            changes = np.abs(other.values[after + 1] - other.values[after - 1])
+            return float(np.median(np.nan_to_num(changes)))
 
         halfway_min = (self.time_min[1:] + self.time_min[:-1]) / 2
         return replace(self, in_steps=jump(self.time_min[1:]) > 3 * jump(halfway_min))
 
-    def smoothly_at(self, at_min: Floats, bridged_min: float = 0.0) -> Floats:
+    def interpolated_at(self, at_min: Floats, bridged_min: float = 0.0) -> Floats:
         """Interpolates a quantity that cannot jump, such as a temperature. One reading holds throughout."""
         known = np.isfinite(self.values)
         time_min, values = self.time_min[known], self.values[known]
@@ -84,12 +84,10 @@ class Tag:
         return np.where(short, np.interp(at_min, time_min, values), np.nan)
 
     def at(self, at_min: Floats, slack_min: float, *, is_state: bool = False) -> Floats:
-        """Reads a quantity that jumps when the plant changes state.
+        """Reads a quantity that jumps when the plant changes state, at times (m,).
 
-        Args:
-            at_min: When.
-            slack_min: A reading this near counts as taken at that time.
-            is_state: The values are labels, each of which holds until the next however long that is.
+        A reading within `slack_min` counts as taken at that time. With `is_state` the values are
+        labels, each of which holds until the next.
         """
         if not len(self.rows):
             return np.full(len(at_min), np.nan)
@@ -122,8 +120,8 @@ def shares_rows(tag: Tag, base: Tag) -> bool:
     return bool(not len(base.rows) or np.isin(base.rows, tag.rows).mean() >= _SAME_ROWS_SHARE)
 
 
-def pacing_tag(tags: list[Tag]) -> Tag:
-    """Chooses whose times to use: the slowest that is logged by the clock, or else the busiest."""
+def reference_tag(tags: list[Tag]) -> Tag:
+    """Chooses whose times to use: the slowest that is logged by the clock, or else the most frequent."""
     if sampled := [tag for tag in tags if tag.is_sampled and len(tag.rows) >= _FEW_READINGS]:
         return min(sampled, key=lambda tag: -np.median(np.diff(np.unique(tag.time_min))))
     return max(tags, key=lambda tag: len(tag.rows))

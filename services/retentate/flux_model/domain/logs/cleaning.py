@@ -15,14 +15,15 @@ from retentate.core.table import Column, Table
 from retentate.core.wording import counted
 from retentate.flux_model.domain.logs.overlaps import repeated_readings
 from retentate.flux_model.domain.logs.spikes import impossible_readings
-from retentate.flux_model.domain.timeline import Timeline
+from retentate.flux_model.domain.logs.timeline import Timeline
 
 # No user's column can have this name, since headers are stripped.
 _COUNTED_TIME = " time"
-# For each kind of reading, what no membrane plant reaches however long its sensor shows it.
-_LARGEST = {"bar": 1e3, "LMH": 1e7}
-# How far the weather moves a gauge that is open to the air.
-_BAROMETER_BAR = 0.02
+# All were chosen by judgement.
+_LARGEST = {"bar": 1e3, "LMH": 1e7}  # no membrane plant reaches these
+_BAROMETER_BAR = 0.02  # the weather moves a gauge that is open to the air by this much
+_MAX_SKIPPED_SHARE = 0.02  # with more skipped lines, a fixed interval cannot be trusted
+_NEAR_FREEZING_C = 2  # a log with water colder than this may really read zero
 
 
 def columns_among(table: Table, options: Sequence[str]) -> list[str]:
@@ -38,7 +39,7 @@ def with_clock(table: Table, time: str, interval: str) -> tuple[Table, str]:
         raise InputError("Give --time, or --interval for a log that has no times, but not both.")
     step_min = units.positive_quantity(interval, "min", "--interval")
     lines = np.diff(table.rows)
-    if len(lines) and np.mean(odd := lines != np.median(lines)) > 0.02:
+    if len(lines) and np.mean(odd := lines != np.median(lines)) > _MAX_SKIPPED_SHARE:
         raise InputError(
             f"There are empty or skipped lines after {table.place(odd.argmax())} and elsewhere, which "
             "may or may not be missed readings. For --interval, write NA for those, and delete the rest."
@@ -48,13 +49,10 @@ def with_clock(table: Table, time: str, interval: str) -> tuple[Table, str]:
 
 
 def cleaned(table: Table, time: str, readings: Sequence[str], temperature: str = "") -> Table:
-    """Returns one run's log, with a record of what was set aside.
+    """Returns one run's log, with a record of what was set aside from the `readings` columns.
 
-    Args:
-        table: The log.
-        time: Its time column. Without one the rows are separate points, and only marks are taken out.
-        readings: The numeric columns that will be used.
-        temperature: The one of them, or a quantity, that is the temperature of liquid water.
+    Without `time` the rows are separate points, and only marks are taken out. `temperature` is a
+    quantity, or the column that is the temperature of liquid water.
     """
     names = list(dict.fromkeys(map(table.find, readings)))
     for name in names:
@@ -64,8 +62,8 @@ def cleaned(table: Table, time: str, readings: Sequence[str], temperature: str =
     table = without_marks(without_overlaps(table, time, names), names)
     for name in columns_among(table, [temperature]):
         celsius = table.numbers(name, "degC")
-        # A thermometer that has dropped out reads zero, but so does water that is about to freeze.
-        zero_is_a_fault = not ((celsius > 0) & (celsius < 2)).any()
+        # A thermometer that has dropped out reads zero.
+        zero_is_a_fault = not ((celsius > 0) & (celsius < _NEAR_FREEZING_C)).any()
         frozen_or_boiling = (celsius < 0) | (celsius >= 100) | ((celsius == 0) & zero_is_a_fault)
         if frozen_or_boiling.sum() < np.isfinite(celsius).sum() / 2:
             table = _set_aside(table, name, frozen_or_boiling, "outside 0 to 100 °C")

@@ -11,19 +11,18 @@ from retentate.core.names import RUN_COLUMN, quoted
 from retentate.core.table import Table
 from retentate.flux_model.domain.logs.alignment import longest_step_min
 
-# Two exports may round one reading differently, and revise a few.
+# All were chosen by judgement. Two exports may round one reading differently, and revise a few.
 _ROUNDING, _AGREEING_SHARE = 2e-3, 0.75
+_MAX_JOIN_SHARE = 0.4  # parts that alternate at more of their readings are separate runs
+_REPEATED_SHARE, _ALTERNATING_SHARE = 0.25, 0.3  # parallel runs share times or alternate this often
 _CLOCK_PART = re.compile(r"(?i)sec|^(ms|s|min|minutes?)$|index|count|^(no|nr|n|#)\.?$")
 
 
 def repeated_readings(time_min: Floats, values: Floats, *, dated: bool) -> Flags | None:
-    """Marks the readings that an earlier part of the file has already.
+    """Marks the readings (n,), in the file's order and none missing, that an earlier part has.
 
-    Returns None if time goes back and the parts do not make one log.
-
-    Args:
-        time_min, values: In the file's order, none missing.
-        dated: Whether the times are timestamps, so that parts may also come in the wrong order.
+    Returns None if time goes back and the parts do not make one log. With `dated`, the times are
+    timestamps, so parts may also come in the wrong order.
     """
     steps = np.diff(time_min)
     if (steps < 0).sum() > (steps > 0).sum():
@@ -56,26 +55,20 @@ def repeated_readings(time_min: Floats, values: Floats, *, dated: bool) -> Flags
     if not unproven.any():
         return repeated
     gaps_min, jumps = np.diff(time_min[kept]), np.abs(np.diff(values[kept]))
-    if (
-        not dated
-        or joins.mean() > 0.4
-        or gaps_min[unproven].max() > longest_step_min(time_min[kept])
-    ):
+    has_gap = gaps_min[unproven].max() > longest_step_min(time_min[kept])
+    if not dated or joins.mean() > _MAX_JOIN_SHARE or has_gap:
         return None
     # Exports on different grids interleave, and must then agree to within their noise.
     interleaved = unproven.sum() > 2 * part[-1]
-    return (
-        None
-        if interleaved and np.median(jumps[unproven]) > 2 * np.median(jumps[~joins])
-        else repeated
-    )
+    disagree = interleaved and np.median(jumps[unproven]) > 2 * np.median(jumps[~joins])
+    return None if disagree else repeated
 
 
 def refuse_parallel_runs(table: Table, time_min: Floats, rows: Integers, used: list[str]) -> None:
     """Refuses rows that share their times, where another column names the run that each is from."""
     stamps = np.unique(time_min[rows], return_inverse=True)[1]
     repeats = len(rows) - 1 - stamps.max(initial=-1)
-    is_repeated = repeats >= max(3, 0.25 * len(rows))
+    is_repeated = repeats >= max(3, _REPEATED_SHARE * len(rows))
     for name, column in table.columns.items():
         if name in used or column.type not in ("text", "number") or _CLOCK_PART.search(name):
             continue
@@ -87,8 +80,8 @@ def refuse_parallel_runs(table: Table, time_min: Floats, rows: Integers, used: l
         codes = np.nan_to_num(runs.values[rows], nan=-1).astype(np.int64) + 1
         still_repeated = len(rows) - len(np.unique(stamps * (codes.max() + 1) + codes))
         # Trains that are polled in turn share no time, but take turns.
-        alternates = np.mean(np.diff(codes[np.argsort(stamps, kind="stable")]) != 0) > 0.3
-        if still_repeated <= 0.1 * repeats if is_repeated else alternates:
+        switches = np.mean(np.diff(codes[np.argsort(stamps, kind="stable")]) != 0)
+        if still_repeated <= 0.1 * repeats if is_repeated else switches > _ALTERNATING_SHARE:
             raise InputError(
                 f"{table.source} holds several runs at the same times, which column {quoted(name)} "
                 "tells apart. Keep one run in a file."

@@ -5,23 +5,18 @@ from scipy.ndimage import median_filter
 
 from retentate.core.arrays import Flags, Floats
 
+# All were chosen by judgement.
 _MIN_READINGS = 8
-# How far beyond everything that lasts a reading must lie, in multiples of the largest that lasts.
-# Chosen, not fitted: a backwash runs at up to about three times the flux, and a glitch at any.
+# These are distances beyond the range of the running median, in multiples of its largest value.
+# A backwash runs at up to about three times the flux, whereas a glitch can have any size.
 _UNUSUAL, _IMPOSSIBLE = 2, 10
-# More than this share are a state of the plant, however short.
-_MOST_GLITCHES = 0.1
-# A flux may fall this many times between its first two readings.
-_STEEPEST_START = 8
-_RECURRING_COUNT, _RECURRING_SPREAD = 4, 0.3
+_MAX_GLITCH_SHARE = 0.1  # more than this share are a state of the plant, however short
+_STEEPEST_START = 8  # a flux may fall this many times between its first two readings
+_RECURRING_COUNT, _RECURRING_SPREAD = 4, 0.3  # this many spikes, this alike, are also a state
 
 
 def impossible_readings(values: Floats) -> Flags:
-    """Marks readings, alone or in pairs, that lie far outside the range of all that lasts longer.
-
-    Args:
-        values: One run's readings in time order, none missing.
-    """
+    """Marks spikes far outside the running median's range in one run (n,), in order, none missing."""
     nothing = np.zeros(len(values), dtype=bool)
     if len(values) < _MIN_READINGS:
         return nothing
@@ -36,11 +31,10 @@ def impossible_readings(values: Floats) -> Flags:
     unusual = beyond > _UNUSUAL
     for side in (unusual & (values > high), unusual & (values < low)):
         if (short_state := side & (beyond <= _IMPOSSIBLE)).sum() >= _RECURRING_COUNT:
-            alike = short_state & (
-                np.abs(values / np.median(values[short_state]) - 1) < _RECURRING_SPREAD
-            )
+            deviation = np.abs(values / np.median(values[short_state]) - 1)
+            alike = short_state & (deviation < _RECURRING_SPREAD)
             unusual &= ~alike | (alike.sum() < max(_RECURRING_COUNT, short_state.sum() / 2))
-    return unusual if unusual.sum() <= max(_MOST_GLITCHES * len(values), 1) else nothing
+    return unusual if unusual.sum() <= max(_MAX_GLITCH_SHARE * len(values), 1) else nothing
 
 
 def _is_steep(outermost: Floats) -> bool:

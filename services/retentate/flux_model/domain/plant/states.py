@@ -5,24 +5,26 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.encoding import Encoded
 from retentate.core.errors import InputError
-from retentate.flux_model.domain.pressure_log import PressureLog
+from retentate.flux_model.domain.logs.pressure_log import PressureLog
 
 STATES = ("filtration", "relaxation", "backwash", "stop")
 FILTRATION, RELAXATION, BACKWASH, STOP = range(4)
-_FLOWING_SHARE = 0.25
-_LONGEST_RELAXATION_MIN = 5.0
+# All were chosen by judgement.
+FLOWING_SHARE = 0.25  # a flux or pressure counts as present from this share of its typical value
+_LONGEST_RELAXATION_MIN = 5.0  # a longer pause is a stop, unless it is short beside the cycles
+_FILTERING_SHARE = 0.6  # a status means filtration if this share of its readings have flow
 _STATUS_WORDS = {RELAXATION: ("relax",), BACKWASH: ("back", "bw"), STOP: ("stop", "standby", "off")}
 
 
-def usual_flux(flux: Floats) -> float:
-    """The flux at which a quarter of the permeate had passed, however long the plant stood idle."""
+def typical_flux(flux: Floats) -> float:
+    """Returns the volume-weighted lower quartile of flux (n,), which idle time does not affect."""
     levels = np.sort(np.maximum(flux, 0))
     totals = np.cumsum(np.minimum(levels, 3 * np.quantile(levels[levels > 0], 0.99)))
     return float(levels[np.searchsorted(totals, totals[-1] / 4)])
 
 
-def spells(log: PressureLog, kinds: Flags | Integers) -> tuple[Integers, Integers]:
-    """Returns where each stretch of one kind starts and ends. A gap in the log ends a stretch."""
+def segments(log: PressureLog, kinds: Flags | Integers) -> tuple[Integers, Integers]:
+    """Returns the start and end rows (k,) of stretches of equal `kinds` (n,). A gap ends a stretch."""
     steps = np.diff(log.time_min)
     gap = steps > max(5 * np.median(steps), _LONGEST_RELAXATION_MIN)
     starts = np.flatnonzero(np.r_[True, (kinds[1:] != kinds[:-1]) | gap])
@@ -30,23 +32,23 @@ def spells(log: PressureLog, kinds: Flags | Integers) -> tuple[Integers, Integer
 
 
 def find_states(log: PressureLog, filtering: str = "") -> Integers:
-    """Infers each reading's state from flux and pressure, and from the status as far as it tells."""
-    level = usual_flux(log.flux)
-    flowing = log.flux > _FLOWING_SHARE * level
+    """Classifies each reading (n,) as one of STATES, by thresholds on flux and TMP and by the status."""
+    level = typical_flux(log.flux)
+    flowing = log.flux > FLOWING_SHARE * level
     working_tmp = float(np.median(log.tmp[flowing]))
     if (status := log.status) is None:
         # Many flow meters read a backwash as positive, but the pressure then turns or falls away.
         idle_tmp = float(np.median(log.tmp[~flowing])) if (~flowing).any() else 0.0
         base = float(np.clip(idle_tmp, -working_tmp, working_tmp / 2))
-        is_filtering = flowing & (log.tmp > base + _FLOWING_SHARE * (working_tmp - base))
+        is_filtering = flowing & (log.tmp > base + FLOWING_SHARE * (working_tmp - base))
     else:
         is_filtering = np.isin(status.values, _filtering_levels(status, flowing, filtering))
-    reversed_flow = (log.flux < -_FLOWING_SHARE * level) | (log.tmp < -_FLOWING_SHARE * working_tmp)
+    reversed_flow = (log.flux < -FLOWING_SHARE * level) | (log.tmp < -FLOWING_SHARE * working_tmp)
     states = np.where(
         is_filtering, FILTRATION, np.where(reversed_flow | flowing, BACKWASH, RELAXATION)
     )
 
-    starts, ends = spells(log, states)
+    starts, ends = segments(log, states)
     length_min = log.time_min[ends - 1] - log.time_min[starts]
     working = states[starts] == FILTRATION
     usual_cycle_min = float(np.median(length_min[working])) if working.any() else 0.0
@@ -54,9 +56,7 @@ def find_states(log: PressureLog, filtering: str = "") -> Integers:
     states[np.repeat(~working & (length_min > longest_min), ends - starts) & ~reversed_flow] = STOP
     if status is not None:
         for state, words in _STATUS_WORDS.items():
-            named = [
-                n for n, label in enumerate(status.levels) if label.casefold().startswith(words)
-            ]
+            named = [n for n, text in enumerate(status.levels) if text.casefold().startswith(words)]
             states[np.isin(status.values, named) & ~is_filtering] = state
     return states
 
@@ -69,7 +69,7 @@ def _filtering_levels(status: Encoded, flowing: Flags, named: str) -> list[int]:
     levels = [
         level
         for level in present
-        if flowing[codes == level].mean() > 0.6
+        if flowing[codes == level].mean() > _FILTERING_SHARE
         and not status.levels[level].casefold().startswith(_STATUS_WORDS[BACKWASH])
     ]
     if not levels:

@@ -1,6 +1,6 @@
 """Single networks, trained and scored by the protocols of the whey and bioreactor papers.
 
-Both papers score on randomly chosen rows. Those figures are reported beside the honest ones.
+Both papers score on randomly chosen rows. Those figures are reported beside the validated ones.
 """
 
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from retentate.core.parallel import in_parallel
 from retentate.core.progress import Progress, stage
 from retentate.nn.training import Recipe, Trained, train
 
-SEARCHED_UNITS = range(6, 11)
+SEARCHED_UNITS = range(6, 11)  # from the whey paper
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Study:
 
 
 def default_recipe(method: str, input_count: int) -> Recipe:
+    """Returns the network that the method's paper reports."""
     if method == "whey":
         return Recipe(hidden=(8, 8) if input_count <= 3 else (9, 9), restarts=3)
     if method == "bioreactor":  # the centre of its design, which is the optimum that it reports
@@ -56,10 +57,10 @@ def _shuffled(count: int, shares: list[float], seed: int) -> list[Integers]:
 
 
 def three_way(x: Floats, y: Floats, recipe: Recipe, seed: int, progress: Progress) -> Study:
-    """The whey paper's 70/15/15 split. Bayesian regularisation needs no early stopping."""
+    """Trains on x (rows, inputs) and y (rows,) with the whey paper's 70/15/15 split."""
     parts = _shuffled(len(y), [0.7, 0.85], seed)
-    fitted, watched, _ = parts
-    stopping = None if recipe.trainer == "br" else (x[watched], y[watched, None])
+    fitted, monitored, _ = parts
+    stopping = None if recipe.trainer == "br" else (x[monitored], y[monitored, None])
     patience = 50 if recipe.trainer == "gdm" else recipe.patience  # momentum overshoots for a while
     trained = train(
         x[fitted], y[fitted, None], replace(recipe, patience=patience), seed, stopping, progress
@@ -105,7 +106,7 @@ def holdout_rows(count: int, seed: int) -> tuple[Integers, Integers]:
 def three_fold_mse(
     x: Floats, y: Floats, folds: list[Integers], recipe: Recipe, seed: int, progress: Progress
 ) -> float:
-    """The paper's MSECV, with y scaled to 0..1 over the folds' rows."""
+    """The bioreactor paper's cross-validated error (MSECV), with y scaled to 0..1 over the folds."""
     scale = float(np.ptp(y[np.concatenate(folds)])) or 1.0
 
     def fold_mse(index: int, report: Progress) -> float:
@@ -123,13 +124,11 @@ def holdout(
     fitted, test = holdout_rows(len(y), seed)
     phases = []
     if cross_validate:
-        mse = three_fold_mse(
-            x, y, np.array_split(fitted, 3), recipe, seed, stage(progress, 0, 0.7, "Folds")
-        )
+        folds = np.array_split(fitted, 3)
+        mse = three_fold_mse(x, y, folds, recipe, seed, stage(progress, 0, 0.7, "Folds"))
         phases.append(Phase("three-fold", len(fitted), mse, np.nan))
-    trained = train(
-        x[fitted], y[fitted, None], recipe, seed, None, stage(progress, 0.7, 1, "Training")
-    )
+    report = stage(progress, 0.7, 1, "Training")
+    trained = train(x[fitted], y[fitted, None], recipe, seed, None, report)
     predicted, scale = trained.network.predict(x)[:, 0], float(np.ptp(y[fitted])) or 1.0
     for name, rows in (("training", fitted), ("test", test)):
         phases.append(Phase.of(name, y[rows], predicted[rows], scale))

@@ -4,8 +4,8 @@ Every rate constant is in 1/time and is scaled so that it equals the initial rel
 decline that its mechanism causes alone. In the notation of Bolton, LaCasse and Kuriyel (2006),
 complete = Kb, standard = Ks J0, intermediate = Ki J0 and cake = Kc J0².
 
-The cross-flow forms solve Field's dJ/dt = -K J^(2-n) (J - Js), with `steady` = Js / J0.
-All functions broadcast over their arguments.
+The cross-flow forms solve dJ/dt = -K J^(2-n) (J - Js) (Field and others, 1995), with
+`steady` = Js / J0. All functions broadcast over their arguments.
 """
 
 from collections.abc import Callable
@@ -15,9 +15,9 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 
-# Hermia's exponent n in d²t/dV² = k (dt/dV)^n.
+# These are Hermia's (1982) exponents n in d²t/dV² = k (dt/dV)^n.
 EXPONENTS = {"complete": 2.0, "standard": 1.5, "intermediate": 1.0, "cake": 0.0}
-_NEWTON_STEPS = 8
+_NEWTON_STEPS = 8  # chosen by judgement
 
 
 @dataclass(frozen=True)

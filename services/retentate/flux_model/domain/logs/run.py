@@ -1,32 +1,27 @@
 """A filtration run, from a table and what the user says about it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from retentate.core import units, water
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.table import Table
 from retentate.core.wording import figure
 from retentate.flux_model.domain.logs.alignment import Tag, longest_step_min
 from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns_among, with_clock
-from retentate.flux_model.domain.series import FluxSeries, series_from_flux, series_from_volume
-from retentate.flux_model.domain.timeline import Timeline, in_time_order
-from retentate.flux_model.domain.windows import window_rates
+from retentate.flux_model.domain.logs.feed import is_falling, permeate_from_feed
+from retentate.flux_model.domain.logs.series import FluxSeries, series_from_flux, series_from_volume
+from retentate.flux_model.domain.logs.timeline import Timeline, in_time_order
 
+# All were chosen by judgement.
 MIN_VALUES = 5
-# From the tightest membrane at a low pressure to an open sieve.
-_POSSIBLE_LMH = (1e-4, 1e8)
-# A gap in a condition, such as the pressure, is long from this share of the run.
-_BRIDGED_SHARE = 0.1
-_OWN_ROWS_SHARE = 0.5
-_SMALLEST_FEED_G = 50
-_FEED_NAME = r"(?i)feed|reserv|retent|tank|supply|zulauf|vorlage"
-_PERMEATE_NAME = r"(?i)perm|filtrat|collect|product"
+_MIN_LMH, _MAX_LMH = 1e-4, 1e8  # from the tightest membrane at a low pressure to an open sieve
+_BRIDGED_SHARE = 0.1  # a gap in a condition, such as pressure, is long from this share of the run
+_OWN_ROWS_SHARE = 0.5  # if this share of rows is blank, they belong to other tags
 
 
 @dataclass(frozen=True)
@@ -82,10 +77,11 @@ class Run:
         self._rows = self._select(np.isfinite(table.numbers(column)))
         self._row_time_min = self.timeline.minutes[self._rows] - self.origin_min
         self.time_min, self.readings = self._distinct(self._permeate(column))
-        if self.cumulative and _falls(self.time_min, self.readings):
-            self._take_as_feed(self._used[0])
+        if self.cumulative and is_falling(self.time_min, self.readings):
+            self.table, self.readings = permeate_from_feed(self.table, self._used[0], self.readings)
 
     def series(self) -> FluxSeries:
+        """Returns the screened flux, over windows if the readings are cumulative."""
         if self.cumulative:
             series = series_from_volume(self.time_min, self.readings, self.window_min)
         else:
@@ -96,11 +92,7 @@ class Run:
                 f"fit needs {MIN_VALUES}. Check that permeate flows between --from and --until"
                 + (", or shorten --window." if self.cumulative else ".")
             )
-        if (
-            not _POSSIBLE_LMH[0]
-            < (usual := np.median(series.flux_lmh[series.kept]))
-            < _POSSIBLE_LMH[1]
-        ):
+        if not _MIN_LMH < (usual := np.median(series.flux_lmh[series.kept])) < _MAX_LMH:
             raise InputError(
                 f"{self.table.describe(self._used[0])} gives a flux of {usual:.2g} LMH, which no "
                 "membrane has. Check its unit, the time's and --area."
@@ -124,7 +116,7 @@ class Run:
         # Readings from before or after the chosen stretch may be of other conditions.
         near = (tag.time_min >= -1e-7) & (tag.time_min <= self._row_time_min[-1] + 1e-7)
         tag = Tag(tag.rows[near], tag.time_min[near], tag.values[near])
-        values = tag.smoothly_at(at_min, _BRIDGED_SHARE * self._row_time_min[-1])
+        values = tag.interpolated_at(at_min, _BRIDGED_SHARE * self._row_time_min[-1])
         if in_steps and 2 * len(tag.rows) < len(self._rows):
             values = tag.at(at_min, 1e-6, is_state=True)
         if len(values) and np.isnan(values).all():
@@ -160,7 +152,7 @@ class Run:
             )
         return np.where(values > 0, values, np.nan)
 
-    def _select(self, has_reading: np.typing.NDArray[np.bool_]) -> Integers:
+    def _select(self, has_reading: Flags) -> Integers:
         minutes, options = self.timeline.minutes, self.options
         complete = has_reading & np.isfinite(minutes)
         if not complete.any():
@@ -172,7 +164,6 @@ class Run:
         inside = (minutes >= self.origin_min - 1e-7) & (minutes <= end + 1e-7)
         blank = ~complete & (inside | np.isnan(minutes) | (start is None and minutes < first))
         blank &= ~self.table.columns[self._used[0]].marked
-        # So many are other tags' rows, and nothing is missing.
         blank &= (
             blank.sum() < _OWN_ROWS_SHARE * (complete & inside).sum() or len(self.table.columns) < 3
         )
@@ -198,26 +189,6 @@ class Run:
                     f"{later} starts {figure(minutes[gap + 1] - minutes[gap])} min after {earlier} "
                     "ends, so they are not one run. Give one of them."
                 )
-
-    def _take_as_feed(self, name: str) -> None:
-        """What a feed loses is permeate. But amounts that were each collected apart fall too."""
-        is_feed = re.search(_FEED_NAME, name) or np.median(self.readings) < 0
-        unit = next(
-            (u for u in ("g", "mL") if units.convertible(self.table.columns[name].unit, u)), ""
-        )
-        is_large = unit and np.nanmax(self.table.numbers(name, unit)) >= _SMALLEST_FEED_G
-        could_be_feed = (
-            is_large and _falls_steadily(self.readings) and not re.search(_PERMEATE_NAME, name)
-        )
-        if not (is_feed or could_be_feed):
-            raise InputError(
-                f"{self.table.describe(name)} falls. It should be the permeate collected so far. "
-                "If it is the feed that is left, put `feed` in its name."
-            )
-        self.readings = self.readings[0] - self.readings
-        self.table = self.table.noting(
-            f"{quoted(name)} falls, so it was taken as the feed, and its loss as the permeate."
-        )
 
     def _permeate(self, column: str) -> Floats:
         given = self.table.column(column).unit
@@ -247,10 +218,12 @@ class Run:
 
     def _distinct(self, values: Floats) -> tuple[Floats, Floats]:
         """Averages readings that share a time stamp."""
-        # Rounding removes the dust of subtracting large timestamps.
+        # Rounding removes the floating-point error of subtracting large timestamps.
         times = np.maximum(np.round(self._row_time_min, 7), 0)
         distinct, group, counts = np.unique(times, return_inverse=True, return_counts=True)
-        if self.cumulative:  # the middle one, since a mean would smear a spike or an emptying
+        if (
+            self.cumulative
+        ):  # takes the middle reading, since a mean would smear a spike or an emptying
             return distinct, values[np.cumsum(counts) - 1 - counts // 2]
         return distinct, np.bincount(group, values) / counts
 
@@ -263,23 +236,3 @@ def _with_lone_reading(table: Table, options: LogOptions) -> LogOptions:
     others = [n for n, column in table.columns.items() if n != time and column.type != "timestamp"]
     is_weight = len(others) == 1 and units.convertible(table.column(others[0]).unit, "g")
     return replace(options, mass=others[0]) if is_weight else options
-
-
-def _falls(time_min: Floats, amount: Floats) -> bool:
-    """Whether the amount goes down, but for jumps such as a refill."""
-    every = len(amount) // 20_000 + 1
-    rates = window_rates(time_min[::every], amount[::every], np.ptp(time_min) / 60).rate_per_min
-    rates = rates[np.isfinite(rates)]
-    if not len(rates):
-        return False
-    usual = np.quantile(np.abs(rates), 0.9)
-    moving = rates[np.abs(rates) > 0.1 * usual]
-    # The first reading may be from before the vessel was put on.
-    rates = rates[1:] if len(rates) > 5 else rates
-    return bool((moving < 0).sum() > 0.7 * (moving > 0).sum() and rates.sum() < 0)
-
-
-def _falls_steadily(amount: Floats) -> bool:
-    """A feed never gains but by a refill, where separate portions scatter up and down."""
-    gains = np.diff(amount[:: max(len(amount) // 30, 1)])
-    return bool(np.mean(gains > 0) <= 0.1 and len(amount) >= 20)

@@ -1,42 +1,30 @@
-"""Compares the laws as explanations: their parameters, and whether the data can choose."""
+"""Identifies the fouling mechanism by Bayesian model comparison of the laws."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, stdtrit
+from scipy.special import logsumexp, softmax, stdtrit
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.law_fit import (
-    ErrorModels,
-    LawFit,
-    fit_law,
-    normalised,
-)
-from retentate.flux_model.domain.laws import EXPONENTS, LAWS, Law, parameter_value
-from retentate.flux_model.domain.points import Points, scatter
+from retentate.flux_model.domain.estimate import Estimate
+from retentate.flux_model.domain.fouling.binning import BinnedFlux, pseudo_residuals
+from retentate.flux_model.domain.fouling.law_fit import ErrorModels, LawFit, fit_law
+from retentate.flux_model.domain.fouling.laws import EXPONENTS, LAWS, Law, parameter_value
 
-# Residuals of real runs wander. Ignoring that would make the intervals far too narrow.
-_WANDER_VARIANCES = np.array([0, 0.3, 1, 3, 10, 30, 100, 1000])
-_WANDER_TIME = 0.25
-# A law stays in the running unless the best is this many times as probable.
-_DECISIVE_ODDS = 20.0
-_MISFIT_TO_NOISE = 3.0
+# All were chosen by judgement. Real residuals are autocorrelated, and ignoring that would make the
+# intervals far too narrow. Their variances are in noise variances, and their time in run lengths.
+_CORRELATED_VARIANCES, _CORRELATION_TIME = np.array([0, 0.3, 1, 3, 10, 30, 100, 1000]), 0.25
+_DECISIVE_ODDS = 20.0  # a law is plausible unless the best is this many times as probable
+_MIN_DECLINE_PCT = 2.0  # a smaller decline is not taken for fouling
+_MISFIT_TO_NOISE, _MISFIT_MARGIN_PCT = 3.0, 0.5  # a law with a larger misfit does not fit
+_EXPONENT_MARGIN = 0.1  # the free exponent can only approach 2, so its upper end is widened
 _MECHANISM_NAMES = {
     "complete": "complete pore blocking",
     "standard": "pore narrowing (standard blocking)",
     "intermediate": "intermediate pore blocking",
     "cake": "cake build-up",
 }
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -61,18 +49,19 @@ class Diagnosis:
 
 
 def diagnose(time_min: Floats, flux_lmh: Floats) -> Diagnosis:
-    points = Points.of(time_min, flux_lmh)
-    closeness = np.exp(-np.abs(points.times[:, None] - points.times) / _WANDER_TIME)
-    wander = _WANDER_VARIANCES[:, None, None] * closeness / points.counts.mean()
-    errors = ErrorModels.of(np.diag(1 / points.counts) + wander)
+    """Ranks the laws by posterior probability, given rising times (n,) and positive fluxes (n,)."""
+    points = BinnedFlux.of(time_min, flux_lmh)
+    correlation = np.exp(-np.abs(points.times[:, None] - points.times) / _CORRELATION_TIME)
+    correlated = _CORRELATED_VARIANCES[:, None, None] * correlation / points.counts.mean()
+    errors = ErrorModels.of(np.diag(1 / points.counts) + correlated)
     fits = [fit_law(law, points.times, points.log_flux, errors) for law in LAWS]
-    probabilities = normalised(np.array([logsumexp(fit.log_evidence) for fit in fits]))
+    probabilities = softmax(np.array([logsumexp(fit.log_evidence) for fit in fits]))
     laws = sorted(
         (_result(fit, errors, points, p) for fit, p in zip(fits, probabilities, strict=True)),
         key=lambda law: -law.probability,
     )
     plausible = [law for law in laws if law.probability * _DECISIVE_ODDS > laws[0].probability]
-    noise_pct = 100 * float(np.sqrt(np.mean(scatter(points.times, points.log_flux) ** 2)))
+    noise_pct = 100 * float(np.sqrt(np.mean(pseudo_residuals(points.times, points.log_flux) ** 2)))
     decline_pct = 100 * (points.log_flux[:2].mean() - points.log_flux[-2:].mean())
     identified, statement = _conclusion(plausible, noise_pct, decline_pct)
     return Diagnosis(laws, [law.name for law in plausible], identified, statement)
@@ -82,9 +71,9 @@ def _conclusion(
     plausible: list[LawResult], noise_pct: float, decline_pct: float
 ) -> tuple[bool, str]:
     best = plausible[0]
-    if decline_pct < max(2.0, 2 * noise_pct):
+    if decline_pct < max(_MIN_DECLINE_PCT, 2 * noise_pct):
         return False, "The flux does not fall clearly, so there is no fouling mechanism to name."
-    if best.error_pct > _MISFIT_TO_NOISE * noise_pct + 0.5:
+    if best.error_pct > _MISFIT_TO_NOISE * noise_pct + _MISFIT_MARGIN_PCT:
         return False, (
             f"No law describes this run to within its noise. The closest is {best.name}, off by "
             f"{best.error_pct:.1f}%, so the data cannot name a mechanism."
@@ -106,7 +95,7 @@ def _conclusion(
     )
 
 
-def _result(fit: LawFit, errors: ErrorModels, points: Points, probability: float) -> LawResult:
+def _result(fit: LawFit, errors: ErrorModels, points: BinnedFlux, probability: float) -> LawResult:
     best = int(fit.log_evidence.argmax())
     quantile = stdtrit(max(len(points.times) - len(fit.law.parameters) - 1, 1), 0.975)
     sides = np.array([0, -quantile, quantile])
@@ -118,17 +107,14 @@ def _result(fit: LawFit, errors: ErrorModels, points: Points, probability: float
     mechanisms = fit.law.mechanisms
     for index, name in enumerate(fit.law.parameters):
         deviation = np.sqrt(fit.covariance[best, index, index])
-        values = parameter_value(
-            name, np.clip(fit.coordinates[best, index] + sides * deviation, -50, 50)
-        )
+        coordinates = np.clip(fit.coordinates[best, index] + sides * deviation, -50, 50)
+        values = parameter_value(name, coordinates)
         if name == "steady":
             parameters["steady_flux_lmh"] = Estimate(*(values * initial))
         elif name == "order":
             exponent = parameters["exponent_n"] = Estimate(*(2 - values[[0, 2, 1]]))
-            # The exponent only approaches 2, so that end needs some slack.
-            mechanisms = tuple(
-                m for m, n in EXPONENTS.items() if exponent.low <= n <= exponent.high + 0.1
-            )
+            high = exponent.high + _EXPONENT_MARGIN
+            mechanisms = tuple(m for m, n in EXPONENTS.items() if exponent.low <= n <= high)
         else:
             parameters[f"{name}_per_min"] = Estimate(*(values / points.span_min))
     error_pct = 100 * float(np.std(fit.residuals[0]))
@@ -138,8 +124,8 @@ def _result(fit: LawFit, errors: ErrorModels, points: Points, probability: float
 def best_single_law(
     laws: Sequence[Law], time_min: Floats, flux_lmh: Floats, at_min: Floats
 ) -> tuple[str, Floats]:
-    """The usual practice, as a baseline: fit each law by least squares and extend the closest."""
-    points = Points.of(time_min, flux_lmh)
+    """The usual baseline: extends the best least-squares law of a run (n,) to `at_min` (m,), in LMH."""
+    points = BinnedFlux.of(time_min, flux_lmh)
     errors = ErrorModels.of(np.diag(1 / points.counts)[None])
     fits = [fit_law(law, points.times, points.log_flux, errors) for law in laws]
     best = min(fits, key=lambda fit: fit.noise_variance[0])

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.laws import HERMIA, LAWS
-from retentate.flux_model.domain.mechanism import best_single_law
-from retentate.flux_model.domain.model import fit_model, running_time
-from retentate.flux_model.domain.run import MIN_VALUES
+from retentate.flux_model.domain.fouling.laws import HERMIA, LAWS
+from retentate.flux_model.domain.fouling.mechanism import best_single_law
+from retentate.flux_model.domain.fouling.model import fit_model, running_time
+from retentate.flux_model.domain.logs.run import MIN_VALUES
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Score:
 def backtest(
     time_min: Floats, flux_lmh: Floats, pauses: Floats, cut_min: float
 ) -> tuple[Score, dict[str, Floats]] | None:
-    """Returns the score and the predictions, or None if either side of the cut is too short."""
+    """Out-of-sample test on time and flux (n,) and pauses (k, 2); None if either side is too short."""
     early = time_min <= cut_min
     if early.sum() < MIN_VALUES or (~early).sum() < 2:
         return None
@@ -40,9 +40,9 @@ def backtest(
     measured = flux_lmh[~early]
     forecast, low, high = model.curve.flux_at(later_min)
     fitted = (
-        running_time(time_min[early], model.frozen),
+        running_time(time_min[early], model.inert_pauses),
         flux_lmh[early],
-        running_time(later_min, model.frozen),
+        running_time(later_min, model.inert_pauses),
     )
     hermia_law, hermia = best_single_law(HERMIA, *fitted)
     single_law, single = best_single_law(LAWS, *fitted)

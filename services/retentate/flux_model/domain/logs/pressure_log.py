@@ -11,12 +11,12 @@ from retentate.core.errors import InputError
 from retentate.core.marks import recorded
 from retentate.core.names import quoted
 from retentate.core.table import Table
-from retentate.flux_model.domain.logs.alignment import Tag, on_rows_of, pacing_tag, shares_rows
+from retentate.flux_model.domain.logs.alignment import Tag, on_rows_of, reference_tag, shares_rows
 from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns_among, with_clock
-from retentate.flux_model.domain.timeline import Timeline, in_time_order
+from retentate.flux_model.domain.logs.timeline import Timeline, in_time_order
 
 # A plant's water warms and cools slowly, so its thermometer may drop out for this long.
-_TEMPERATURE_GAP_MIN = 12 * 60.0
+_TEMPERATURE_GAP_MIN = 12 * 60.0  # chosen by judgement
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ class PressureLog:
 
 
 def pressure_log(table: Table, options: PressureOptions, status: str = "") -> PressureLog:
+    """Cleans a table's flux, TMP and temperature, and aligns them in time. `status` names a column."""
     if not options.flux or not options.pressure:
         raise InputError("Name the columns of flux and pressure with --flux and --pressure.")
     table, time = with_clock(table, options.time, options.interval)
@@ -82,8 +83,8 @@ def pressure_log(table: Table, options: PressureOptions, status: str = "") -> Pr
     # Each tag is checked in the file's order, before reading one at the other's times hides it.
     for name, values in zip(names, (flux, tmp), strict=True):
         in_time_order(table, minutes, np.flatnonzero(wanted & np.isfinite(values)), [name, *used])
-    tags = [tags[0].beside(tags[1]), tags[1].beside(tags[0])]
-    base = pacing_tag(tags) if timeline else tags[0]
+    tags = [tags[0].with_steps_detected(tags[1]), tags[1].with_steps_detected(tags[0])]
+    base = reference_tag(tags) if timeline else tags[0]
     if timeline and not (shares_rows(*tags) and shares_rows(*tags[::-1])):
         flux, tmp = (on_rows_of(base, tag, len(minutes)) for tag in tags)
         slower, other = names if base is tags[0] else names[::-1]
@@ -113,6 +114,7 @@ def pressure_log(table: Table, options: PressureOptions, status: str = "") -> Pr
         )
     if suction := bool(np.average(np.sign(tmp), weights=np.maximum(flux, 0)) < 0):
         tmp = -tmp
+    last_min = max(minutes[tag.rows[wanted[tag.rows]]].max(initial=-np.inf) for tag in tags)
     return PressureLog(
         minutes[rows] - minutes[rows[0]],
         flux,
@@ -122,10 +124,7 @@ def pressure_log(table: Table, options: PressureOptions, status: str = "") -> Pr
         tmp_unit,
         timeline.describe(minutes[rows[0]]) if timeline else "",
         table,
-        float(
-            max(minutes[tag.rows[wanted[tag.rows]]].max(initial=-np.inf) for tag in tags)
-            - minutes[rows[-1]]
-        ),
+        float(last_min - minutes[rows[-1]]),
         _status(table, status, minutes, base, rows) if status else None,
         suction,
     )
@@ -149,7 +148,7 @@ def _temperature_c(table: Table, text: str, minutes: Floats) -> Floats:
         return np.full(len(minutes), 20.0)
     if table.has(text) or not units.is_quantity(text):
         tag = Tag.of(table, text, minutes, table.numbers(text, "degC"))
-        values = tag.smoothly_at(minutes, _TEMPERATURE_GAP_MIN)
+        values = tag.interpolated_at(minutes, _TEMPERATURE_GAP_MIN)
     else:
         values = np.full(len(minutes), units.quantity(text, "degC", "--temperature"))
     if np.isnan(values).all() or ((values < 0) | (values >= 100)).any():

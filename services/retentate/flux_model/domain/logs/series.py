@@ -5,12 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from retentate.core.arrays import Flags, Floats
-from retentate.flux_model.domain.screening import find_outliers, find_pauses, find_ramp, flow_level
-from retentate.flux_model.domain.windows import Windows, window_rates
+from retentate.flux_model.domain.logs.screening import (
+    find_outliers,
+    find_pauses,
+    find_ramp,
+    median_flux,
+)
+from retentate.flux_model.domain.logs.windows import Windows, window_rates
 
 KEPT, PAUSED, DISTURBED, OUTLIER, RAMP = range(5)
 REASONS = ("", "no flow", "balance or vessel disturbed", "far from its neighbours", "start-up")
+# The rest were chosen by judgement.
 DEFAULT_WINDOW_MIN = 1.0
+_STOP_SHARE = 0.7  # an outlying window under this share of the expected flux held a stop
+_IDLE_SHARE = 0.1  # a rate within this share of the typical one is no flow
+_MIN_DIGITS, _MAX_SCATTER = 5, 0.25  # a window must gain these digits, and scatter by this share
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ class FluxSeries:
         time_min: When each was read, or its window's midpoint.
         start_min, end_min: The stretch that each stands for.
         flux_lmh: NaN where none could be found.
-        verdicts: KEPT, or why not.
+        labels: KEPT, or the index in REASONS of why the value was left out.
         window_min: The window's length, or None for a flux column.
         spike_count: How many single balance readings were smoothed over before averaging.
     """
@@ -37,13 +46,13 @@ class FluxSeries:
     start_min: Floats
     end_min: Floats
     flux_lmh: Floats
-    verdicts: np.typing.NDArray[np.int8]
+    labels: np.typing.NDArray[np.int8]
     window_min: float | None = None
     spike_count: int = 0
 
     @property
     def kept(self) -> Flags:
-        return np.asarray(self.verdicts == KEPT)
+        return np.asarray(self.labels == KEPT)
 
     @property
     def starts_late(self) -> bool:
@@ -52,12 +61,12 @@ class FluxSeries:
         return bool(self.start_min[0] > max(0.1 * span_min, 1.5 * span_min / len(self.time_min)))
 
     def left_out(self) -> list[Stretch]:
-        firsts = np.flatnonzero(np.diff(self.verdicts, prepend=-1))
-        lasts = np.r_[firsts[1:], len(self.verdicts)] - 1
+        firsts = np.flatnonzero(np.diff(self.labels, prepend=-1))
+        lasts = np.r_[firsts[1:], len(self.labels)] - 1
         return [
-            Stretch(float(self.start_min[a]), float(self.end_min[b]), REASONS[self.verdicts[a]])
+            Stretch(float(self.start_min[a]), float(self.end_min[b]), REASONS[self.labels[a]])
             for a, b in zip(firsts, lasts, strict=True)
-            if self.verdicts[a] != KEPT
+            if self.labels[a] != KEPT
         ]
 
     def pauses(self) -> Floats:
@@ -66,7 +75,7 @@ class FluxSeries:
         A window that was stopped for part of its length adds that part.
         """
         kept = np.flatnonzero(self.kept)
-        following = np.searchsorted(kept, np.flatnonzero(self.verdicts == PAUSED))
+        following = np.searchsorted(kept, np.flatnonzero(self.labels == PAUSED))
         spans = [(0.0, float(self.start_min[0]))] if self.starts_late else []
         for gap in np.unique(following[following < len(kept)]):
             rows = slice(kept[gap - 1] + 1 if gap else 0, kept[gap])
@@ -81,15 +90,16 @@ class FluxSeries:
 
 
 def series_from_flux(time_min: Floats, flux_lmh: Floats) -> FluxSeries:
+    """Screens a logged flux (n,) at rising times (n,)."""
     edges = np.r_[time_min[0], (time_min[1:] + time_min[:-1]) / 2, time_min[-1]]
-    verdicts = _judge(time_min, flux_lmh, np.zeros(len(time_min), dtype=bool))
-    return FluxSeries(time_min, edges[:-1], edges[1:], flux_lmh, verdicts)
+    labels = _classify(time_min, flux_lmh, np.zeros(len(time_min), dtype=bool))
+    return FluxSeries(time_min, edges[:-1], edges[1:], flux_lmh, labels)
 
 
 def series_from_volume(
     time_min: Floats, volume_l_m2: Floats, window_min: float | None
 ) -> FluxSeries:
-    """With no window given it is a minute, unless the run is too short or too slow for that."""
+    """Differentiates permeate (n,) over windows, by default a minute if the run allows, and screens it."""
     span_min = float(time_min[-1] - time_min[0])
     length_min = window_min or (DEFAULT_WINDOW_MIN if span_min >= 6 else span_min / 10)
     shortest_min = 0 if window_min else min(_time_to_resolve(time_min, volume_l_m2), span_min / 16)
@@ -100,24 +110,23 @@ def series_from_volume(
         length_min *= 2
         windows = window_rates(time_min, volume_l_m2, length_min)
     middle_min, flux_lmh = (windows.start_min + windows.end_min) / 2, windows.rate_per_min * 60
-    verdicts = _judge(middle_min, flux_lmh, windows.touched)
-    if (kept := verdicts == KEPT).any():
-        # A window that gained far too little, with no jump in it, held a stop.
+    labels = _classify(middle_min, flux_lmh, windows.disturbed)
+    if (kept := labels == KEPT).any():
         expected = np.interp(middle_min, middle_min[kept], flux_lmh[kept])
-        verdicts[(verdicts == OUTLIER) & (flux_lmh < 0.7 * expected)] = PAUSED
+        labels[(labels == OUTLIER) & (flux_lmh < _STOP_SHARE * expected)] = PAUSED
     edges = (windows.start_min, windows.end_min)
-    return FluxSeries(middle_min, *edges, flux_lmh, verdicts, length_min, windows.spike_count)
+    return FluxSeries(middle_min, *edges, flux_lmh, labels, length_min, windows.spike_count)
 
 
 def _time_to_resolve(time_min: Floats, amount: Floats) -> float:
-    """Returns how long a reading that mostly stands still takes to rise by five of its digits."""
+    """Returns how long a reading that mostly stands still takes to rise by _MIN_DIGITS digits."""
     gains = np.diff(amount)
     rises = gains[gains > 0]
     if not 0 < len(rises) < np.count_nonzero(gains == 0):
         return 0.0
-    # The median wait between rises, so that pauses do not count.
+    # The median wait between rises is used, so that pauses do not count.
     waits_min = np.diff(time_min[1:][gains > 0])
-    return 5 * float(np.median(waits_min)) if len(waits_min) else 0.0
+    return _MIN_DIGITS * float(np.median(waits_min)) if len(waits_min) else 0.0
 
 
 def _too_coarse(windows: Windows) -> bool:
@@ -125,31 +134,31 @@ def _too_coarse(windows: Windows) -> bool:
     rates = windows.rate_per_min[np.isfinite(windows.rate_per_min)]
     if len(rates) < 24:
         return False
-    flowing = rates > 0.1 * flow_level(rates)
+    flowing = rates > _IDLE_SHARE * median_flux(rates)
     if np.count_nonzero(np.diff(flowing)) > max(10, flowing.sum()):
         return True
     moving = rates[flowing]
-    return len(moving) > 1 and np.median(np.abs(np.diff(moving))) > 0.25 * np.median(moving)
+    return len(moving) > 1 and np.median(np.abs(np.diff(moving))) > _MAX_SCATTER * np.median(moving)
 
 
-def _judge(time_min: Floats, flux_lmh: Floats, touched: Flags) -> np.typing.NDArray[np.int8]:
-    verdicts = np.full(len(flux_lmh), DISTURBED, dtype=np.int8)
+def _classify(time_min: Floats, flux_lmh: Floats, disturbed: Flags) -> np.typing.NDArray[np.int8]:
+    labels = np.full(len(flux_lmh), DISTURBED, dtype=np.int8)
     rows = np.flatnonzero(np.isfinite(flux_lmh))
     if len(rows) < 3:
-        return verdicts
+        return labels
     # A strongly negative rate is a vessel being drained, not a stop.
-    rows = rows[flux_lmh[rows] >= -0.1 * flow_level(flux_lmh[rows])]
+    rows = rows[flux_lmh[rows] >= -_IDLE_SHARE * median_flux(flux_lmh[rows])]
     if len(rows) < 3:
-        return verdicts
+        return labels
     paused = find_pauses(flux_lmh[rows])
-    verdicts[rows] = np.where(paused, PAUSED, KEPT)
+    labels[rows] = np.where(paused, PAUSED, KEPT)
     rows = rows[~paused]
     if len(rows) < 3:
-        return verdicts
+        return labels
     ramp = find_ramp(flux_lmh[rows])
-    verdicts[rows[ramp]] = RAMP
+    labels[rows[ramp]] = RAMP
     rows = rows[~ramp]
-    beside_gap = np.convolve(verdicts != KEPT, [1, 0, 1], "same") > 0
-    odd = rows[find_outliers(time_min[rows], flux_lmh[rows], (touched | beside_gap)[rows])]
-    verdicts[odd] = np.where(touched[odd], DISTURBED, OUTLIER)
-    return verdicts
+    beside_gap = np.convolve(labels != KEPT, [1, 0, 1], "same") > 0
+    odd = rows[find_outliers(time_min[rows], flux_lmh[rows], (disturbed | beside_gap)[rows])]
+    labels[odd] = np.where(disturbed[odd], DISTURBED, OUTLIER)
+    return labels

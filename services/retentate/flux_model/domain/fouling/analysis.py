@@ -11,21 +11,22 @@ from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.progress import Progress, ignore_progress
 from retentate.core.wording import figure
-from retentate.flux_model.domain import planning, transport
-from retentate.flux_model.domain.backtest import Score, backtest
-from retentate.flux_model.domain.mechanism import Diagnosis, diagnose
-from retentate.flux_model.domain.model import FoulingModel, fit_model, running_time
-from retentate.flux_model.domain.run import Run
-from retentate.flux_model.domain.screening import find_steps
-from retentate.flux_model.domain.series import FluxSeries
+from retentate.flux_model.domain.fouling import planning
+from retentate.flux_model.domain.fouling.backtest import Score, backtest
+from retentate.flux_model.domain.fouling.mechanism import Diagnosis, diagnose
+from retentate.flux_model.domain.fouling.model import FoulingModel, fit_model, running_time
+from retentate.flux_model.domain.logs.run import Run
+from retentate.flux_model.domain.logs.screening import find_steps
+from retentate.flux_model.domain.logs.series import FluxSeries
+from retentate.flux_model.domain.transport import properties
 
 _DEFAULT_THRESHOLDS = ("80%", "50%", "25%")
-_STEADY_PRESSURE = 0.1
-_STEADY_TEMPERATURE_C = 3.0
+# A run gets a caution beyond these limits, which were chosen by judgement.
+_MAX_PRESSURE_CHANGE, _MAX_TEMPERATURE_SPAN_C, _MIN_KEPT_SHARE = 0.1, 3.0, 0.8
 
 
 @dataclass(frozen=True)
-class Questions:
+class FitOptions:
     """The optional fields of the FitFluxRequest message, where each is explained."""
 
     thresholds: Sequence[str] = ()
@@ -52,7 +53,8 @@ class Analysis:
     cautions: list[str]
 
 
-def analyse(run: Run, questions: Questions, progress: Progress = ignore_progress) -> Analysis:
+def analyse(run: Run, options: FitOptions, progress: Progress = ignore_progress) -> Analysis:
+    """Fits the forecast, compares mechanisms, and backtests the run's second half on its first."""
     progress(0.1, "Measuring flux")
     series = run.series()
     time_min, flux_lmh = series.time_min[series.kept], series.flux_lmh[series.kept]
@@ -61,23 +63,23 @@ def analyse(run: Run, questions: Questions, progress: Progress = ignore_progress
         "time_min": time_min,
         "flux_lmh": flux_lmh,
         "normalised_flux": flux_lmh / flux_lmh[0],
-        **transport.transport_columns(run, time_min, flux_lmh),
+        **properties.transport_columns(run, time_min, flux_lmh),
     }
 
     progress(0.3, "Fitting the laws")
     model = fit_model(time_min, flux_lmh, pauses)
-    if questions.feed_concentration or questions.permeate_concentration:
-        measured["rejection"] = transport.rejection(
-            run, questions.feed_concentration, questions.permeate_concentration, time_min
+    if options.feed_concentration or options.permeate_concentration:
+        measured["rejection"] = properties.rejection(
+            run, options.feed_concentration, options.permeate_concentration, time_min
         )
-    if questions.feed_volume:
-        measured["concentration_factor"] = transport.concentration_factor(
-            run, questions.feed_volume, model.curve.volume_at(time_min)[0]
+    if options.feed_volume:
+        measured["concentration_factor"] = properties.concentration_factor(
+            run, options.feed_volume, model.curve.volume_at(time_min)[0]
         )
 
     progress(0.55, "Comparing mechanisms")
-    diagnosis = diagnose(running_time(time_min, model.frozen), flux_lmh)
-    answers = _answers(questions, measured, model, pauses, float(series.end_min[series.kept][-1]))
+    diagnosis = diagnose(running_time(time_min, model.inert_pauses), flux_lmh)
+    answers = _answers(options, measured, model, pauses, float(series.end_min[series.kept][-1]))
     answers["capacity"] = planning.capacity(diagnosis)
 
     progress(0.7, "Backtesting")
@@ -87,7 +89,7 @@ def analyse(run: Run, questions: Questions, progress: Progress = ignore_progress
 
 
 def _answers(
-    questions: Questions,
+    options: FitOptions,
     measured: dict[str, Floats],
     model: FoulingModel,
     pauses: Floats,
@@ -98,10 +100,10 @@ def _answers(
         initial_lmh * units.positive_quantity(text, "%", "--threshold") / 100
         if text.strip().endswith("%")
         else units.positive_quantity(text, "LMH", "--threshold")
-        for text in questions.thresholds or _DEFAULT_THRESHOLDS
+        for text in options.thresholds or _DEFAULT_THRESHOLDS
     ]
     times_min = [
-        units.positive_quantity(text, "min", "--volume-at") for text in questions.volume_times
+        units.positive_quantity(text, "min", "--volume-at") for text in options.volume_times
     ]
     answers: dict[str, Any] = {
         "thresholds": [
@@ -113,25 +115,25 @@ def _answers(
         "sizing": None,
         "resistances": None,
     }
-    if questions.batch_volume or questions.batch_time:
-        if not (questions.batch_volume and questions.batch_time):
+    if options.batch_volume or options.batch_time:
+        if not (options.batch_volume and options.batch_time):
             raise InputError("Sizing needs both --batch-volume and --batch-time.")
         answers["sizing"] = planning.sizing(
             model.curve,
-            units.positive_quantity(questions.batch_volume, "L", "--batch-volume"),
-            units.positive_quantity(questions.batch_time, "min", "--batch-time"),
+            units.positive_quantity(options.batch_volume, "L", "--batch-volume"),
+            units.positive_quantity(options.batch_time, "min", "--batch-time"),
             pauses,
         )
-    if questions.clean_permeability or questions.rinsed_permeability:
-        if not questions.clean_permeability or "resistance_per_m" not in measured:
+    if options.clean_permeability or options.rinsed_permeability:
+        if not options.clean_permeability or "resistance_per_m" not in measured:
             raise InputError("Resistances need --clean-permeability, --pressure and --temperature.")
         last_min, last_lmh = measured["time_min"][-1:], measured["flux_lmh"][-1]
-        # At the fitted flux, which is steadier than the last reading.
+        # The resistance is taken at the fitted flux, which is less noisy than the last reading.
         total = measured["resistance_per_m"][-1] * last_lmh / model.curve.flux_at(last_min)[0][0]
         if np.isnan(total):
             raise InputError("Resistances need the pressure and temperature at the end of the run.")
-        answers["resistances"] = transport.split_resistance(
-            total, questions.clean_permeability, questions.rinsed_permeability
+        answers["resistances"] = properties.split_resistance(
+            total, options.clean_permeability, options.rinsed_permeability
         )
     return answers
 
@@ -146,21 +148,19 @@ def _cautions(run: Run, series: FluxSeries) -> list[str]:
     pressure_bar, temperature_c = run.pressure_bar(time_min), run.temperature_c(time_min)
     if pressure_bar is not None:
         low, high = np.nanquantile(pressure_bar, [0.05, 0.95])
-        if high > low * (1 + _STEADY_PRESSURE):
+        if high > low * (1 + _MAX_PRESSURE_CHANGE):
             cautions.append(
                 f"The pressure moves from {low:.3g} to {high:.3g} bar, and the laws assume that "
                 "it is constant."
             )
-    if (
-        temperature_c is not None
-        and (span_c := np.nanmax(temperature_c) - np.nanmin(temperature_c)) > _STEADY_TEMPERATURE_C
-    ):
+    span_c = 0.0 if temperature_c is None else np.nanmax(temperature_c) - np.nanmin(temperature_c)
+    if span_c > _MAX_TEMPERATURE_SPAN_C:
         cautions.append(
             f"The temperature moves by {span_c:.1f} °C. The fit is to flux as "
             "measured, so it includes the change in viscosity."
         )
     left_out = series.left_out()
-    if series.kept.mean() < 0.8 or (left_out and not series.kept[-2:].any()):
+    if series.kept.mean() < _MIN_KEPT_SHARE or (left_out and not series.kept[-2:].any()):
         longest = max(left_out, key=lambda stretch: stretch.until_min - stretch.from_min)
         cautions.append(
             f"{(~series.kept).sum():,} of {len(series.kept):,} flux values were left out. "

@@ -17,6 +17,8 @@ from retentate.core.units import convert, split_quantity
 from retentate.flux_model.domain.logs.overlaps import refuse_parallel_runs
 
 _DAY_MIN = 1440.0
+# Chosen by judgement: a gap this many times the rest of the log's span is a mistyped time.
+_STRAY_GAP = 50
 _CLOCK = re.compile(r"(?i)(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? *(?:([ap])m)?")
 
 
@@ -119,7 +121,7 @@ class Timeline:
         return self._from_local(moment.timestamp() / 60)
 
     def _from_local(self, local_min: float) -> float:
-        """Of a time that came twice, takes the first."""
+        """Converts a local time, taking the first if a clock change made it occur twice."""
         ahead_min = 0.0
         for moment_min, then_ahead_min in self.clock_changes:
             if local_min - ahead_min >= moment_min:
@@ -130,7 +132,7 @@ class Timeline:
 def in_time_order(table: Table, minutes: Floats, rows: Integers, used: list[str]) -> Integers:
     """Sorts rows by time. Refuses several runs, a clock that was reset, and a time that must be mistyped.
 
-    `used` names the columns that the analysis reads, the one that the rows are of first.
+    `used` names the columns that the analysis reads, starting with the one that `rows` index.
     """
     refuse_parallel_runs(table, minutes, rows, used)
     steps = np.diff(minutes[rows])
@@ -146,7 +148,7 @@ def in_time_order(table: Table, minutes: Floats, rows: Integers, used: list[str]
             "several runs, or the clock was reset. Keep one run in a file."
         )
     gaps = np.diff(minutes[rows[order]])
-    if len(gaps) > 4 and gaps.max() > 50 * (gaps.sum() - gaps.max()):
+    if len(gaps) > 4 and gaps.max() > _STRAY_GAP * (gaps.sum() - gaps.max()):
         stray = rows[order[gaps.argmax() + (gaps.argmax() >= len(gaps) / 2)]]
         raise InputError(
             f"The time in {table.place(stray, used[0])} is far from most others. "

@@ -7,9 +7,9 @@ import numpy as np
 from retentate.core import units, water
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
-from retentate.flux_model.domain.run import Run
+from retentate.flux_model.domain.logs.run import Run
 
-_LMH_PER_BAR_IN_M_PER_PA_S = 1e-3 / 3600 / 1e5
+_LMH_PER_BAR_IN_M_PER_PA_S = 1e-3 / 3600 / 1e5  # exact
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def resistance_per_m(permeability_20c_lmh_bar: units.Magnitude) -> units.Magnitu
 
 
 def transport_columns(run: Run, time_min: Floats, flux_lmh: Floats) -> dict[str, Floats]:
-    """Returns what the run's pressure and temperature allow, for each flux value."""
+    """Returns the flux at 20 °C, permeability and resistance (n,), where the run's data allow."""
     columns = {}
     temperature_c, pressure_bar = run.temperature_c(time_min), run.pressure_bar(time_min)
     if temperature_c is not None:
@@ -43,6 +43,7 @@ def transport_columns(run: Run, time_min: Floats, flux_lmh: Floats) -> dict[str,
 
 
 def split_resistance(total_per_m: float, clean: str, rinsed: str) -> Resistances:
+    """Applies the resistance-in-series model. `clean` and `rinsed` are permeabilities at 20 °C."""
     membrane = resistance_per_m(units.positive_quantity(clean, "LMH/bar", "--clean-permeability"))
     if not rinsed:
         return Resistances(total_per_m, membrane, total_per_m - membrane, None, None)

@@ -6,11 +6,12 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 
-MAX_POINTS = 80
+# Both were chosen by judgement. Bins are equally wide in this power of time.
+MAX_POINTS, _TIME_POWER = 80, 0.6
 
 
 @dataclass(frozen=True)
-class Points:
+class BinnedFlux:
     """Means of log flux, each over `counts` readings, at times from 0 to 1 of `span_min`."""
 
     times: Floats
@@ -19,14 +20,14 @@ class Points:
     span_min: float
 
     @classmethod
-    def of(cls, time_min: Floats, flux_lmh: Floats) -> "Points":
-        """Takes rising times, none negative, and positive fluxes."""
+    def of(cls, time_min: Floats, flux_lmh: Floats) -> "BinnedFlux":
+        """Bins rising times (n,), none negative, and positive fluxes (n,)."""
         span_min = float(time_min[-1])
         times = time_min / span_min
         groups = np.arange(len(times))
         if len(times) > MAX_POINTS:
-            # Narrow at the start, where the curve bends most.
-            groups = (times**0.6 * (MAX_POINTS - 1e-6)).astype(np.int64)
+            # The bins are narrowest at the start, where the curve bends most.
+            groups = (times**_TIME_POWER * (MAX_POINTS - 1e-6)).astype(np.int64)
         counts = np.bincount(groups)
         filled = counts > 0
 
@@ -36,15 +37,11 @@ class Points:
         return cls(means(times), means(np.log(flux_lmh)), counts[filled].astype(float), span_min)
 
 
-def scatter(times: Floats, values: Floats) -> Floats:
-    """Returns how far each inner value is from the line through its neighbours.
+def pseudo_residuals(times: Floats, values: Floats) -> Floats:
+    """Returns each inner value's distance (n - 2,) from the line through its neighbours.
 
-    The result is scaled to have the deviation of one value's noise.
+    It is scaled to the noise of one value (Gasser, Sroka and Jennen-Steinmetz, 1986).
     """
     share = (times[1:-1] - times[:-2]) / np.maximum(times[2:] - times[:-2], 1e-300)
     line = values[:-2] + share * (values[2:] - values[:-2])
     return (values[1:-1] - line) / np.sqrt(1 + share**2 + (1 - share) ** 2)
-
-
-def robust_deviation(residuals: Floats) -> float:
-    return 1.4826 * float(np.median(np.abs(residuals)))

@@ -7,9 +7,11 @@ from scipy.ndimage import maximum_filter1d, median_filter
 
 from retentate.core.arrays import Flags, Floats, Integers
 
-_MIN_CLEAN_SHARE = 0.5
-_SETTLING_READINGS = 2
-_DENSE_READINGS = 12
+# All were chosen by judgement.
+_MIN_CLEAN_SHARE = 0.5  # a window needs this share of its length undisturbed
+_SETTLING_READINGS, _DENSE_READINGS = 2, 12  # readings dropped beside a jump, in a window this full
+_SPIKE_MOVES = 8  # a spike is this many median moves from the running median
+_JUMP_TO_USUAL, _JUMP_TO_EXPECTED = 3, 2  # a jump exceeds the usual residual and the expected gain
 
 
 @dataclass(frozen=True)
@@ -19,19 +21,19 @@ class Windows:
     Attributes:
         start_min, end_min: Each window's edges.
         rate_per_min: NaN where too little of the window was undisturbed.
-        touched: Whether the reading jumped in the window, as when a vessel is emptied.
+        disturbed: Whether the reading jumped in the window, as when a vessel is emptied.
         spike_count: How many single readings were replaced by their neighbours' median.
     """
 
     start_min: Floats
     end_min: Floats
     rate_per_min: Floats
-    touched: Flags
+    disturbed: Flags
     spike_count: int
 
 
 def window_rates(time_min: Floats, amount: Floats, window_min: float) -> Windows:
-    """Returns the slope of `amount` in consecutive windows that count from time zero.
+    """Returns the slope of `amount` (n,) in consecutive windows that count from time zero.
 
     Each slope is a least-squares fit with a free offset after every jump. Where readings are
     further apart than a window, a window runs from one reading to the next.
@@ -61,8 +63,8 @@ def window_rates(time_min: Floats, amount: Floats, window_min: float) -> Windows
     rates[np.bincount(window, clean * steps_min) < _MIN_CLEAN_SHARE * np.diff(edges)] = np.nan
     whole = np.diff(edges) >= _MIN_CLEAN_SHARE * window_min
     edges = np.where(on_edge, nominal, edges)
-    touched = np.bincount(window, jumps) > 0
-    return Windows(edges[:-1][whole], edges[1:][whole], rates[whole], touched[whole], spike_count)
+    disturbed = np.bincount(window, jumps) > 0
+    return Windows(edges[:-1][whole], edges[1:][whole], rates[whole], disturbed[whole], spike_count)
 
 
 def _without_spikes(amount: Floats) -> tuple[Floats, int]:
@@ -72,16 +74,16 @@ def _without_spikes(amount: Floats) -> tuple[Floats, int]:
     if not len(moves):
         return amount, 0
     smooth = median_filter(amount, size=7, mode="nearest")
-    spikes = np.abs(amount - smooth) > 8 * np.median(moves)
+    spikes = np.abs(amount - smooth) > _SPIKE_MOVES * np.median(moves)
     return np.where(spikes, smooth, amount), int(spikes.sum())
 
 
 def _jumps(gains: Floats, steps_min: Floats, bounds: Integers) -> Flags:
     """Marks gains far beyond the largest that nearby windows usually hold, drips included."""
     expected = median_filter(gains / steps_min, size=15, mode="nearest") * steps_min
-    surprise = np.abs(gains - expected)
-    # Falls are left out of the yardstick, so that emptying in every window still shows.
-    largest = np.maximum.reduceat(np.where(gains < 0, 0, surprise), bounds[:-1])
+    residual = np.abs(gains - expected)
+    # Falls are left out of the usual residual, so that emptying in every window still shows.
+    largest = np.maximum.reduceat(np.where(gains < 0, 0, residual), bounds[:-1])
     usual = median_filter(largest, size=11, mode="mirror")
-    limit = np.maximum(3 * np.repeat(usual, np.diff(bounds)), 2 * np.abs(expected))
-    return np.asarray(surprise > limit)
+    limit = _JUMP_TO_USUAL * np.repeat(usual, np.diff(bounds))
+    return np.asarray(residual > np.maximum(limit, _JUMP_TO_EXPECTED * np.abs(expected)))

@@ -10,13 +10,17 @@ from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.table import Table
 from retentate.core.units import convertible
-from retentate.flux_model.domain.mechanism import Estimate
-from retentate.flux_model.domain.plateaus import find_plateaus
-from retentate.flux_model.domain.run import Run
-from retentate.flux_model.domain.series import DEFAULT_WINDOW_MIN
-from retentate.flux_model.domain.timeline import Timeline
-from retentate.flux_model.domain.transport import resistance_per_m
-from retentate.flux_model.domain.windows import window_rates
+from retentate.flux_model.domain.estimate import Estimate
+from retentate.flux_model.domain.logs.plateaus import find_plateaus
+from retentate.flux_model.domain.logs.run import Run
+from retentate.flux_model.domain.logs.series import DEFAULT_WINDOW_MIN
+from retentate.flux_model.domain.logs.timeline import Timeline
+from retentate.flux_model.domain.logs.windows import window_rates
+from retentate.flux_model.domain.transport.properties import resistance_per_m
+
+# All were chosen by judgement. A window is steady if its pressure changes by at most this share
+# plus this many median changes. Below the last share of the highest pressure, the rig is idle.
+_STEADY_SHARE, _STEADY_MEDIANS, _IDLE_SHARE = 0.01, 6, 0.02
 
 
 @dataclass(frozen=True)
@@ -97,8 +101,8 @@ def logged_steps(run: Run) -> dict[str, Floats]:
     )
     # A window in which the pressure changed belongs to neither step.
     change = np.abs(late - early)
-    steady = change <= 0.01 * middle + 6 * np.nanmedian(change)
-    usable = np.flatnonzero(steady & (flux_lmh > 0) & (middle > 0.02 * np.nanmax(middle)))
+    steady = change <= _STEADY_SHARE * middle + _STEADY_MEDIANS * np.nanmedian(change)
+    usable = np.flatnonzero(steady & (flux_lmh > 0) & (middle > _IDLE_SHARE * np.nanmax(middle)))
     steps = [usable[rows] for rows in find_plateaus(middle[usable])]
     return {
         "time_min": np.array([start_min[rows[0]] for rows in steps]),
@@ -108,18 +112,17 @@ def logged_steps(run: Run) -> dict[str, Floats]:
 
 
 def fit_permeability(run: Run, steps: dict[str, Floats]) -> Permeability:
+    """Regresses flux on pressure by ordinary least squares, with Student's t interval."""
     pressure_bar, flux_lmh = steps["pressure_bar"], steps["flux_lmh"]
     if len(np.unique(pressure_bar)) < 2:
         raise InputError("A permeability needs steady flow at two or more pressures.")
 
     def slope(flux: Floats) -> Estimate:
-        rise, level = np.polyfit(pressure_bar, flux, 1)
-        freedom = len(flux) - 2
-        variance = (
-            np.var(flux - level - rise * pressure_bar) / np.var(pressure_bar) / max(freedom, 1)
-        )
-        margin = stdtrit(freedom, 0.975) * np.sqrt(variance)
-        return Estimate(rise, rise - margin, rise + margin)
+        gradient, intercept = np.polyfit(pressure_bar, flux, 1)
+        degrees_of_freedom = len(flux) - 2
+        ratio = np.var(flux - intercept - gradient * pressure_bar) / np.var(pressure_bar)
+        margin = stdtrit(degrees_of_freedom, 0.975) * np.sqrt(ratio / max(degrees_of_freedom, 1))
+        return Estimate(gradient, gradient - margin, gradient + margin)
 
     temperature_c = run.temperature_c(steps["time_min"])
     if temperature_c is not None and np.isnan(temperature_c).any():

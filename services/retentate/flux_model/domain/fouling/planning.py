@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.curve import Curve
-from retentate.flux_model.domain.mechanism import Diagnosis, Estimate
+from retentate.flux_model.domain.estimate import Estimate
+from retentate.flux_model.domain.fouling.curve import Curve
+from retentate.flux_model.domain.fouling.mechanism import Diagnosis
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Sizing:
 
 
 def crossing(curve: Curve, threshold_lmh: float, initial_lmh: float, span_min: float) -> Crossing:
+    """Returns when the forecast, and each end of its interval, first falls to the threshold."""
+
     def first_time(flux: Floats) -> float:
         below = np.flatnonzero((flux <= threshold_lmh) & (curve.time_min <= 100 * span_min))
         if not len(below):
@@ -52,10 +55,12 @@ def crossing(curve: Curve, threshold_lmh: float, initial_lmh: float, span_min: f
 
 
 def throughput(curve: Curve, time_min: float) -> Throughput:
+    """Returns the integral of the forecast flux up to a time."""
     return Throughput(time_min, Estimate(*(v[0] for v in curve.volume_at(np.array([time_min])))))
 
 
 def capacity(diagnosis: Diagnosis) -> Capacity:
+    """The Vmax method: Vmax = 2 J0 / k in the standard blocking law (Hermia, 1982)."""
     law = next(law for law in diagnosis.laws if law.name == "standard blocking")
     initial, rate = law.parameters["initial_flux_lmh"], law.parameters["standard_per_min"]
     volumes = (2 * initial.value / 60 / k for k in (rate.value, rate.high, rate.low))
@@ -63,7 +68,7 @@ def capacity(diagnosis: Diagnosis) -> Capacity:
 
 
 def sizing(curve: Curve, batch_l: float, time_min: float, pauses: Floats) -> Sizing:
-    """Sizes for a batch that runs without the pauses that the test had."""
+    """Area = batch volume / throughput, for a batch that runs without the test's `pauses` (k, 2)."""
     end_min = time_min
     for start, end in pauses:
         end_min += (end - start) * (start < end_min)

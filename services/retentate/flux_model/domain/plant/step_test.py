@@ -6,16 +6,20 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import stdtrit
 
-from retentate.core.arrays import Flags, Floats
+from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
-from retentate.flux_model.domain.mechanism import Estimate
-from retentate.flux_model.domain.plateaus import find_plateaus
-from retentate.flux_model.domain.pressure_log import PressureLog
+from retentate.flux_model.domain.estimate import Estimate
+from retentate.flux_model.domain.logs.plateaus import find_plateaus
+from retentate.flux_model.domain.logs.pressure_log import PressureLog
 
 # Le Clech and others (2003) call a rise of 0.1 mbar/min the start of fouling.
 DEFAULT_THRESHOLD_BAR_MIN = 1e-4
-# With pressure steps, fouling has begun where the permeability is this far below its first value.
-_DEPARTURE = 0.1
+# The rest were chosen by judgement.
+_PERMEABILITY_LOSS = 0.1  # with pressure steps, fouling has begun once this share is lost
+_RISE_ERRORS = 3  # with flux steps, a rise in TMP must exceed this many standard errors
+_IDLE_SHARE = 0.02  # below this share of the highest flux, there is no flow
+_MIN_MOVE = 0.02  # a larger change in log TMP between rows is a step
+_REACHED_SHARE = 0.8  # a limiting flux is given only if the test reached this share of it
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,11 @@ class StepTest:
 
 
 def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: bool) -> StepTest:
-    """With no threshold, any rise that is clear of the noise counts."""
-    flowing = np.flatnonzero((log.flux > 0.02 * log.flux.max()) & (log.tmp > 0))
+    """The flux-step method (Le Clech and others, 2003), or its equivalent in pressure steps.
+
+    The threshold is in the log's TMP unit a minute. Without one, any significant rise counts.
+    """
+    flowing = np.flatnonzero((log.flux > _IDLE_SHARE * log.flux.max()) & (log.tmp > 0))
     stepped, plateaus = "pressure", [slice(row, row + 1) for row in range(len(flowing))]
     if timed and not _one_row_a_step(log.tmp[flowing]):
         # The controlled quantity is the one that needs fewer levels to describe it.
@@ -57,9 +64,8 @@ def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: b
     if count < 3:
         raise InputError(f"A step test needs three steps, and this one has {count}.")
     rows = np.array([_step(log, flowing[plateau]) for plateau in plateaus]).T
-    steps = dict(
-        zip(("start_min", "flux", "tmp", "tmp_rise_per_min", "rise_error"), rows, strict=True)
-    )
+    names = ("start_min", "flux", "tmp", "tmp_rise_per_min", "rise_error")
+    steps = dict(zip(names, rows, strict=True))
     steps["permeability_20c"] = steps["flux"] / steps["tmp"]
     steps["permeability_20c"] *= [np.median(log.to_20c[flowing[plateau]]) for plateau in plateaus]
 
@@ -71,11 +77,11 @@ def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: b
     flux, tmp = steps["flux"][rising], steps["tmp"][rising]
     by_rise = stepped == "flux" and np.isfinite(steps["tmp_rise_per_min"]).all()
     if by_rise:
-        needed = np.maximum(threshold_per_min or 0, 3 * steps["rise_error"] + 1e-12 * steps["tmp"])
-        fouls = (steps["tmp_rise_per_min"] > needed)[rising]
+        noise = _RISE_ERRORS * steps["rise_error"] + 1e-12 * steps["tmp"]
+        fouls = (steps["tmp_rise_per_min"] > np.maximum(threshold_per_min or 0, noise))[rising]
     else:
         permeability = steps["permeability_20c"][rising]
-        fouls = permeability < (1 - _DEPARTURE) * np.maximum.accumulate(permeability)
+        fouls = permeability < (1 - _PERMEABILITY_LOSS) * np.maximum.accumulate(permeability)
     limit, curve = _limiting_flux(tmp, flux)
     # When flux is imposed, the bend in the curve is fouling over time and not a limit.
     limit = limit if stepped == "pressure" else None
@@ -86,7 +92,8 @@ def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: b
 def _one_row_a_step(tmp: Floats) -> bool:
     """Whether the pressure moves clearly at every row, on its way up and perhaps down again."""
     moves = np.diff(np.log(tmp))
-    return bool((np.abs(moves) > 0.02).all() and np.count_nonzero(np.diff(np.sign(moves))) <= 1)
+    turns = np.count_nonzero(np.diff(np.sign(moves)))
+    return bool((np.abs(moves) > _MIN_MOVE).all() and turns <= 1)
 
 
 def _bracket(flux: Floats, fouls: Flags) -> Bracket:
@@ -103,7 +110,7 @@ def _misfit(values: Floats, plateaus: list[slice]) -> float:
     return sum(float(values[rows].std() / values[rows].mean()) for rows in plateaus)
 
 
-def _step(log: PressureLog, rows: np.typing.NDArray[np.int64]) -> tuple[float, ...]:
+def _step(log: PressureLog, rows: Integers) -> tuple[float, ...]:
     """Measures a step after its first quarter, in which the pressure is still settling."""
     settled = rows[len(rows) // 4 :]
     late, rise, error = rows[len(rows) // 2 :], np.nan, np.nan
@@ -128,9 +135,11 @@ def _limiting_flux(tmp: Floats, flux: Floats) -> tuple[Estimate | None, dict[str
     grid = np.linspace(0, 1.15 * tmp.max(), 100)
     curve = {"tmp": grid, "flux": shape(fit.x, grid) * flux.max()}
     limit = float(np.exp(fit.x[0]) * flux.max())
-    if flux.max() < 0.8 * limit or len(np.unique(tmp)) < 4:
+    if flux.max() < _REACHED_SHARE * limit or len(np.unique(tmp)) < 4:
         return None, curve
-    freedom = max(len(flux) - 3, 1)
-    variance = 2 * fit.cost / freedom * np.sum(np.linalg.pinv(np.asarray(fit.jac))[0] ** 2)
-    factor = np.exp(min(stdtrit(freedom, 0.975) * np.sqrt(variance), 5))
+    degrees_of_freedom = max(len(flux) - 3, 1)
+    variance = (
+        2 * fit.cost / degrees_of_freedom * np.sum(np.linalg.pinv(np.asarray(fit.jac))[0] ** 2)
+    )
+    factor = np.exp(min(stdtrit(degrees_of_freedom, 0.975) * np.sqrt(variance), 5))
     return Estimate(limit, limit / factor, limit * factor), curve

@@ -25,7 +25,7 @@ class Curve:
         return {"flux_lmh": self.flux_at(time_min), "volume_l_m2": self.volume_at(time_min)}
 
     def flux_at(self, time_min: Floats) -> tuple[Floats, Floats, Floats]:
-        """Returns the flux and the ends of its 95% interval."""
+        """Interpolates log flux at times (m,). Returns LMH and the ends of its 95% interval."""
         value, low, high = (
             np.exp(np.interp(time_min, self.time_min, np.log(flux)))
             for flux in (self.flux_lmh, self.flux_lmh_low, self.flux_lmh_high)
@@ -33,6 +33,7 @@ class Curve:
         return value, low, high
 
     def volume_at(self, time_min: Floats) -> tuple[Floats, Floats, Floats]:
+        """Interpolates the permeate at times (m,). Returns L/m² and the ends of its 95% interval."""
         beyond_h = np.maximum(time_min - self.time_min[-1], 0) / 60
         value, low, high = (
             np.interp(time_min, self.time_min, volume) + beyond_h * flux[-1]

@@ -9,22 +9,28 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.stats import theilslopes
 
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
-from retentate.flux_model.domain.mechanism import Estimate
-from retentate.flux_model.domain.plant_states import (
+from retentate.flux_model.domain.estimate import Estimate
+from retentate.flux_model.domain.logs.pressure_log import PressureLog
+from retentate.flux_model.domain.plant.states import (
     FILTRATION,
+    FLOWING_SHARE,
     RELAXATION,
     STOP,
-    spells,
-    usual_flux,
+    segments,
+    typical_flux,
 )
-from retentate.flux_model.domain.pressure_log import PressureLog
 
 _DAY_MIN = 1440.0
-_TREND_BLOCKS = 24
-# A fall in resistance by this share, which lasts, is taken for a cleaning.
-_CLEANING_DROP = 0.2
+# The rest were chosen by judgement.
+_TREND_BLOCKS = 24  # a trend is fitted to this many block medians
+_CLEANING_DROP = 0.2  # a lasting fall in resistance by this share is taken for a cleaning
+_MIN_CYCLES = 6  # with fewer, the filtration is taken as continuous
+# The gauge's offset needs this many idle readings. Above this share of the TMP it is held pressure.
+_MIN_IDLE_READINGS, _MAX_OFFSET_SHARE = 10, 0.4
+# Readings are settled after this share of a cycle, if their flux is this close to its mean.
+_SETTLING_SHARE, _FLUX_TOLERANCE = 0.1, 0.15
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class PlantAnalysis:
     """Rates are shares of the clean resistance, which is the lowest that lasted.
 
     Attributes:
-        cycles: One row for each spell of filtration that has three settled readings.
+        cycles: One row for each stretch of filtration that has three settled readings.
         idle_tmp: The gauge's reading at no flow, which was subtracted.
         baseline, peak: The trends of resistance at the start and at the end of cycles.
         reversible_share: Of the resistance that built up within cycles, what the pauses removed.
@@ -57,21 +63,22 @@ class PlantAnalysis:
 
 
 def analyse_plant(log: PressureLog, states: Integers) -> PlantAnalysis:
-    filtering = (states == FILTRATION) & (log.flux > 0.25 * usual_flux(log.flux))
+    """Fits a line to each cycle's resistance, and Theil-Sen trends (Sen, 1968), given `states` (n,)."""
+    filtering = (states == FILTRATION) & (log.flux > FLOWING_SHARE * typical_flux(log.flux))
     if filtering.sum() < 6:
         raise InputError(
             "The log has fewer than six readings during filtration, with flow and pressure."
         )
     idle = np.isin(states, (RELAXATION, STOP))
-    idle_tmp = float(np.median(log.tmp[idle])) if idle.sum() >= 10 else 0.0
-    if abs(idle_tmp) > 0.4 * np.median(log.tmp[filtering]):  # held pressure, not a gauge's offset
+    idle_tmp = float(np.median(log.tmp[idle])) if idle.sum() >= _MIN_IDLE_READINGS else 0.0
+    if abs(idle_tmp) > _MAX_OFFSET_SHARE * np.median(log.tmp[filtering]):
         idle_tmp = 0.0
     resistance = (log.tmp - idle_tmp) / np.where(filtering, log.flux * log.to_20c, np.nan)
     cycles = _cycles(log, filtering & (resistance > 0), resistance)
 
-    if len(cycles["start_min"]) >= 6:
+    if len(cycles["start_min"]) >= _MIN_CYCLES:
         times, low, high = cycles["start_min"], cycles["start_resistance"], cycles["end_resistance"]
-    else:  # continuous filtration, in which each reading has to serve
+    else:  # in continuous filtration, every reading is a point of the trend
         times, low = log.time_min[resistance > 0], resistance[resistance > 0]
         high = low
     cleanings = _cleanings(times, low)
@@ -80,7 +87,7 @@ def analyse_plant(log: PressureLog, states: Integers) -> PlantAnalysis:
     built = (cycles["end_resistance"] - cycles["start_resistance"])[:-1]
     removed = cycles["end_resistance"][:-1] - cycles["start_resistance"][1:]
     ordinary = ~np.isin(np.arange(len(built)), np.searchsorted(cycles["start_min"], cleanings) - 1)
-    measurable = len(built) >= 5 and built[ordinary].sum() > 0
+    measurable = len(built) >= _MIN_CYCLES - 1 and built[ordinary].sum() > 0
     return PlantAnalysis(
         cycles=cycles,
         idle_tmp=idle_tmp,
@@ -94,20 +101,18 @@ def analyse_plant(log: PressureLog, states: Integers) -> PlantAnalysis:
     )
 
 
-def _cycles(
-    log: PressureLog, filtering: np.typing.NDArray[np.bool_], resistance: Floats
-) -> dict[str, Floats]:
+def _cycles(log: PressureLog, filtering: Flags, resistance: Floats) -> dict[str, Floats]:
     """Fits a line to each cycle's resistance, leaving out readings while the flow settles."""
-    starts, ends = spells(log, filtering)
-    spell = np.repeat(np.arange(len(starts)), ends - starts)
-    position, length = np.arange(len(spell)) - starts[spell], (ends - starts)[spell]
-    flux_level = np.bincount(spell, log.flux) / (ends - starts)
+    starts, ends = segments(log, filtering)
+    segment = np.repeat(np.arange(len(starts)), ends - starts)
+    position, length = np.arange(len(segment)) - starts[segment], (ends - starts)[segment]
+    flux_level = np.bincount(segment, log.flux) / (ends - starts)
     # The pressure lags the pump at the start, and the last reading may catch it stopping.
-    settled = filtering & (position >= np.ceil(0.1 * length) * (length > 3))
-    settled &= np.abs(log.flux / np.where(filtering, flux_level[spell], 1) - 1) < 0.15
-    counts = np.bincount(spell, settled)
-    settled &= counts[spell] >= 3
-    kept, group = np.unique(spell[settled], return_inverse=True)
+    settled = filtering & (position >= np.ceil(_SETTLING_SHARE * length) * (length > 3))
+    settled &= np.abs(log.flux / np.where(filtering, flux_level[segment], 1) - 1) < _FLUX_TOLERANCE
+    counts = np.bincount(segment, settled)
+    settled &= counts[segment] >= 3
+    kept, group = np.unique(segment[settled], return_inverse=True)
 
     def mean(values: Floats) -> Floats:
         return np.bincount(group, values) / counts[kept]
@@ -131,9 +136,8 @@ def _cycles(
 
 def _block_medians(times: Floats, values: Floats, blocks: int) -> tuple[Floats, Floats]:
     parts = np.array_split(np.arange(len(times)), max(min(blocks, len(times) // 3), 1))
-    return np.array([np.median(times[p]) for p in parts]), np.array(
-        [np.median(values[p]) for p in parts]
-    )
+    x, y = (np.array([np.median(column[p]) for p in parts]) for column in (times, values))
+    return x, y
 
 
 def _cleanings(times: Floats, resistance: Floats) -> list[float]:
@@ -145,9 +149,8 @@ def _cleanings(times: Floats, resistance: Floats) -> list[float]:
     dropped = np.flatnonzero(level[lag:] < (1 - _CLEANING_DROP) * level[:-lag])
     # Each drop shows at several neighbouring places, and the steepest of them is the cleaning.
     found = []
-    for near in (
-        np.split(dropped, np.flatnonzero(np.diff(dropped) > side) + 1) if len(dropped) else []
-    ):
+    groups = np.split(dropped, np.flatnonzero(np.diff(dropped) > side) + 1)
+    for near in filter(len, groups):
         after = near[0] + 1 + int(np.diff(resistance[near[0] : near[-1] + lag + 1]).argmin())
         if len(times) - after >= 3:
             found.append(float(times[after]))
@@ -170,10 +173,13 @@ def _trend(times: Floats, resistance: Floats, since_min: float, end_min: float) 
 def days_to_limit(
     log: PressureLog, states: Integers, analysis: PlantAnalysis, limit: float
 ) -> Estimate:
-    """Counts from the end of the log, at its latest flux and temperature. Infinity is never."""
+    """Extrapolates the peak resistance to `limit`, in the log's TMP unit. Infinity means never.
+
+    Days count from the end of the log, at its latest flux and temperature.
+    """
     rows = np.flatnonzero(states == FILTRATION)
     latest = rows[-max(len(rows) // 10, 1) :]
-    # The highest flux in regular use, since that is when the limit is met.
+    # The limit is met first at the highest flux in regular use.
     load = np.quantile(log.flux[latest], 0.9) * np.quantile(log.to_20c[latest], 0.5)
     margin = max((limit - analysis.idle_tmp) / load - analysis.peak.now, 0.0)
     rise = analysis.peak.per_day

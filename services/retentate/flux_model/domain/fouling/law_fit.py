@@ -12,13 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.laws import Law, parameter_value
+from retentate.flux_model.domain.fouling.laws import Law, parameter_value
 
-# Mean and deviation of wide normal priors on the log (for `steady`, the logit) of a parameter.
+# All were chosen by judgement. A prior is the mean and deviation of a parameter's log or logit.
 _PRIORS = {"steady": (-1.0, 2.0), "order": (0.5, 1.2)}
 _RATE_PRIOR = (0.0, 3.0)
-_MAX_DEVIATIONS = 4.5
-_MAX_STEPS = 40
+_MAX_DEVIATIONS = 4.5  # how far a parameter may move from its prior mean
+_MAX_STEPS, _CONVERGED_DECREASE = 40, 1e-3
 # No flux is measured better than this, and exact data must not divide by zero.
 _MIN_NOISE = 1e-5
 
@@ -67,12 +67,9 @@ class LawFit:
     log_evidence: Floats
 
     def at(self, times: Floats, weights: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Returns the mean and variance (B, m) of log flux.
+        """Returns the kriging mean and variance (B, m) of log flux at times (m,).
 
-        Args:
-            times: (m,) where to predict.
-            weights: (B, m, n) how each residual carries over to each time.
-            variance: (B, m) what that leaves unknown, in units of the noise variance.
+        `weights` (B, m, n) are the kriging weights, and `variance` (B, m) is in noise variances.
         """
         curve, gradients = _curve_and_gradients(self.law, times, self.coordinates)
         mean = curve + (weights @ self.residuals[..., None])[..., 0]
@@ -91,8 +88,8 @@ def _curve(law: Law, times: Floats, coordinates: Floats) -> Floats:
 
 def _curve_and_gradients(law: Law, times: Floats, coordinates: Floats) -> tuple[Floats, Floats]:
     step, count = 1e-6, len(law.parameters)
-    nudges = np.vstack([np.zeros(count), step * np.eye(count)])
-    curves = _curve(law, times, coordinates[:, None, :] + nudges)
+    perturbations = np.vstack([np.zeros(count), step * np.eye(count)])
+    curves = _curve(law, times, coordinates[:, None, :] + perturbations)
     return curves[:, 0], ((curves[:, 1:] - curves[:, :1]) / step).transpose(0, 2, 1)
 
 
@@ -102,57 +99,53 @@ def _starts(count: int) -> Floats:
 
 
 def fit_law(law: Law, times: Floats, log_flux: Floats, errors: ErrorModels) -> LawFit:
-    """Finds the posterior mode by Levenberg-Marquardt, from the best point of a grid."""
+    """Fits times and log flux (n,) by Levenberg-Marquardt, with Laplace's approximate evidence."""
     centre, spread = np.array([_PRIORS.get(name, _RATE_PRIOR) for name in law.parameters]).T
-    freedom = len(times) - 1
+    degrees_of_freedom = len(times) - 1
     identity = np.eye(len(centre))
 
     def scale_and_cost(residuals: Floats, coordinates: Floats) -> tuple[Floats, Floats]:
         """Takes (B or 1, candidates, n) residuals."""
         centred = residuals - residuals.mean(axis=-1, keepdims=True)
         squares = np.maximum(((centred @ errors.precision) * centred).sum(axis=-1), 0)
-        scale = squares / freedom + _MIN_NOISE**2
+        scale = squares / degrees_of_freedom + _MIN_NOISE**2
         prior = (((coordinates - centre) / spread) ** 2).sum(axis=-1)
-        return scale, (freedom * np.log(scale) + prior) / 2
+        return scale, (degrees_of_freedom * np.log(scale) + prior) / 2
 
     def linearise(coordinates: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
         curve, gradients = _curve_and_gradients(law, times, coordinates)
         residuals = log_flux - curve
         scale, cost = (v[:, 0] for v in scale_and_cost(residuals[:, None], coordinates[:, None]))
         weighted = gradients.transpose(0, 2, 1) @ errors.precision / scale[:, None, None]
-        downhill = (weighted @ residuals[..., None])[..., 0] - (coordinates - centre) / spread**2
-        curvature = weighted @ gradients + identity / spread**2
-        return residuals, gradients, scale, cost, downhill, curvature
+        prior_gradient = (coordinates - centre) / spread**2
+        negative_gradient = (weighted @ residuals[..., None])[..., 0] - prior_gradient
+        hessian = weighted @ gradients + identity / spread**2
+        return residuals, gradients, scale, cost, negative_gradient, hessian
 
     grid = centre + spread * _starts(len(centre))
-    coordinates = grid[
-        scale_and_cost((log_flux - _curve(law, times, grid))[None], grid)[1].argmin(1)
-    ]
+    grid_costs = scale_and_cost((log_flux - _curve(law, times, grid))[None], grid)[1]
+    coordinates = grid[grid_costs.argmin(1)]
     damping = np.full(len(coordinates), 1e-3)
     for step_number in range(_MAX_STEPS + 1):
-        residuals, gradients, scale, cost, downhill, curvature = linearise(coordinates)
-        damped = curvature * (1 + damping[:, None, None] * identity)
-        step = np.linalg.solve(damped, downhill[..., None])[..., 0]
-        if step_number == _MAX_STEPS or ((step * downhill).sum(axis=1) < 1e-3).all():
+        residuals, gradients, scale, cost, negative_gradient, hessian = linearise(coordinates)
+        damped = hessian * (1 + damping[:, None, None] * identity)
+        step = np.linalg.solve(damped, negative_gradient[..., None])[..., 0]
+        decrease = (step * negative_gradient).sum(axis=1)
+        if step_number == _MAX_STEPS or (decrease < _CONVERGED_DECREASE).all():
             break
-        reach = _MAX_DEVIATIONS * spread
-        trial = np.clip(coordinates + step, centre - reach, centre + reach)[:, None]
+        limit = _MAX_DEVIATIONS * spread
+        trial = np.clip(coordinates + step, centre - limit, centre + limit)[:, None]
         better = scale_and_cost(log_flux - _curve(law, times, trial), trial)[1][:, 0] < cost
         coordinates = np.where(better[:, None], trial[:, 0], coordinates)
         damping = np.clip(np.where(better, damping / 10, damping * 8), 1e-9, 1e6)
 
-    complexity = np.linalg.slogdet(curvature)[1] / 2 + np.log(spread).sum()
+    complexity = np.linalg.slogdet(hessian)[1] / 2 + np.log(spread).sum()
     return LawFit(
         law=law,
         coordinates=coordinates,
-        covariance=np.asarray(np.linalg.inv(curvature), dtype=float),
+        covariance=np.asarray(np.linalg.inv(hessian), dtype=float),
         residuals=residuals,
         gradients=gradients,
-        noise_variance=scale * freedom / max(freedom - len(centre), 1),
+        noise_variance=scale * degrees_of_freedom / max(degrees_of_freedom - len(centre), 1),
         log_evidence=-cost - errors.log_volume - complexity,
     )
-
-
-def normalised(log_weights: Floats) -> Floats:
-    weights = np.exp(log_weights - log_weights.max())
-    return np.asarray(weights / weights.sum())

@@ -4,17 +4,20 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 
+# All were chosen by judgement.
 MAX_PLATEAUS = 1000
-# Levels closer than this share of their size are one setting.
-_SAME_LEVEL = 0.01
+_SAME_LEVEL = 0.01  # levels closer than this share of their size are one setting
+_MIN_CUSUM = 5  # a cut needs a CUSUM statistic of this many noise deviations
+_MAX_NOISE_SHARE = 0.025  # the noise is at most this share of the range
 
 
 def find_plateaus(values: Floats) -> list[slice]:
-    """Returns the plateaus in order, without the readings caught on the way between them."""
+    """Splits values (n,) by binary segmentation, and drops the readings between plateaus."""
     if len(values) < 2:
         return [slice(0, 1)] * len(values)
     # In a table with one row a step, the differences are the steps and not the noise.
-    noise = min(1.05 * float(np.median(np.abs(np.diff(values)))), 0.025 * float(np.ptp(values)))
+    max_noise = _MAX_NOISE_SHARE * float(np.ptp(values))
+    noise = min(1.05 * float(np.median(np.abs(np.diff(values)))), max_noise)
     edges, pending = [0, len(values)], [(0, len(values))]
     while pending and len(edges) <= MAX_PLATEAUS:
         start, end = pending.pop(0)
@@ -47,7 +50,7 @@ def _best_cut(values: Floats, noise: float) -> int:
     cut = int(gains.argmax()) + 1
     flat = _same(values[:cut], values[cut:], noise) and np.std(values) < 2 * noise + 1e-12
     spread_is_small = np.ptp(values) <= _SAME_LEVEL * abs(values.mean())
-    return 0 if flat or spread_is_small or gains.max() <= 5 * noise else cut
+    return 0 if flat or spread_is_small or gains.max() <= _MIN_CUSUM * noise else cut
 
 
 def _same(left: Floats, right: Floats, noise: float) -> bool:

@@ -1,0 +1,1 @@
+"""Flux decline at constant pressure: the laws, the mechanism and the forecast."""

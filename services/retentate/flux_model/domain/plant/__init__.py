@@ -1,0 +1,1 @@
+"""Operation at constant flux: cycles, trends and step tests."""

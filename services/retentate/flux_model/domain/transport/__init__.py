@@ -1,0 +1,1 @@
+"""Permeability, resistances and rejection."""
