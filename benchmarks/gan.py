@@ -18,8 +18,8 @@ from retentate.client import Client
 from retentate.image_analytics.domain.detector.inference import detect
 from retentate.image_analytics.domain.detector.network import SHIPPED, Network
 from retentate.image_gan.domain.crops import paper_tiles
-from retentate.image_gan.domain.generator import Blueprint, Generator
-from retentate.image_gan.domain.likeness import sheet
+from retentate.image_gan.domain.generator import Generator, GeneratorConfig
+from retentate.image_gan.domain.similarity import sheet
 from retentate.imaging.paper import DOT_LEVEL
 from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import PIXEL_SIZE_NM, micrograph
@@ -80,8 +80,8 @@ def trained(case, minutes, out):
         if out:
             model.write(out)
             client.models.download(model.reference, out / "stored")
-        blueprint = Blueprint.from_json(model.read("model/blueprint.json"))
-        return Generator.load(blueprint, model.read("model/weights.safetensors"))
+        config = GeneratorConfig.from_json(model.read("model/blueprint.json"))
+        return Generator.load(config, model.read("model/weights.safetensors"))
 
 
 def count_in(tile, marked):

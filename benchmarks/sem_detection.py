@@ -41,7 +41,7 @@ def false_alarms():
     for count in (10, 50, 300, 2000):
         deposits = (random_deposit(count, 8, 1280, 960, rng) - 0.5 for _ in range(1000))
         cells = (
-            evenness.Cells.of(p, evenness.minimum_spacing(p, 8), (960, 1280)) for p in deposits
+            evenness.Quadrats.of(p, evenness.minimum_spacing(p, 8), (960, 1280)) for p in deposits
         )
         print(
             f"| {count} | {np.mean([evenness.judge_image(c, 0)['uneven_p'] <= 0.05 for c in cells]):.1%} |"

@@ -201,3 +201,12 @@ def test_images_may_lie_at_two_depths(client, tmp_path, files, conditions):
         Image.fromarray(on_film(8)[0]).save(path)
     summary = client.sem.analyze(tmp_path / "batch", diameter="8 px").summary
     assert [row["condition"] for row in summary["conditions"]] == conditions
+
+
+def test_marking_tiles_names_an_image_whose_diameter_is_unusable(client, tmp_path):
+    (folder := tmp_path / "batch").mkdir()
+    for file in ("a.png", "b.png"):
+        Image.fromarray(on_film(8)[0]).save(folder / file)
+    (folder / "batch.csv").write_text("file,diameter\na.png,8 px\nb.png,1 px\n")
+    with pytest.raises(InputError, match=r"b\.png cannot be marked: it would have particles 1 "):
+        client.sem.tiles(folder, tmp_path / "tiles", mark=True)

@@ -14,7 +14,7 @@ SHAPE = (480, 640)
 
 
 def cells_of(points):
-    return evenness.Cells.of(points, evenness.minimum_spacing(points, 8), SHAPE)
+    return evenness.Quadrats.of(points, evenness.minimum_spacing(points, 8), SHAPE)
 
 
 def at_random(count, rng, spacing=8):
@@ -47,7 +47,7 @@ def test_gini_is_half_the_relative_mean_difference(counts):
 def test_random_deposits_are_called_uneven_one_time_in_twenty(count, spacing):
     rng = np.random.default_rng(1)
     chances = [
-        evenness.judge_image(cells_of(at_random(count, rng, spacing)), 0)["uneven_p"]
+        evenness.image_evenness(cells_of(at_random(count, rng, spacing)), 0)["uneven_p"]
         for _ in range(1000)
     ]
     assert 0.02 <= np.mean(np.array(chances) <= 0.05) <= 0.08
@@ -56,14 +56,14 @@ def test_random_deposits_are_called_uneven_one_time_in_twenty(count, spacing):
 def test_the_papers_anova_rejects_random_deposits_and_ours_does_not():
     rng = np.random.default_rng(2)
     judged = [
-        evenness.judge_condition([cells_of(at_random(200, rng)) for _ in range(8)], 0)
+        evenness.condition_evenness([cells_of(at_random(200, rng)) for _ in range(8)], 0)
         for _ in range(100)
     ]
     assert all(one.paper_anova_p < 0.05 for one in judged)
     assert sum(one.anova_p <= 0.05 for one in judged) <= 10
     assert sum(one.uneven_p <= 0.05 for one in judged) <= 10
     assert (
-        evenness.judge_condition(
+        evenness.condition_evenness(
             [cells_of(deposit(5, SHAPE, rng).clip(0, (639, 479))) for _ in range(8)], 0
         ).uneven_p
         < 0.01

@@ -21,7 +21,7 @@ def lab(tmp_path_factory):
     write_batch(folder / "run", (0, 2, 8), images=4, shape=(400, 400))
     with pytest.MonkeyPatch.context() as patch, Client(home=folder / "home") as client:
         # The other core is running other tests.
-        for module in ("domain.team", "jobs.stored"):
+        for module in ("domain.distributed", "jobs.stored"):
             patch.setattr(f"retentate.image_gan.{module}.core_count", lambda: 1)
         model = client.gan.train(
             folder / "run", condition="concentration", diameter="0.5 um", steps=600, name="tiny"
@@ -102,7 +102,7 @@ def test_the_papers_model_has_its_classes_and_size(lab, monkeypatch, tmp_path):
     monkeypatch.setattr(acgan.Acgan, "batch_size", 4)
     monkeypatch.setattr("retentate.image_gan.jobs.training._CHECKED_TILES", 2)
     monkeypatch.setattr(
-        "retentate.image_gan.domain.training._COLLAPSED", 0
+        "retentate.image_gan.domain.training._COLLAPSE_RATIO", 0
     )  # two steps teach nothing
     model = client.gan.train(
         "run", condition="concentration_mg_l", diameter="8 px", preset="paper", steps=2
@@ -126,9 +126,9 @@ def test_bad_requests_are_refused(lab):
 def test_another_worker_resumes_after_a_kill(lab, tmp_path, monkeypatch):
     _, _, folder = lab
     script = (
-        "from retentate.image_gan.domain import team, training;"
-        "from retentate.cli.main import main; training.CHECKPOINT_S = 0.5; team.core_count = lambda: 1;"
-        "main()"
+        "from retentate.image_gan.domain import distributed, training;"
+        "from retentate.cli.main import main; training.CHECKPOINT_S = 0.5;"
+        "distributed.core_count = lambda: 1;main()"
     )
     command = [
         RETENTATE.removesuffix("retentate") + "python",

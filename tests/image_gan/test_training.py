@@ -9,27 +9,27 @@ from scipy.spatial import KDTree
 
 from retentate.core.errors import InputError
 from retentate.core.progress import ignore_progress
-from retentate.image_gan.domain import likeness, planning, rendering, training
-from retentate.image_gan.domain.crops import Source
+from retentate.image_gan.domain import configuration, rendering, similarity, training
+from retentate.image_gan.domain.crops import SourceImage
 from retentate.image_gan.domain.layout import Pattern, fit_layout
 from retentate.image_gan.domain.training import Budget, TrainingError, train
 from retentate.simulate.micrographs import deposit, micrograph
 
 IMAGES = [(c, micrograph(c, seed, (160, 160))) for c in (0, 8) for seed in range(2)]
 SOURCES = [
-    Source(c, np.column_stack([i.centres, np.full(len(i.centres), 8)]), lambda i=i: i.pixels)
+    SourceImage(c, np.column_stack([i.centres, np.full(len(i.centres), 8)]), lambda i=i: i.pixels)
     for c, i in IMAGES
 ]
 
 
 @pytest.fixture(autouse=True)
 def one_core(monkeypatch):
-    monkeypatch.setattr("retentate.image_gan.domain.team.core_count", lambda: 1)
+    monkeypatch.setattr("retentate.image_gan.domain.distributed.core_count", lambda: 1)
 
 
 @pytest.fixture(scope="module")
-def blueprint():
-    return planning.plan("default", SOURCES, [(160, 160)] * 4, 8, 0, ignore_progress)
+def config():
+    return configuration.configure("default", SOURCES, [(160, 160)] * 4, 8, 0, ignore_progress)
 
 
 def within(points, size):
@@ -75,14 +75,14 @@ def test_a_bend_that_the_images_show_is_kept():
 
 def test_whole_images_are_withheld_from_every_condition():
     conditions = np.repeat([0, 2, 5, 8], [14, 3, 2, 1])
-    assert conditions[planning.withheld(conditions, 0)].tolist() == [0, 0, 2]
+    assert conditions[configuration.withheld(conditions, 0)].tolist() == [0, 0, 2]
 
 
-def test_training_is_repeatable_and_resumes(blueprint):
+def test_training_is_repeatable_and_resumes(config):
     def trained(steps, resume=None):
         saved = []
         generator, run = train(
-            blueprint,
+            config,
             SOURCES,
             Budget(steps=steps),
             0,
@@ -98,39 +98,39 @@ def test_training_is_repeatable_and_resumes(blueprint):
     assert trained(9, saved[-1])[1].losses[:7:5] == run.losses[::5]
 
 
-def test_two_processes_share_their_gradients(blueprint):
+def test_two_processes_share_their_gradients(config):
     def weights(processes):
         generator, run = train(
-            blueprint, SOURCES, Budget(steps=10), 0, ignore_progress, processes=processes
+            config, SOURCES, Budget(steps=10), 0, ignore_progress, processes=processes
         )
         assert run.steps == 10
         return generator.network.paint.weight
 
-    together = weights(2)
-    assert together.isfinite().all()
-    assert not torch.equal(together, weights(1))
+    shared = weights(2)
+    assert shared.isfinite().all()
+    assert not torch.equal(shared, weights(1))
     assert not torch.distributed.is_initialized()
 
 
-def test_divergence_is_reported(blueprint):
+def test_divergence_is_reported(config):
     with pytest.raises(TrainingError, match="diverged"):
-        train(replace(blueprint, grey=(0, 1e-6)), SOURCES, Budget(steps=5), 0, ignore_progress)
+        train(replace(config, grey=(0, 1e-6)), SOURCES, Budget(steps=5), 0, ignore_progress)
 
 
-def test_collapse_is_reported(blueprint, monkeypatch):
-    def silence(contest, *_):
-        contest.averaged.paint.weight.zero_()
-        contest.averaged.paint.bias.fill_(-9)
+def test_collapse_is_reported(config, monkeypatch):
+    def silence(trainer, *_):
+        trainer.averaged.paint.weight.zero_()
+        trainer.averaged.paint.bias.fill_(-9)
         return 1.0, 1.0
 
-    monkeypatch.setattr(rendering.Rendering, "step", silence)
+    monkeypatch.setattr(rendering.RendererTrainer, "step", silence)
     with pytest.raises(training.TrainingError, match="collapsed"):
-        train(blueprint, SOURCES, Budget(steps=1), 0, ignore_progress)
+        train(config, SOURCES, Budget(steps=1), 0, ignore_progress)
 
 
 def test_a_copied_tile_is_told_from_a_fresh_one():
     image, other = (micrograph(5, seed, (300, 400)).pixels for seed in (0, 1))
-    copied, fresh = likeness.nearest_matches([image[37:137, 91:191], other[:100, :100]], [image])
+    copied, fresh = similarity.nearest_matches([image[37:137, 91:191], other[:100, :100]], [image])
     assert fresh < 0.4 < 0.8 < copied
 
 
@@ -146,4 +146,6 @@ def test_one_deeper_image_among_many_is_refused():
     deep = replace(SOURCES[0], read=lambda: IMAGES[0][1].pixels.astype(np.uint16))
     sources = [SOURCES[0], deep, *SOURCES * 5]
     with pytest.raises(InputError, match="8-bit and 16-bit"):
-        planning.plan("default", sources, [(160, 160)] * len(sources), 8, 0, ignore_progress)
+        configuration.configure(
+            "default", sources, [(160, 160)] * len(sources), 8, 0, ignore_progress
+        )

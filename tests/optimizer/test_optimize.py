@@ -7,8 +7,8 @@ import pytest
 from retentate.client import Client
 from retentate.core.errors import InfeasibleError, InputError
 from retentate.core.progress import ignore_progress
-from retentate.optimizer.domain.goals import Goal, Wishes
-from retentate.optimizer.domain.search import Landscape, search
+from retentate.optimizer.domain.goals import Goal, Objectives
+from retentate.optimizer.domain.search import SearchProblem, search
 from retentate.optimizer.domain.space import Setting, Space
 
 GRID = pd.DataFrame(
@@ -54,11 +54,11 @@ def test_known_optima(client, options, point):
 
 
 def test_desirability_follows_derringer_and_suich():
-    wishes = Wishes(
+    objectives = Objectives(
         (Goal("a", "maximize", 0, 10, weight=2), Goal("b", "target", 0, 4, 1, importance=3))
     )
     columns = {"a": np.array([5.0, 20, -1]), "b": np.array([2.5, 1, 1])}
-    assert wishes.desirability(columns) == pytest.approx([(0.25 * 0.5**3) ** 0.25, 1, 0])
+    assert objectives.desirability(columns) == pytest.approx([(0.25 * 0.5**3) ** 0.25, 1, 0])
 
 
 def test_it_leaves_the_trained_range_only_when_told(client):
@@ -143,8 +143,8 @@ def test_the_search_finds_a_narrow_peak_among_many(seed):
         return {"y": (x**2 - 10 * np.cos(2 * np.pi * x) + 10).sum(axis=1)}
 
     space = Space((Setting("a", -4.3, 5), Setting("b", -5, 3.7)))
-    landscape = Landscape(space, Wishes((Goal("y", "minimize", 0, 3),)), rastrigin)
-    assert space.decode(search(landscape, seed, ignore_progress))[0] == pytest.approx(
+    problem = SearchProblem(space, Objectives((Goal("y", "minimize", 0, 3),)), rastrigin)
+    assert space.decode(search(problem, seed, ignore_progress))[0] == pytest.approx(
         [0, 0], abs=1e-4
     )
 

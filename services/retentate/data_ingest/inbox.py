@@ -1,7 +1,7 @@
-"""Sees each batch under `inbox/` through to its analysis.
+"""Ingests and analyses each batch that appears under `inbox/`.
 
-Bucket events get lost and repeated, so they only prompt a look. What counts is the listing, and a marker
-in the object store for each state of a batch that has been dealt with.
+Bucket events can be lost or repeated, so they only bring the next listing forward. The listing decides,
+together with a marker in the object store that records the state in which each batch was last handled.
 """
 
 import hashlib
@@ -40,6 +40,7 @@ class Inbox:
         self._platform = platform
         self._quiet_s, self._sweep_s = quiet_s, sweep_s
         self._settling = Settling(quiet_s)
+        # A cache of the markers, by folder, so that a sweep need not read one for every finished batch.
         self._dealt_with: dict[str, str] = {}
         # For each batch that is under way, its marker and the id of the job that it is at.
         self._under_way: dict[str, tuple[str, str]] = {}
@@ -51,7 +52,7 @@ class Inbox:
             try:
                 if not listening:
                     self._platform.objects.announce_uploads(INBOX)
-                    self._platform.events.subscribe(UPLOADS_SUBJECT, self._prompt)
+                    self._platform.events.subscribe(UPLOADS_SUBJECT, self._schedule_sweep)
                     listening = True
                 if time.monotonic() >= self._listing_due_s:
                     self._sweep()
@@ -64,7 +65,7 @@ class Inbox:
                 _log.exception("The inbox must wait")
                 stopping.wait(self._sweep_s)
 
-    def _prompt(self, event: bytes) -> None:
+    def _schedule_sweep(self, event: bytes) -> None:
         self._listing_due_s = min(self._listing_due_s, time.monotonic() + self._quiet_s / 2)
 
     def _sweep(self) -> None:
@@ -77,7 +78,7 @@ class Inbox:
                 batches[path.partition("/")[0]].append(entry)
         complete = self._settling.complete(batches, time.monotonic())
         if len(complete) < len(batches):
-            self._prompt(b"")
+            self._schedule_sweep(b"")
         for folder, state in complete.items():
             state += f"-{max(entry.modified_s for entry in batches[folder])}"  # so a new upload is a new try
             if self._dealt_with.get(folder) != state and folder not in self._under_way:
@@ -121,7 +122,7 @@ class Inbox:
         elif is_done(record):
             self._end(folder, state, record.error.message)
             del self._under_way[folder]
-            self._prompt(b"")
+            self._schedule_sweep(b"")
 
     def _analysis_of(self, batch: Item, request_id: str, retry_id: str) -> Operation:
         analysis = start_analysis(self._platform, batch, request_id)

@@ -20,6 +20,7 @@ from retentate.core.progress import Progress, ignore_progress
 from retentate.runtime.repository import Repository
 from retentate.v1.data_ingest_pb2 import BatchFile, BatchListing
 
+# Size limits, chosen by judgement.
 MAX_FILES = 3 * MAX_BATCH_IMAGES
 MAX_ZIP_BYTES = 8 << 30
 MAX_UNPACKED_BYTES = 16 << 30
@@ -43,7 +44,7 @@ class Intake:
         path = tidy_path(file.path)[-_MAX_PATH_LENGTH:]
         role = role_of(path)
         if role and file.problem:
-            self._note(BatchFile(path=path, problem=file.problem[:200]))
+            self._record(BatchFile(path=path, problem=file.problem[:200]))
         elif role == "zip":
             folder = posixpath.splitext(path)[0] if zip_folder is None else zip_folder
             self._add_zip(BatchFile(path=path, size_bytes=file.size_bytes), chunks, folder)
@@ -61,7 +62,7 @@ class Intake:
             if target.write(chunk) and target.tell() > limit:
                 break
         if max(target.tell(), file.size_bytes) > limit:
-            self._note(BatchFile(path=file.path, problem=f"is over {limit >> 20:,} MiB."))
+            self._record(BatchFile(path=file.path, problem=f"is over {limit >> 20:,} MiB."))
             return False
         if file.size_bytes and file.size_bytes != target.tell():
             raise InputError(
@@ -76,12 +77,12 @@ class Intake:
             try:
                 archive = zipfile.ZipFile(spool)
             except (zipfile.BadZipFile, ValueError, NotImplementedError):
-                self._note(BatchFile(path=file.path, problem="is damaged, or is not a zip."))
+                self._record(BatchFile(path=file.path, problem="is damaged, or is not a zip."))
                 return
             entries = [e for e in archive.infolist() if role_of(tidy_path(e.filename))]
             if len(entries) > MAX_FILES or sum(e.file_size for e in entries) > MAX_UNPACKED_BYTES:
                 problem = f"unpacks to over {MAX_FILES:,} files or {MAX_UNPACKED_BYTES >> 30} GiB."
-                self._note(BatchFile(path=file.path, problem=problem))
+                self._record(BatchFile(path=file.path, problem=problem))
                 return
             for number, entry in enumerate(entries):
                 self._progress(number / len(entries), f"Unpacking {file.path}")
@@ -103,22 +104,21 @@ class Intake:
             try:
                 with archive.open(entry) as member:
                     data = member.read(entry.file_size + 1)
-            except Exception:  # zipfile and zlib raise all sorts
+            except Exception:  # zipfile and zlib raise many types
                 problem = "is damaged or encrypted in the zip."
         path = f"{folder}/{name}" if folder else name
         if problem:
-            self._note(BatchFile(path=path, problem=problem))
+            self._record(BatchFile(path=path, problem=problem))
         else:
             self._store(path, data)
 
     def _store(self, path: str, data: bytes) -> None:
         self._total_bytes += len(data)
-        check_limits(len(self.files), self._total_bytes)
-        self._note(
-            BatchFile(path=path, size_bytes=len(data), sha256=self._repository.put_blob(data))
-        )
+        file = BatchFile(path=path, size_bytes=len(data))
+        self._record(file)  # checks the limits before anything is written
+        file.sha256 = self._repository.put_blob(data)
 
-    def _note(self, file: BatchFile) -> None:
+    def _record(self, file: BatchFile) -> None:
         self.files.append(file)
         check_limits(len(self.files), self._total_bytes)
 

@@ -21,7 +21,7 @@ from retentate.v1.image_analytics_pb2 import Detection
 
 WEIGHTS_FILE = "model/weights.safetensors"
 _CLASSICAL = {"hough": classical.hough_circles, "threshold": classical.threshold_contours}
-_MAX_WORKING_PIXELS = 100_000_000
+_MAX_WORKING_PIXELS = 100_000_000  # bounds memory; chosen by judgement
 # Replicas and workers share the cores, so a second thread here would only get in their way.
 cv2.setNumThreads(1)
 

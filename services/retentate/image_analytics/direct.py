@@ -19,7 +19,7 @@ from retentate.image_analytics.detectors import (
 )
 from retentate.image_analytics.domain import clustering, evenness
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX
-from retentate.image_analytics.jobs.sizing import Sizing, estimated, size_up
+from retentate.image_analytics.jobs.sizing import Sizing, estimated, resolve_diameters
 from retentate.imaging import paper
 from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
 from retentate.imaging.png import png_bytes
@@ -34,6 +34,7 @@ from retentate.v1.image_analytics_pb2 import (
     Tile,
 )
 
+# Size limits, chosen by judgement.
 _MAX_IMAGES, _MAX_PIXELS = 256, 16_000_000
 _MAX_TILE_PX = 4096
 
@@ -45,12 +46,15 @@ def export_tiles(request: ExportTilesRequest, repository: Repository) -> Iterato
     detector, _ = Detector.named(repository, request.detection)
     sizing = Sizing(list(batch.images))
     if request.mark:
-        sizing = size_up(
+        sizing = resolve_diameters(
             batch,
             request.detection,
             detector,
             lambda asked: [estimated(r, repository) for r in asked],
         )
+        if unusable := sorted(sizing.skipped.items() - batch.skipped.items()):
+            file, reason = unusable[0]
+            raise InputError(f"{file} cannot be marked: it {reason}")
     for number, image in enumerate(sizing.images):
         pixels = from_shard(repository.read_blob(image.shard))
         shown = paper.equalised(pixels) if request.clahe else pixels
@@ -83,10 +87,8 @@ def detect_particles(
     except UnsuitableError as error:
         raise InputError(f"An image {error}") from None
     known_px = given[0] or detector.estimate_diameter(images, dark=dark)
-    response, diameter_px = (
-        DetectParticlesResponse(diameter_px=known_px or 0),
-        known_px or DIAMETER_PX,
-    )
+    response = DetectParticlesResponse(diameter_px=known_px or 0)
+    diameter_px = known_px or DIAMETER_PX
     for pixels in images:
         found = detector.find(pixels, diameter_px, dark=dark, quick=True)
         response.images.append(

@@ -5,17 +5,18 @@ import cv2
 from retentate.core.arrays import Floats, Pixels
 from retentate.imaging.png import eight_bit
 
-TILE_PX = 200
-# A dot is darker than this, and hardly any equalised membrane is.
+TILE_PX = 200  # from the paper
+# A dot is darker than this grey level, and hardly any equalised membrane is; chosen by judgement.
 DOT_LEVEL = 8
 
 
 def equalised(pixels: Pixels, clip_limit: float = 2.0) -> Pixels:
+    """Contrast-limited adaptive histogram equalisation, CLAHE (Zuiderveld, 1994), in 8 bits."""
     return cv2.createCLAHE(clip_limit, (8, 8)).apply(eight_bit(pixels))
 
 
 def marked(pixels: Pixels, centres: Floats, diameters_px: Floats) -> Pixels:
-    """Covers each particle with a black dot."""
+    """Covers each particle with a black dot. `centres` (n, 2) holds x and y in pixels."""
     dotted = pixels.copy()
     for (x, y), diameter in zip(centres, diameters_px, strict=True):
         cv2.circle(dotted, (round(16 * x), round(16 * y)), round(8 * diameter), 0, -1, shift=4)

@@ -1,11 +1,11 @@
-"""Random deposition of particles that keep a minimum spacing."""
+"""Random sequential adsorption of discs (Feder, 1980). Lengths are in any one unit."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from retentate.core.arrays import Flags, Floats
 
-# Random deposition jams at 0.547, and takes ever longer to get there.
+# Chosen by judgement, below the physical jamming limit of 0.547, which is approached very slowly.
 MAX_PACKING = 0.4
 
 
@@ -15,7 +15,7 @@ def packing(count: float, spacing: float, area: float) -> float:
 
 
 def spaced(candidates: Floats, spacing: float) -> Flags:
-    """Says which points land, if each in turn is refused when too near one that has landed."""
+    """Flags the candidates (n, 2) that land, if each in turn is rejected when too near a landed one."""
     landed = np.ones(len(candidates), dtype=bool)
     if spacing <= 0 or len(candidates) < 2:
         return landed

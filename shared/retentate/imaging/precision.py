@@ -4,7 +4,7 @@ import torch
 
 
 def fast_precision(device_type: str) -> torch.autocast:
-    """On a CPU without its own bfloat16 instructions, emulating them is slower than not trying."""
+    """Autocasts to bfloat16 only where the hardware has it, since emulation is slower than float32."""
     native = (
         torch.cuda.is_bf16_supported(including_emulation=False)
         if device_type == "cuda"

@@ -6,7 +6,7 @@ import safetensors.numpy
 from retentate.core.arrays import Pixels
 from retentate.core.formats import FORMAT_VERSION
 
-GRID = 4
+GRID = 4  # from the paper
 
 
 def tiles_of(pixels: Pixels) -> list[Pixels]:

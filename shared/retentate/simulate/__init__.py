@@ -1,1 +1,1 @@
-"""Seeded simulated data, for the demo, the benchmarks and the tests."""
+"""Seeded simulated data for the demo, tests and benchmarks. Uncited constants were chosen by judgement."""

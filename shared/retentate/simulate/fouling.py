@@ -12,6 +12,7 @@ from retentate.core.arrays import Floats
 
 # Flux relative to the start, at times that are scaled by a fouling rate.
 Shape = Callable[[Floats], Floats]
+_WATER_G_L = 998.2  # physical: the density at 20 °C
 _GRID = np.r_[0, np.geomspace(1e-5, 1e5, 1500)]
 
 
@@ -24,7 +25,7 @@ def _tabulated(values: Floats, times: Floats = _GRID) -> Shape:
 
 
 def _blocking(rng: np.random.Generator, floor: float) -> Shape:
-    """Field's equation with any exponent, integrated numerically."""
+    """The cross-flow law of Field and others (1995) with any exponent, integrated numerically."""
     power, steady = rng.uniform(0, 3), floor * rng.uniform(0, 0.95) * rng.integers(2)
     flux = odeint(lambda j, _: -(np.abs(j) ** power) * (j - steady), 1.0, _GRID)
     return _tabulated(np.maximum(flux[:, 0], 1e-9))
@@ -102,7 +103,7 @@ def decline_curve(seed: int) -> DeclineCurve:
     count = int(_log_uniform(rng, 16, 400))
     share = np.linspace(rng.choice([0, 1 / count]), 1, count) ** rng.choice([1, 1, 1.5])
 
-    # A slow warming and a wander stand for what real rigs do besides fouling.
+    # A linear drift and an AR(1) process stand for temperature changes and other disturbances.
     memory = np.exp(-1 / (count * rng.uniform(0.05, 0.5)))
     wander = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=count))
     drift = rng.normal(0, 0.015) * share + rng.uniform(0, 0.015) * wander
@@ -126,7 +127,7 @@ def balance_log(
 ) -> Floats:
     """Returns a balance's readings of water, with spikes, and a vessel emptied when it is full."""
     rng = np.random.default_rng(seed)
-    collected_g = cumulative_trapezoid(flux_lmh, time_s / 3600, initial=0) * area_m2 * 998.2
+    collected_g = cumulative_trapezoid(flux_lmh, time_s / 3600, initial=0) * area_m2 * _WATER_G_L
     readings_g = 250 + collected_g % vessel_g
     for emptied in np.flatnonzero(np.diff(collected_g // vessel_g)):
         lifted = readings_g[emptied + 1 : emptied + int(rng.integers(4, 20))]

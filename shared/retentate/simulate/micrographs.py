@@ -15,7 +15,7 @@ from retentate.simulate.textures import Shape, blurred, field, sponge
 
 # The paper's 0.5 µm beads at 1,500 times.
 DIAMETER_PX, PIXEL_SIZE_NM = 8.0, 62.5
-_BEADS_PER_PX_PER_MG_L = 1.6e-4
+_BEADS_PER_PX_PER_MG_L = 1.6e-4  # chosen by judgement
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class SimulatedImage:
 
 
 def deposit(concentration_mg_l: float, shape: Shape, rng: np.random.Generator) -> Floats:
-    """Lays beads on patches of higher flow, and against each other, most of all near 5 mg/L."""
+    """Centres (n, 2) in pixels: a log-Gaussian Cox process with contacts, most clustered at 5 mg/L."""
     margin = 2 * DIAMETER_PX
     extent = (int(shape[0] + 2 * margin), int(shape[1] + 2 * margin))
     clustering = 0.15 + 0.35 * np.exp(-(((concentration_mg_l - 5) / 2.5) ** 2))

@@ -67,7 +67,7 @@ class Still:
         evaporated = np.zeros_like(wall_degc, dtype=float)
         for step in range(_STEPS):
             cold = (wall_degc - 60) * np.exp(-(step + 0.5) / _STEPS / self.warm_up)
-            for _ in range(3):  # the film's temperature and its evaporation settle each other
+            for _ in range(3):  # fixed-point iteration for the film's temperature
                 film_k = 273.15 + wall_degc - cold - self.cooling_k * evaporated
                 moles = (flows / _MOLAR_MASSES).sum(1, keepdims=True)
                 activity = np.exp(

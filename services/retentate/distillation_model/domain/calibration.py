@@ -1,4 +1,4 @@
-"""Fits the hybrid to runs as a Bayesian would, with Laplace's approximation for what stays uncertain."""
+"""Bayesian calibration of the hybrid model, with Laplace's approximation to the posterior."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,24 +14,27 @@ from retentate.distillation_model.domain.hybrid import Hybrid
 from retentate.distillation_model.domain.quantities import quantities
 from retentate.distillation_model.domain.runs import Runs
 
-# A measurement's error is taken to be a share of its value plus this.
-_FLOOR = 0.02
+# All of these were chosen by judgement, and checked only on simulated plants. A measurement's error is
+# proportional to its value plus this floor.
+_NOISE_FLOOR = 0.02
+# The medians and log scales of the priors on the relative noise and on the correction's size.
 _TYPICAL_NOISE, _NOISE_SPREAD = 0.012, 0.8
 _TYPICAL_CORRECTION, _CORRECTION_SPREAD = 0.02, 1.0
-_NUDGE = 1e-6
+_DIFFERENCE_STEP = 1e-6
 _VALUES_AT_ONCE = 4000
 _VARIANCE_KEPT = 0.95
+_RANGE_MARGIN_K = 5
 
 
 @dataclass(frozen=True)
 class Calibrated:
-    """`spread` has a row for each independent direction of the parameters' uncertainty."""
+    """The posterior. `covariance_root` is (directions, parameters), and `noise` is relative."""
 
     hybrid: Hybrid
     parameters: Floats
-    spread: Floats
+    covariance_root: Floats
     noise: float
-    freedom: float
+    degrees_of_freedom: float
 
     def values(self, names: list[str], temperatures_degc: Floats) -> Floats:
         return np.asarray(
@@ -39,32 +42,41 @@ class Calibrated:
         )
 
     def interval(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
-        """The 95% limits of a new measurement, which stay between 0 and 1."""
+        """The 95% prediction limits (settings, names) by the delta method on logits, within 0 to 1."""
         values, slopes = self._sensitivities(names, temperatures_degc)
-        factor, odds = stats.t.ppf(0.975, self.freedom), logit(values.clip(1e-12, 1 - 1e-12))
-        doubt = factor * np.linalg.norm(slopes, axis=0)
-        scatter = factor * self.noise * (values + _FLOOR)
-        below, above = (np.hypot(expit(odds + sign * doubt) - values, scatter) for sign in (-1, 1))
+        factor, odds = (
+            stats.t.ppf(0.975, self.degrees_of_freedom),
+            logit(values.clip(1e-12, 1 - 1e-12)),
+        )
+        uncertainty = factor * np.linalg.norm(slopes, axis=0)
+        scatter = factor * self.noise * (values + _NOISE_FLOOR)
+        below, above = (
+            np.hypot(expit(odds + sign * uncertainty) - values, scatter) for sign in (-1, 1)
+        )
         return np.maximum(values - below, 0), np.minimum(values + above, 1)
 
     def compacted(self, names: list[str]) -> "Calibrated":
-        """Keeps only the directions of uncertainty that show in these outputs, so that Predict is quick."""
+        """Keeps only the principal components of these outputs' uncertainty, so that Predict is quick."""
         low, high = self.hybrid.ranges_degc.T
         shares = np.random.default_rng(0).uniform(-0.5, 1.5, (200, len(low)))
         slopes = self._sensitivities(names, low + shares * np.maximum(high - low, 10))[1].reshape(
-            len(self.spread), -1
+            len(self.covariance_root), -1
         )
         slopes = slopes[:, slopes.any(axis=0)]
         slopes /= np.linalg.norm(slopes, axis=0)
         directions = np.linalg.svd(slopes, full_matrices=False)[0].T
         kept = np.quantile(np.cumsum((directions @ slopes) ** 2, axis=0), 0.01, axis=1)
         return replace(
-            self, spread=directions[: np.searchsorted(kept, _VARIANCE_KEPT) + 1] @ self.spread
+            self,
+            covariance_root=directions[: np.searchsorted(kept, _VARIANCE_KEPT) + 1]
+            @ self.covariance_root,
         )
 
     def _sensitivities(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
         """Returns the values, and how far each direction of uncertainty moves their logits."""
-        sets = self.parameters + np.vstack([np.zeros(self.hybrid.size), 0.01 * self.spread])
+        sets = self.parameters + np.vstack(
+            [np.zeros(self.hybrid.size), 0.01 * self.covariance_root]
+        )
         pieces = np.array_split(
             temperatures_degc, len(temperatures_degc) * len(sets) // _VALUES_AT_ONCE + 1
         )
@@ -75,10 +87,14 @@ class Calibrated:
         return found[0], 100 * (odds[1:] - odds[0])
 
     def stored(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("parameters", "spread", "noise", "freedom")}
-        return own | {
-            name: getattr(self.hybrid, name)
-            for name in ("ranges_degc", "feed_is_known", "correction")
+        return {
+            "parameters": self.parameters,
+            "spread": self.covariance_root,
+            "noise": self.noise,
+            "freedom": self.degrees_of_freedom,
+            "ranges_degc": self.hybrid.ranges_degc,
+            "feed_is_known": self.hybrid.feed_is_known,
+            "correction": self.hybrid.correction,
         }
 
     @classmethod
@@ -96,28 +112,30 @@ class Calibrated:
 
 
 def calibrate(case: Case, runs: Runs, *, feed_is_known: bool, corrected: bool) -> Calibrated:
-    """Alternates between the parameters and the sizes of the noise and the correction."""
+    """Alternates the posterior mode with empirical Bayes for the noise and correction (MacKay, 1992)."""
     settings = runs.temperatures_degc
     ranges = np.column_stack([settings.min(axis=0), settings.max(axis=0)])
     written = np.array([stage.range_degc for stage in case.stages])
-    # Runs inside the case's ranges are corrected over those, so that the doubt between them is kept.
-    inside = (ranges[:, :1] >= written[:, :1] - 5) & (ranges[:, 1:] <= written[:, 1:] + 5)
+    # Runs inside the case's ranges are corrected over all of them, so gaps stay uncertain.
+    inside = (ranges[:, :1] >= written[:, :1] - _RANGE_MARGIN_K) & (
+        ranges[:, 1:] <= written[:, 1:] + _RANGE_MARGIN_K
+    )
     hybrid = Hybrid(
         case, np.where(inside, written, ranges), feed_is_known, _TYPICAL_CORRECTION * corrected
     )
     known = np.isfinite(runs.values)
-    targets = np.log(runs.values[known] + _FLOOR)
+    targets = np.log(runs.values[known] + _NOISE_FLOOR)
 
     def misfits(sets: Floats) -> Floats:
         return np.asarray(
-            np.log(_measured(hybrid, runs.names, sets, settings)[:, known] + _FLOOR) - targets
+            np.log(_measured(hybrid, runs.names, sets, settings)[:, known] + _NOISE_FLOOR) - targets
         )
 
     def slopes(parameters: Floats) -> Floats:
         found = misfits(
-            parameters + np.vstack([np.zeros(hybrid.size), _NUDGE * np.eye(hybrid.size)])
+            parameters + np.vstack([np.zeros(hybrid.size), _DIFFERENCE_STEP * np.eye(hybrid.size)])
         )
-        return np.asarray((found[1:] - found[0]).T / _NUDGE)
+        return np.asarray((found[1:] - found[0]).T / _DIFFERENCE_STEP)
 
     def fitted(start: Floats, noise: float) -> Floats:
         def residuals(parameters: Floats) -> Floats:
@@ -130,34 +148,30 @@ def calibrate(case: Case, runs: Runs, *, feed_is_known: bool, corrected: bool) -
 
     # A plant's size is unknown, so the overall rate is scanned first.
     starts = np.outer(np.linspace(-4, 4, 33), np.eye(hybrid.size)[0])
-    parameters, noise = (
-        fitted(starts[(misfits(starts) ** 2).sum(axis=1).argmin()], 0.05),
-        _TYPICAL_NOISE,
-    )
+    parameters = fitted(starts[(misfits(starts) ** 2).sum(axis=1).argmin()], 0.05)
+    noise = _TYPICAL_NOISE
     network = np.arange(hybrid.size) >= hybrid.size - hybrid.weight_count
     for _ in range(2):
         parameters = fitted(parameters, noise)
         jacobian = slopes(parameters)
-        noise, growth, noise_doubt = _sizes(
+        noise, growth, log_noise_sd = _empirical_bayes(
             jacobian,
             jacobian @ parameters - misfits(parameters[None])[0],
             network,
             hybrid.correction,
         )
-        hybrid, parameters = (
-            replace(hybrid, correction=hybrid.correction * growth),
-            np.where(network, parameters / growth, parameters),
-        )
+        hybrid = replace(hybrid, correction=hybrid.correction * growth)
+        parameters = np.where(network, parameters / growth, parameters)
     parameters = fitted(parameters, noise)
     jacobian = slopes(parameters) / noise
-    spread = np.linalg.inv(np.linalg.cholesky(jacobian.T @ jacobian + np.eye(hybrid.size)))
-    return Calibrated(hybrid, parameters, spread, noise, max(0.5 / noise_doubt**2, 3))
+    covariance_root = np.linalg.inv(np.linalg.cholesky(jacobian.T @ jacobian + np.eye(hybrid.size)))
+    return Calibrated(hybrid, parameters, covariance_root, noise, max(0.5 / log_noise_sd**2, 3))
 
 
-def _sizes(
+def _empirical_bayes(
     jacobian: Floats, data: Floats, network: Any, correction: float
 ) -> tuple[float, float, float]:
-    """Returns the noise, the factor for the correction, and the doubt in the noise's log.
+    """Returns the noise, the factor for the correction, and the standard deviation of the noise's log.
 
     They are posterior means over a grid, from the evidence of the model linearised here.
     """
@@ -180,12 +194,12 @@ def _sizes(
     weights = np.exp(logs + prior - np.max(logs + prior))
     weights /= weights.sum()
     log_noise = weights.sum(axis=0) @ np.log(noises)
-    doubt = np.sqrt(weights.sum(axis=0) @ (np.log(noises) - log_noise) ** 2)
+    uncertainty = np.sqrt(weights.sum(axis=0) @ (np.log(noises) - log_noise) ** 2)
     size = np.exp(weights.sum(axis=1) @ np.log(sizes))
     return (
         float(np.exp(log_noise)),
         float(size / correction) if correction else 1.0,
-        max(float(doubt), 0.01),
+        max(float(uncertainty), 0.01),
     )
 
 

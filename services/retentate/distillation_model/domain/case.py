@@ -14,6 +14,7 @@ from retentate.core.formats import FORMAT_VERSION
 from retentate.core.units import quantity
 
 EXAMPLE = Path(__file__).with_name("example.toml")
+# Limits on input, chosen by judgement.
 MAX_COMPONENTS, MAX_STAGES = 50, 8
 LOWEST_DEGC, HIGHEST_DEGC = 0, 350
 
@@ -69,7 +70,7 @@ class Component(_Strict):
 
     @property
     def constants(self) -> tuple[float, float, float]:
-        """A, B and C of ln(P/Pa) = A - B/(T/K + C)."""
+        """Antoine's A, B and C in ln(P/Pa) = A - B/(T/K + C)."""
         if self.antoine:
             return self.antoine
         slope_k = (self.enthalpy_j_mol or 0) / gas_constant
@@ -99,10 +100,8 @@ class Case(_Strict):
 
     @model_validator(mode="after")
     def _is_a_mixture(self) -> Self:
-        total, names = (
-            sum(c.mass_fraction for c in self.components),
-            [c.name for c in self.components],
-        )
+        total = sum(c.mass_fraction for c in self.components)
+        names = [c.name for c in self.components]
         if min(abs(total - 1), abs(total / 100 - 1)) > 0.011:
             raise ValueError(f"The mass fractions add up to {total:g}, not to 1 or 100")
         if len({*names, self.product}) <= len(names):

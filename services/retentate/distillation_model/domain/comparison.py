@@ -1,4 +1,4 @@
-"""Fits each method, and scores it on runs that it was not given."""
+"""Fits each method, and scores it by cross-validation."""
 
 from dataclasses import dataclass, replace
 
@@ -14,7 +14,7 @@ from retentate.distillation_model.domain.runs import Runs
 
 METHODS = ("hybrid", "physics", *NETWORKS, "quadratic")
 SEARCHED_UNITS = range(1, 13)
-_MAX_FOLDS = 12
+_MAX_FOLDS = 12  # this and the sizes searched were chosen by judgement
 Model = Calibrated | Empirical
 
 
@@ -61,7 +61,7 @@ def try_method(
     feed_is_known: bool,
     units: int | None = None,
 ) -> Trial:
-    """Repeats of one setting are left out together. Past 12 settings, several are at a time."""
+    """Leave-one-setting-out cross-validation, which becomes 12-fold when there are more settings."""
 
     def fit(some: Runs) -> Model:
         if method in ("hybrid", "physics"):

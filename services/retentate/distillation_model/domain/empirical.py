@@ -1,4 +1,4 @@
-"""The models that know no physics: the paper's networks, and a quadratic surface."""
+"""Empirical models: the networks of Rossi and others (2014), and a quadratic surface."""
 
 import itertools
 from dataclasses import dataclass, replace
@@ -14,13 +14,13 @@ from retentate.nn.network import MinMax, Network
 from retentate.nn.training import Recipe, train
 
 NETWORKS = ("a", "b", "b-residue")
-RESTARTS = 3
+RESTARTS = 3  # chosen by judgement
 # Table 1 of the paper: alternative B's first stage, and every other network.
 _FIRST_STAGE_UNITS, _UNITS = 6, 10
 
 
 @dataclass(frozen=True)
-class Part:
+class Submodel:
     """Gives `outputs` from `inputs`, which are temperatures (by stage) or earlier parts' outputs."""
 
     inputs: list[str]
@@ -38,7 +38,7 @@ class Part:
 class Empirical:
     """`margins` holds each output's 95% half-width, from its leave-one-out errors."""
 
-    parts: list[Part]
+    parts: list[Submodel]
     margins: dict[str, float]
 
     def columns(self, temperatures_degc: Floats) -> dict[str, Floats]:
@@ -57,10 +57,8 @@ class Empirical:
         )
 
     def interval(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
-        values, margins = (
-            self.values(names, temperatures_degc),
-            np.array([self.margins[n] for n in names]),
-        )
+        values = self.values(names, temperatures_degc)
+        margins = np.array([self.margins[n] for n in names])
         return (values - margins).clip(0, 1), (values + margins).clip(0, 1)
 
     @classmethod
@@ -71,7 +69,7 @@ class Empirical:
             return np.nan_to_num(np.array(value, float), nan=np.inf)  # JSON has no infinity
 
         parts = [
-            Part(p["inputs"], p["outputs"], {k: array(k, v) for k, v in p["arrays"].items()})
+            Submodel(p["inputs"], p["outputs"], {k: array(k, v) for k, v in p["arrays"].items()})
             for p in fields["parts"]
         ]
         return cls(
@@ -82,12 +80,10 @@ class Empirical:
 def fit_empirical(
     method: str, case: Case, runs: Runs, seed: int, units: int | None = None
 ) -> Empirical:
-    """Outputs that were measured in different runs get networks of their own."""
-    stages, named, model = (
-        [str(n) for n in range(len(case.stages))],
-        quantities(case),
-        Empirical([], {}),
-    )
+    """Fits the paper's alternative A or B, or a quadratic: a submodel for each set of measured runs."""
+    stages = [str(n) for n in range(len(case.stages))]
+    named = quantities(case)
+    model = Empirical([], {})
     staged = method.startswith("b")
     groups: dict[tuple[int, bytes], list[int]] = {}
     for index, name in enumerate(runs.names):
@@ -99,10 +95,8 @@ def fit_empirical(
         if method == "b-residue":  # the residue is what the earlier distillates leave
             earlier = [name for name in known if name in named and named[name].stage < stage]
             inputs += earlier or stages[:stage]
-        x, y = (
-            np.column_stack([known[name] for name in inputs])[rows],
-            runs.values[rows][:, members],
-        )
+        x = np.column_stack([known[name] for name in inputs])[rows]
+        y = runs.values[rows][:, members]
         if method == "quadratic":
             scale = MinMax.of(x)
             arrays = {
@@ -115,7 +109,7 @@ def fit_empirical(
                 x, y, Recipe((hidden,), epochs=60, restarts=RESTARTS), seed
             ).network.to_arrays()
         model = replace(
-            model, parts=[*model.parts, Part(inputs, [runs.names[m] for m in members], arrays)]
+            model, parts=[*model.parts, Submodel(inputs, [runs.names[m] for m in members], arrays)]
         )
     return model
 

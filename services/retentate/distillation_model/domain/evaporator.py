@@ -1,4 +1,4 @@
-"""An isothermal, well-mixed film that evaporates by Langmuir and Knudsen's law.
+"""An isothermal, well-mixed film that evaporates by the Langmuir-Knudsen equation (Langmuir, 1913).
 
 Along the evaporator, dn_i/dz = -k_i n_i / Σn for z from 0 to 1. With dτ = dz / Σn this becomes
 n_i = n_i(0) exp(-k_i τ), and the length used up is Σ n_i(0) (1 - exp(-k_i τ)) / k_i. So the integral
@@ -11,9 +11,9 @@ from scipy.constants import Boltzmann, gas_constant, zero_Celsius
 from retentate.core.arrays import Floats
 from retentate.distillation_model.domain.case import Case, Stage
 
-# Between an ester's molecule and one of air; assumed.
+# Physical, but assumed rather than measured: between an ester's molecule and one of air.
 _COLLISION_DIAMETER_M = 0.65e-9
-_DRY = 1 - 1e-12
+_DRY = 1 - 1e-12  # a numerical tolerance
 
 
 def collision_factor(stage: Stage, temperature_k: Floats) -> Floats:
@@ -29,7 +29,7 @@ def collision_factor(stage: Stage, temperature_k: Floats) -> Floats:
 
 
 def log_capacities(case: Case, stage: Stage, temperature_degc: Floats) -> Floats:
-    """ln k_i: the moles that the stage could evaporate of each pure component, for each kg of feed."""
+    """ln k_i (settings, components): the mol of each pure component that could evaporate per kg fed."""
     kelvin = temperature_degc[..., None] + zero_Celsius
     a, b, c = np.transpose([component.constants for component in case.components])
     log_pressure_pa = np.clip(a - b / np.maximum(kelvin + c, 1), -60, 20)
@@ -45,7 +45,7 @@ def molar_masses(case: Case) -> Floats:
 
 
 def depletion(moles: Floats, capacities: Floats) -> Floats:
-    """Returns k_i τ, so that exp(-depletion) of each component is left. It is infinite if the film dries."""
+    """Returns k_i τ by Newton's method, from mol per kg fed (..., components); infinite if the film dries."""
     # Components go first, since NumPy is slow along a short last axis.
     amounts, rates = (
         np.ascontiguousarray(np.moveaxis(v, -1, 0)) for v in np.broadcast_arrays(moles, capacities)
@@ -56,9 +56,9 @@ def depletion(moles: Floats, capacities: Floats) -> Floats:
     # The sum is concave in τ, so Newton's method rises to the root without passing it.
     for _ in range(200):
         change = np.expm1(-rates * tau)
-        lacking = ~dries * (1 + np.einsum("i...,i...->...", lengths, change))
-        tau = tau + lacking / np.maximum(np.einsum("i...,i...->...", amounts, 1 + change), 1e-300)
-        if lacking.max() < 1e-7:  # that last step has squared it
+        residual = ~dries * (1 + np.einsum("i...,i...->...", lengths, change))
+        tau = tau + residual / np.maximum(np.einsum("i...,i...->...", amounts, 1 + change), 1e-300)
+        if residual.max() < 1e-7:  # convergence is quadratic, so the error is now far smaller
             break
     return capacities * np.where(dries, np.inf, tau)[..., None]
 

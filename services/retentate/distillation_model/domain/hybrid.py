@@ -14,7 +14,8 @@ from retentate.core.arrays import Floats
 from retentate.distillation_model.domain import evaporator
 from retentate.distillation_model.domain.case import Case
 
-# The priors' standard deviations. Rates, volatilities and the feed's shares are in natural logs.
+# The priors' standard deviations, chosen by judgement and checked only on simulated plants. Rates,
+# volatilities and the feed's shares are in natural logs. _TYPICAL_ENTRAINMENT is a median.
 _SHARED_RATE, _STAGE_RATE = 1.5, 0.4
 _VOLATILITY = {"measured": 0.25, "estimated": 0.6}
 _SHARED_SLOPE_K, _STAGE_SLOPE_K, _COMPONENT_SLOPE_K = 1500, 700, 900
@@ -67,18 +68,20 @@ class Hybrid:
         coded = (temperatures_degc - middles) / np.maximum(np.ptp(self.ranges_degc, axis=1) / 2, 5)
         streams = []
         for number, stage in enumerate(case.stages):
-            rate, own_slope, selectivity, splash = np.split(
+            rate, own_slope, selectivity, entrainment = np.split(
                 staged[..., 4 * number : 4 * number + 4], 4, axis=-1
             )
             temperature = temperatures_degc[:, number]
-            heat = 1 / (middles.mean() + zero_Celsius) - 1 / (temperature[:, None] + zero_Celsius)
-            own_heat = 1 / (middles[number] + zero_Celsius) - 1 / (
+            arrhenius = 1 / (middles.mean() + zero_Celsius) - 1 / (
+                temperature[:, None] + zero_Celsius
+            )
+            own_arrhenius = 1 / (middles[number] + zero_Celsius) - 1 / (
                 temperature[:, None] + zero_Celsius
             )
             logs = evaporator.log_capacities(case, stage, temperature) + volatility
             logs += (
-                heat * (_SHARED_SLOPE_K * shared[..., 1:] + _COMPONENT_SLOPE_K * slope)
-                + own_heat * _STAGE_SLOPE_K * own_slope
+                arrhenius * (_SHARED_SLOPE_K * shared[..., 1:] + _COMPONENT_SLOPE_K * slope)
+                + own_arrhenius * _STAGE_SLOPE_K * own_slope
             )
             # Diffusion in the film evens out the components' rates.
             logs += _SELECTIVITY * selectivity * (logs - logs.max(-1, keepdims=True))
@@ -88,7 +91,7 @@ class Hybrid:
             )
             evaporated = evaporator.total(-flows * np.expm1(-exponent)) / evaporator.total(flows)
             exponent = np.clip(
-                exponent + _TYPICAL_ENTRAINMENT * np.exp(_ENTRAINMENT * splash) * evaporated,
+                exponent + _TYPICAL_ENTRAINMENT * np.exp(_ENTRAINMENT * entrainment) * evaporated,
                 1e-200,
                 30,
             )
@@ -101,11 +104,11 @@ class Hybrid:
                 ]
             )
             own, weights = np.split(weights, [2 * hidden.shape[1]], axis=-1)
-            everything, favour = (
+            common, product_bias = (
                 hidden @ part.swapaxes(1, 2) for part in np.split(own, 2, axis=-1)
             )
             odds = np.expm1(exponent) * np.exp(
-                self.correction * (everything + 2 * product * favour)
+                self.correction * (common + 2 * product * product_bias)
             )
             flows = flows / (1 + odds)
             streams.append(flows * odds)

@@ -34,10 +34,8 @@ class Quantity:
         flat = streams.reshape(*streams.shape[:-2], -1)
         if not self.components:
             return np.asarray(np.minimum(flat @ stream.ravel(), 1))
-        part, whole = (
-            flat @ (stream * chosen).ravel(),
-            flat @ (chosen if self.recovery else stream).ravel(),
-        )
+        part = flat @ (stream * chosen).ravel()
+        whole = flat @ (chosen if self.recovery else stream).ravel()
         return np.asarray(np.minimum(part / np.maximum(whole, 1e-300), 1))
 
 

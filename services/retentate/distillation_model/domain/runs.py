@@ -18,9 +18,10 @@ from retentate.distillation_model.domain.quantities import (
     usual_names,
 )
 
+# Size limits, chosen by judgement.
 MIN_RUNS, MAX_RUNS, MAX_VALUES = 3, 1000, 20_000
-# Measured shares may pass their whole by this much before a run is called impossible.
-_SLACK = 0.02
+# Measured fractions may exceed a mass balance by this much before a run is refused; chosen by judgement.
+_BALANCE_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,10 @@ def read_runs(table: Table, case: Case, *, feed_is_known: bool) -> Runs:
     temperatures = np.column_stack(
         [_celsius(table, columns.get(_key(name), name)) for name in temperature_names(case)]
     )
-    sane = (temperatures >= LOWEST_DEGC) & (temperatures <= HIGHEST_DEGC)
+    plausible = (temperatures >= LOWEST_DEGC) & (temperatures <= HIGHEST_DEGC)
     _refuse(
         table,
-        made & ~sane.all(axis=1),
+        made & ~plausible.all(axis=1),
         f"lacks a temperature from {LOWEST_DEGC} to {HIGHEST_DEGC} °C",
     )
     _check_balances(table, case, measured, feed_is_known=feed_is_known)
@@ -137,7 +138,7 @@ def _check_balances(
         return sum((np.nan_to_num(measured.get(name, zeros)) for name in names), zeros)
 
     flows = [*(f"d{stage + 1}_f" for stage in range(last)), f"r{last}_f"]
-    slack = _SLACK * (flows[-1] in measured) * 2.5
+    slack = _BALANCE_TOLERANCE * (flows[-1] in measured)
     _refuse(
         table,
         total(flows) > 1 + slack + 1e-9,
@@ -147,7 +148,7 @@ def _check_balances(
         parts = [f"{component.name}_{stream}" for component in case.components]
         _refuse(
             table,
-            total(parts) > 1 + 2.5 * _SLACK,
+            total(parts) > 1 + _BALANCE_TOLERANCE,
             f"has fractions in {stream.upper()} that add up to more than the whole",
         )
     if feed_is_known:
@@ -157,7 +158,7 @@ def _check_balances(
         )
         _refuse(
             table,
-            taken > fed * (1 + 2.5 * _SLACK),
+            taken > fed * (1 + _BALANCE_TOLERANCE),
             f"recovers more {case.product} than the feed's {fed:.1%}",
         )
 

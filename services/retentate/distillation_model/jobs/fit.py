@@ -29,11 +29,9 @@ from retentate.v1.prediction_pb2 import Signature
 
 
 def fit_distillation(request: FitDistillationRequest, job: Job) -> Outcome:
-    method, seed, known = (
-        request.method.lower() or "hybrid",
-        request.job.seed,
-        bool(request.case.data),
-    )
+    method = request.method.lower() or "hybrid"
+    seed = request.job.seed
+    known = bool(request.case.data)
     if method not in comparison.METHODS:
         raise InputError(
             f"--method must be one of {listed(comparison.METHODS)}, not {quoted(method)}."

@@ -9,10 +9,11 @@ from retentate.imaging.paper import equalised
 from retentate.imaging.png import eight_bit
 
 _WORKING_DIAMETER_PX = 16
+_MIN_AREA_RATIO, _MAX_AREA_RATIO = 0.15, 4  # of an outline to a disc of the diameter sought
 
 
 def hough_circles(pixels: Pixels, diameter_px: float) -> Particles:
-    """Equalises the image, and votes for circles within a quarter of the diameter."""
+    """The circular Hough transform (Duda and Hart, 1972) after CLAHE, within 25% of the diameter."""
     scale = min(_WORKING_DIAMETER_PX / diameter_px, 2)
     radius = diameter_px * scale / 2
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
@@ -32,13 +33,14 @@ def hough_circles(pixels: Pixels, diameter_px: float) -> Particles:
 
 
 def threshold_contours(pixels: Pixels, diameter_px: float) -> Particles:
-    """Takes each outline at Otsu's threshold for one particle, if its area is plausible."""
+    """Takes each contour at Otsu's (1979) threshold for one particle, if its area is plausible."""
     smooth = cv2.GaussianBlur(eight_bit(pixels), (0, 0), diameter_px / 10)
     _, mask = cv2.threshold(smooth, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
     found = []
     for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         moments = cv2.moments(outline)
-        if 0.15 < (area := moments["m00"]) / (np.pi * diameter_px**2 / 4) < 4:
+        area = moments["m00"]
+        if _MIN_AREA_RATIO < area / (np.pi * diameter_px**2 / 4) < _MAX_AREA_RATIO:
             # The outline runs through the centres of the outermost pixels.
             found.append(
                 (moments["m10"] / area, moments["m01"] / area, np.sqrt(area / np.pi) + 0.5)

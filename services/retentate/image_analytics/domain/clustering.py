@@ -12,17 +12,19 @@ from retentate.core.arrays import Floats, Integers
 from retentate.imaging.points import random_deposit
 
 PRESETS = ("touching", "paper")
+# The 37 samples are the paper's, and the rest were chosen by judgement.
 RADII_IN_DIAMETERS = np.array([1.25, 1.5, 2, 2.5, 3, 4, 5, 6.5, 8])
 _PAPER_MIN_SAMPLES = 37
+_TOUCHING_DIAMETERS, _TOUCHING_MIN_SAMPLES = 1.5, 3
 _MIN_FOR_RIPLEY, _MAX_FOR_RIPLEY = 10, 1000
 _SIMULATED_POINTS = 3000
 
 
 def clusters(centres: Floats, diameter_px: float, area_px: float, preset: str) -> Integers:
-    """Returns each particle's cluster, counting from 1, or 0 for none."""
+    """DBSCAN (Ester and others, 1996) on centres (n, 2) in pixels. Labels count from 1; 0 is none."""
     if not len(centres):
         return np.zeros(0, int)
-    reach_px, min_samples = 1.5 * diameter_px, 3
+    reach_px, min_samples = _TOUCHING_DIAMETERS * diameter_px, _TOUCHING_MIN_SAMPLES
     if preset == "paper":
         # The paper gives no radius. This one finds regions of 1.5 times the image's mean density.
         min_samples = _PAPER_MIN_SAMPLES
@@ -43,7 +45,7 @@ class Ripley:
 def ripley(
     centres: Floats, spacing_px: float, diameter_px: float, shape: tuple[int, ...], seed: int
 ) -> Ripley | None:
-    """A crowded image is judged by its middle, since the distances are short."""
+    """Ripley's (1976) K for centres (n, 2) in pixels. Of a crowded image only the middle is used."""
     if len(centres) < _MIN_FOR_RIPLEY:
         return None
     whole = np.array(shape[::-1]) / diameter_px
@@ -68,7 +70,7 @@ def ripley(
 
 
 def pooled_l(images: Sequence[Ripley]) -> dict[str, Floats]:
-    """Returns L(r) - r in diameters, and the 95% band of random deposition at each radius."""
+    """Returns L(r) - r in diameters (Besag, 1977), and its pointwise 95% band under random deposition."""
     weights = np.ones(len(images)) / len(images)
     observed = weights @ [image.observed for image in images]
     expected = weights @ [image.by_chance for image in images]

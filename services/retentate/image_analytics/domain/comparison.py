@@ -13,7 +13,7 @@ from retentate.core.names import split_suffix
 from retentate.core.units import convert, convertible, positive_quantity
 from retentate.imaging.batch import Batch, BatchImage
 
-MAX_CONDITIONS = 200
+MAX_CONDITIONS = 200  # a size limit, chosen by judgement
 _LABELS = re.compile(
     r"(?i)(rep(licate|eat)?|notes?|comments?|id|image|field|position|spot|date|time)\b"
 )
@@ -66,10 +66,8 @@ def conditions_of(
             f"The images fall into {len(groups):,} conditions, and {MAX_CONDITIONS} is the most. "
             "Name the columns that matter with --condition."
         )
-    mixed, concentration = (
-        len({key[-1] for key in groups}) > 1,
-        concentration_column(batch, columns),
-    )
+    mixed = len({key[-1] for key in groups}) > 1
+    concentration = concentration_column(batch, columns)
     conditions = []
     for key in sorted(
         groups, key=lambda key: [(type(v).__name__, 0 if v is None else v) for v in key]
@@ -101,7 +99,7 @@ def _words(name: str, value: float | str | None, unit: str) -> str:
 
 
 def mean_interval(values: Floats) -> tuple[float, float | None, float | None]:
-    """The mean, and its 95% confidence limits from the scatter between images."""
+    """The mean of one value for each image, and its 95% confidence limits by Student's t."""
     mean = float(values.mean())
     if len(values) < 2:
         return mean, None, None
@@ -110,21 +108,25 @@ def mean_interval(values: Floats) -> tuple[float, float | None, float | None]:
 
 
 def anova(densities: Sequence[Floats]) -> dict[str, float] | None:
-    """One-way, on square roots, since the scatter of a count grows with it."""
-    freedom = sum(map(len, densities)) - len(densities)
-    if len(densities) < 2 or not freedom or not any(np.ptp(group) for group in densities):
+    """One-way ANOVA between conditions, on square roots, which stabilise the variance of counts."""
+    degrees_of_freedom = sum(map(len, densities)) - len(densities)
+    if (
+        len(densities) < 2
+        or not degrees_of_freedom
+        or not any(np.ptp(group) for group in densities)
+    ):
         return None
     ratio, p = stats.f_oneway(*map(np.sqrt, densities))
     return {
         "f": float(ratio),
         "df_between": len(densities) - 1,
-        "df_within": freedom,
+        "df_within": degrees_of_freedom,
         "p": float(p),
     }
 
 
 def bias(found: Floats, own: Floats) -> dict[str, float | None] | None:
-    """The detector's total over the user's, less 1, with the ratio estimator's 95% limits."""
+    """The detector's total count over the user's, less 1, by the ratio estimator (Cochran, 1977)."""
     if not own.sum():
         return None
     ratio = found.sum() / own.sum()

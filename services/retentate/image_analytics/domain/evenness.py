@@ -1,4 +1,4 @@
-"""How evenly particles fill 4 by 4 cells, judged against random deposition.
+"""Quadrat analysis: how evenly particles fill 4 by 4 cells, by Monte Carlo tests against random deposition.
 
 Sorting cells by count makes any deposit look uneven, and the fewer the particles the more so. So every
 measure is compared with the same measure of simulated deposits of that count and minimum spacing.
@@ -18,13 +18,14 @@ from retentate.imaging.tiles import GRID
 
 SIMULATIONS = 999
 CELLS = GRID**2
-# Above these counts, a deposit of nearly the count, or a smaller one as tightly packed, is scaled up.
+# All chosen by judgement. Simulations are cached by rounded count and packing: above the first count a
+# similar one is rescaled, and above the second a smaller deposit of the same packing is.
 _EXACT_COUNT, _LARGEST_COUNT = 40, 400
-_PACKING_STEP = 0.02
+_PACKING_STEP, _COUNT_RATIO = 0.02, 1.4
 
 
 @dataclass(frozen=True)
-class Cells:
+class Quadrats:
     """An image's 16 counts, row by row, and what random deposition there would depend on."""
 
     counts: Floats
@@ -32,18 +33,18 @@ class Cells:
     aspect: float
 
     @classmethod
-    def of(cls, centres: Floats, spacing_px: float, shape: tuple[int, ...]) -> "Cells":
+    def of(cls, centres: Floats, spacing_px: float, shape: tuple[int, ...]) -> "Quadrats":
         share = packing(len(centres), spacing_px, shape[0] * shape[1])
         return cls(cell_counts(centres + 0.5, shape[1], shape[0]), share, max(shape) / min(shape))
 
     def by_chance(self, seed: int) -> Floats:
         """Returns the sorted cell counts of each of the simulated deposits."""
         count = int(self.counts.sum())
-        rungs = round(np.log(max(count, 1) / _EXACT_COUNT) / np.log(1.4))
+        rungs = round(np.log(max(count, 1) / _EXACT_COUNT) / np.log(_COUNT_RATIO))
         simulated = (
             count
             if count <= _EXACT_COUNT
-            else min(round(_EXACT_COUNT * 1.4**rungs), _LARGEST_COUNT)
+            else min(round(_EXACT_COUNT * _COUNT_RATIO**rungs), _LARGEST_COUNT)
         )
         share = _PACKING_STEP * round(min(self.packing, MAX_PACKING) / _PACKING_STEP)
         counts = _simulated(simulated, share, round(self.aspect) if share else 1, seed)
@@ -53,7 +54,7 @@ class Cells:
 
 
 def minimum_spacing(centres: Floats, diameter_px: float) -> float:
-    """How near centres come, leaving aside the 2% that lie on top of others."""
+    """The hard-core distance in pixels: the 2% quantile of nearest neighbours among centres (n, 2)."""
     if len(centres) < 2:
         return 0.0
     nearest = np.asarray(KDTree(centres).query(centres, k=2)[0])[:, 1]
@@ -66,7 +67,7 @@ def cell_counts(points: Floats, width: float, height: float) -> Floats:
 
 
 def gini(counts: Floats) -> Floats:
-    """Along the last axis: 0 when all are equal, and NaN when all are zero."""
+    """The Gini coefficient along the last axis: 0 when all are equal, and NaN when all are zero."""
     size = counts.shape[-1]
     with np.errstate(invalid="ignore"):
         return np.asarray(
@@ -74,7 +75,7 @@ def gini(counts: Floats) -> Floats:
         )
 
 
-def chance_of(observed: float, simulated: Floats) -> float:
+def monte_carlo_p(observed: float, simulated: Floats) -> float:
     """The Monte Carlo p-value. A tie counts half, as low counts have few possible values."""
     ties = np.isclose(simulated, observed, rtol=1e-9)
     return float(
@@ -82,14 +83,15 @@ def chance_of(observed: float, simulated: Floats) -> float:
     )
 
 
-def judge_image(cells: Cells, seed: int) -> dict[str, float | None]:
+def image_evenness(cells: Quadrats, seed: int) -> dict[str, float | None]:
+    """One image's Gini coefficient, with its mean and p-value under random deposition."""
     if not cells.counts.any():
         return dict.fromkeys(("gini", "gini_by_chance", "uneven_p", "largest_to_smallest"))
     observed, simulated = float(gini(cells.counts)), gini(cells.by_chance(seed))
     return {
         "gini": observed,
         "gini_by_chance": float(simulated.mean()),
-        "uneven_p": chance_of(observed, simulated),
+        "uneven_p": monte_carlo_p(observed, simulated),
         "largest_to_smallest": _ratio(cells.counts),
     }
 
@@ -114,7 +116,8 @@ class Evenness:
     anova_p: float | None
 
 
-def judge_condition(images: Sequence[Cells], seed: int) -> Evenness | None:
+def condition_evenness(images: Sequence[Quadrats], seed: int) -> Evenness | None:
+    """Tests the mean ranked counts, by their Gini coefficient and by the paper's ANOVA between ranks."""
     if not any(cells.counts.any() for cells in images):
         return None
     rng = np.random.default_rng(seed)
@@ -129,19 +132,17 @@ def judge_condition(images: Sequence[Cells], seed: int) -> Evenness | None:
     profiles = sums / len(images)
     indices = gini(profiles)
     paper_p = anova_p = None
-    if freedom := CELLS * (len(images) - 1):
-        within = np.maximum((squares - sums * profiles).sum(axis=1), 1e-9) / freedom
+    if degrees_of_freedom := CELLS * (len(images) - 1):
+        within = np.maximum((squares - sums * profiles).sum(axis=1), 1e-9) / degrees_of_freedom
         ratios = len(images) * profiles.var(axis=1, ddof=1) / within
-        paper_p, anova_p = (
-            float(stats.f.sf(ratios[0], CELLS - 1, freedom)),
-            chance_of(ratios[0], ratios[1:]),
-        )
+        paper_p = float(stats.f.sf(ratios[0], CELLS - 1, degrees_of_freedom))
+        anova_p = monte_carlo_p(ratios[0], ratios[1:])
     return Evenness(
         profile=profiles[0],
         profile_by_chance=profiles[1:].mean(axis=0),
         gini=float(indices[0]),
         gini_by_chance=float(indices[1:].mean()),
-        uneven_p=chance_of(indices[0], indices[1:]),
+        uneven_p=monte_carlo_p(indices[0], indices[1:]),
         largest_to_smallest=_ratio(profiles[0]),
         paper_anova_p=paper_p,
         anova_p=anova_p,

@@ -9,7 +9,7 @@ import safetensors.numpy
 from retentate.core.arrays import Floats, Integers
 from retentate.image_analytics.domain import clustering, evenness
 from retentate.image_analytics.domain.clustering import Ripley
-from retentate.image_analytics.domain.evenness import Cells
+from retentate.image_analytics.domain.evenness import Quadrats
 from retentate.image_analytics.domain.particles import Particles
 
 
@@ -19,7 +19,7 @@ class Measures:
 
     particles: Particles
     clusters: Integers
-    cells: Cells
+    cells: Quadrats
     ripley: Ripley | None
     values: dict[str, float | None]
 
@@ -46,7 +46,7 @@ class Measures:
             },
         )
         clusters, ripley = arrays.pop("clusters"), rest["ripley"] and Ripley(**rest["ripley"])
-        return cls(Particles(**arrays), clusters, Cells(**rest["cells"]), ripley, rest["values"])
+        return cls(Particles(**arrays), clusters, Quadrats(**rest["cells"]), ripley, rest["values"])
 
 
 def measure(
@@ -56,7 +56,7 @@ def measure(
     cut, area_px = particles.cut_by_edge(shape), shape[0] * shape[1]
     typical_px = float(np.median(particles.diameters_px[~cut])) if (~cut).any() else None
     spacing_px = evenness.minimum_spacing(particles.centres, typical_px or diameter_px)
-    cells = Cells.of(particles.centres, spacing_px, shape)
+    cells = Quadrats.of(particles.centres, spacing_px, shape)
     clusters = clustering.clusters(particles.centres, diameter_px, area_px, preset)
     sizes = np.bincount(clusters, minlength=1)[1:]
     values = {
@@ -66,7 +66,7 @@ def measure(
         "clusters": len(sizes),
         "largest_cluster": int(sizes.max(initial=0)),
         "share_in_clusters": float(sizes.sum() / len(particles)) if len(particles) else None,
-        **evenness.judge_image(cells, seed),
+        **evenness.image_evenness(cells, seed),
     }
     ripley = clustering.ripley(particles.centres, spacing_px, diameter_px, shape, seed)
     return Measures(particles, clusters, cells, ripley, values)

@@ -10,11 +10,12 @@ from retentate.image_analytics.detectors import WEIGHTS_FILE, Detector, is_dark
 from retentate.image_analytics.domain.detector import inference, scenes
 from retentate.image_analytics.domain.detector.adaptation import adapt
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX, Network
-from retentate.image_analytics.jobs.sizing import size_up
+from retentate.image_analytics.jobs.sizing import resolve_diameters
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.catalog_pb2 import KIND_MODEL
 from retentate.v1.image_analytics_pb2 import AdaptDetectorRequest, DiameterEstimate
 
+# All chosen by judgement.
 _MAX_IMAGES, _MAX_STEPS, _MAX_SIDE_PX = 24, 20_000, 2048
 _CHECK_SCENES = 40
 
@@ -35,7 +36,7 @@ def adapt_detector(request: AdaptDetectorRequest, job: Job) -> Outcome:
         raise InputError(
             "This batch has images above zero concentration. Give only clean membrane."
         )
-    sizing = size_up(batch, detection, detector, _refuse_to_estimate)
+    sizing = resolve_diameters(batch, detection, detector, _refuse_to_estimate)
 
     known, withheld = [], []
     for index in np.unique(np.linspace(0, len(sizing.images) - 1, _MAX_IMAGES).astype(int)):

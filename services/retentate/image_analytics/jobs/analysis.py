@@ -11,8 +11,8 @@ from retentate.core.table import Table
 from retentate.image_analytics.detectors import Detector, is_dark
 from retentate.image_analytics.domain import clustering, comparison
 from retentate.image_analytics.domain.measures import measure
-from retentate.image_analytics.jobs.deposition import Survey
-from retentate.image_analytics.jobs.sizing import size_up
+from retentate.image_analytics.jobs.deposition import DepositionSummary
+from retentate.image_analytics.jobs.sizing import resolve_diameters
 from retentate.imaging.batch import Batch
 from retentate.runtime.job import Job, Outcome
 from retentate.runtime.repository import reference_to
@@ -33,7 +33,7 @@ def analyze_batch(request: AnalyzeBatchRequest, job: Job) -> Outcome:
     columns = list(map(batch.condition, request.conditions)) or comparison.default_columns(batch)
     columns = [] if request.ungrouped else columns
     detector, model = Detector.named(job.repository, detection)
-    sizing = size_up(
+    sizing = resolve_diameters(
         batch,
         detection,
         detector,
@@ -59,9 +59,9 @@ def analyze_batch(request: AnalyzeBatchRequest, job: Job) -> Outcome:
     values = job.parts("AnalyzeImage", parts, "Finding particles", (0.05, 0.9))
     if sum(value["count"] for value in values) > MAX_PARTICLES:
         raise InputError(f"A batch may have {MAX_PARTICLES:,} particles. Split it.")
-    outcome = Survey(request, job, batch, sizing, [value["measures"] for value in values]).outcome(
-        conditions, feed
-    )
+    outcome = DepositionSummary(
+        request, job, batch, sizing, [value["measures"] for value in values]
+    ).outcome(conditions, feed)
 
     def announce(result: Item) -> None:
         event = BatchAnalyzed(

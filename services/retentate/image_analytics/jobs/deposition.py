@@ -22,9 +22,11 @@ from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest
 _MAX_PICTURES = 6
 # Edges for diameters, 3% apart from a tenth of a nanometre or pixel.
 _EDGES = 0.1 * 1.03 ** np.arange(640)
+# Beyond these ratios, images count as being at different magnifications; chosen by judgement.
+_MAX_SCALE_RATIO, _MAX_DIAMETER_RATIO = 1.05, 1.5
 
 
-class Survey:
+class DepositionSummary:
     """Holds one image's particles at a time, so that memory stays flat."""
 
     def __init__(
@@ -36,7 +38,7 @@ class Survey:
         self._scaled = all(self._scales_nm)
         self._density = "per_um2" if self._scaled else "per_megapixel"
         self._rows: list[dict[str, Any]] = []
-        self._cells: list[evenness.Cells] = []
+        self._cells: list[evenness.Quadrats] = []
         self._ripleys: list[clustering.Ripley | None] = []
 
     def outcome(self, conditions: list[Condition], feed: Feed | None) -> Outcome:
@@ -83,7 +85,7 @@ class Survey:
         scales, sought = list(filter(None, self._scales_nm)), self._sizing.diameters_px
         return any(
             max(sizes) > ratio * min(sizes)
-            for sizes, ratio in ((scales, 1.05), (sought, 1.5))
+            for sizes, ratio in ((scales, _MAX_SCALE_RATIO), (sought, _MAX_DIAMETER_RATIO))
             if sizes
         )
 
@@ -91,22 +93,22 @@ class Survey:
         return Measures.from_bytes(self._job.repository.read_blob(self._blobs[number]))
 
     def _particles(self, conditions: list[Condition], histograms: Any) -> Iterator[dict[str, Any]]:
-        """Yields each image's rows of particles.csv, and notes all else about it on the way."""
-        homes = {member: index for index, c in enumerate(conditions) for member in c.members}
+        """Yields each image's rows of particles.csv, and records its other measures meanwhile."""
+        condition_of = {member: index for index, c in enumerate(conditions) for member in c.members}
         for number, image in enumerate(self._sizing.images):
             self._job.progress(0.9 + 0.06 * number / len(self._blobs), "Gathering the images")
             measures, scale_nm = self._measures(number), self._scales_nm[number]
             found, values = measures.particles, measures.values
             cut = found.cut_by_edge((image.height_px, image.width_px))
             whole = found.diameters_px[~cut] * (scale_nm if self._scaled and scale_nm else 1)
-            histograms[homes[number]] += np.histogram(whole, _EDGES)[0]
+            histograms[condition_of[number]] += np.histogram(whole, _EDGES)[0]
             row = {
                 "file": image.file,
                 "pixel_size_nm": scale_nm,
                 "info_bar_px": image.info_bar_px,
                 "count": len(found),
                 "gini": values["gini"],
-                "condition": conditions[homes[number]].label,
+                "condition": conditions[condition_of[number]].label,
                 "origin": image.origin,
                 "per_um2": scale_nm and (values["per_megapixel"] or 0) / scale_nm**2,
                 **values,
@@ -137,7 +139,9 @@ class Survey:
     ) -> tuple[dict[str, Any], dict[str, list[dict[str, Any]]]]:
         counts, members = self._column("count", condition), condition.members
         density, low, high = comparison.mean_interval(self._column(self._density, condition))
-        even = evenness.judge_condition([self._cells[n] for n in members], self._request.job.seed)
+        even = evenness.condition_evenness(
+            [self._cells[n] for n in members], self._request.job.seed
+        )
         sizes = dict.fromkeys(("diameter_p10", "diameter_median", "diameter_p90"))
         if histogram.any():
             shares = np.concatenate([[0], histogram.cumsum() / histogram.sum()])

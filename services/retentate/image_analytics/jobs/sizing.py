@@ -19,7 +19,7 @@ from retentate.runtime.job import Job
 from retentate.runtime.repository import Repository
 from retentate.v1.image_analytics_pb2 import Detection, DiameterEstimate
 
-_SAMPLED_IMAGES = 5
+_SAMPLED_IMAGES = 5  # chosen by judgement
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Sizing:
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-def size_up(
+def resolve_diameters(
     batch: Batch,
     detection: Detection,
     detector: Detector,

@@ -1,13 +1,14 @@
-"""The paper's ACGAN, after its Table A1."""
+"""The paper's auxiliary-classifier GAN (Odena, Olah and Shlens, 2017), after its Table A1."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retentate.image_gan.domain.contest import Contest
+from retentate.image_gan.domain.adversarial import AdversarialTrainer
 from retentate.imaging.paper import TILE_PX
 from retentate.imaging.precision import fast_precision
 
+# From the paper.
 LATENT_SIZE = 100
 ITERATIONS = 80_000
 # Four doublings take the table's 10 only to 160. From 13 they give 208, of which the middle is kept.
@@ -54,7 +55,7 @@ class PaperDiscriminator(nn.Sequential):
         )
 
 
-class Acgan(Contest):
+class Acgan(AdversarialTrainer):
     """Its conditions are class numbers. The paper gives Adam's rate; the 0.5 is the usual one for GANs."""
 
     batch_size = 30
@@ -80,12 +81,12 @@ class Acgan(Contest):
 
         self.generator.train()
         with fast_precision(self.device.type):
-            fake = self.shared_generator(
+            fake = self.parallel_generator(
                 torch.randn(len(real), LATENT_SIZE, device=self.device), labels
             )
-        judged = (loss(self.shared_critic, *pair) for pair in ((real, 1), (fake.detach(), 0)))
-        critic_loss = self.descend(self.optimizers[1], judged)
+        judged = (loss(self.parallel_critic, *pair) for pair in ((real, 1), (fake.detach(), 0)))
+        critic_loss = self.optimizer_step(self.optimizers[1], judged)
         self.critic.requires_grad_(False)
-        generator_loss = self.descend(self.optimizers[0], [loss(self.critic, fake, 1)])
+        generator_loss = self.optimizer_step(self.optimizers[0], [loss(self.critic, fake, 1)])
         self.critic.requires_grad_(True)
         return generator_loss, critic_loss

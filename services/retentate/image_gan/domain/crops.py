@@ -10,12 +10,13 @@ from retentate.image_gan.domain.networks import DOME_WIDTH, MARGIN_PX
 from retentate.imaging import paper
 from retentate.imaging.tiles import tiles_of
 
-_POOL_PIECES = 192
-_PIECES_PER_IMAGE, _PIECE_CROPS = 8, 3
+# The pool's size, and a patch's side in crops. They bound memory, and were chosen by judgement.
+_POOL_PATCHES = 192
+_PATCHES_PER_IMAGE, _PATCH_SIDE_CROPS = 8, 3
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceImage:
     """A real image. `read` fetches its pixels, and `particles` has rows of x, y and diameter."""
 
     condition: float
@@ -24,7 +25,7 @@ class Source:
 
 
 def layout_map(particles: Floats, left: int, top: int, side: int) -> Pixels:
-    """A square with a dome over each particle, a little wider than it, and MARGIN_PX all round."""
+    """A map with a dome over each of `particles` (n, 3), over a square plus MARGIN_PX; all in pixels."""
     full = side + 2 * MARGIN_PX
     canvas = np.zeros((full, full), np.float32)
     shifted = particles * (1, 1, DOME_WIDTH / 2) - (left - MARGIN_PX, top - MARGIN_PX, 0)
@@ -40,19 +41,19 @@ def layout_map(particles: Floats, left: int, top: int, side: int) -> Pixels:
 
 
 def paper_tiles(pixels: Pixels, particles: Floats) -> list[Pixels]:
-    """Equalised, marked with black dots, cut 4 by 4, and squeezed to 200 pixels."""
+    """The paper's tiles: equalised, marked with black dots, cut 4 by 4, and resized to 200 pixels."""
     marked = paper.marked(paper.equalised(pixels), particles[:, :2], particles[:, 2])
     return [paper.squared(tile) for tile in tiles_of(marked)]
 
 
 # A picture, its layout if the model takes one, and its condition.
-Piece = tuple[Pixels, Pixels | None, float]
+Patch = tuple[Pixels, Pixels | None, float]
 
 
-def undistorted_pieces(source: Source, crop_px: int, rng: np.random.Generator) -> list[Piece]:
+def undistorted_patches(source: SourceImage, crop_px: int, rng: np.random.Generator) -> list[Patch]:
     pixels = source.read()
-    side = min(_PIECE_CROPS * crop_px, *pixels.shape)
-    corners = rng.integers(np.subtract(pixels.shape, side) + 1, size=(_PIECES_PER_IMAGE, 2))
+    side = min(_PATCH_SIDE_CROPS * crop_px, *pixels.shape)
+    corners = rng.integers(np.subtract(pixels.shape, side) + 1, size=(_PATCHES_PER_IMAGE, 2))
     return [
         (
             pixels[top : top + side, left : left + side].copy(),
@@ -63,30 +64,32 @@ def undistorted_pieces(source: Source, crop_px: int, rng: np.random.Generator) -
     ]
 
 
-class Pool:
-    """Pieces of images. Each `refresh` swaps some for those of another image."""
+class PatchPool:
+    """A shuffle buffer of image patches. Each `refresh` replaces the oldest with another image's."""
 
     def __init__(
         self,
-        sources: Sequence[Source],
-        cut: Callable[[Source], list[Piece]],
+        sources: Sequence[SourceImage],
+        cut: Callable[[SourceImage], list[Patch]],
         rng: np.random.Generator,
     ) -> None:
         self._sources, self._cut, self._rng = sources, cut, rng
-        self._pieces: list[Piece] = []
+        self._patches: list[Patch] = []
         self._unread: list[int] = []
-        while len(self._pieces) < _POOL_PIECES:
+        while len(self._patches) < _POOL_PATCHES:
             self.refresh()
 
     def refresh(self) -> None:
         self._unread = self._unread or self._rng.permutation(len(self._sources)).tolist()
-        self._pieces = self._pieces[-_POOL_PIECES:] + self._cut(self._sources[self._unread.pop()])
+        self._patches = self._patches[-_POOL_PATCHES:] + self._cut(
+            self._sources[self._unread.pop()]
+        )
 
     def batch(self, count: int, crop_px: int) -> tuple[Pixels, Pixels, Pixels]:
-        """Returns pictures, layouts and conditions."""
+        """Returns pictures and layouts, each (count, 1, rows, columns), and conditions (count,)."""
         pictures, layouts, conditions = [], [], []
-        for index in self._rng.integers(len(self._pieces), size=count):
-            picture, layout, condition = self._pieces[index]
+        for index in self._rng.integers(len(self._patches), size=count):
+            picture, layout, condition = self._patches[index]
             top, left = self._rng.integers(len(picture) - crop_px + 1, size=2)
             pictures.append(picture[top : top + crop_px, left : left + crop_px])
             reach = crop_px + 2 * MARGIN_PX

@@ -14,17 +14,17 @@ from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION
 from retentate.core.wording import joined
 from retentate.image_gan.domain.acgan import LATENT_SIZE, Acgan, PaperGenerator
-from retentate.image_gan.domain.contest import Contest
+from retentate.image_gan.domain.adversarial import AdversarialTrainer
 from retentate.image_gan.domain.crops import layout_map
 from retentate.image_gan.domain.layout import LayoutModel
 from retentate.image_gan.domain.networks import Renderer
-from retentate.image_gan.domain.rendering import Rendering
+from retentate.image_gan.domain.rendering import RendererTrainer
 from retentate.imaging.paper import TILE_PX
 
 
 @dataclass(frozen=True)
-class Blueprint:
-    """All of a generator but its weights.
+class GeneratorConfig:
+    """Everything that is stored of a generator except its weights.
 
     Attributes:
         preset: default or paper.
@@ -33,7 +33,7 @@ class Blueprint:
         white: Their highest possible level.
         diameters_px: Evenly spaced quantiles of the particles' diameters.
         profile: The mean particle's shading, for the Renderer.
-        blank: Whether the condition 0 has no particles, only the detector's mistakes.
+        blank: Whether the condition 0 has no particles, so that any found there are false.
         background: The density that the detector finds in generated membrane with no particles.
         gains: For some values of the condition, the particles to lay for each that is to be counted.
     """
@@ -61,15 +61,15 @@ class Blueprint:
     def crop_px(self) -> int:
         return TILE_PX if self.preset == "paper" else 4 * 2**self.levels
 
-    def contest(self, device: torch.device) -> Contest:
+    def trainer(self, device: torch.device) -> AdversarialTrainer:
         return (
             Acgan(len(self.values), device)
             if self.preset == "paper"
-            else Rendering(self.levels, self.profile, device)
+            else RendererTrainer(self.levels, self.profile, device)
         )
 
     def coded(self, conditions: Floats) -> Pixels:
-        """As the networks take them. The texture is held at that of the nearest trained condition."""
+        """Codes conditions for the networks: a class number, or -1 to 1 clipped to the trained range."""
         if self.preset == "paper":
             return np.asarray(
                 np.abs(conditions[:, None] - self.values).argmin(axis=1).astype(np.float32)
@@ -88,7 +88,7 @@ class Blueprint:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}).encode()
 
     @classmethod
-    def from_json(cls, data: bytes) -> "Blueprint":
+    def from_json(cls, data: bytes) -> "GeneratorConfig":
         fields = json.loads(data)
         del fields["format_version"]
         return cls(**fields | {"layout": fields["layout"] and LayoutModel(**fields["layout"])})
@@ -96,53 +96,51 @@ class Blueprint:
 
 @dataclass(frozen=True)
 class Generator:
-    blueprint: Blueprint
+    config: GeneratorConfig
     network: nn.Module
 
     @classmethod
-    def load(cls, blueprint: Blueprint, weights: bytes) -> "Generator":
-        paper = blueprint.preset == "paper"
+    def load(cls, config: GeneratorConfig, weights: bytes) -> "Generator":
+        paper = config.preset == "paper"
         network = (
-            PaperGenerator(len(blueprint.values))
-            if paper
-            else Renderer(blueprint.levels, blueprint.profile)
+            PaperGenerator(len(config.values)) if paper else Renderer(config.levels, config.profile)
         )
         network.load_state_dict(safetensors.torch.load(weights))
-        return cls(blueprint, network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+        return cls(config, network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
 
     def particles(self, condition: float, size_px: int, rng: np.random.Generator) -> Floats:
-        """Rows of x, y and diameter, some of them just outside the tile."""
-        plan = self.blueprint
-        if plan.layout is None or (plan.blank and condition <= 0):
+        """Samples (n, 3) rows of x, y and diameter in pixels, some of them just outside the tile."""
+        config = self.config
+        if config.layout is None or (config.blank and condition <= 0):
             return np.empty((0, 3))
-        counted = max(plan.layout.density_at(condition) - plan.background, 0)
-        process = plan.layout.at(
-            condition, counted * float(np.interp(condition, *np.transpose(plan.gains)))
+        counted = max(config.layout.density_at(condition) - config.background, 0)
+        process = config.layout.at(
+            condition, counted * float(np.interp(condition, *np.transpose(config.gains)))
         )
-        centres = process.sample(size_px / plan.diameter_px, rng) * plan.diameter_px - 0.5
-        return np.column_stack([centres, rng.choice(plan.diameters_px, len(centres))])
+        centres = process.sample(size_px / config.diameter_px, rng) * config.diameter_px - 0.5
+        return np.column_stack([centres, rng.choice(config.diameters_px, len(centres))])
 
     def tile(
         self, condition: float, size_px: int, seed: Sequence[int], *, bare: bool = False
     ) -> tuple[Pixels, Floats]:
         """Returns the pixels and the particles that were laid. The seed alone decides them."""
-        plan, rng = self.blueprint, np.random.default_rng(seed)
+        config, rng = self.config, np.random.default_rng(seed)
         device = next(self.network.parameters()).device
-        coded = torch.from_numpy(plan.coded(np.array([condition]))).to(device)
+        coded = torch.from_numpy(config.coded(np.array([condition]))).to(device)
         particles = np.empty((0, 3)) if bare else self.particles(condition, size_px, rng)
 
         def noise(shape: tuple[int, ...]) -> torch.Tensor:
             return torch.from_numpy(rng.standard_normal((1, *shape), dtype=np.float32)).to(device)
 
         with torch.inference_mode():
-            if plan.preset == "paper":
+            if config.preset == "paper":
                 picture = self.network.eval()(noise((LATENT_SIZE,)), coded.long())
             else:
                 layout = torch.from_numpy(layout_map(particles, 0, 0, size_px + -size_px % 4))
                 picture = self.network(layout[None, None].to(device), coded, noise)
-        shades = picture[0, 0, :size_px, :size_px].cpu().numpy() * plan.grey[1] + plan.grey[0]
-        pixels = np.rint(np.nan_to_num(shades).clip(0, plan.white)).astype(
-            np.min_scalar_type(plan.white)
+        shades = picture[0, 0, :size_px, :size_px].cpu().numpy() * config.grey[1] + config.grey[0]
+        pixels = np.rint(np.nan_to_num(shades).clip(0, config.white)).astype(
+            np.min_scalar_type(config.white)
         )
         return pixels, particles[
             np.all(np.abs(particles[:, :2] + 0.5 - size_px / 2) < size_px / 2, axis=1)

@@ -1,8 +1,8 @@
 """Where particles lie: a point process whose density and clustering follow the condition.
 
-Chains of touching particles land with a chance that a smooth random field raises and lowers, and
-particles that would overlap are turned away. The field's variances are fitted so that counts scatter
-as the real ones do, in windows of three sizes. Lengths are in particle diameters throughout.
+Chains of touching particles start from a log-Gaussian Cox process (Møller, Syversveen and
+Waagepetersen, 1998), and overlapping ones are removed. The field's variances are fitted by simulated
+moments, to the counts in windows of three sizes. Lengths are in particle diameters throughout.
 """
 
 from collections.abc import Sequence
@@ -17,10 +17,11 @@ from retentate.core.progress import Progress
 from retentate.imaging.points import MAX_PACKING, spaced
 from retentate.simulate.textures import field
 
-# The widths of the field's parts. A third part is the same all over a picture.
+# All chosen by judgement. The field has two parts of these widths, and one that is constant in a picture.
 _PATCH_SIGMAS = (2.0, 7.0)
 _TOUCHING, _MARGIN, _WINDOW = 1.3, 3.0, 32.0
 _MAX_ANCHORS, _ROUNDS, _WINDOWS = 6, 6, 300
+_MIN_DENSITY_SHARE = 0.05  # of the highest density; below it, clustering is not fitted
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,8 @@ class Pattern:
         condition: float = 0.0,
     ) -> "Pattern":
         """Leaves out a rim of one diameter, where particles beyond the edge show and swell the count."""
-        points, size = (
-            (particles_px[:, :2] + 0.5) / diameter_px - 1,
-            np.maximum(np.array(shape[::-1]) / diameter_px - 2, 1),
-        )
+        points = (particles_px[:, :2] + 0.5) / diameter_px - 1
+        size = np.maximum(np.array(shape[::-1]) / diameter_px - 2, 1)
         return cls(points[np.all((points >= 0) & (points < size), axis=1)], size, condition)
 
     @property
@@ -52,8 +51,8 @@ class Pattern:
 
 
 @dataclass(frozen=True)
-class Deposition:
-    """The process at one condition. `surplus` makes up for the particles that are turned away."""
+class PointProcess:
+    """The process at one condition. `surplus` makes up for the overlaps that are removed."""
 
     density: float
     spacing: float
@@ -109,14 +108,17 @@ class LayoutModel:
             0,
         )
 
-    def at(self, condition: float, density: float) -> Deposition:
+    def at(self, condition: float, density: float) -> PointProcess:
         surplus, sticking, *variances = (
             float(np.interp(condition, self.anchors, c)) for c in np.transpose(self.shapes)
         )
-        return Deposition(min(density, 2 * MAX_PACKING), self.spacing, surplus, sticking, variances)
+        return PointProcess(
+            min(density, 2 * MAX_PACKING), self.spacing, surplus, sticking, variances
+        )
 
 
 def fit_layout(patterns: Sequence[Pattern], seed: int, progress: Progress) -> LayoutModel:
+    """Fits the mean density against the condition, then the clustering in up to six bands of it."""
     nearest = np.concatenate(
         [_nearest(pattern.points) for pattern in patterns[:: len(patterns) // 100 + 1]]
     )
@@ -128,7 +130,7 @@ def fit_layout(patterns: Sequence[Pattern], seed: int, progress: Progress) -> La
     for number, band in enumerate(bands := np.array_split(values, min(len(values), _MAX_ANCHORS))):
         progress(number / len(bands), "Fitting where particles lie")
         members = [pattern for pattern in patterns if pattern.condition in band]
-        if np.mean([pattern.density for pattern in members]) > 0.05 * max(densities):
+        if np.mean([pattern.density for pattern in members]) > _MIN_DENSITY_SHARE * max(densities):
             anchors.append(float(band.mean()))
             shapes.append(_fit_shape(members, draft, rng))
     return LayoutModel(
@@ -137,7 +139,7 @@ def fit_layout(patterns: Sequence[Pattern], seed: int, progress: Progress) -> La
 
 
 def _mean_curve(patterns: Sequence[Pattern]) -> tuple[list[float], list[float]]:
-    """A straight line, bent only as far as the scatter between images justifies (a Gaussian process)."""
+    """Gaussian-process regression of density on the condition, around a straight line."""
     values, group = np.unique([pattern.condition for pattern in patterns], return_inverse=True)
     seen, areas = np.array([(p.density, p.size.prod()) for p in patterns]).T
     counts, area = np.bincount(group), np.bincount(group, areas)
@@ -152,7 +154,7 @@ def _mean_curve(patterns: Sequence[Pattern]) -> tuple[list[float], list[float]]:
     known, scale = len(values), np.interp(x, x[: len(values)], means)
     line = (10 * means.max() + 1e-6) ** 2 * (1 + np.outer(x, x))
     bends = np.outer(scale, scale) * np.exp(-np.abs(x - x[:, None]) / 0.7)
-    # Averaged over how bent it may be, each weighted by its evidence.
+    # Bayesian model averaging over the size of the departure from the line.
     curves, evidence = [], []
     for bend in (0.01, 0.03, 0.1, 0.3, 1):
         covariance = (line + bend**2 * bends)[:, :known]
@@ -168,7 +170,7 @@ def _mean_curve(patterns: Sequence[Pattern]) -> tuple[list[float], list[float]]:
 def _fit_shape(
     patterns: Sequence[Pattern], mean: LayoutModel, rng: np.random.Generator
 ) -> list[float]:
-    """Adjusts the parameters until simulated windows are as sticky and as variable as the real."""
+    """Adjusts the parameters until simulated windows match the real contact share and count variance."""
     side = min(_WINDOW, *(pattern.size.min() for pattern in patterns))
     windows = side / np.array([4, 2, 1])
     expected = [max(mean.density_at(pattern.condition), 1e-9) for pattern in patterns]
@@ -179,7 +181,7 @@ def _fit_shape(
     )
     surplus, sticking, variances, history = 1.0, touching / 3, np.zeros(3), []
     for _ in range(_ROUNDS):
-        process = Deposition(density, mean.spacing, surplus, sticking, variances.tolist())
+        process = PointProcess(density, mean.spacing, surplus, sticking, variances.tolist())
         samples = (process.sample(side, rng) for _ in range(_WINDOWS))
         trial = [
             Pattern(p[np.all((p >= 0) & (p < side), axis=1)], np.full(2, side)) for p in samples

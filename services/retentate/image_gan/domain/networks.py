@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# Channels at half the resolution, a quarter, and so on.
+# The architecture was chosen by judgement. These are the channels at 1/2, 1/4, ... of the resolution.
 _WIDTHS = (32, 48, 64, 64, 64)
 _NOISE_CHANNELS, _STYLE_CHANNELS = 6, 5
 _LAYOUT_LEVELS = 2
@@ -99,7 +99,7 @@ class Renderer(nn.Module):
 
 
 class Critic(nn.Module):
-    """Scores patches at two scales as real or generated, given the layout and the condition."""
+    """A conditional patch discriminator (Isola and others, 2017), at two scales and on the whole."""
 
     def __init__(self, levels: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""How the default model learns."""
+"""Trains the default model with the non-saturating GAN loss, feature matching and an L1 particle loss."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from retentate.image_gan.domain.contest import Contest
+from retentate.image_gan.domain.adversarial import AdversarialTrainer
 from retentate.image_gan.domain.networks import EDGE_HEIGHT, MARGIN_PX, Critic, Renderer
 from retentate.imaging.precision import fast_precision
 
-_PENALTY_EVERY, _PENALTY = 8, 0.1
-# At three times these rates, training on a real membrane collapsed.
+# Chosen by judgement, except the rates: at three times these, training on a real membrane collapsed.
+_R1_EVERY, _R1_WEIGHT = 8, 0.1
 _RATE, _CRITIC_RATE = 5e-4, 1.5
 _WARM_UP_STEPS, _AVERAGED_STEPS = 30, 500
 
 
-class Rendering(Contest):
+class RendererTrainer(AdversarialTrainer):
     """The renderer is given a real crop's own layout, so its particles can be compared one for one."""
 
     batch_size = 8
@@ -34,13 +34,13 @@ class Rendering(Contest):
                 1, (number + 1) / _WARM_UP_STEPS, 0.05 + 1.5 * (1 - share)
             )
         self.optimizers[1].param_groups[0]["lr"] *= _CRITIC_RATE
-        count, penalised = len(real), number % _PENALTY_EVERY == 0
+        count, penalised = len(real), number % _R1_EVERY == 0
         real.requires_grad_(penalised)
         with fast_precision(self.device.type):
-            fake = self.shared_generator(
+            fake = self.parallel_generator(
                 layouts, conditions, lambda shape: torch.randn(count, *shape, device=self.device)
             )
-            scores, features = self.shared_critic(
+            scores, features = self.parallel_critic(
                 torch.cat([real, fake.detach()]), layouts.repeat(2, 1, 1, 1), conditions.repeat(2)
             )
         loss = torch.stack(
@@ -49,11 +49,11 @@ class Rendering(Contest):
                 for s in scores
             ]
         ).sum()
-        if penalised:  # R1, which keeps the critic smooth around real pictures
+        if penalised:  # the R1 gradient penalty (Mescheder, Geiger and Nowozin, 2018)
             total = torch.stack([s[:count].flatten(1).mean(1).sum() for s in scores]).sum()
             (slope,) = torch.autograd.grad(total, real, create_graph=True)
-            loss = loss + _PENALTY_EVERY * _PENALTY * slope.square().sum() / count
-        critic_loss = self.descend(self.optimizers[1], [loss])
+            loss = loss + _R1_EVERY * _R1_WEIGHT * slope.square().sum() / count
+        critic_loss = self.optimizer_step(self.optimizers[1], [loss])
 
         self.critic.requires_grad_(False)
         with fast_precision(self.device.type):
@@ -70,7 +70,7 @@ class Rendering(Contest):
         loss = loss + 2 * (1 - share) * ((fake - real.detach()).abs() * under).sum() / (
             under.sum() + 100
         )
-        generator_loss = self.descend(self.optimizers[0], [loss])
+        generator_loss = self.optimizer_step(self.optimizers[0], [loss])
         self.critic.requires_grad_(True)
 
         with torch.no_grad():

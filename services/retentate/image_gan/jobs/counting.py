@@ -16,12 +16,13 @@ from retentate.runtime.status import typed_errors
 from retentate.v1.image_analytics_pb2 import Detection, DetectParticlesRequest, FoundParticles
 from retentate.v1.image_analytics_pb2_grpc import ImageAnalyticsServiceStub
 
+# All chosen by judgement. _MAX_BACKGROUND is a share of the highest density.
 _BYTES_PER_CALL, _TILES_PER_CALL = 2 << 20, 64
 _MAX_BACKGROUND = 0.05
 _CALIBRATION_TILES, _CALIBRATION_LAYOUTS = 64, 2000
 
 
-def found_in(
+def detect_particles(
     tiles: Iterable[Pixels], detection: Detection, peers: Channels
 ) -> list[FoundParticles]:
     stub, rows = ImageAnalyticsServiceStub(peers.to("image-analytics")), list[FoundParticles]()
@@ -36,33 +37,37 @@ def found_in(
 
 def tile_side_px(generator: Generator) -> int:
     """Large enough to hold a fair number of particles."""
-    plan = generator.blueprint
-    return TILE_PX if plan.preset == "paper" else int(np.clip(12 * plan.diameter_px, TILE_PX, 640))
+    config = generator.config
+    return (
+        TILE_PX if config.preset == "paper" else int(np.clip(12 * config.diameter_px, TILE_PX, 640))
+    )
 
 
 def calibrated(
     generator: Generator, detection: Detection, peers: Channels, progress: Progress
 ) -> Generator:
     """The detector misses some drawn particles and sees some in bare membrane, so allow for both."""
-    plan, side = generator.blueprint, tile_side_px(generator)
-    if plan.layout is None:
+    config, side = generator.config, tile_side_px(generator)
+    if config.layout is None:
         return generator
-    anchors, rng = plan.layout.anchors, np.random.default_rng(0)
+    anchors, rng = config.layout.anchors, np.random.default_rng(0)
 
     def density(layouts: Iterable[Floats]) -> float:
-        patterns = (Pattern.inside(points, (side, side), plan.diameter_px) for points in layouts)
+        patterns = (Pattern.inside(points, (side, side), config.diameter_px) for points in layouts)
         return float(np.mean([pattern.density for pattern in patterns]))
 
     def counted(tiles: Iterable[Pixels]) -> float:
-        return density(np.column_stack([f.x_px, f.y_px]) for f in found_in(tiles, detection, peers))
+        return density(
+            np.column_stack([f.x_px, f.y_px]) for f in detect_particles(tiles, detection, peers)
+        )
 
     background = counted(
-        generator.tile(plan.values[0], side, [1, n], bare=True)[0]
+        generator.tile(config.values[0], side, [1, n], bare=True)[0]
         for n in range(_CALIBRATION_TILES)
     )
-    # More than this is a texture not yet learnt, which is no reason to lay fewer particles.
-    background = min(background, _MAX_BACKGROUND * max(plan.layout.densities))
-    draft, gains = Generator(replace(plan, background=background), generator.network), []
+    # A higher background comes from an undertrained texture, and must not lower the counts.
+    background = min(background, _MAX_BACKGROUND * max(config.layout.densities))
+    draft, gains = Generator(replace(config, background=background), generator.network), []
     for number, anchor in enumerate(anchors):
         progress(number / len(anchors), "Matching the counts")
         tiles, layouts = zip(
@@ -72,9 +77,9 @@ def calibrated(
         # Layouts cost little, so their mean is taken from many more than are drawn.
         laid = density(draft.particles(anchor, side, rng) for _ in range(_CALIBRATION_LAYOUTS))
         reached = laid * (counted(tiles) - background) / max(density(layouts), 1e-9)
-        wanted = plan.layout.density_at(anchor) - background
+        wanted = config.layout.density_at(anchor) - background
         gains.append((anchor, float(np.clip(wanted / reached, 0.7, 1.5)) if reached > 0 else 1.0))
-    return Generator(replace(draft.blueprint, gains=gains), generator.network)
+    return Generator(replace(draft.config, gains=gains), generator.network)
 
 
 def _calls(pngs: Iterable[bytes]) -> Iterator[list[bytes]]:

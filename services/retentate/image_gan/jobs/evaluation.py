@@ -9,8 +9,8 @@ import numpy as np
 from retentate.core.arrays import Pixels
 from retentate.core.errors import InputError
 from retentate.core.progress import Progress
-from retentate.image_gan.domain import likeness
-from retentate.image_gan.jobs.counting import found_in
+from retentate.image_gan.domain import similarity
+from retentate.image_gan.jobs.counting import detect_particles
 from retentate.image_gan.jobs.real_tiles import RealTiles
 from retentate.image_gan.jobs.stored import StoredGenerator
 from retentate.imaging import paper
@@ -20,10 +20,11 @@ from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.v1.image_analytics_pb2 import FoundParticles
 from retentate.v1.image_gan_pb2 import EvaluateGeneratorRequest
 
+# All chosen by judgement.
 _MAX_TILES, _KEPT_TILES = 10_000, 40
 _MATCHED_TILES, _SEARCHED_PIXELS = 8, 30_000_000
-# A copy correlates better than unseen real tiles do, within these bounds.
-_COPIED = (0.9, 0.97)
+# A tile is a copy if it correlates better than any withheld real tile, with that limit clipped to these.
+_COPY_CORRELATION = (0.9, 0.97)
 
 
 def evaluate_generator(request: EvaluateGeneratorRequest, job: Job) -> Outcome:
@@ -43,7 +44,7 @@ def evaluate_generator(request: EvaluateGeneratorRequest, job: Job) -> Outcome:
 def compared(
     stored: StoredGenerator, real: RealTiles, count: int, seed: int, job: Job, progress: Progress
 ) -> Outcome:
-    plan, rng = stored.generator.blueprint, np.random.default_rng(seed)
+    config, rng = stored.generator.config, np.random.default_rng(seed)
     rows, spectra, sheet = [], [], []
     samples: dict[str, list[Pixels]] = {"real": [], "generated": []}
     for number, value in enumerate(real.by_condition):
@@ -58,19 +59,19 @@ def compared(
 
         row: dict[str, Any] = {
             "condition": value,
-            "trained": bool(np.isclose(value, plan.values).any()),
+            "trained": bool(np.isclose(value, config.values).any()),
         }
         row["real_images"] = len(real.by_condition[value])
         kept: dict[str, list[Pixels]] = {kind: [] for kind in samples}
         for kind, tiles in (("real", real.at(value, count, rng)), ("generated", drawn())):
             row |= _statistics(
                 kind,
-                found_in(
+                detect_particles(
                     map(real.countable, _keeping(tiles, kept[kind])), real.detection, job.peers
                 ),
             )
             samples[kind] += kept[kind][: _MATCHED_TILES // len(real.by_condition) + 1]
-        (frequencies, wanted), (_, own) = map(likeness.power_spectrum, kept.values())
+        (frequencies, wanted), (_, own) = map(similarity.power_spectrum, kept.values())
         row["spectrum_error_db"] = np.abs(10 * np.log10((own + 1e-9) / (wanted + 1e-9))).mean()
         spectra += [
             {"condition": value, "cycles_per_px": f, "real": r, "generated": g}
@@ -83,8 +84,8 @@ def compared(
     summary = {
         "condition": stored.origin.condition,
         "unit": stored.origin.unit,
-        "preset": plan.preset,
-        "range": [plan.values[0], plan.values[-1]],
+        "preset": config.preset,
+        "range": [config.values[0], config.values[-1]],
         "tile_px": real.side_px,
         "comparison": rows,
         "memorisation": _memorisation(stored, samples, job, progress) if rows else None,
@@ -93,7 +94,7 @@ def compared(
     outcome = Outcome("generator", _headline(rows), summary, {})
     if not rows:
         return outcome
-    picture = png_bytes(likeness.sheet(sheet[:: len(sheet) // 7 + 1]), "generated")
+    picture = png_bytes(similarity.sheet(sheet[:: len(sheet) // 7 + 1]), "generated")
     tables = {"comparison": columns_of(rows), "spectra": columns_of(spectra)}
     return replace(outcome, tables=tables, files={"pictures/sheet.png": picture})
 
@@ -127,7 +128,7 @@ def _memorisation(
                 progress(0.9, "Looking for copied tiles")
                 pixels = job.pixels(shards[index])
                 searched.append(pixels.size)
-                squeezed = stored.generator.blueprint.preset == "paper"
+                squeezed = stored.generator.config.preset == "paper"
                 yield (
                     paper.squared(paper.equalised(pixels), GRID * paper.TILE_PX)
                     if squeezed
@@ -135,7 +136,7 @@ def _memorisation(
                 )
 
     real, own = np.split(
-        likeness.nearest_matches(samples["real"] + samples["generated"], images()),
+        similarity.nearest_matches(samples["real"] + samples["generated"], images()),
         [len(samples["real"])],
     )
     return {
@@ -143,7 +144,7 @@ def _memorisation(
         "images_searched": len(searched),
         "generated_nearest": own.max(),
         "real_nearest": real.max(),
-        "copied": int((own > np.clip(real.max(), *_COPIED)).sum()),
+        "copied": int((own > np.clip(real.max(), *_COPY_CORRELATION)).sum()),
     }
 
 

@@ -10,7 +10,7 @@ from retentate.core.formats import MAX_BATCH_IMAGES
 from retentate.core.table import pieces_to_parquet
 from retentate.core.units import convert, split_quantity
 from retentate.core.wording import counted
-from retentate.image_gan.domain import likeness
+from retentate.image_gan.domain import similarity
 from retentate.image_gan.jobs.stored import StoredGenerator
 from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
 from retentate.imaging.paper import TILE_PX
@@ -31,13 +31,13 @@ def generate_tiles(request: GenerateTilesRequest, job: Job) -> Outcome:
     if not 0 < count <= (most := min(MAX_BATCH_IMAGES, _MAX_PIXELS // size**2)):
         raise InputError(f"--count must be from 1 to {most:,}.")
     stored = StoredGenerator.open(list(request.models), job)
-    plan, origin = stored.generator.blueprint, stored.origin
+    config, origin = stored.generator.config, stored.origin
     value, unit = split_quantity(request.condition, "--condition")
     value = convert(value, unit, origin.unit, "--condition") if unit else value
-    if value < 0 <= plan.values[0]:
+    if value < 0 <= config.values[0]:
         raise InputError("--condition cannot be negative for this generator.")
-    plan.check(value, size)
-    undistorted = plan.preset != "paper"
+    config.check(value, size)
+    undistorted = config.preset != "paper"
     scale_nm = origin.pixel_size_nm if undistorted else None
     images, bulk, shown = [], {}, list[Any]()
 
@@ -75,12 +75,12 @@ def generate_tiles(request: GenerateTilesRequest, job: Job) -> Outcome:
     rows = [shown[:4], shown[4:]] if len(shown) == 8 else [shown[:4]]
     files = {
         INDEX_FILE: Batch(images, {origin.condition: origin.unit}).to_json(),
-        "pictures/sheet.png": png_bytes(likeness.sheet(rows), "generated"),
+        "pictures/sheet.png": png_bytes(similarity.sheet(rows), "generated"),
         **({"particles.parquet": labels} if undistorted else {}),
     }
-    outside = not plan.values[0] <= value <= plan.values[-1]
+    outside = not config.values[0] <= value <= config.values[-1]
     notes = [
-        f"{value:g} is outside the trained range, {plan.values[0]:g} to {plan.values[-1]:g}."
+        f"{value:g} is outside the trained range, {config.values[0]:g} to {config.values[-1]:g}."
     ] * outside
     summary = {
         "origins": ["generated"],

@@ -10,14 +10,15 @@ from retentate.core.errors import InputError
 from retentate.core.units import convert
 from retentate.image_gan.domain.crops import paper_tiles
 from retentate.image_gan.jobs.counting import tile_side_px
-from retentate.image_gan.jobs.stored import StoredGenerator, analysis_of, particles_by_file
+from retentate.image_gan.jobs.stored import StoredGenerator, batch_particles
 from retentate.imaging.batch import BatchImage
 from retentate.imaging.paper import DOT_LEVEL, TILE_PX
 from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job
 from retentate.v1.image_analytics_pb2 import Detection
 
-MAX_CONDITIONS = 12
+# Chosen by judgement. The tolerance is relative, between pixel sizes.
+MAX_CONDITIONS, _SCALE_TOLERANCE = 12, 0.05
 
 
 @dataclass
@@ -39,7 +40,7 @@ class RealTiles:
         job: Job,
         marks: dict[str, Pixels] | None = None,
     ) -> "RealTiles":
-        plan, origin = stored.generator.blueprint, stored.origin
+        config, origin = stored.generator.config, stored.origin
         batch = job.batch(batch_name)
         column, seen = batch.condition(origin.condition), set(origin.trained_shards)
         groups: dict[float, list[BatchImage]] = {}
@@ -56,29 +57,27 @@ class RealTiles:
                 batch_name != origin.batch
                 and image.pixel_size_nm
                 and origin.pixel_size_nm
-                and abs(image.pixel_size_nm / origin.pixel_size_nm - 1) > 0.05
+                and abs(image.pixel_size_nm / origin.pixel_size_nm - 1) > _SCALE_TOLERANCE
             ):
                 raise InputError(f"{image.file} is not at the scale that the generator learnt.")
             if batch.units[column] and origin.unit:
                 value = convert(float(value), batch.units[column], origin.unit, column)
-            if plan.preset != "paper" or np.isclose(value, plan.values).any():
+            if config.preset != "paper" or np.isclose(value, config.values).any():
                 groups.setdefault(float(value), []).append(image)
         values = sorted(groups)[:: len(groups) // (MAX_CONDITIONS + 1) + 1]
-        images, detection = (
-            [image for value in values for image in groups[value]],
-            Detection(**origin.detection),
-        )
+        images = [image for value in values for image in groups[value]]
+        detection = Detection(**origin.detection)
         side_px = min(
             [tile_side_px(stored.generator), *(min(i.width_px, i.height_px) for i in images)]
         )
-        if plan.preset != "paper":
+        if config.preset != "paper":
             return cls(job, side_px, detection, {value: groups[value] for value in values}, None)
         if marks is None:
-            marks = particles_by_file(analysis_of(batch_name, detection, name, job), job)
+            marks, _ = batch_particles(batch_name, detection, name, job)
         squeeze = (
             TILE_PX * GRID / np.sqrt(images[0].width_px * images[0].height_px) if images else 1
         )
-        dots = Detection(diameter=f"{max(plan.diameter_px * squeeze, 3):.2f} px", polarity="dark")
+        dots = Detection(diameter=f"{max(config.diameter_px * squeeze, 3):.2f} px", polarity="dark")
         return cls(job, TILE_PX, dots, {value: groups[value] for value in values}, marks)
 
     def countable(self, tile: Pixels) -> Pixels:
@@ -86,7 +85,7 @@ class RealTiles:
         return tile if self.marks is None else np.minimum(tile, DOT_LEVEL)
 
     def of_image(self, image: BatchImage) -> list[Pixels]:
-        """They do not overlap."""
+        """Cuts the image into tiles that do not overlap."""
         pixels, side = self.job.pixels(image.shard), self.side_px
         if self.marks is not None:
             return paper_tiles(pixels, self.marks.get(image.file, np.empty((0, 3))))

@@ -11,21 +11,19 @@ from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION
 from retentate.core.parallel import core_count
 from retentate.core.table import read_parquet
-from retentate.image_gan.domain.contest import tensor_bytes
-from retentate.image_gan.domain.generator import Blueprint, Generator
+from retentate.image_gan.domain.adversarial import tensor_bytes
+from retentate.image_gan.domain.generator import Generator, GeneratorConfig
 from retentate.runtime.channels import CALL_TIMEOUT_S
 from retentate.runtime.job import Job
 from retentate.runtime.status import typed_errors
-from retentate.v1.catalog_pb2 import KIND_MODEL, Item
+from retentate.v1.catalog_pb2 import KIND_MODEL
 from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest, Detection
 from retentate.v1.image_analytics_pb2_grpc import ImageAnalyticsServiceStub
 from retentate.v1.jobs_pb2 import JobOptions
 
-_ORIGIN, _BLUEPRINT, _WEIGHTS = (
-    "model/origin.json",
-    "model/blueprint.json",
-    "model/weights.safetensors",
-)
+_ORIGIN = "model/origin.json"
+_CONFIG = "model/blueprint.json"
+_WEIGHTS = "model/weights.safetensors"
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class StoredGenerator:
     def files(self) -> dict[str, bytes]:
         return {
             _ORIGIN: json.dumps({"format_version": FORMAT_VERSION, **asdict(self.origin)}).encode(),
-            _BLUEPRINT: self.generator.blueprint.to_json(),
+            _CONFIG: self.generator.config.to_json(),
             _WEIGHTS: tensor_bytes(self.generator.network.state_dict()),
         }
 
@@ -59,30 +57,27 @@ class StoredGenerator:
         torch.set_num_threads(core_count())
         origin = json.loads(job.repository.read(model, _ORIGIN))
         del origin["format_version"]
-        blueprint = Blueprint.from_json(job.repository.read(model, _BLUEPRINT))
-        return cls(
-            Generator.load(blueprint, job.repository.read(model, _WEIGHTS)), Origin(**origin)
-        )
+        config = GeneratorConfig.from_json(job.repository.read(model, _CONFIG))
+        return cls(Generator.load(config, job.repository.read(model, _WEIGHTS)), Origin(**origin))
 
 
-def analysis_of(batch: str, detection: Detection, name: str, job: Job) -> Item:
-    """Has image-analytics find a batch's particles, and waits for it without holding a worker."""
+def batch_particles(
+    batch: str, detection: Detection, name: str, job: Job
+) -> tuple[dict[str, Floats], dict[str, float]]:
+    """Has image-analytics find a batch's particles, and waits for it without holding a worker.
+
+    Returns, by file, the particles (n, 3) as x, y and diameter, and the diameter sought; all in pixels.
+    """
     options = JobOptions(name=f"{name[:90]}-particles", request_id=job.id)
     request = AnalyzeBatchRequest(job=options, batch=batch, detection=detection, ungrouped=True)
     with typed_errors():
         operation = ImageAnalyticsServiceStub(job.peers.to("image-analytics")).AnalyzeBatch(
             request, timeout=CALL_TIMEOUT_S
         )
-    return job.outcome_of(operation, "Finding the particles", 0.01)
-
-
-def particles_by_file(analysis: Item, job: Job) -> dict[str, Floats]:
-    """Rows of x, y and diameter for each image that was analysed."""
+    analysis = job.outcome_of(operation, "Finding the particles", 0.01)
     table = read_parquet(job.repository.read(analysis, "particles.parquet"))
     images = read_parquet(job.repository.read(analysis, "images.parquet"))
     rows = np.column_stack([table[name].to_numpy() for name in ("x_px", "y_px", "diameter_px")])
-    return dict(
-        zip(
-            images["file"].to_pylist(), np.split(rows, np.cumsum(images["count"])[:-1]), strict=True
-        )
-    )
+    files, sought_px = images["file"].to_pylist(), images["sought_diameter_px"].to_pylist()
+    particles = np.split(rows, np.cumsum(images["count"])[:-1])
+    return dict(zip(files, particles, strict=True)), dict(zip(files, sought_px, strict=True))

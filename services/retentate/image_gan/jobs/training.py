@@ -1,37 +1,37 @@
 """The TrainGenerator job."""
 
-import functools
 import math
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 
-from retentate.core.arrays import Pixels
 from retentate.core.errors import InputError, NotFoundError
 from retentate.core.names import listed, quoted
 from retentate.core.parallel import core_count
 from retentate.core.progress import stage
-from retentate.core.table import read_parquet
-from retentate.image_gan.domain import acgan, likeness, planning
-from retentate.image_gan.domain.crops import Source
+from retentate.image_gan.domain import acgan, configuration, similarity
+from retentate.image_gan.domain.crops import SourceImage
 from retentate.image_gan.domain.generator import Generator
-from retentate.image_gan.domain.training import Budget, Run, train
+from retentate.image_gan.domain.training import Budget, TrainingHistory, train
 from retentate.image_gan.jobs.counting import calibrated
 from retentate.image_gan.jobs.evaluation import compared
 from retentate.image_gan.jobs.real_tiles import RealTiles
-from retentate.image_gan.jobs.stored import Origin, StoredGenerator, analysis_of, particles_by_file
+from retentate.image_gan.jobs.stored import Origin, StoredGenerator, batch_particles
 from retentate.imaging.batch import Batch, BatchImage
 from retentate.imaging.paper import TILE_PX
 from retentate.imaging.png import png_bytes
 from retentate.runtime.job import Job, Outcome
-from retentate.v1.catalog_pb2 import KIND_MODEL, Item
+from retentate.v1.catalog_pb2 import KIND_MODEL
 from retentate.v1.image_analytics_pb2 import Detection
 from retentate.v1.image_gan_pb2 import TrainGeneratorRequest
 
+# All chosen by judgement. Beyond the two ratios, images count as being at different magnifications.
 _DEFAULT_MINUTES, _MAX_MINUTES = 15.0, 30 * 24 * 60
 _CHECKED_TILES, _SHEET_ROWS = 64, 5
+_MAX_SCALE_RATIO, _MAX_DIAMETER_RATIO = 1.05, 2
 
 
 def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
@@ -44,19 +44,18 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
     if len({(i.polarity or request.detection.polarity) == "dark" for i in images}) > 1:
         raise InputError("The batch mixes bright particles with dark ones. Train on one kind.")
 
-    analysis = analysis_of(request.batch, request.detection, request.job.name, job)
-    particles = particles_by_file(analysis, job)
+    particles, sought = batch_particles(request.batch, request.detection, request.job.name, job)
     if not (images := [image for image in images if image.file in particles]):
         raise InputError("No image with a value of the condition could be analysed.")
-    sought_px = _one_size(analysis, images, job)
-    held = planning.withheld(np.array([image.conditions[column] for image in images]), seed)
+    sought_px = _one_size([sought[image.file] for image in images])
+    held = configuration.withheld(np.array([image.conditions[column] for image in images]), seed)
     known = [image for image, out in zip(images, held, strict=True) if not out]
     sources = [
-        Source(float(i.conditions[column]), particles[i.file], functools.partial(_pixels, i, job))
+        SourceImage(float(i.conditions[column]), particles[i.file], partial(job.pixels, i.shard))
         for i in known
     ]
     shapes = [(image.height_px, image.width_px) for image in known]
-    blueprint = planning.plan(
+    config = configuration.configure(
         preset,
         sources,
         shapes,
@@ -67,7 +66,7 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
 
     checkpoints = _Checkpoints(job)
     generator, run = train(
-        blueprint,
+        config,
         sources,
         budget,
         seed,
@@ -118,7 +117,7 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
         "minutes": run.seconds / 60,
         "device": "GPU" if torch.cuda.is_available() else "CPU",
         "processes": processes,
-        "diameter_px": blueprint.diameter_px,
+        "diameter_px": config.diameter_px,
         "sheets": list(sheets),
     }
     losses = dict(
@@ -148,13 +147,13 @@ class _Checkpoints:
             return b"".join(self._objects.read(f"{self._folder}checkpoint.safetensors"))
         return None
 
-    def save(self, checkpoint: bytes, generator: Generator, run: Run) -> None:
-        values = generator.blueprint.values
+    def save(self, checkpoint: bytes, generator: Generator, run: TrainingHistory) -> None:
+        values = generator.config.values
         shown = [values[index] for index in np.linspace(0, len(values) - 1, 4).round().astype(int)]
         tiles = [generator.tile(value, TILE_PX, [number])[0] for number, value in enumerate(shown)]
         self._objects.put(
             f"{self._folder}sheets/step{run.steps:08d}.png",
-            png_bytes(likeness.sheet([tiles]), "generated"),
+            png_bytes(similarity.sheet([tiles]), "generated"),
         )
         self._objects.put(f"{self._folder}checkpoint.safetensors", checkpoint)
 
@@ -164,14 +163,10 @@ class _Checkpoints:
         return {keys[n].rpartition("/")[2]: b"".join(self._objects.read(keys[n])) for n in chosen}
 
 
-def _pixels(image: BatchImage, job: Job) -> Pixels:
-    return job.pixels(image.shard)
-
-
 def _budget(request: TrainGeneratorRequest, preset: str) -> Budget:
-    if preset not in planning.PRESETS:
+    if preset not in configuration.PRESETS:
         raise InputError(
-            f"--preset must be one of {listed(planning.PRESETS)}, not {quoted(preset)}."
+            f"--preset must be one of {listed(configuration.PRESETS)}, not {quoted(preset)}."
         )
     if request.HasField("minutes") and not 0 < request.minutes <= _MAX_MINUTES:
         raise InputError(f"--minutes must be above 0 and at most {_MAX_MINUTES:,}.")
@@ -199,21 +194,16 @@ def _usable(batch: Batch, column: str) -> list[BatchImage]:
 
 def _one_scale(images: list[BatchImage], given: str) -> float | None:
     scales = [scale for image in images if (scale := image.scale_nm(given))]
-    if scales and max(scales) > 1.05 * min(scales):
+    if scales and max(scales) > _MAX_SCALE_RATIO * min(scales):
         raise InputError(
             f"The pixel sizes run from {min(scales):.4g} to {max(scales):.4g} nm. Train on one magnification."
         )
     return float(np.median(scales)) if scales else None
 
 
-def _one_size(analysis: Item, images: list[BatchImage], job: Job) -> float:
+def _one_size(sizes: list[float]) -> float:
     """With no pixel sizes, only the particles' diameters show that magnifications are mixed."""
-    table = read_parquet(job.repository.read(analysis, "images.parquet"))
-    sought = dict(
-        zip(table["file"].to_pylist(), table["sought_diameter_px"].to_pylist(), strict=True)
-    )
-    sizes = [sought[image.file] for image in images]
-    if max(sizes) >= 2 * min(sizes):
+    if max(sizes) >= _MAX_DIAMETER_RATIO * min(sizes):
         raise InputError(
             f"The particles run from {min(sizes):.3g} to {max(sizes):.3g} pixels across. Train on "
             "one magnification, and give one --diameter."

@@ -10,6 +10,7 @@ from retentate.core.errors import InfeasibleError
 
 # From times in minutes to a fouling model's columns.
 Forecast = Callable[[Floats], Mapping[str, Floats]]
+# The time grid's size, and how often it may be refined. Both were chosen by judgement.
 _POINTS = 2000
 _MAX_ZOOMS = 5
 

@@ -1,4 +1,4 @@
-"""Derringer and Suich's desirability, and a score that still guides a search where it is zero."""
+"""Desirability functions (Derringer and Suich, 1980), extended to guide a search where they are zero."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 
-# A desirability above this counts as 1.
-FULL = 1 - 1e-7
+# A numerical tolerance: a desirability above this counts as 1.
+FULLY_DESIRABLE = 1 - 1e-7
 Columns = Mapping[str, Floats]
 
 
@@ -56,7 +56,7 @@ class Goal:
     def desirability(self, values: Floats) -> Floats:
         return np.asarray(np.clip(self.attainment(values), 0, 1) ** self.weight)
 
-    def hopeful(self, columns: Columns) -> Floats:
+    def optimistic(self, columns: Columns) -> Floats:
         """Returns the most desirable value within each point's interval."""
         value = columns[self.name]
         low, high = (columns.get(f"{self.name}_{end}", value) for end in ("low", "high"))
@@ -80,7 +80,7 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Objectives:
     goals: tuple[Goal, ...]
     limits: tuple[Limit, ...] = ()
 
@@ -102,6 +102,7 @@ class Wishes:
         return np.asarray(np.maximum(-self.margins(columns), 0).sum(axis=0))
 
     def desirability(self, columns: Columns) -> Floats:
+        """The overall desirability (points,): the goals' geometric mean, weighted by importance."""
         each = np.array([goal.desirability(columns[goal.name]) for goal in self.goals])
         return np.asarray(np.prod(each ** self.shares[:, None], axis=0))
 
@@ -116,5 +117,5 @@ class Wishes:
         shortfall = np.maximum(-attained, 0).sum(axis=0)
         surplus = self.shares @ np.log(np.maximum(attained, 0.5))
         score = np.where(desirability > 0, desirability, -shortfall / (1 + shortfall))
-        score = np.where(desirability > FULL, 1 + surplus, score)
+        score = np.where(desirability > FULLY_DESIRABLE, 1 + surplus, score)
         return np.where(violation > 0, -1 - violation, score)

@@ -1,4 +1,4 @@
-"""Finds the best settings: a genetic algorithm, then a constrained polish of each promising point."""
+"""Finds the best settings: a genetic algorithm, then local refinement of its best points by SLSQP."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,34 +14,35 @@ from scipy.stats import qmc
 
 from retentate.core.arrays import Floats
 from retentate.core.progress import Progress
-from retentate.optimizer.domain.goals import FULL, Columns, Wishes
+from retentate.optimizer.domain.goals import FULLY_DESIRABLE, Columns, Objectives
 from retentate.optimizer.domain.space import Evaluate, Space
 
+# The search's effort and the separation below were chosen by judgement.
 SOLUTIONS = 5
 _SAMPLE = 4096
 _POPULATION = 60
 _GENERATIONS = 30
 _POLISHED = 10
 # Solutions differ by this share of some input's range.
-_APART = 0.1
+_SEPARATION = 0.1
 
 
 @dataclass(frozen=True)
-class Landscape:
-    """What is searched. Points are in the unit cube, and every evaluation is one batch."""
+class SearchProblem:
+    """What is optimised. Points are (points, inputs) in the unit cube, and are evaluated as one batch."""
 
     space: Space
-    wishes: Wishes
+    objectives: Objectives
     evaluate: Evaluate
 
     def columns(self, points: Floats) -> Columns:
         return self.evaluate(self.space.decode(points))
 
     def score(self, points: Floats) -> Floats:
-        return self.wishes.score(self.columns(points))
+        return self.objectives.score(self.columns(points))
 
     def sample(self, seed: int) -> Floats:
-        """Returns an even spread, a quarter of it on the faces, where optima often lie."""
+        """Returns a scrambled Sobol sequence, with a quarter stretched onto the faces, where optima lie."""
         points = qmc.Sobol(len(self.space.settings), rng=np.random.default_rng(seed)).random(
             _SAMPLE
         )
@@ -49,97 +50,98 @@ class Landscape:
         return np.asarray(points)
 
 
-class _Batched(Problem):  # type: ignore[misc]
+class _PymooProblem(Problem):  # type: ignore[misc]
     def __init__(
-        self, landscape: Landscape, progress: Progress, generations: int, *, pareto: bool
+        self, problem: SearchProblem, progress: Progress, generations: int, *, pareto: bool
     ) -> None:
-        objectives = len(landscape.wishes.goals) if pareto else 1
         super().__init__(
-            n_var=len(landscape.space.settings),
-            n_obj=objectives,
+            n_var=len(problem.space.settings),
+            n_obj=len(problem.objectives.goals) if pareto else 1,
             n_ieq_constr=int(pareto),
             xl=0.0,
             xu=1.0,
         )
-        self._landscape, self._progress, self._pareto = landscape, progress, pareto
+        self._problem, self._progress, self._pareto = problem, progress, pareto
         self._shares = iter(np.linspace(0, 1, generations))
 
     def _evaluate(self, points: Floats, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         self._progress(next(self._shares, 1.0), "Evolving")
-        columns, wishes = self._landscape.columns(points), self._landscape.wishes
+        columns, objectives = self._problem.columns(points), self._problem.objectives
         if self._pareto:
             out["F"] = -np.column_stack(
-                [goal.attainment(columns[goal.name]) for goal in wishes.goals]
+                [goal.attainment(columns[goal.name]) for goal in objectives.goals]
             )
-            out["G"] = wishes.violation(columns)
+            out["G"] = objectives.violation(columns)
         else:
-            out["F"] = -wishes.score(columns)
+            out["F"] = -objectives.score(columns)
 
 
-def search(landscape: Landscape, seed: int, progress: Progress) -> Floats:
-    """Returns distinct points, best first. They may all be infeasible."""
-    space, sample = landscape.space, landscape.sample(seed)
-    sample = sample[np.argsort(-landscape.score(sample), kind="stable")]
-    # A varied first generation, so that one broad hill does not hide a higher, narrow one.
+def search(problem: SearchProblem, seed: int, progress: Progress) -> Floats:
+    """Returns distinct points (solutions, inputs) in the unit cube, best first. All may be infeasible."""
+    space, sample = problem.space, problem.sample(seed)
+    sample = sample[np.argsort(-problem.score(sample), kind="stable")]
+    # The first generation is diverse, so that a broad optimum does not hide a better, narrow one.
     first = sample[
-        [*space.distinct(sample, _POPULATION // 2, _APART), *range(_POPULATION)][:_POPULATION]
+        [*space.distinct(sample, _POPULATION // 2, _SEPARATION), *range(_POPULATION)][:_POPULATION]
     ]
     evolved = evolve(
-        _Batched(
-            landscape, lambda share, step: progress(share / 2, step), _GENERATIONS, pareto=False
+        _PymooProblem(
+            problem, lambda share, step: progress(share / 2, step), _GENERATIONS, pareto=False
         ),
         GA(_POPULATION, sampling=first, eliminate_duplicates=False),
         ("n_gen", _GENERATIONS),
         seed=seed,
     )
-    pool = _ranked(landscape, np.vstack([evolved.pop.get("X"), sample[: _SAMPLE // 4]]))
+    pool = _ranked(problem, np.vstack([evolved.pop.get("X"), sample[: _SAMPLE // 4]]))
     polished = []
-    for done, start in enumerate(space.distinct(pool, _POLISHED, 2 * _APART)):
+    for done, start in enumerate(space.distinct(pool, _POLISHED, 2 * _SEPARATION)):
         progress(0.5 + done / _POLISHED / 2, "Polishing")
-        polished.append(_polish(landscape, pool[start]))
-    best = _step_integers(landscape, _ranked(landscape, np.array(polished))[0])
-    pool = _ranked(landscape, np.vstack([best, *polished, pool]))
-    return pool[space.distinct(pool, SOLUTIONS, _APART)]
+        polished.append(_polish(problem, pool[start]))
+    best = _step_integers(problem, _ranked(problem, np.array(polished))[0])
+    pool = _ranked(problem, np.vstack([best, *polished, pool]))
+    return pool[space.distinct(pool, SOLUTIONS, _SEPARATION)]
 
 
-def pareto_front(landscape: Landscape, known: Floats, seed: int, progress: Progress) -> Floats:
-    """Returns points at which no goal can gain without another losing. They respect the limits."""
+def pareto_front(problem: SearchProblem, known: Floats, seed: int, progress: Progress) -> Floats:
+    """Returns the feasible Pareto front in the unit cube, by NSGA-II (Deb and others, 2002)."""
     generations, size = 80, 100
-    first = np.vstack([known, landscape.sample(seed)])[:size]
+    first = np.vstack([known, problem.sample(seed)])[:size]
     result = evolve(
-        _Batched(landscape, progress, generations, pareto=True),
+        _PymooProblem(problem, progress, generations, pareto=True),
         NSGA2(size, sampling=first, eliminate_duplicates=False),
         ("n_gen", generations),
         seed=seed,
     )
-    # A point that gains a hair on one goal and loses much on another is no real trade-off.
+    # Rounding drops points that gain almost nothing on one goal and lose much on another.
     costs = np.round(np.atleast_2d(result.F), 3)
     kept = NonDominatedSorting().do(costs, only_non_dominated_front=True)
     front = np.atleast_2d(result.X)[kept[np.argsort(costs[kept, 0])]]
-    return np.asarray(front[landscape.space.distinct(front, size, 1e-4)])
+    return np.asarray(front[problem.space.distinct(front, size, 1e-4)])
 
 
-def _ranked(landscape: Landscape, points: Floats) -> Floats:
-    return points[np.argsort(-landscape.score(points), kind="stable")]
+def _ranked(problem: SearchProblem, points: Floats) -> Floats:
+    return points[np.argsort(-problem.score(points), kind="stable")]
 
 
-def _polish(landscape: Landscape, start: Floats) -> Floats:
+def _polish(problem: SearchProblem, start: Floats) -> Floats:
     """Returns the best of the start and its polished forms."""
     points = [start]
-    if landscape.space.continuous.any():
-        points.append(_solve(landscape, start, beyond=False))
-        best = _ranked(landscape, np.array(points))[0]
-        if landscape.score(best[None])[0] > FULL:  # every goal is met, so see how far they can go
-            points.append(_solve(landscape, best, beyond=True))
-    return np.asarray(_ranked(landscape, np.array(points))[0])
+    if problem.space.continuous.any():
+        points.append(_solve(problem, start, beyond=False))
+        best = _ranked(problem, np.array(points))[0]
+        if (
+            problem.score(best[None])[0] > FULLY_DESIRABLE
+        ):  # every goal is met, so see how far they can go
+            points.append(_solve(problem, best, beyond=True))
+    return np.asarray(_ranked(problem, np.array(points))[0])
 
 
-def _solve(landscape: Landscape, start: Floats, *, beyond: bool) -> Floats:
-    """Maximises a product of slacks that lie under the ramps, which removes desirability's kinks."""
-    wishes, free = landscape.wishes, np.flatnonzero(landscape.space.continuous)
-    powers = wishes.shares * [goal.weight for goal in wishes.goals]
-    under = np.repeat(
-        np.eye(len(powers)), [1 + (goal.aim == "target") for goal in wishes.goals], axis=0
+def _solve(problem: SearchProblem, start: Floats, *, beyond: bool) -> Floats:
+    """SLSQP (Kraft, 1988) on slack variables bounded by the ramps, which removes desirability's kinks."""
+    objectives, free = problem.objectives, np.flatnonzero(problem.space.continuous)
+    powers = objectives.shares * [goal.weight for goal in objectives.goals]
+    slack_of_ramp = np.repeat(
+        np.eye(len(powers)), [1 + (goal.aim == "target") for goal in objectives.goals], axis=0
     )
     cached: dict[bytes, tuple[Floats, Floats]] = {}
 
@@ -147,20 +149,22 @@ def _solve(landscape: Landscape, start: Floats, *, beyond: bool) -> Floats:
         """Returns their values and their Jacobian, from one batch of central differences."""
         if z.tobytes() not in cached:
             points = np.tile(start, (1 + 2 * len(free), 1))
-            nudges = 1e-6 * np.vstack([np.zeros(len(free)), np.eye(len(free)), -np.eye(len(free))])
-            points[:, free] = np.clip(z[: len(free)] + nudges, 0, 1)
-            columns = landscape.columns(points)
+            offsets = 1e-6 * np.vstack([np.zeros(len(free)), np.eye(len(free)), -np.eye(len(free))])
+            points[:, free] = np.clip(z[: len(free)] + offsets, 0, 1)
+            columns = problem.columns(points)
             ramps = np.nan_to_num(
-                np.vstack([goal.ramps(columns[goal.name]) for goal in wishes.goals]),
+                np.vstack([goal.ramps(columns[goal.name]) for goal in objectives.goals]),
                 posinf=1e6,
                 neginf=-1e6,
             )
-            rows = np.vstack([ramps, wishes.margins(columns) - 1e-9])
+            rows = np.vstack([ramps, objectives.margins(columns) - 1e-9])
             ahead, behind = np.split(np.arange(1, len(points)), 2)
             slopes = (rows[:, ahead] - rows[:, behind]) / (
                 points[ahead, free] - points[behind, free]
             )
-            slack = np.vstack([under, np.zeros((len(rows) - len(under), len(powers)))])
+            slack = np.vstack(
+                [slack_of_ramp, np.zeros((len(rows) - len(slack_of_ramp), len(powers)))]
+            )
             cached[z.tobytes()] = rows[:, 0] - slack @ z[len(free) :], np.hstack([slopes, -slack])
         return cached[z.tobytes()]
 
@@ -169,9 +173,11 @@ def _solve(landscape: Landscape, start: Floats, *, beyond: bool) -> Floats:
         return -float(powers @ np.log(slacks)), np.r_[np.zeros(len(free)), -powers / slacks]
 
     least, most = (1 - 1e-8, 1e6) if beyond else (1e-6, 1.0)
-    columns = landscape.columns(start[None])
+    columns = problem.columns(start[None])
     slacks = np.clip(
-        [goal.attainment(columns[goal.name])[0] for goal in wishes.goals], max(least, 0.01), most
+        [goal.attainment(columns[goal.name])[0] for goal in objectives.goals],
+        max(least, 0.01),
+        most,
     )
     result = minimize(  # type: ignore[call-overload]
         cost,
@@ -189,16 +195,14 @@ def _solve(landscape: Landscape, start: Floats, *, beyond: bool) -> Floats:
     return np.where(np.abs(point - np.round(point)) < 1e-9, np.round(point), point)
 
 
-def _step_integers(landscape: Landscape, best: Floats) -> Floats:
+def _step_integers(problem: SearchProblem, best: Floats) -> Floats:
     """Moves each whole-number input up or down one, and polishes, for as long as that helps."""
-    space = landscape.space
+    space = problem.space
     steps = np.diag(1 / (space.widths + 1))[space.discrete & (space.widths > 0)]
     for _ in range(20 * bool(len(steps))):
-        neighbours = _ranked(landscape, np.clip(np.vstack([best + steps, best - steps]), 0, 1))
-        tried = _ranked(
-            landscape, np.array([_polish(landscape, point) for point in neighbours[:4]])
-        )[0]
-        gain = np.diff(landscape.score(np.array([best, tried])))[0]
+        neighbours = _ranked(problem, np.clip(np.vstack([best + steps, best - steps]), 0, 1))
+        tried = _ranked(problem, np.array([_polish(problem, point) for point in neighbours[:4]]))[0]
+        gain = np.diff(problem.score(np.array([best, tried])))[0]
         if gain <= 1e-9:
             break
         best = tried

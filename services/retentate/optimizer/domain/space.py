@@ -58,10 +58,10 @@ class Space:
             np.where(is_category, gaps > 0, gaps / np.maximum(self.widths, 1e-300)).max(axis=1)
         )
 
-    def distinct(self, ranked: Floats, count: int, apart: float) -> list[int]:
+    def distinct(self, ranked: Floats, count: int, separation: float) -> list[int]:
         """Picks, best first, up to `count` points that all differ by more than `apart`."""
         free, chosen = np.ones(len(ranked), dtype=bool), list[int]()
         while free.any() and len(chosen) < count:
             chosen.append(int(free.argmax()))
-            free &= self.distances(ranked, ranked[chosen[-1]]) > apart
+            free &= self.distances(ranked, ranked[chosen[-1]]) > separation
         return chosen

@@ -1,4 +1,4 @@
-"""Several stored models as one function, and the request's wishes in their terms."""
+"""Several stored models as one function, and the request's objectives in their terms."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -11,7 +11,7 @@ from retentate.core.encoding import level_key, level_numbers
 from retentate.core.errors import InfeasibleError, InputError
 from retentate.core.names import find_column, matching_columns, quoted, split_suffix
 from retentate.core.units import convert
-from retentate.optimizer.domain.goals import Goal, Limit, Wishes
+from retentate.optimizer.domain.goals import Goal, Limit, Objectives
 from retentate.optimizer.domain.space import Setting, Space
 from retentate.runtime.remote_model import Points, RemoteModel
 from retentate.v1 import optimizer_pb2, prediction_pb2
@@ -91,7 +91,7 @@ class JointModel:
             flags = {flag: flags.get(flag, False) | values for flag, values in predicted.items()}
         return columns | flags
 
-    def wishes(self, request: optimizer_pb2.OptimizeRequest) -> Wishes:
+    def objectives(self, request: optimizer_pb2.OptimizeRequest) -> Objectives:
         if not 0 < len(request.goals) <= 20:
             raise InputError("Give 1 to 20 goals, with --maximize, --minimize or --target.")
         ranges = {s.name: (s.low, s.high) for s in self.space.settings if not s.levels}
@@ -108,10 +108,8 @@ class JointModel:
             given: dict[str, Any] = {field.name: value for field, value in goal.ListFields()}
             low, high = ranges[name]
             # A given end may lie past the observed range, and the other must then give way.
-            stated, width = (
-                [given[key] for key in ("low", "best", "high") if key in given],
-                high - low,
-            )
+            stated = [given[key] for key in ("low", "best", "high") if key in given]
+            width = high - low
             given.setdefault(
                 "low", low if all(low < end for end in stated) else min(stated) - width
             )
@@ -131,7 +129,7 @@ class JointModel:
                     f"Write the limit on {quoted(name)} as X=LOW:HIGH, X=LOW: or X=:HIGH."
                 )
             limits.append(Limit(name, low, high, float(np.ptp(ranges[name])) or 1.0))
-        return Wishes(tuple(goals), tuple(limits))
+        return Objectives(tuple(goals), tuple(limits))
 
     def _share(self, variable: Variable, model: RemoteModel) -> str:
         own = [other.name for other in model.item.signature.inputs]
@@ -156,7 +154,7 @@ def _setting(
     name: str, variables: list[Variable], bound: optimizer_pb2.Range, integer: bool
 ) -> Setting:
     first, types = variables[0], {variable.type for variable in variables}
-    if types == {prediction_pb2.VARIABLE_TYPE_TIMESTAMP}:  # nobody chooses the date
+    if types == {prediction_pb2.VARIABLE_TYPE_TIMESTAMP}:  # a date is fixed, not searched
         latest = datetime.fromtimestamp(60 * first.high, UTC).replace(tzinfo=None).isoformat()
         return Setting(name, 0, 0, integer=True, levels=tuple(bound.levels[:1]) or (latest,))
     if types == {prediction_pb2.VARIABLE_TYPE_CATEGORY}:

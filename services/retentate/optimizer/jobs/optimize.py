@@ -9,18 +9,21 @@ from retentate.core.arrays import Floats
 from retentate.core.errors import InfeasibleError, InputError
 from retentate.core.progress import stage
 from retentate.core.wording import figure, joined
-from retentate.optimizer.domain import cleaning, surroundings
+from retentate.optimizer.domain import cleaning
 from retentate.optimizer.domain.goals import Goal, Limit
-from retentate.optimizer.domain.search import Landscape, pareto_front, search
+from retentate.optimizer.domain.operating_window import next_runs, operating_window
+from retentate.optimizer.domain.search import SearchProblem, pareto_front, search
 from retentate.optimizer.jobs.models import JointModel
 from retentate.runtime.job import Job, Outcome
 from retentate.runtime.remote_model import Points, RemoteModel
 from retentate.v1.catalog_pb2 import KIND_MODEL
 from retentate.v1.optimizer_pb2 import OptimizeRequest, PlanCleaningRequest
 
+# Size limits, and the share of the best net flux that a cleaning window keeps; all chosen by judgement.
 MAX_MODELS = 10
 MAX_SUGGESTED = 50
 _PROFILE_POINTS = 41
+_CLEANING_WINDOW_SHARE = 0.98
 
 
 def optimize(request: OptimizeRequest, job: Job) -> Outcome:
@@ -31,42 +34,40 @@ def optimize(request: OptimizeRequest, job: Job) -> Outcome:
     model = JointModel(
         [RemoteModel(job.peers, job.item(KIND_MODEL, m)) for m in request.models], request
     )
-    space, wishes, seed = model.space, model.wishes(request), request.job.seed
-    if request.pareto and len(wishes.goals) < 2:
+    space, objectives, seed = model.space, model.objectives(request), request.job.seed
+    if request.pareto and len(objectives.goals) < 2:
         raise InputError("--pareto needs two or more goals.")
-    landscape = Landscape(space, wishes, model.evaluate)
-    points = search(landscape, seed, stage(job.progress, 0, 0.6, "Searching"))
-    if not (feasible := landscape.score(points) > 0).any():
-        raise InfeasibleError(_why_infeasible(landscape, points[:1]))
+    problem = SearchProblem(space, objectives, model.evaluate)
+    points = search(problem, seed, stage(job.progress, 0, 0.6, "Searching"))
+    if not (feasible := problem.score(points) > 0).any():
+        raise InfeasibleError(_why_infeasible(problem, points[:1]))
     points = points[feasible]
 
     def table(rows: Floats) -> dict[str, Any]:
         settings = space.decode(rows)
-        settings[np.abs(settings) < 1e-9 * space.widths] = 0  # the polish stops just short of it
+        settings[np.abs(settings) < 1e-9 * space.widths] = 0  # SLSQP stops just short of zero
         columns = model.evaluate(settings, check_distance=True)
         flags = {name: columns.pop(name) for name in ("extrapolated", "far_from_runs")}
         each = {
             f"desirability of {goal.name}": goal.desirability(columns[goal.name])
-            for goal in wishes.goals
+            for goal in objectives.goals
         }
         return (
             columns
-            | {"desirability": wishes.desirability(columns)}
+            | {"desirability": objectives.desirability(columns)}
             | (each if len(each) > 1 else {})
             | flags
         )
 
     job.progress(0.6, "Finding the operating window")
-    alone, together = surroundings.operating_window(landscape, points[0], seed)
-    tables = {"solutions": table(points), "profiles": _profiles(landscape, points[0])}
+    alone, together = operating_window(problem, points[0], seed)
+    tables = {"solutions": table(points), "profiles": _profiles(problem, points[0])}
     if request.pareto:
         tables["pareto"] = table(
-            pareto_front(landscape, points, seed, stage(job.progress, 0.7, 0.95, "Trade-offs"))
+            pareto_front(problem, points, seed, stage(job.progress, 0.7, 0.95, "Trade-offs"))
         )
     if request.suggest:
-        tables["next_runs"] = table(
-            surroundings.next_runs(landscape, points[0], request.suggest, seed)
-        )
+        tables["next_runs"] = table(next_runs(problem, points[0], request.suggest, seed))
     best = {name: values[0] for name, values in tables["solutions"].items()}
     summary = {
         "best": best,
@@ -75,8 +76,8 @@ def optimize(request: OptimizeRequest, job: Job) -> Outcome:
             {"name": name, "unit": output.unit, "low": output.low, "high": output.high}
             for name, output in model.outputs.items()
         ],
-        "goals": wishes.goals,
-        "limits": wishes.limits,
+        "goals": objectives.goals,
+        "limits": objectives.limits,
         "window": [
             {"name": setting.name, "alone": alone[:, index], "together": together[:, index]}
             for index, setting in enumerate(space.settings)
@@ -91,30 +92,32 @@ def optimize(request: OptimizeRequest, job: Job) -> Outcome:
     return Outcome("optimum", headline, summary, tables)
 
 
-def _why_infeasible(landscape: Landscape, closest: Floats) -> str:
-    columns, wishes = landscape.columns(closest), landscape.wishes
-    missed = [limit for limit in wishes.limits if (limit.margins(columns[limit.name]) < 0).any()]
-    unmet = [goal for goal in wishes.goals if goal.attainment(columns[goal.name])[0] <= 0]
-    culprits: list[Goal | Limit] = [*(missed or unmet)]
+def _why_infeasible(problem: SearchProblem, closest: Floats) -> str:
+    columns, objectives = problem.columns(closest), problem.objectives
+    missed = [
+        limit for limit in objectives.limits if (limit.margins(columns[limit.name]) < 0).any()
+    ]
+    unmet = [goal for goal in objectives.goals if goal.attainment(columns[goal.name])[0] <= 0]
+    violated: list[Goal | Limit] = [*(missed or unmet)]
     causes = [
-        f"{wish.name} is {figure(value, 4)}, where it must be "
-        + (f"above {wish.low:g}" if value <= wish.low else f"below {wish.high:g}")
-        for wish in culprits
-        for value in columns[wish.name]
+        f"{objective.name} is {figure(value, 4)}, where it must be "
+        + (f"above {objective.low:g}" if value <= objective.low else f"below {objective.high:g}")
+        for objective in violated
+        for value in columns[objective.name]
     ]
     return f"Nothing is feasible. At the closest settings, {joined(causes)}. Relax a goal, limit or bound."
 
 
-def _profiles(landscape: Landscape, best: Floats) -> dict[str, list[Any]]:
+def _profiles(problem: SearchProblem, best: Floats) -> dict[str, list[Any]]:
     """The desirability along each numeric input, through the best point."""
     table: dict[str, list[Any]] = {"input": [], "setting": [], "desirability": []}
-    for index, setting in enumerate(landscape.space.settings):
+    for index, setting in enumerate(problem.space.settings):
         if not setting.levels and setting.low < setting.high:
             line = np.tile(best, (_PROFILE_POINTS + 1, 1))
             line[:, index] = np.sort(np.r_[np.linspace(0, 1, _PROFILE_POINTS), best[index]])
             table["input"] += [setting.name] * len(line)
-            table["setting"] += landscape.space.decode(line)[:, index].tolist()
-            table["desirability"] += np.clip(landscape.score(line), 0, 1).tolist()
+            table["setting"] += problem.space.decode(line)[:, index].tolist()
+            table["desirability"] += np.clip(problem.score(line), 0, 1).tolist()
     return table
 
 
@@ -151,7 +154,7 @@ def plan_cleaning(request: PlanCleaningRequest, job: Job) -> Outcome:
         "best": best,
         "cleaning": plan,
         "at_edge": at_edge,
-        "window_min": curve["filtration_min"][net >= 0.98 * net.max()][[0, -1]],
+        "window_min": curve["filtration_min"][net >= _CLEANING_WINDOW_SHARE * net.max()][[0, -1]],
     }
     headline = (
         f"Filter for {'at least ' * at_edge}{figure(best['filtration_min'])} min between cleanings, for a "

@@ -1,4 +1,4 @@
-"""The whole analysis of one response, with what to be careful of."""
+"""The analysis of one response, and the cautions that go with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +12,19 @@ from retentate.core.names import quoted
 from retentate.core.wording import figure, joined
 from retentate.rsm_designer.domain import diagnostics
 from retentate.rsm_designer.domain.experiment import Experiment, can_be_fitted
-from retentate.rsm_designer.domain.regression import Regression, Source, estimable, reduced
+from retentate.rsm_designer.domain.regression import (
+    SIGNIFICANCE,
+    AnovaRow,
+    Regression,
+    backward_elimination,
+    estimable,
+)
 from retentate.rsm_designer.domain.surface import Surface
 from retentate.rsm_designer.domain.terms import Term, term_name
 from retentate.rsm_designer.domain.transforms import BoxCox, Transform, box_cox
+
+# Rules of thumb: the first two are Design-Expert's, and the others are the usual textbook limits.
+_MAX_R2_GAP, _MIN_ADEQUATE_PRECISION, _MAX_VIF, _MAX_COOKS_DISTANCE = 0.2, 4, 10, 1
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class ResponseAnalysis:
     rows: Integers
     fit: Regression
     surface: Surface
-    anova: list[Source]
+    anova: list[AnovaRow]
     statistics: diagnostics.FitStatistics
     influence: diagnostics.Influence
     box_cox: BoxCox | None
@@ -34,7 +43,7 @@ class ResponseAnalysis:
     inestimable: list[Term]
     is_reduced: bool
 
-    def source(self, name: str) -> Source:
+    def source(self, name: str) -> AnovaRow:
         return next(row for row in reversed(self.anova) if row.source == name)
 
     @property
@@ -51,6 +60,7 @@ def analyse(
     *,
     reduce: bool,
 ) -> ResponseAnalysis:
+    """Fits the terms by ordinary least squares. `shift`, in the response's unit, precedes the transform."""
     measured = np.isfinite(response.values)
     y, rows = response.values[measured], np.flatnonzero(measured)
     if not can_be_fitted(y):
@@ -75,7 +85,7 @@ def analyse(
         advice = box_cox(y + shift, Regression(runs, effects, y).matrix)
         transform = Transform.named(advice.advised if advice else "none", shift)
     fit = Regression(runs, effects, transform.apply(y))
-    fit = reduced(fit) if reduce else fit
+    fit = backward_elimination(fit) if reduce else fit
     return ResponseAnalysis(
         response,
         rows,
@@ -92,10 +102,14 @@ def analyse(
 
 
 def cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list[str]:
-    return [*_on_design(experiment, analysis), *_on_fit(analysis), *_on_runs(experiment, analysis)]
+    return [
+        *_design_cautions(experiment, analysis),
+        *_fit_cautions(analysis),
+        *_run_cautions(experiment, analysis),
+    ]
 
 
-def _on_design(experiment: Experiment, analysis: ResponseAnalysis) -> list[str]:
+def _design_cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list[str]:
     found, factors = [], experiment.factors
     for effect, span in zip(analysis.fit.effects, analysis.fit.spans, strict=True):
         if len(effect.terms) > 1:
@@ -118,9 +132,9 @@ def _on_design(experiment: Experiment, analysis: ResponseAnalysis) -> list[str]:
     return found
 
 
-def _on_fit(analysis: ResponseAnalysis) -> list[str]:
+def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
     fit, statistics = analysis.fit, analysis.statistics
-    if not fit.freedom:
+    if not fit.degrees_of_freedom:
         return [
             "The model has as many terms as there are runs, so it fits them all by construction. There "
             "are no p-values, predicted R² or intervals. Add runs, or choose a smaller --model."
@@ -135,20 +149,20 @@ def _on_fit(analysis: ResponseAnalysis) -> list[str]:
             "The replicates are identical, so the pure error is zero and lack of fit cannot be tested. "
             "Were they really run separately?"
         )
-    elif lack.p < 0.05:
+    elif lack.p < SIGNIFICANCE:
         found.append(
             f"Lack of fit is significant (p = {figure(lack.p, 2)}), so the model misses something."
         )
     if not fit.effects:
         found.append("--reduce left no term, so the model predicts one value at all settings.")
-    elif statistics.adjusted_r2 - statistics.predicted_r2 > 0.2:
+    elif statistics.adjusted_r2 - statistics.predicted_r2 > _MAX_R2_GAP:
         remedy = "Add runs" if analysis.is_reduced else "Try --reduce"
         found.append(
             f"Predicted R² is well below adjusted R², so the model is overfitted. {remedy}."
         )
-    if statistics.adequate_precision < 4:
+    if statistics.adequate_precision < _MIN_ADEQUATE_PRECISION:
         found.append("Adequate precision is under 4, so the signal is too weak to steer by.")
-    if np.nanmax(diagnostics.inflation_factors(fit), initial=1) > 10:
+    if np.nanmax(diagnostics.inflation_factors(fit), initial=1) > _MAX_VIF:
         found.append("A variance inflation factor is over 10, so the terms are hard to tell apart.")
     advice = analysis.box_cox
     if advice and fit.variance and not advice.admits(analysis.surface.transform.power):
@@ -173,14 +187,14 @@ def _on_fit(analysis: ResponseAnalysis) -> list[str]:
     return found
 
 
-def _on_runs(experiment: Experiment, analysis: ResponseAnalysis) -> list[str]:
+def _run_cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list[str]:
     influence, numbers = analysis.influence, experiment.numbers[analysis.rows]
     found = [
         f"Run {numbers[run]} is an outlier: its studentized residual is {influence.studentized[run]:.2f}, "
         f"and the limit is {influence.limit:.2f}. It was kept; check it."
         for run in analysis.outliers[:5]
     ]
-    if len(strong := np.flatnonzero(influence.cooks_distance > 1)):
+    if len(strong := np.flatnonzero(influence.cooks_distance > _MAX_COOKS_DISTANCE)):
         found.append(
             f"Runs that move the fit a lot (Cook's distance over 1): {joined(numbers[strong])}."
         )

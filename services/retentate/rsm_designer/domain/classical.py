@@ -11,11 +11,12 @@ from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.names import listed, quoted
 
+# A size limit, chosen by judgement.
 MAX_RUNS = 4096
 ALPHAS = ("face", "rotatable", "inscribed", "orthogonal-blocks", "orthogonal-squares")
 
 
-def require_few(runs: float) -> None:
+def check_run_count(runs: float) -> None:
     if runs > MAX_RUNS:
         raise InputError(
             f"This design has over {MAX_RUNS:,} runs. Try --design fractional or i-optimal."
@@ -23,13 +24,13 @@ def require_few(runs: float) -> None:
 
 
 def grid(axes: list[Floats]) -> Floats:
-    """Every combination, with the first factor changing fastest."""
-    require_few(math.prod(map(len, axes)))
+    """The full factorial (runs, factors) of these levels, with the first factor changing fastest."""
+    check_run_count(math.prod(map(len, axes)))
     return np.array(list(itertools.product(*axes[::-1])), dtype=float)[:, ::-1]
 
 
 def two_level(count: int, resolution: int) -> Floats:
-    """The smallest regular fraction of this resolution, which may be the full factorial."""
+    """The smallest regular two-level fraction (runs, count) of this resolution (Box and Hunter, 1961)."""
     if resolution < 3:
         raise InputError("--resolution must be at least 3.")
     if resolution > count:
@@ -42,7 +43,10 @@ def two_level(count: int, resolution: int) -> Floats:
 
 
 def axial_distance(kind: str, count: int, cube_runs: int, centre_runs: tuple[int, int]) -> float:
-    """`centre_runs` gives those run with the cube, and those run with the axial points."""
+    """A central composite design's alpha, in coded units (Box and Hunter, 1957).
+
+    `centre_runs` counts those run with the cube, and those run with the axial points.
+    """
     if kind not in ALPHAS:
         raise InputError(f"--alpha must be one of {listed(ALPHAS)}, not {quoted(kind)}.")
     if kind == "orthogonal-blocks":
@@ -60,14 +64,15 @@ def axial_points(count: int) -> Floats:
 
 
 def box_behnken(count: int) -> Floats:
+    """The design of Box and Behnken (1960) as (runs, count), without centre runs."""
     if not 3 <= count <= 10:
         raise InputError("A Box-Behnken design needs 3 to 10 numeric factors. Try --design ccd.")
     return np.asarray(pydoe.bbdesign(count, center=0), dtype=float)
 
 
 def latin_hypercube(count: int, runs: int, rng: np.random.Generator) -> Floats:
-    """Returns points in the unit cube."""
-    require_few(runs)
+    """A Latin hypercube (runs, count) in the unit cube (McKay, Beckman and Conover, 1979)."""
+    check_run_count(runs)
     spread_out = runs <= 200 and count > 1 and runs > 2
     return qmc.LatinHypercube(
         count, optimization="random-cd" if spread_out else None, rng=rng

@@ -26,6 +26,7 @@ DESIGNS = {
     "d-optimal": ("runs", "constraints"),
     "i-optimal": ("runs", "constraints"),
 }
+# Chosen by judgement: blocking needs memory that grows with the square of the runs.
 _MAX_BLOCKED_RUNS = 1024
 
 
@@ -54,7 +55,7 @@ class DesignOptions:
                 raise InputError(
                     f"--{option.replace('constraints', 'constraint')} goes with --design {suited}."
                 )
-        classical.require_few(max(self.centre_points or 0, self.levels, self.blocks))
+        classical.check_run_count(max(self.centre_points or 0, self.levels, self.blocks))
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ def build_design(
     seed: int,
     progress: Progress = ignore_progress,
 ) -> Design:
+    """Builds the chosen design, assigns its runs to blocks, and randomises the order within each."""
     rng = np.random.default_rng(seed)
     model = options.model or _usual_model(options, len(factors))
     terms = model_terms(factors, model)
@@ -119,17 +121,15 @@ def build_design(
         parts.append(_Part("centre", _crossed(np.zeros((centres, numeric)), factors)))
 
     coded = np.vstack([part.coded for part in parts])
-    classical.require_few(len(coded))
+    classical.check_run_count(len(coded))
     settings = settings_matrix(factors, coded)
     if not constraints.allow(settings).all():
         raise InputError(
             "The centre of the ranges breaks a constraint, so leave out --centre-points."
         )
     sizes = [len(part.coded) for part in parts]
-    kinds, block = (
-        np.repeat([p.kind for p in parts], sizes),
-        np.repeat([p.block for p in parts], sizes),
-    )
+    kinds = np.repeat([p.kind for p in parts], sizes)
+    block = np.repeat([p.block for p in parts], sizes)
     free, free_blocks = block < 0, blocks - bool((block >= 0).any())
     spread = np.flatnonzero(free & (kinds != "centre"))
     if free_blocks > 1 and not 2 * free_blocks <= len(spread) <= _MAX_BLOCKED_RUNS:
@@ -155,7 +155,7 @@ def _crossed(numeric: Floats, factors: tuple[Factor, ...]) -> Floats:
     """Repeats points of the numeric factors at every combination of the categorical ones."""
     is_category = np.array([bool(factor.levels) for factor in factors])
     categories = classical.grid([np.arange(float(len(f.levels))) for f in factors if f.levels])
-    classical.require_few(len(numeric) * len(categories))
+    classical.check_run_count(len(numeric) * len(categories))
     coded = np.zeros((len(numeric) * len(categories), len(factors)))
     coded[:, ~is_category] = np.tile(numeric, (len(categories), 1))
     coded[:, is_category] = np.repeat(categories, len(numeric), axis=0)
@@ -189,7 +189,7 @@ def _plain_design(
 def _central_composite(
     factors: tuple[Factor, ...], options: DesignOptions, blocks: int
 ) -> tuple[list[_Part], float]:
-    """With blocks, the axial runs and their share of the centre runs make up the last."""
+    """Box and Wilson (1951). The axial runs and their share of centre runs form the last block."""
     numeric = [factor for factor in factors if not factor.levels]
     if not numeric:
         raise InputError(

@@ -1,4 +1,4 @@
-"""How good a fit is, and which runs and assumptions to doubt."""
+"""Regression diagnostics: fit statistics, influence measures and tests for unequal variance."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from scipy import stats
 from statsmodels.stats.diagnostic import het_breuschpagan
 
 from retentate.core.arrays import Floats
-from retentate.rsm_designer.domain.regression import Regression
+from retentate.rsm_designer.domain.regression import SIGNIFICANCE, Regression
 from retentate.rsm_designer.domain.terms import term_columns
 
 
@@ -44,6 +44,7 @@ class UnequalVariance:
 
 
 def fit_statistics(fit: Regression) -> FitStatistics:
+    """Predicted R² comes from PRESS (Allen, 1974), and adequate precision is as in Design-Expert."""
     count, total = len(fit.z), float(fit.z.var() * len(fit.z))
     # A run with leverage 1 cannot be predicted from the others.
     predictable = fit.leverage.max() < 1 - 1e-9
@@ -68,22 +69,24 @@ def inflation_factors(fit: Regression) -> Floats:
 
 
 def influence(fit: Regression) -> Influence:
-    """In closed form, since statsmodels refits the model for each run."""
-    testable = (fit.leverage < 1 - 1e-9) & (fit.freedom > 1) & (fit.variance > 0)
+    """Cook's distance (1977) and DFFITS (Belsley, Kuh and Welsch, 1980), in closed form for speed."""
+    testable = (fit.leverage < 1 - 1e-9) & (fit.degrees_of_freedom > 1) & (fit.variance > 0)
     rest = np.where(testable, 1 - fit.leverage, np.nan)
     internal = fit.residuals / np.sqrt((fit.variance or np.nan) * rest)
-    external = internal * np.sqrt((fit.freedom - 1) / np.maximum(fit.freedom - internal**2, 1e-12))
+    external = internal * np.sqrt(
+        (fit.degrees_of_freedom - 1) / np.maximum(fit.degrees_of_freedom - internal**2, 1e-12)
+    )
     return Influence(
         studentized=external,
         cooks_distance=internal**2 * fit.leverage / rest / fit.matrix.shape[1],
         dffits=external * np.sqrt(fit.leverage / rest),
-        limit=float(stats.t.isf(0.025 / len(fit.z), fit.freedom - 1)),
+        limit=float(stats.t.isf(SIGNIFICANCE / 2 / len(fit.z), fit.degrees_of_freedom - 1)),
     )
 
 
 def unequal_variance(fit: Regression) -> UnequalVariance | None:
-    """Bartlett's test on replicates, and Koenker's on each factor and on the fitted values."""
-    if fit.freedom < 4 or not fit.variance:
+    """Bartlett's test (1937) on replicates, and Koenker's (1981) on each factor and the fitted values."""
+    if fit.degrees_of_freedom < 4 or not fit.variance:
         return None
     runs, groups = fit.runs, fit.runs.replicates
     sets = [fit.z[groups == group] for group in np.flatnonzero(np.bincount(groups) >= 3)]
@@ -104,9 +107,9 @@ def unequal_variance(fit: Regression) -> UnequalVariance | None:
         ):
             design = np.column_stack([np.ones(len(scaled)), columns / np.abs(columns).max()])
             p_values[name] = het_breuschpagan(scaled, design)[1]
-    p = len(p_values) * min(p_values.values(), default=1.0)
-    if not p_values or not p < 0.05:
+    p = len(p_values) * min(p_values.values(), default=1.0)  # Bonferroni's correction
+    if not p_values or not p < SIGNIFICANCE:
         return None
     factor_name = min((name for name in p_values if name), key=p_values.__getitem__, default=None)
-    clear = factor_name is not None and p_values[factor_name] < 0.05
+    clear = factor_name is not None and p_values[factor_name] < SIGNIFICANCE
     return UnequalVariance(float(p), ratio, factor_name if clear else None)

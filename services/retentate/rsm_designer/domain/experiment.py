@@ -16,6 +16,7 @@ from retentate.rsm_designer.domain.header import roles_in
 from retentate.rsm_designer.domain.regression import Runs
 from retentate.rsm_designer.domain.sheet import BOOKKEEPING, description_in
 
+# Size limits, chosen by judgement.
 MAX_FITTED_RUNS = 20_000
 MAX_RESPONSES = 20
 

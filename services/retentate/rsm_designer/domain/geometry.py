@@ -13,9 +13,9 @@ from retentate.rsm_designer.domain.factors import Factor
 from retentate.rsm_designer.domain.surface import Surface
 from retentate.rsm_designer.domain.terms import Term, term_columns
 
-MAX_COMBINATIONS = 12
-# A curvature below this share of the largest is flat enough to call a ridge (as R's rsm does).
-_RIDGE = 0.1
+MAX_COMBINATIONS = 12  # a size limit, chosen by judgement
+# An eigenvalue below this share of the largest marks a ridge. The value is that of R's rsm package.
+_RIDGE_RATIO = 0.1
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,10 @@ def slope_and_curvature(
 def canonical(
     surface: Surface, factors: Sequence[Factor], centre: Floats, runs: Floats
 ) -> Canonical | None:
-    """Returns None unless the model is a quadratic with separately estimated squares."""
+    """Canonical analysis (Box and Wilson, 1951) at `centre` (factors,), for coded `runs` (runs, factors).
+
+    Returns None unless the model is a quadratic with separately estimated squares.
+    """
     coded = polynomial(surface, factors, centre)
     if (
         max(map(sum, coded)) != 2
@@ -113,7 +116,7 @@ def canonical(
     size = np.abs(values).max()
     if size < 1e-10 * np.abs(surface.coefficients).max():
         return None
-    flat, along = np.abs(values) < _RIDGE * size, vectors.T @ slope
+    flat, along = np.abs(values) < _RIDGE_RATIO * size, vectors.T @ slope
     curved = values[~flat] * (-1 if surface.transform.power < 0 else 1)
     kind = (
         "saddle"
@@ -141,16 +144,16 @@ def canonical(
 def steepest_path(
     surface: Surface, factors: Sequence[Factor], centre: Floats, sign: float
 ) -> Floats:
-    """Returns the best coded points at distances 0 to 2 from the centre, going up (+1) or down (-1).
+    """Returns the best coded points (9, factors) 0 to 2 from the centre, going up (+1) or down (-1).
 
-    On a plane this is the straight path of steepest ascent; on a quadratic, Hoerl's ridge analysis.
+    On a plane this is the path of steepest ascent; on a quadratic, ridge analysis (Hoerl, 1959).
     """
     sign *= -1 if surface.transform.power < 0 else 1
     slope, curvature = slope_and_curvature(polynomial(surface, factors, centre), factors)
     values, vectors = np.linalg.eigh(sign * curvature)
     scale = max(np.abs(slope).max(), np.abs(values).max(), 1e-300)
     along = vectors.T @ (sign * slope) / scale
-    along[-1] += 1e-9 * (1 if along[-1] >= 0 else -1)  # with no slope that way, either side will do
+    along[-1] += 1e-9 * (1 if along[-1] >= 0 else -1)  # breaks the tie if that slope is zero
     gaps = (values[-1] - values) / scale
     steps = along / (2 * (gaps + np.geomspace(1e-11, 1e4, 6000)[:, None]))
     lengths = np.linalg.norm(steps, axis=1)

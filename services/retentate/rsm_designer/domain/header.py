@@ -29,7 +29,7 @@ def roles_in(table: Table) -> Roles:
             and (re.match(pattern, column.group) or re.match(pattern, name))
         ]
 
-    # The parts of a mixture are not free factors, so they are never taken for them unasked.
+    # The parts of a mixture are not free factors, so they are not picked automatically.
     if named(r"(?i)component\b"):
         return Roles([], [], "")
     responses = named(_RESPONSE)

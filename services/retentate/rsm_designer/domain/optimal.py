@@ -15,6 +15,7 @@ from retentate.rsm_designer.domain.constraints import Constraints
 from retentate.rsm_designer.domain.factors import Factor, coded_matrix, settings_matrix
 from retentate.rsm_designer.domain.terms import Term, model_matrix
 
+# The search's size and effort, chosen by judgement.
 MAX_OPTIMAL_RUNS = 500
 _CANDIDATES = 3000
 _STARTS = 8
@@ -30,7 +31,11 @@ def optimal_design(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Floats:
-    """Returns settings that minimise the coefficients' joint variance (D) or the mean variance (I)."""
+    """Modified Fedorov exchange (Cook and Nachtsheim, 1980). Returns (runs, factors) in actual units.
+
+    `criterion` "d" minimises the coefficients' generalised variance, and "i" the mean prediction
+    variance.
+    """
     candidates, region = _candidates(factors, constraints, rng)
     rows = model_matrix(terms, factors, coded_matrix(factors, candidates))
     if not rows.shape[1] <= runs <= MAX_OPTIMAL_RUNS:
@@ -44,11 +49,10 @@ def optimal_design(
     inside = model_matrix(terms, factors, coded_matrix(factors, region))
     moments = inside.T @ inside / len(inside) if criterion == "i" else None
     starts = _STARTS if rows.shape[1] < 60 else 2
-    tries = []
-    for start in range(starts):
-        tries.append(
-            _exchange(rows, moments, runs, rng, partial(progress, start / starts, "Searching"))
-        )
+    tries = [
+        _exchange(rows, moments, runs, rng, partial(progress, start / starts, "Searching"))
+        for start in range(starts)
+    ]
     return candidates[min(tries, key=lambda found: found[0])[1]]
 
 
@@ -123,17 +127,17 @@ def _exchange(
 
 
 def assign_blocks(columns: Floats, count: int, rng: np.random.Generator) -> Integers:
-    """Splits runs into equal blocks, each as balanced in the model's columns as swaps can make it."""
+    """Returns each run's block, by pairwise interchange that balances `columns` (runs, coefficients)."""
     centred = columns - columns.mean(axis=0)
     products = centred @ centred.T
-    apart = np.diag(products)[:, None] + np.diag(products) - 2 * products
+    squared_distances = np.diag(products)[:, None] + np.diag(products) - 2 * products
     best, least = np.zeros(len(columns), dtype=np.int64), np.inf
     for _ in range(max(2, min(200, 20_000 // len(columns)) if len(columns) <= 256 else 1)):
         blocks = rng.permutation(len(columns)) % count
         for _ in range(len(columns)):
             pull = (products @ (blocks[:, None] == np.arange(count)))[:, blocks]
             # Half the change in the sum of squared block totals, if runs i and j trade places.
-            changes = pull + pull.T - np.diag(pull)[:, None] - np.diag(pull) + apart
+            changes = pull + pull.T - np.diag(pull)[:, None] - np.diag(pull) + squared_distances
             changes[blocks[:, None] == blocks] = 0
             i, j = np.unravel_index(changes.argmin(), changes.shape)
             if changes[i, j] > -1e-9:

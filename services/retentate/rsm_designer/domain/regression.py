@@ -13,9 +13,9 @@ from retentate.rsm_designer.domain.surface import Effect, Surface, effect_matrix
 from retentate.rsm_designer.domain.terms import Term, contains, contrasts, term_columns
 from retentate.rsm_designer.domain.transforms import Transform
 
-# A term stays in a reduced model if its p-value is below this.
-KEEP_BELOW = 0.1
-_DEPENDENT = 1e-7
+# Conventional levels: that of every test, and the p-value at which backward elimination drops a term.
+SIGNIFICANCE, ALPHA_TO_REMOVE = 0.05, 0.1
+_RANK_TOLERANCE = 1e-7  # numerical: relative to a column's norm
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Source:
+class AnovaRow:
     """A row of the analysis of variance. F and p are NaN where they cannot be tested."""
 
     source: str
@@ -62,12 +62,12 @@ def estimable(terms: Sequence[Term], runs: Runs) -> tuple[list[Effect], list[Ter
         fresh = columns - basis @ (basis.T @ columns)
         fresh -= basis @ (basis.T @ fresh)
         size = max(float(np.linalg.norm(columns)), 1e-300)
-        if np.linalg.matrix_rank(fresh, tol=_DEPENDENT * size) == columns.shape[1]:
+        if np.linalg.matrix_rank(fresh, tol=_RANK_TOLERANCE * size) == columns.shape[1]:
             basis = np.hstack([basis, np.linalg.qr(fresh)[0]])
             effects.append(Effect((term,)))
             firsts.append(columns)
             continue
-        twins = (
+        aliases = (
             (index, sign)
             for index, first in enumerate(firsts)
             for sign in (1.0, -1.0)
@@ -75,16 +75,16 @@ def estimable(terms: Sequence[Term], runs: Runs) -> tuple[list[Effect], list[Ter
             and first.shape[1] == columns.shape[1] == 1
             and np.allclose(first, sign * columns, atol=1e-9)
         )
-        if twin := next(twins, None):
-            old = effects[twin[0]]
-            effects[twin[0]] = Effect((*old.terms, term), (*old.signs, twin[1]))
+        if alias := next(aliases, None):
+            old = effects[alias[0]]
+            effects[alias[0]] = Effect((*old.terms, term), (*old.signs, alias[1]))
         else:
             dropped.append(term)
     return effects, dropped
 
 
 class Regression:
-    """One fit. The matrix has the intercept, the effects and then the blocks."""
+    """Least squares for the transformed response `z` (runs,). Columns: intercept, effects, blocks."""
 
     def __init__(self, runs: Runs, effects: Sequence[Effect], z: Floats) -> None:
         self.runs, self.effects, self.z = runs, tuple(effects), z
@@ -96,11 +96,13 @@ class Regression:
         self.unscaled_covariance: Floats = fit.normalized_cov_params
         self.fitted: Floats = self.matrix @ self.coefficients
         self.residuals: Floats = z - self.fitted
-        if np.abs(self.residuals).max() < 1e-12 * np.abs(z).max():  # rounding is not noise
+        if np.abs(self.residuals).max() < 1e-12 * np.abs(z).max():  # only rounding error
             self.residuals = np.zeros_like(z)
-        self.freedom = len(z) - self.matrix.shape[1]
+        self.degrees_of_freedom = len(z) - self.matrix.shape[1]
         self.residual_ss = float(self.residuals @ self.residuals)
-        self.variance = self.residual_ss / self.freedom if self.freedom else np.nan
+        self.variance = (
+            self.residual_ss / self.degrees_of_freedom if self.degrees_of_freedom else np.nan
+        )
         self.leverage: Floats = (np.linalg.qr(self.matrix)[0] ** 2).sum(axis=1)
         widths = [effect.members(runs.factors, runs.coded[:1]).shape[2] for effect in effects]
         ends = 1 + np.cumsum(widths, dtype=int)
@@ -109,7 +111,7 @@ class Regression:
     def surface(self, response: str, transform: Transform) -> Surface:
         own = slice(self.model_width)
         covariance = self.variance * self.unscaled_covariance[own, own]
-        quantile = float(stdtrit(self.freedom, 0.975))
+        quantile = float(stdtrit(self.degrees_of_freedom, 0.975))
         return Surface(
             response,
             transform,
@@ -120,63 +122,64 @@ class Regression:
             quantile,
         )
 
-    def dropped(self, name: str, span: slice) -> Source:
-        """The Type III test: what the fit would lose without these columns."""
+    def partial_f_test(self, name: str, span: slice) -> AnovaRow:
+        """The partial F test of these columns, from their Type III sum of squares."""
         values = self.coefficients[span]
         ss = float(values @ np.linalg.solve(self.unscaled_covariance[span, span], values))
-        return _tested(name, ss, len(values), self.variance, self.freedom)
+        return _f_test(name, ss, len(values), self.variance, self.degrees_of_freedom)
 
-    def anova(self) -> list[Source]:
+    def anova(self) -> list[AnovaRow]:
+        """The analysis of variance, with the residual split into lack of fit and pure error."""
         groups = self.runs.replicates
         first = self.z[np.unique(groups, return_index=True)[1]][groups]
         means = np.bincount(groups, self.z - first) / np.bincount(groups)
-        pure = Source(
+        pure = AnovaRow(
             "pure_error",
             float(((self.z - first - means[groups]) ** 2).sum()),
             len(groups) - len(means),
         )
-        lack_ss, lack_df = max(self.residual_ss - pure.ss, 0.0), self.freedom - pure.df
+        lack_ss, lack_df = max(self.residual_ss - pure.ss, 0.0), self.degrees_of_freedom - pure.df
         rows = [
-            self.dropped("model", slice(1, self.model_width)),
+            self.partial_f_test("model", slice(1, self.model_width)),
             *(
-                self.dropped(e.name(self.runs.factors), s)
+                self.partial_f_test(e.name(self.runs.factors), s)
                 for e, s in zip(self.effects, self.spans, strict=True)
             ),
-            Source("residual", self.residual_ss, self.freedom),
-            _tested(
+            AnovaRow("residual", self.residual_ss, self.degrees_of_freedom),
+            _f_test(
                 "lack_of_fit", lack_ss * bool(lack_df), lack_df, pure.ss / max(pure.df, 1), pure.df
             ),
             pure,
-            Source("total", float(self.z.var() * len(self.z)), len(self.z) - 1),
+            AnovaRow("total", float(self.z.var() * len(self.z)), len(self.z) - 1),
         ]
         if blocks := int(self.runs.blocks.max()):
             sizes = np.bincount(self.runs.blocks)
             offsets = np.bincount(self.runs.blocks, self.z - self.z.mean()) / sizes
-            rows.insert(0, Source("block", float(sizes @ offsets**2), blocks))
+            rows.insert(0, AnovaRow("block", float(sizes @ offsets**2), blocks))
         return rows
 
 
-def _tested(name: str, ss: float, df: int, variance: float, freedom: int) -> Source:
-    if not (df and freedom and variance > 0):
-        return Source(name, ss, df)
+def _f_test(name: str, ss: float, df: int, variance: float, degrees_of_freedom: int) -> AnovaRow:
+    if not (df and degrees_of_freedom and variance > 0):
+        return AnovaRow(name, ss, df)
     f = ss / df / variance
-    return Source(name, ss, df, f, float(fdtrc(df, freedom, f)))
+    return AnovaRow(name, ss, df, f, float(fdtrc(df, degrees_of_freedom, f)))
 
 
-def reduced(fit: Regression) -> Regression:
-    """Drops the least significant effect that no remaining one contains, until all are significant."""
-    while fit.freedom:
+def backward_elimination(fit: Regression) -> Regression:
+    """Backward elimination that keeps the hierarchy: an effect stays while another contains it."""
+    while fit.degrees_of_freedom:
         terms = [term for effect in fit.effects for term in effect.terms]
         scores = {}
         for effect, span in zip(fit.effects, fit.spans, strict=True):
             if not any(contains(outer, inner) for outer in terms for inner in effect.terms):
-                test = fit.dropped("", span)
+                test = fit.partial_f_test("", span)
                 # In an exact fit there is no p-value, but a term that adds nothing can still go.
                 scores[effect] = (
                     test.p if fit.variance else float(test.ss < 1e-20 * (fit.z @ fit.z))
                 )
         worst = max(scores, key=scores.__getitem__, default=None)
-        if worst is None or scores[worst] < KEEP_BELOW:
+        if worst is None or scores[worst] < ALPHA_TO_REMOVE:
             break
         fit = Regression(fit.runs, [effect for effect in fit.effects if effect != worst], fit.z)
     return fit

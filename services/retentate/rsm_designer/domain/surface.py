@@ -60,6 +60,7 @@ class Surface:
     quantile: float
 
     def predict(self, factors: Sequence[Factor], coded: Floats) -> tuple[Floats, Floats, Floats]:
+        """Returns the value and its 95% prediction limits, each (points,), at `coded` (points, factors)."""
         matrix = effect_matrix(self.effects, factors, coded)
         variance = self.noise_variance + ((matrix @ self.covariance) * matrix).sum(axis=1)
         margin, column = self.quantile * np.sqrt(variance), 1
@@ -69,8 +70,8 @@ class Surface:
             margin += np.ptp(members[..., 0], axis=0) / 2 * abs(self.coefficients[column])
             column += members.shape[2]
         z = matrix @ self.coefficients
-        ends = [self.transform.undo(z - margin), self.transform.undo(z + margin)]
-        return self.transform.undo(z), np.minimum(*ends), np.maximum(*ends)
+        ends = [self.transform.invert(z - margin), self.transform.invert(z + margin)]
+        return self.transform.invert(z), np.minimum(*ends), np.maximum(*ends)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from retentate.core.names import find_column, listed, matching_columns, quoted
 from retentate.rsm_designer.domain.factors import Factor
 
 Term = tuple[int, ...]
+# Size limits, chosen by judgement.
 MAX_COLUMNS = 400
 MAX_POWER = 12
 # Each model's highest degree, and its highest power of one factor.

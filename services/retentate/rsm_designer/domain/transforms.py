@@ -1,4 +1,4 @@
-"""Power transforms of a response, and Box and Cox's advice on which to use."""
+"""Power transforms of a response, and the Box-Cox method for choosing one."""
 
 from dataclasses import dataclass, replace
 
@@ -44,7 +44,7 @@ class Transform:
             return np.asarray((y + self.shift) ** self.power)
         return np.log10(y + self.shift) if self.name == "log10" else np.log(y + self.shift)
 
-    def undo(self, z: Floats) -> Floats:
+    def invert(self, z: Floats) -> Floats:
         """Beyond the transform's range, a value goes to zero or towards infinity."""
         if self.power == 1:
             return z
@@ -79,7 +79,7 @@ class BoxCox:
 
 
 def box_cox(y: Floats, design: Floats) -> BoxCox | None:
-    """Profiles the likelihood of the model's residuals. It needs a positive response."""
+    """Box and Cox's (1964) profile likelihood, for a positive `y` (runs,) and `design` (runs, columns)."""
     if y.min() <= 0 or len(y) - design.shape[1] < 2:
         return None
     basis, logs = np.linalg.qr(design)[0], np.log(y) - np.log(y).mean()
@@ -93,8 +93,8 @@ def box_cox(y: Floats, design: Floats) -> BoxCox | None:
     grid = np.linspace(-3, 3, 601)
     values = log_likelihood(grid)
     near = np.clip(grid[values.argmax()] + np.linspace(-0.01, 0.01, 201), -3, 3)
-    close_up = log_likelihood(near)
-    power, cut = float(near[close_up.argmax()]), close_up.max() - _CHI_SQUARED / 2
+    refined = log_likelihood(near)
+    power, cut = float(near[refined.argmax()]), refined.max() - _CHI_SQUARED / 2
     first, last = np.flatnonzero(values >= min(cut, values.max()))[[0, -1]]
     low = (
         float(np.interp(cut, values[[first - 1, first]], grid[[first - 1, first]]))
@@ -106,7 +106,7 @@ def box_cox(y: Floats, design: Floats) -> BoxCox | None:
         if last < 600
         else None
     )
-    profile = BoxCox(power, low, high, "", grid[::5], values[::5] - close_up.max())
+    profile = BoxCox(power, low, high, "", grid[::5], values[::5] - refined.max())
     usual = [name for name, value in POWERS.items() if profile.admits(value) and name != "log10"]
     nearest = min(usual, key=lambda name: abs(POWERS[name] - power), default=f"{power:.2f}")
     return replace(profile, advised="none" if "none" in usual else nearest)

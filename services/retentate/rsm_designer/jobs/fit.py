@@ -15,6 +15,7 @@ from retentate.rsm_designer.domain.experiment import (
     experiment_from,
     transform_names,
 )
+from retentate.rsm_designer.domain.regression import SIGNIFICANCE
 from retentate.rsm_designer.domain.surface import SurfaceModel
 from retentate.rsm_designer.domain.terms import model_terms, term_name
 from retentate.rsm_designer.jobs import fit_tables
@@ -23,6 +24,9 @@ from retentate.runtime.messages import options_from
 from retentate.runtime.prediction import runs_file, variable_of
 from retentate.v1.prediction_pb2 import VARIABLE_TYPE_INTEGER, Signature
 from retentate.v1.rsm_designer_pb2 import FitSurfaceRequest
+
+# The predicted R² above which a surface predicts "well" or "fairly", chosen by judgement.
+_GOOD_R2, _FAIR_R2 = 0.8, 0.5
 
 
 def fit_surface(request: FitSurfaceRequest, job: Job) -> Outcome:
@@ -81,7 +85,7 @@ def _headline(analyses: list[ResponseAnalysis]) -> str:
         predicted = analysis.statistics.predicted_r2
         if np.isnan(predicted):
             return f"fits {analysis.response.name}, with too few runs to check its predictions"
-        how = "well" if predicted > 0.8 else "fairly" if predicted > 0.5 else "poorly"
+        how = "well" if predicted > _GOOD_R2 else "fairly" if predicted > _FAIR_R2 else "poorly"
         return f"predicts {analysis.response.name} {how} (predicted R² {predicted:.2f})"
 
     return f"The surface {joined([quality(analysis) for analysis in analyses])}."
@@ -90,7 +94,8 @@ def _headline(analyses: list[ResponseAnalysis]) -> str:
 def _summary(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, Any]:
     factors, surface, fit = experiment.factors, analysis.surface, analysis.fit
     tests = [
-        fit.dropped(e.name(factors), span) for e, span in zip(fit.effects, fit.spans, strict=True)
+        fit.partial_f_test(e.name(factors), span)
+        for e, span in zip(fit.effects, fit.spans, strict=True)
     ]
     shapes = []
     for centre in geometry.level_combinations(factors):
@@ -118,7 +123,7 @@ def _summary(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, An
         "transform": surface.transform,
         "modelled": surface.transform.label(analysis.response.name),
         "significant_terms": [
-            t.source for t in sorted(tests, key=lambda t: -t.ss / t.df) if t.p < 0.05
+            t.source for t in sorted(tests, key=lambda t: -t.ss / t.df) if t.p < SIGNIFICANCE
         ],
         "fit": analysis.statistics,
         "shapes": shapes,

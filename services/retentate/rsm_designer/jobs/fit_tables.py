@@ -46,7 +46,7 @@ def _coefficients(experiment: Experiment, analysis: ResponseAnalysis) -> Rows:
         present = np.unique(block.values[analysis.rows]).astype(int)
         names += [f"block[{block.levels[number]}]" for number in present[:-1]]
     errors = np.sqrt(fit.variance * np.diag(fit.unscaled_covariance))
-    margins = stdtrit(fit.freedom, 0.975) * errors
+    margins = stdtrit(fit.degrees_of_freedom, 0.975) * errors
     return _rows(
         term=names,
         coded=fit.coefficients,
@@ -63,7 +63,7 @@ def _runs(experiment: Experiment, analysis: ResponseAnalysis) -> Rows:
         run=experiment.numbers[analysis.rows],
         row=experiment.rows[analysis.rows],
         measured=analysis.response.values[analysis.rows],
-        predicted=analysis.surface.transform.undo(fit.fitted),
+        predicted=analysis.surface.transform.invert(fit.fitted),
         transformed=fit.z,
         fitted=fit.fitted,
         residual=fit.residuals,
@@ -98,9 +98,9 @@ def _slices(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, Row
         )
 
     numeric = [index for index, factor in enumerate(factors) if not factor.levels]
-    strength = [fit.dropped("", span).ss for span in fit.spans]
+    strength = [fit.partial_f_test("", span).ss for span in fit.spans]
     ranked = [fit.effects[index].terms[0] for index in np.argsort(strength)[::-1]]
-    # Those in the strongest terms come first.
+    # The factors in the strongest terms come first.
     leading = list(dict.fromkeys([i for term in ranked for i in numeric if term[i]] + numeric))
     tables: dict[str, Rows] = {
         name: [] for name in ("perturbation", "interaction", "contour", "steepest_path")

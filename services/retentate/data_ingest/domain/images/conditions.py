@@ -28,7 +28,7 @@ def with_folder_conditions(images: list[BatchImage], skipped: dict[str, str]) ->
             for pair, name in zip(stated, folders, strict=True)
         ]
     units = {CONCENTRATION: "mg/L"} if any(value is not None for value, _ in stated) else {}
-    # A blank is often named in its own way, which is no reason to tell the others apart.
+    # A blank is often named in its own way, so its folder name is ignored here.
     if len({rest for value, rest in stated if value != 0 or not units}) > 1:
         units["folder"] = ""
     described = []

@@ -13,13 +13,15 @@ from PIL import Image, UnidentifiedImageError
 from retentate.core.arrays import Pixels
 from retentate.core.errors import InputError
 
+# Size limits, chosen by judgement.
 MAX_PIXELS = 80_000_000
 MAX_PAGES = 500
 MAX_FILE_PIXELS = 400_000_000
 MIN_SIDE_PX = 16
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_EXIF = 34665
+# Tag numbers, from the TIFF and EXIF standards.
+_DESCRIPTION, _FIRST_PRIVATE_TAG, _EXIF = 270, 32768, 34665
 # A damaged file is reported by name, which says more than tifffile's own warnings.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is lower
@@ -41,7 +43,7 @@ def pages_of(data: bytes) -> Iterator[Page]:
         raise InputError("is not a TIFF, PNG, JPEG or BMP image.") from None
     except Image.DecompressionBombError:
         raise InputError(f"has over {MAX_PIXELS // 10**6} megapixels.") from None
-    except Exception:  # decoders raise all sorts
+    except Exception:  # the decoders raise many types
         raise InputError("is damaged or cut short.") from None
 
 
@@ -114,6 +116,6 @@ def _tags(page: tifffile.TiffPage, data: bytes) -> bytes:
         if tag.code == _EXIF and isinstance(tag.value, dict):
             note = tag.value.get("MakerNote", b"")
             parts.append(note.encode() if isinstance(note, str) else bytes(note))
-        elif tag.code == 270 or tag.code >= 32768:
+        elif tag.code == _DESCRIPTION or tag.code >= _FIRST_PRIVATE_TAG:
             parts.append(data[tag.valueoffset : tag.valueoffset + tag.valuebytecount])
     return b"\n" + b"\n".join(parts)

@@ -5,12 +5,18 @@ import numpy as np
 from retentate.core.arrays import Pixels
 from retentate.imaging.png import eight_bit
 
+# All chosen by judgement.
 _MIN_ROWS = 10
-# JPEG leaves a flat band a few levels uneven.
+# Grey levels from the bar's background: up to the first is flat (JPEG adds a few), past the second is
+# text.
 _FLAT_LEVELS, _INK_LEVELS = 5, 60
+# The share of flat pixels: in the bar's top row, in the whole bar, and its least drop above the bar.
+_MIN_TOP_FLAT, _MIN_MEAN_FLAT, _MIN_STEP = 0.75, 0.55, 0.3
+_MIN_INK, _MAX_INK = 0.003, 0.4  # the share of the bar that is text
 
 
 def info_bar_rows(pixels: Pixels) -> int:
+    """Returns the height of the bar at the foot of grey `pixels` (rows, columns), or 0 if none."""
     if min(pixels.shape) < 8 * _MIN_ROWS:  # too small to carry writing
         return 0
     rows = _bar_rows(eight_bit(pixels))
@@ -24,23 +30,23 @@ def info_bar_rows(pixels: Pixels) -> int:
 def _bar_rows(grey: Pixels) -> int:
     height, width = grey.shape
     foot = grey[-max(min(height, 2 * width) // 25, _MIN_ROWS) :]
-    paper = int(np.bincount(foot.ravel()).argmax())
+    background = int(np.bincount(foot.ravel()).argmax())
     # From the bottom up, over the most that a bar could take and some specimen above.
-    departure = np.abs(grey[: -(height // 3) - 1 : -1].astype(np.int16) - paper)
+    departure = np.abs(grey[: -(height // 3) - 1 : -1].astype(np.int16) - background)
     flat = (departure <= _FLAT_LEVELS).mean(axis=1)
     tops = np.arange(_MIN_ROWS, min(height // 4, width // 2) + 1)
     beyond = np.median(
         np.lib.stride_tricks.sliding_window_view(np.pad(flat, (0, 10), "edge"), 10), axis=1
     )
     steps = np.where(
-        (flat[tops - 1] > 0.75) & (np.cumsum(flat)[tops - 1] / tops > 0.55),
+        (flat[tops - 1] > _MIN_TOP_FLAT) & (np.cumsum(flat)[tops - 1] / tops > _MIN_MEAN_FLAT),
         flat[tops - 1] - np.maximum(beyond[tops], flat[tops]),
         0,
     )
     rows = int(tops[steps.argmax()])
     ink = (departure[:rows] > _INK_LEVELS).mean()
-    elsewhere = (np.abs(grey[:-rows:4, ::4].astype(np.int16) - paper) <= 1).mean()
-    if steps.max() < 0.3 or not 0.003 < ink < 0.4 or elsewhere > 0.7 * steps.max():
+    elsewhere = (np.abs(grey[:-rows:4, ::4].astype(np.int16) - background) <= 1).mean()
+    if steps.max() < _MIN_STEP or not _MIN_INK < ink < _MAX_INK or elsewhere > 0.7 * steps.max():
         return 0
     return rows + _border_rows(grey[: height - rows])
 

@@ -1,4 +1,4 @@
-"""Teaches the detector a user's membrane, from images of it with nothing on them."""
+"""Fine-tunes the detector on images of a user's clean membrane."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,13 @@ from retentate.image_analytics.domain.detector import scenes
 from retentate.image_analytics.domain.detector.network import Network
 from retentate.image_analytics.domain.detector.training import Source, train
 
-_SCENES = 250
+_SCENES = 250  # this and the training's settings were chosen by judgement
 
 
 def adapt(
     network: Network, clean: Sequence[Pixels], steps: int, seed: int, progress: Progress
 ) -> None:
-    """`clean` is at the network's scale. Other scenes keep it from forgetting."""
+    """`clean` is at the network's scale. Generic scenes are mixed in to prevent forgetting."""
     rng, own, others = np.random.default_rng(seed), [], []
     for number in range(min(_SCENES, steps)):
         progress(0.15 * number / _SCENES, "Drawing beads on the membrane")

@@ -17,15 +17,19 @@ from retentate.image_analytics.domain.detector.network import (
 )
 from retentate.image_analytics.domain.particles import Particles
 
-# The mean of eight looks has lower peaks, and far fewer by chance.
-_THRESHOLD, _CLOSE_THRESHOLD = 0.4, 0.3
+# The thresholds and the design were tuned on the three folds of EMPS images (see docs/validation.md).
+# Averaging over eight orientations lowers peak scores, so its threshold is lower.
+_THRESHOLD, _AUGMENTED_THRESHOLD = 0.4, 0.3
 MIN_DIAMETER_PX = 3.0
 # Larger images are cut up, with more overlap than the network can see across.
 _WINDOW_PX, _OVERLAP_PX = 1536, 48
-# An image that is this small at the network's scale is seen larger, and in all eight orientations.
-_SMALL_PX, _CLOSER = 60_000, 1.2
+# Test-time augmentation: an image this small at the network's scale is enlarged, and seen in all eight
+# orientations.
+_SMALL_PX, _ENLARGEMENT = 60_000, 1.2
 # Two particles' centres are at least this share of the sum of their radii apart.
 _SEPARATION = 0.5
+# Only peaks above this score count towards an estimate of the diameter; chosen by judgement.
+_SIZING_THRESHOLD = 0.55
 
 
 def standardised(pixels: Pixels) -> Pixels:
@@ -53,30 +57,32 @@ def detect(
     threshold: float | None = None,
     quick: bool = False,
 ) -> Particles:
-    """`quick` gives a small image only the one look that a large image gets."""
-    if pixels.min() == pixels.max():  # else the rounding in resizing is stretched into a pattern
+    """Finds the heat map's peaks in grey `pixels` (rows, columns). `quick` skips the augmentation."""
+    if pixels.min() == pixels.max():  # standardising would amplify rounding errors
         return Particles(np.empty((0, 2)), np.empty(0), np.empty(0))
     scale = DIAMETER_PX / diameter_px
-    closely = not quick and pixels.size * scale**2 < _SMALL_PX
-    working = standardised(resized(pixels, scale * (_CLOSER if closely else 1)))
-    look, usual = (_mean_maps, _CLOSE_THRESHOLD) if closely else (_maps, _THRESHOLD)
-    found = _decode(look(network, -working if dark else working), threshold or usual)
+    augmented = not quick and pixels.size * scale**2 < _SMALL_PX
+    working = standardised(resized(pixels, scale * (_ENLARGEMENT if augmented else 1)))
+    predict, usual = (_augmented_maps, _AUGMENTED_THRESHOLD) if augmented else (_maps, _THRESHOLD)
+    found = _decode(predict(network, -working if dark else working), threshold or usual)
     scales = np.divide(pixels.shape[::-1], working.shape[::-1])
     centres = np.clip((found.centres + 0.5) * scales - 0.5, 0, np.subtract(pixels.shape[::-1], 1))
     return Particles(centres, found.diameters_px * scales.mean(), found.scores)
 
 
 def estimate_diameter(network: Network, images: Sequence[Pixels], *, dark: bool) -> float | None:
-    """Tries a ladder of sizes, and refines the one at which the surest particles cover most."""
+    """A scale search: refines the diameter, in pixels, at which confident detections cover most."""
     largest = min(min(image.shape) for image in images) / 2.5
 
-    def sure(diameter_px: float) -> tuple[Floats, float]:
+    def confident(diameter_px: float) -> tuple[Floats, float]:
         diameters, evidence = [], 0.0
         for image in images:
             reach = int(32 * diameter_px)  # a window of 64 diameters is enough
             top, left = (max(side // 2 - reach, 0) for side in image.shape)
             window = image[top : top + 2 * reach, left : left + 2 * reach]
-            found = detect(network, window, diameter_px, dark=dark, threshold=0.55, quick=True)
+            found = detect(
+                network, window, diameter_px, dark=dark, threshold=_SIZING_THRESHOLD, quick=True
+            )
             found = found.take(~found.cut_by_edge(window.shape))
             fit = np.exp(-((np.log(found.diameters_px / diameter_px) / 0.35) ** 2))
             evidence += float((fit * found.scores**4).sum()) * diameter_px / window.size
@@ -84,10 +90,10 @@ def estimate_diameter(network: Network, images: Sequence[Pixels], *, dark: bool)
         return np.concatenate(diameters), evidence
 
     ladder = np.exp(np.arange(np.log(4.5), np.log(max(largest, 5)), np.log(1.35)))
-    diameters, _ = max(map(sure, ladder), key=lambda attempt: attempt[1])
+    diameters, _ = max(map(confident, ladder), key=lambda attempt: attempt[1])
     if len(diameters) < 3:
         return None
-    refined, _ = sure(max(float(np.median(diameters)), MIN_DIAMETER_PX))
+    refined, _ = confident(max(float(np.median(diameters)), MIN_DIAMETER_PX))
     return max(float(np.median(refined if len(refined) else diameters)), MIN_DIAMETER_PX)
 
 
@@ -95,7 +101,7 @@ def _maps(network: Network, image: Pixels) -> Pixels:
     height, width = image.shape
     padded = np.pad(image, [(0, -height % BLOCK_PX), (0, -width % BLOCK_PX)])
 
-    def answer(top: int, left: int) -> Pixels:
+    def window_maps(top: int, left: int) -> Pixels:
         above, before = min(top, _OVERLAP_PX), min(left, _OVERLAP_PX)
         reach = _WINDOW_PX + _OVERLAP_PX
         window = torch.from_numpy(padded[top - above : top + reach, left - before : left + reach])
@@ -105,20 +111,20 @@ def _maps(network: Network, image: Pixels) -> Pixels:
         return maps[:, above // CELL_PX :, before // CELL_PX :][:, :cells, :cells]
 
     tops, lefts = (range(0, side, _WINDOW_PX) for side in padded.shape)
-    maps = np.block([[answer(top, left) for left in lefts] for top in tops])
+    maps = np.block([[window_maps(top, left) for left in lefts] for top in tops])
     return maps[:, : -(-height // CELL_PX), : -(-width // CELL_PX)]
 
 
-def _mean_maps(network: Network, image: Pixels) -> Pixels:
+def _augmented_maps(network: Network, image: Pixels) -> Pixels:
     even = np.pad(image, [(0, side % CELL_PX) for side in image.shape])
-    answers = []
+    oriented = []
     for down, across in itertools.product((1, -1), repeat=2):
         view, signs = even[::down, ::across], np.array([1, across, down, 1])[:, None, None]
         transposed = _maps(network, view.T.copy()).transpose(0, 2, 1)[[0, 2, 1, 3]]
-        answers += [
+        oriented += [
             m[:, ::down, ::across] * signs for m in (_maps(network, view.copy()), transposed)
         ]
-    return np.asarray(np.mean(answers, axis=0), np.float32)
+    return np.asarray(np.mean(oriented, axis=0), np.float32)
 
 
 def _decode(maps: Pixels, threshold: float) -> Particles:
@@ -132,11 +138,11 @@ def _decode(maps: Pixels, threshold: float) -> Particles:
     found = Particles(
         centres, DIAMETER_PX * np.exp(log_ratio.clip(-2, 2)), 1 / (1 + np.exp(-logit))
     )
-    return found.take(_distinct(found))
+    return found.take(_suppress_duplicates(found))
 
 
-def _distinct(found: Particles) -> Flags:
-    """Drops the less sure of two peaks on one particle."""
+def _suppress_duplicates(found: Particles) -> Flags:
+    """Non-maximum suppression: drops the lower-scoring of two peaks on one particle."""
     kept = np.ones(len(found), dtype=bool)
     if len(found) > 1:
         pairs = KDTree(found.centres).query_pairs(

@@ -14,14 +14,16 @@ CELL_PX = 2
 # An image's sides must be multiples of this.
 BLOCK_PX = 8
 SHIPPED = Path(__file__).with_name("weights.safetensors")
+# Channels. The design was chosen with the three folds of EMPS images in view.
 _FINE, _MIDDLE, _COARSE = 16, 32, 48
 
 
 class Network(nn.Module):
-    """Gives each cell a centre's logit, the offset to that centre (x, y), and its log radius ratio.
+    """A centre-point detector, as in CenterNet (Zhou, Wang and Krähenbühl, 2019).
 
-    Most of the work is done at a quarter of the resolution, which is what makes it quick. A branch at
-    an eighth tells a bead from a knot in a membrane that is full of such knots.
+    From (images, 1, rows, columns), it gives each cell a centre's logit, the offset to that centre (x,
+    y), and its log radius ratio. Most of the work is at a quarter of the resolution, for speed. A
+    branch at an eighth adds the context that tells a bead from a membrane's nodules.
     """
 
     def __init__(self, *, batch_norm: bool = False) -> None:

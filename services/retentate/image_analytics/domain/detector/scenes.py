@@ -1,4 +1,7 @@
-"""Training scenes: simulated membranes and particles, real backgrounds, and labelled images."""
+"""Training scenes: simulated membranes and particles, real backgrounds, and labelled images.
+
+This is domain randomisation. Every range that is drawn from was chosen by judgement.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -45,7 +48,7 @@ def simulated_membrane(rng: np.random.Generator) -> Pixels:
 
 
 def real_background(pixels: Pixels, scale: float, rng: np.random.Generator) -> Pixels:
-    """A turned piece of a real image, enlarged by `scale`, from about 0.1 to 0.7."""
+    """A rotated patch of a real image, enlarged by `scale`, with brightness from about 0.1 to 0.7."""
     side = int(1.5 * SCENE_PX / scale)
     top, left = (rng.integers(max(length - side, 0) + 1) for length in pixels.shape)
     piece = resized(pixels[top : top + side, left : left + side], scale)
@@ -60,7 +63,7 @@ def real_background(pixels: Pixels, scale: float, rng: np.random.Generator) -> P
 
 
 def beads_on(membrane: Pixels, rng: np.random.Generator) -> Scene:
-    """Leaves a third of the membranes bare."""
+    """Draws random beads on a membrane, but leaves about a third of the scenes bare."""
     count = 0 if rng.random() < 0.35 else int(np.exp(rng.uniform(np.log(3), np.log(220))))
     radius = DIAMETER_PX / 2 * rng.lognormal(0.06, 0.13)
     centres = _layout(count, radius, rng.uniform(0, 0.7), rng)

@@ -16,8 +16,8 @@ from retentate.image_analytics.domain.detector.scenes import Scene
 from retentate.imaging.precision import fast_precision
 
 _CROP_PX = 64
-# Less of a particle than this may be found or not, as people who label images differ on it too.
-_SURELY_VISIBLE = 0.2
+# Both chosen by judgement. A particle with less than this share visible has a lower weight in the loss.
+_MIN_VISIBLE_SHARE = 0.2
 _LOOSE_OUTLINE_WEIGHT = 0.1
 
 
@@ -37,6 +37,7 @@ def train(
     seed: int,
     progress: Progress,
 ) -> None:
+    """Trains in place by AdamW (Loshchilov and Hutter, 2019), with a one-cycle learning rate."""
     rng = np.random.default_rng(seed)
     network.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = torch.optim.AdamW(
@@ -104,16 +105,17 @@ def _targets(labels: Pixels, radii: Pixels) -> tuple[Pixels, Pixels, Pixels]:
 
     side = _CROP_PX // CELL_PX
     maps = np.zeros((len(labels), side, side, 4), np.float32)
-    heat_weight, geometry_weight = (
-        np.ones(maps.shape[:3], np.float32),
-        np.zeros(maps.shape[:3], np.float32),
-    )
+    heat_weight = np.ones(maps.shape[:3], np.float32)
+    geometry_weight = np.zeros(maps.shape[:3], np.float32)
     order = np.argsort(heat)  # where two particles share a cell, the nearer is written last
     at = tuple(index[order] for index in cell)
     log_ratio = np.log(2 * radius / DIAMETER_PX)[particle]
     maps[at] = np.column_stack([heat, x_offset, y_offset, log_ratio])[order]
-    sure = (area > _SURELY_VISIBLE * np.pi * radius**2)[particle]
-    heat_weight[at], geometry_weight[at] = np.where(sure, 1, 0.5)[order], (heat**2 * sure)[order]
+    visible = (area > _MIN_VISIBLE_SHARE * np.pi * radius**2)[particle]
+    heat_weight[at], geometry_weight[at] = (
+        np.where(visible, 1, 0.5)[order],
+        (heat**2 * visible)[order],
+    )
     return maps.transpose(0, 3, 1, 2), heat_weight, geometry_weight
 
 

@@ -1,4 +1,4 @@
-"""How alike two sets of tiles are in texture, and whether one was copied from the training images."""
+"""Similarity between tiles: their power spectra, and a search for copies of the training images."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,11 +8,11 @@ import numpy as np
 from retentate.core.arrays import Floats, Pixels
 from retentate.imaging.png import eight_bit
 
-_PATCH_PX, _BANDS = 64, 14
+_PATCH_PX, _BANDS = 64, 14  # chosen by judgement
 
 
 def power_spectrum(tiles: Sequence[Pixels]) -> tuple[Floats, Floats]:
-    """Returns frequencies in cycles a pixel, and the mean power in a ring at each."""
+    """The radially averaged, Hann-windowed periodogram of square tiles: cycles a pixel, and power."""
     side = len(tiles[0])
     window = np.outer(np.hanning(side), np.hanning(side))
     power = sum(np.abs(np.fft.rfft2((tile - tile.mean()) * window)) ** 2 for tile in tiles) / len(
@@ -26,10 +26,10 @@ def power_spectrum(tiles: Sequence[Pixels]) -> tuple[Floats, Floats]:
 
 
 def nearest_matches(tiles: Sequence[Pixels], images: Iterable[Pixels]) -> Floats:
-    """For the middle of each tile, its highest correlation with any place in any of the images."""
+    """For the middle of each tile, its highest normalised cross-correlation with any of the images."""
 
     def detail(pixels: Pixels) -> Pixels:
-        # Without the broad shading, which any two pictures may share.
+        # A high-pass filter removes the broad shading, which any two pictures may share.
         half = cv2.resize(
             pixels.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA
         )

@@ -1,4 +1,4 @@
-"""What the training loop needs of a generator and its adversary."""
+"""The base class for adversarial training of a generator and a critic (Goodfellow and others, 2014)."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from retentate.core.formats import FORMAT_VERSION
 
 
-class Contest(ABC):
-    """`shared_generator` and `shared_critic` average their gradients over the processes."""
+class AdversarialTrainer(ABC):
+    """`parallel_generator` and `parallel_critic` average their gradients over the processes."""
 
     batch_size: int
 
@@ -29,7 +29,7 @@ class Contest(ABC):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             for module in (generator, critic)
         )
-        self.shared_generator, self.shared_critic = self.generator, self.critic
+        self.parallel_generator, self.parallel_critic = self.generator, self.critic
         self.averaged = copy.deepcopy(self.generator).requires_grad_(False).eval()
         self.optimizers = [
             torch.optim.Adam(module.parameters(), rate, betas, fused=True)
@@ -42,11 +42,11 @@ class Contest(ABC):
     ) -> tuple[float, float]:
         """Updates both networks once, `share` of the way through. Returns their losses."""
 
-    def share_with(self, wrap: Callable[[nn.Module], nn.Module]) -> None:
-        self.shared_generator, self.shared_critic = wrap(self.generator), wrap(self.critic)
+    def distribute(self, wrap: Callable[[nn.Module], nn.Module]) -> None:
+        self.parallel_generator, self.parallel_critic = wrap(self.generator), wrap(self.critic)
 
-    def descend(self, optimizer: torch.optim.Optimizer, losses: Iterable[Tensor]) -> float:
-        """Takes one step down the sum of the losses, each of which may be computed in its turn."""
+    def optimizer_step(self, optimizer: torch.optim.Optimizer, losses: Iterable[Tensor]) -> float:
+        """Takes one optimizer step on the sum of the losses, which may be computed one at a time."""
         optimizer.zero_grad()
         total = 0.0
         for loss in losses:
@@ -56,7 +56,7 @@ class Contest(ABC):
         return total
 
     def tensors(self) -> dict[str, Tensor]:
-        """All that is needed to go on."""
+        """Checkpoint: the weights and Adam's state."""
         state = {
             f"{name}.{key}": value
             for name, module in self._modules().items()

@@ -1,4 +1,4 @@
-"""From real images to a generator's blueprint, and which images are kept from it."""
+"""Derives a generator's configuration from real images, and chooses the images to withhold."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,13 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats
 from retentate.core.errors import InputError
 from retentate.core.progress import Progress
-from retentate.image_gan.domain.crops import Source, layout_map
-from retentate.image_gan.domain.generator import Blueprint
+from retentate.image_gan.domain.crops import SourceImage, layout_map
+from retentate.image_gan.domain.generator import GeneratorConfig
 from retentate.image_gan.domain.layout import Pattern, fit_layout
 from retentate.image_gan.domain.networks import EDGE_HEIGHT, MARGIN_PX
 
 PRESETS = ("default", "paper")
+# These three were chosen by judgement.
 _WITHHELD_EVERY, _MAX_CLASSES = 7, 20
 # A blank has less than this share of the highest density.
 _BLANK_SHARE = 0.1
@@ -30,14 +31,14 @@ def withheld(conditions: Floats, seed: int) -> Flags:
     return chosen
 
 
-def plan(
+def configure(
     preset: str,
-    sources: Sequence[Source],
+    sources: Sequence[SourceImage],
     shapes: Sequence[tuple[int, int]],
     sought_px: float,
     seed: int,
     progress: Progress,
-) -> Blueprint:
+) -> GeneratorConfig:
     """`sought_px` stands in for the particles' diameter if none was found."""
     values = sorted({source.condition for source in sources})
     if len(values) < 2:
@@ -51,7 +52,7 @@ def plan(
             raise InputError(
                 f"The paper's model takes at most {_MAX_CLASSES} different conditions."
             )
-        return Blueprint(preset, values, (127.5, 127.5), 255, quantiles)
+        return GeneratorConfig(preset, values, (127.5, 127.5), 255, quantiles)
 
     if len({source.read().dtype for source in sources}) > 1:
         raise InputError("The batch mixes 8-bit and 16-bit images. Train on one kind.")
@@ -66,7 +67,7 @@ def plan(
     layout = fit_layout(patterns, seed, progress)
     blank = values[0] == 0 and layout.densities[0] < _BLANK_SHARE * max(layout.densities)
     grey = (float(shades.mean()), float(shades.std()))
-    blueprint = Blueprint(
+    config = GeneratorConfig(
         preset,
         values,
         grey,
@@ -76,14 +77,14 @@ def plan(
         _profile(sources, grey),
         blank,
     )
-    if (smallest := min(map(min, shapes))) < blueprint.crop_px:
+    if (smallest := min(map(min, shapes))) < config.crop_px:
         raise InputError(
-            f"Every image must be {blueprint.crop_px} pixels across, and one is {smallest}."
+            f"Every image must be {config.crop_px} pixels across, and one is {smallest}."
         )
-    return blueprint
+    return config
 
 
-def _profile(sources: Sequence[Source], grey: tuple[float, float]) -> list[float]:
+def _profile(sources: Sequence[SourceImage], grey: tuple[float, float]) -> list[float]:
     heights, shades = [], []
     for source in sorted(sources, key=lambda source: len(source.particles))[-4:]:
         pixels = source.read()

@@ -1,0 +1,49 @@
+"""The operating window around the best settings, and the runs that are worth making next."""
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.optimizer.domain.search import SearchProblem
+
+# The share of the best desirability that the window keeps, and its grid. Both were chosen by judgement.
+WINDOW_SHARE = 0.9
+_STEPS = 200
+
+
+def operating_window(problem: SearchProblem, best: Floats, seed: int) -> tuple[Floats, Floats]:
+    """Returns two boxes (2, inputs) in the inputs' own units, around `best` (inputs,) in the unit cube.
+
+    In the first, an input may move while the others stay. In the second, all may move together.
+    """
+    space = problem.space
+    needed = WINDOW_SHARE * min(problem.score(best[None])[0], 1.0)
+    alone = np.array([best, best])
+    for index, setting in enumerate(space.settings):
+        for side in (0, 1) if not setting.levels else ():
+            line = np.tile(best, (_STEPS + 1, 1))
+            line[:, index] = np.linspace(best[index], side, _STEPS + 1)
+            holds = np.r_[problem.score(line) >= needed, False]
+            alone[side, index] = line[max(holds.argmin() - 1, 0), index]
+
+    # Each box is tested at corners, where it usually fails first, and at points inside.
+    rng = np.random.default_rng(seed)
+    shares = np.vstack([rng.integers(2, size=(256, len(best))), rng.random((256, len(best)))])
+    together = np.array([best, best])
+    for size in np.linspace(1, 0.025, 40):
+        box = best + size * (alone - best)
+        if (problem.score(box[0] + shares * (box[1] - box[0])) >= needed).all():
+            together = box
+            break
+    return space.decode(alone), space.decode(together)
+
+
+def next_runs(problem: SearchProblem, best: Floats, count: int, seed: int) -> Floats:
+    """Returns `best`, to confirm it, then diverse unit-cube points ranked by upper confidence bound."""
+    points = problem.sample(seed)
+    columns, objectives = problem.columns(points), problem.objectives
+    optimistic = {**columns, **{goal.name: goal.optimistic(columns) for goal in objectives.goals}}
+    upper_bound = np.where(objectives.violation(columns) > 0, -np.inf, objectives.score(optimistic))
+    order = np.argsort(-upper_bound, kind="stable")
+    ranked = np.vstack([best, points[order[np.isfinite(upper_bound[order])]]])
+    separation = min(0.2, 1 / count ** (1 / len(best)) / 2)
+    return ranked[problem.space.distinct(ranked, count, separation)]
