@@ -114,7 +114,7 @@ def tpe(seed):
             TPE_TRIALS,
         )
         network = train(x[known], y[known, None], recipe(search.best_trial), seed).network
-    error = protocols.Phase.of(
+    error = protocols.phase_of(
         "test", y[test], network.predict(x[test])[:, 0], np.ptp(y[known])
     ).mse
     return time.perf_counter() - start, error

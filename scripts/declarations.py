@@ -26,7 +26,7 @@ _IMPORTS = """from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 from retentate.core.forms import Analysis, Option, flattened
 if TYPE_CHECKING:
     from retentate.client.batches import Images
@@ -164,8 +164,8 @@ READING = {
         yield "ANALYSES = {"
         for analysis in self._analyses:
             reading = f"READING[{_reading_name(analysis)!r}]" if analysis.reading else "()"
-            options = f"tuple(flattened(FIELDS, {analysis.request!r}))"
-            yield f"{analysis.rpc!r}: {_source(analysis, options=options, reading=reading)},"
+            own = f"tuple(flattened(FIELDS, {analysis.request!r}))"
+            yield f"{analysis.rpc!r}: {_source(analysis, options=own, reading=reading)},"
         yield "}\n# Each type of result's message and version.\nRESULT_TYPES = {"
         for name, message in self._protos.messages.items():
             if (declared := self._protos.extension(message, "result")).name:
@@ -226,7 +226,8 @@ READING = {
                     default = f"field(default={default}, metadata={marks})"
                 yield "    _: KW_ONLY" * (bool(default) and not has_default)
                 has_default |= bool(default)
-                yield f"    {field.name}{'_' * keyword.iskeyword(field.name)}: {type_}{default and f' = {default}'}"
+                attribute = field.name + "_" * keyword.iskeyword(field.name)
+                yield f"    {attribute}: {type_}" + f" = {default}" * bool(default)
                 yield _docstring(self._protos.comment(field), 4)
 
     def _methods(self) -> Iterator[str]:
@@ -236,11 +237,11 @@ READING = {
             yield f"class {name}(TypedDict, total=False):"
             yield from (f"    {o.keyword}: {_client_type(o)[0]}" for o in reading)
         groups: dict[str, list[Analysis]] = {}
-        for analysis in filter(lambda analysis: analysis.job, self._analyses):
+        for analysis in self._analyses:
             groups.setdefault(analysis.method.rpartition(".")[0] or "client", []).append(analysis)
         for group, analyses in groups.items():
             yield f"class {group.title()}Methods:"
-            yield "    def __init__(self, run: Callable[[str, dict[str, Any]], Result]) -> None:"
+            yield "    def __init__(self, run: Callable[[str, dict[str, Any]], Any]) -> None:"
             yield "        self._run = run"
             for analysis in analyses:
                 yield from _method(analysis)
@@ -252,20 +253,15 @@ def _method(analysis: Analysis) -> Iterator[str]:
         return f"{option.keyword}: {type_}" + f" = {default}" * (not option.required)
 
     placed = [o for o in analysis.options if o.argument or (o.required and o.syntax)]
-    parameters = [
-        *map(parameter, placed),
-        "*",
-        *(parameter(o) for o in analysis.options if o not in placed),
-    ]
-    values = (
-        "{"
-        + "".join(f"{o.keyword!r}: {o.keyword}," for o in analysis.options)
-        + "**reading" * bool(analysis.reading)
-        + "}"
-    )
+    parameters = [*map(parameter, placed), *["folder: str | Path"] * bool(analysis.writes), "*"]
+    parameters += [parameter(o) for o in analysis.options if o not in placed]
+    names = [*(o.keyword for o in analysis.options), *["folder"] * bool(analysis.writes)]
+    values = [f"{name!r}: {name}" for name in names]
     if analysis.reading:
         parameters.append(f"**reading: Unpack[{_reading_name(analysis)}]")
-    yield f"    def {analysis.method.rpartition('.')[2]}(self, {', '.join(parameters)}) -> Result:"
+        values.append("**reading")
+    returned = "Result" if analysis.job else "list[Path]"
+    yield f"    def {analysis.method.rpartition('.')[2]}(self, {', '.join(parameters)}) -> {returned}:"
     lines = [*textwrap.wrap(analysis.about, 88), "", "Args:"]
     for option in (*analysis.options, *analysis.reading):
         lines += textwrap.wrap(
@@ -275,7 +271,7 @@ def _method(analysis: Analysis) -> Iterator[str]:
             subsequent_indent=" " * 8,
         )
     yield textwrap.indent('"""' + "\n".join(lines) + '\n"""', " " * 8)
-    yield f"        return self._run({analysis.rpc!r}, {values})"
+    yield f"        return cast({returned!r}, self._run({analysis.rpc!r}, {{{', '.join(values)}}}))"
 
 
 def _reading_name(analysis: Analysis) -> str:

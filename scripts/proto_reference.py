@@ -35,7 +35,11 @@ class Protos:
         self._comments: dict[int, tuple[Any, str]] = {}
         for file in self.files:
             for place in file.source_code_info.location:
-                if place.leading_comments and place.path[2:3] in ([], [2]) and (lists := _PLACES.get(place.path[0])):
+                if (
+                    place.leading_comments
+                    and place.path[2:3] in ([], [2])
+                    and (lists := _PLACES.get(place.path[0]))
+                ):
                     entry = getattr(file, lists[0])[place.path[1]]
                     entry = (
                         getattr(entry, lists[1])[place.path[3]] if len(place.path) == 4 else entry

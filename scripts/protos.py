@@ -58,17 +58,8 @@ def generate(folder: Path) -> dict[Path, str]:
     for name, source in declared.modules().items():
         (modules / name).write_text(source, "utf-8")
     for command in (["check", "--select=F401,I", "--fix"], ["format", "--line-length=100"]):
-        ruff = [
-            sys.executable,
-            "-m",
-            "ruff",
-            *command,
-            "--quiet",
-            "--isolated",
-            "--no-cache",
-            modules,
-        ]
-        subprocess.run(ruff, check=True)
+        flags = ["--quiet", "--isolated", "--no-cache"]
+        subprocess.run([sys.executable, "-m", "ruff", *command, *flags, str(modules)], check=True)
     pages = {"grpc.md": reference_page(described), "options.md": declared.page()}
     return generated_code(folder) | {ROOT / "docs" / name: page for name, page in pages.items()}
 

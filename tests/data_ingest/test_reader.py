@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from retentate.core.errors import InputError
 from retentate.core.table import Table
-from retentate.data_ingest.domain import options
-from retentate.data_ingest.domain.options import ReadOptions
+from retentate.data_ingest.domain import limits
 from retentate.data_ingest.domain.reader import read_table
+from retentate.declared.options import ReadOptions
 
 CLEAN = "time (min),flux (LMH)\n0,1200.5\n1,1100.25\n2,950.5\n"
 FLUX = [1200.5, 1100.25, 950.5]
@@ -206,10 +206,10 @@ def test_workbook_dates_and_sheets():
 def test_limits(monkeypatch):
     with pytest.raises(InputError, match="2,000 columns"):
         read(",".join(["a"] * 2001) + "\n" + ",".join(["1"] * 2001))
-    monkeypatch.setattr(options, "MAX_ROWS", 2)
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="over 2 rows"):
         read(CLEAN)
-    monkeypatch.setattr(options, "MAX_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 1000)
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("big.xml", "0" * 2000)
     with pytest.raises(InputError, match="unpacks"):

@@ -6,8 +6,8 @@ import pytest
 
 from retentate.client import Client
 from retentate.core.errors import InputError
-from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.reader import read_table
+from retentate.declared.options import ReadOptions
 from retentate.distillation_model.domain.calibration import calibrate
 from retentate.distillation_model.domain.case import example_case
 from retentate.distillation_model.domain.comparison import relative_error_pct, try_method

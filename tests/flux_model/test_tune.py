@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from retentate.client import Client
+from retentate.declared.options import TrainingDataOptions
 from retentate.flux_model.domain.learning import tuning
-from retentate.flux_model.domain.learning.examples import Columns, examples_from, plan_validation
+from retentate.flux_model.domain.learning.examples import examples_from, plan_validation
 from retentate.flux_model.jobs import trials
 from retentate.simulate.rigs import bioreactor_log, whey_runs
 
@@ -86,7 +87,13 @@ def test_one_variable_at_a_time_fixes_each_best_in_turn():
 def test_runs_stay_whole_in_the_split(client):
     table = client.data.table(whey_runs(), (), {})
     examples, plan = plan_validation(
-        examples_from(table, Columns("flux_lmh", ["tmp_bar"], "time_min", "run")), 0
+        examples_from(
+            table,
+            TrainingDataOptions(
+                target="flux_lmh", inputs=["tmp_bar"], time="time_min", group="run"
+            ),
+        ),
+        0,
     )
     split = tuning.split_for_tuning(examples.problem, plan, 0, random=False)
     parts = [set(examples.problem.runs[rows]) for rows in (*split.folds, split.test)]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from retentate.core import parallel
-from retentate.core.errors import CancelledError, InputError
+from retentate.core.errors import CancelledError
 from retentate.nn.activations import ACTIVATIONS
 from retentate.nn.layers import Layers
 from retentate.nn.network import Network
@@ -112,9 +112,3 @@ def test_progress_can_cancel():
 
     with pytest.raises(CancelledError):
         train(*surface(200, noise=1), Recipe(restarts=3), progress=stop_early)
-
-
-@pytest.mark.parametrize("fields", [{"hidden": (3, 3, 3)}, {"activation": "relu"}, {"epochs": 0}])
-def test_bad_recipes_are_refused(fields):
-    with pytest.raises(InputError, match=f"--{next(iter(fields))}"):
-        Recipe(**fields)

@@ -7,8 +7,8 @@ import openpyxl
 import pandas as pd
 
 from retentate.core.table import Table
-from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.reader import read_table
+from retentate.declared.options import ReadOptions
 
 STAMP = "%Y-%m-%d %H:%M:%S"
 

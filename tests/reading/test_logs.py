@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from retentate.core.errors import InputError
-from retentate.flux_model.domain.logs.pressure_log import PressureOptions, pressure_log
-from retentate.flux_model.domain.logs.run import LogOptions, Run
+from retentate.declared.options import PermeateLogOptions, PressureLogOptions
+from retentate.flux_model.domain.logs.pressure_log import pressure_log
+from retentate.flux_model.domain.logs.run import Run
 from tests.reading import forms
 from tests.reading.forms import csv, read
 from tests.reading.test_same_result import plant_log
@@ -66,9 +67,11 @@ def test_real_extremes_are_kept():
         {"t (min)": np.arange(30), "J (LMH)": 999 / np.sqrt(1 + 7.0 * np.arange(30))}
     )
     steep["J (LMH)"] *= 2
-    assert not Run(read(csv(steep)), LogOptions("t", flux="J")).table.set_aside
+    assert not Run(read(csv(steep)), PermeateLogOptions(time="t", flux="J")).table.set_aside
     passing = pd.DataFrame({"t (min)": np.arange(30), "m (g)": 111.0 * np.arange(30)})
-    assert not Run(read(csv(passing)), LogOptions("t", mass="m", area="1 m2")).table.set_aside
+    assert not Run(
+        read(csv(passing)), PermeateLogOptions(time="t", mass="m", area_m2=1)
+    ).table.set_aside
 
 
 def test_a_long_gap_in_one_tag_is_not_bridged():
@@ -87,7 +90,7 @@ def test_a_tag_that_is_logged_on_change_holds_its_value():
     changes = frame.assign(
         **{n: frame[n].where(frame[n] != frame[n].shift()) for n in ("flux (LMH)", "state")}
     )
-    log = pressure_log(read(csv(changes)), PressureOptions(**PLANT), "state")
+    log = pressure_log(read(csv(changes)), PressureLogOptions(**PLANT), "state")
     assert log.flux == pytest.approx(frame["flux (LMH)"])
     assert log.status.values.tolist() == relaxing.tolist()
 
@@ -114,7 +117,7 @@ def test_the_days_to_a_limit_count_from_the_end_of_the_log(client):
 def test_empty_lines_in_a_log_with_no_clock_are_not_guessed_at():
     lines = [f"{grams} g" if n % 5 else "" for n, grams in enumerate(forms.weights(0))]
     with pytest.raises(InputError, match="empty or skipped lines after row 5"):
-        Run(read("\n".join(lines)), LogOptions(interval="10 s", area="1 m2"))
+        Run(read("\n".join(lines)), PermeateLogOptions(interval_min=1 / 6, area_m2=1))
 
 
 def test_an_absolute_pressure_that_may_be_a_difference_is_refused():
@@ -222,7 +225,7 @@ def test_typed_times_are_local_after_a_clock_change():
         (local.astype(str), ""),
     ):
         table = read(csv(frame.assign(time=times)), time_zone=zone)
-        log = pressure_log(table, PressureOptions(**PLANT, start="2025-10-27 01:00"))
+        log = pressure_log(table, PressureLogOptions(**PLANT, start="2025-10-27 01:00"))
         assert log.tmp == pytest.approx(frame["tmp (bar)"][96:])
 
 
@@ -253,10 +256,13 @@ def test_portions_that_were_weighed_apart_are_not_taken_for_a_feed():
         ("permeate (g)", 500 - grams.cumsum()),
     ):
         with pytest.raises(InputError, match="falls"):
-            Run(read(csv(pd.DataFrame({name: values}))), LogOptions(interval="10 s", area="1 m2"))
+            Run(
+                read(csv(pd.DataFrame({name: values}))),
+                PermeateLogOptions(interval_min=1 / 6, area_m2=1),
+            )
 
 
 def test_a_flux_that_no_membrane_has_points_at_the_units():
     table = read(csv(pd.DataFrame({"day (d)": np.arange(30), "total (ML)": 1.5 * np.arange(30)})))
     with pytest.raises(InputError, match="Check its unit"):
-        Run(table, LogOptions("day", volume="total", area="2600 m2")).series()
+        Run(table, PermeateLogOptions(time="day", volume="total", area_m2=2600)).series()

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retentate.flux_model.domain.logs.pressure_log import PressureOptions, pressure_log
-from retentate.flux_model.domain.logs.run import LogOptions, Run
+from retentate.declared.options import PermeateLogOptions, PressureLogOptions
+from retentate.flux_model.domain.logs.pressure_log import pressure_log
+from retentate.flux_model.domain.logs.run import Run
 from tests.reading import forms
 from tests.reading.forms import csv, read
 
@@ -17,7 +18,7 @@ few = settings(max_examples=5)
 
 def plant_log(content, **options):
     table = read(content, ["time", "flux", "tmp"], **options)
-    return pressure_log(table, PressureOptions(time="time", flux="flux", pressure="tmp"))
+    return pressure_log(table, PressureLogOptions(time="time", flux="flux", pressure="tmp"))
 
 
 def assert_same(log, clean):
@@ -83,7 +84,7 @@ def test_a_clock_that_never_changes_is_left_alone(seed, step_min, start):
 
 def run_of(content, **options):
     table = read(content)
-    return Run(table, LogOptions(area="13.4 cm2", **options))
+    return Run(table, PermeateLogOptions(area_m2=13.4e-4, **options))
 
 
 @pytest.mark.parametrize("capture", forms.CAPTURES)

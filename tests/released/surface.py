@@ -10,6 +10,7 @@ import typer
 
 from retentate.cli.main import app
 from retentate.client import Client
+from retentate.declared import methods
 from retentate.simulate.rigs import whey_runs
 from tests.stored.make import fill
 
@@ -38,10 +39,8 @@ def keywords(client):
             for place, p in enumerate(
                 inspect.signature(method).parameters.values() if name[0] != "_" else ()
             ):
-                group = (
-                    getattr(p.annotation, "__args__", [dict])[0]
-                    if p.kind == p.VAR_KEYWORD
-                    else None
+                group = p.kind == p.VAR_KEYWORD and getattr(
+                    methods, p.annotation[len("Unpack[") : -1], dict
                 )
                 names = getattr(group, "__annotations__", ()) if group else [p.name]
                 at = f" at {place}" * (p.kind == p.POSITIONAL_OR_KEYWORD)

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retentate.core.errors import InputError
+from retentate.declared.options import CreateDesignOptions
 from retentate.rsm_designer.domain.constraints import parse_constraints
-from retentate.rsm_designer.domain.designs import DesignOptions, build_design
+from retentate.rsm_designer.domain.designs import build_design
 from retentate.rsm_designer.domain.factors import Factor
 from retentate.rsm_designer.domain.terms import model_matrix, model_terms
 
@@ -20,7 +21,9 @@ def coded(count):
 
 def design(factors, seed=0, **options):
     return build_design(
-        coded(factors) if isinstance(factors, int) else factors, DesignOptions(**options), seed
+        coded(factors) if isinstance(factors, int) else factors,
+        CreateDesignOptions(**options),
+        seed,
     )
 
 

@@ -10,6 +10,7 @@ import pytest
 from retentate.adapters import embedded_backend, server_backend
 from retentate.core.errors import InputError, UnavailableError
 from retentate.core.settings import Settings
+from retentate.declared.results import QuizResult
 from retentate.runtime import ledger as ledger_module
 from retentate.runtime.job import Outcome
 from retentate.runtime.ledger import Ledger, is_done
@@ -49,7 +50,7 @@ class Rig:
 
     def submit(self, request_id="", **fields):
         request = FitFluxRequest(job={"name": self.name, "request_id": request_id}, **fields)
-        return self.platform.start("Work", request, []).name.removeprefix("operations/")
+        return self.platform.start("Work", request).name.removeprefix("operations/")
 
     @contextmanager
     def working(self, function, count=1):
@@ -87,7 +88,7 @@ def rig(backend):
 
 
 def succeed(request, job):
-    return Outcome("test", "Done.", {"answer": 42}, {})
+    return Outcome(QuizResult(), "Done.")
 
 
 def spin(request, job):
@@ -100,7 +101,7 @@ def test_several_workers_run_each_job_once(rig):
     runs = []
 
     def count(request, job):
-        runs.append(request.feed_volume)
+        runs.append(job.request.feed_volume)
         return succeed(request, job)
 
     ids = [rig.submit(feed_volume=str(n)) for n in range(8)]

@@ -681,6 +681,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             optional=True,
             metavar="N",
             panel="One network",
+            min=1.0,
+            max=100000.0,
         ),
         Option(
             path="learning_rate",
@@ -692,6 +694,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             optional=True,
             metavar="X",
             panel="One network",
+            min=1e-09,
+            max=10.0,
         ),
         Option(
             path="momentum",
@@ -703,6 +707,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             optional=True,
             metavar="X",
             panel="One network",
+            min=0.0,
+            max=1.0,
         ),
         Option(
             path="restarts",
@@ -714,6 +720,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             optional=True,
             metavar="N",
             panel="One network",
+            min=1.0,
+            max=100.0,
         ),
     ),
     "TrainModelRequest": (
@@ -1412,7 +1420,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             optional=True,
             metavar="X",
             panel="Training",
-            min=1e-09,
+            min=0.001,
             max=43200.0,
         ),
         Option(
@@ -2495,6 +2503,7 @@ ANALYSES = {
         command="sem tiles",
         example="images/ --clahe --mark --size 200 --out tiles/",
         method="sem.tiles",
+        writes="tiles",
     ),
     "TrainGenerator": Analysis(
         rpc="TrainGenerator",
@@ -2551,6 +2560,7 @@ ANALYSES = {
         job="quiz.create_quiz",
         result="QuizResult",
         name="{}-quiz",
+        writes="quiz",
     ),
     "ScoreQuiz": Analysis(
         rpc="ScoreQuiz",

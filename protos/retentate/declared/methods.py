@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 if TYPE_CHECKING:
     from retentate.client.batches import Images
@@ -41,7 +41,7 @@ class BatchOptions(TypedDict, total=False):
 
 
 class DistillMethods:
-    def __init__(self, run: Callable[[str, dict[str, Any]], Result]) -> None:
+    def __init__(self, run: Callable[[str, dict[str, Any]], Any]) -> None:
         self._run = run
 
     def fit(
@@ -83,17 +83,20 @@ class DistillMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "FitDistillation",
-            {
-                "data": data,
-                "case": case,
-                "method": method,
-                "search": search,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "FitDistillation",
+                {
+                    "data": data,
+                    "case": case,
+                    "method": method,
+                    "search": search,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )
 
     def simulate(
@@ -113,19 +116,17 @@ class DistillMethods:
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
-        return self._run(
-            "SimulateDistillation",
-            {
-                "case": case,
-                "temperatures": temperatures,
-                "name": name,
-                "seed": seed,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "SimulateDistillation",
+                {"case": case, "temperatures": temperatures, "name": name, "seed": seed},
+            ),
         )
 
 
 class FluxMethods:
-    def __init__(self, run: Callable[[str, dict[str, Any]], Result]) -> None:
+    def __init__(self, run: Callable[[str, dict[str, Any]], Any]) -> None:
         self._run = run
 
     def fit(
@@ -206,35 +207,38 @@ class FluxMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "FitFlux",
-            {
-                "data": data,
-                "time": time,
-                "flux": flux,
-                "mass": mass,
-                "volume": volume,
-                "area": area,
-                "start": start,
-                "until": until,
-                "window": window,
-                "pressure": pressure,
-                "temperature": temperature,
-                "density": density,
-                "interval": interval,
-                "thresholds": thresholds,
-                "volume_times": volume_times,
-                "batch_volume": batch_volume,
-                "batch_time": batch_time,
-                "clean_permeability": clean_permeability,
-                "rinsed_permeability": rinsed_permeability,
-                "feed_concentration": feed_concentration,
-                "permeate_concentration": permeate_concentration,
-                "feed_volume": feed_volume,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "FitFlux",
+                {
+                    "data": data,
+                    "time": time,
+                    "flux": flux,
+                    "mass": mass,
+                    "volume": volume,
+                    "area": area,
+                    "start": start,
+                    "until": until,
+                    "window": window,
+                    "pressure": pressure,
+                    "temperature": temperature,
+                    "density": density,
+                    "interval": interval,
+                    "thresholds": thresholds,
+                    "volume_times": volume_times,
+                    "batch_volume": batch_volume,
+                    "batch_time": batch_time,
+                    "clean_permeability": clean_permeability,
+                    "rinsed_permeability": rinsed_permeability,
+                    "feed_concentration": feed_concentration,
+                    "permeate_concentration": permeate_concentration,
+                    "feed_volume": feed_volume,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )
 
     def permeability(
@@ -296,27 +300,30 @@ class FluxMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "MeasurePermeability",
-            {
-                "data": data,
-                "time": time,
-                "flux": flux,
-                "mass": mass,
-                "volume": volume,
-                "area": area,
-                "start": start,
-                "until": until,
-                "window": window,
-                "pressure": pressure,
-                "temperature": temperature,
-                "density": density,
-                "interval": interval,
-                "steps": steps,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "MeasurePermeability",
+                {
+                    "data": data,
+                    "time": time,
+                    "flux": flux,
+                    "mass": mass,
+                    "volume": volume,
+                    "area": area,
+                    "start": start,
+                    "until": until,
+                    "window": window,
+                    "pressure": pressure,
+                    "temperature": temperature,
+                    "density": density,
+                    "interval": interval,
+                    "steps": steps,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )
 
     def train(
@@ -388,30 +395,33 @@ class FluxMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "TrainModel",
-            {
-                "data": data,
-                "target": target,
-                "inputs": inputs,
-                "time": time,
-                "group": group,
-                "method": method,
-                "hidden": hidden,
-                "activation": activation,
-                "trainer": trainer,
-                "epochs": epochs,
-                "learning_rate": learning_rate,
-                "momentum": momentum,
-                "restarts": restarts,
-                "search": search,
-                "test": test,
-                "feed_volume": feed_volume,
-                "pressure": pressure,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "TrainModel",
+                {
+                    "data": data,
+                    "target": target,
+                    "inputs": inputs,
+                    "time": time,
+                    "group": group,
+                    "method": method,
+                    "hidden": hidden,
+                    "activation": activation,
+                    "trainer": trainer,
+                    "epochs": epochs,
+                    "learning_rate": learning_rate,
+                    "momentum": momentum,
+                    "restarts": restarts,
+                    "search": search,
+                    "test": test,
+                    "feed_volume": feed_volume,
+                    "pressure": pressure,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )
 
     def tune(
@@ -460,20 +470,23 @@ class FluxMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "TuneNetwork",
-            {
-                "data": data,
-                "target": target,
-                "inputs": inputs,
-                "time": time,
-                "group": group,
-                "method": method,
-                "random_split": random_split,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "TuneNetwork",
+                {
+                    "data": data,
+                    "target": target,
+                    "inputs": inputs,
+                    "time": time,
+                    "group": group,
+                    "method": method,
+                    "random_split": random_split,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )
 
     def plant(
@@ -529,25 +542,28 @@ class FluxMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "AnalysePlant",
-            {
-                "data": data,
-                "time": time,
-                "flux": flux,
-                "pressure": pressure,
-                "temperature": temperature,
-                "area": area,
-                "start": start,
-                "until": until,
-                "interval": interval,
-                "status": status,
-                "filtering": filtering,
-                "tmp_limit": tmp_limit,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "AnalysePlant",
+                {
+                    "data": data,
+                    "time": time,
+                    "flux": flux,
+                    "pressure": pressure,
+                    "temperature": temperature,
+                    "area": area,
+                    "start": start,
+                    "until": until,
+                    "interval": interval,
+                    "status": status,
+                    "filtering": filtering,
+                    "tmp_limit": tmp_limit,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )
 
     def steps(
@@ -600,28 +616,31 @@ class FluxMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "AnalyseSteps",
-            {
-                "data": data,
-                "time": time,
-                "flux": flux,
-                "pressure": pressure,
-                "temperature": temperature,
-                "area": area,
-                "start": start,
-                "until": until,
-                "interval": interval,
-                "threshold": threshold,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "AnalyseSteps",
+                {
+                    "data": data,
+                    "time": time,
+                    "flux": flux,
+                    "pressure": pressure,
+                    "temperature": temperature,
+                    "area": area,
+                    "start": start,
+                    "until": until,
+                    "interval": interval,
+                    "threshold": threshold,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )
 
 
 class SemMethods:
-    def __init__(self, run: Callable[[str, dict[str, Any]], Result]) -> None:
+    def __init__(self, run: Callable[[str, dict[str, Any]], Any]) -> None:
         self._run = run
 
     def analyze(
@@ -682,24 +701,27 @@ class SemMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "AnalyzeBatch",
-            {
-                "images": images,
-                "detector": detector,
-                "diameter": diameter,
-                "pixel_size": pixel_size,
-                "polarity": polarity,
-                "conditions": conditions,
-                "clusters": clusters,
-                "feed_volume": feed_volume,
-                "area": area,
-                "particle_density": particle_density,
-                "counts": counts,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "AnalyzeBatch",
+                {
+                    "images": images,
+                    "detector": detector,
+                    "diameter": diameter,
+                    "pixel_size": pixel_size,
+                    "polarity": polarity,
+                    "conditions": conditions,
+                    "clusters": clusters,
+                    "feed_volume": feed_volume,
+                    "area": area,
+                    "particle_density": particle_density,
+                    "counts": counts,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )
 
     def adapt(
@@ -747,24 +769,92 @@ class SemMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "AdaptDetector",
-            {
-                "clean": clean,
-                "detector": detector,
-                "diameter": diameter,
-                "pixel_size": pixel_size,
-                "polarity": polarity,
-                "steps": steps,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "AdaptDetector",
+                {
+                    "clean": clean,
+                    "detector": detector,
+                    "diameter": diameter,
+                    "pixel_size": pixel_size,
+                    "polarity": polarity,
+                    "steps": steps,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
+        )
+
+    def tiles(
+        self,
+        images: Images,
+        folder: str | Path,
+        *,
+        clahe: bool = False,
+        mark: bool = False,
+        size_px: int = 0,
+        detector: str = "learned",
+        diameter: str = "",
+        pixel_size: str = "",
+        polarity: str = "bright",
+        **reading: Unpack[BatchOptions],
+    ) -> list[Path]:
+        """Give each image's 4 by 4 tiles as PNG files, and store nothing.
+
+        Args:
+            images: An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC,
+                only a name.
+            clahe: Equalise each image, as the paper did.
+            mark: Cover each particle with a black dot, as the paper did.
+            size_px: Resize each tile to this many pixels square. The paper's are 200.
+            detector: One of these, or the name of an adapted detector. One of: learned, hough,
+                threshold. Default: learned.
+            diameter: The particles' typical diameter, as `0.5 um` or `8 px`. By default it is
+                estimated.
+            pixel_size: Replaces the pixel size in the images' metadata.
+            polarity: The particles, against their background. One of: bright, dark. Default:
+                bright.
+            info_bar_px: The rows to crop from the bottom of every image, in place of the info
+                bar that is found.
+            decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
+                of: point, comma.
+            date_order: The order of a date such as 01/02/2024, which could be read both ways.
+                One of: dmy, mdy, ymd.
+            encoding: The text encoding, such as `cp1252`.
+            separator: The separator: one character, `tab` or `space`.
+            sheet: The workbook sheet, by name.
+            header_row: The row that names the columns, counting from 1.
+            units: A column's unit, as `Weight=g`. It replaces the one in the file.
+            text_columns: A column to keep as text, whatever it looks like.
+            time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
+                that never changes.
+            time_format: The form of times that are not read otherwise, in strptime's codes,
+                such as `%Y%m%d-%H%M%S`.
+        """
+        return cast(
+            "list[Path]",
+            self._run(
+                "ExportTiles",
+                {
+                    "images": images,
+                    "clahe": clahe,
+                    "mark": mark,
+                    "size_px": size_px,
+                    "detector": detector,
+                    "diameter": diameter,
+                    "pixel_size": pixel_size,
+                    "polarity": polarity,
+                    "folder": folder,
+                    **reading,
+                },
+            ),
         )
 
 
 class GanMethods:
-    def __init__(self, run: Callable[[str, dict[str, Any]], Result]) -> None:
+    def __init__(self, run: Callable[[str, dict[str, Any]], Any]) -> None:
         self._run = run
 
     def train(
@@ -822,23 +912,26 @@ class GanMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "TrainGenerator",
-            {
-                "images": images,
-                "condition": condition,
-                "detector": detector,
-                "diameter": diameter,
-                "pixel_size": pixel_size,
-                "polarity": polarity,
-                "preset": preset,
-                "minutes": minutes,
-                "steps": steps,
-                "processes": processes,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "TrainGenerator",
+                {
+                    "images": images,
+                    "condition": condition,
+                    "detector": detector,
+                    "diameter": diameter,
+                    "pixel_size": pixel_size,
+                    "polarity": polarity,
+                    "preset": preset,
+                    "minutes": minutes,
+                    "steps": steps,
+                    "processes": processes,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )
 
     def generate(
@@ -862,16 +955,19 @@ class GanMethods:
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
-        return self._run(
-            "GenerateTiles",
-            {
-                "model": model,
-                "condition": condition,
-                "count": count,
-                "size_px": size_px,
-                "name": name,
-                "seed": seed,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "GenerateTiles",
+                {
+                    "model": model,
+                    "condition": condition,
+                    "count": count,
+                    "size_px": size_px,
+                    "name": name,
+                    "seed": seed,
+                },
+            ),
         )
 
     def evaluate(
@@ -893,18 +989,17 @@ class GanMethods:
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
-        return self._run(
-            "EvaluateGenerator",
-            {
-                "model": model,
-                "real": real,
-                "count": count,
-                "name": name,
-                "seed": seed,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "EvaluateGenerator",
+                {"model": model, "real": real, "count": count, "name": name, "seed": seed},
+            ),
         )
 
-    def quiz(self, model: Stored, *, count: int = 20, name: str = "", seed: int = 0) -> Result:
+    def quiz(
+        self, model: Stored, folder: str | Path, *, count: int = 20, name: str = "", seed: int = 0
+    ) -> Result:
         """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in
         the store.
 
@@ -914,14 +1009,12 @@ class GanMethods:
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
-        return self._run(
-            "CreateQuiz",
-            {
-                "model": model,
-                "count": count,
-                "name": name,
-                "seed": seed,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "CreateQuiz",
+                {"model": model, "count": count, "name": name, "seed": seed, "folder": folder},
+            ),
         )
 
     def score(
@@ -935,19 +1028,14 @@ class GanMethods:
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
-        return self._run(
-            "ScoreQuiz",
-            {
-                "quiz": quiz,
-                "answers": answers,
-                "name": name,
-                "seed": seed,
-            },
+        return cast(
+            "Result",
+            self._run("ScoreQuiz", {"quiz": quiz, "answers": answers, "name": name, "seed": seed}),
         )
 
 
 class ClientMethods:
-    def __init__(self, run: Callable[[str, dict[str, Any]], Result]) -> None:
+    def __init__(self, run: Callable[[str, dict[str, Any]], Any]) -> None:
         self._run = run
 
     def optimize(
@@ -988,24 +1076,27 @@ class ClientMethods:
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
-        return self._run(
-            "Optimize",
-            {
-                "models": models,
-                "maximize": maximize,
-                "minimize": minimize,
-                "targets": targets,
-                "weights": weights,
-                "importances": importances,
-                "bounds": bounds,
-                "fixed": fixed,
-                "limits": limits,
-                "integers": integers,
-                "pareto": pareto,
-                "suggest": suggest,
-                "name": name,
-                "seed": seed,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "Optimize",
+                {
+                    "models": models,
+                    "maximize": maximize,
+                    "minimize": minimize,
+                    "targets": targets,
+                    "weights": weights,
+                    "importances": importances,
+                    "bounds": bounds,
+                    "fixed": fixed,
+                    "limits": limits,
+                    "integers": integers,
+                    "pareto": pareto,
+                    "suggest": suggest,
+                    "name": name,
+                    "seed": seed,
+                },
+            ),
         )
 
     def plan_cleaning(
@@ -1031,22 +1122,25 @@ class ClientMethods:
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
-        return self._run(
-            "PlanCleaning",
-            {
-                "model": model,
-                "downtime": downtime,
-                "water": water,
-                "recovery": recovery,
-                "max_time": max_time,
-                "name": name,
-                "seed": seed,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "PlanCleaning",
+                {
+                    "model": model,
+                    "downtime": downtime,
+                    "water": water,
+                    "recovery": recovery,
+                    "max_time": max_time,
+                    "name": name,
+                    "seed": seed,
+                },
+            ),
         )
 
 
 class RsmMethods:
-    def __init__(self, run: Callable[[str, dict[str, Any]], Result]) -> None:
+    def __init__(self, run: Callable[[str, dict[str, Any]], Any]) -> None:
         self._run = run
 
     def design(
@@ -1092,25 +1186,28 @@ class RsmMethods:
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
-        return self._run(
-            "CreateDesign",
-            {
-                "factors": factors,
-                "integers": integers,
-                "limits": limits,
-                "responses": responses,
-                "design": design,
-                "alpha": alpha,
-                "centre_points": centre_points,
-                "blocks": blocks,
-                "runs": runs,
-                "levels": levels,
-                "resolution": resolution,
-                "constraints": constraints,
-                "model": model,
-                "name": name,
-                "seed": seed,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "CreateDesign",
+                {
+                    "factors": factors,
+                    "integers": integers,
+                    "limits": limits,
+                    "responses": responses,
+                    "design": design,
+                    "alpha": alpha,
+                    "centre_points": centre_points,
+                    "blocks": blocks,
+                    "runs": runs,
+                    "levels": levels,
+                    "resolution": resolution,
+                    "constraints": constraints,
+                    "model": model,
+                    "name": name,
+                    "seed": seed,
+                },
+            ),
         )
 
     def fit(
@@ -1165,21 +1262,24 @@ class RsmMethods:
             time_format: The form of times that are not read otherwise, in strptime's codes,
                 such as `%Y%m%d-%H%M%S`.
         """
-        return self._run(
-            "FitSurface",
-            {
-                "data": data,
-                "responses": responses,
-                "factors": factors,
-                "integers": integers,
-                "block": block,
-                "model": model,
-                "terms": terms,
-                "transform": transform,
-                "shift": shift,
-                "reduce": reduce,
-                "name": name,
-                "seed": seed,
-                **reading,
-            },
+        return cast(
+            "Result",
+            self._run(
+                "FitSurface",
+                {
+                    "data": data,
+                    "responses": responses,
+                    "factors": factors,
+                    "integers": integers,
+                    "block": block,
+                    "model": model,
+                    "terms": terms,
+                    "transform": transform,
+                    "shift": shift,
+                    "reduce": reduce,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
         )

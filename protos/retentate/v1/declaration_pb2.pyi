@@ -33,6 +33,7 @@ class Analysis(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    WRITES_FIELD_NUMBER: _builtins.int
     command: _builtins.str
     """The words after `retentate`."""
     example: _builtins.str
@@ -45,6 +46,8 @@ class Analysis(_message.Message):
     """The message that its result is."""
     name: _builtins.str
     """The default name of its result, in which `{}` is that of its first input. Empty means `{}`."""
+    writes: _builtins.str
+    """What the client's method writes in a folder, if anything: `tiles` or `quiz`."""
     def __init__(
         self,
         *,
@@ -54,10 +57,11 @@ class Analysis(_message.Message):
         job: _builtins.str = ...,
         result: _builtins.str = ...,
         name: _builtins.str = ...,
+        writes: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "example", b"example", "job", b"job", "method", b"method", "name", b"name", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "example", b"example", "job", b"job", "method", b"method", "name", b"name", "result", b"result", "writes", b"writes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -191,7 +195,7 @@ class ResultType(_message.Message):
     name: _builtins.str
     """The stored item's type, and the name of its module in `report/`."""
     version: _builtins.int
-    """Goes up when what is stored changes, with a step in `core/upgrades.py`."""
+    """Goes up when what is stored changes, with a step in `core/records.py`."""
     def __init__(
         self,
         *,

@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 
 from google.protobuf.field_mask_pb2 import FieldMask
+from google.protobuf.json_format import ParseDict
 
 from retentate.core.errors import InputError
 from retentate.core.names import Reference, quoted
+from retentate.core.options import option
+from retentate.core.records import details_of, plain
+from retentate.declared.forms import RESULT_TYPES
 from retentate.runtime.repository import Repository, reference_to
 from retentate.v1 import catalog_pb2
 from retentate.v1.catalog_pb2 import FileChunk, Item
@@ -34,6 +38,15 @@ class CatalogApi:
     def get_item(self, request: catalog_pb2.GetItemRequest) -> Item:
         return self._repository.get(request.kind, request.reference)
 
+    def get_result(self, request: catalog_pb2.GetItemRequest) -> catalog_pb2.Result:
+        if (item := self.get_item(request)).kind == catalog_pb2.KIND_DATASET:
+            raise InputError("A dataset has no result. Ask for a model, a result or a batch.")
+        stored = self._repository.result(item)
+        details = plain(details_of(item.type, stored), not_finite="NaN")
+        details["@type"] = f"type.googleapis.com/retentate.v1.{RESULT_TYPES[item.type][0]}"
+        envelope = {key: stored.get(key) for key in ("headline", "reading_notes")}
+        return ParseDict(envelope | {"details": details}, catalog_pb2.Result())
+
     def download_file(self, request: catalog_pb2.DownloadFileRequest) -> Iterator[FileChunk]:
         item = self._repository.get(request.kind, request.reference)
         for chunk in self._repository.stream(item, request.file):
@@ -45,7 +58,7 @@ class CatalogApi:
         if len(items) > 1 and not request.all_versions:
             raise InputError(
                 f"{quoted(latest.name)} has {len(items)} versions. Name one, such as "
-                f"{quoted(reference_to(latest))}, or add --all-versions."
+                f"{quoted(reference_to(latest))}, or add {option('all_versions')}."
             )
         for item in items:
             self._repository.delete(item)

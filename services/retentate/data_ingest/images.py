@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 
 from google.longrunning.operations_pb2 import Operation
 
@@ -11,6 +10,7 @@ from retentate.core.names import checked_name
 from retentate.data_ingest.intake import Intake, check_limits, store_listing
 from retentate.runtime.platform import Platform
 from retentate.runtime.repository import reference_to
+from retentate.runtime.validation import options_of
 from retentate.v1.catalog_pb2 import Item
 from retentate.v1.data_ingest_pb2 import BatchHeader, BatchIngestion, UploadImagesRequest
 from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest
@@ -26,7 +26,8 @@ class ImagesApi:
         if not first.HasField("header"):
             raise InputError("An upload must begin with its header.")
         header, intake, count = first.header, Intake(self._platform.repository), 0
-        checked_name(header.job.name)
+        header.job.name = checked_name(header.job.name)
+        options_of(header.options)
         check_limits(header.file_count, 0)
 
         def file_number(request: UploadImagesRequest) -> int:
@@ -55,4 +56,4 @@ def start_ingestion(platform: Platform, header: BatchHeader, listing_sha256: str
 def start_analysis(platform: Platform, batch: Item, request_id: str) -> Operation:
     """It goes straight on the queue, so that it waits there if image-analytics is down."""
     request = AnalyzeBatchRequest(job=JobOptions(request_id=request_id), batch=reference_to(batch))
-    return replace(platform, service="image-analytics").start("AnalyzeBatch", request)
+    return platform.start("AnalyzeBatch", request)

@@ -22,6 +22,7 @@ from retentate.core.ports import UPLOADS_SUBJECT, ObjectInfo
 from retentate.data_ingest.images import start_analysis, start_ingestion
 from retentate.data_ingest.intake import TOO_LARGE, check_limits, store_listing
 from retentate.runtime.ledger import is_done
+from retentate.runtime.operations import job_id_of
 from retentate.runtime.platform import Platform
 from retentate.runtime.repository import reference_to
 from retentate.v1.catalog_pb2 import BatchAnalyzed, Item
@@ -100,7 +101,7 @@ class Inbox:
         operation = start_ingestion(
             self._platform, header, store_listing(self._platform.repository, files)
         )
-        self._under_way[folder] = (state, _job_id(operation))
+        self._under_way[folder] = (state, job_id_of(operation))
 
     def _advance(self, folder: str) -> None:
         state, job_id = self._under_way[folder]
@@ -118,7 +119,7 @@ class Inbox:
                 self._end(folder, state, str(error))
                 del self._under_way[folder]
             else:
-                self._under_way[folder] = (state, _job_id(analysis))
+                self._under_way[folder] = (state, job_id_of(analysis))
         elif is_done(record):
             self._end(folder, state, record.error.message)
             del self._under_way[folder]
@@ -163,10 +164,6 @@ def _file(entry: ObjectInfo, folder: str) -> BatchFile:
 
 def _name(folder: str) -> str:
     return name_from_text(folder[:-4] if role_of(folder) == "zip" else folder) or "batch"
-
-
-def _job_id(operation: Operation) -> str:
-    return str(operation.name.rpartition("/")[2])
 
 
 def _marker_key(folder: str) -> str:

@@ -24,9 +24,9 @@ def create(platform: Platform) -> Service:
             CatalogApi(platform.repository),
         ),
         jobs={
-            "UploadImages": imported_when_run(jobs, "ingest_batch"),
-            "ReadImage": imported_when_run(jobs, "read_image"),
-            "UnpackZip": imported_when_run(jobs, "unpack_zip"),
+            "UploadImages": imported_when_run(f"{jobs}.ingest_batch"),
+            "ReadImage": imported_when_run(f"{jobs}.read_image"),
+            "UnpackZip": imported_when_run(f"{jobs}.unpack_zip"),
         },
         watch=watch,
     )

@@ -6,19 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
-from google.protobuf import json_format
 
 from retentate.core.errors import InputError
 from retentate.core.formats import CHUNK_BYTES, MAX_TABLE_BYTES, SIMULATED_MARK
 from retentate.core.marks import how_read, without_marks
 from retentate.core.names import checked_name, name_from_file, printable
+from retentate.core.records import plain
 from retentate.core.table import Table
 from retentate.data_ingest.budget import Budget
 from retentate.data_ingest.domain.grid import unpacked_bytes
-from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.reader import read_table
-from retentate.runtime.messages import options_from
 from retentate.runtime.repository import Repository
+from retentate.runtime.validation import options_of, settings_of
 from retentate.v1.catalog_pb2 import KIND_DATASET, FileChunk, Item, TableColumn
 from retentate.v1.data_ingest_pb2 import TableHeader, UploadTableRequest
 
@@ -55,7 +54,7 @@ class TablesApi:
         self, requests: Iterator[UploadTableRequest], header: TableHeader
     ) -> Iterator[tuple[bytes, Table]]:
         """Receives and reads a file once there is memory for it."""
-        options = options_from(header.options, ReadOptions)
+        options = options_of(header.options)
         with self._received.share() as receive:
             data = _content(requests, header, receive)
             with (
@@ -77,16 +76,17 @@ class TablesApi:
             simulated=header.simulated or data.startswith(SIMULATED_MARK.strip()),
             description=f"{len(table.rows):,} rows and {len(table.columns)} columns "
             f"from {header.file_name}",
-            notes=how_read(without_marks(table, table.columns))["reading_notes"][:_MAX_NOTES],
+            notes=plain(
+                how_read(without_marks(table, table.columns))["reading_notes"][:_MAX_NOTES]
+            ),
             columns=[
-                TableColumn(name=title, type=column.type, unit=column.unit, problem=column.problem)
+                TableColumn(
+                    name=title, type=column.type, unit=column.unit, problem=plain(column.problem)
+                )
                 for title, column in table.columns.items()
             ],
         )
-        draft.settings.update(
-            json_format.MessageToDict(header.options, preserving_proto_field_name=True)
-            | {"file_name": header.file_name}
-        )
+        draft.settings.update(settings_of(header.options) | {"file_name": header.file_name})
         files = {"original": data, "table.parquet": table.to_parquet()}
         return self._repository.commit(draft, files)
 

@@ -9,11 +9,11 @@ import numpy as np
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION
+from retentate.core.records import plain
 from retentate.distillation_model.domain.calibration import Calibrated
 from retentate.distillation_model.domain.case import HIGHEST_DEGC, LOWEST_DEGC, Case
 from retentate.distillation_model.domain.comparison import Model
 from retentate.distillation_model.domain.empirical import Empirical
-from retentate.runtime.job import plain
 from retentate.runtime.prediction import Predictor
 from retentate.v1.prediction_pb2 import Signature
 

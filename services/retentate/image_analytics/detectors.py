@@ -10,6 +10,8 @@ import torch
 from retentate.core.arrays import Pixels
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
+from retentate.core.options import option
+from retentate.declared.options import DetectionOptions
 from retentate.image_analytics.domain import classical
 from retentate.image_analytics.domain.detector import inference
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX, SHIPPED, Network
@@ -17,7 +19,6 @@ from retentate.image_analytics.domain.particles import Particles
 from retentate.imaging.batch import BatchImage, diameter_in_px
 from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_MODEL, Item
-from retentate.v1.image_analytics_pb2 import Detection
 
 WEIGHTS_FILE = "model/weights.safetensors"
 _CLASSICAL = {"hough": classical.hough_circles, "threshold": classical.threshold_contours}
@@ -35,15 +36,13 @@ class Detector:
     weights_sha256: str = ""
 
     @classmethod
-    def named(cls, repository: Repository, detection: Detection) -> "tuple[Detector, Item | None]":
+    def named(
+        cls, repository: Repository, detection: DetectionOptions
+    ) -> "tuple[Detector, Item | None]":
         """Also returns the stored model, if the name is that of an adapted detector."""
-        if detection.polarity not in ("", "bright", "dark"):
-            raise InputError(
-                f"--polarity must be bright or dark, not {quoted(detection.polarity)}."
-            )
-        if detection.detector in ("", "learned", *_CLASSICAL):
-            return cls(repository, detection.detector or "learned"), None
-        model = repository.get(KIND_MODEL, detection.detector)
+        if detection.detector in ("learned", *_CLASSICAL):
+            return cls(repository, detection.detector), None
+        model = repository.get(KIND_MODEL, detection.detector, pinned=True)
         if model.type != "detector":
             raise InputError(f"{model.name} is not a detector. `sem adapt` makes one.")
         return cls(repository, "learned", model.files[WEIGHTS_FILE].sha256), model
@@ -73,7 +72,7 @@ def _network(detector: Detector) -> Network:
     return Network.from_bytes(detector.weights())
 
 
-def is_dark(image: BatchImage, detection: Detection) -> bool:
+def is_dark(image: BatchImage, detection: DetectionOptions) -> bool:
     return (image.polarity or detection.polarity) == "dark"
 
 
@@ -81,16 +80,16 @@ class UnsuitableError(InputError):
     """This image cannot be searched as asked, though others may. The message follows its name."""
 
 
-def given_diameter_px(image: BatchImage, detection: Detection) -> float | None:
+def given_diameter_px(image: BatchImage, detection: DetectionOptions) -> float | None:
     """Returns None if no diameter was given."""
-    scale_nm = image.scale_nm(detection.pixel_size)
-    if not (text := image.diameter or detection.diameter):
+    scale_nm = image.scale_nm(detection.pixel_size_nm)
+    if not (text := image.diameter or str(detection.diameter or "")):
         return None
-    diameter_px = diameter_in_px(text, scale_nm, "--diameter")
+    diameter_px = diameter_in_px(text, scale_nm, option("diameter"))
     if diameter_px is None:
         raise UnsuitableError(
-            f"has no pixel size, so {quoted(text)} cannot be turned into pixels. Give --pixel-size, "
-            'or a diameter such as "8 px".'
+            f"has no pixel size, so {quoted(text)} cannot be turned into pixels. Give "
+            f'{option("pixel_size")}, or a diameter such as "8 px".'
         )
     sought = f"would have particles {diameter_px:.3g} pixels across"
     if diameter_px < inference.MIN_DIAMETER_PX:

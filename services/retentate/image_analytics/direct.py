@@ -11,6 +11,7 @@ from retentate.core.arrays import Pixels
 from retentate.core.errors import InputError
 from retentate.core.formats import CHUNK_BYTES
 from retentate.core.names import name_from_text
+from retentate.declared.options import ExportTilesOptions
 from retentate.image_analytics.detectors import (
     Detector,
     UnsuitableError,
@@ -21,34 +22,31 @@ from retentate.image_analytics.domain import clustering, evenness
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX
 from retentate.image_analytics.jobs.sizing import Sizing, estimated, resolve_diameters
 from retentate.imaging import paper
-from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
+from retentate.imaging.batch import BatchImage
 from retentate.imaging.png import png_bytes
 from retentate.imaging.tiles import GRID, from_shard, tiles_of
 from retentate.runtime.repository import Repository
+from retentate.runtime.validation import options_of
 from retentate.v1 import image_analytics_pb2
 from retentate.v1.catalog_pb2 import KIND_BATCH
 from retentate.v1.image_analytics_pb2 import (
     DetectParticlesRequest,
     DetectParticlesResponse,
-    ExportTilesRequest,
     Tile,
 )
 
 # Size limits, chosen by judgement.
 _MAX_IMAGES, _MAX_PIXELS = 256, 16_000_000
-_MAX_TILE_PX = 4096
 
 
-def export_tiles(request: ExportTilesRequest, repository: Repository) -> Iterator[Tile]:
-    if request.size_px > _MAX_TILE_PX:
-        raise InputError(f"--size may be at most {_MAX_TILE_PX}.")
-    batch = Batch.from_json(repository.read(repository.get(KIND_BATCH, request.batch), INDEX_FILE))
-    detector, _ = Detector.named(repository, request.detection)
+def export_tiles(options: ExportTilesOptions, repository: Repository) -> Iterator[Tile]:
+    batch = repository.batch(repository.get(KIND_BATCH, options.batch))
+    detector, _ = Detector.named(repository, options.detection)
     sizing = Sizing(list(batch.images))
-    if request.mark:
+    if options.mark:
         sizing = resolve_diameters(
             batch,
-            request.detection,
+            options.detection,
             detector,
             lambda asked: [estimated(r, repository) for r in asked],
         )
@@ -57,18 +55,18 @@ def export_tiles(request: ExportTilesRequest, repository: Repository) -> Iterato
             raise InputError(f"{file} cannot be marked: it {reason}")
     for number, image in enumerate(sizing.images):
         pixels = from_shard(repository.read_blob(image.shard))
-        shown = paper.equalised(pixels) if request.clahe else pixels
-        if request.mark:
+        shown = paper.equalised(pixels) if options.clahe else pixels
+        if options.mark:
             found = detector.find(
-                pixels, sizing.diameters_px[number], dark=is_dark(image, request.detection)
+                pixels, sizing.diameters_px[number], dark=is_dark(image, options.detection)
             )
             shown = paper.marked(shown, found.centres, found.diameters_px)
         stem = name_from_text(str(PurePosixPath(image.file).with_suffix("")))
-        scale_nm = None if request.size_px else image.scale_nm(request.detection.pixel_size)
+        scale_nm = None if options.size_px else image.scale_nm(options.detection.pixel_size_nm)
         for index, tile in enumerate(tiles_of(shown)):
             name = f"{number + 1:05d}_{stem[:60]}_r{index // GRID + 1}c{index % GRID + 1}.png"
             data = png_bytes(
-                paper.squared(tile, request.size_px) if request.size_px else tile,
+                paper.squared(tile, options.size_px) if options.size_px else tile,
                 image.origin,
                 scale_nm,
             )
@@ -79,13 +77,13 @@ def export_tiles(request: ExportTilesRequest, repository: Repository) -> Iterato
 def detect_particles(
     request: DetectParticlesRequest, repository: Repository
 ) -> DetectParticlesResponse:
-    images, detection = _decoded(list(request.pngs)), request.detection
+    images, detection = _decoded(list(request.pngs)), options_of(request.detection)
     detector, _ = Detector.named(repository, detection)
     dark = detection.polarity == "dark"
     try:
         given = [given_diameter_px(BatchImage("", "", *i.shape[::-1]), detection) for i in images]
     except UnsuitableError as error:
-        raise InputError(f"An image {error}") from None
+        raise InputError(f"An image {error.template}") from None
     known_px = given[0] or detector.estimate_diameter(images, dark=dark)
     response = DetectParticlesResponse(diameter_px=known_px or 0)
     diameter_px = known_px or DIAMETER_PX

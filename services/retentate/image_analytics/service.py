@@ -2,28 +2,20 @@
 
 from collections.abc import Iterator
 
-from google.longrunning.operations_pb2 import Operation
-
 from retentate.runtime.platform import Platform
 from retentate.runtime.registry import Service, imported_when_run
+from retentate.runtime.validation import options_of
 from retentate.v1 import image_analytics_pb2 as messages
 
 
 class AnalyticsApi:
     def __init__(self, platform: Platform) -> None:
-        self._start = platform.start
         self._repository = platform.repository
-
-    def analyze_batch(self, request: messages.AnalyzeBatchRequest) -> Operation:
-        return self._start("AnalyzeBatch", request, [(request, "counts")] * bool(request.counts))
-
-    def adapt_detector(self, request: messages.AdaptDetectorRequest) -> Operation:
-        return self._start("AdaptDetector", request, suffix="detector")
 
     def export_tiles(self, request: messages.ExportTilesRequest) -> Iterator[messages.Tile]:
         from retentate.image_analytics.direct import export_tiles
 
-        return export_tiles(request, self._repository)
+        return export_tiles(options_of(request), self._repository)
 
     def detect_particles(
         self, request: messages.DetectParticlesRequest
@@ -38,9 +30,7 @@ def create(platform: Platform) -> Service:
     return Service(
         handlers=(AnalyticsApi(platform),),
         jobs={
-            "AnalyzeBatch": imported_when_run(f"{jobs}.analysis", "analyze_batch"),
-            "AnalyzeImage": imported_when_run(f"{jobs}.analysis", "analyze_image"),
-            "EstimateDiameter": imported_when_run(f"{jobs}.sizing", "estimate_diameter"),
-            "AdaptDetector": imported_when_run(f"{jobs}.adaptation", "adapt_detector"),
+            "AnalyzeImage": imported_when_run(f"{jobs}.analysis.analyze_image"),
+            "EstimateDiameter": imported_when_run(f"{jobs}.sizing.estimate_diameter"),
         },
     )

@@ -1,29 +1,21 @@
 """The optimizer service."""
 
-from google.longrunning.operations_pb2 import Operation
-
 from retentate.runtime.platform import Platform
-from retentate.runtime.registry import Service, imported_when_run
-from retentate.v1.optimizer_pb2 import OptimizeRequest, PlanCleaningRequest
+from retentate.runtime.registry import Service
+from retentate.runtime.validation import options_of
+from retentate.v1.catalog_pb2 import FileChunk
+from retentate.v1.optimizer_pb2 import OptimizeRequest
 
 
 class OptimizerApi:
     def __init__(self, platform: Platform) -> None:
-        self._start = platform.start
+        self._platform = platform
 
-    def optimize(self, request: OptimizeRequest) -> Operation:
-        return self._start("Optimize", request, suffix="optimum")
+    def trace_front(self, request: OptimizeRequest) -> FileChunk:
+        from retentate.optimizer.jobs.optimize import trace_front
 
-    def plan_cleaning(self, request: PlanCleaningRequest) -> Operation:
-        return self._start("PlanCleaning", request, suffix="cleaning")
+        return FileChunk(data=trace_front(options_of(request), request.job.seed, self._platform))
 
 
 def create(platform: Platform) -> Service:
-    jobs = "retentate.optimizer.jobs.optimize"
-    return Service(
-        handlers=(OptimizerApi(platform),),
-        jobs={
-            "Optimize": imported_when_run(jobs, "optimize"),
-            "PlanCleaning": imported_when_run(jobs, "plan_cleaning"),
-        },
-    )
+    return Service((OptimizerApi(platform),))

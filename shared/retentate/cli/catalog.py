@@ -2,18 +2,20 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from retentate.cli.options import Json, Reading, option, with_option_groups
+from retentate.cli.options import Json, option, with_options
 from retentate.cli.terminal import say, say_json, say_table, session
+from retentate.declared.forms import READING
 
 if TYPE_CHECKING:
     from retentate.v1.catalog_pb2 import Item
     from retentate.v1.prediction_pb2 import Variable
 
 Reference = Annotated[str, typer.Argument(metavar="NAME", help="NAME for the latest, or NAME@3.")]
+Simulated = Annotated[bool, option("Label it as simulated.", None, None, "--simulated")]
 
 
 def catalog_app(group: str, things: str) -> typer.Typer:
@@ -63,23 +65,22 @@ def catalog_app(group: str, things: str) -> typer.Typer:
     return app
 
 
-@with_option_groups
+@with_options(READING["ReadOptions"])
 def upload(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="A CSV, TSV or xlsx file, or a folder of them.")
     ],
-    *,
     name: Annotated[str, option("The name to store under; the file's by default.", "NAME")] = "",
-    simulated: Annotated[bool, option("Label it as simulated.", None, None, "--simulated")] = False,
+    simulated: Simulated = False,
     json: Json = False,
-    reading: Reading,
+    **reading: Any,
 ) -> None:
     """Store a table, and show how it was read.
 
     Example: retentate data upload log.csv --unit Weight=g
     """
     with session() as client:
-        item = client.data.upload(file, name=name, simulated=simulated, **reading.options())
+        item = client.data.upload(file, name=name, simulated=simulated, **reading)
     show_item(item, json)
 
 

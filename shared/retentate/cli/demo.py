@@ -38,6 +38,6 @@ def examples(
 
     Example: retentate examples try/
     """
-    from retentate.client.examples import write_examples
+    from retentate.demo.examples import write_examples
 
     say(f"Wrote {', '.join(write_examples(folder))} in {folder}.")

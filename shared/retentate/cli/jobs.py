@@ -1,12 +1,11 @@
 """`retentate jobs ...`"""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retentate.cli.options import Json, Output, option
+from retentate.cli.options import Json, Out
 from retentate.cli.terminal import deliver, say, say_json, say_table, session
 
 if TYPE_CHECKING:
@@ -48,13 +47,13 @@ def show(job: JobId, json: Json = False) -> None:
 def wait(
     job: JobId,
     json: Json = False,
-    out: Annotated[Path | None, option("A folder for the report.", "DIR")] = None,
+    out: Out = None,
 ) -> None:
     """Wait for a job, resuming it if its command was killed, and show its outcome.
 
     Example: retentate jobs wait 3f2a9c41d07be5586a10 --out out/
     """
-    deliver(Output(json=json, out=out), lambda client: client.jobs.wait(job))
+    deliver(lambda client: client.jobs.wait(job), out, as_json=json)
 
 
 @app.command()

@@ -8,29 +8,19 @@ import sys
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from retentate.cli import (
-    catalog,
-    distill,
-    flux,
-    flux_plant,
-    flux_train,
-    gan,
-    jobs,
-    optimize,
-    rsm,
-    sem,
-    store,
-)
+from retentate.cli import catalog, jobs, store
+from retentate.cli.analyses import add_analyses
 from retentate.cli.demo import demo, examples
-from retentate.cli.options import File, Json, Output, Reading, option, with_option_groups
+from retentate.cli.options import Json, Out, option, with_options
 from retentate.cli.serve import health, serve
 from retentate.cli.terminal import complain, deliver, say, session
 from retentate.core.errors import InputError, NotFoundError, RetentateError
 from retentate.core.files import csv_bytes, write_folder
+from retentate.declared.forms import READING
 
 if TYPE_CHECKING:
     from retentate.client import Client, Result
@@ -57,21 +47,20 @@ def retentate(
 
 
 @app.command()
-@with_option_groups
+@with_options(READING["ReadOptions"])
 def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="NAME for the latest, or NAME@3.")],
-    points: File,
-    *,
+    points: Annotated[str, typer.Argument(metavar="FILE", help="A table with the model's inputs.")],
     json: Json = False,
     out: Annotated[Path | None, option("Also save predictions.csv here.", "DIR")] = None,
-    reading: Reading,
+    **reading: Any,
 ) -> None:
     """Predict with any stored model, and print CSV with 95% intervals.
 
     Example: retentate predict fibre0 points.csv
     """
     with session() as client:
-        predictions = client.predict(model, points, **reading.options())
+        predictions = client.predict(model, points, **reading)
     if out:
         write_folder(out, {"predictions.csv": csv_bytes(predictions)})
     if json:
@@ -83,7 +72,7 @@ def predict(
 @app.command()
 def report(
     name: catalog.Reference,
-    out: Annotated[Path | None, option("A folder for the report.", "DIR")] = None,
+    out: Out = None,
     kind: Annotated[
         str, option("model, result or batch, where several have the name.", "KIND")
     ] = "",
@@ -102,27 +91,14 @@ def report(
                 complain(f"A result ({other.type}) has this name too. For it, add --kind result.")
         return found
 
-    deliver(Output(json=json, out=out), opened)
+    deliver(opened, out, as_json=json)
 
 
 app.command()(serve)
 app.command()(health)
 app.command()(demo)
 app.command()(examples)
-for command in (
-    flux_train.train,
-    flux_train.tune,
-    flux_plant.plant,
-    flux_plant.steps,
-    optimize.cleaning,
-):
-    flux.app.command()(command)
-app.add_typer(flux.app, name="flux")
-app.add_typer(rsm.app, name="rsm")
-app.add_typer(distill.app, name="distill")
-app.add_typer(sem.app, name="sem")
-app.add_typer(gan.app, name="gan")
-app.command()(optimize.optimize)
+add_analyses(app)
 data = catalog.catalog_app("data", "datasets")
 data.command()(catalog.upload)
 app.add_typer(data, name="data")
@@ -143,5 +119,5 @@ def main() -> None:
     try:
         app(prog_name="retentate")
     except RetentateError as error:
-        complain(f"Error: {error}")
+        complain(f"Error: {error.template}")
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,19 +1,18 @@
-"""Options that several commands share, so that they have one name and one meaning."""
+"""Turns declared options into a command's parameters, and holds those that commands share."""
 
 import functools
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from retentate.core.errors import InputError
+from retentate.core.forms import Option
 from retentate.core.names import quoted
 
-if TYPE_CHECKING:
-    from retentate.client.datasets import ReadOptions
+Command = Callable[..., None]
 
 
 def option(text: str, metavar: str | None, panel: str | None = None, *names: str) -> Any:
@@ -22,99 +21,58 @@ def option(text: str, metavar: str | None, panel: str | None = None, *names: str
     )
 
 
-def repeated(text: str, metavar: str, panel: str | None = None) -> Any:
-    return option(f"{text} Repeatable.", metavar, panel)
-
-
-File = Annotated[
-    str,
-    typer.Argument(
-        metavar="FILE", help="A CSV, TSV or xlsx file, a folder of them, or a dataset's name."
-    ),
+Json = Annotated[bool, option("Print JSON.", None, "Output", "--json")]
+Out = Annotated[
+    Path | None, option("A folder for the report, figures and tables.", "DIR", "Output")
 ]
-Json = Annotated[bool, option("Print JSON.", None, None, "--json")]
-_READING = "Reading the file"
 
 
-@dataclass(frozen=True)
-class Reading:
-    unit: Annotated[
-        list[str] | None, repeated("A column's unit, as Weight=g.", "COL=UNIT", _READING)
-    ] = None
-    decimal: Annotated[str, option("The decimal mark: point or comma.", "MARK", _READING)] = ""
-    date_order: Annotated[str, option("dmy, mdy or ymd.", "ORDER", _READING)] = ""
-    time_zone: Annotated[
-        str, option("The zone of local times, as Europe/Berlin.", "ZONE", _READING)
-    ] = ""
-    time_format: Annotated[
-        str, option("The form of unusual times, as %Y%m%d-%H%M%S.", "FORM", _READING)
-    ] = ""
-    encoding: Annotated[str, option("The text encoding, as cp1252.", "NAME", _READING)] = ""
-    separator: Annotated[str, option("A character, tab or space.", "SEP", _READING)] = ""
-    sheet: Annotated[str, option("The workbook's sheet.", "NAME", _READING)] = ""
-    header_row: Annotated[int, option("The row that names the columns.", "N", _READING)] = 0
-    text: Annotated[list[str] | None, repeated("Keep a column as text.", "COL", _READING)] = None
+def with_options(options: Iterable[Option]) -> Callable[[Command], Command]:
+    """Adds these options to a command, whose `**values` gets those that are given, by keyword."""
+    declared = {o.keyword: o for o in options}
 
-    def options(self) -> "ReadOptions":
-        if not 0 <= self.header_row < 2**31:
-            raise InputError("--header-row must be a row's number, counting from 1.")
-        return {
-            "units": assignments(self.unit, "--unit", "COL=UNIT"),
-            "decimal": self.decimal,
-            "date_order": self.date_order,
-            "time_zone": self.time_zone,
-            "time_format": self.time_format,
-            "encoding": self.encoding,
-            "separator": self.separator,
-            "sheet": self.sheet,
-            "header_row": self.header_row,
-            "text_columns": self.text or [],
-        }
+    def decorated(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        parameters = [
+            p.replace(kind=p.KEYWORD_ONLY) for p in (*map(_parameter, declared.values()), *own)
+        ]
+
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            if "units" in values:
+                values["units"] = _units(values["units"] or [])
+            command(**{k: v for k, v in values.items() if v is not None or k not in declared})
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorated
 
 
-@dataclass(frozen=True)
-class Output:
-    name: Annotated[str, option("The name to store under.", "NAME", "Output")] = ""
-    seed: Annotated[int, option("The seed of any random choices.", "N", "Output")] = 0
-    json: Annotated[bool, option("Print result.json.", None, "Output", "--json")] = False
-    detach: Annotated[
-        bool, option("Print the job's id, and do not wait.", None, "Output", "--detach")
-    ] = False
-    out: Annotated[
-        Path | None, option("A folder for the report, figures and tables.", "DIR", "Output")
-    ] = None
+def _parameter(declared: Option) -> inspect.Parameter:
+    kind: Any = {"integer": int, "number": float, "switch": bool}.get(declared.kind, str)
+    # Layers are a list to Python, and one word to the shell.
+    repeats = declared.kind == "map" or (declared.repeated and kind is str)
+    kind = list[str] if repeats else str if declared.syntax else kind
+    if declared.argument:
+        text = declared.help.partition(" Over gRPC")[0]
+        info = typer.Argument(metavar=declared.metavar + "..." * repeats, help=text)
+    else:
+        text = declared.described + " Repeatable." * repeats
+        info = option(text, declared.metavar or None, declared.panel or None, f"--{declared.flag}")
+    return inspect.Parameter(
+        declared.keyword,
+        inspect.Parameter.KEYWORD_ONLY,
+        annotation=Annotated[kind if declared.required else kind | None, info],
+        default=inspect.Parameter.empty if declared.required else None,
+    )
 
 
-def assignments(entries: list[str] | None, name: str, form: str) -> dict[str, str]:
+def _units(entries: list[str]) -> dict[str, str]:
     """Splits at the last equals sign, since a column's name may hold one."""
-    pairs = [entry.rpartition("=") for entry in entries or []]
+    pairs = [entry.rpartition("=") for entry in entries]
     for left, sign, right in pairs:
         if not (left and right.strip()):
-            raise InputError(f"Write {name} as {form}, not {quoted(left + sign + right)}.")
+            raise InputError(f"Write --unit as COL=UNIT, not {quoted(left + sign + right)}.")
     return {left: right.strip() for left, _, right in pairs}
-
-
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Spreads each dataclass parameter into options, which Typer cannot do by itself."""
-    declared = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: parameter.annotation
-        for name, parameter in declared.items()
-        if is_dataclass(parameter.annotation)
-    }
-    spread = []
-    for name, parameter in declared.items():
-        members = (
-            inspect.signature(groups[name]).parameters if name in groups else {name: parameter}
-        )
-        spread += [member.replace(kind=parameter.KEYWORD_ONLY) for member in members.values()]
-
-    @functools.wraps(command)
-    def gathered(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
-        command(**values)
-
-    gathered.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
-    return gathered

@@ -4,14 +4,14 @@ import json
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from retentate.cli.options import Output
 from retentate.core.errors import InputError
 from retentate.core.files import output_errors
+from retentate.core.options import as_flag, worded
 from retentate.core.progress import Progress, ignore_progress
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def say(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    print(harmless(text), file=sys.stderr)
+    print(harmless(worded(text, as_flag)), file=sys.stderr)
 
 
 def say_json(value: object, *, one_line: bool = False) -> None:
@@ -76,48 +76,52 @@ def session(*, bar: bool = True) -> Iterator["Client"]:
         yield client
 
 
-def deliver(output: Output, compute: Callable[["Client"], "Result"]) -> None:
+def deliver(
+    compute: Callable[["Client"], "Result"],
+    out: Path | None,
+    *,
+    as_json: bool,
+    detach: bool = False,
+) -> None:
     """Runs a computing command: gets the result, writes its report, and prints its conclusion."""
-    if output.detach:
-        _detach(output, compute)
+    if detach and out:
+        raise InputError("With --detach there is no report yet. Give --out to `jobs wait` instead.")
+    if detach:
+        _detach(compute, as_json=as_json)
         return
-    if output.out:
-        with output_errors(output.out):  # before the work, so that a bad path costs nothing
-            output.out.mkdir(parents=True, exist_ok=True)
+    if out:
+        with output_errors(out):  # before the work, so that a bad path costs nothing
+            out.mkdir(parents=True, exist_ok=True)
     with session() as client:
         result = compute(client)
-        summary = result.summary
-        report = result.write(output.out) if output.out else None
-    announce(summary, report, as_json=output.json)
+        result.details  # noqa: B018 - fetched while the client is open
+        report = result.write(out) if out else None
+    announce(result, report, as_json=as_json)
 
 
-def _detach(output: Output, compute: Callable[["Client"], "Result"]) -> None:
-    if output.out:
-        raise InputError("With --detach there is no report yet. Give --out to `jobs wait` instead.")
+def _detach(compute: Callable[["Client"], "Result"], *, as_json: bool) -> None:
     with session() as client:
         job, embedded = client.jobs.start(lambda: compute(client)), client.embedded
     if embedded:  # its services stop with this command, so another process must see the job through
         command = [sys.executable, "-m", "retentate.cli", "jobs", "wait", job]
         quiet = subprocess.DEVNULL
         subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
-    if output.json:
+    if as_json:
         say_json({"job": job})
     else:
         say(job)
 
 
-def announce(summary: Mapping[str, Any], report: Path | None, *, as_json: bool) -> None:
+def announce(result: "Result", report: Path | None, *, as_json: bool) -> None:
     from retentate.report.kinds import kind_of
 
+    summary = result.summary
     if as_json:
         say_json(summary)
         return
-    conclusion = kind_of(summary).conclusion(summary)
+    conclusion = kind_of(result.item.type).conclusion(result.details)
     say(("Simulated data. " if summary["simulated"] else "") + summary["headline"])
     cautions = (f"Caution: {text}" for text in conclusion.cautions)
     for line in (*conclusion.findings, *cautions, *summary.get("reading_notes", ())):
         say(line)
-    say(
-        f"Stored as {summary['name']}@{summary['version']}."
-        + (f" Report: {report}" if report else "")
-    )
+    say(f"Stored as {result.reference}." + (f" Report: {report}" if report else ""))

@@ -6,31 +6,28 @@ from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
 from retentate.client.catalog import Results
-from retentate.client.datasets import Datasets, ReadOptions
-from retentate.client.jobs import Jobs, job_options
+from retentate.client.datasets import Datasets
+from retentate.client.jobs import Jobs
 from retentate.client.requests import build
 from retentate.core.batch_files import FileFinder, file_column, role_of, sidecar_paths, tidy_path
 from retentate.core.encoding import labels
 from retentate.core.errors import InputError, NotFoundError
 from retentate.core.files import files_under
 from retentate.core.formats import CHUNK_BYTES, MAX_IMAGE_BYTES
-from retentate.core.names import name_from_text, quoted
+from retentate.core.names import checked_name, name_from_text, quoted
+from retentate.core.options import option
 from retentate.core.progress import Progress
+from retentate.declared.methods import BatchOptions
 from retentate.runtime.channels import TRANSFER_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import data_ingest_pb2
 from retentate.v1.catalog_pb2 import KIND_BATCH, Item
 from retentate.v1.data_ingest_pb2 import BatchFile, BatchHeader, UploadImagesRequest
 from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
+from retentate.v1.jobs_pb2 import JobOptions
 
 # An image, a folder, a zip, a batch.csv, or a stored batch's name. A path wins over a batch.
 Images: TypeAlias = "str | os.PathLike[str]"
-
-
-class BatchOptions(ReadOptions, total=False):
-    """`info_bar_px` replaces the info bar that is found. The rest is for reading a batch.csv."""
-
-    info_bar_px: int | None
 
 
 class Batches(Results):
@@ -82,7 +79,7 @@ class Batches(Results):
         """`files` maps each path within the batch to the file."""
         header = build(
             BatchHeader,
-            job=job_options(name, 0),
+            job=JobOptions(name=checked_name(name)),
             file_count=len(files),
             store_only=True,
             simulated=simulated,
@@ -99,18 +96,14 @@ class Batches(Results):
         if not isinstance(images, str) or os.access(images, os.F_OK):
             item = self.upload(images, name=name, **options)
         else:
-            read: Any = {key: value for key, value in options.items() if key != "info_bar_px"}
-            build(data_ingest_pb2.ReadOptions, **read)  # which refuses a mistyped keyword
             try:
                 item = self.get(images)
             except InputError as error:
-                hint = str(error).partition("'. ")[2] if isinstance(error, NotFoundError) else ""
-                raise NotFoundError(
-                    f"There is no file, folder or batch {quoted(images, 300)}. {hint}".strip()
-                ) from None
+                missing = f"There is no file, folder or batch {quoted(images, 300)}."
+                raise NotFoundError(missing, error.hint) from None
             if options.get("info_bar_px") is not None:
                 raise InputError(
-                    "A stored batch is cropped already. For --info-bar, give its files."
+                    f"A stored batch is cropped already. For {option('info_bar_px')}, give its files."
                 )
         return f"{item.name}@{item.version}"
 

@@ -1,7 +1,6 @@
 """Listing, showing, downloading and deleting one kind of stored thing."""
 
 import functools
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from retentate.client.result import MoreTables, Result
 from retentate.core.errors import InputError
 from retentate.core.files import output_errors
-from retentate.core.formats import BULK_FILE
+from retentate.core.formats import BULK_FILE, bulk_files
 from retentate.runtime.channels import CALL_TIMEOUT_S, TRANSFER_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import catalog_pb2
@@ -56,7 +55,7 @@ class Catalog:
         item = self.get(reference)
         files = sorted(item.files)
         if BULK_FILE in files:
-            listed = json.loads(self.read(item, BULK_FILE))["files"]
+            listed = bulk_files(self.read(item, BULK_FILE))
             files = [file for file in listed if file.startswith("originals/")]
         paths = {file: Path(folder) / _local_name(item, file) for file in files}
         for path in paths.values():

@@ -1,28 +1,35 @@
 """The one object that a script needs."""
 
 import atexit
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from pydantic import SecretStr
 
+from retentate.client.analyses import Analyses
 from retentate.client.batches import Batches
 from retentate.client.catalog import Results
 from retentate.client.connection import connect, is_embedded
-from retentate.client.datasets import Data, Datasets, ReadOptions
-from retentate.client.distill import Distill
-from retentate.client.flux import Flux
-from retentate.client.gan import Gan
-from retentate.client.jobs import Jobs, job_options
-from retentate.client.optimizer import Optimizer
+from retentate.client.datasets import Data, Datasets
+from retentate.client.distill import Distill, front_tables
+from retentate.client.jobs import Jobs
 from retentate.client.prediction import predict_table
 from retentate.client.result import Result
-from retentate.client.rsm import Rsm
-from retentate.client.sem import Sem
+from retentate.client.watching import Sem
 from retentate.core.errors import InputError, NotFoundError
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.progress import Progress, ignore_progress
 from retentate.core.settings import load_settings
+from retentate.declared.methods import (
+    ClientMethods,
+    FluxMethods,
+    GanMethods,
+    ReadOptions,
+    RsmMethods,
+)
 from retentate.runtime.registry import SERVICES
 from retentate.runtime.remote_model import require_predictor
 from retentate.v1.catalog_pb2 import KIND_MODEL, KIND_RESULT
@@ -31,7 +38,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Client:
+class Client(ClientMethods):
     """Talks to a server if one is set, and otherwise runs the services in this process.
 
     Args:
@@ -65,22 +72,13 @@ class Client:
         self._close = close
         atexit.register(close)
         self.data = Datasets(self._channels, progress)
-        self.models: Results = Results(
-            self._channels, KIND_MODEL, lambda model: self.distill.front_tables(model)
-        )
+        self.models = Results(self._channels, KIND_MODEL, partial(front_tables, self._channels))
         self.results = Results(self._channels, KIND_RESULT)
         self.jobs = Jobs(self._channels, self.models, progress)
-        self.flux = Flux(self._channels, self.data, self.jobs)
-        self.rsm = Rsm(self._channels, self.data, self.jobs)
         self.batches = Batches(self._channels, self.data, self.jobs, progress)
-        self.sem = Sem(self._channels, self.data, self.batches, self.jobs)
-        self.gan = Gan(self._channels, self.data, self.batches, self.jobs)
-        optimizer = Optimizer(self._channels, self.jobs)
-        self.optimize = optimizer.optimize
-        self.distill: Distill = Distill(
-            self._channels, self.data, self.jobs, optimizer, self.results
-        )
-        self.plan_cleaning = optimizer.plan_cleaning
+        super().__init__(run := Analyses(self._channels, self.data, self.batches, self.jobs).run)
+        self.flux, self.rsm, self.gan = FluxMethods(run), RsmMethods(run), GanMethods(run)
+        self.sem, self.distill = Sem(run, self.batches), Distill(run, self._channels)
 
     def predict(
         self, model: str | Result, points: Data, **options: Unpack[ReadOptions]
@@ -97,33 +95,26 @@ class Client:
         """
         catalogs = {"model": self.models, "result": self.results, "batch": self.batches}
         if kind and kind not in catalogs:
-            raise InputError(f"--kind must be model, result or batch, not {quoted(kind)}.")
+            raise InputError(
+                f"{option('kind')} must be model, result or batch, not {quoted(kind)}."
+            )
         if kind:
             return catalogs[kind].open(reference)
-        missing = []
+        hint = ""
         for catalog in catalogs.values():
             try:
                 return catalog.open(reference)
             except NotFoundError as error:
-                missing.append(str(error))
-        hint = next((text.partition("'.")[2] for text in missing if "Did you mean" in text), "")
-        raise NotFoundError(f"There is no model or result {quoted(reference)}.{hint}")
+                hint = hint or error.hint
+        raise NotFoundError(f"There is no model or result {quoted(reference)}.", hint)
 
     def demo(
         self, folder: str | Path, *, seed: int = 0, name: str = "demo"
     ) -> tuple[Path, dict[str, dict[str, Any]]]:
         """Runs the demo's studies. Returns the index page, and each study's summary."""
-        from retentate.client.demo import STUDIES
-        from retentate.report.folder import write_index
-
-        job_options(name, seed)
-        summaries = {}
-        for title, study in STUDIES.items():
-            outcome = study(self, f"{name}-{title}", seed)
-            result, remark = outcome if isinstance(outcome, tuple) else (outcome, "")
-            result.write(Path(folder) / title)
-            summaries[title] = result.summary | {"remark": remark}
-        return write_index(summaries, Path(folder)), summaries
+        # The demo is built on the client, so like a service it is loaded by name.
+        run = import_module("retentate.demo.studies").run_demo
+        return run(self, Path(folder), name, seed)  # type: ignore[no-any-return]
 
     def close(self) -> None:
         atexit.unregister(self._close)

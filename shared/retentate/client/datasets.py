@@ -1,9 +1,9 @@
 """Tables: uploading them, and turning whatever a user passes as data into a stored dataset."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack, cast
 
 from google.protobuf import json_format
 
@@ -13,9 +13,11 @@ from retentate.client.requests import build
 from retentate.core.errors import InputError, NotFoundError
 from retentate.core.formats import CHUNK_BYTES
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.progress import Progress
 from retentate.core.table import Table
 from retentate.core.wording import joined
+from retentate.declared.methods import ReadOptions
 from retentate.runtime.channels import TRANSFER_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import data_ingest_pb2
@@ -29,21 +31,6 @@ if TYPE_CHECKING:
 # A DataFrame, a file's or folder's path, or a stored dataset's name. A file wins over a dataset of
 # its name, and so does a folder of which it was made. Any other dataset wins over a folder.
 Data: TypeAlias = "pd.DataFrame | str | os.PathLike[str]"
-
-
-class ReadOptions(TypedDict, total=False):
-    """Settles what a file leaves open; see docs/tables.md."""
-
-    units: Mapping[str, str]
-    decimal: str
-    date_order: str
-    encoding: str
-    separator: str
-    sheet: str
-    header_row: int
-    text_columns: Sequence[str]
-    time_zone: str
-    time_format: str
 
 
 class Datasets(Catalog):
@@ -127,9 +114,8 @@ class Datasets(Catalog):
         except InputError as error:
             if os.access(data, os.F_OK):
                 return None
-            hint = str(error).partition("'. ")[2] if isinstance(error, NotFoundError) else ""
             raise NotFoundError(
-                f"There is no file or dataset {quoted(data, 300)}. {hint}".strip()
+                f"There is no file or dataset {quoted(data, 300)}.", error.hint
             ) from None
         if item.settings["file_name"] == f"{data}.zip" and os.access(data, os.F_OK):
             return None  # the folder may have gained files since
@@ -154,7 +140,7 @@ class Datasets(Catalog):
             c.values for c in stored.columns.values()
         ]:
             raise InputError(
-                f"The dataset {quoted(item.name)} has been read already, and {joined(changed)} "
+                f"The dataset {quoted(item.name)} has been read already, and {joined(map(option, changed))} "
                 f"would read it differently. Give the file, which `data download` saves."
             )
 

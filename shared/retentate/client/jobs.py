@@ -1,7 +1,6 @@
 """Following, listing and cancelling long work."""
 
 import time
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -14,12 +13,12 @@ from google.longrunning.operations_pb2_grpc import OperationsStub
 from retentate.client.catalog import Results
 from retentate.client.result import Result
 from retentate.core.errors import InputError, RetentateError, UnavailableError
-from retentate.core.names import checked_name
 from retentate.core.progress import Progress
 from retentate.runtime.channels import CALL_TIMEOUT_S, Channels
+from retentate.runtime.operations import job_id_of
 from retentate.runtime.status import error_of, typed_errors
 from retentate.v1.catalog_pb2 import Item
-from retentate.v1.jobs_pb2 import JobOptions, JobState, JobStatus
+from retentate.v1.jobs_pb2 import JobState, JobStatus
 
 T = TypeVar("T")
 # Long enough for a server or a store to restart.
@@ -47,7 +46,7 @@ class JobInfo:
     def of(cls, operation: operations_pb2.Operation) -> "JobInfo":
         status = JobStatus.FromString(operation.metadata.value)
         return cls(
-            id=operation.name.removeprefix("operations/"),
+            id=job_id_of(operation),
             method=status.method,
             state=JobState.Name(status.state).removeprefix("JOB_STATE_").lower(),
             progress=status.progress,
@@ -55,13 +54,6 @@ class JobInfo:
             created=status.create_time.ToJsonString(),
             error=operation.error.message,
         )
-
-
-def job_options(name: str, seed: int) -> JobOptions:
-    """Checks both before anything is uploaded."""
-    if not 0 <= seed < 2**32:
-        raise InputError("--seed must be from 0 to 4294967295.")
-    return JobOptions(name=name and checked_name(name), seed=seed, request_id=uuid.uuid4().hex)
 
 
 class Jobs:
@@ -108,7 +100,7 @@ class Jobs:
                 lambda: self._stub.WaitOperation(request, timeout=CALL_TIMEOUT_S)
             )
             if operation.HasField("error"):
-                raise error_of(operation.error.code, operation.error.message)
+                raise error_of(operation.error)
             if operation.done:
                 return self._results.wrap(Item.FromString(operation.response.value))
             info = JobInfo.of(operation)

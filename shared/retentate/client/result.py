@@ -1,6 +1,7 @@
 """A stored model or result, as the client hands it back."""
 
 import functools
+import html
 import io
 import json
 import re
@@ -10,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from google.protobuf import json_format
 
-from retentate.core.files import drop_stale, write_many
-from retentate.core.formats import BULK_FILE
+from retentate.core.errors import InputError
+from retentate.core.files import PLAIN_PATH, drop_stale, write_folder, write_many
+from retentate.core.formats import BULK_FILE, bulk_files
+from retentate.core.records import details_of, upgraded
 from retentate.v1.catalog_pb2 import Item
 
 if TYPE_CHECKING:
@@ -51,13 +54,20 @@ class Result:
             "version": self.item.version,
             "type": self.item.type,
             "simulated": self.item.simulated,
-            **json.loads(self._read("result.json")),
+            **upgraded(
+                self.item.type, self.item.type_version, json.loads(self._read("result.json"))
+            ),
             "inputs": list(self.item.inputs),
             "settings": manifest.get("settings", {}),
             "seed": self.item.seed,
             "product_version": self.item.product_version,
             "create_time": manifest["create_time"],
         }
+
+    @functools.cached_property
+    def details(self) -> Any:
+        """The same as a frozen dataclass from `retentate.declared.results`."""
+        return details_of(self.item.type, self.summary)
 
     @functools.cached_property
     def tables(self) -> "dict[str, pd.DataFrame]":
@@ -72,20 +82,32 @@ class Result:
         return tables | self._more_tables(self)
 
     def write(self, folder: str | Path) -> Path:
-        """Writes report.html, result.json, the figures, tables and any tiles. Returns the first."""
-        from retentate.report.folder import write_report
+        """Writes report.html, result.json, the figures, tables and any exports. Returns the first."""
+        bulk = bulk_files(self._read(BULK_FILE)) if BULK_FILE in self.item.files else {}
+        names = [name for name in bulk if re.fullmatch(f"exports/{PLAIN_PATH}", name)]
+        exports = ((name.removeprefix("exports/"), self._read(name)) for name in names)
+        report = self._report()
+        try:
+            written = write_folder(Path(folder), report) | write_many(Path(folder), exports)
+        except InputError as error:
+            raise InputError(
+                f"{error} The result is stored as {self.reference}; `retentate report` writes it."
+            ) from None
+        drop_stale(Path(folder), self.item.type, written)
+        return Path(folder) / "report.html"
+
+    def _repr_html_(self) -> str:
+        """Shows the report in a notebook, in a frame that keeps its styles apart and runs no script."""
+        page = html.escape(self._report()["report.html"].decode())
+        return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 700px; border: 0"></iframe>'
+
+    def _report(self) -> dict[str, bytes]:
+        from retentate.report.folder import report_files
 
         pictures = {
             name: self._read(name) for name in self.item.files if name.startswith("pictures/")
         }
-        written = write_report(self.summary, self.tables, pictures, Path(folder))
-        bulk = json.loads(self._read(BULK_FILE))["files"] if BULK_FILE in self.item.files else {}
-        exports = (name for name in bulk if re.fullmatch(r"exports/tiles/\d+\.png", name))
-        written += write_many(
-            Path(folder), ((name.removeprefix("exports/"), self._read(name)) for name in exports)
-        )
-        drop_stale(Path(folder), self.item.type, written)
-        return Path(folder) / "report.html"
+        return report_files(self.summary, self.details, self.tables, pictures)
 
     def read(self, file: str) -> bytes:
         """Returns one of the stored files."""
@@ -94,7 +116,3 @@ class Result:
 
 # A stored thing, or its name.
 Stored = str | Result
-
-
-def reference_of(stored: Stored) -> str:
-    return stored if isinstance(stored, str) else stored.reference

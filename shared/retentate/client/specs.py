@@ -7,6 +7,7 @@ from typing import Any
 
 from retentate.core.errors import InputError
 from retentate.core.names import matching_columns, quoted
+from retentate.core.options import option
 from retentate.core.units import split_quantity
 
 # "a=1:3", "b=x,y" or "c"; a list of those; or {"a": (1, 3), "b": ["x", "y"], "c": None}.
@@ -22,16 +23,16 @@ class Spec:
     numbers: tuple[float | None, ...] = ()
     levels: tuple[str, ...] = ()
 
-    def ends(self, option: str) -> dict[str, float | None]:
+    def ends(self, keyword: str, low: str = "low", high: str = "high") -> dict[str, Any]:
         if self.levels or len(self.numbers) not in (0, 2):
             raise InputError(
-                f"Write {option} for {quoted(self.name)} as NAME=LOW:HIGH, with plain numbers."
+                f"Write {option(keyword)} for {quoted(self.name)} as NAME=LOW:HIGH, with plain numbers."
             )
-        return dict(zip(("low", "high"), self.numbers, strict=False))
+        return dict(zip((low, high), self.numbers, strict=False))
 
-    def number(self, option: str) -> float:
+    def number(self, keyword: str) -> float:
         if len(self.numbers) != 1 or self.numbers[0] is None:
-            raise InputError(f"Write {option} for {quoted(self.name)} as NAME=NUMBER.")
+            raise InputError(f"Write {option(keyword)} for {quoted(self.name)} as NAME=NUMBER.")
         return self.numbers[0]
 
 
@@ -41,13 +42,13 @@ def parse_specs(given: Specs) -> list[Spec]:
     return [_from_text(text) for text in ([given] if isinstance(given, str) else given)]
 
 
-def by_name(specs: Specs, names: Sequence[str], option: str) -> dict[str, Spec]:
+def by_name(specs: Specs, names: Sequence[str], keyword: str) -> dict[str, Spec]:
     """Attaches each of an option's entries to one of `names`."""
     found = {}
     for spec in parse_specs(specs):
         if len(matches := matching_columns(spec.name, names)) != 1:
             raise InputError(
-                f"{option} names {quoted(spec.name)}, which is not among {', '.join(names)}."
+                f"{option(keyword)} names {quoted(spec.name)}, which is not among {', '.join(names)}."
             )
         found[matches[0]] = spec
     return found

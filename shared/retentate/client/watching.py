@@ -4,15 +4,48 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from retentate.client.batches import Batches
+from retentate.client.result import Result
 from retentate.core.batch_files import Settling, concentration_in, role_of
 from retentate.core.errors import InputError
 from retentate.core.files import files_under
 from retentate.core.names import name_from_text
 from retentate.core.ports import ObjectInfo
+from retentate.declared.methods import BatchOptions, SemMethods
 
 
-def complete_batches(
+class Sem(SemMethods):
+    def __init__(self, run: Any, batches: Batches) -> None:
+        super().__init__(run)
+        self._batches = batches
+
+    def watch(
+        self,
+        folder: str | Path,
+        *,
+        quiet_s: float = 10.0,
+        ignore: Path | None = None,
+        **options: Any,
+    ) -> Iterator[tuple[str, Result | InputError]]:
+        """Analyses each batch in a folder once it is complete, and again when it changes, for ever.
+
+        Yields the batch's name with its result, or with what is wrong with it. `options` are those
+        of `analyze`, and files under `ignore` are not looked at.
+        """
+        reading = {
+            key: options.pop(key) for key in list(options) if key in BatchOptions.__annotations__
+        }
+        for name, files in _complete_batches(Path(folder), quiet_s, ignore):
+            try:
+                batch = self._batches.upload_files(files, name, **reading)
+                yield name, self.analyze(f"{batch.name}@{batch.version}", **options)
+            except InputError as error:
+                yield name, error
+
+
+def _complete_batches(
     folder: Path, quiet_s: float, ignore: Path | None
 ) -> Iterator[tuple[str, dict[str, Path]]]:
     """Yields a batch's name and files each time it has settled in a new state."""

@@ -1,8 +1,27 @@
 """The errors that a user can act on. Anything else that is raised is a bug."""
 
+from retentate.core.options import as_keyword, options_in, worded
+
 
 class RetentateError(Exception):
-    """Carries a message that says what went wrong, where, and what to do next."""
+    """Carries a message that says what went wrong, where, and what to do next.
+
+    Attributes:
+        template: The message with its options not yet worded. `str` words them as keywords.
+        hint: A similar name that exists, as " Did you mean ...?", or nothing.
+    """
+
+    def __init__(self, template: str, hint: str = "") -> None:
+        super().__init__(template, hint)
+        self.template, self.hint = template + hint, hint
+
+    def __str__(self) -> str:
+        return worded(self.template, as_keyword)
+
+    @property
+    def options(self) -> list[str]:
+        """The keywords of the options that the message names, the one at fault first."""
+        return options_in(self.template)
 
 
 class InputError(RetentateError):
@@ -26,7 +45,11 @@ class OverloadedError(UnavailableError):
 
 
 class StorageError(RetentateError):
-    """A store is full, damaged, forbidden or of a newer format. Trying again will not help."""
+    """A store is full, forbidden, damaged or of a newer format. Trying again will not help."""
+
+
+class DamagedError(StorageError):
+    """A stored thing was read, and is not as it was written."""
 
 
 class InfeasibleError(RetentateError):

@@ -18,6 +18,8 @@ from retentate.core.ports import ObjectInfo
 if TYPE_CHECKING:
     import pandas as pd
 
+# A name that cannot leave its folder.
+PLAIN_PATH = r"(\w+/)?\w+\.\w+"
 _WRITTEN = ".retentate-written"
 
 
@@ -29,11 +31,13 @@ def output_errors(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot write {error.filename or path}: {error.strerror}.") from None
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+def write_folder(folder: Path, files: Mapping[str, bytes]) -> dict[str, str]:
     """Writes all the files or none. It replaces only files that it wrote, and nobody has edited.
 
     That protects an input that shares an output's name, and a run sheet that has been filled in.
+    Returns each file's checksum.
     """
+    digests = {name: _digest(data) for name, data in files.items()}
     with output_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         ledger = folder / _WRITTEN
@@ -48,29 +52,28 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
         # Noted first, so that an interrupted write does not block the next.
         with ledger.open("a", encoding="ascii") as lines:
             lines.write("" if known else f"format_version={FORMAT_VERSION}\n")
-            lines.writelines(f"{digest}\n" for digest in set(map(_digest, files.values())) - known)
+            lines.writelines(f"{digest}\n" for digest in set(digests.values()) - known)
         for name, data in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
+    return digests
 
 
-def write_many(folder: Path, files: Iterable[tuple[str, bytes]]) -> list[Path]:
+def write_many(folder: Path, files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
     """As `write_folder`, for more files than memory holds."""
-    paths, remaining = [], iter(files)
+    digests, remaining = dict[str, str](), iter(files)
     while some := dict(itertools.islice(remaining, 200)):
-        write_folder(folder, some)
-        paths += [folder / name for name in some]
-    return paths
+        digests |= write_folder(folder, some)
+    return digests
 
 
-def drop_stale(folder: Path, kind: str, written: Iterable[Path]) -> None:
+def drop_stale(folder: Path, kind: str, now: Mapping[str, str]) -> None:
     """Deletes what the last report of this kind put in the folder and this one did not, unless edited."""
     record = folder / f".retentate-{kind}"
     with output_errors(folder):
-        now = {path.relative_to(folder).as_posix(): _digest(path.read_bytes()) for path in written}
         lines = record.read_text("ascii", "replace").splitlines() if record.exists() else []
         for digest, _, name in (line.partition(" ") for line in lines):
-            ours = re.fullmatch(r"(pictures/|tiles/)?\w+\.\w+", name) and name not in now
+            ours = re.fullmatch(PLAIN_PATH, name) and name not in now
             if ours and (path := folder / name).is_file() and _digest(path.read_bytes()) == digest:
                 path.unlink()
         listing = "".join(f"{digest} {name}\n" for name, digest in now.items())

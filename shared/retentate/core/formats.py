@@ -1,5 +1,7 @@
 """The version of the stored formats, and the limits that clients and services share."""
 
+import json
+
 from retentate.core.errors import StorageError
 
 FORMAT_VERSION = 1
@@ -21,3 +23,8 @@ def require_known_format(version: int, what: str) -> None:
             f"{what} has format version {version}, and this Retentate reads up to "
             f"{FORMAT_VERSION}. Upgrade Retentate to open it."
         )
+
+
+def bulk_files(listing: bytes) -> dict[str, str]:
+    """Returns the addresses in a BULK_FILE, by name."""
+    return dict(json.loads(listing)["files"])

@@ -71,6 +71,7 @@ class Analysis:
     job: str = ""
     result: str = ""
     name: str = "{}"
+    writes: str = ""
 
 
 def flattened(

@@ -78,11 +78,10 @@ def recorded(table: Table, name: str, where: Flags, reason: str) -> Table:
     return replace(table, set_aside=[*table.set_aside, entry])
 
 
-def how_read(*tables: Table) -> dict[str, Any]:
-    """The part of a result that says how its tables were read."""
-    set_aside = [entry for table in tables for entry in table.set_aside]
-    notes = [*map(_sentence, set_aside), *(note for table in tables for note in table.notes)]
-    return {"reading_notes": notes, "set_aside": set_aside}
+def how_read(table: Table) -> dict[str, Any]:
+    """The part of a result that says how its table was read."""
+    notes = [*map(_sentence, table.set_aside), *table.notes]
+    return {"reading_notes": notes, "set_aside": table.set_aside}
 
 
 def _sentence(entry: SetAside) -> str:

@@ -16,6 +16,7 @@ from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION
 from retentate.core.names import find_column, matching_columns, quoted
+from retentate.core.options import option
 from retentate.core.units import convert, shown
 
 ColumnType = Literal["number", "timestamp", "clock", "boolean", "text"]
@@ -153,7 +154,7 @@ class Table:
         if not column.unit:
             raise InputError(
                 f"{self.describe(wanted)} has no unit. Give one, as in "
-                f"--unit {quoted(f'{wanted}={shown(unit)}')}."
+                f"{option('units', f'{wanted}={shown(unit)}')}."
             )
         return convert(values, column.unit, unit, self.describe(wanted))
 

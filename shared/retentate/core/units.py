@@ -35,6 +35,17 @@ _PRESSURE_ENDING = re.compile(r"(?i)[_ /](m?bar|psi|[km]?pa|kg/cm2)$")
 
 
 @dataclass(frozen=True)
+class Quantity:
+    """An option's number and unit, where the data decides what to convert it to. The unit may be empty."""
+
+    value: float
+    unit: str
+
+    def __str__(self) -> str:
+        return f"{self.value:.12g} {self.unit}".strip()
+
+
+@dataclass(frozen=True)
 class _Unit:
     """A value in this unit is `value * size + zero` in Pint's root units.
 

@@ -40,11 +40,9 @@ class BatchImage:
     own_count: float | None = None
     conditions: dict[str, float | str] = field(default_factory=dict)
 
-    def scale_nm(self, given: str) -> float | None:
+    def scale_nm(self, given_nm: float | None) -> float | None:
         """The pixel size: that in `batch.csv`, else the one given, else the metadata's."""
-        if given and self.scale_source != "batch.csv":
-            return positive_quantity(given, "nm", "--pixel-size")
-        return self.pixel_size_nm
+        return given_nm if given_nm and self.scale_source != "batch.csv" else self.pixel_size_nm
 
 
 @dataclass(frozen=True)

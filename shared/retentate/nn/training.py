@@ -7,10 +7,10 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
-from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.parallel import in_parallel
 from retentate.core.progress import Progress, ignore_progress
-from retentate.nn.activations import ACTIVATIONS, Reals
+from retentate.nn.activations import Reals
 from retentate.nn.layers import Layers
 from retentate.nn.network import MinMax, Network
 from retentate.nn.trainers import Epochs, levenberg_marquardt, momentum_descent
@@ -18,8 +18,6 @@ from retentate.nn.trainers import Epochs, levenberg_marquardt, momentum_descent
 # All were chosen by judgement.
 MAX_UNITS = 64
 MAX_WEIGHTS = 5000
-MAX_EPOCHS = 100_000
-MAX_RESTARTS = 100
 # Below this many Jacobian values, single precision saves no time and costs accuracy.
 _SINGLE_PRECISION_FROM = 20_000
 
@@ -44,22 +42,12 @@ class Recipe:
     restarts: int = 1
 
     def __post_init__(self) -> None:
-        rules = {
-            f"--hidden takes one or two layers of 1 to {MAX_UNITS} units.": len(self.hidden)
-            in (1, 2)
-            and all(1 <= units <= MAX_UNITS for units in self.hidden),
-            f"--activation must be one of {', '.join(ACTIVATIONS)}.": self.activation
-            in ACTIVATIONS,
-            f"--trainer must be lm, gdm or br, not {quoted(self.trainer)}.": self.trainer
-            in ("lm", "gdm", "br"),
-            f"--epochs must be from 1 to {MAX_EPOCHS:,}.": 1 <= self.epochs <= MAX_EPOCHS,
-            f"--restarts must be from 1 to {MAX_RESTARTS}.": 1 <= self.restarts <= MAX_RESTARTS,
-            "--learning-rate must be above 0 and at most 10.": 0 < self.learning_rate <= 10,
-            "--momentum must be from 0 to 1.": 0 <= self.momentum <= 1,
-        }
-        for message, holds in rules.items():
-            if not holds:
-                raise InputError(message)
+        if len(self.hidden) not in (1, 2) or not all(
+            1 <= units <= MAX_UNITS for units in self.hidden
+        ):
+            raise InputError(
+                f"{option('hidden')} takes one or two layers of 1 to {MAX_UNITS} units."
+            )
 
 
 @dataclass(frozen=True)

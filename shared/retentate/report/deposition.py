@@ -1,9 +1,13 @@
 """The report of `sem analyze`."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from math import isnan
 
 from retentate.core.wording import counted, figure, joined
+from retentate.declared.results import (
+    ConditionSummary,
+    DepositionResult,
+)
 from retentate.report import deposition_charts as charts
 from retentate.report.page import (
     Chart,
@@ -11,7 +15,6 @@ from retentate.report.page import (
     Grid,
     Picture,
     Section,
-    Summary,
     Tables,
     records,
 )
@@ -24,100 +27,96 @@ _CLUSTERS = {
 }
 
 
-def conclusion(summary: Summary) -> Conclusion:
-    return Conclusion(list(_findings(summary)), list(_cautions(summary)))
+def conclusion(result: DepositionResult) -> Conclusion:
+    return Conclusion(list(_findings(result)), list(_cautions(result)))
 
 
 def _p(value: float | None) -> str:
     return "–" if value is None else "< 0.001" if value < 0.001 else figure(value, 2)
 
 
-def _findings(summary: Summary) -> Iterator[str]:
-    conditions = summary["conditions"]
-    if anova := summary["anova"]:
-        verdict = "differs" if anova["p"] < 0.05 else "is not shown to differ"
-        yield f"The density {verdict} between conditions (ANOVA, p {_p(anova['p'])})."
+def _findings(result: DepositionResult) -> Iterator[str]:
+    conditions = result.conditions
+    if anova := result.anova:
+        verdict = "differs" if anova.p < 0.05 else "is not shown to differ"
+        yield f"The density {verdict} between conditions (ANOVA, p {_p(anova.p)})."
     if judged := [
-        row for row in conditions if row["uneven_p"] is not None and row["concentration_mg_l"] != 0
+        row for row in conditions if row.uneven_p is not None and row.concentration_mg_l != 0
     ]:
-        uneven = [row["condition"] for row in judged if row["uneven_p"] <= 0.05]
+        uneven = [row.condition for row in judged if (row.uneven_p or 0) <= 0.05]
         where = f" at {joined(uneven)}" * (len(conditions) > 1)
         yield (
             f"The deposit is more uneven than random deposition would be{where}."
             if uneven
             else "The deposit is no more uneven than random deposition would be."
         )
-    if retained := [row for row in conditions if row["share_retained"] is not None]:
+    if retained := [row for row in conditions if row.share_retained is not None]:
         shares = (
-            f"{figure(100 * row['share_retained'], 2)}% at {row['condition']}" for row in retained
+            f"{figure(100 * (row.share_retained or 0), 2)}% at {row.condition}" for row in retained
         )
         yield f"Of the particles fed, the surface shows {joined(shares)}."
     for row in conditions:
-        if row["concentration_mg_l"] == 0:
+        if row.concentration_mg_l == 0:
             yield (
-                f"Blank count ({row['condition']}): {figure(row['mean_count'], 2)} an image, or "
-                f"{figure(row['per_megapixel'], 2)} a megapixel. It is not subtracted."
+                f"Blank count ({row.condition}): {figure(row.mean_count, 2)} an image, or "
+                f"{figure(row.per_megapixel, 2)} a megapixel. It is not subtracted."
             )
-    if adapted := summary["adapted"]:
+    if adapted := result.adapted:
         yield (
-            f"The detector {adapted['name']} finds {figure(adapted['blank_per_megapixel'], 2)} false "
+            f"The detector {adapted.name} finds {figure(adapted.blank_per_megapixel, 2)} false "
             "particles a megapixel on its clean membrane (the blank count)."
         )
-    if bias := summary["bias"]:
-        limits = (
-            ""
-            if bias["low"] is None
-            else f" (95% interval {bias['low']:+.1%} to {bias['high']:+.1%})"
-        )
+    if bias := result.bias:
+        limits = "" if bias.low is None else f" (95% interval {bias.low:+.1%} to {bias.high:+.1%})"
         yield (
-            f"Against your own counts of {counted(bias['images'], 'image')}, the detector's bias "
-            f"is {bias['value']:+.1%}{limits}."
+            f"Against your own counts of {counted(bias.images, 'image')}, the detector's bias "
+            f"is {bias.value:+.1%}{limits}."
         )
 
 
-def _cautions(summary: Summary) -> Iterator[str]:
-    if len(summary["origins"]) > 1:
-        yield f"The batch mixes {joined(summary['origins'])} images. They are kept in separate conditions."
-    if estimates := [figure(value) for value in summary["estimated_diameters_px"] if value]:
+def _cautions(result: DepositionResult) -> Iterator[str]:
+    if len(result.origins) > 1:
+        yield f"The batch mixes {joined(result.origins)} images. They are kept in separate conditions."
+    if estimates := [figure(value) for value in result.estimated_diameters_px if value > 0]:
         yield (
             f"No diameter was given, so it was estimated as {joined(estimates, 5)} px. Check the "
             "overlays, or give --diameter."
         )
-    if None in summary["estimated_diameters_px"]:
+    if any(map(isnan, result.estimated_diameters_px)):
         yield (
             "No diameter was given, and some images show too few particles to estimate one. They "
             "were searched at 8 px."
         )
-    if not summary["scaled"]:
+    if not result.scaled:
         yield "Not every image has a pixel size, so lengths are in pixels. Give --pixel-size for µm."
-    if summary.get("incomparable"):
+    if result.incomparable:
         yield (
             "The images seem to differ in magnification, so densities a megapixel and diameters "
             "cannot be compared between them. Give each a pixel_size in batch.csv."
         )
-    if summary["detector"] != "learned":
+    if result.detector != "learned":
         yield (
             "The paper's detectors can find thousands of particles on a bare porous membrane. "
             "Check a blank."
         )
-    if any(row["coverage"] > 0.4 for row in summary["conditions"]):
+    if any(row.coverage > 0.4 for row in result.conditions):
         yield "Particles cover over 40% of the surface in places. Those in lower layers are not counted."
-    for skipped in summary["skipped"][:10]:
-        yield f"Skipped: {skipped['file']} {skipped['reason']}"
-    if len(summary["skipped"]) > 10:
-        yield f"{len(summary['skipped']) - 10:,} more files were skipped; result.json names them."
+    for skipped in result.skipped[:10]:
+        yield f"Skipped: {skipped.file} {skipped.reason}"
+    if len(result.skipped) > 10:
+        yield f"{len(result.skipped) - 10:,} more files were skipped; result.json names them."
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
-    conditions, density = summary["conditions"], "Per µm²" if summary["scaled"] else "Per megapixel"
+def sections(result: DepositionResult, tables: Tables) -> list[Section]:
+    conditions, density = result.conditions, "Per µm²" if result.scaled else "Per megapixel"
     pictures = [
         Picture(
-            shown["picture"],
-            f"{shown['file']} ({shown['origin']}): {counted(shown['count'], 'particle')} and "
-            f"{counted(shown['clusters'], 'cluster')}. Left, its middle with each particle ringed; "
+            shown.picture,
+            f"{shown.file} ({shown.origin}): {counted(shown.count, 'particle')} and "
+            f"{counted(shown.clusters, 'cluster')}. Left, its middle with each particle ringed; "
             "right, the whole image with clusters in colour.",
         )
-        for shown in summary["pictures"]
+        for shown in result.pictures
     ]
     counts: list[str | Grid | Chart] = [
         Grid(
@@ -128,7 +127,7 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
                 density,
                 "95% interval",
                 "Coverage",
-                f"Diameter ({conditions[0]['diameter_unit']})",
+                f"Diameter ({conditions[0].diameter_unit})",
                 "In clusters",
             ],
             [_count_row(row) for row in conditions],
@@ -136,7 +135,7 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
         "The diameter is the median, with its 10th and 90th percentiles. A particle that an edge cuts is "
         "counted, weighs half in the density, and is left out of the diameters.",
         *charts.trend(tables["conditions"], tables["images"], density),
-        *charts.diameters(tables, conditions[0]["diameter_unit"]),
+        *charts.diameters(tables, conditions[0].diameter_unit),
     ]
     images = [
         [
@@ -149,10 +148,10 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
         ]
         for row in records(tables["images"].head(_MAX_ROWS))
     ]
-    more = [f"images.csv has all {summary['images']:,}."] * (summary["images"] > _MAX_ROWS)
+    more = [f"images.csv has all {result.images:,}."] * (result.images > _MAX_ROWS)
     return [
         Section("Counts", counts),
-        Section("What was found", [_CLUSTERS[summary["cluster_preset"]], *pictures]),
+        Section("What was found", [_CLUSTERS[result.cluster_preset], *pictures]),
         *_evenness(conditions, tables),
         Section(
             "Images",
@@ -164,37 +163,37 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
     ]
 
 
-def _count_row(row: dict[str, Any]) -> list[str]:
-    sizes = [figure(row[f"diameter_{name}"]) for name in ("median", "p10", "p90")]
+def _count_row(row: ConditionSummary) -> list[str]:
+    sizes = map(figure, (row.diameter_median, row.diameter_p10, row.diameter_p90))
     return [
-        row["condition"],
-        str(row["images"]),
-        figure(row["mean_count"]),
-        figure(row["density"]),
+        row.condition,
+        str(row.images),
+        figure(row.mean_count),
+        figure(row.density),
         "–"
-        if row["density_high"] is None
-        else f"{figure(row['density_low'])} to {figure(row['density_high'])}",
-        f"{row['coverage']:.1%}",
-        "{} ({} to {})".format(*sizes) if row["diameter_median"] else "–",
-        f"{row['share_in_clusters']:.0%}",
+        if row.density_high is None
+        else f"{figure(row.density_low)} to {figure(row.density_high)}",
+        f"{row.coverage:.1%}",
+        "{} ({} to {})".format(*sizes) if row.diameter_median else "–",
+        f"{row.share_in_clusters:.0%}",
     ]
 
 
-def _evenness(conditions: list[dict[str, Any]], tables: Tables) -> list[Section]:
+def _evenness(conditions: Sequence[ConditionSummary], tables: Tables) -> list[Section]:
     if "cells" not in tables:
         return []
     rows = [
         [
-            row["condition"],
-            figure(row["gini"], 2),
-            figure(row["gini_by_chance"], 2),
-            _p(row["uneven_p"]),
-            figure(row["largest_to_smallest"]),
-            _p(row["paper_anova_p"]),
-            _p(row["anova_p"]),
+            row.condition,
+            figure(row.gini, 2),
+            figure(row.gini_by_chance, 2),
+            _p(row.uneven_p),
+            figure(row.largest_to_smallest),
+            _p(row.paper_anova_p),
+            _p(row.anova_p),
         ]
         for row in conditions
-        if row["gini"] is not None
+        if row.gini is not None
     ]
     blocks: list[str | Grid | Chart] = [
         "Each image is cut into 16 cells, which are ranked by count. Ranking makes even a random deposit "

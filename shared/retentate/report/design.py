@@ -1,8 +1,11 @@
 """The report of `rsm design`."""
 
 from retentate.core.wording import counted, figure, joined
+from retentate.declared.results import (
+    DesignResult,
+)
 from retentate.report.charts import BLUE, new_chart
-from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables
 
 TITLE = "Design"
 _SHOWN_RUNS = 300
@@ -15,29 +18,27 @@ _ALPHA_RULES = {
 }
 
 
-def conclusion(summary: Summary) -> Conclusion:
+def conclusion(result: DesignResult) -> Conclusion:
     findings = [
-        f"It is meant for the {summary['model']} model, and leaves "
-        f"{counted(summary['residual_df'], 'degree')} "
-        f"of freedom for error, {summary['pure_error_df']} of them from repeated runs."
+        f"It is meant for the {result.model} model, and leaves "
+        f"{counted(result.residual_df, 'degree')} "
+        f"of freedom for error, {result.pure_error_df} of them from repeated runs."
     ]
-    if summary["alpha"]:
+    if result.alpha_rule:
         findings.append(
-            f"The axial runs are {_ALPHA_RULES[summary['alpha_rule']]} (α = {summary['alpha']:.4g})."
+            f"The axial runs are {_ALPHA_RULES[result.alpha_rule]} (α = {result.alpha:.4g})."
         )
     findings.append(
-        f"Make the runs in order, fill in {joined(summary['responses'])} on run_sheet.csv or "
+        f"Make the runs in order, fill in {joined(result.responses)} on run_sheet.csv or "
         "run_sheet.xlsx (which --out writes), and pass it to rsm fit."
     )
     cautions = []
-    if summary["inestimable"]:
-        cautions.append(f"These runs cannot estimate {joined(summary['inestimable'])}.")
-    if summary["aliased"]:
-        cautions.append(
-            f"Only sums of aliased terms can be estimated: {joined(summary['aliased'])}."
-        )
-    if not summary["pure_error_df"]:
-        numeric = any(not factor["levels"] for factor in summary["factors"])
+    if result.inestimable:
+        cautions.append(f"These runs cannot estimate {joined(result.inestimable)}.")
+    if result.aliased:
+        cautions.append(f"Only sums of aliased terms can be estimated: {joined(result.aliased)}.")
+    if not result.pure_error_df:
+        numeric = any(not factor.levels for factor in result.factors)
         remedy = (
             "Ask for two or more --centre-points" if numeric else "Repeat some rows of the sheet"
         )
@@ -45,7 +46,7 @@ def conclusion(summary: Summary) -> Conclusion:
     return Conclusion(findings, cautions)
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
+def sections(result: DesignResult, tables: Tables) -> list[Section]:
     sheet = tables["run_sheet"].iloc[:, :-1]
     rows = [
         [
@@ -55,17 +56,14 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
         for row in sheet.head(_SHOWN_RUNS).itertuples(index=False)
     ]
     blocks: list[str | Grid | Chart] = [Grid(list(sheet.columns), rows)]
-    if (
-        len(numeric := [factor["name"] for factor in summary["factors"] if not factor["levels"]])
-        > 1
-    ):
-        chart, axes = new_chart(*numeric[:2])
+    if len(numeric := [factor.name for factor in result.factors if not factor.levels]) > 1:
+        chart, axes = new_chart(numeric[0], numeric[1])
         counts = sheet.groupby(numeric[:2]).size()
         x, y = zip(*counts.index, strict=True)
         axes.scatter(x, y, s=25 + 150 * (counts - 1) / counts.max(), color=BLUE)
         caption = (
             "The runs in the first two factors; a larger dot is more runs. The D-efficiency is "
-            f"{figure(summary['d_efficiency_pct'])}%."
+            f"{figure(result.d_efficiency_pct)}%."
         )
         blocks.append(Chart("design", caption, chart))
     return [Section("Run sheet", blocks)]

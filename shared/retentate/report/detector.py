@@ -1,32 +1,35 @@
 """The report of `sem adapt`."""
 
 from retentate.core.wording import figure
-from retentate.report.page import Conclusion, Grid, Section, Summary, Tables
+from retentate.declared.results import (
+    DetectorResult,
+)
+from retentate.report.page import Conclusion, Grid, Section, Tables
 
 TITLE = "Adapted detector"
 
 
-def conclusion(summary: Summary) -> Conclusion:
-    found = summary["drawn_beads_found"]
+def conclusion(result: DetectorResult) -> Conclusion:
+    found = result.drawn_beads_found
     findings = [
-        f"It finds {found['after']:.0%} of beads drawn over that membrane, many of them faint, against "
-        f"{found['before']:.0%} before.",
-        f"Both checks use the right quarter of each image ({figure(summary['checked_megapixels'], 2)} "
+        f"It finds {found.after:.0%} of beads drawn over that membrane, many of them faint, against "
+        f"{found.before:.0%} before.",
+        f"Both checks use the right quarter of each image ({figure(result.checked_megapixels, 2)} "
         "megapixels at 8 pixels a particle), which training never saw.",
-        f"Use it with: sem analyze PATH --detector {summary['name']}",
+        f"Use it with: sem analyze PATH --detector {result.name}",
     ]
-    lost = found["after"] < found["before"] - 0.05
+    lost = found.after < found.before - 0.05
     return Conclusion(
         findings, ["It misses more beads than before. Check that the images are clean."] * lost
     )
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
+def sections(result: DetectorResult, tables: Tables) -> list[Section]:
     rows = [
         [
             when.capitalize(),
-            figure(summary["blank_per_megapixel"][when], 2),
-            f"{summary['drawn_beads_found'][when]:.1%}",
+            figure(getattr(result.blank_per_megapixel, when), 2),
+            f"{getattr(result.drawn_beads_found, when):.1%}",
         ]
         for when in ("before", "after")
     ]

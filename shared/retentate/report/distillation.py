@@ -5,8 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from retentate.core.wording import figure, joined
+from retentate.declared.results import (
+    DistillationResult,
+    StillFit,
+)
 from retentate.report.charts import BLUE, GREY, INK, LINES, new_chart, new_panels
-from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables, records
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, records
 
 TITLE = "Molecular distillation"
 _METHODS = {
@@ -20,38 +24,37 @@ _METHODS = {
 _POOR_PCT = 10
 
 
-def conclusion(summary: Summary) -> Conclusion:
-    limit, fit = summary["max_degc"], summary["fit"]
+def conclusion(result: DistillationResult) -> Conclusion:
+    limit, fit = result.max_degc, result.fit
     if not fit:
         what = (
             "This is the built-in example, whose sizes and most constants are assumed."
-            if summary["is_example"]
+            if result.is_example
             else "No run has checked these figures."
         )
-        hot = limit is not None and max(summary["setting_degc"]) > limit
+        hot = limit is not None and max(result.setting_degc) > limit
         return Conclusion(
             [
-                f"It recovers {summary['streams'][-2]['recovery']:.1%} of the "
-                f"{summary['product']} that is fed."
+                f"It recovers {result.streams[-2]['recovery']:.1%} of the {result.product} that is fed."
             ],
             [
                 f"{what} Fit your own runs with `distill fit` before relying on it.",
                 *[f"The product degrades above {limit} °C."] * hot,
             ],
         )
-    errors = fit["left_out_error_pct"]
+    errors = fit.left_out_error_pct
     findings = [
         "Leaving out each run in turn, the error is "
         f"{joined(f'{figure(e, 2)}% in {name}' for name, e in errors.items())}."
     ]
-    cautions = list(fit["notes"])
-    if summary["streams"] and summary["is_example"]:
+    cautions = list(fit.notes)
+    if result.streams and result.is_example:
         findings.append(
-            f"With no --case, the feed was fitted too, as {summary['streams'][0]['purity']:.0%} "
-            f"{summary['product']}. Runs fix that only roughly."
+            f"With no --case, the feed was fitted too, as {result.streams[0]['purity']:.0%} "
+            f"{result.product}. Runs fix that only roughly."
         )
-    if summary["streams"] and (
-        unmeasured := [n for n in (summary["yield"], summary["purity"]) if n not in errors]
+    if result.streams and (
+        unmeasured := [n for n in (result.yield_, result.purity) if n not in errors]
     ):
         cautions.append(
             f"No run measured {joined(unmeasured)}, so its predictions rest on the case's constants."
@@ -60,21 +63,19 @@ def conclusion(summary: Summary) -> Conclusion:
         cautions.append(
             "The model predicts these runs poorly. Look for a mistyped value in the parity plot."
         )
-    if limit is not None and fit["hottest_degc"] > limit:
+    if limit is not None and fit.hottest_degc > limit:
         cautions.append(
             f"Some runs are above {limit:g} °C, where the product degrades. Searches stay below it."
         )
     return Conclusion(findings, cautions)
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
+def sections(result: DistillationResult, tables: Tables) -> list[Section]:
     found = (
-        [Section("Purity against yield", list(_front(summary, tables)))]
-        if "front" in tables
-        else []
+        [Section("Purity against yield", list(_front(result, tables)))] if "front" in tables else []
     )
-    found.append(Section("The effect of the temperatures", [_curves(summary, tables)]))
-    if streams := summary["streams"]:
+    found.append(Section("The effect of the temperatures", [_curves(result, tables)]))
+    if streams := result.streams:
         shares = [name for name in streams[0] if name not in ("stream", "flow_kg_h")]
         header = [
             "Stream",
@@ -82,16 +83,16 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
         ]
         rows = [[row["stream"], *(f"{100 * row[name]:.1f}" for name in shares)] for row in streams]
         setting = (
-            f"At {joined(f'{t:g}' for t in summary['setting_degc'])} °C. D is a stage's "
+            f"At {joined(f'{t:g}' for t in result.setting_degc)} °C. D is a stage's "
             "distillate, and R its residue."
         )
         inferred = " Fractions that no run measured are the model's own estimates." * bool(
-            summary["fit"]
+            result.fit
         )
         found.append(Section("Streams", [setting + inferred, Grid(header, rows)]))
-    if summary["fit"]:
-        found.append(Section("How far to trust it", list(_checks(summary, tables))))
-    constants = [[c["name"], c["basis"], c["source"]] for c in summary["components"]]
+    if result.fit:
+        found.append(Section("How far to trust it", list(_checks(result.fit, tables))))
+    constants = [[c.name, c.basis, c.source] for c in result.components]
     return [
         *found,
         Section(
@@ -101,16 +102,16 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
     ]
 
 
-def _labels(summary: Summary) -> dict[str, str]:
-    stream = f"D{len(summary['temperatures'])}"
+def _labels(result: DistillationResult) -> dict[str, str]:
+    stream = f"D{len(result.temperatures)}"
     return {
-        summary["yield"]: f"Yield, {stream}/F (%)",
-        summary["purity"]: f"Purity of {stream} (% {summary['product']})",
+        result.yield_: f"Yield, {stream}/F (%)",
+        result.purity: f"Purity of {stream} (% {result.product})",
     }
 
 
-def _front(summary: Summary, tables: Tables) -> Iterator[Chart | Grid]:
-    (x, x_label), (y, y_label) = _labels(summary).items()
+def _front(result: DistillationResult, tables: Tables) -> Iterator[Chart | Grid]:
+    (x, x_label), (y, y_label) = _labels(result).items()
     front, runs = tables["front"].sort_values(x), tables["runs"]
     chart, axes = new_chart(x_label, y_label)
     axes.fill_between(
@@ -133,7 +134,7 @@ def _front(summary: Summary, tables: Tables) -> Iterator[Chart | Grid]:
     chosen = front.iloc[np.unique(np.linspace(0, len(front) - 1, 7).round().astype(int))]
     rows = [
         [
-            *(f"{row[t]:.1f}" for t in summary["temperatures"]),
+            *(f"{row[t]:.1f}" for t in result.temperatures),
             *(
                 f"{100 * row[n]:.1f} ({100 * row[f'{n}_low']:.1f} to {100 * row[f'{n}_high']:.1f})"
                 for n in (x, y)
@@ -142,13 +143,13 @@ def _front(summary: Summary, tables: Tables) -> Iterator[Chart | Grid]:
         for row in records(chosen)
     ]
     yield Grid(
-        [*(f"T{n + 1} (°C)" for n in range(len(summary["temperatures"]))), x_label, y_label], rows
+        [*(f"T{n + 1} (°C)" for n in range(len(result.temperatures))), x_label, y_label], rows
     )
 
 
-def _curves(summary: Summary, tables: Tables) -> Chart:
-    curves, (*earlier, last) = tables["curves"], summary["temperatures"]
-    labels = {name: label for name, label in _labels(summary).items() if name in curves} or {
+def _curves(result: DistillationResult, tables: Tables) -> Chart:
+    curves, (*earlier, last) = tables["curves"], result.temperatures
+    labels = {name: label for name, label in _labels(result).items() if name in curves} or {
         curves.columns[-1]: f"{curves.columns[-1]} (%)"
     }
     chart, panels = new_panels(len(labels))
@@ -156,7 +157,10 @@ def _curves(summary: Summary, tables: Tables) -> Chart:
     for axes, (name, label) in zip(panels, labels.items(), strict=True):
         for (before, part), line in zip(groups, LINES, strict=False):
             axes.plot(
-                part[last], 100 * part[name], label=f"T{len(earlier)} = {before:g} °C", **line
+                part[last],
+                100 * part[name],
+                label=f"T{len(earlier)} = {float(str(before)):g} °C",
+                **line,
             )
         axes.set(xlabel=f"T{len(earlier) + 1} (°C)", ylabel=label)
     if earlier:
@@ -164,33 +168,33 @@ def _curves(summary: Summary, tables: Tables) -> Chart:
     return Chart("temperatures", "Yield and purity against the last stage's temperature.", chart)
 
 
-def _checks(summary: Summary, tables: Tables) -> Iterator[str | Chart | Grid]:
-    fit, runs = summary["fit"], tables["runs"]
+def _checks(fit: StillFit, tables: Tables) -> Iterator[str | Chart | Grid]:
+    runs = tables["runs"]
     yield (
         "Mean relative error over all that was measured. Only the first column is a fair test, "
         "and it includes the runs' own noise."
     )
     rows = [
         [
-            _METHODS[row["method"]],
-            f"{figure(row['left_out_error_pct'], 2)}%",
-            f"{row['fitted_error_pct'] or 0:.2f}%",
-            figure(row["r"], 4),
+            _METHODS[row.method],
+            f"{figure(row.left_out_error_pct, 2)}%",
+            f"{np.nan_to_num(row.fitted_error_pct):.2f}%",
+            figure(row.r, 4),
         ]
-        for row in fit["comparison"]
+        for row in fit.comparison
     ]
     yield Grid(
         ["Method", "Run left out", "As fitted", "R as fitted"],
         rows,
-        [list(_METHODS).index(fit["method"])],
+        [list(_METHODS).index(fit.method)],
     )
-    if fit["units"]:
+    if fit.units:
         yield (
-            f"Of 1 to 12 hidden units, {fit['units']} did best on runs left out, so that figure "
+            f"Of 1 to 12 hidden units, {fit.units} did best on runs left out, so that figure "
             "is a little flattered."
         )
     chart, axes = new_chart("Measured (%)", "Predicted without that run (%)", 3.2)
-    for name, line, marker in zip(fit["measured"], LINES, "os^vDP", strict=False):
+    for name, line, marker in zip(fit.measured, LINES, "os^vDP", strict=False):
         axes.plot(
             100 * runs[name],
             100 * runs[f"{name}_left_out"],

@@ -6,15 +6,16 @@ import json
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
-from retentate.core.errors import InputError
 from retentate.core.files import csv_bytes, write_folder, xlsx_bytes
 from retentate.report.charts import GREY, house_style, plain_log_ticks
 from retentate.report.kinds import kind_of
-from retentate.report.page import Chart, Grid, Picture, Summary, Tables
+from retentate.report.page import Chart, Grid, Picture, Tables
 
+Summary = Mapping[str, Any]
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -25,23 +26,24 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
 
 
-def write_report(
-    summary: Summary, tables: Tables, pictures: Mapping[str, bytes], folder: Path
-) -> list[Path]:
-    kind = kind_of(summary)
+def report_files(
+    summary: Summary, details: object, tables: Tables, pictures: Mapping[str, bytes]
+) -> dict[str, bytes]:
+    """Returns a report folder's files by name. `summary` is result.json, and `details` the same, typed."""
+    kind = kind_of(summary["type"])
     files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
     files |= pictures
     if "run_sheet" in tables:
         files["run_sheet.xlsx"] = xlsx_bytes(tables["run_sheet"])
     with house_style():
-        sections = kind.sections(summary, tables)
+        sections = kind.sections(details, tables)
         charts = [b for section in sections for b in section.blocks if isinstance(b, Chart)]
         for chart in charts:
             files |= _images(chart, simulated=summary["simulated"])
     page = _TEMPLATES.get_template("report.html").render(
         title=kind.TITLE,
         summary=summary,
-        conclusion=kind.conclusion(summary),
+        conclusion=kind.conclusion(details),
         sections=sections,
         source=lambda block: _data_url(block, files),
         tables=list(tables),
@@ -49,19 +51,14 @@ def write_report(
     )
     files["result.json"] = f"{json.dumps(summary, indent=2, ensure_ascii=False)}\n".encode()
     files["report.html"] = page.encode()
-    try:
-        write_folder(folder, files)
-    except InputError as error:
-        stored = f"{summary['name']}@{summary['version']}"
-        raise InputError(
-            f"{error} The result is stored as {stored}; `retentate report` writes it."
-        ) from None
-    return [folder / name for name in files]
+    return files
 
 
 def write_index(summaries: Mapping[str, Summary], folder: Path) -> Path:
     """Links the reports in these subfolders."""
-    entries = [(name, kind_of(summary).TITLE, summary) for name, summary in summaries.items()]
+    entries = [
+        (name, kind_of(summary["type"]).TITLE, summary) for name, summary in summaries.items()
+    ]
     page = _TEMPLATES.get_template("index.html").render(title="Demo", entries=entries)
     write_folder(folder, {"index.html": page.encode()})
     return folder / "index.html"
@@ -101,7 +98,7 @@ def _flattened(settings: Mapping[str, object], prefix: str = "") -> list[tuple[s
     for key, value in sorted(settings.items()):
         if isinstance(value, Mapping):
             rows += _flattened(value, f"{prefix}{key}.")
-        elif value is not None:
+        elif value:
             values = value if isinstance(value, list) else [value]
             shown = (f"{v:g}" if isinstance(v, float) else str(v) for v in values)
             rows.append((prefix + key, ", ".join(shown)))

@@ -1,8 +1,15 @@
 """The report of `flux fit`."""
 
+from dataclasses import astuple
+from math import isnan
+
 from retentate.core.wording import figure
+from retentate.declared.results import (
+    Estimate,
+    FoulingResult,
+)
 from retentate.report import fouling_charts
-from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables, interval
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval
 
 TITLE = "Fouling forecast"
 _LISTED_STRETCHES = 20
@@ -23,79 +30,75 @@ _PARAMETERS = {
 }
 
 
-def conclusion(summary: Summary) -> Conclusion:
-    test, cautions = summary["backtest"], list(summary["cautions"])
+def conclusion(result: FoulingResult) -> Conclusion:
+    test, cautions = result.backtest, list(result.cautions)
     if test is None:
         trust = "The run has too few values for a backtest, so the forecast is untested."
     else:
         trust = (
             f"Predicting the second half of this run from the first was off by "
-            f"{test['error_pct']:.1f}% on average "
-            f"(best Hermia law {test['hermia_error_pct']:.1f}%, "
-            f"last value {test['last_value_error_pct']:.1f}%), and {test['inside_band_pct']:.0f}% "
+            f"{test.error_pct:.1f}% on average "
+            f"(best Hermia law {test.hermia_error_pct:.1f}%, "
+            f"last value {test.last_value_error_pct:.1f}%), and {test.inside_band_pct:.0f}% "
             "of the values fell inside the 95% band."
         )
-        if test["inside_band_pct"] < 70:
+        if test.inside_band_pct < 70:
             cautions.append(
                 "The second half of the run did not follow from the first. If such changes "
                 "continue, the intervals are too narrow."
             )
-    if any((value or 0) < 0 for value in (summary["resistances"] or {}).values()):
+    if result.resistances and any((value or 0) < 0 for value in astuple(result.resistances)):
         cautions.append(
             "A resistance is negative, so the permeabilities given do not fit this run."
         )
-    findings = [trust, summary["mechanism"]["statement"]]
-    if sizing := summary["sizing"]:
+    findings = [trust, result.mechanism.statement]
+    if sizing := result.sizing:
         findings.append(
-            f"To filter {figure(sizing['batch_l'])} L in {figure(sizing['time_min'])} min takes "
-            f"{figure(sizing['area_m2']['value'])} m² ({interval(sizing['area_m2'])}), before any "
+            f"To filter {figure(sizing.batch_l)} L in {figure(sizing.time_min)} min takes "
+            f"{figure(sizing.area_m2.value)} m² ({interval(sizing.area_m2)}), before any "
             "safety factor."
         )
     return Conclusion(findings, cautions)
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
+def sections(result: FoulingResult, tables: Tables) -> list[Section]:
     return [
-        Section("Forecast", [fouling_charts.forecast(summary, tables), *_answers(summary)]),
-        _backtest(summary, tables),
-        _mechanism(summary),
-        _measurements(summary, tables),
-        _left_out(summary, tables),
+        Section("Forecast", [fouling_charts.forecast(result, tables), *_answers(result)]),
+        _backtest(result, tables),
+        _mechanism(result),
+        _measurements(result, tables),
+        _left_out(result, tables),
     ]
 
 
-def _answers(summary: Summary) -> list[str | Grid]:
-    def when(time_min: Summary) -> list[str]:
-        value, low = (f"{figure(time_min[key])} min" for key in ("value", "low"))
-        span = f"{interval(time_min)} min" if time_min["high"] is not None else f"{low} or later"
-        return [
-            "Not foreseen" if time_min["value"] is None else value,
-            "" if time_min["low"] is None else span,
-        ]
+def _answers(result: FoulingResult) -> list[str | Grid]:
+    def when(time_min: Estimate) -> list[str]:
+        low = f"{figure(time_min.low)} min or later"
+        span = low if isnan(time_min.high) else f"{interval(time_min)} min"
+        value = "Not foreseen" if isnan(time_min.value) else f"{figure(time_min.value)} min"
+        return [value, "" if isnan(time_min.low) else span]
 
     rows = [
         [
-            f"Flux falls to {figure(row['flux_lmh'])} LMH ({row['share_of_initial']:.0%})",
-            *when(row["time_min"]),
+            f"Flux falls to {figure(row.flux_lmh)} LMH ({row.share_of_initial:.0%})",
+            *when(row.time_min),
         ]
-        for row in summary["thresholds"]
+        for row in result.thresholds
     ]
-    for row in summary["volumes"]:
-        volume, area_m2 = row["volume_l_m2"], summary["area_m2"]
-        in_all = f" ({figure(volume['value'] * area_m2)} L)" if area_m2 else ""
-        question = f"Permeate by {figure(row['time_min'])} min"
-        rows.append(
-            [question, f"{figure(volume['value'])} L/m²{in_all}", f"{interval(volume)} L/m²"]
-        )
-    vmax = summary["capacity"]["vmax_l_m2"]
-    rows.append(["Vmax", f"{figure(vmax['value'])} L/m²", f"{interval(vmax)} L/m²"])
-    if sizing := summary["sizing"]:
-        question = f"Area for {figure(sizing['batch_l'])} L in {figure(sizing['time_min'])} min"
-        area = sizing["area_m2"]
-        rows.append([question, f"{figure(area['value'])} m²", f"{interval(area)} m²"])
+    for row in result.volumes:
+        volume, area_m2 = row.volume_l_m2, result.area_m2
+        in_all = f" ({figure(volume.value * area_m2)} L)" if area_m2 else ""
+        question = f"Permeate by {figure(row.time_min)} min"
+        rows.append([question, f"{figure(volume.value)} L/m²{in_all}", f"{interval(volume)} L/m²"])
+    vmax = result.capacity.vmax_l_m2
+    rows.append(["Vmax", f"{figure(vmax.value)} L/m²", f"{interval(vmax)} L/m²"])
+    if sizing := result.sizing:
+        question = f"Area for {figure(sizing.batch_l)} L in {figure(sizing.time_min)} min"
+        area = sizing.area_m2
+        rows.append([question, f"{figure(area.value)} m²", f"{interval(area)} m²"])
     note = "Vmax assumes standard blocking, which " + (
         "fits this run."
-        if summary["capacity"]["law_is_plausible"]
+        if result.capacity.law_is_plausible
         else "other laws beat on this run, so prefer the forecast volumes."
     )
     if not sizing:
@@ -103,51 +106,51 @@ def _answers(summary: Summary) -> list[str | Grid]:
     return [Grid(["Question", "Answer", "95% interval"], rows), note]
 
 
-def _backtest(summary: Summary, tables: Tables) -> Section:
-    test = summary["backtest"]
+def _backtest(result: FoulingResult, tables: Tables) -> Section:
+    test = result.backtest
     if test is None:
         return Section("Backtest", ["A backtest needs five values in the first half of the run."])
     errors = {
-        "Average of all laws (the forecast)": test["error_pct"],
-        f"Best single law ({test['single_law']})": test["single_law_error_pct"],
-        f"Best Hermia law ({test['hermia_law']})": test["hermia_error_pct"],
-        "Last value": test["last_value_error_pct"],
+        "Average of all laws (the forecast)": test.error_pct,
+        f"Best single law ({test.single_law})": test.single_law_error_pct,
+        f"Best Hermia law ({test.hermia_law})": test.hermia_error_pct,
+        "Last value": test.last_value_error_pct,
     }
     grid = Grid(
-        ["Method", f"Mean error on {test['withheld']:,} withheld values"],
+        ["Method", f"Mean error on {test.withheld:,} withheld values"],
         [[method, f"{error:.1f}%"] for method, error in errors.items()],
         emphasised=[0],
     )
-    return Section("Backtest", [fouling_charts.backtest(summary, tables), grid])
+    return Section("Backtest", [fouling_charts.backtest(test.cut_min, tables), grid])
 
 
-def _mechanism(summary: Summary) -> Section:
-    mechanism = summary["mechanism"]
+def _mechanism(result: FoulingResult) -> Section:
+    mechanism = result.mechanism
 
-    def parameter(name: str, estimate: Summary) -> str:
+    def parameter(name: str, estimate: Estimate) -> str:
         template = _PARAMETERS.get(name, f"{name.removesuffix('_per_min')} {{}} /min")
-        return template.format(f"{figure(estimate['value'])} ({interval(estimate)})")
+        return template.format(f"{figure(estimate.value)} ({interval(estimate)})")
 
     rows = [
         [
-            law["name"],
-            f"{law['probability']:.0%}",
-            f"{law['error_pct']:.2f}%",
-            "; ".join(parameter(*entry) for entry in law["parameters"].items()),
+            law.name,
+            f"{law.probability:.0%}",
+            f"{law.error_pct:.2f}%",
+            "; ".join(parameter(*entry) for entry in law.parameters.items()),
         ]
-        for law in mechanism["laws"]
+        for law in mechanism.laws
     ]
     header = ["Law", "Probability", "Misfit", "Parameters (95% interval)"]
     note = (
         "The data cannot reject the laws in bold. Each rate is the relative fall in flux per "
         "minute that its mechanism causes at the start. A good fit is evidence, not proof."
     )
-    grid = Grid(header, rows, range(len(mechanism["plausible"])))
-    return Section("Fouling mechanism", [mechanism["statement"], grid, note])
+    grid = Grid(header, rows, range(len(mechanism.plausible)))
+    return Section("Fouling mechanism", [mechanism.statement, grid, note])
 
 
-def _measurements(summary: Summary, tables: Tables) -> Section:
-    first, last = summary["first"], summary["last"]
+def _measurements(result: FoulingResult, tables: Tables) -> Section:
+    first, last = result.first, result.last
     blocks: list[str | Grid | Chart] = [
         Grid(
             ["Quantity", *(f"At {figure(row['time_min'])} min" for row in (first, last))],
@@ -158,33 +161,33 @@ def _measurements(summary: Summary, tables: Tables) -> Section:
             ],
         )
     ]
-    if resistances := summary["resistances"]:
-        total = resistances["total_per_m"]
+    if resistances := result.resistances:
+        total = resistances.total_per_m
         rows = [
             [name.removesuffix("_per_m").capitalize(), figure(value), f"{value / total:.0%}"]
-            for name, value in resistances.items()
+            for name, value in vars(resistances).items()
             if value is not None and total
         ]
         blocks.append(Grid(["Resistance at the end", "1/m", "Share"], rows))
     return Section("Measurements", blocks)
 
 
-def _left_out(summary: Summary, tables: Tables) -> Section:
+def _left_out(result: FoulingResult, tables: Tables) -> Section:
     text = (
-        f"Time counts from {summary['time_zero']}. {summary['values_kept']:,} flux values were "
-        f"used and {summary['values_left_out']:,} left out."
+        f"Time counts from {result.time_zero}. {result.values_kept:,} flux values were "
+        f"used and {result.values_left_out:,} left out."
     )
-    if summary["window_min"]:
+    if result.window_min:
         text += (
-            f" Each is a mean over {figure(summary['window_min'])} min, after removing "
-            f"{summary['spikes_dropped']:,} spikes."
+            f" Each is a mean over {figure(result.window_min)} min, after removing "
+            f"{result.spikes_dropped:,} spikes."
         )
     blocks: list[str | Grid | Chart] = [text]
     if "readings" in tables:
-        blocks.append(fouling_charts.readings(summary, tables))
-    if stretches := summary["left_out"]:
+        blocks.append(fouling_charts.readings(result, tables))
+    if stretches := result.left_out:
         rows = [
-            [figure(row["from_min"], 4), figure(row["until_min"], 4), row["reason"]]
+            [figure(row.from_min, 4), figure(row.until_min, 4), row.reason]
             for row in stretches[:_LISTED_STRETCHES]
         ]
         blocks.append(Grid(["From (min)", "Until (min)", "Why"], rows))

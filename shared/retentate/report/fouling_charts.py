@@ -1,13 +1,14 @@
 """The figures of the fouling report."""
 
+from retentate.declared.results import FoulingResult
 from retentate.report.charts import BLUE, GREEN, GREY, INK, ORANGE, VERMILION, new_chart, thinned
-from retentate.report.page import Chart, Summary, Tables
+from retentate.report.page import Chart, Tables
 
 
-def forecast(summary: Summary, tables: Tables) -> Chart:
+def forecast(result: FoulingResult, tables: Tables) -> Chart:
     measured, curve, left_out = thinned(tables["flux"]), tables["forecast"], tables["left_out"]
-    horizon_min = 2 * summary["end_min"] - summary["start_min"]
-    curve = curve[curve.time_min.between(summary["start_min"], 1.03 * horizon_min)]
+    horizon_min = 2 * result.end_min - result.start_min
+    curve = curve[curve.time_min.between(result.start_min, 1.03 * horizon_min)]
     figure, axes = new_chart("Time (min)", "Flux (LMH)")
     band = (curve.time_min, curve.flux_lmh_low, curve.flux_lmh_high)
     axes.fill_between(*band, color=BLUE, alpha=0.18, linewidth=0, label="95% interval")
@@ -22,7 +23,7 @@ def forecast(summary: Summary, tables: Tables) -> Chart:
     return Chart("forecast", "Measured flux, and the forecast if conditions stay the same.", figure)
 
 
-def backtest(summary: Summary, tables: Tables) -> Chart:
+def backtest(cut_min: float, tables: Tables) -> Chart:
     measured, test = thinned(tables["flux"]), thinned(tables["backtest"])
     figure, axes = new_chart("Time (min)", "Flux (LMH)")
     band = (test.time_min, test.forecast_lmh_low, test.forecast_lmh_high)
@@ -35,15 +36,15 @@ def backtest(summary: Summary, tables: Tables) -> Chart:
         ("last_value_lmh", "Last value", GREY, ":"),
     ):
         axes.plot(test.time_min, test[column], style, color=colour, label=label)
-    axes.axvline(summary["backtest"]["cut_min"], color=GREY, linewidth=0.8)
+    axes.axvline(cut_min, color=GREY, linewidth=0.8)
     axes.legend()
     return Chart("backtest", "Every method saw only the values left of the vertical line.", figure)
 
 
-def readings(summary: Summary, tables: Tables) -> Chart:
+def readings(result: FoulingResult, tables: Tables) -> Chart:
     figure, axes = new_chart("Time (min)", "Reading per area (L/m²)", height_in=2.6)
-    for stretch in summary["left_out"]:
-        span = (stretch["from_min"], stretch["until_min"])
+    for stretch in result.left_out:
+        span = (stretch.from_min, stretch.until_min)
         axes.axvspan(*span, color=VERMILION, alpha=0.25, linewidth=0)
     axes.plot(
         tables["readings"].time_min, tables["readings"].reading_l_m2, color=INK, linewidth=0.8

@@ -1,10 +1,12 @@
 """The report of `gan train` and `gan evaluate`."""
 
-from typing import Any
-
 import numpy as np
 
 from retentate.core.wording import counted, figure
+from retentate.declared.results import (
+    GeneratorResult,
+)
+from retentate.imaging.comparison import with_particles
 from retentate.report.charts import BLUE, ORANGE, new_chart, new_panels, thinned
 from retentate.report.page import (
     Chart,
@@ -12,7 +14,6 @@ from retentate.report.page import (
     Grid,
     Picture,
     Section,
-    Summary,
     Tables,
     labelled,
 )
@@ -22,59 +23,54 @@ _POOR_SPECTRUM_DB = 1.5
 _FEW_PARTICLES = 100
 
 
-def _fouled(summary: Summary) -> list[dict[str, Any]]:
-    rows = summary["comparison"]
-    return [row for row in rows if row["real_mean"] > 0.1 * max(r["real_mean"] for r in rows)]
-
-
-def conclusion(summary: Summary) -> Conclusion:
-    findings, cautions, rows = [], [], summary["comparison"]
+def conclusion(result: GeneratorResult) -> Conclusion:
+    findings, cautions, rows = [], [], result.comparison
     if ratios := [
-        row["generated_sd"] / row["real_sd"] for row in _fouled(summary) if row["real_sd"]
+        (row.generated_sd or 0) / row.real_sd for row in with_particles(rows) if row.real_sd
     ]:
         findings.append(
             f"Their counts scatter {figure(min(ratios), 2)} to {figure(max(ratios), 2)} times as "
             "much as real counts."
         )
     if rows:
-        error_db = np.mean([row["spectrum_error_db"] for row in rows])
+        error_db = float(np.mean([row.spectrum_error_db for row in rows]))
         findings.append(
             f"Their power spectrum is {figure(error_db, 2)} dB from the real one, on average."
         )
         if error_db > _POOR_SPECTRUM_DB:
             cautions.append("The texture is not yet like the real one. Train for longer.")
-        if (fewest := min(row["real_images"] for row in rows)) < 5:
+        if (fewest := min(row.real_images for row in rows)) < 5:
             cautions.append(
                 f"A condition has only {counted(fewest, 'real image')} to compare with, so much "
                 "of any difference may be chance."
             )
-    if copies := summary["memorisation"]:
-        (cautions if copies["copied"] else findings).append(
-            f"{copies['copied'] or 'None'} of {copies['tiles']} tiles checked is a copy of a place in "
-            f"{counted(copies['images_searched'], 'training image')} (best correlation "
-            f"{copies['generated_nearest']:.2f}; unseen real tiles reach {copies['real_nearest']:.2f})."
+    if copies := result.memorisation:
+        (cautions if copies.copied else findings).append(
+            f"{copies.copied or 'None'} of {copies.tiles} tiles checked is a copy of a place in "
+            f"{counted(copies.images_searched, 'training image')} (best correlation "
+            f"{copies.generated_nearest:.2f}; unseen real tiles reach {copies.real_nearest:.2f})."
         )
-    if training := summary["training"]:
+    if training := result.training:
         findings.append(
-            f"It trained on {counted(training['images'], 'image')}, with {summary['condition']} from "
-            f"{summary['range'][0]:g} to {summary['range'][1]:g}, for {counted(training['steps'], 'step')} "
-            f"in {figure(training['minutes'], 2)} minutes on the {training['device']}."
+            f"It trained on {counted(training.images, 'image')}, with {result.condition} from "
+            f"{result.range[0]:g} to {result.range[1]:g}, for {counted(training.steps, 'step')} "
+            f"in {figure(training.minutes, 2)} minutes on the {training.device}."
         )
-        if (particles := training["particles"]) < _FEW_PARTICLES:
+        if (particles := training.particles) < _FEW_PARTICLES:
             cautions.append(
                 f"The training images show {counted(particles, 'particle')} in all, which is too few "
                 "to learn from. If they have more, check --diameter and --polarity."
             )
-        if left_out := training["left_out_images"]:
+        if left_out := training.left_out_images:
             cautions.append(
                 f"{counted(left_out, 'image')} had no value of the condition, or could not be analysed."
             )
     return Conclusion(findings, cautions)
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
-    found = [_comparison(summary, tables)] if summary["comparison"] else []
-    if training := summary["training"]:
+def sections(result: GeneratorResult, tables: Tables) -> list[Section]:
+    found = [_comparison(result, tables)] if result.comparison else []
+    if training := result.training:
         chart, axes = new_chart("Step", "Loss", 2.6)
         losses = thinned(tables["losses"])
         axes.plot(losses.step, losses.generator, color=BLUE, label="Generator")
@@ -85,7 +81,7 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
                 name,
                 f"Generated after {int(name[4:-4]):,} steps, from the lowest condition to the highest.",
             )
-            for name in training["sheets"]
+            for name in training.sheets
         ]
         found.append(
             Section("Training", [*sheets, Chart("losses", "The two networks' losses.", chart)])
@@ -93,8 +89,8 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
     return found
 
 
-def _comparison(summary: Summary, tables: Tables) -> Section:
-    table, name = tables["comparison"], labelled(summary["condition"], summary["unit"])
+def _comparison(result: GeneratorResult, tables: Tables) -> Section:
+    table, name = tables["comparison"], labelled(result.condition, result.unit)
     chart, (counts, power) = new_panels(2, 3.3)
     spectrum = tables["spectra"].groupby("cycles_per_px").mean()
     for kind, colour, style in (("real", BLUE, "o-"), ("generated", ORANGE, "s--")):
@@ -115,10 +111,13 @@ def _comparison(summary: Summary, tables: Tables) -> Section:
     measures = ("tiles", "mean", "sd", "gini", "clusters")
     rows = [
         [
-            f"{row['condition']:g}" + " (not trained)" * (not row["trained"]),
-            *(f"{figure(row[f'generated_{m}'])} / {figure(row[f'real_{m}'])}" for m in measures),
+            f"{row.condition:g}" + " (not trained)" * (not row.trained),
+            *(
+                f"{figure(getattr(row, f'generated_{m}'))} / {figure(getattr(row, f'real_{m}'))}"
+                for m in measures
+            ),
         ]
-        for row in summary["comparison"]
+        for row in result.comparison
     ]
     return Section(
         "Generated against real",
@@ -127,7 +126,7 @@ def _comparison(summary: Summary, tables: Tables) -> Section:
                 "sheet.png",
                 "Two real tiles (left) and two generated (right), with the condition rising downwards.",
             ),
-            f"Both kinds of tile are {summary['tile_px']} px square, and were counted by the same "
+            f"Both kinds of tile are {result.tile_px} px square, and were counted by the same "
             "detector. Each cell is generated / real.",
             Grid([name, "Tiles", "Mean count", "Standard deviation", "Gini", "Clusters"], rows),
             Chart(

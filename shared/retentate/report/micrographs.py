@@ -1,24 +1,27 @@
 """The report of a batch, whether uploaded or made by `gan generate`."""
 
 from retentate.core.wording import figure
-from retentate.report.page import Conclusion, Picture, Section, Summary, Tables
+from retentate.declared.results import (
+    MicrographsResult,
+)
+from retentate.report.page import Conclusion, Picture, Section, Tables
 
 TITLE = "Micrographs"
 
 
-def conclusion(summary: Summary) -> Conclusion:
+def conclusion(result: MicrographsResult) -> Conclusion:
     findings = []
-    if "extrapolated" in summary:
-        scale = summary["pixel_size_nm"]
+    if result.extrapolated is not None:
+        scale = result.pixel_size_nm
         findings.append(
             "Each tile is marked as generated in its metadata."
             + f" A pixel is {figure(scale, 4)} nm." * bool(scale)
         )
-    return Conclusion(findings, summary["notes"])
+    return Conclusion(findings, result.notes)
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
-    if "extrapolated" not in summary:
+def sections(result: MicrographsResult, tables: Tables) -> list[Section]:
+    if result.extrapolated is None:
         return []
     labels = ["particles.csv lists the particles that were laid in each tile."] * (
         "particles" in tables

@@ -1,15 +1,20 @@
 """The report of `optimize`."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from retentate.core.wording import figure, joined
+from retentate.declared.results import (
+    OptimumResult,
+    OutputRange,
+    SearchedInput,
+)
 from retentate.report.charts import BLUE, INK, VERMILION, new_chart, new_panels
 from retentate.report.page import (
     Chart,
     Conclusion,
     Grid,
     Section,
-    Summary,
     Tables,
     labelled,
     records,
@@ -21,21 +26,21 @@ if TYPE_CHECKING:
 TITLE = "Best settings"
 
 
-def _with_interval(row: Summary, name: str) -> str:
+def _with_interval(row: Mapping[str, Any], name: str) -> str:
     low, high = (figure(row[f"{name}_{end}"], 4) for end in ("low", "high"))
     return figure(row[name], 4) + ("" if low == high == "–" else f" ({low} to {high})")
 
 
-def conclusion(summary: Summary) -> Conclusion:
-    best, outputs = summary["best"], summary["outputs"]
-    expected = joined(f"{o['name']} {_with_interval(best, o['name'])}" for o in outputs)
-    has_interval = any(best[f"{o['name']}_low"] is not None for o in outputs)
+def conclusion(result: OptimumResult) -> Conclusion:
+    best, outputs = result.best, result.outputs
+    expected = joined(f"{o.name} {_with_interval(best, o.name)}" for o in outputs)
+    has_interval = any(best[f"{o.name}_low"] is not None for o in outputs)
     intervals = "95% intervals for one run" if has_interval else "too few runs for an interval"
     findings = [f"Expect {expected}, with {intervals}. Make that run to confirm it."]
     edges = [
-        s["name"]
-        for s in summary["searched"]
-        if not s["levels"] and s["low"] < s["high"] and best[s["name"]] in (s["low"], s["high"])
+        s.name
+        for s in result.searched
+        if not s.levels and s.low < s.high and best[s.name] in (s.low, s.high)
     ]
     if edges:
         findings.append(
@@ -49,51 +54,49 @@ def conclusion(summary: Summary) -> Conclusion:
             "These settings are far from any run, so the prediction rests on the model's shape."
         )
     for output in outputs:
-        value, slack = best[output["name"]], 0.1 * abs(output["high"] - output["low"])
+        value, slack = best[output.name], 0.1 * abs(output.high - output.low)
         if value is None:
             cautions.append(
-                f"The model of {output['name']} has no finite value at these settings, so do not "
+                f"The model of {output.name} has no finite value at these settings, so do not "
                 "rely on them. Fit it with a milder --transform."
             )
         elif (
-            not max(
-                output["low"] - slack, 0.8 * output["low"] if output["low"] > 0 else -float("inf")
-            )
+            not max(output.low - slack, 0.8 * output.low if output.low > 0 else -float("inf"))
             <= value
-            <= output["high"] + slack
+            <= output.high + slack
         ):
             cautions.append(
-                f"The predicted {output['name']} is well beyond any that was observed "
-                f"({figure(output['low'], 4)} to {figure(output['high'], 4)})."
+                f"The predicted {output.name} is well beyond any that was observed "
+                f"({figure(output.low, 4)} to {figure(output.high, 4)})."
             )
     return Conclusion(findings, cautions)
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
+def sections(result: OptimumResult, tables: Tables) -> list[Section]:
     goals = [
         [
-            g["name"],
-            g["aim"] + (f" {g['best']:g}" if g["best"] is not None else ""),
-            f"{g['low']:.5g} to {g['high']:.5g}",
-            f"{g['weight']:g}",
-            f"{g['importance']:g}",
+            g.name,
+            g.aim + (f" {g.best:g}" if g.best is not None else ""),
+            f"{g.low:.5g} to {g.high:.5g}",
+            f"{g.weight:g}",
+            f"{g.importance:g}",
         ]
-        for g in summary["goals"]
+        for g in result.goals
     ]
     found = [
         Section(
             "Solutions",
             [
-                _solutions(summary, tables["solutions"]),
+                _solutions(result, tables["solutions"]),
                 Grid(["Goal", "Aim", "Range", "Weight", "Importance"], goals),
             ],
         )
     ]
-    if window := summary["window"]:
+    if window := result.window:
         rows = [
             [
-                row["name"],
-                *(" to ".join(figure(v, 4) for v in row[key]) for key in ("alone", "together")),
+                row.name,
+                *(" to ".join(figure(v, 4) for v in ends) for ends in (row.alone, row.together)),
             ]
             for row in window
         ]
@@ -101,23 +104,27 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
             "Within these ranges the desirability stays above 90% of its best, and the limits hold."
         )
         grid = Grid(["Input", "Moving alone", "All moving together"], rows)
-        found.append(Section("Operating window", [text, grid, _profiles(summary, tables)]))
+        found.append(Section("Operating window", [text, grid, _profiles(result, tables)]))
     if "pareto" in tables:
-        found.append(Section("Trade-offs", [_front(summary, tables["pareto"])]))
+        found.append(Section("Trade-offs", [_front(result, tables["pareto"])]))
     if "next_runs" in tables:
         text = (
             "The first confirms the best settings. The rest are where the intervals allow better."
         )
-        found.append(Section("Runs to make next", [text, _solutions(summary, tables["next_runs"])]))
+        found.append(Section("Runs to make next", [text, _solutions(result, tables["next_runs"])]))
     return found
 
 
-def _solutions(summary: Summary, table: "pd.DataFrame") -> Grid:
-    inputs, outputs = summary["searched"], summary["outputs"]
+def _variables(result: OptimumResult) -> list[SearchedInput | OutputRange]:
+    return [*result.searched, *result.outputs]
+
+
+def _solutions(result: OptimumResult, table: "pd.DataFrame") -> Grid:
+    inputs, outputs = result.searched, result.outputs
     rows = [
         [
-            *(str(row[s["name"]]) if s["levels"] else figure(row[s["name"]], 4) for s in inputs),
-            *(_with_interval(row, output["name"]) for output in outputs),
+            *(str(row[s.name]) if s.levels else figure(row[s.name], 4) for s in inputs),
+            *(_with_interval(row, output.name) for output in outputs),
             f"{row['desirability']:.3f}",
             "extrapolated"
             if row["extrapolated"]
@@ -128,37 +135,34 @@ def _solutions(summary: Summary, table: "pd.DataFrame") -> Grid:
         for row in records(table)
     ]
     return Grid(
-        [*(labelled(v["name"], v["unit"]) for v in (*inputs, *outputs)), "Desirability", "Note"],
+        [*(labelled(v.name, v.unit) for v in _variables(result)), "Desirability", "Note"],
         rows,
         [0],
     )
 
 
-def _profiles(summary: Summary, tables: Tables) -> Chart:
-    window, profiles = summary["window"][:4], tables["profiles"]
-    units = {setting["name"]: setting["unit"] for setting in summary["searched"]}
+def _profiles(result: OptimumResult, tables: Tables) -> Chart:
+    window, profiles = result.window[:4], tables["profiles"]
+    units = {setting.name: setting.unit for setting in result.searched}
     chart, panels = new_panels(len(window), 2.6)
     for axes, row in zip(panels, window, strict=True):
-        line = profiles[profiles.input == row["name"]]
-        axes.axvspan(*row["alone"], color=BLUE, alpha=0.15, linewidth=0)
+        line = profiles[profiles.input == row.name]
+        axes.axvspan(*row.alone, color=BLUE, alpha=0.15, linewidth=0)
         axes.plot(line.setting, line.desirability, color=BLUE)
-        axes.plot(summary["best"][row["name"]], summary["best"]["desirability"], "o", color=INK)
-        axes.set(xlabel=labelled(row["name"], units[row["name"]]), ylim=(0, 1.05))
+        axes.plot(result.best[row.name], result.best["desirability"], "o", color=INK)
+        axes.set(xlabel=labelled(row.name, units[row.name]), ylim=(0, 1.05))
     panels[0].set(ylabel="Desirability")
     return Chart("profiles", "Desirability along each input, with the others at their best.", chart)
 
 
-def _front(summary: Summary, front: "pd.DataFrame") -> Chart:
-    units = {
-        variable["name"]: variable["unit"]
-        for variable in (*summary["searched"], *summary["outputs"])
-    }
-    x, y = (goal["name"] for goal in summary["goals"][:2])
+def _front(result: OptimumResult, front: "pd.DataFrame") -> Chart:
+    units = {variable.name: variable.unit for variable in _variables(result)}
+    x, y = (goal.name for goal in result.goals[:2])
     chart, axes = new_chart(labelled(x, units[x]), labelled(y, units[y]))
     axes.plot(front[x], front[y], "o", color=BLUE, markersize=4, label="Pareto front")
     axes.plot(
-        summary["best"][x],
-        summary["best"][y],
+        result.best[x],
+        result.best[y],
         "*",
         color=VERMILION,
         markersize=14,

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from retentate.core.units import unit_in_header
 from retentate.core.wording import figure
+from retentate.declared.results import Estimate
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-Summary = Mapping[str, Any]
 Tables = Mapping[str, "pd.DataFrame"]
 
 
@@ -55,11 +55,8 @@ class Conclusion:
     cautions: Sequence[str] = field(default_factory=list)
 
 
-def interval(estimate: Mapping[str, float | None], scale: float = 1.0) -> str:
-    low, high = (
-        None if estimate[end] is None else scale * (estimate[end] or 0) for end in ("low", "high")
-    )
-    return f"{figure(low)} to {figure(high)}"
+def interval(estimate: Estimate) -> str:
+    return f"{figure(estimate.low)} to {figure(estimate.high)}"
 
 
 def labelled(name: str, unit: str) -> str:

@@ -1,10 +1,15 @@
 """The report of `flux plant`."""
 
+from math import isnan
+
 import numpy as np
 
 from retentate.core.wording import figure
+from retentate.declared.results import (
+    PlantResult,
+)
 from retentate.report.charts import BLUE, GREY, INK, ORANGE, VERMILION, new_chart, thinned
-from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables, interval
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval
 
 TITLE = "Plant log"
 _MARKS = {
@@ -15,33 +20,33 @@ _MARKS = {
 }
 
 
-def _units(summary: Summary) -> tuple[str, str, str]:
+def _units(result: PlantResult) -> tuple[str, str, str]:
     """Returns the units of flux, pressure and permeability."""
-    flux, tmp = (summary[key] or "as logged" for key in ("flux_unit", "tmp_unit"))
-    return flux, tmp, f"{summary['flux_unit'] or 'flow'} per {summary['tmp_unit'] or 'pressure'}"
+    flux, tmp = (unit or "as logged" for unit in (result.flux_unit, result.tmp_unit))
+    return flux, tmp, f"{result.flux_unit or 'flow'} per {result.tmp_unit or 'pressure'}"
 
 
-def conclusion(summary: Summary) -> Conclusion:
-    at_20c = " at 20 °C" if summary["temperature_corrected"] else ""
+def conclusion(result: PlantResult) -> Conclusion:
+    at_20c = " at 20 °C" if result.temperature_corrected else ""
     findings = [
-        f"The permeability{at_20c} is now {figure(summary['permeability_now'])} "
-        f"({_units(summary)[2]}); its best in this log was {figure(summary['clean_permeability'])}."
+        f"The permeability{at_20c} is now {figure(result.permeability_now)} "
+        f"({_units(result)[2]}); its best in this log was {figure(result.clean_permeability)}."
     ]
-    if (daily := summary["irreversible_pct_per_day"])["value"] is not None:
+    if not isnan((daily := result.irreversible_pct_per_day).value):
         findings[0] += f" The resistance changes by {interval(daily)}% a day."
-    if (share := summary["reversible_share"]) is not None:
+    if (share := result.reversible_share) is not None:
         findings.append(
             f"Pauses and backwashes removed {share:.1%} of the fouling that built up within the "
-            f"{summary['cycle_count']:,} cycles."
+            f"{result.cycle_count:,} cycles."
         )
-    if (days := summary["days_to_limit"]) and days["low"]:
-        latest = f"to {figure(days['high'])} days" if days["high"] else "days or more"
+    if (days := result.days_to_limit) and days.low > 0:
+        latest = f"to {figure(days.high)} days" if days.high > 0 else "days or more"
         findings.append(
-            f"At the latest flux and temperature, the limit is {figure(days['low'])} {latest} "
+            f"At the latest flux and temperature, the limit is {figure(days.low)} {latest} "
             "away. This extends a straight line, and fouling often speeds up."
         )
     cautions = []
-    if summary["cycle_count"] < 6:
+    if result.cycle_count < 6:
         cautions.append(
             "With fewer than six cycles, the trend includes fouling that a pause or backwash might "
             "remove."
@@ -51,9 +56,9 @@ def conclusion(summary: Summary) -> Conclusion:
     return Conclusion(findings, cautions)
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
-    flux, tmp, _ = _units(summary)
-    medians = summary["cycle_medians"]
+def sections(result: PlantResult, tables: Tables) -> list[Section]:
+    flux, tmp, _ = _units(result)
+    medians = result.cycle_medians
     cycle_rows = [
         [label, figure(medians[key])]
         for key, label in {
@@ -63,43 +68,39 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
             "tmp_rise_20c_per_min": f"Rise in TMP per minute ({tmp})",
         }.items()
     ]
-    shares = [
-        [state.capitalize(), f"{share:.1%}"] for state, share in summary["time_shares"].items()
-    ]
+    shares = [[state.capitalize(), f"{share:.1%}"] for state, share in result.time_shares.items()]
     note = (
-        f"Time counts from {summary['time_zero']}. With no flow the gauge reads "
-        f"{figure(summary['idle_tmp'])} ({tmp}), which was subtracted."
+        f"Time counts from {result.time_zero}. With no flow the gauge reads "
+        f"{figure(result.idle_tmp)} ({tmp}), which was subtracted."
     )
     cycles: list[Chart | Grid] = [
-        _rates(summary, tables),
+        _rates(result, tables),
         Grid(["The median cycle", ""], cycle_rows),
     ]
     return [
-        Section("Irreversible fouling", [_permeability(summary, tables)]),
+        Section("Irreversible fouling", [_permeability(result, tables)]),
         Section(
-            "Reversible fouling", cycles if summary["cycle_count"] else ["No cycle was measurable."]
+            "Reversible fouling", cycles if result.cycle_count else ["No cycle was measurable."]
         ),
-        Section("States", [_states(summary, tables), Grid(["State", "Readings"], shares), note]),
+        Section("States", [_states(result, tables), Grid(["State", "Readings"], shares), note]),
     ]
 
 
-def _permeability(summary: Summary, tables: Tables) -> Chart:
-    cycles, trend = thinned(tables["cycles"]), summary["trend"]
-    chart, axes = new_chart("Time (days)", f"Permeability ({_units(summary)[2]})")
+def _permeability(result: PlantResult, tables: Tables) -> Chart:
+    cycles, trend = thinned(tables["cycles"]), result.trend
+    chart, axes = new_chart("Time (days)", f"Permeability ({_units(result)[2]})")
     for column, label, colour in (
         ("end", "End of a cycle", GREY),
         ("start", "Start of a cycle", INK),
     ):
-        values = 1 / cycles[f"{column}_resistance"].where(
-            lambda r: r > summary["trend"]["now"] / 10
-        )
+        values = 1 / cycles[f"{column}_resistance"].where(lambda r: r > result.trend.now / 10)
         axes.plot(cycles.start_min / 1440, values, "o", color=colour, markersize=1.5, label=label)
-    days = np.linspace(trend["since_min"], summary["end_min"], 50) / 1440
-    resistance = trend["now"] + (trend["per_day"]["value"] or 0) * (days - days[-1])
+    days = np.linspace(trend.since_min, result.end_min, 50) / 1440
+    resistance = trend.now + np.nan_to_num(trend.per_day.value) * (days - days[-1])
     axes.plot(days, 1 / resistance, color=BLUE, linewidth=2, label="Trend")
-    for cleaned_min in summary["cleanings_min"]:
+    for cleaned_min in result.cleanings_min:
         axes.axvline(cleaned_min / 1440, color=ORANGE, linestyle=":")
-    axes.set(ylim=(0, 1.35 * summary["clean_permeability"]))
+    axes.set(ylim=(0, 1.35 * result.clean_permeability))
     axes.legend(markerscale=3, loc="lower left", ncols=3)
     caption = (
         "The trend runs from the last cleaning. Dotted lines mark recoveries taken for cleanings."
@@ -107,16 +108,16 @@ def _permeability(summary: Summary, tables: Tables) -> Chart:
     return Chart("permeability", caption, chart)
 
 
-def _rates(summary: Summary, tables: Tables) -> Chart:
+def _rates(result: PlantResult, tables: Tables) -> Chart:
     cycles = thinned(tables["cycles"])
-    chart, axes = new_chart("Time (days)", f"TMP rise per minute ({_units(summary)[1]})", 2.8)
+    chart, axes = new_chart("Time (days)", f"TMP rise per minute ({_units(result)[1]})", 2.8)
     axes.plot(cycles.start_min / 1440, cycles.tmp_rise_20c_per_min, "o", color=BLUE, markersize=1.5)
     return Chart("fouling_rate", "The fouling rate within each cycle.", chart)
 
 
-def _states(summary: Summary, tables: Tables) -> Chart:
+def _states(result: PlantResult, tables: Tables) -> Chart:
     readings = tables["sample_readings"]
-    chart, axes = new_chart("Time (min)", f"TMP ({_units(summary)[1]})", 2.8)
+    chart, axes = new_chart("Time (min)", f"TMP ({_units(result)[1]})", 2.8)
     axes.plot(readings.time_min, readings.tmp, color="#dde2e7")
     for state, (colour, marker) in _MARKS.items():
         if len(part := readings[readings.state == state]):

@@ -1,17 +1,18 @@
 """A quiz's answer key."""
 
 from retentate.core.wording import figure
-from retentate.report.page import Conclusion, Grid, Section, Summary, Tables
+from retentate.declared.results import (
+    QuizResult,
+)
+from retentate.report.page import Conclusion, Grid, Section, Tables
 
 TITLE = "Quiz key"
 
 
-def conclusion(summary: Summary) -> Conclusion:
+def conclusion(result: QuizResult) -> Conclusion:
     return Conclusion([], ["Keep this from the people who take the quiz."])
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
-    rows = [
-        [entry["picture"], entry["truth"], figure(entry["condition"])] for entry in summary["key"]
-    ]
+def sections(result: QuizResult, tables: Tables) -> list[Section]:
+    rows = [[entry.picture, entry.truth, figure(entry.condition)] for entry in result.key]
     return [Section("Key", [Grid(["Picture", "Truth", "Condition"], rows)])]

@@ -1,23 +1,26 @@
 """The report of `gan score`."""
 
-from retentate.report.page import Conclusion, Grid, Section, Summary, Tables, records
+from dataclasses import astuple
+
+from retentate.declared.results import QuizScoreResult
+from retentate.report.page import Conclusion, Grid, Section, Tables, records
 
 TITLE = "Quiz score"
 
 
-def conclusion(summary: Summary) -> Conclusion:
+def conclusion(result: QuizScoreResult) -> Conclusion:
     return Conclusion(
         [
-            f"{truth.capitalize()} pictures: {said['said_real']:,} answers of real, and "
-            f"{said['said_generated']:,} of generated."
-            for truth, said in summary["confusion"].items()
+            f"{truth.capitalize()} pictures: {said.said_real:,} answers of real, and "
+            f"{said.said_generated:,} of generated."
+            for truth, said in result.confusion.items()
         ]
     )
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
+def sections(result: QuizScoreResult, tables: Tables) -> list[Section]:
     header = ["Truth", "Taken for real", "Taken for generated"]
-    matrix = [[truth, *map(str, said.values())] for truth, said in summary["confusion"].items()]
+    matrix = [[truth, *map(str, astuple(said))] for truth, said in result.confusion.items()]
     each = [
         [str(row[key]) for key in ("picture", "truth", "said_real", "said_generated")]
         for row in records(tables["pictures"])

@@ -1,8 +1,15 @@
 """The report of `rsm fit`."""
 
+from collections.abc import Mapping
+
 from retentate.core.wording import figure, joined
+from retentate.declared.results import (
+    ResponseFit,
+    SurfaceResult,
+    SurfaceShape,
+)
 from retentate.report import surface_charts
-from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables, records
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, records
 
 TITLE = "Response surface"
 _SOURCES = {"lack_of_fit": "lack of fit", "pure_error": "pure error"}
@@ -16,60 +23,60 @@ _STATISTICS = {
 }
 
 
-def conclusion(summary: Summary) -> Conclusion:
+def conclusion(result: SurfaceResult) -> Conclusion:
     findings, cautions = [], []
-    for response in summary["responses"]:
-        name, terms = response["name"], response["significant_terms"]
+    for response in result.responses:
+        name, terms = response.name, response.significant_terms
         text = (
             f"{name} depends on {joined(terms, 6)}."
             if terms
             else f"No term is shown to affect {name}."
-            if response["fit"]["std_dev"]
+            if response.fit.std_dev > 0
             else f"The terms for {name} cannot be tested."
         )
-        findings.append(f"{text} {_shape(summary, response['shapes'][0])}".strip())
-        prefix = f"{name}: " if len(summary["responses"]) > 1 else ""
-        cautions += [prefix + caution for caution in response["cautions"]]
-    if unfitted := summary.get("unfitted_columns"):
+        findings.append(f"{text} {_shape(result, response.shapes[0])}".strip())
+        prefix = f"{name}: " if len(result.responses) > 1 else ""
+        cautions += [prefix + caution for caution in response.cautions]
+    if unfitted := result.unfitted_columns:
         cautions.append(
             f"Not fitted, for having under three values or only one: {joined(unfitted)}."
         )
     return Conclusion(findings, cautions)
 
 
-def _shape(summary: Summary, shape: Summary) -> str:
-    if not (canonical := shape["canonical"]):
+def _shape(result: SurfaceResult, shape: SurfaceShape) -> str:
+    if not (canonical := shape.canonical):
         return ""
-    levels = joined(f"{name} = {level}" for name, level in shape["levels"].items())
+    levels = joined(f"{name} = {level}" for name, level in shape.levels.items())
     opening = f"With {levels}, the surface" if levels else "The surface"
-    if canonical["stationary_actual"] is None:
-        return f"{opening} is a {canonical['kind']} with no stationary point."
-    names = [factor["name"] for factor in summary["factors"] if not factor["levels"]]
-    if not canonical["inside"]:
-        return f"{opening} is a {canonical['kind']} whose stationary point is outside the runs."
+    if not canonical.stationary_actual:
+        return f"{opening} is a {canonical.kind} with no stationary point."
+    names = [factor.name for factor in result.factors if not factor.levels]
+    if not canonical.inside:
+        return f"{opening} is a {canonical.kind} whose stationary point is outside the runs."
     place = joined(
-        f"{n} = {figure(v, 4)}" for n, v in zip(names, canonical["stationary_actual"], strict=True)
+        f"{n} = {figure(v, 4)}" for n, v in zip(names, canonical.stationary_actual, strict=True)
     )
-    if canonical["response"] is None:
+    if canonical.response is None:
         return f"{opening} has no finite value near {place}. Try a milder --transform."
     advice = {
         "saddle": " Its extremes are on the edges.",
         "ridge": " Many settings are about as good.",
     }
     return (
-        f"{opening} has a {canonical['kind']} of {figure(canonical['response'], 4)} at {place}."
-        + advice.get(canonical["kind"], "")
+        f"{opening} has a {canonical.kind} of {figure(canonical.response, 4)} at {place}."
+        + advice.get(canonical.kind, "")
     )
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
+def sections(result: SurfaceResult, tables: Tables) -> list[Section]:
     found = []
-    for number, response in enumerate(summary["responses"], 1):
-        own = {name: table[table.response == response["name"]] for name, table in tables.items()}
+    for number, response in enumerate(result.responses, 1):
+        own = {name: table[table.response == response.name] for name, table in tables.items()}
         own = {name: table for name, table in own.items() if len(table)}
-        prefix, name = f"response{number}_", response["name"]
+        prefix, name = f"response{number}_", response.name
         found += [
-            Section(f"{name}: the surface", _surface(summary, response, own, prefix)),
+            Section(f"{name}: the surface", _surface(result, response, own, prefix)),
             Section(f"{name}: the model", _model(response, own)),
             Section(f"{name}: checks", surface_charts.checks(response, own, prefix)),
         ]
@@ -77,13 +84,13 @@ def sections(summary: Summary, tables: Tables) -> list[Section]:
 
 
 def _surface(
-    summary: Summary, response: Summary, tables: Tables, prefix: str
+    result: SurfaceResult, response: ResponseFit, tables: Tables, prefix: str
 ) -> list[str | Grid | Chart]:
-    blocks: list[str | Grid | Chart] = list(surface_charts.views(summary, response, tables, prefix))
-    for shape in response["shapes"]:
-        if shape["canonical"]:
-            eigenvalues = joined(figure(value, 4) for value in shape["canonical"]["eigenvalues"])
-            blocks.append(f"{_shape(summary, shape)} Its eigenvalues are {eigenvalues}.")
+    blocks: list[str | Grid | Chart] = list(surface_charts.views(result, response, tables, prefix))
+    for shape in response.shapes:
+        if shape.canonical:
+            eigenvalues = joined(figure(value, 4) for value in shape.canonical.eigenvalues)
+            blocks.append(f"{_shape(result, shape)} Its eigenvalues are {eigenvalues}.")
     if "steepest_path" in tables:
         path = tables["steepest_path"].query("coded_distance in (0.5, 1, 1.5)").iloc[:, 1:]
         header = [
@@ -100,18 +107,19 @@ def _surface(
     return blocks
 
 
-def _model(response: Summary, tables: Tables) -> list[str | Grid | Chart]:
-    def equation(coefficients: Summary) -> str:
+def _model(response: ResponseFit, tables: Tables) -> list[str | Grid | Chart]:
+    def equation(coefficients: Mapping[str, float]) -> str:
         parts = [
             f"{'−' if value < 0 else '+'} {abs(value):.6g}{'' if term == 'intercept' else f' · {term}'}"
             for term, value in coefficients.items()
         ]
-        return f"{response['modelled']} = {' '.join(parts).removeprefix('+ ')}"
+        return f"{response.modelled} = {' '.join(parts).removeprefix('+ ')}"
 
     anova, coefficients = tables["anova"], tables["coefficients"]
     blocks: list[str | Grid | Chart] = [
         Grid(
-            list(_STATISTICS.values()), [[figure(response["fit"][key], 4) for key in _STATISTICS]]
+            list(_STATISTICS.values()),
+            [[figure(getattr(response.fit, key), 4) for key in _STATISTICS]],
         ),
         Grid(
             ["Source (Type III)", "Sum of squares", "df", "F", "p"],
@@ -149,7 +157,7 @@ def _model(response: Summary, tables: Tables) -> list[str | Grid | Chart]:
             }
         ),
     ]
-    for shape in response["shapes"]:
-        levels = "".join(f", {name} = {level}" for name, level in shape["levels"].items())
-        blocks.append(f"In actual units{levels}: {equation(shape['actual_coefficients'])}")
+    for shape in response.shapes:
+        levels = "".join(f", {name} = {level}" for name, level in shape.levels.items())
+        blocks.append(f"In actual units{levels}: {equation(shape.actual_coefficients)}")
     return blocks

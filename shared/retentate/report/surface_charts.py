@@ -7,6 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from retentate.declared.results import (
+    ResponseFit,
+    SurfaceResult,
+)
 from retentate.report.charts import (
     BLUE,
     GREY,
@@ -17,16 +21,18 @@ from retentate.report.charts import (
     new_panels,
     thinned,
 )
-from retentate.report.page import Chart, Summary, Tables, labelled
+from retentate.report.page import Chart, Tables, labelled
 
 
-def views(summary: Summary, response: Summary, tables: Tables, prefix: str) -> Iterator[Chart]:
-    label = labelled(response["name"], response["unit"])
-    factors = {factor["name"]: factor for factor in summary["factors"]}
+def views(
+    result: SurfaceResult, response: ResponseFit, tables: Tables, prefix: str
+) -> Iterator[Chart]:
+    label = labelled(response.name, response.unit)
+    factors = {factor.name: factor for factor in result.factors}
     held = "Other factors are at their centres or first levels."
 
     def axis(name: str) -> str:
-        return labelled(name, factors[name]["unit"])
+        return labelled(name, factors[name].unit or "")
 
     if "contour" in tables:
         rows = tables["contour"]
@@ -59,13 +65,13 @@ def views(summary: Summary, response: Summary, tables: Tables, prefix: str) -> I
         yield Chart(f"{prefix}perturbation", f"Perturbation: one factor at a time. {held}", figure)
     if "interaction" in tables:
         factor = factors[tables["interaction"].factor.iloc[0]]
-        figure, axes = new_chart(axis(factor["name"]), label, 3.2)
+        figure, axes = new_chart(axis(factor.name), label, 3.2)
         for (name, rows), style in zip(
             tables["interaction"].groupby("held", sort=False), itertools.cycle(LINES)
         ):
             axes.plot(rows.setting, rows.predicted, **style, label=f" {name}")
-        if factor["levels"]:
-            axes.set_xticks(range(len(factor["levels"])), factor["levels"])
+        if factor.levels:
+            axes.set_xticks(range(len(factor.levels)), factor.levels)
         axes.legend()
         yield Chart(
             f"{prefix}interaction",
@@ -74,7 +80,7 @@ def views(summary: Summary, response: Summary, tables: Tables, prefix: str) -> I
         )
 
 
-def checks(response: Summary, tables: Tables, prefix: str) -> list[str | Chart]:
+def checks(response: ResponseFit, tables: Tables, prefix: str) -> list[str | Chart]:
     runs = thinned(tables["runs"].dropna(subset="studentized"))
     if not len(runs):
         return ["The fit leaves no residuals to check."]
@@ -85,14 +91,14 @@ def checks(response: Summary, tables: Tables, prefix: str) -> list[str | Chart]:
     normal.plot(expected, shown.sort_values(), "o", color=BLUE, markersize=3)
     normal.set(xlabel="Normal score", ylabel="Studentized residual")
     for axes, x, label in (
-        (fitted, runs.fitted, f"Fitted {response['modelled']}"),
+        (fitted, runs.fitted, f"Fitted {response.modelled}"),
         (order, runs.run, "Run"),
     ):
         axes.plot(x, shown, "o", color=BLUE, markersize=3)
         axes.set(xlabel=label)
-        for sign in (-1, 1) if response["outlier_limit"] < 12 else ():
+        for sign in (-1, 1) if response.outlier_limit < 12 else ():
             axes.axhline(
-                sign * response["outlier_limit"], color=VERMILION, linestyle="--", linewidth=1
+                sign * response.outlier_limit, color=VERMILION, linestyle="--", linewidth=1
             )
     caption = (
         "Residuals should follow the line, show no pattern, and stay between any dashed limits."
@@ -103,15 +109,13 @@ def checks(response: Summary, tables: Tables, prefix: str) -> list[str | Chart]:
     influence.vlines(runs.run, 0, runs.cooks_distance, color=BLUE)
     influence.set(xlabel="Run", ylabel="Cook's distance")
     caption = "How much each run moves the fit."
-    if advice := response["box_cox"]:
+    if advice := response.box_cox:
         profile.plot(tables["box_cox"].power, tables["box_cox"].log_likelihood, color=BLUE)
-        profile.axvspan(
-            advice["low"] or -3, advice["high"] or 3, color=BLUE, alpha=0.15, linewidth=0
-        )
-        profile.axvline(response["transform"]["power"], color=INK, linestyle=":", label="In use")
+        profile.axvspan(advice.low or -3, advice.high or 3, color=BLUE, alpha=0.15, linewidth=0)
+        profile.axvline(response.transform.power, color=INK, linestyle=":", label="In use")
         profile.set(xlabel="Box-Cox power", ylabel="Log likelihood", ylim=(-25, 1))
         profile.legend()
-        caption += f" Box-Cox is best at {advice['power']:.2f}, and advises: {advice['advised']}."
+        caption += f" Box-Cox is best at {advice.power:.2f}, and advises: {advice.advised}."
     else:
         profile.remove()
     return [*blocks, Chart(f"{prefix}influence_box_cox", caption, figure)]

@@ -1,8 +1,17 @@
 """The report of `flux train`."""
 
+from dataclasses import astuple
+
 from retentate.core.wording import figure, joined
+from retentate.declared.results import (
+    NetworkRecipe,
+    SerialHybrid,
+    TrainedResult,
+    TrialSetting,
+    TuningStudy,
+)
 from retentate.report import trained_charts
-from retentate.report.page import Chart, Conclusion, Grid, Section, Summary, Tables
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables
 
 TITLE = "Trained model"
 _SCHEMES = {
@@ -13,64 +22,59 @@ _SCHEMES = {
 }
 
 
-def conclusion(summary: Summary) -> Conclusion:
-    test, cautions = summary["validation"], list(summary["cautions"])
-    folds = test["fold_errors_pct"]
+def conclusion(result: TrainedResult) -> Conclusion:
+    test, cautions = result.validation, list(result.cautions)
+    folds = test.fold_errors_pct
     tuned = "About 40% of the rows took no part in the tuning, and were scored in {folds} parts."
-    trust = _SCHEMES.get(test["scheme"], tuned).format(folds=test["folds"])
-    trust += (
-        f" Their errors ran from {min(folds):.1f}% to {max(folds):.1f}% of {test['relative_to']}"
-    )
-    if test["inside_band_pct"] is not None:
-        trust += f", and {test['inside_band_pct']:.0f}% of the values fell inside the 95% band"
+    trust = _SCHEMES.get(test.scheme, tuned).format(folds=test.folds)
+    trust += f" Their errors ran from {min(folds):.1f}% to {max(folds):.1f}% of {test.relative_to}"
+    if test.inside_band_pct is not None:
+        trust += f", and {test.inside_band_pct:.0f}% of the values fell inside the 95% band"
     findings = [f"{trust}."]
-    if summary["method"] == "auto":
-        ranked = sorted(summary["candidates"], key=lambda row: -row["weight"])
-        used = [f"{row['model']} ({row['weight']:.0%})" for row in ranked if row["weight"] >= 0.05]
-        plain = next(row for row in ranked if row["model"] in ("last value", "median"))
+    if result.method == "auto":
+        ranked = sorted(result.candidates, key=lambda row: -row.weight)
+        used = [f"{row.model} ({row.weight:.0%})" for row in ranked if row.weight >= 0.05]
+        plain = next(row for row in ranked if row.model in ("last value", "median"))
         findings.append(
-            f"Its weight is on: {', '.join(used)}. The {plain['model']} alone is off by "
-            f"{plain['error_pct']:.1f}%."
+            f"Its weight is on: {', '.join(used)}. The {plain.model} alone is off by "
+            f"{plain.error_pct:.1f}%."
         )
-        if test["error_pct"] > 0.9 * plain["error_pct"]:
-            cautions.append(f"The model is hardly better than the {plain['model']}.")
-    if study := summary.get("tuning"):
-        findings.append(
-            f"After {study['trials']} trials, the choice is {_settings(study['chosen'])}."
-        )
-    if summary["method"] == "auto" and test["scheme"] == "runs" and test["folds"] < 3:
+        if test.error_pct > 0.9 * plain.error_pct:
+            cautions.append(f"The model is hardly better than the {plain.model}.")
+    if study := result.tuning:
+        findings.append(f"After {study.trials} trials, the choice is {_settings(study.chosen)}.")
+    if result.method == "auto" and test.scheme == "runs" and test.folds < 3:
         cautions.append(
             "With two runs, each fold learns from only one. The stored model rests mostly on "
             "physics, and is probably better than this error suggests."
         )
-    if second := summary.get("second_dataset"):
+    if second := result.second_dataset:
         findings.append(
-            f"On the second dataset the mean error is {second['error_pct']:.1f}% (MSE "
-            f"{figure(second['mse'])}), with {second['inside_band_pct']:.0f}% inside the band."
+            f"On the second dataset the mean error is {second.error_pct:.1f}% (MSE "
+            f"{figure(second.mse)}), with {second.inside_band_pct:.0f}% inside the band."
         )
-    name, rise = next(iter(summary["importance_pct"].items()))
-    if rise and len(summary["importance_pct"]) > 1:
+    name, rise = next(iter(result.importance_pct.items()))
+    if rise > 0 and len(result.importance_pct) > 1:
         findings.append(f"The input that matters most is {name}.")
     return Conclusion(findings, cautions)
 
 
-def sections(summary: Summary, tables: Tables) -> list[Section]:
-    found = [Section("Withheld predictions", trained_charts.withheld(summary, tables))]
-    if summary["method"] == "auto":
-        found.append(_comparison(summary))
-    if "tuning" in summary:
-        found.append(_tuning(summary["tuning"], tables))
-    if "phases" in summary:
-        found.append(_network(summary))
-    if "serial_hybrid" in summary:
-        found.append(_serial_hybrid(summary, tables))
-    return [*found, Section("What matters", [trained_charts.importance(summary)])]
+def sections(result: TrainedResult, tables: Tables) -> list[Section]:
+    found = [Section("Withheld predictions", trained_charts.withheld(result, tables))]
+    if result.method == "auto":
+        found.append(_comparison(result))
+    if result.tuning:
+        found.append(_tuning(result.tuning, tables))
+    if result.network:
+        found.append(_network(result, result.network))
+    if result.serial_hybrid:
+        found.append(_serial_hybrid(result.serial_hybrid, tables))
+    return [*found, Section("What matters", [trained_charts.importance(result)])]
 
 
-def _comparison(summary: Summary) -> Section:
-    rows = [["The blend", f"{summary['validation']['error_pct']:.1f}%", ""]] + [
-        [row["model"], f"{row['error_pct']:.1f}%", f"{row['weight']:.0%}"]
-        for row in summary["candidates"]
+def _comparison(result: TrainedResult) -> Section:
+    rows = [["The blend", f"{result.validation.error_pct:.1f}%", ""]] + [
+        [row.model, f"{row.error_pct:.1f}%", f"{row.weight:.0%}"] for row in result.candidates
     ]
     note = (
         "The blend is scored with weights that were chosen without the fold being scored. It can "
@@ -80,74 +84,68 @@ def _comparison(summary: Summary) -> Section:
     return Section("Models compared", [Grid(["Model", "Mean error", "Weight"], rows, [0]), note])
 
 
-def _network(summary: Summary) -> Section:
-    recipe = summary["network"]
-    scale = ", with the target scaled to 0 to 1" if summary["method"] == "bioreactor" else ""
+def _network(result: TrainedResult, recipe: NetworkRecipe) -> Section:
+    scale = ", with the target scaled to 0 to 1" if result.method == "bioreactor" else ""
     blocks: list[str | Grid | Chart] = [
-        f"The network has {'-'.join(map(str, recipe['hidden']))} {recipe['activation']} units, "
-        f"trained by {recipe['trainer']}. The table uses randomly chosen rows, as the papers do"
+        f"The network has {'-'.join(map(str, recipe.hidden))} {recipe.activation} units, "
+        f"trained by {recipe.trainer}. The table uses randomly chosen rows, as the papers do"
         f"{scale}. Where neighbouring rows are alike, that flatters; trust the error at the top.",
         Grid(
             ["Phase", "Rows", "MSE", "R"],
             [
-                [phase["name"], f"{phase['rows']:,}", figure(phase["mse"]), figure(phase["r"], 5)]
-                for phase in summary["phases"]
+                [phase.name, f"{phase.rows:,}", figure(phase.mse), figure(phase.r, 5)]
+                for phase in result.phases
             ],
         ),
     ]
-    if search := summary["search"]:
-        rows = [[row["hidden"], *(figure(v, 4) for v in list(row.values())[1:])] for row in search]
-        chosen = [row[0] for row in rows].index("-".join(map(str, recipe["hidden"])))
+    if search := result.search:
+        rows = [[row.hidden, *(figure(v, 4) for v in astuple(row)[1:])] for row in search]
+        chosen = [row[0] for row in rows].index("-".join(map(str, recipe.hidden)))
         header = ["Units", "Training MSE", "Validation MSE", "Test MSE", "Overall MSE", "R"]
         blocks.append(Grid(header, rows, [chosen]))
     return Section("The network", blocks)
 
 
-def _settings(row: Summary) -> str:
-    text = f"{row['neurons']} neurons, {row['epochs']} epochs of {row['trainer']}"
-    rates = (
-        f" (rate {row['learning_rate']:g}, momentum {row['momentum']:g})"
-        if row["learning_rate"]
-        else ""
-    )
+def _settings(row: TrialSetting) -> str:
+    text = f"{row.neurons} neurons, {row.epochs} epochs of {row.trainer}"
+    rates = f" (rate {row.learning_rate:g}, momentum {row.momentum:g})" if row.learning_rate else ""
     return text + rates
 
 
-def _tuning(study: Summary, tables: Tables) -> Section:
-    training, test = study["phases"]
+def _tuning(study: TuningStudy, tables: Tables) -> Section:
+    training, test = study.phases
     blocks: list[str | Grid | Chart] = [
-        f"With the target scaled to 0 to 1, the chosen setting has an MSE of {figure(training['mse'])} in "
-        f"training and {figure(test['mse'])} in the test (R {figure(test['r'], 4)}). The stored model was "
+        f"With the target scaled to 0 to 1, the chosen setting has an MSE of {figure(training.mse)} in "
+        f"training and {figure(test.mse)} in the test (R {figure(test.r, 4)}). The stored model was "
         "then trained on all rows"
-        + (f", and averages {study['networks']} networks." if study["networks"] > 1 else "."),
+        + (f", and averages {study.networks} networks." if study.networks > 1 else "."),
         trained_charts.trials(tables),
     ]
-    if confirmed := study["confirmed"]:
+    if confirmed := study.confirmed:
         rows = [
             [
-                row["source"].capitalize(),
+                str(row.source).capitalize(),
                 _settings(row),
-                figure(row["expected_msecv"]),
-                figure(row["confirmed_msecv"]),
+                figure(row.expected_msecv),
+                figure(row.confirmed_msecv),
             ]
             for row in confirmed
         ]
-        best = min(range(len(rows)), key=lambda index: confirmed[index]["confirmed_msecv"])
+        best = min(range(len(rows)), key=lambda index: confirmed[index].confirmed_msecv or 0)
         blocks += [
             Grid(["Contender", "Setting", "MSECV expected", "MSECV in fresh trials"], rows, [best]),
-            f"The surfaces have reports of their own, as the models {joined(study['surfaces'])}.",
+            f"The surfaces have reports of their own, as the models {joined(study.surfaces)}.",
         ]
     return Section("Tuning", blocks)
 
 
-def _serial_hybrid(summary: Summary, tables: Tables) -> Section:
-    hybrid = summary["serial_hybrid"]
+def _serial_hybrid(hybrid: SerialHybrid, tables: Tables) -> Section:
     text = (
-        f"On withheld runs the hybrid's MSE is {figure(hybrid['withheld_hybrid_mse'])}, and the "
-        f"network's alone is {figure(hybrid['withheld_network_mse'])}. {hybrid['singular_rows']} rows "
+        f"On withheld runs the hybrid's MSE is {figure(hybrid.withheld_hybrid_mse)}, and the "
+        f"network's alone is {figure(hybrid.withheld_network_mse)}. {hybrid.singular_rows} rows "
         "near a singularity of the equations were left out. K contains TMP by definition, so TMP's "
         "rank says little about fouling."
     )
-    rows = [[trend["input"], f"{trend['r2']:.1%}"] for trend in hybrid["trends"]]
+    rows = [[trend.input, f"{trend.r2:.1%}"] for trend in hybrid.trends]
     grid = Grid(["Input", "Share of K's variation that its cubic explains"], rows)
-    return Section("Serial hybrid", [text, trained_charts.k_trends(summary, tables), grid])
+    return Section("Serial hybrid", [text, trained_charts.k_trends(hybrid, tables), grid])

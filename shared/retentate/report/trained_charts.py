@@ -2,14 +2,19 @@
 
 import numpy as np
 
+from retentate.declared.results import (
+    SerialHybrid,
+    TimeInput,
+    TrainedResult,
+)
 from retentate.report.charts import BLUE, GREY, INK, ORANGE, new_chart, new_panels, thinned
-from retentate.report.page import Chart, Summary, Tables, labelled
+from retentate.report.page import Chart, Tables, labelled
 
 _RUNS_SHOWN = 6
 
 
-def withheld(summary: Summary, tables: Tables) -> list[Chart]:
-    rows, target = thinned(tables["validation"]), labelled(**summary["target"])
+def withheld(result: TrainedResult, tables: Tables) -> list[Chart]:
+    rows, target = thinned(tables["validation"]), labelled(result.target.name, result.target.unit)
     figure, (parity, residuals) = new_panels(2)
     ends = [rows.measured.min(), rows.measured.max()]
     parity.plot(ends, ends, color=GREY, linewidth=1)
@@ -18,16 +23,16 @@ def withheld(summary: Summary, tables: Tables) -> list[Chart]:
     residuals.axhline(0, color=GREY, linewidth=1)
     misses = rows.measured - rows.predicted
     residuals.plot(rows.predicted, misses, "o", color=BLUE, markersize=2.5, alpha=0.6)
-    unit = summary["target"]["unit"]
+    unit = result.target.unit
     residuals.set(xlabel=f"Predicted {target}", ylabel=labelled("Measured less predicted", unit))
     caption = "Parity and residuals. Each point was predicted by a model that had not seen it."
     charts = [Chart("parity", caption, figure)]
-    return [*charts, _in_time(summary, tables)] if summary["time"] else charts
+    return [*charts, _in_time(result.time, target, tables)] if result.time else charts
 
 
-def _in_time(summary: Summary, tables: Tables) -> Chart:
-    rows, time = tables["validation"], summary["time"]
-    figure, axes = new_chart(labelled(time["name"], time["unit"]), labelled(**summary["target"]))
+def _in_time(time: TimeInput, target: str, tables: Tables) -> Chart:
+    rows = tables["validation"]
+    figure, axes = new_chart(labelled(time.name, time.unit), target)
     if "run" in rows:
         parts = [part for _, part in rows.groupby("run", sort=False)][:_RUNS_SHOWN]
         caption = f"{len(parts)} runs, each predicted while it was withheld."
@@ -43,13 +48,13 @@ def _in_time(summary: Summary, tables: Tables) -> Chart:
         (dots,) = axes.plot(part.time, part.measured, "o", color=INK, markersize=2)
         (line,) = axes.plot(part.time, part.predicted, color=BLUE, linewidth=1.2)
     axes.legend([dots, line, band], ["Measured", "Predicted", "95% interval"])
-    if time["is_timestamp"]:
+    if time.is_timestamp:
         figure.autofmt_xdate()
     return Chart("time", caption, figure)
 
 
-def importance(summary: Summary) -> Chart:
-    rises = dict(list(summary["importance_pct"].items())[:15])
+def importance(result: TrainedResult) -> Chart:
+    rises = dict(list(result.importance_pct.items())[:15])
     figure, axes = new_chart(
         "Rise in mean error when shuffled (percentage points)", "", 1.0 + 0.3 * len(rises)
     )
@@ -61,16 +66,16 @@ def importance(summary: Summary) -> Chart:
     return Chart("importance", caption, figure)
 
 
-def k_trends(summary: Summary, tables: Tables) -> Chart:
+def k_trends(hybrid: SerialHybrid, tables: Tables) -> Chart:
     rows = thinned(tables["resistance_factor"])
     order = ("operating time", "sampling time", "cross-flow", "TMP")
-    trends = sorted(summary["serial_hybrid"]["trends"], key=lambda t: order.index(t["input"]))
+    trends = sorted(hybrid.trends, key=lambda t: order.index(t.input))
     figure, panels = new_panels(4, height_in=2.8)
     for axes, trend, column in zip(panels, trends, rows.columns, strict=False):
         axes.plot(rows[column], rows.k_measured_bar_min_l, "o", color=INK, markersize=1.5)
         grid = np.linspace(rows[column].min(), rows[column].max(), 50)
-        axes.plot(grid, np.polyval(trend["coefficients"], grid), color=ORANGE)
-        axes.set(xlabel=f"{trend['input']} ({trend['unit']})")
+        axes.plot(grid, np.polyval(trend.coefficients, grid), color=ORANGE)
+        axes.set(xlabel=f"{trend.input} ({trend.unit})")
     panels[0].set(ylabel="K (bar min/L)")
     return Chart(
         "k_trends", "K from the measured flux, and the cubic trend of the network's K.", figure

@@ -8,7 +8,13 @@ from retentate.core.errors import NotFoundError
 from retentate.core.ports import Backend, ObjectStore
 from retentate.core.progress import Progress
 from retentate.runtime.ledger import Ledger, is_done
-from retentate.runtime.repository import CLEANING_LAPSES_S, Repository, cleaning_key
+from retentate.runtime.repository import (
+    ANY_SHELF,
+    CLEANING_LAPSES_S,
+    CLEANING_NOTICE_S,
+    Repository,
+    cleaning_key,
+)
 from retentate.v1.catalog_pb2 import Item
 from retentate.v1.jobs_pb2 import JobRecord
 
@@ -62,9 +68,12 @@ def clean_store(
         for e in objects.entries("blobs/")
         if e.key[-64:] not in needed and e.modified_s < cutoff_s
     ]
-    shelves = sorted({entry.key[-64:-62] for entry in unused})
+    shelves, noticed_s = sorted({entry.key[-64:-62] for entry in unused}), 0.0
     for number, shelf in enumerate([] if dry_run else shelves):
         progress(number / len(shelves), "Freeing space")
+        if time.time() - noticed_s > CLEANING_LAPSES_S / 4:
+            objects.put(cleaning_key(ANY_SHELF), repr(noticed_s := time.time()).encode())
+            time.sleep(1.2 * CLEANING_NOTICE_S)
         sizes += _clean_shelf(objects, shelf, needed, cutoff_s)
     sizes += [entry.size_bytes for entry in unused if dry_run]
     return Freed(len(sizes), sum(sizes))

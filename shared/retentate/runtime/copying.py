@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from retentate.core.errors import InputError, NotFoundError, StorageError
+from retentate.core.errors import DamagedError, InputError, NotFoundError, StorageError
 from retentate.core.names import listed
+from retentate.core.options import option
 from retentate.core.ports import Backend
 from retentate.core.progress import Progress
 from retentate.runtime.repository import Repository, kind_word, reference_to
@@ -45,7 +46,7 @@ def copy_store(
     if conflicts and not skip_conflicts:
         raise InputError(
             f"The two stores hold different things as {listed(conflicts)}, so nothing was copied. "
-            "--skip-conflicts copies the rest."
+            f"{option('skip_conflicts')} copies the rest."
         )
     # Only what a live item names is sure to stay while the target is being cleaned.
     present, size_bytes, count = set[str](), 0, 0
@@ -87,7 +88,7 @@ def _files(repository: Repository, item: Item, skipped: set[str]) -> Iterator[by
     """Ends with None if a file is missing or damaged."""
     try:
         yield from map(repository.read_blob, repository.addresses(item) - skipped)
-    except (NotFoundError, StorageError):
+    except (NotFoundError, DamagedError):
         yield None
 
 

@@ -2,25 +2,27 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, is_dataclass, replace
-from importlib.metadata import version as installed_version
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 from google.longrunning.operations_pb2 import Operation
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from retentate.core.arrays import Pixels
 from retentate.core.formats import BULK_FILE, FORMAT_VERSION
+from retentate.core.marks import how_read
 from retentate.core.progress import Progress
+from retentate.core.records import details_of, plain, require_known_type
 from retentate.core.table import Table, columns_to_parquet
-from retentate.imaging.batch import INDEX_FILE, Batch
+from retentate.declared.forms import RESULT_TYPES
+from retentate.imaging.batch import Batch
 from retentate.imaging.tiles import from_shard
 from retentate.runtime.ledger import is_done
+from retentate.runtime.operations import job_id_of
 from retentate.runtime.platform import Platform
+from retentate.runtime.provenance import code_digest
 from retentate.runtime.repository import reference_to
 from retentate.runtime.status import error_of
 from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, KIND_MODEL, KIND_RESULT, Item, Kind
@@ -35,9 +37,9 @@ class Outcome:
     """A job's product: a model if it has a signature, else a result.
 
     Attributes:
-        type: Chooses the report, and for a model the predictor.
+        details: One of the types in `retentate.declared.results`. It becomes result.json, and
+            chooses the report and a model's predictor.
         headline: The answer in one sentence.
-        summary: Becomes result.json. May hold dataclasses and arrays.
         tables: Each becomes NAME.parquet, and NAME.csv in a report.
         settings: Defaults that the job resolved, to store beside the request's own settings.
         files: Further files, such as a model's weights.
@@ -45,13 +47,13 @@ class Outcome:
         kind: What to store it as, if its signature does not say.
         simulated: Set if it is simulated even though its inputs are not.
         notes: What was skipped.
+        read: The table that it came from, for what was set aside or inferred in reading it.
         then: Called with the stored item, at least once, before the job counts as done.
     """
 
-    type: str
+    details: Any
     headline: str
-    summary: Mapping[str, Any]
-    tables: Mapping[str, Mapping[str, Any]]
+    tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     signature: Signature | None = None
@@ -59,23 +61,26 @@ class Outcome:
     kind: Kind.ValueType | None = None
     simulated: bool = False
     notes: Sequence[str] = ()
+    read: Table | None = None
     then: Callable[[Item], None] = lambda item: None
 
     def extended(
-        self,
-        summary: Mapping[str, Any],
-        tables: Mapping[str, Mapping[str, Any]],
-        settings: Mapping[str, Any],
+        self, tables: Mapping[str, Mapping[str, Any]], settings: Mapping[str, Any], **details: Any
     ) -> "Outcome":
         return replace(
             self,
-            summary={**self.summary, **summary},
+            details=replace(self.details, **details),
             tables={**self.tables, **tables},
             settings={**self.settings, **settings},
         )
 
     def stored_files(self) -> dict[str, bytes]:
-        summary = {"format_version": FORMAT_VERSION, "headline": self.headline, **self.summary}
+        summary = {
+            "format_version": FORMAT_VERSION,
+            "headline": self.headline,
+            **plain(self.details),
+        }
+        summary |= how_read(self.read) if self.read else {}
         bulk = {"format_version": FORMAT_VERSION, "files": self.bulk}
         return {
             **({BULK_FILE: json.dumps(bulk).encode()} if self.bulk else {}),
@@ -92,31 +97,45 @@ class Waiting(Exception):  # noqa: N818
         self.job_ids, self.step, self.progress = job_ids, step, progress
 
 
-class Job:
-    """One attempt at a job. It notes the items that are read, for the manifest."""
+@dataclass(frozen=True)
+class Job(Platform):
+    """One attempt at a job. It notes the items that are read, for the manifest.
 
-    def __init__(self, platform: Platform, record: JobRecord, progress: Progress) -> None:
-        self.id = record.id
-        self.progress = progress
-        # A prefix for objects that outlive an attempt. They are deleted when the job ends.
-        self.scratch = scratch_prefix(record.id)
-        self.platform, self.peers = platform, platform.peers
-        self.repository = platform.repository
-        self.objects, self.events = platform.objects, platform.events
-        self._ledger = platform.ledger
-        self._record = record
-        self._inputs: dict[tuple[int, str], Item] = {}
+    `request` is the message as it was accepted, for passing parts of it on.
+    """
+
+    record: JobRecord
+    request: Any
+    progress: Progress
+    _inputs: dict[tuple[int, str], Item] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def name(self) -> str:
+        return str(self.request.job.name)
+
+    @property
+    def seed(self) -> int:
+        return int(self.request.job.seed)
 
     def item(self, kind: Kind.ValueType, reference: str) -> Item:
-        self._inputs[kind, reference] = self.repository.get(kind, reference, pinned=True)
-        return self._inputs[kind, reference]
+        item = self._inputs[kind, reference] = self.repository.get(kind, reference, pinned=True)
+        if kind != KIND_DATASET:
+            require_known_type(item.type, item.type_version)
+        return item
 
-    def table(self, reference: str) -> Table:
-        dataset = self.item(KIND_DATASET, reference)
-        return Table.from_parquet(self.repository.read(dataset, "table.parquet"))
+    def details(self, item: Item) -> Any:
+        return details_of(item.type, self.repository.result(item))
+
+    def table(self, reference: str, units: Mapping[str, str] | None = None) -> Table:
+        stored = self.repository.read(self.item(KIND_DATASET, reference), "table.parquet")
+        return Table.from_parquet(stored).with_units(units or {})
 
     def batch(self, reference: str) -> Batch:
-        return Batch.from_json(self.repository.read(self.item(KIND_BATCH, reference), INDEX_FILE))
+        return self.repository.batch(self.item(KIND_BATCH, reference))
 
     def pixels(self, shard_sha256: str) -> Pixels:
         return from_shard(self.repository.read_blob(shard_sha256))
@@ -126,26 +145,29 @@ class Job:
     ) -> list[dict[str, Any]]:
         """Queues a part for each request, for any replica, and returns their values once all end.
 
-        A part that some earlier job finished is not run again.
+        A part that some earlier job finished with the same code is not run again.
         """
-        version = installed_version("retentate").encode()
-        keys = (hashlib.sha256(version + r.SerializeToString(deterministic=True)) for r in requests)
+        code = code_digest(self.service)
+        keys = (hashlib.sha256(code + r.SerializeToString(deterministic=True)) for r in requests)
         records = [
-            self._ledger.submit_part(self._record, method, request, key.hexdigest())
+            self.ledger.submit_part(self.record, method, request, key.hexdigest())
             for request, key in zip(requests, keys, strict=True)
         ]
         return [MessageToDict(record.value) for record in _ended(records, step, progress)]
 
     def outcome_of(self, operation: Operation, step: str, progress: float) -> Item:
         """Returns what another service's operation stored, once it has ended."""
-        record = self._ledger.get(operation.name.rpartition("/")[2])
+        record = self.ledger.get(job_id_of(operation))
         return _ended([record], step, (progress, progress))[0].item
 
     def draft(self, outcome: Outcome) -> Item:
+        message = type(outcome.details).__name__
+        type_ = next(name for name, (own, _) in RESULT_TYPES.items() if own == message)
         return Item(
             kind=outcome.kind or (KIND_RESULT if outcome.signature is None else KIND_MODEL),
-            notes=outcome.notes,
-            type=outcome.type,
+            notes=plain(outcome.notes),
+            type=type_,
+            type_version=RESULT_TYPES[type_][1],
             description=outcome.headline,
             signature=outcome.signature,
             inputs=list(map(reference_to, self._inputs.values())),
@@ -160,7 +182,7 @@ def scratch_prefix(job_id: str) -> str:
 def _ended(records: list[JobRecord], step: str, progress: tuple[float, float]) -> list[JobRecord]:
     for record in records:
         if record.HasField("error"):
-            raise error_of(record.error.code, record.error.message)
+            raise error_of(record.error)
     if pending := [record.id for record in records if not is_done(record)]:
         # Queues keep order, so a sample that ends with the last is enough to wait for.
         sample = pending[:: -(len(pending) // _MAX_AWAITED + 1)][::-1]
@@ -169,19 +191,7 @@ def _ended(records: list[JobRecord], step: str, progress: tuple[float, float]) -
     return records
 
 
-def columns_of(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    """Turns rows, of which there must be one, into a table for an Outcome."""
+def columns_of(rows: Sequence[Any]) -> dict[str, list[Any]]:
+    """Turns rows, as mappings or dataclasses, into a table for an Outcome. There must be one."""
+    rows = [row if isinstance(row, Mapping) else vars(row) for row in rows]
     return {name: [row[name] for row in rows] for name in rows[0]}
-
-
-def plain(value: Any) -> Any:
-    """Returns a value as JSON can hold it. A number that is not finite becomes null."""
-    if is_dataclass(value) and not isinstance(value, type):
-        return plain(asdict(value))
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
-    if isinstance(value, Mapping):
-        return {key: plain(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(entry) for entry in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

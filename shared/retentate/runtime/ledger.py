@@ -23,7 +23,7 @@ from retentate.core.formats import FORMAT_VERSION, require_known_format
 from retentate.core.names import quoted
 from retentate.core.ports import StateStore, WorkQueue
 from retentate.runtime.logs import root_operation
-from retentate.runtime.status import code_number, status_of
+from retentate.runtime.status import status_of
 from retentate.v1 import jobs_pb2
 from retentate.v1.jobs_pb2 import JobRecord
 
@@ -51,8 +51,7 @@ def end(record: JobRecord, error: Exception | None = None) -> None:
         return
     cancelled = isinstance(error, CancelledError)
     record.status.state = jobs_pb2.JOB_STATE_CANCELLED if cancelled else jobs_pb2.JOB_STATE_FAILED
-    code, record.error.message = status_of(error)
-    record.error.code = code_number(code)
+    record.error.CopyFrom(status_of(error, record.status.method))
 
 
 def _id(service: str, method: str, key: str, *, part: bool = False) -> str:

@@ -14,6 +14,10 @@ _MAX_WAIT_S = 30.0
 _MAX_PAGE_SIZE = 200
 
 
+def job_id_of(operation: operations_pb2.Operation) -> str:
+    return str(operation.name.removeprefix(_PREFIX))
+
+
 def as_operation(record: JobRecord, *, with_response: bool = True) -> operations_pb2.Operation:
     operation = operations_pb2.Operation(name=_PREFIX + record.id, done=is_done(record))
     operation.metadata.Pack(record.status)

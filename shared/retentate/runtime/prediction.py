@@ -12,6 +12,7 @@ from retentate.core.encoding import Encoded, level_numbers
 from retentate.core.errors import InputError
 from retentate.core.formats import MAX_POINTS_PER_CALL
 from retentate.core.names import Reference, find_column, quoted
+from retentate.core.records import require_known_type
 from retentate.core.table import columns_to_parquet, read_parquet
 from retentate.core.units import convert, unit_in_header
 from retentate.runtime.repository import Repository, reference_to
@@ -75,6 +76,7 @@ class PredictApi:
 
     def _load(self, reference: Reference) -> Predictor:
         model = self._repository.get(KIND_MODEL, str(reference))
+        require_known_type(model.type, model.type_version)
         return self._loaders[model.type](
             functools.partial(self._repository.read, model), model.signature
         )

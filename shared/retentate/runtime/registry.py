@@ -2,10 +2,14 @@
 
 import functools
 import importlib
+import re
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
+
+from retentate.declared.forms import ANALYSES
 
 if TYPE_CHECKING:
     from retentate.runtime.job import Job, Outcome
@@ -57,29 +61,44 @@ class Service:
     """What a service's `create` returns.
 
     Attributes:
-        handlers: Objects with a method for each RPC, named in snake case. A method takes the
-            request (or an iterator of them) and returns the reply (or yields replies).
-        jobs: For each RPC that starts an operation, the function that does the work. A part
-            of another job returns a few plain values instead of an Outcome.
+        handlers: Objects with a method, named in snake case, for each RPC that is no declared
+            analysis. It takes the request (or an iterator of them) and returns or yields the reply.
+        jobs: The functions of its other jobs. A part of another job returns a few plain values
+            instead of an Outcome.
         watch: A loop that a server runs until the event is set.
     """
 
-    handlers: tuple[object, ...]
+    handlers: tuple[object, ...] = ()
     jobs: Mapping[str, JobFunction] = field(default_factory=dict)
     watch: Callable[[threading.Event], None] | None = None
 
 
+def service_of(api: str) -> str:
+    return next(name for name, entry in SERVICES.items() if api in entry.apis)
+
+
 def load_service(name: str, platform: "Platform") -> Service:
-    module = importlib.import_module(f"retentate.{name.replace('-', '_')}.service")
-    service: Service = module.create(platform)
-    return service
+    """Adds a handler and a job for each analysis that the service's proto declares."""
+    package = f"retentate.{name.replace('-', '_')}"
+    service: Service = importlib.import_module(f"{package}.service").create(platform)
+    declared = {rpc: a.job for rpc, a in ANALYSES.items() if a.job and service_of(a.api) == name}
+    starters = SimpleNamespace(
+        **{snake_case(rpc): functools.partial(platform.start, rpc) for rpc in declared}
+    )
+    jobs = {rpc: imported_when_run(f"{package}.jobs.{job}") for rpc, job in declared.items()}
+    return replace(service, handlers=(*service.handlers, starters), jobs={**jobs, **service.jobs})
 
 
-def imported_when_run(module: str, function: str) -> JobFunction:
+def snake_case(rpc: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", rpc).lower()
+
+
+def imported_when_run(path: str) -> JobFunction:
     """Spares `predict` the import of the libraries that only fitting needs.
 
     The job gets one BLAS thread: its matrices are small, and it spreads whole fits over the cores.
     """
+    module, _, function = path.rpartition(".")
 
     def run(request: Any, job: "Job") -> "Outcome | Mapping[str, Any]":
         work: JobFunction = getattr(importlib.import_module(module), function)

@@ -7,19 +7,29 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version as installed_version
+from typing import Any
 
 from google.protobuf import json_format
 
-from retentate.core.errors import InputError, NotFoundError, StorageError, UnavailableError
-from retentate.core.formats import BULK_FILE, FORMAT_VERSION, require_known_format
+from retentate.core.errors import (
+    DamagedError,
+    InputError,
+    NotFoundError,
+    UnavailableError,
+)
+from retentate.core.formats import BULK_FILE, FORMAT_VERSION, bulk_files, require_known_format
 from retentate.core.names import Reference, quoted, suggestion
 from retentate.core.ports import EventBus, ObjectStore
+from retentate.core.records import upgraded
+from retentate.imaging.batch import INDEX_FILE, Batch
 from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, Item, ItemStored, Kind
 
 _log = logging.getLogger(__name__)
 _PAGE_SIZE = 200
 # After this long, a clean-up that has not marked its end is taken to have died.
 CLEANING_LAPSES_S = 120.0
+# A clean-up marks ANY_SHELF this long before it starts, so that most writes need not look for one.
+ANY_SHELF, CLEANING_NOTICE_S = "any", 1.0
 _CLOCK_SKEW_S = 1.0
 
 
@@ -36,6 +46,7 @@ def reference_to(item: Item) -> str:
 class Repository:
     def __init__(self, objects: ObjectStore, events: EventBus) -> None:
         self._objects = objects
+        self._calm_until_s = 0.0
         self._events = events
         self._bulk = functools.lru_cache(4)(self._read_bulk)
 
@@ -76,10 +87,15 @@ class Repository:
         """Stores bytes that an item may later list, and returns their address."""
         sha256 = hashlib.sha256(data).hexdigest()
         while True:
-            start_s = time.time()
+            start_s, ticks_s = time.time(), time.monotonic()
+            if ticks_s > self._calm_until_s - CLEANING_NOTICE_S / 2:
+                is_calm = not self._cleaned_since(ANY_SHELF, start_s)
+                self._calm_until_s = ticks_s + CLEANING_NOTICE_S * is_calm
             self._objects.put(_blob_key(sha256), data)
             # A clean-up may have listed these same bytes as unused, and deleted them just now.
-            if not self._cleaned_since(sha256, start_s):
+            if time.monotonic() < self._calm_until_s or not self._cleaned_since(
+                sha256[:2], start_s
+            ):
                 return sha256
             time.sleep(0.2)
 
@@ -113,10 +129,17 @@ class Repository:
         if item is None:
             others = [known.name for known in self.page(kind)[0] if known.name != parsed.name]
             raise NotFoundError(
-                f"There is no {kind_word(kind)} {quoted(reference)}."
-                + suggestion(parsed.name, others)
+                f"There is no {kind_word(kind)} {quoted(reference)}.",
+                suggestion(parsed.name, others),
             )
         return item
+
+    def batch(self, item: Item) -> Batch:
+        return Batch.from_json(self.read(item, INDEX_FILE))
+
+    def result(self, item: Item) -> dict[str, Any]:
+        """Returns an item's result.json, upgraded."""
+        return upgraded(item.type, item.type_version, json.loads(self.read(item, "result.json")))
 
     def page(self, kind: Kind.ValueType, token: str = "") -> tuple[list[Item], str]:
         """Returns a page of items, and the token of the next page if there is one."""
@@ -150,7 +173,7 @@ class Repository:
         for key in self._keys("items/"):
             try:
                 yield self._manifest(key)
-            except StorageError:
+            except DamagedError:
                 if unreadable is None:
                     raise
                 unreadable.append(key)
@@ -173,10 +196,10 @@ class Repository:
     def read(self, item: Item, file: str) -> bytes:
         return b"".join(self.stream(item, file))
 
-    def _cleaned_since(self, sha256: str, start_s: float) -> bool:
+    def _cleaned_since(self, shelf: str, start_s: float) -> bool:
         try:
             began_s, *ended_s = map(
-                float, b"".join(self._objects.read(cleaning_key(sha256[:2]))).split()
+                float, b"".join(self._objects.read(cleaning_key(shelf))).split()
             )
         except NotFoundError:
             return False
@@ -191,10 +214,10 @@ class Repository:
             digest.update(chunk)
             yield chunk
         if digest.hexdigest() != sha256:
-            raise StorageError(f"The stored file {what} is damaged.")
+            raise DamagedError(f"The stored file {what} is damaged.")
 
     def _read_bulk(self, sha256: str) -> dict[str, str]:
-        return dict(json.loads(self.read_blob(sha256))["files"])
+        return bulk_files(self.read_blob(sha256))
 
     def _manifest(self, key: str) -> Item:
         try:
@@ -202,7 +225,7 @@ class Repository:
             require_known_format(fields["format_version"], f"The stored item {key}")
             return json_format.ParseDict(fields, Item(), ignore_unknown_fields=True)
         except (ValueError, KeyError, json_format.ParseError):
-            raise StorageError(f"The manifest {key} is damaged.") from None
+            raise DamagedError(f"The manifest {key} is damaged.") from None
 
     def _announce(self, item: Item) -> None:
         event = ItemStored(

@@ -14,7 +14,8 @@ from google.protobuf.descriptor import MethodDescriptor
 
 from retentate.core.errors import NotOfferedError
 from retentate.runtime.logs import OPERATION_HEADER, working_for
-from retentate.runtime.status import status_of
+from retentate.runtime.registry import snake_case
+from retentate.runtime.status import DETAILS_HEADER, code_of, status_of
 
 CALL_LIMITS = {"calls": 64, "waits": 64, "transfers": 16}
 _HANDLER_FACTORIES: dict[tuple[bool, bool], Callable[..., Any]] = {
@@ -60,7 +61,10 @@ class Router:
             except grpc.RpcError:
                 code, message = grpc.StatusCode.CANCELLED, "The caller went away."
             except Exception as error:
-                code, message = status_of(error)
+                status = status_of(error, method.name)
+                code, message = code_of(status), status.message
+                if status.details:
+                    context.set_trailing_metadata(((DETAILS_HEADER, status.SerializeToString()),))
             finally:
                 self._slots[kind].release()
                 self._observe(method.name, code.name, time.monotonic() - start)
@@ -73,7 +77,7 @@ def _bind(
     handlers: Callable[[], Sequence[object]],
     admitted: Callable[[MethodDescriptor, grpc.ServicerContext], AbstractContextManager[None]],
 ) -> Any:
-    name = re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
+    name = snake_case(method.name)
 
     def answer(request: Any) -> Any:
         for handler in handlers():

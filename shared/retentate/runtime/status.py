@@ -3,14 +3,20 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import grpc
+from google.rpc.error_details_pb2 import BadRequest, ErrorInfo
+from google.rpc.status_pb2 import Status
 
 from retentate.core import errors
+from retentate.core.options import as_keyword, worded
+from retentate.declared.forms import ANALYSES, READING
 
 _log = logging.getLogger(__name__)
-# gRPC drops a status whose escaped message nears 8 KiB.
-_MAX_MESSAGE_BYTES = 2000
+# gRPC drops a status whose escaped message and details near 8 KiB.
+_MAX_MESSAGE_BYTES = 1200
+DETAILS_HEADER = "grpc-status-details-bin"
 # When a service dies during a call, a gateway answers with HTTP 500, which reads as UNKNOWN, or resets
 # the stream. No service sends either itself.
 _OUT_OF_REACH = (
@@ -33,25 +39,45 @@ _CODES: dict[type[errors.RetentateError], grpc.StatusCode] = {
 }
 
 
-def status_of(error: Exception) -> tuple[grpc.StatusCode, str]:
-    """Returns what a caller may see of an error. A bug's details go only to the log."""
-    for kind, code in _CODES.items():
-        if isinstance(error, kind):
-            return code, str(error).encode()[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
-    _log.error("Unexpected error", exc_info=error)
-    return (
-        grpc.StatusCode.INTERNAL,
-        f"Retentate hit an internal error ({type(error).__name__}). Please report it.",
+def status_of(error: Exception, method: str = "") -> Status:
+    """Returns what a caller may see of an error in this call. A bug's details go only to the log.
+
+    Options are worded as the request's fields, and listed in a BadRequest. An ErrorInfo holds the
+    message with its options marked, for a front end to word in its own way.
+    """
+    if not isinstance(error, errors.RetentateError):
+        _log.error("Unexpected error", exc_info=error)
+        error = errors.RetentateError(
+            f"Retentate hit an internal error ({type(error).__name__}). Please report it."
+        )
+    code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
+    template = error.template.encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
+    declared = ANALYSES[method].options if method in ANALYSES else READING["ReadOptions"]
+    paths = {option.keyword: option.path for option in declared}
+    message = worded(
+        template, lambda keyword, example: as_keyword(paths.get(keyword, keyword), example)
     )
+    status = Status(code=code.value[0], message=message)
+    if error.options or error.hint:
+        metadata = {"template": template.removesuffix(error.hint), "hint": error.hint}
+        status.details.add().Pack(
+            ErrorInfo(reason=code.name, domain="retentate", metadata=metadata)
+        )
+    if fields := [{"field": paths[keyword]} for keyword in error.options if keyword in paths]:
+        status.details.add().Pack(BadRequest(field_violations=fields))
+    return status
 
 
-def code_number(code: grpc.StatusCode) -> int:
-    return int(code.value[0])
+def code_of(status: Status) -> grpc.StatusCode:
+    return next(code for code in grpc.StatusCode if code.value[0] == status.code)
 
 
-def error_of(number: int, message: str) -> errors.RetentateError:
-    kinds = {code_number(code): kind for kind, code in _CODES.items()}
-    return kinds.get(number, errors.RetentateError)(message)
+def error_of(status: Status) -> errors.RetentateError:
+    kind = next((k for k, code in _CODES.items() if code == code_of(status)), errors.RetentateError)
+    info = ErrorInfo()
+    if any(detail.Unpack(info) for detail in status.details):
+        return kind(info.metadata["template"], info.metadata["hint"])
+    return kind(status.message)
 
 
 @contextmanager
@@ -65,4 +91,7 @@ def typed_errors() -> Iterator[None]:
             raise errors.UnavailableError(f"The server is not available: {message}") from None
         if code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in message:
             raise errors.InputError("A message may be at most 4 MiB.") from None
-        raise error_of(code_number(code), message) from None
+        status = Status(code=code.value[0], message=message)
+        trailers: Any = error.trailing_metadata() or ()
+        status.MergeFromString(dict(trailers).get(DETAILS_HEADER, b""))
+        raise error_of(status) from None

@@ -9,15 +9,18 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from google.protobuf import descriptor_pool, json_format, message_factory
+from google.protobuf import descriptor_pool, message_factory
 
 from retentate.core.errors import CancelledError, NotFoundError, RetentateError, UnavailableError
 from retentate.core.ports import Delivery, WorkQueue
-from retentate.runtime.job import Job, Outcome, Waiting, plain, scratch_prefix
+from retentate.core.records import plain
+from retentate.declared.forms import ANALYSES
+from retentate.runtime.job import Job, Outcome, Waiting, scratch_prefix
 from retentate.runtime.ledger import end, is_done, is_held
 from retentate.runtime.logs import working_for
 from retentate.runtime.platform import Platform
 from retentate.runtime.registry import Service
+from retentate.runtime.validation import options_of, settings_of
 from retentate.v1 import jobs_pb2
 from retentate.v1.jobs_pb2 import JobRecord
 
@@ -188,8 +191,10 @@ class _Attempt:
         platform = self._worker.platform
         descriptor = descriptor_pool.Default().FindMessageTypeByName(record.request.TypeName())
         request: Any = message_factory.GetMessageClass(descriptor).FromString(record.request.value)
-        job = Job(platform, record, self._report)
-        outcome = self._worker.service.jobs[record.status.method](request, job)
+        job = Job(**vars(platform), record=record, request=request, progress=self._report)
+        method = record.status.method
+        options = options_of(request, platform.repository) if method in ANALYSES else request
+        outcome = self._worker.service.jobs[method](options, job)
         if not isinstance(outcome, Outcome):
             return functools.partial(_succeed, JobRecord(value=plain(outcome)))
         self._report(0.99, "Storing")
@@ -197,9 +202,7 @@ class _Attempt:
         draft = job.draft(outcome)
         draft.name, draft.seed = request.job.name, request.job.seed
         draft.service, draft.operation = platform.service, record.id
-        request.ClearField("job")
-        draft.settings.update(json_format.MessageToDict(request, preserving_proto_field_name=True))
-        draft.settings.update(plain(outcome.settings))
+        draft.settings.update(settings_of(request) | plain(outcome.settings))
 
         def fix_first_version(latest: JobRecord) -> None:
             if not latest.first_version:

@@ -11,6 +11,7 @@ import numpy as np
 from retentate.core.arrays import Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.names import quoted, suggestion
+from retentate.core.options import option
 from retentate.core.table import Column, Table
 from retentate.data_ingest.domain.cells import as_microseconds, from_microseconds
 
@@ -46,7 +47,7 @@ def zone_named(name: str) -> datetime.tzinfo:
     if found := known.get(name.strip().lower().replace(" ", "_")):
         return zoneinfo.ZoneInfo(found)
     raise InputError(
-        f"--time-zone {quoted(name)} is not a zone such as Europe/Berlin, UTC or +05:30."
+        f"{option('time_zone')} {quoted(name)} is not a zone such as Europe/Berlin, UTC or +05:30."
         f"{suggestion(name, known.values())}"
     )
 
@@ -100,7 +101,7 @@ def on_one_clock(table: Table, name: str, zone: datetime.tzinfo | None) -> tuple
         if change.forward and len(inside):
             raise InputError(
                 f"The time in {table.place(rows[inside[0]], name)} does not exist in {zone}, whose "
-                "clocks went forward. Leave out --time-zone if the logger's clock did not."
+                f"clocks went forward. Leave out {option('time_zone')} if the logger's clock did not."
             )
         after = times_min >= change.end_min
         after[_second_pass(times_min, inside, change)] = True
@@ -135,7 +136,7 @@ def _note(changes: list[_Change], *, inferred: bool) -> str:
     return (
         f"The clocks went {told}{' and more' * (len(changes) > 4)}. Later times are given on the "
         "clock that the log began with."
-        + " If they did not change, add --time-zone UTC."
+        + f" If they did not change, add {option('time_zone', 'UTC')}."
         * inferred
     )
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retentate.core.arrays import Floats
+from retentate.core.options import option
 from retentate.data_ingest.domain.cells import Cells
 
 # English, German, French and Spanish, by their first letters.
@@ -46,7 +47,7 @@ def days_since_1970(cells: Cells, dates: pa.Array, order: str) -> Floats:
             raise cells.fault(
                 differs,
                 "where the order of day and month is ambiguous. Say which with "
-                "--date-order dmy (day first), mdy (month first) or ymd (year first).",
+                f"{option('date_order', 'dmy')} (day first), mdy (month first) or ymd (year first).",
             )
     return valid[0]
 

@@ -14,17 +14,17 @@ import pyarrow as pa
 from retentate.core.arrays import Integers
 from retentate.core.errors import InputError
 from retentate.core.names import listed, matching_columns, quoted, split_suffix
+from retentate.core.options import option
 from retentate.core.table import Column, Table
 from retentate.core.table_files import MAX_TABLE_FILES, in_natural_order, is_table_file
 from retentate.core.units import is_common_unit, same_unit, unit_in_header
-from retentate.data_ingest.domain import balances
-from retentate.data_ingest.domain import options as limits
+from retentate.data_ingest.domain import balances, limits
 from retentate.data_ingest.domain.cells import trimmed
 from retentate.data_ingest.domain.layout import Layout, find_layout
 from retentate.data_ingest.domain.numbers import is_number
-from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.sheets import Row, Sheet, text_sheet
 from retentate.data_ingest.domain.tags import VALUE_NAME
+from retentate.declared.options import ReadOptions
 
 _ZIP = b"PK\x03\x04"
 _HEAD_ROWS = 400
@@ -143,7 +143,7 @@ def _choose_sheet(
     if len(found) > 1:
         raise InputError(
             f"{source} has tables on the sheets {listed([sheet.name for sheet, _ in found])}. "
-            "Choose one with --sheet."
+            f"Choose one with {option('sheet')}."
         )
     return found[0]
 

@@ -9,8 +9,8 @@ from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.units import is_common_unit
 from retentate.data_ingest.domain.cells import MISSING, STATUS
+from retentate.data_ingest.domain.limits import MAX_HEADER_LENGTH
 from retentate.data_ingest.domain.numbers import is_number
-from retentate.data_ingest.domain.options import MAX_HEADER_LENGTH
 from retentate.data_ingest.domain.sheets import Row
 from retentate.data_ingest.domain.times import is_moment
 

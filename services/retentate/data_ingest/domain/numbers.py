@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from retentate.core.arrays import Flags, Floats
 from retentate.core.encoding import MAX_LEVELS
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.core.units import is_common_unit, same_unit
 from retentate.data_ingest.domain import balances, levels
@@ -117,7 +118,7 @@ class NumberCells:
                 f"but other rows have a decimal {mark}. Use one mark throughout."
                 if other
                 else "which is not a number. Correct or empty the cell, or keep the column as "
-                "text with --text.",
+                f"text with {option('text_columns')}.",
             )
         plain = self.digits
         for sign in (" ", "'", "+", "," if mark == "point" else "."):
@@ -134,7 +135,7 @@ class NumberCells:
                 raise self.cells.fault(
                     marked,
                     f"where {quoted(sign)} could be a thousands mark or a decimal mark. "
-                    "Say which with --decimal point or --decimal comma.",
+                    f"Say which with {option('decimal', 'point')} or {option('decimal', 'comma')}.",
                 )
             if marked.any():
                 return mark

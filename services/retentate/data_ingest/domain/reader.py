@@ -14,12 +14,12 @@ from retentate.data_ingest.domain.cells import Cells, as_microseconds, matching
 from retentate.data_ingest.domain.clock_changes import on_one_clock, zone_named
 from retentate.data_ingest.domain.grid import read_grid
 from retentate.data_ingest.domain.numbers import NumberCells
-from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.serials import serial_times
 from retentate.data_ingest.domain.sheets import Sheet
 from retentate.data_ingest.domain.tags import by_tag
 from retentate.data_ingest.domain.time_format import formatted_times
 from retentate.data_ingest.domain.times import join_date_and_clock, read_times
+from retentate.declared.options import ReadOptions
 
 
 def read_table(
@@ -87,7 +87,7 @@ def _with_times(table: Table, labels: Collection[str], sheet: Sheet, options: Re
             if times := read_times(Cells.of(table, name), options.date_order, columns[name].unit):
                 columns[name] = replace(times, unit=columns[name].unit)
         except InputError as error:
-            columns[name] = replace(columns[name], problem=str(error))
+            columns[name] = replace(columns[name], problem=error.template)
     table = serial_times(replace(table, columns=columns), names, from_1904=sheet.from_1904)
     return join_date_and_clock(table)
 
@@ -124,7 +124,7 @@ def _with_numbers(
             elif (matching(cells.text, "(?i)true|false") == cells.present).all():
                 typed[name] = replace(column, values=pc.equal(pc.ascii_lower(cells.text), "true"))
         except InputError as error:
-            typed[name] = replace(column, problem=str(error))
+            typed[name] = replace(column, problem=error.template)
 
     marks = {numbers.evident_mark for numbers in numeric.values()} - {""}
     shown = marks.pop() if len(marks) == 1 else ""
@@ -139,5 +139,5 @@ def _with_numbers(
                 column, values=values, unit=unit or column.unit, written=numbers.written
             )
         except InputError as error:
-            typed[name] = replace(column, problem=str(error))
+            typed[name] = replace(column, problem=error.template)
     return table.with_columns(typed)

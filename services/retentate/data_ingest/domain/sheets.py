@@ -12,9 +12,10 @@ import clevercsv
 
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.data_ingest.domain import balances
-from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.times import is_moment
+from retentate.declared.options import ReadOptions
 
 Row = tuple[int, list[str]]
 
@@ -49,15 +50,16 @@ class Sheet:
 
 
 def text_sheet(data: bytes, source: str, options: ReadOptions) -> Sheet:
+    given = {"tab": "\t", "\\t": "\t", "space": " "}.get(options.separator, options.separator)
+    if len(given) > 1 or given in ('"', "\n", "\r"):
+        raise InputError(f"{option('separator')} must be one character, tab or space.")
     encoding = options.encoding or _encoding(data)
     head = "".join(islice(_lines(data, encoding, source), _SAMPLE_LINES))[:_SAMPLE_CHARACTERS]
     sample = [line.strip(" ") for line in head.splitlines() if line.strip()]
     lines = _lines(data, encoding, source)
-    if not options.delimiter and (
-        split := _balance_splitter(list(filter(None, _captured(sample))))
-    ):
+    if not given and (split := _balance_splitter(list(filter(None, _captured(sample))))):
         return Sheet("", "", enumerate(map(split, _captured(lines)), 1))
-    separator = options.delimiter or _separator(sample)
+    separator = given or _separator(sample)
     return Sheet("", separator, _text_rows(lines, separator, source))
 
 
@@ -80,13 +82,15 @@ def _lines(data: bytes, encoding: str, source: str) -> Iterator[str]:
                 )
             yield line if number > 1 else line.removeprefix("\ufeff")
     except LookupError:
-        raise InputError(f"--encoding {quoted(encoding)} is not a text encoding.") from None
+        raise InputError(
+            f"{option('encoding')} {quoted(encoding)} is not a text encoding."
+        ) from None
     except UnicodeError as error:
         unread = len(getattr(error, "object", b"")) - getattr(error, "start", 0)
         row = data.count(b"\n", 0, file.tell() - unread) + 1
         raise InputError(
             f"Row {row} of {source} is not {encoding} text. If the file is a CSV or TSV table, "
-            "name its encoding with --encoding."
+            f"name its encoding with {option('encoding')}."
         ) from None
 
 

@@ -16,7 +16,7 @@ from retentate.core.names import RUN_COLUMN, listed, matching_columns, quoted, s
 from retentate.core.table import Column, Table
 from retentate.core.units import convertible, unit_in_header
 from retentate.core.wording import counted
-from retentate.data_ingest.domain import options as limits
+from retentate.data_ingest.domain import limits
 from retentate.data_ingest.domain.cells import (
     MISSING,
     Cells,

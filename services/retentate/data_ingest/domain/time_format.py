@@ -1,4 +1,4 @@
-"""Times in a form that the user spells out with `--time-format`."""
+"""Times in a form that the user spells out."""
 
 import datetime
 import re
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from retentate.core.encoding import labels
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.table import Column, Table
 from retentate.data_ingest.domain.cells import Cells, from_microseconds
 from retentate.data_ingest.domain.clock_changes import zoned
@@ -23,11 +24,13 @@ _MICROSECOND = datetime.timedelta(microseconds=1)
 
 def formatted_times(table: Table, names: Sequence[str], form: str) -> dict[str, Column]:
     """Reads the columns among `names` that are mostly in this form, as strptime defines it."""
+    if len(form) > 100:
+        raise InputError(f"{option('time_format')} may have 100 characters.")
     codes = set(re.findall(r"%(.)", form))
     has_date = bool(codes & set("djcx"))
     if has_date and not codes & set("Yycx"):
         raise InputError(
-            f"--time-format {quoted(form)} has no year, so the length of February is unknown. "
+            f"{option('time_format')} {quoted(form)} has no year, so the length of February is unknown. "
             "Add the year to the file."
         )
     as_text = {n: replace(table.columns[n], values=labels(table.columns[n])) for n in names}
@@ -39,7 +42,7 @@ def formatted_times(table: Table, names: Sequence[str], form: str) -> dict[str, 
             found.append(name)
     if not found:
         raise InputError(
-            f"No column of {table.source} has times like --time-format {quoted(form)}. Write it "
+            f"No column of {table.source} has times like {option('time_format')} {quoted(form)}. Write it "
             "with %Y, %m, %d, %H, %M, %S and %f, as in '%d.%m.%Y %H-%M-%S'."
         )
     # A form of bare digits can fit readings too.
@@ -66,7 +69,7 @@ def _column(cells: Cells, form: str, *, has_date: bool) -> Column:
     index = coded.indices.fill_null(len(coded.dictionary)).to_numpy()
     wall_us, offset_min = wall_us[index], offset_min[index]
     if (unreadable := cells.present & np.isnan(wall_us)).any():
-        raise cells.fault(unreadable, f"which is not like --time-format {quoted(form)}.")
+        raise cells.fault(unreadable, f"which is not like {option('time_format')} {quoted(form)}.")
     if has_date and np.isfinite(offset_min).any():
         return zoned(wall_us - offset_min * 60e6, offset_min)
     return Column(from_microseconds(wall_us, "timestamp" if has_date else "clock"))

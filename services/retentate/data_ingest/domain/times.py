@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from retentate.core.arrays import Floats
 from retentate.core.names import split_suffix
+from retentate.core.options import option, options_in
 from retentate.core.table import Column, Table
 from retentate.data_ingest.domain.cells import (
     DAY_US,
@@ -134,7 +135,7 @@ def _means_minutes(
         raise cells.fault(
             two_fields,
             "which could be hours and minutes, or minutes and seconds. "
-            f"Say which with --unit {f'{stem}=hh:mm'!r} or --unit {f'{stem}=mm:ss'!r}.",
+            f"Say which with {option('units', f'{stem}=hh:mm')} or {option('units', f'{stem}=mm:ss')}.",
         )
     return False
 
@@ -150,7 +151,7 @@ def join_date_and_clock(table: Table) -> Table:
         clock = clock or (clocks[0] if len(clocks) == 1 else None)
         if clock is None:
             continue
-        if "--date-order" in date.problem:
+        if "date_order" in options_in(date.problem):
             columns[clock] = replace(columns[clock], problem=date.problem)
         if date.type != "timestamp" or np.nansum(as_microseconds(date) % DAY_US):
             continue

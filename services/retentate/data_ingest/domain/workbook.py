@@ -19,7 +19,7 @@ from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 from retentate.core.errors import InputError
-from retentate.data_ingest.domain import options as limits
+from retentate.data_ingest.domain import limits
 from retentate.data_ingest.domain.sheets import Row, Sheet
 
 Display = Literal["number", "percent", "date", "elapsed"]

@@ -12,14 +12,14 @@ from retentate.data_ingest.domain.images.conditions import with_folder_condition
 from retentate.data_ingest.domain.images.decoding import MIN_SIDE_PX, Page, pages_of
 from retentate.data_ingest.domain.images.info_bar import info_bar_rows
 from retentate.data_ingest.domain.images.vendors import Metadata
-from retentate.data_ingest.domain.options import ReadOptions
 from retentate.data_ingest.domain.reader import read_table
 from retentate.data_ingest.images import start_analysis
 from retentate.data_ingest.intake import Intake, check_limits, read_listing, store_listing
+from retentate.declared.results import MicrographsResult
 from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
 from retentate.imaging.tiles import to_shard
 from retentate.runtime.job import Job, Outcome
-from retentate.runtime.messages import options_from
+from retentate.runtime.validation import options_of
 from retentate.v1.catalog_pb2 import KIND_BATCH, Item
 from retentate.v1.data_ingest_pb2 import BatchFile, BatchHeader, BatchIngestion, ImageReading
 
@@ -52,7 +52,7 @@ def ingest_batch(request: BatchIngestion, job: Job) -> Outcome:
     for sheet in (file for file in usable.values() if role_of(file.path) == "sheet"):
         data = _content(sheet, job)
         bulk[f"originals/{sheet.path}"] = job.repository.put_blob(data)
-        table = read_table(data, sheet.path, options_from(header.options, ReadOptions))
+        table = read_table(data, sheet.path, options_of(header.options))
         batch = with_sheet(batch, table, posixpath.dirname(sheet.path))
     return _outcome(batch, bulk, header, job)
 
@@ -153,13 +153,11 @@ def _outcome(batch: Batch, bulk: dict[str, str], header: BatchHeader, job: Job) 
 
     def analyze(item: Item) -> None:
         if not header.store_only:
-            start_analysis(job.platform, item, job.id)
+            start_analysis(job, item, job.id)
 
     return Outcome(
-        "micrographs",
+        MicrographsResult(origins=origins, notes=notes[:_MAX_NOTES]),
         headline + (f", and {len(notes):,} skipped" if notes else ""),
-        {"origins": origins, "notes": notes[:_MAX_NOTES]},
-        {},
         files={INDEX_FILE: batch.to_json()},
         bulk=bulk | {f"shards/{image.file}": image.shard for image in batch.images},
         kind=KIND_BATCH,

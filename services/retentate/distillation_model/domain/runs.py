@@ -8,6 +8,7 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats
 from retentate.core.errors import InputError
 from retentate.core.names import listed, split_suffix, suggestion
+from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.core.units import convertible
 from retentate.core.wording import counted, joined
@@ -97,7 +98,7 @@ def _check_stages(table: Table, case: Case, columns: dict[str, str]) -> None:
     if given and (given[-1] < stages or max(measured, default=0) > stages):
         raise InputError(
             f"{table.source} has temperatures for {counted(given[-1], 'stage')}, and the case has "
-            f"{stages}. Give a column for each stage, or a --case with a [[stage]] for each column."
+            f"{stages}. Give a column for each stage, or a {option('case')} with a [[stage]] for each column."
         )
 
 

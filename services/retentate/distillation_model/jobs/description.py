@@ -6,29 +6,40 @@ from typing import Any
 import numpy as np
 
 from retentate.core.arrays import Floats
+from retentate.declared.options import CaseFileOptions
+from retentate.declared.results import ComponentSource, DistillationResult, StillFit
 from retentate.distillation_model.domain.case import Case, example_case, read_case
 from retentate.distillation_model.domain.quantities import temperature_names
-from retentate.v1.distillation_model_pb2 import CaseFile
 
 
-def case_from(file: CaseFile) -> Case:
+def case_from(file: CaseFileOptions) -> Case:
     return (
         read_case(file.data, file.name or "The case") if file.data or file.name else example_case()
     )
 
 
-def described(case: Case, *, is_example: bool) -> dict[str, Any]:
+def described(
+    case: Case,
+    setting_degc: Floats,
+    streams: list[dict[str, Any]],
+    fit: StillFit | None,
+    *,
+    is_example: bool,
+) -> DistillationResult:
     last = len(case.stages)
-    return {
-        "case": case.name,
-        "is_example": is_example,
-        "product": case.product,
-        "yield": f"d{last}_f",
-        "purity": f"{case.product}_d{last}",
-        "temperatures": temperature_names(case),
-        "max_degc": case.max_degc,
-        "components": [c.model_dump(include={"name", "basis", "source"}) for c in case.components],
-    }
+    return DistillationResult(
+        case=case.name,
+        is_example=is_example,
+        product=case.product,
+        yield_=f"d{last}_f",
+        purity=f"{case.product}_d{last}",
+        temperatures=temperature_names(case),
+        max_degc=case.max_degc,
+        components=[ComponentSource(c.name, c.basis, c.source) for c in case.components],
+        setting_degc=setting_degc.tolist(),
+        streams=streams,
+        fit=fit,
+    )
 
 
 def curves(

@@ -6,9 +6,13 @@ import numpy as np
 
 from retentate.core.encoding import Encoded
 from retentate.core.errors import InputError
-from retentate.core.names import listed, quoted
+from retentate.core.names import listed
+from retentate.core.options import option
 from retentate.core.progress import stage
+from retentate.core.records import shaped
 from retentate.core.wording import counted, figure
+from retentate.declared.options import FitDistillationOptions
+from retentate.declared.results import MethodScore, StillFit
 from retentate.distillation_model.domain import comparison
 from retentate.distillation_model.domain.calibration import Calibrated
 from retentate.distillation_model.domain.case import Case
@@ -24,29 +28,20 @@ from retentate.distillation_model.jobs.description import case_from, curves, des
 from retentate.distillation_model.models import model_files
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.runtime.prediction import runs_file, variable_of
-from retentate.v1.distillation_model_pb2 import FitDistillationRequest
 from retentate.v1.prediction_pb2 import Signature
 
 
-def fit_distillation(request: FitDistillationRequest, job: Job) -> Outcome:
-    method = request.method.lower() or "hybrid"
-    seed = request.job.seed
-    known = bool(request.case.data)
-    if method not in comparison.METHODS:
-        raise InputError(
-            f"--method must be one of {listed(comparison.METHODS)}, not {quoted(method)}."
-        )
-    if request.search and method not in NETWORKS:
-        raise InputError(f"--search is for the networks, {listed(NETWORKS)}.")
-    case = case_from(request.case)
-    runs = read_runs(
-        job.table(request.dataset).with_units(request.units), case, feed_is_known=known
-    )
+def fit_distillation(options: FitDistillationOptions, job: Job) -> Outcome:
+    method, seed, known = options.method, job.seed, bool(options.case.data)
+    if options.search and method not in NETWORKS:
+        raise InputError(f"{option('search')} is for the networks, {listed(NETWORKS)}.")
+    case = case_from(options.case)
+    runs = read_runs(job.table(options.dataset, options.units), case, feed_is_known=known)
     if len(np.unique(runs.temperatures_degc, axis=0)) < 2:
         raise InputError("All the runs are at one setting. A fit needs at least two.")
 
     plans = [(name, None) for name in comparison.METHODS] + [
-        (method, n) for n in comparison.SEARCHED_UNITS if request.search
+        (method, n) for n in comparison.SEARCHED_UNITS if options.search
     ]
     trials = [
         try_method(
@@ -82,17 +77,13 @@ def fit_distillation(request: FitDistillationRequest, job: Job) -> Outcome:
         tables["search"] = columns_of(
             [{"units": trial.units} | trial.scores(runs) for trial in searched]
         )
-    summary: dict[str, Any] = described(case, is_example=not known) | {
-        "setting_degc": ranges.mean(axis=1),
-        "streams": [],
-    }
-    summary["fit"] = _fit_summary(runs, chosen, compared)
+    streams = []
     if isinstance(model, Calibrated):
         model = model.compacted(names)
-        summary["streams"] = stream_rows(
+        streams = stream_rows(
             case, model.hybrid.streams(model.parameters[None], ranges.mean(axis=1)[None])[0, 0]
         )
-        tables["streams"] = columns_of(summary["streams"])
+        tables["streams"] = columns_of(streams)
 
     inputs = [
         Encoded(name, column, "degC")
@@ -110,14 +101,19 @@ def fit_distillation(request: FitDistillationRequest, job: Job) -> Outcome:
     files = (
         model_files(case, model)
         | runs_file(inputs)
-        | ({"case.toml": request.case.data} if known else {})
+        | ({"case.toml": options.case.data} if known else {})
     )
     return Outcome(
-        "distillation",
+        described(
+            case,
+            ranges.mean(axis=1),
+            streams,
+            _fit_summary(runs, chosen, compared),
+            is_example=not known,
+        ),
         headline,
-        summary,
         tables,
-        {"method": method, "case": case.name},
+        {"case": case.name},
         files,
         signature,
     )
@@ -136,18 +132,16 @@ def _run_table(case: Case, runs: Runs, trial: Trial) -> dict[str, Any]:
     return table
 
 
-def _fit_summary(runs: Runs, chosen: Trial, compared: list[Trial]) -> dict[str, Any]:
-    return {
-        "method": chosen.method,
-        "units": chosen.units,
-        "runs": len(runs.rows),
-        "measured": runs.names,
-        "left_out_error_pct": {
-            name: relative_error_pct(chosen.left_out[:, n], runs.values[:, n])
-            for n, name in enumerate(runs.names)
-        },
-        "comparison": [trial.scores(runs) for trial in compared],
-        "noise_pct": 100 * chosen.model.noise if isinstance(chosen.model, Calibrated) else None,
-        "hottest_degc": runs.temperatures_degc.max(),
-        "notes": runs.notes,
-    }
+def _fit_summary(runs: Runs, chosen: Trial, compared: list[Trial]) -> StillFit:
+    errors = map(relative_error_pct, chosen.left_out.T, runs.values.T)
+    return StillFit(
+        method=chosen.method,
+        units=chosen.units,
+        runs=len(runs.rows),
+        measured=runs.names,
+        left_out_error_pct=dict(zip(runs.names, errors, strict=True)),
+        comparison=[shaped(MethodScore, trial.scores(runs)) for trial in compared],
+        noise_pct=100 * chosen.model.noise if isinstance(chosen.model, Calibrated) else None,
+        hottest_degc=runs.temperatures_degc.max(),
+        notes=runs.notes,
+    )

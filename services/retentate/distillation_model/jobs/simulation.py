@@ -6,26 +6,22 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
-from retentate.core.units import quantity
+from retentate.core.options import option
 from retentate.core.wording import counted, joined
-from retentate.distillation_model.domain.case import HIGHEST_DEGC, LOWEST_DEGC
+from retentate.declared.options import SimulateDistillationOptions
 from retentate.distillation_model.domain.evaporator import distillates
 from retentate.distillation_model.domain.quantities import quantities, stream_rows, usual_names
 from retentate.distillation_model.jobs.description import case_from, curves, described
 from retentate.runtime.job import Job, Outcome, columns_of
-from retentate.v1.distillation_model_pb2 import SimulateDistillationRequest
 
 
-def simulate_distillation(request: SimulateDistillationRequest, job: Job) -> Outcome:
-    case = case_from(request.case)
+def simulate_distillation(options: SimulateDistillationOptions, job: Job) -> Outcome:
+    case = case_from(options.case)
     ranges, names = np.array([stage.range_degc for stage in case.stages]), usual_names(case)
-    setting = np.array(
-        [quantity(text, "degC", "--temperature") for text in request.temperatures]
-        or ranges.mean(axis=1)
-    )
-    if len(setting) != len(ranges) or setting.min() < LOWEST_DEGC or setting.max() > HIGHEST_DEGC:
+    setting = np.array(options.temperatures_degc or ranges.mean(axis=1))
+    if len(setting) != len(ranges):
         raise InputError(
-            f"Give {counted(len(ranges), 'temperature')}, each from {LOWEST_DEGC} to {HIGHEST_DEGC} °C."
+            f"Give {counted(len(ranges), 'temperature')} with {option('temperatures')}, one a stage."
         )
 
     def values(settings: Floats) -> Floats:
@@ -38,21 +34,15 @@ def simulate_distillation(request: SimulateDistillationRequest, job: Job) -> Out
         f"Uncalibrated, at {joined(f'{t:g}' for t in setting)} °C, the last distillate is "
         f"{last['share_of_feed']:.1%} of the feed and {last['purity']:.1%} {case.product}."
     )
-    summary = described(case, is_example=not request.case.data) | {
-        "setting_degc": setting,
-        "streams": streams,
-        "fit": None,
-    }
     tables: dict[str, Any] = {
         "streams": columns_of(streams),
         "curves": curves(case, ranges, names, values),
     }
     return Outcome(
-        "distillation",
+        described(case, setting, streams, None, is_example=not options.case.data),
         headline,
-        summary,
         tables,
         {"case": case.name},
-        {"case.toml": request.case.data},
+        {"case.toml": options.case.data},
         simulated=True,
     )

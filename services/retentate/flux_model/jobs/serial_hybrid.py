@@ -6,24 +6,26 @@ import numpy as np
 
 from retentate.core import units
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.parallel import in_parallel
 from retentate.core.progress import Progress
+from retentate.declared.options import TrainModelOptions
+from retentate.declared.results import SerialHybrid
 from retentate.flux_model.domain.learning import serial_hybrid as hybrid
 from retentate.flux_model.domain.learning.blend import Blend
 from retentate.flux_model.domain.learning.examples import Examples
 from retentate.flux_model.domain.learning.splits import Fold, Plan
 from retentate.flux_model.domain.learning.training import NetworkMethod
-from retentate.v1.flux_model_pb2 import TrainModelRequest
 
 
-def conditions_of(request: TrainModelRequest, examples: Examples, plan: Plan) -> hybrid.Conditions:
+def conditions_of(options: TrainModelOptions, examples: Examples, plan: Plan) -> hybrid.Conditions:
     """Tells the inputs apart by their units."""
-    if plan.scheme != "runs" or not request.data.time:
+    if plan.scheme != "runs" or not options.data.time:
         raise InputError(
-            "The serial hybrid is scored on withheld runs, so give --time and --group."
+            f"The serial hybrid is scored on withheld runs, so give {option('time')} and {option('group')}."
         )
     table = examples.table
-    operating = table.find(request.data.time)
+    operating = table.find(options.data.time)
     columns = [table.numbers(operating, "min")[examples.rows]]
     for name, unit in zip(hybrid.NAMES[1:], hybrid.UNITS[1:], strict=True):
         found = [
@@ -31,20 +33,19 @@ def conditions_of(request: TrainModelRequest, examples: Examples, plan: Plan) ->
             for c in examples.inputs
             if c.name != operating and units.convertible(c.unit, unit)
         ]
-        if unit == "bar" and table.has(request.pressure):
-            found = [request.pressure]
-        if unit == "bar" and request.pressure and not found:
-            tmp_bar = units.positive_quantity(request.pressure, unit, "--pressure")
-            columns.append(np.full(len(examples.rows), tmp_bar))
+        pressure = options.pressure_bar if unit == "bar" else None
+        if isinstance(pressure, str):
+            found = [pressure]
+        if pressure and not found:
+            columns.append(np.full(len(examples.rows), pressure))
         elif len(found) == 1:
             columns.append(table.numbers(found[0], unit.replace("bar", "bar(g)"))[examples.rows])
         else:
             raise InputError(
                 f"The serial hybrid needs exactly one input for {name}, in a unit such as {unit}"
-                + (", or else --pressure." if unit == "bar" else ".")
+                + (f", or else {option('pressure')}." if unit == "bar" else ".")
             )
-    volume_l = units.positive_quantity(request.feed_volume, "L", "--feed-volume")
-    conditions = hybrid.Conditions(np.column_stack(columns), volume_l)
+    conditions = hybrid.Conditions(np.column_stack(columns), options.feed_volume_l or 0.0)
     if not (columns[-1] > 0).all() or conditions.regular.mean() < 0.5:
         raise InputError(
             "The serial hybrid needs a positive TMP, and an operating time that mostly differs "
@@ -61,7 +62,7 @@ def serial_hybrid(
     blend: Blend,
     seed: int,
     progress: Progress,
-) -> tuple[dict[str, Any], dict[str, Any]]:
+) -> tuple[SerialHybrid, dict[str, Any]]:
     """Returns the summary, and the table of K."""
     problem = examples.problem
 
@@ -78,12 +79,12 @@ def serial_hybrid(
     )
     k = hybrid.resistance_factor(conditions, blend.predict(problem.x)[0])
     regular = conditions.regular
-    summary = {
-        "trends": hybrid.trends(conditions, k),
-        "singular_rows": int((~regular).sum()),
-        "withheld_network_mse": network_mse,
-        "withheld_hybrid_mse": hybrid_mse,
-    }
+    summary = SerialHybrid(
+        trends=hybrid.trends(conditions, k),
+        singular_rows=int((~regular).sum()),
+        withheld_network_mse=network_mse,
+        withheld_hybrid_mse=hybrid_mse,
+    )
     names = ("operating_time_min", "sampling_time_min", "cross_flow_l_min", "tmp_bar")
     table = dict(zip(names, conditions.values[regular].T, strict=True)) | {
         "k_network_bar_min_l": k[regular],

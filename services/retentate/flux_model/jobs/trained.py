@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from retentate.core.encoding import Encoded
-from retentate.core.marks import how_read
+from retentate.declared.results import (
+    CandidateScore,
+    Measure,
+    TimeInput,
+    TrainedResult,
+    WithheldError,
+)
 from retentate.flux_model.domain.learning.blend import Blend
 from retentate.flux_model.domain.learning.examples import Examples
 from retentate.flux_model.domain.learning.selection import Validation
@@ -24,47 +30,47 @@ _SCHEMES = {
 
 
 def trained_outcome(
-    examples: Examples, plan: Plan, blend: Blend, validation: Validation, seed: int
+    examples: Examples, plan: Plan, blend: Blend, validation: Validation, seed: int, method: str
 ) -> Outcome:
     problem, target = examples.problem, examples.target
     time_names = [feature.name for feature in problem.features if feature.role == "time"]
     time = next((column for column in examples.inputs if column.name in time_names), None)
     candidates = [
-        {"model": name, "error_pct": 100 * error, "weight": validation.weight_by_candidate[name]}
+        CandidateScore(name, 100 * error, validation.weight_by_candidate[name])
         for name, error in sorted(validation.error_by_candidate.items(), key=lambda entry: entry[1])
     ]
-    summary = {
-        "target": {"name": target.name, "unit": target.unit},
-        "time": time and {"name": time.name, "unit": time.unit, "is_timestamp": time.is_timestamp},
-        "rows": len(problem.y),
-        "validation": {
-            "scheme": plan.scheme,
-            "folds": len(validation.fold_errors),
-            "error_pct": 100 * validation.error,
-            "fold_errors_pct": 100 * np.array(validation.fold_errors),
-            "inside_band_pct": validation.covered and 100 * validation.covered,
-            "relative_to": "each value" if problem.relative else "the mean size of the target",
+    result = TrainedResult(
+        target=Measure(target.name, target.unit),
+        time=TimeInput(time.name, time.unit, time.is_timestamp) if time else None,
+        rows=len(problem.y),
+        validation=WithheldError(
+            scheme=plan.scheme,
+            folds=len(validation.fold_errors),
+            error_pct=100 * validation.error,
+            fold_errors_pct=[100 * error for error in validation.fold_errors],
+            inside_band_pct=validation.covered and 100 * validation.covered,
+            relative_to="each value" if problem.relative else "the mean size of the target",
+        ),
+        candidates=candidates,
+        importance_pct={
+            n: 100 * rise for n, rise in permutation_importance(blend, problem, seed).items()
         },
-        "candidates": candidates,
-        "importance_pct": {
-            name: 100 * rise for name, rise in permutation_importance(blend, problem, seed).items()
-        },
-        "cautions": examples.notes,
-        **how_read(examples.table),
-    }
+        cautions=examples.notes,
+        method=method,
+    )
     headline = (
         f"The model predicts {target.name} with a mean error of {100 * validation.error:.1f}% "
         f"{_SCHEMES[plan.scheme.removeprefix('test-')]}."
     )
     return Outcome(
-        "trained",
+        result,
         headline,
-        summary,
         {
             "validation": _withheld(examples, time, blend, validation),
             "candidates": columns_of(candidates),
         },
         files=blend.to_files() | runs_file(examples.inputs),
+        read=examples.table,
         signature=Signature(
             inputs=map(variable_of, examples.inputs), outputs=[variable_of(target)]
         ),

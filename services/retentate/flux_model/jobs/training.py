@@ -1,19 +1,21 @@
 """The TrainModel job."""
 
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from retentate.core.errors import InputError
-from retentate.core.names import find_column, listed, quoted
+from retentate.core.names import find_column, quoted
+from retentate.core.options import option
 from retentate.core.progress import stage
+from retentate.core.records import shaped
 from retentate.core.table import Table
 from retentate.core.units import convert
+from retentate.declared.options import TrainingDataOptions, TrainModelOptions
+from retentate.declared.results import NetworkRecipe, SecondScore
 from retentate.flux_model.domain.learning import protocols, training
 from retentate.flux_model.domain.learning.blend import Blend, one_hot
 from retentate.flux_model.domain.learning.examples import (
-    Columns,
     Examples,
     examples_from,
     plan_validation,
@@ -21,83 +23,76 @@ from retentate.flux_model.domain.learning.examples import (
 from retentate.flux_model.jobs.serial_hybrid import conditions_of, serial_hybrid
 from retentate.flux_model.jobs.trained import trained_outcome
 from retentate.runtime.job import Job, Outcome
-from retentate.runtime.messages import options_from
-from retentate.v1.flux_model_pb2 import TrainModelRequest
 
 
-def train_model(request: TrainModelRequest, job: Job) -> Outcome:
-    method, seed = _network_method(request), request.job.seed
-    table = job.table(request.data.dataset).with_units(request.data.units)
-    examples, plan = plan_validation(_examples(table, request), seed)
-    second = _second_module(request, job, examples) if request.test_dataset else None
-    conditions = conditions_of(request, examples, plan) if request.feed_volume else None
+def train_model(options: TrainModelOptions, job: Job) -> Outcome:
+    method, seed, data = _network_method(options), job.seed, options.data
+    table = job.table(data.dataset, data.units)
+    examples, plan = plan_validation(_examples(table, data, options.method), seed)
+    second = _second_module(options, job, examples) if options.test_dataset else None
+    conditions = conditions_of(options, examples, plan) if options.feed_volume_l else None
 
     progress = stage(job.progress, 0.02, 0.95, "Training and validating")
-    summary: dict[str, Any] = {"method": request.method or "auto"}
-    tables: dict[str, Any] = {}
     if method is None:
         blend, validation = training.train_default(examples.problem, plan, seed, progress)
     else:
         blend, validation, study = training.train_network(
             examples.problem, plan, method, seed, progress
         )
-        summary |= {"network": study.recipe, "phases": study.phases, "search": study.search}
+    outcome = trained_outcome(examples, plan, blend, validation, seed, options.method)
+    if method is not None:
+        recipe = shaped(NetworkRecipe, study.recipe)
+        outcome = outcome.extended(
+            {}, {"network": recipe}, network=recipe, phases=study.phases, search=study.search
+        )
         if conditions is not None:
-            summary["serial_hybrid"], tables["resistance_factor"] = serial_hybrid(
-                conditions,
-                examples,
-                plan,
-                method,
-                blend,
-                seed,
-                stage(job.progress, 0.95, 0.98, "Hybrid"),
-            )
-    if second is not None:
-        summary["second_dataset"] = _score(blend, second)
-    outcome = trained_outcome(examples, plan, blend, validation, seed)
-    return outcome.extended(
-        summary, tables, {key: summary.get(key) for key in ("method", "network")}
-    )
+            progress = stage(job.progress, 0.95, 0.98, "Hybrid")
+            hybrid, k = serial_hybrid(conditions, examples, plan, method, blend, seed, progress)
+            outcome = outcome.extended({"resistance_factor": k}, {}, serial_hybrid=hybrid)
+    return outcome.extended({}, {}, second_dataset=second and _score(blend, second))
 
 
-def _network_method(request: TrainModelRequest) -> training.NetworkMethod | None:
-    name = request.method or "auto"
-    if name not in training.METHODS:
-        raise InputError(f"--method must be one of {listed(training.METHODS)}, not {quoted(name)}.")
-    given = {field.name: value for field, value in request.network.ListFields()}
-    if request.feed_volume and name != "whey":
-        raise InputError("--feed-volume is for the serial hybrid of --method whey.")
-    if request.search and name not in ("network", "whey"):
-        raise InputError("--search goes with --method network or whey.")
+def _network_method(options: TrainModelOptions) -> training.NetworkMethod | None:
+    name, data = options.method, options.data
+    given = {key: value for key, value in vars(options.network).items() if value or value == 0}
+    if options.feed_volume_l and name != "whey":
+        raise InputError(
+            f"{option('feed_volume')} is for the serial hybrid of {option('method', 'whey')}."
+        )
+    if options.search and name not in ("network", "whey"):
+        raise InputError(f"{option('search')} goes with {option('method', 'network')} or whey.")
     if name == "auto":
         if given:
-            option = next(iter(given)).replace("_", "-")
-            raise InputError(f"--{option} sets up one network, so add --method network.")
+            raise InputError(
+                f"{option(next(iter(given)))} sets up one network, so add {option('method', 'network')}."
+            )
         return None
     if "hidden" in given:
         given["hidden"] = tuple(given["hidden"])
-    recipe = protocols.default_recipe(name, len({*request.data.inputs, request.data.time} - {""}))
-    return training.NetworkMethod(name, replace(recipe, **given), request.search)
+    recipe = protocols.default_recipe(name, len({*data.inputs, data.time} - {""}))
+    return training.NetworkMethod(name, replace(recipe, **given), options.search)
 
 
-def _examples(table: Table, request: TrainModelRequest) -> Examples:
-    examples = examples_from(table, options_from(request.data, Columns))
-    return training.normalised(examples) if request.method == "whey" else examples
+def _examples(table: Table, data: TrainingDataOptions, method: str) -> Examples:
+    examples = examples_from(table, data)
+    return training.normalised(examples) if method == "whey" else examples
 
 
-def _second_module(request: TrainModelRequest, job: Job, first: Examples) -> Examples:
+def _second_module(options: TrainModelOptions, job: Job, first: Examples) -> Examples:
     """Reads the test dataset in the training data's units and levels."""
-    table = job.table(request.test_dataset)
-    table = table.with_units({n: unit for n, unit in request.data.units.items() if table.has(n)})
+    table, data = job.table(options.test_dataset), options.data
+    table = table.with_units({name: unit for name, unit in data.units.items() if table.has(name)})
 
     def here(name: str) -> str:
         return find_column(name, list(table.columns), table.source, any_unit=True) if name else ""
 
-    asked = TrainModelRequest(method=request.method)
-    asked.data.target, asked.data.time = here(request.data.target), here(request.data.time)
-    asked.data.inputs.extend(here(column.name) for column in first.inputs)
-    asked.data.group = request.data.group if table.has(request.data.group) else ""
-    second, values = _examples(table, asked), []
+    asked = TrainingDataOptions(
+        target=here(data.target),
+        inputs=[here(column.name) for column in first.inputs],
+        time=here(data.time),
+        group=data.group if table.has(data.group) else "",
+    )
+    second, values = _examples(table, asked, options.method), []
     for old, new in zip(
         [*first.inputs, first.target], [*second.inputs, second.target], strict=True
     ):
@@ -111,11 +106,12 @@ def _second_module(request: TrainModelRequest, job: Job, first: Examples) -> Exa
     return replace(second, problem=problem)
 
 
-def _score(blend: Blend, examples: Examples) -> dict[str, Any]:
+def _score(blend: Blend, examples: Examples) -> SecondScore:
     y = examples.problem.y
     predicted, low, high = blend.predict(examples.problem.x)
     sizes = y if examples.problem.relative else np.abs(y).mean()
-    return asdict(protocols.Phase.of("second dataset", y, predicted)) | {
-        "error_pct": 100 * np.mean(np.abs(predicted - y) / sizes),
-        "inside_band_pct": 100 * np.mean((low <= y) & (y <= high)),
-    }
+    return SecondScore(
+        **vars(protocols.phase_of("second dataset", y, predicted)),
+        error_pct=100 * np.mean(np.abs(predicted - y) / sizes),
+        inside_band_pct=100 * float(np.mean((low <= y) & (y <= high))),
+    )

@@ -3,29 +3,31 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from retentate.declared.options import TrainingDataOptions
 from retentate.flux_model.domain.learning import protocols, tuning
 from retentate.flux_model.domain.learning.examples import (
-    Columns,
     Examples,
     examples_from,
     plan_validation,
 )
 from retentate.nn.training import Recipe
 from retentate.runtime.job import Job
-from retentate.runtime.messages import options_from
-from retentate.v1.flux_model_pb2 import NetworkSettings, TrainingData, TuningTrial
+from retentate.runtime.validation import options_of
+from retentate.v1.flux_model_pb2 import NetworkSettings, TuningTrial
 
 
 def prepared(
-    job: Job, data: TrainingData, seed: int, *, random: bool
+    job: Job, data: TrainingDataOptions, seed: int, *, random: bool
 ) -> tuple[Examples, tuning.Split]:
-    table = job.table(data.dataset).with_units(data.units)
-    examples, plan = plan_validation(examples_from(table, options_from(data, Columns)), seed)
+    table = job.table(data.dataset, data.units)
+    examples, plan = plan_validation(examples_from(table, data), seed)
     return examples, tuning.split_for_tuning(examples.problem, plan, seed, random=random)
 
 
 def run_trial(request: TuningTrial, job: Job) -> dict[str, float]:
-    examples, split = prepared(job, request.data, request.split_seed, random=request.random_split)
+    examples, split = prepared(
+        job, options_of(request.data), request.split_seed, random=request.random_split
+    )
     settings: dict[str, Any] = {field.name: value for field, value in request.network.ListFields()}
     settings["hidden"] = tuple(request.network.hidden)
     recipe = Recipe(**settings)

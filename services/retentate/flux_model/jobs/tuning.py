@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from retentate.core.errors import InputError
-from retentate.core.names import listed, quoted
 from retentate.core.parallel import in_parallel
 from retentate.core.progress import Progress, stage
+from retentate.declared.options import TuneNetworkOptions
+from retentate.declared.results import Phase, TrialSetting, TuningStudy
 from retentate.flux_model.domain.learning import protocols, tuning
 from retentate.flux_model.domain.learning.blend import Blend
 from retentate.flux_model.domain.learning.learners import on_model_scale
@@ -15,13 +15,13 @@ from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.selection import Validation, select
 from retentate.flux_model.domain.learning.splits import Fold, Plan
 from retentate.flux_model.domain.learning.terms import Term
-from retentate.flux_model.jobs.surveys import Finding, run_experiment
+from retentate.flux_model.jobs.experiments import Finding, run_experiment
 from retentate.flux_model.jobs.trained import trained_outcome
 from retentate.flux_model.jobs.trials import Trials, described, prepared
 from retentate.nn.training import Recipe, train
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.v1.catalog_pb2 import KIND_DATASET
-from retentate.v1.flux_model_pb2 import TuneNetworkRequest, TuningTrial
+from retentate.v1.flux_model_pb2 import TuningTrial
 
 _EXPECTED_TRIALS = {"rsm": 35, "paper": 66, "ovat": 120}
 # A trainer whose best trial is this many times worse than the best of all is not worth confirming.
@@ -31,44 +31,41 @@ _RANDOM_SPLIT_CAUTION = (
 )
 
 
-def tune_network(request: TuneNetworkRequest, job: Job) -> Outcome:
-    method, seed = request.method or "rsm", request.job.seed
-    if method not in tuning.METHODS:
-        raise InputError(f"--method must be one of {listed(tuning.METHODS)}, not {quoted(method)}.")
-    examples, split = prepared(job, request.data, seed, random=request.random_split)
-    template = TuningTrial(data=request.data, split_seed=seed, random_split=request.random_split)
+def tune_network(options: TuneNetworkOptions, job: Job) -> Outcome:
+    method, seed = options.method, job.seed
+    examples, split = prepared(job, options.data, seed, random=options.random_split)
+    template = TuningTrial(
+        data=job.request.data, split_seed=seed, random_split=options.random_split
+    )
     trials = Trials(job, template, _EXPECTED_TRIALS[method])
 
-    study: dict[str, Any] = {"method": method, "split": split.how, "surfaces": [], "confirmed": []}
-    if method == "ovat":
-        recipe = tuning.one_at_a_time(trials.run)
-    else:
-        simulated = job.item(KIND_DATASET, request.data.dataset).simulated
-        findings = [
-            run_experiment(s, request.job, trials, job, simulated=simulated)
-            for s in tuning.EXPERIMENTS[method]
-        ]
-        recipe, study["confirmed"] = _confirm(findings, trials)
-        study["surfaces"] = [finding.surface for finding in findings]
+    simulated = job.item(KIND_DATASET, options.data.dataset).simulated
+    experiments = tuning.EXPERIMENTS.get(method, ())
+    findings = [run_experiment(e, trials, job, simulated=simulated) for e in experiments]
+    recipe, confirmed = (
+        _confirm(findings, trials) if findings else (tuning.one_at_a_time(trials.run), [])
+    )
 
     count = tuning.ENSEMBLE if method == "rsm" else 1
     progress = stage(job.progress, 0.9, 0.99, "Retraining and testing")
     plan, blend, validation, phases = _retrain(
         examples.problem, split, recipe, count, seed, progress
     )
-    study |= {
-        "chosen": described(recipe),
-        "trials": len(trials.rows),
-        "networks": count,
-        "phases": phases,
-    }
-    summary = {
-        "method": "tuned",
-        "tuning": study,
-        "cautions": examples.notes + [_RANDOM_SPLIT_CAUTION] * request.random_split,
-    }
-    outcome = trained_outcome(examples, plan, blend, validation, seed)
-    return outcome.extended(summary, {"trials": columns_of(trials.rows)}, {"method": method})
+    study = TuningStudy(
+        method,
+        split.how,
+        surfaces=[finding.surface for finding in findings],
+        confirmed=[TrialSetting(**row) for row in confirmed],
+        chosen=TrialSetting(**described(recipe)),
+        trials=len(trials.rows),
+        networks=count,
+        phases=phases,
+    )
+    cautions = examples.notes + [_RANDOM_SPLIT_CAUTION] * options.random_split
+    outcome = trained_outcome(examples, plan, blend, validation, seed, "tuned")
+    return outcome.extended(
+        {"trials": columns_of(trials.rows)}, {}, tuning=study, cautions=cautions
+    )
 
 
 def _confirm(findings: list[Finding], trials: Trials) -> tuple[Recipe, list[dict[str, Any]]]:
@@ -95,7 +92,7 @@ def _confirm(findings: list[Finding], trials: Trials) -> tuple[Recipe, list[dict
 
 def _retrain(
     problem: Problem, split: tuning.Split, recipe: Recipe, count: int, seed: int, progress: Progress
-) -> tuple[Plan, Blend, Validation, list[protocols.Phase]]:
+) -> tuple[Plan, Blend, Validation, list[Phase]]:
     """Tests networks trained on the 60%, and then trains the stored ones on all rows."""
 
     def fitted(rows: Problem, report: Progress) -> list[Term]:
@@ -121,7 +118,7 @@ def _retrain(
         float(np.ptp(known.y)),
     )
     phases = [
-        protocols.Phase.of(name, problem.y[rows], predicted[rows], scale or 1.0)
+        protocols.phase_of(name, problem.y[rows], predicted[rows], scale or 1.0)
         for name, rows in (("training", split.training), ("test", split.test))
     ]
     # In parts, so that the interval's coverage can be checked on rows that did not size it.

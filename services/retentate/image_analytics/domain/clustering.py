@@ -11,7 +11,6 @@ from sklearn.cluster import DBSCAN
 from retentate.core.arrays import Floats, Integers
 from retentate.imaging.points import random_deposit
 
-PRESETS = ("touching", "paper")
 # The 37 samples are the paper's, and the rest were chosen by judgement.
 RADII_IN_DIAMETERS = np.array([1.25, 1.5, 2, 2.5, 3, 4, 5, 6.5, 8])
 _PAPER_MIN_SAMPLES = 37

@@ -10,7 +10,9 @@ from scipy import stats
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.names import split_suffix
-from retentate.core.units import convert, convertible, positive_quantity
+from retentate.core.options import option
+from retentate.core.units import convert, convertible
+from retentate.declared.results import Anova, CountBias
 from retentate.imaging.batch import Batch, BatchImage
 
 MAX_CONDITIONS = 200  # a size limit, chosen by judgement
@@ -64,7 +66,7 @@ def conditions_of(
     if len(groups) > MAX_CONDITIONS:
         raise InputError(
             f"The images fall into {len(groups):,} conditions, and {MAX_CONDITIONS} is the most. "
-            "Name the columns that matter with --condition."
+            f"Name the columns that matter with {option('conditions')}."
         )
     mixed = len({key[-1] for key in groups}) > 1
     concentration = concentration_column(batch, columns)
@@ -107,7 +109,7 @@ def mean_interval(values: Floats) -> tuple[float, float | None, float | None]:
     return mean, mean - margin, mean + margin
 
 
-def anova(densities: Sequence[Floats]) -> dict[str, float] | None:
+def anova(densities: Sequence[Floats]) -> Anova | None:
     """One-way ANOVA between conditions, on square roots, which stabilise the variance of counts."""
     degrees_of_freedom = sum(map(len, densities)) - len(densities)
     if (
@@ -117,21 +119,16 @@ def anova(densities: Sequence[Floats]) -> dict[str, float] | None:
     ):
         return None
     ratio, p = stats.f_oneway(*map(np.sqrt, densities))
-    return {
-        "f": float(ratio),
-        "df_between": len(densities) - 1,
-        "df_within": degrees_of_freedom,
-        "p": float(p),
-    }
+    return Anova(float(ratio), len(densities) - 1, degrees_of_freedom, float(p))
 
 
-def bias(found: Floats, own: Floats) -> dict[str, float | None] | None:
+def bias(found: Floats, own: Floats) -> CountBias | None:
     """The detector's total count over the user's, less 1, by the ratio estimator (Cochran, 1977)."""
     if not own.sum():
         return None
     ratio = found.sum() / own.sum()
     _, low, high = mean_interval(ratio - 1 + (found - ratio * own) / own.mean())
-    return {"images": len(own), "value": float(ratio - 1), "low": low, "high": high}
+    return CountBias(len(own), float(ratio - 1), low=low, high=high)
 
 
 @dataclass(frozen=True)
@@ -139,20 +136,6 @@ class Feed:
     volume_l: float
     area_um2: float
     density_mg_um3: float
-
-    @classmethod
-    def of(cls, volume: str, area: str, density: str) -> "Feed | None":
-        if not (volume or area or density):
-            return None
-        if not (volume and area and density):
-            raise InputError(
-                "The share retained needs all of --feed-volume, --area and --particle-density."
-            )
-        return cls(
-            positive_quantity(volume, "L", "--feed-volume"),
-            positive_quantity(area, "um2", "--area"),
-            positive_quantity(density, "mg/um3", "--particle-density"),
-        )
 
     def fed_per_um2(self, concentration_mg_l: float, diameter_um: float) -> float:
         particle_mg = self.density_mg_um3 * np.pi * diameter_um**3 / 6

@@ -5,7 +5,10 @@ import torch
 
 from retentate.core.arrays import Pixels
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.wording import figure
+from retentate.declared.options import AdaptDetectorOptions
+from retentate.declared.results import BeforeAndAfter, DetectorResult
 from retentate.image_analytics.detectors import WEIGHTS_FILE, Detector, is_dark
 from retentate.image_analytics.domain.detector import inference, scenes
 from retentate.image_analytics.domain.detector.adaptation import adapt
@@ -13,18 +16,16 @@ from retentate.image_analytics.domain.detector.network import DIAMETER_PX, Netwo
 from retentate.image_analytics.jobs.sizing import resolve_diameters
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.catalog_pb2 import KIND_MODEL
-from retentate.v1.image_analytics_pb2 import AdaptDetectorRequest, DiameterEstimate
+from retentate.v1.image_analytics_pb2 import DiameterEstimate
 
 # All chosen by judgement.
-_MAX_IMAGES, _MAX_STEPS, _MAX_SIDE_PX = 24, 20_000, 2048
+_MAX_IMAGES, _MAX_SIDE_PX = 24, 2048
 _CHECK_SCENES = 40
 
 
-def adapt_detector(request: AdaptDetectorRequest, job: Job) -> Outcome:
-    steps, seed, detection = request.steps or 600, request.job.seed, request.detection
-    if not 20 <= steps <= _MAX_STEPS:
-        raise InputError(f"--steps must be from 20 to {_MAX_STEPS:,}.")
-    batch = job.batch(request.batch)
+def adapt_detector(options: AdaptDetectorOptions, job: Job) -> Outcome:
+    steps, seed, detection = options.steps, job.seed, options.detection
+    batch = job.batch(options.batch)
     detector, _ = Detector.named(job.repository, detection)
     if detector.method != "learned":
         raise InputError("Only the learned detector can be adapted.")
@@ -57,23 +58,21 @@ def adapt_detector(request: AdaptDetectorRequest, job: Job) -> Outcome:
     before = _check(network, withheld, seed)
     adapt(network, known, steps, seed, job.progress)
     after = _check(network, withheld, seed)
-    summary = {
-        "images": len(known),
-        "checked_megapixels": sum(part.size for part in withheld) / 1e6,
-        "blank_per_megapixel": {"before": before[0], "after": after[0]},
-        "drawn_beads_found": {"before": before[1], "after": after[1]},
-    }
+    megapixels = sum(part.size for part in withheld) / 1e6
+    result = DetectorResult(job.name, len(known), megapixels, *map(BeforeAndAfter, before, after))
     headline = (
         f"On the clean membrane, the adapted detector finds {figure(after[0], 2)} false particles a "
         f"megapixel, against {figure(before[0], 2)} before."
     )
     files = {WEIGHTS_FILE: network.to_bytes()}
-    return Outcome("detector", headline, summary, {}, {"steps": steps}, files, kind=KIND_MODEL)
+    return Outcome(result, headline, files=files, kind=KIND_MODEL)
 
 
 def _refuse_to_estimate(requests: list[DiameterEstimate]) -> list[float | None]:
     if requests:
-        raise InputError("Give --diameter, since a clean membrane cannot show the particles' size.")
+        raise InputError(
+            f"Give {option('diameter')}, since a clean membrane cannot show the particles' size."
+        )
     return []
 
 

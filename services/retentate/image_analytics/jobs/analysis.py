@@ -1,15 +1,16 @@
 """The AnalyzeBatch job, and its part that handles one image."""
 
-import json
 from dataclasses import replace
 
 from retentate.core.batch_files import FileFinder, tidy_path
 from retentate.core.encoding import labels
 from retentate.core.errors import InputError
-from retentate.core.names import listed, quoted
+from retentate.core.names import quoted
 from retentate.core.table import Table
+from retentate.declared.options import AnalyzeBatchOptions
+from retentate.declared.results import AdaptedDetector
 from retentate.image_analytics.detectors import Detector, is_dark
-from retentate.image_analytics.domain import clustering, comparison
+from retentate.image_analytics.domain import comparison
 from retentate.image_analytics.domain.measures import measure
 from retentate.image_analytics.jobs.deposition import DepositionSummary
 from retentate.image_analytics.jobs.sizing import resolve_diameters
@@ -17,21 +18,20 @@ from retentate.imaging.batch import Batch
 from retentate.runtime.job import Job, Outcome
 from retentate.runtime.repository import reference_to
 from retentate.v1.catalog_pb2 import KIND_MODEL, BatchAnalyzed, Item
-from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest, ImageAnalysis
+from retentate.v1.image_analytics_pb2 import ImageAnalysis
 
 MAX_PARTICLES = 20_000_000
 
 
-def analyze_batch(request: AnalyzeBatchRequest, job: Job) -> Outcome:
-    preset, detection = request.clusters or "touching", request.detection
-    if preset not in clustering.PRESETS:
-        raise InputError(f"--clusters must be {listed(clustering.PRESETS)}, not {quoted(preset)}.")
-    feed = comparison.Feed.of(request.feed_volume, request.area, request.particle_density)
-    batch = job.batch(request.batch)
-    if request.counts:
-        batch = _with_counts(batch, job.table(request.counts))
-    columns = list(map(batch.condition, request.conditions)) or comparison.default_columns(batch)
-    columns = [] if request.ungrouped else columns
+def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
+    preset, detection = options.clusters, options.detection
+    fed = (options.feed_volume_l, options.area_um2, options.particle_density_mg_um3)
+    feed = comparison.Feed(*filter(None, fed)) if all(fed) else None
+    batch = job.batch(options.batch)
+    if options.counts:
+        batch = _with_counts(batch, job.table(options.counts))
+    columns = list(map(batch.condition, options.conditions)) or comparison.default_columns(batch)
+    columns = [] if options.ungrouped else columns
     detector, model = Detector.named(job.repository, detection)
     sizing = resolve_diameters(
         batch,
@@ -52,7 +52,7 @@ def analyze_batch(request: AnalyzeBatchRequest, job: Job) -> Outcome:
             diameter_px=diameter_px,
             dark=is_dark(image, detection),
             clusters=preset,
-            seed=request.job.seed,
+            seed=job.seed,
         )
         for image, diameter_px in zip(sizing.images, sizing.diameters_px, strict=True)
     ]
@@ -60,30 +60,26 @@ def analyze_batch(request: AnalyzeBatchRequest, job: Job) -> Outcome:
     if sum(value["count"] for value in values) > MAX_PARTICLES:
         raise InputError(f"A batch may have {MAX_PARTICLES:,} particles. Split it.")
     outcome = DepositionSummary(
-        request, job, batch, sizing, [value["measures"] for value in values]
+        options, job, batch, sizing, [value["measures"] for value in values]
     ).outcome(conditions, feed)
 
     def announce(result: Item) -> None:
         event = BatchAnalyzed(
-            batch=request.batch,
+            batch=options.batch,
             result=reference_to(result),
             images=len(parts),
             skipped=len(sizing.skipped),
         )
         job.events.publish("retentate.batch.analyzed", event.SerializeToString())
 
-    adapted = None
-    if model:
-        stored = json.loads(
-            job.repository.read(job.item(KIND_MODEL, reference_to(model)), "result.json")
-        )
-        adapted = {
-            "name": reference_to(model),
-            "blank_per_megapixel": stored["blank_per_megapixel"]["after"],
-        }
-    summary = {"detector": detector.method, "adapted": adapted, "cluster_preset": preset}
-    settings = {"clusters": preset, "conditions": columns}
-    return replace(outcome.extended(summary, {}, settings), then=announce)
+    adapted = model and AdaptedDetector(
+        reference_to(model),
+        job.details(job.item(KIND_MODEL, reference_to(model))).blank_per_megapixel.after,
+    )
+    outcome = outcome.extended(
+        {}, {"conditions": columns}, detector=detector.method, adapted=adapted
+    )
+    return replace(outcome, then=announce)
 
 
 def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, str | int]:

@@ -9,6 +9,8 @@ import numpy as np
 from retentate.core.errors import InputError
 from retentate.core.table import pieces_to_parquet
 from retentate.core.wording import counted, figure
+from retentate.declared.options import AnalyzeBatchOptions
+from retentate.declared.results import ConditionSummary, DepositionResult, Overlay, SkippedFile
 from retentate.image_analytics.domain import clustering, comparison, evenness
 from retentate.image_analytics.domain.comparison import Condition, Feed
 from retentate.image_analytics.domain.measures import Measures
@@ -17,7 +19,6 @@ from retentate.image_analytics.jobs.sizing import Sizing
 from retentate.imaging.batch import Batch
 from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job, Outcome, columns_of
-from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest
 
 _MAX_PICTURES = 6
 # Edges for diameters, 3% apart from a tenth of a nanometre or pixel.
@@ -30,11 +31,13 @@ class DepositionSummary:
     """Holds one image's particles at a time, so that memory stays flat."""
 
     def __init__(
-        self, request: AnalyzeBatchRequest, job: Job, batch: Batch, sizing: Sizing, blobs: list[str]
+        self, options: AnalyzeBatchOptions, job: Job, batch: Batch, sizing: Sizing, blobs: list[str]
     ) -> None:
-        self._request, self._job, self._batch = request, job, batch
+        self._options, self._job, self._batch = options, job, batch
         self._sizing, self._blobs = sizing, blobs
-        self._scales_nm = [image.scale_nm(request.detection.pixel_size) for image in sizing.images]
+        self._scales_nm = [
+            image.scale_nm(options.detection.pixel_size_nm) for image in sizing.images
+        ]
         self._scaled = all(self._scales_nm)
         self._density = "per_um2" if self._scaled else "per_megapixel"
         self._rows: list[dict[str, Any]] = []
@@ -58,27 +61,27 @@ class DepositionSummary:
         own = np.array(
             [(r["count"], r["own_count"]) for r in self._rows if r["own_count"] is not None]
         ).reshape(-1, 2)
-        summary = {
-            "images": len(self._rows),
-            "particles": sum(row["count"] for row in self._rows),
-            "scaled": self._scaled,
-            "incomparable": not self._scaled and self._magnifications_differ(),
-            "origins": sorted({image.origin for image in self._sizing.images}),
-            "estimated_diameters_px": self._sizing.estimated_px,
-            "conditions": described,
-            "anova": comparison.anova([self._column(self._density, c) for c in conditions]),
-            "bias": comparison.bias(own[:, 0], own[:, 1]),
-            "skipped": [
-                {"file": file, "reason": why} for file, why in self._sizing.skipped.items()
-            ],
-            "pictures": shown,
-        }
+        result = DepositionResult(
+            images=len(self._rows),
+            particles=sum(row["count"] for row in self._rows),
+            scaled=self._scaled,
+            incomparable=not self._scaled and self._magnifications_differ(),
+            origins=sorted({image.origin for image in self._sizing.images}),
+            estimated_diameters_px=[size or np.nan for size in self._sizing.estimated_px],
+            conditions=[ConditionSummary(**row) for row in described],
+            anova=comparison.anova([self._column(self._density, c) for c in conditions]),
+            bias=comparison.bias(own[:, 0], own[:, 1]),
+            skipped=[SkippedFile(*entry) for entry in self._sizing.skipped.items()],
+            pictures=[Overlay(**entry) for entry in shown],
+            detector="",
+            cluster_preset=self._options.clusters,
+        )
         tables = {"images": columns_of(self._rows), "conditions": columns_of(described)}
         for name in ("cells", "diameters", "ripley"):
             if rows := [row for detail in details for row in detail.get(name, [])]:
                 tables[name] = columns_of(rows)
         files = {"particles.parquet": particles, **pictures}
-        return Outcome("deposition", self._headline(summary), summary, tables, files=files)
+        return Outcome(result, self._headline(result), tables, files=files)
 
     def _magnifications_differ(self) -> bool:
         """Where there is no scale, only the particles' size in pixels can show it."""
@@ -139,9 +142,7 @@ class DepositionSummary:
     ) -> tuple[dict[str, Any], dict[str, list[dict[str, Any]]]]:
         counts, members = self._column("count", condition), condition.members
         density, low, high = comparison.mean_interval(self._column(self._density, condition))
-        even = evenness.condition_evenness(
-            [self._cells[n] for n in members], self._request.job.seed
-        )
+        even = evenness.condition_evenness([self._cells[n] for n in members], self._job.seed)
         sizes = dict.fromkeys(("diameter_p10", "diameter_median", "diameter_p90"))
         if histogram.any():
             shares = np.concatenate([[0], histogram.cumsum() / histogram.sum()])
@@ -199,7 +200,7 @@ class DepositionSummary:
     ) -> float | None:
         """A stated diameter is trusted above a measured one, since the mass goes with its cube."""
         first = condition.members[0]
-        stated = self._sizing.images[first].diameter or self._request.detection.diameter
+        stated = self._sizing.images[first].diameter or self._options.detection.diameter
         diameter_nm = (
             self._sizing.diameters_px[first] * (self._scales_nm[first] or 0) if stated else found_nm
         )
@@ -229,16 +230,14 @@ class DepositionSummary:
             )
         return files, shown
 
-    def _headline(self, summary: dict[str, Any]) -> str:
+    def _headline(self, result: DepositionResult) -> str:
         unit = "per µm²" if self._scaled else "a megapixel"
-        ordered = sorted(summary["conditions"], key=lambda row: row["density"])
-        found = (
-            f"{counted(summary['particles'], 'particle')} in {counted(summary['images'], 'image')}"
-        )
+        ordered = sorted(result.conditions, key=lambda row: row.density)
+        found = f"{counted(result.particles, 'particle')} in {counted(result.images, 'image')}"
         least, most = ordered[0], ordered[-1]
         if least is most:
-            return f"{found}, or {figure(most['density'])} {unit}."
+            return f"{found}, or {figure(most.density)} {unit}."
         return (
-            f"{found}, from {figure(least['density'])} {unit} ({least['condition']}) to "
-            f"{figure(most['density'])} ({most['condition']})."
+            f"{found}, from {figure(least.density)} {unit} ({least.condition}) to "
+            f"{figure(most.density)} ({most.condition})."
         )

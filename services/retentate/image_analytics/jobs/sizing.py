@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from retentate.core.errors import InputError
+from retentate.declared.options import DetectionOptions
 from retentate.image_analytics.detectors import (
     Detector,
     UnsuitableError,
@@ -17,7 +18,7 @@ from retentate.imaging.batch import Batch, BatchImage
 from retentate.imaging.tiles import from_shard
 from retentate.runtime.job import Job
 from retentate.runtime.repository import Repository
-from retentate.v1.image_analytics_pb2 import Detection, DiameterEstimate
+from retentate.v1.image_analytics_pb2 import DiameterEstimate
 
 _SAMPLED_IMAGES = 5  # chosen by judgement
 
@@ -40,7 +41,7 @@ class Sizing:
 
 def resolve_diameters(
     batch: Batch,
-    detection: Detection,
+    detection: DetectionOptions,
     detector: Detector,
     estimate: Callable[[list[DiameterEstimate]], Sequence[float | None]],
 ) -> Sizing:
@@ -51,11 +52,11 @@ def resolve_diameters(
         try:
             diameter_px = given_diameter_px(image, detection)
         except UnsuitableError as error:
-            sizing.skipped[image.file] = reason = str(error)
+            sizing.skipped[image.file] = reason = error.template
             first_fault = f"{image.file} {reason}"
             continue
         if diameter_px is None:
-            scale = float(f"{image.scale_nm(detection.pixel_size) or 0:.3g}")
+            scale = float(f"{image.scale_nm(detection.pixel_size_nm) or 0:.3g}")
             key = (scale, image.width_px, image.height_px, is_dark(image, detection))
             unsized.setdefault(key, []).append(len(sizing.images))
         sizing.images.append(image)

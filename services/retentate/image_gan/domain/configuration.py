@@ -12,7 +12,6 @@ from retentate.image_gan.domain.generator import GeneratorConfig
 from retentate.image_gan.domain.layout import Pattern, fit_layout
 from retentate.image_gan.domain.networks import EDGE_HEIGHT, MARGIN_PX
 
-PRESETS = ("default", "paper")
 # These three were chosen by judgement.
 _WITHHELD_EVERY, _MAX_CLASSES = 7, 20
 # A blank has less than this share of the highest density.

@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 
 from retentate.core.errors import RetentateError
+from retentate.core.options import option
 from retentate.core.progress import Progress
 from retentate.image_gan.domain import crops
 from retentate.image_gan.domain.adversarial import AdversarialTrainer, tensor_bytes
@@ -88,7 +89,8 @@ def train(
             )
             if not all(abs(loss) < _MAX_LOSS for loss in losses):
                 raise TrainingError(
-                    f"Training diverged at step {run.steps:,}, so nothing was stored. Try another --seed."
+                    f"Training diverged at step {run.steps:,}, so nothing was stored. "
+                    f"Try another {option('seed')}."
                 )
             run.steps, run.seconds = run.steps + 1, time.monotonic() - start
             if run.steps % 50 == 0 or run.steps < 50:
@@ -138,5 +140,5 @@ def _check_mode_collapse(generator: Generator, pool: PatchPool) -> None:
     if own < _COLLAPSE_RATIO * real:
         raise TrainingError(
             f"The generator has collapsed: its tiles differ from each other only {own / real:.0%} as much "
-            "as real ones. Nothing was stored. Train for longer, or try another --seed."
+            f"as real ones. Nothing was stored. Train for longer, or try another {option('seed')}."
         )

@@ -8,37 +8,36 @@ import numpy as np
 
 from retentate.core.arrays import Pixels
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.progress import Progress
+from retentate.declared.options import EvaluateGeneratorOptions
+from retentate.declared.results import GeneratorResult, Memorisation, TileComparison
 from retentate.image_gan.domain import similarity
 from retentate.image_gan.jobs.counting import detect_particles
 from retentate.image_gan.jobs.real_tiles import RealTiles
 from retentate.image_gan.jobs.stored import StoredGenerator
 from retentate.imaging import paper
+from retentate.imaging.comparison import with_particles
 from retentate.imaging.png import png_bytes
 from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.v1.image_analytics_pb2 import FoundParticles
-from retentate.v1.image_gan_pb2 import EvaluateGeneratorRequest
 
 # All chosen by judgement.
-_MAX_TILES, _KEPT_TILES = 10_000, 40
+_KEPT_TILES = 40
 _MATCHED_TILES, _SEARCHED_PIXELS = 8, 30_000_000
 # A tile is a copy if it correlates better than any withheld real tile, with that limit clipped to these.
 _COPY_CORRELATION = (0.9, 0.97)
 
 
-def evaluate_generator(request: EvaluateGeneratorRequest, job: Job) -> Outcome:
-    if not 2 <= (count := request.count or 200) <= _MAX_TILES:
-        raise InputError(f"--count must be from 2 to {_MAX_TILES:,}.")
-    stored = StoredGenerator.open(list(request.models), job)
-    real = RealTiles.for_model(
-        stored, request.real_batch or stored.origin.batch, request.job.name, job
-    )
+def evaluate_generator(options: EvaluateGeneratorOptions, job: Job) -> Outcome:
+    stored = StoredGenerator.open(options.models, job)
+    real = RealTiles.for_model(stored, options.real_batch or stored.origin.batch, job.name, job)
     if not real.by_condition:
         raise InputError(
-            "There is no real image that the generator was not trained on. Give some with --real."
+            f"There is no real image that the generator was not trained on. Give some with {option('real')}."
         )
-    return compared(stored, real, count, request.job.seed, job, job.progress)
+    return compared(stored, real, options.count, job.seed, job, job.progress)
 
 
 def compared(
@@ -77,21 +76,20 @@ def compared(
             {"condition": value, "cycles_per_px": f, "real": r, "generated": g}
             for f, r, g in zip(frequencies, wanted, own, strict=True)
         ]
-        rows.append(row)
+        rows.append(TileComparison(**row))
         sheet.append([kept[kind][index] for kind in kept for index in (0, -1)])
 
     progress(0.8, "Looking for copied tiles")
-    summary = {
-        "condition": stored.origin.condition,
-        "unit": stored.origin.unit,
-        "preset": config.preset,
-        "range": [config.values[0], config.values[-1]],
-        "tile_px": real.side_px,
-        "comparison": rows,
-        "memorisation": _memorisation(stored, samples, job, progress) if rows else None,
-        "training": None,
-    }
-    outcome = Outcome("generator", _headline(rows), summary, {})
+    result = GeneratorResult(
+        condition=stored.origin.condition,
+        unit=stored.origin.unit,
+        preset=config.preset,
+        range=[config.values[0], config.values[-1]],
+        tile_px=real.side_px,
+        comparison=rows,
+        memorisation=_memorisation(stored, samples, job, progress) if rows else None,
+    )
+    outcome = Outcome(result, _headline(rows))
     if not rows:
         return outcome
     picture = png_bytes(similarity.sheet(sheet[:: len(sheet) // 7 + 1]), "generated")
@@ -118,7 +116,7 @@ def _statistics(kind: str, found: list[FoundParticles]) -> dict[str, float | Non
 
 def _memorisation(
     stored: StoredGenerator, samples: dict[str, list[Pixels]], job: Job, progress: Progress
-) -> dict[str, Any]:
+) -> Memorisation:
     """Withheld real tiles show how near a tile comes to the training images without being a copy."""
     shards, searched = stored.origin.trained_shards, list[int]()
 
@@ -139,22 +137,16 @@ def _memorisation(
         similarity.nearest_matches(samples["real"] + samples["generated"], images()),
         [len(samples["real"])],
     )
-    return {
-        "tiles": len(own),
-        "images_searched": len(searched),
-        "generated_nearest": own.max(),
-        "real_nearest": real.max(),
-        "copied": int((own > np.clip(real.max(), *_COPY_CORRELATION)).sum()),
-    }
+    copied = int((own > np.clip(real.max(), *_COPY_CORRELATION)).sum())
+    return Memorisation(len(own), len(searched), own.max(), real.max(), copied)
 
 
-def _headline(rows: list[dict[str, Any]]) -> str:
+def _headline(rows: list[TileComparison]) -> str:
     if not rows:
         return "The generator is trained, but unchecked: there were too few images to withhold any."
-    fouled = [row for row in rows if row["real_mean"] > 0.1 * max(r["real_mean"] for r in rows)]
-    if not fouled:
+    if not (fouled := with_particles(rows)):
         return "The real tiles that were withheld show no particles to compare."
-    worst = max(abs(row["generated_mean"] / row["real_mean"] - 1) for row in fouled)
+    worst = max(abs(row.generated_mean / row.real_mean - 1) for row in fouled)
     return (
         f"Mean counts in generated tiles differ by up to {np.ceil(100 * worst):.0f}% from those in real "
         "tiles that training never saw."

@@ -6,36 +6,32 @@ from typing import Any
 import numpy as np
 
 from retentate.core.errors import InputError
-from retentate.core.formats import MAX_BATCH_IMAGES
+from retentate.core.options import option
 from retentate.core.table import pieces_to_parquet
-from retentate.core.units import convert, split_quantity
+from retentate.core.units import convert
 from retentate.core.wording import counted
+from retentate.declared.options import GenerateTilesOptions
+from retentate.declared.results import MicrographsResult
 from retentate.image_gan.domain import similarity
 from retentate.image_gan.jobs.stored import StoredGenerator
 from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
-from retentate.imaging.paper import TILE_PX
 from retentate.imaging.png import png_bytes
 from retentate.imaging.tiles import to_shard
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.catalog_pb2 import KIND_BATCH
-from retentate.v1.image_gan_pb2 import GenerateTilesRequest
 
-_SIZES_PX = range(32, 2049)
 _MAX_PIXELS = 10**10
 
 
-def generate_tiles(request: GenerateTilesRequest, job: Job) -> Outcome:
-    size, count = request.size_px or TILE_PX, request.count
-    if size not in _SIZES_PX:
-        raise InputError(f"--size must be from {_SIZES_PX[0]} to {_SIZES_PX[-1]}.")
-    if not 0 < count <= (most := min(MAX_BATCH_IMAGES, _MAX_PIXELS // size**2)):
-        raise InputError(f"--count must be from 1 to {most:,}.")
-    stored = StoredGenerator.open(list(request.models), job)
+def generate_tiles(options: GenerateTilesOptions, job: Job) -> Outcome:
+    size, count, given = options.size_px, options.count, options.condition
+    if count > (most := _MAX_PIXELS // size**2):
+        raise InputError(f"At this size, {option('count')} may be at most {most:,}.")
+    stored = StoredGenerator.open(options.models, job)
     config, origin = stored.generator.config, stored.origin
-    value, unit = split_quantity(request.condition, "--condition")
-    value = convert(value, unit, origin.unit, "--condition") if unit else value
+    value = convert(given.value, given.unit or origin.unit, origin.unit, option("condition"))
     if value < 0 <= config.values[0]:
-        raise InputError("--condition cannot be negative for this generator.")
+        raise InputError(f"{option('condition')} cannot be negative for this generator.")
     config.check(value, size)
     undistorted = config.preset != "paper"
     scale_nm = origin.pixel_size_nm if undistorted else None
@@ -46,7 +42,7 @@ def generate_tiles(request: GenerateTilesRequest, job: Job) -> Outcome:
             job.progress(number / count, "Generating tiles")
             # The value is in the seed, so that two conditions do not share their membrane.
             pixels, particles = stored.generator.tile(
-                value, size, [request.job.seed, int(np.float64(value + 0).view(np.uint64)), number]
+                value, size, [job.seed, int(np.float64(value + 0).view(np.uint64)), number]
             )
             file, shard = f"{number + 1:05d}.png", job.repository.put_blob(to_shard(pixels))
             png = job.repository.put_blob(png_bytes(pixels, "generated", scale_nm))
@@ -82,21 +78,8 @@ def generate_tiles(request: GenerateTilesRequest, job: Job) -> Outcome:
     notes = [
         f"{value:g} is outside the trained range, {config.values[0]:g} to {config.values[-1]:g}."
     ] * outside
-    summary = {
-        "origins": ["generated"],
-        "notes": notes,
-        "extrapolated": outside,
-        "pixel_size_nm": scale_nm,
-    }
-    headline = f"{counted(count, 'generated tile')} of {size} px at {origin.condition} = {value:g}."
-    return Outcome(
-        "micrographs",
-        headline,
-        summary,
-        {},
-        {"size_px": size},
-        files,
-        bulk=bulk,
-        kind=KIND_BATCH,
-        simulated=True,
+    result = MicrographsResult(
+        origins=["generated"], notes=notes, extrapolated=outside, pixel_size_nm=scale_nm
     )
+    headline = f"{counted(count, 'generated tile')} of {size} px at {origin.condition} = {value:g}."
+    return Outcome(result, headline, files=files, bulk=bulk, kind=KIND_BATCH, simulated=True)

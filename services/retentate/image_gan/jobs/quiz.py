@@ -1,31 +1,30 @@
 """The paper's check by people: a real-or-generated quiz, and its score."""
 
 import io
-import json
 
 import numpy as np
 from PIL import Image
 
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.wording import counted
+from retentate.declared.options import CreateQuizOptions, ScoreQuizOptions
+from retentate.declared.results import AnswerCounts, QuizPicture, QuizResult, QuizScoreResult
 from retentate.image_gan.jobs.real_tiles import RealTiles
 from retentate.image_gan.jobs.stored import StoredGenerator
 from retentate.imaging.png import eight_bit
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.v1.catalog_pb2 import KIND_RESULT
-from retentate.v1.image_gan_pb2 import CreateQuizRequest, ScoreQuizRequest
-
-_MAX_PICTURES = 200
 
 
-def create_quiz(request: CreateQuizRequest, job: Job) -> Outcome:
-    if not 2 <= (count := request.count or 20) <= _MAX_PICTURES or count % 2:
-        raise InputError(f"--count must be an even number from 2 to {_MAX_PICTURES}.")
-    stored = StoredGenerator.open(list(request.models), job)
-    real = RealTiles.for_model(stored, stored.origin.batch, request.job.name, job)
+def create_quiz(options: CreateQuizOptions, job: Job) -> Outcome:
+    if (count := options.count) % 2:
+        raise InputError(f"{option('count')} must be an even number.")
+    stored = StoredGenerator.open(options.models, job)
+    real = RealTiles.for_model(stored, stored.origin.batch, job.name, job)
     # The model is in the seed, so that one quiz's key says nothing of another's.
-    rng = np.random.default_rng([request.job.seed, count, *request.models[0].encode()])
+    rng = np.random.default_rng([job.seed, count, *options.models.encode()])
     pool = [(value, tile) for value in real.by_condition for tile in real.at(value, count, rng)]
     if len(pool) <= count // 2:
         raise InputError(
@@ -51,43 +50,40 @@ def create_quiz(request: CreateQuizRequest, job: Job) -> Outcome:
     key, files = [], {"quiz/real.png": pngs[0], "quiz/generated.png": pngs[1]}
     for number, index in enumerate(2 + rng.permutation(count), 1):
         code = f"q{number:03d}-{rng.integers(16**4):04x}"
-        key.append({"picture": code, "truth": tiles[index][0], "condition": tiles[index][1]})
+        key.append(QuizPicture(code, *tiles[index][:2]))
         files[f"quiz/{code}.png"] = pngs[index]
     headline = f"A quiz of {count} pictures, half of them generated. This is its answer key."
-    return Outcome(
-        "quiz", headline, {"key": key}, {"key": columns_of(key)}, {"count": count}, files
-    )
+    return Outcome(QuizResult(key=key), headline, {"key": columns_of(key)}, files=files)
 
 
-def score_quiz(request: ScoreQuizRequest, job: Job) -> Outcome:
-    if (quiz := job.item(KIND_RESULT, request.quiz)).type != "quiz":
+def score_quiz(options: ScoreQuizOptions, job: Job) -> Outcome:
+    if (quiz := job.item(KIND_RESULT, options.quiz)).type != "quiz":
         raise InputError(f"{quiz.name} is not a quiz. `gan quiz` makes one.")
-    key = json.loads(job.repository.read(quiz, "result.json"))["key"]
-    rows = {entry["picture"]: entry | {"said_real": 0, "said_generated": 0} for entry in key}
-    for answer in request.answers:
+    rows = {
+        e.picture: vars(e) | {"said_real": 0, "said_generated": 0} for e in job.details(quiz).key
+    }
+    for answer in options.answers:
         if answer.picture not in rows:
             raise InputError(
                 f"The picture {quoted(answer.picture)} is not in the quiz {quiz.name}@{quiz.version}."
             )
         rows[answer.picture]["said_real" if answer.real else "said_generated"] += 1
-    if not request.answers:
-        raise InputError("There are no answers to score.")
-    matrix = {
-        truth: {
-            said: sum(row[said] for row in rows.values() if row["truth"] == truth)
-            for said in ("said_real", "said_generated")
-        }
+    said = {
+        truth: AnswerCounts(
+            *(
+                sum(r[s] for r in rows.values() if r["truth"] == truth)
+                for s in ("said_real", "said_generated")
+            )
+        )
         for truth in ("real", "generated")
     }
-    accuracy = (matrix["real"]["said_real"] + matrix["generated"]["said_generated"]) / len(
-        request.answers
+    count = len(options.answers)
+    result = QuizScoreResult(
+        (said["real"].said_real + said["generated"].said_generated) / count, count, said
     )
-    headline = f"{accuracy:.1%} of {counted(len(request.answers), 'answer')} were right; guessing gives 50%."
-    summary = {"accuracy": accuracy, "answers": len(request.answers), "confusion": matrix}
+    headline = (
+        f"{result.accuracy:.1%} of {counted(count, 'answer')} were right; guessing gives 50%."
+    )
     return Outcome(
-        "quiz_score",
-        headline,
-        summary,
-        {"pictures": columns_of(list(rows.values()))},
-        {"answers": len(request.answers)},
+        result, headline, {"pictures": columns_of(list(rows.values()))}, {"answers": count}
     )

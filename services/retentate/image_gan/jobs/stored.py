@@ -51,8 +51,8 @@ class StoredGenerator:
         }
 
     @classmethod
-    def open(cls, models: list[str], job: Job) -> "StoredGenerator":
-        if len(models) != 1 or (model := job.item(KIND_MODEL, models[0])).type != "generator":
+    def open(cls, reference: str, job: Job) -> "StoredGenerator":
+        if (model := job.item(KIND_MODEL, reference)).type != "generator":
             raise InputError("Name one generator. `gan train` makes one.")
         torch.set_num_threads(core_count())
         origin = json.loads(job.repository.read(model, _ORIGIN))

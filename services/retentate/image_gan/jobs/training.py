@@ -9,9 +9,12 @@ import numpy as np
 import torch
 
 from retentate.core.errors import InputError, NotFoundError
-from retentate.core.names import listed, quoted
+from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.parallel import core_count
 from retentate.core.progress import stage
+from retentate.declared.options import TrainGeneratorOptions
+from retentate.declared.results import TrainingRecord
 from retentate.image_gan.domain import acgan, configuration, similarity
 from retentate.image_gan.domain.crops import SourceImage
 from retentate.image_gan.domain.generator import Generator
@@ -23,28 +26,27 @@ from retentate.image_gan.jobs.stored import Origin, StoredGenerator, batch_parti
 from retentate.imaging.batch import Batch, BatchImage
 from retentate.imaging.paper import TILE_PX
 from retentate.imaging.png import png_bytes
-from retentate.runtime.job import Job, Outcome
+from retentate.runtime.job import Job, Outcome, scratch_prefix
 from retentate.v1.catalog_pb2 import KIND_MODEL
 from retentate.v1.image_analytics_pb2 import Detection
-from retentate.v1.image_gan_pb2 import TrainGeneratorRequest
 
 # All chosen by judgement. Beyond the two ratios, images count as being at different magnifications.
-_DEFAULT_MINUTES, _MAX_MINUTES = 15.0, 30 * 24 * 60
+_DEFAULT_MINUTES = 15.0
 _CHECKED_TILES, _SHEET_ROWS = 64, 5
 _MAX_SCALE_RATIO, _MAX_DIAMETER_RATIO = 1.05, 2
 
 
-def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
-    preset, seed = request.preset or "default", request.job.seed
-    budget, processes = _budget(request, preset), _processes(request.processes)
-    batch = job.batch(request.batch)
-    column = batch.condition(request.condition)
+def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
+    preset, seed = options.preset, job.seed
+    budget, processes = _budget(options), _processes(options.processes)
+    batch = job.batch(options.batch)
+    column = batch.condition(options.condition)
     images = _usable(batch, column)
-    scale_nm = _one_scale(images, request.detection.pixel_size)
-    if len({(i.polarity or request.detection.polarity) == "dark" for i in images}) > 1:
+    scale_nm = _one_scale(images, options.detection.pixel_size_nm)
+    if len({(i.polarity or options.detection.polarity) == "dark" for i in images}) > 1:
         raise InputError("The batch mixes bright particles with dark ones. Train on one kind.")
 
-    particles, sought = batch_particles(request.batch, request.detection, request.job.name, job)
+    particles, sought = batch_particles(options.batch, job.request.detection, job.name, job)
     if not (images := [image for image in images if image.file in particles]):
         raise InputError("No image with a value of the condition could be analysed.")
     sought_px = _one_size([sought[image.file] for image in images])
@@ -76,9 +78,9 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
         save=checkpoints.save,
     )
     detection = {
-        "detector": request.detection.detector,
+        "detector": options.detection.detector,
         "diameter": f"{sought_px:.6g} px",
-        "polarity": known[0].polarity or request.detection.polarity,
+        "polarity": known[0].polarity or options.detection.polarity,
     }
     generator = calibrated(
         generator,
@@ -87,7 +89,7 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
         stage(job.progress, 0.93, 0.95, "Matching the counts"),
     )
     origin = Origin(
-        request.batch,
+        options.batch,
         column,
         batch.units[column],
         scale_nm,
@@ -95,7 +97,7 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
         [image.shard for image in known],
     )
     stored = StoredGenerator(generator, origin)
-    real = RealTiles.for_model(stored, request.batch, request.job.name, job, particles)
+    real = RealTiles.for_model(stored, options.batch, job.name, job, particles)
     # The check should not take much longer than a short training did.
     count = _CHECKED_TILES * (4 if run.seconds > 120 else 1)
     outcome = compared(
@@ -108,25 +110,23 @@ def train_generator(request: TrainGeneratorRequest, job: Job) -> Outcome:
     )
 
     sheets = checkpoints.sheets()
-    training = {
-        "images": len(known),
-        "particles": sum(len(source.particles) for source in sources),
-        "withheld_images": int(held.sum()),
-        "left_out_images": len(batch.images) - len(images),
-        "steps": run.steps,
-        "minutes": run.seconds / 60,
-        "device": "GPU" if torch.cuda.is_available() else "CPU",
-        "processes": processes,
-        "diameter_px": config.diameter_px,
-        "sheets": list(sheets),
-    }
+    training = TrainingRecord(
+        images=len(known),
+        particles=sum(len(source.particles) for source in sources),
+        withheld_images=int(held.sum()),
+        left_out_images=len(batch.images) - len(images),
+        steps=run.steps,
+        minutes=run.seconds / 60,
+        device="GPU" if torch.cuda.is_available() else "CPU",
+        processes=processes,
+        diameter_px=config.diameter_px,
+        sheets=list(sheets),
+    )
     losses = dict(
         zip(("step", "seconds", "generator", "critic"), np.transpose(run.losses), strict=True)
     )
     outcome = outcome.extended(
-        {"training": training},
-        {"losses": losses},
-        {"preset": preset, "minutes": budget.seconds / 60},
+        {"losses": losses}, {"minutes": budget.seconds / 60}, training=training
     )
     files = {
         **outcome.files,
@@ -140,7 +140,7 @@ class _Checkpoints:
     """The latest state, and a sheet of samples from each, among the job's scratch objects."""
 
     def __init__(self, job: Job) -> None:
-        self._objects, self._folder = job.objects, job.scratch
+        self._objects, self._folder = job.objects, scratch_prefix(job.id)
 
     def latest(self) -> bytes | None:
         with suppress(NotFoundError):
@@ -163,23 +163,17 @@ class _Checkpoints:
         return {keys[n].rpartition("/")[2]: b"".join(self._objects.read(keys[n])) for n in chosen}
 
 
-def _budget(request: TrainGeneratorRequest, preset: str) -> Budget:
-    if preset not in configuration.PRESETS:
-        raise InputError(
-            f"--preset must be one of {listed(configuration.PRESETS)}, not {quoted(preset)}."
-        )
-    if request.HasField("minutes") and not 0 < request.minutes <= _MAX_MINUTES:
-        raise InputError(f"--minutes must be above 0 and at most {_MAX_MINUTES:,}.")
-    minutes = request.minutes or (math.inf if request.steps else _DEFAULT_MINUTES)
+def _budget(options: TrainGeneratorOptions) -> Budget:
+    minutes = options.minutes or (math.inf if options.steps else _DEFAULT_MINUTES)
     return Budget(
-        60 * minutes, request.steps or (acgan.ITERATIONS if preset == "paper" else math.inf)
+        60 * minutes, options.steps or (acgan.ITERATIONS if options.preset == "paper" else math.inf)
     )
 
 
 def _processes(asked: int) -> int:
     most = torch.cuda.device_count() or max(core_count(), 2)
     if asked > most:
-        raise InputError(f"--processes may be at most {most} on this worker.")
+        raise InputError(f"{option('processes')} may be at most {most} on this worker.")
     return asked or torch.cuda.device_count() or 1
 
 
@@ -192,8 +186,8 @@ def _usable(batch: Batch, column: str) -> list[BatchImage]:
     return images
 
 
-def _one_scale(images: list[BatchImage], given: str) -> float | None:
-    scales = [scale for image in images if (scale := image.scale_nm(given))]
+def _one_scale(images: list[BatchImage], given_nm: float | None) -> float | None:
+    scales = [scale for image in images if (scale := image.scale_nm(given_nm))]
     if scales and max(scales) > _MAX_SCALE_RATIO * min(scales):
         raise InputError(
             f"The pixel sizes run from {min(scales):.4g} to {max(scales):.4g} nm. Train on one magnification."
@@ -206,6 +200,6 @@ def _one_size(sizes: list[float]) -> float:
     if max(sizes) >= _MAX_DIAMETER_RATIO * min(sizes):
         raise InputError(
             f"The particles run from {min(sizes):.3g} to {max(sizes):.3g} pixels across. Train on "
-            "one magnification, and give one --diameter."
+            f"one magnification, and give one {option('diameter')}."
         )
     return float(np.median(sizes))

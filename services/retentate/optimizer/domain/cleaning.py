@@ -1,27 +1,18 @@
 """The filtration time between cleanings that gives the most net permeate."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InfeasibleError
+from retentate.declared.results import Cleaning
 
 # From times in minutes to a fouling model's columns.
 Forecast = Callable[[Floats], Mapping[str, Floats]]
 # The time grid's size, and how often it may be refined. Both were chosen by judgement.
 _POINTS = 2000
 _MAX_ZOOMS = 5
-
-
-@dataclass(frozen=True)
-class Cleaning:
-    """`recovery` is the flux after a cleaning, as a share of the run's first."""
-
-    downtime_min: float
-    water_l_m2: float
-    recovery: float
 
 
 def cycle_curve(

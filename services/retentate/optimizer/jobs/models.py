@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -10,26 +10,20 @@ from retentate.core.arrays import Floats
 from retentate.core.encoding import level_key, level_numbers
 from retentate.core.errors import InfeasibleError, InputError
 from retentate.core.names import find_column, matching_columns, quoted, split_suffix
+from retentate.core.options import option
 from retentate.core.units import convert
+from retentate.declared.options import OptimizeOptions, RangeOptions
 from retentate.optimizer.domain.goals import Goal, Limit, Objectives
 from retentate.optimizer.domain.space import Setting, Space
 from retentate.runtime.remote_model import Points, RemoteModel
-from retentate.v1 import optimizer_pb2, prediction_pb2
+from retentate.v1 import prediction_pb2
 from retentate.v1.prediction_pb2 import Variable
-
-_AIMS: dict[int, Literal["maximize", "minimize", "target"]] = {
-    optimizer_pb2.AIM_MAXIMIZE: "maximize",
-    optimizer_pb2.AIM_MINIMIZE: "minimize",
-    optimizer_pb2.AIM_TARGET: "target",
-}
 
 
 class JointModel:
     """Inputs of one name are one setting, in the first model's unit. A shared output name gets a prefix."""
 
-    def __init__(
-        self, models: Sequence[RemoteModel], request: optimizer_pb2.OptimizeRequest
-    ) -> None:
+    def __init__(self, models: Sequence[RemoteModel], options: OptimizeOptions) -> None:
         self._models = models
         self._shared: dict[str, list[Variable]] = {}
         self._inputs_of = [
@@ -59,13 +53,13 @@ class JointModel:
                 f"The solutions have their own column {quoted(clashes[0])}. Rename it in the data, "
                 "and fit the model again."
             )
-        bounds = {self._input(bound.name): bound for bound in request.bounds}
-        if len(bounds) < len(request.bounds):
-            raise InputError("An input may have only one --bound or --fix.")
-        integers = set(map(self._input, request.integers))
+        bounds = {self._input(bound.name): bound for bound in options.bounds}
+        if len(bounds) < len(options.bounds):
+            raise InputError(f"An input may have only one {option('bounds')} or {option('fixed')}.")
+        integers = set(map(self._input, options.integers))
         self.space = Space(
             tuple(
-                _setting(name, variables, bounds.get(name, optimizer_pb2.Range()), name in integers)
+                _setting(name, variables, bounds.get(name, RangeOptions()), name in integers)
                 for name, variables in self._shared.items()
             )
         )
@@ -91,21 +85,25 @@ class JointModel:
             flags = {flag: flags.get(flag, False) | values for flag, values in predicted.items()}
         return columns | flags
 
-    def objectives(self, request: optimizer_pb2.OptimizeRequest) -> Objectives:
-        if not 0 < len(request.goals) <= 20:
-            raise InputError("Give 1 to 20 goals, with --maximize, --minimize or --target.")
+    def objectives(self, options: OptimizeOptions) -> Objectives:
+        if not 0 < len(options.goals) <= 20:
+            raise InputError(
+                f"Give 1 to 20 goals, with {option('maximize')}, {option('minimize')} or {option('targets')}."
+            )
         ranges = {s.name: (s.low, s.high) for s in self.space.settings if not s.levels}
         ranges |= {name: (output.low, output.high) for name, output in self.outputs.items()}
         goals, limits = [], []
-        for goal in request.goals:
+        for goal in options.goals:
             name = find_column(goal.name, list(ranges), "the models")
-            if goal.aim not in _AIMS or (goal.aim == optimizer_pb2.AIM_TARGET) != goal.HasField(
-                "best"
+            if goal.aim not in ("maximize", "minimize", "target") or (goal.aim == "target") == (
+                goal.best is None
             ):
                 raise InputError(
                     f"Write the target for {quoted(name)} as X=LOW:BEST:HIGH or X=BEST."
                 )
-            given: dict[str, Any] = {field.name: value for field, value in goal.ListFields()}
+            given: dict[str, Any] = {
+                key: value for key, value in vars(goal).items() if value is not None
+            }
             low, high = ranges[name]
             # A given end may lie past the observed range, and the other must then give way.
             stated = [given[key] for key in ("low", "best", "high") if key in given]
@@ -116,14 +114,14 @@ class JointModel:
             given.setdefault(
                 "high", high if all(high > end for end in stated) else max(stated) + width
             )
-            given.update(name=name, aim=_AIMS[goal.aim])
+            given["name"] = name
             goals.append(Goal(**given))
         if len({goal.name for goal in goals}) < len(goals):
             raise InputError("A quantity may have only one goal.")
-        for limit in request.limits:
+        for limit in options.limits:
             name = find_column(limit.name, list(self.outputs), "the models' outputs")
-            low = limit.low if limit.HasField("low") else -np.inf
-            high = limit.high if limit.HasField("high") else np.inf
+            low = limit.low if limit.low is not None else -np.inf
+            high = limit.high if limit.high is not None else np.inf
             if not low < high or not np.isfinite([low, high]).any():
                 raise InputError(
                     f"Write the limit on {quoted(name)} as X=LOW:HIGH, X=LOW: or X=:HIGH."
@@ -150,9 +148,7 @@ def _searchable(variable: Variable) -> Floats:
     return np.array([variable.low, min(variable.high, limit)])
 
 
-def _setting(
-    name: str, variables: list[Variable], bound: optimizer_pb2.Range, integer: bool
-) -> Setting:
+def _setting(name: str, variables: list[Variable], bound: RangeOptions, integer: bool) -> Setting:
     first, types = variables[0], {variable.type for variable in variables}
     if types == {prediction_pb2.VARIABLE_TYPE_TIMESTAMP}:  # a date is fixed, not searched
         latest = datetime.fromtimestamp(60 * first.high, UTC).replace(tzinfo=None).isoformat()
@@ -162,7 +158,7 @@ def _setting(
         levels = [
             level for level in first.levels if all(level_key(level) in own for own in everywhere)
         ]
-        asked = list(bound.levels) or [f"{bound.low:.15g}"] * bound.HasField("low")
+        asked = bound.levels or ([] if bound.low is None else [f"{bound.low:.15g}"])
         levels = [levels[int(n)] for n in level_numbers(name, levels, asked)] or levels
         if not levels:
             raise InfeasibleError(
@@ -184,11 +180,9 @@ def _setting(
             for v in variables
         ]
     )
-    low = bound.low if bound.HasField("low") else float(ends[:, 0].max())
-    high = bound.high if bound.HasField("high") else float(ends[:, 1].min())
-    if not np.isfinite(high - low) or (
-        low > high and bound.HasField("low") and bound.HasField("high")
-    ):
+    low = bound.low if bound.low is not None else float(ends[:, 0].max())
+    high = bound.high if bound.high is not None else float(ends[:, 1].min())
+    if not np.isfinite(high - low) or (low > high and None not in (bound.low, bound.high)):
         raise InputError(f"The bound on {quoted(name)} needs LOW at or below HIGH.")
     if integer := integer or prediction_pb2.VARIABLE_TYPE_INTEGER in types:
         low, high = float(np.ceil(low - 1e-9)), float(np.floor(high + 1e-9))

@@ -9,7 +9,9 @@ from retentate.core.arrays import Integers
 from retentate.core.encoding import Encoded
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.wording import figure, joined
+from retentate.declared.results import FitStatistics, UnequalVariance
 from retentate.rsm_designer.domain import diagnostics
 from retentate.rsm_designer.domain.experiment import Experiment, can_be_fitted
 from retentate.rsm_designer.domain.regression import (
@@ -36,10 +38,10 @@ class ResponseAnalysis:
     fit: Regression
     surface: Surface
     anova: list[AnovaRow]
-    statistics: diagnostics.FitStatistics
+    statistics: FitStatistics
     influence: diagnostics.Influence
     box_cox: BoxCox | None
-    unequal_variance: diagnostics.UnequalVariance | None
+    unequal_variance: UnequalVariance | None
     inestimable: list[Term]
     is_reduced: bool
 
@@ -79,7 +81,8 @@ def analyse(
         raise InputError(
             f"The transform {transform_name} needs {quoted(response.name)} above zero, but it is not in "
             f"runs {joined(experiment.numbers[bad])} (rows {joined(experiment.rows[bad])} of "
-            f"{experiment.table.source}). Add a --shift above {0.0 - y.min():g}, or use no transform."
+            f"{experiment.table.source}). Add a {option('shift')} above {0.0 - y.min():g}, "
+            "or use no transform."
         )
     if automatic:
         advice = box_cox(y + shift, Regression(runs, effects, y).matrix)
@@ -137,7 +140,7 @@ def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
     if not fit.degrees_of_freedom:
         return [
             "The model has as many terms as there are runs, so it fits them all by construction. There "
-            "are no p-values, predicted R² or intervals. Add runs, or choose a smaller --model."
+            f"are no p-values, predicted R² or intervals. Add runs, or choose a smaller {option('model')}."
         ]
     found, lack, pure = [], analysis.source("lack_of_fit"), analysis.source("pure_error")
     if not fit.variance:
@@ -154,9 +157,11 @@ def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
             f"Lack of fit is significant (p = {figure(lack.p, 2)}), so the model misses something."
         )
     if not fit.effects:
-        found.append("--reduce left no term, so the model predicts one value at all settings.")
+        found.append(
+            f"{option('reduce')} left no term, so the model predicts one value at all settings."
+        )
     elif statistics.adjusted_r2 - statistics.predicted_r2 > _MAX_R2_GAP:
-        remedy = "Add runs" if analysis.is_reduced else "Try --reduce"
+        remedy = "Add runs" if analysis.is_reduced else f"Try {option('reduce', True)}"
         found.append(
             f"Predicted R² is well below adjusted R², so the model is overfitted. {remedy}."
         )
@@ -171,7 +176,7 @@ def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
         )
         found.append(
             f"Box-Cox prefers a power of {advice.power:.2f} to {current}, which is outside its 95% "
-            f"interval. Try --transform {advice.advised}."
+            f"interval. Try {option('transform', advice.advised)}."
         )
     if unequal := analysis.unequal_variance:
         ratio = (

@@ -9,17 +9,16 @@ from scipy.stats import qmc
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
-from retentate.core.names import listed, quoted
+from retentate.core.options import option
 
 # A size limit, chosen by judgement.
 MAX_RUNS = 4096
-ALPHAS = ("face", "rotatable", "inscribed", "orthogonal-blocks", "orthogonal-squares")
 
 
 def check_run_count(runs: float) -> None:
     if runs > MAX_RUNS:
         raise InputError(
-            f"This design has over {MAX_RUNS:,} runs. Try --design fractional or i-optimal."
+            f"This design has over {MAX_RUNS:,} runs. Try {option('design', 'fractional')} or i-optimal."
         )
 
 
@@ -32,7 +31,7 @@ def grid(axes: list[Floats]) -> Floats:
 def two_level(count: int, resolution: int) -> Floats:
     """The smallest regular two-level fraction (runs, count) of this resolution (Box and Hunter, 1961)."""
     if resolution < 3:
-        raise InputError("--resolution must be at least 3.")
+        raise InputError(f"{option('resolution')} must be at least 3.")
     if resolution > count:
         return grid([np.array([-1.0, 1.0])] * count)
     if count > (20 if resolution < 5 else 15 if resolution == 5 else 11):
@@ -47,8 +46,6 @@ def axial_distance(kind: str, count: int, cube_runs: int, centre_runs: tuple[int
 
     `centre_runs` counts those run with the cube, and those run with the axial points.
     """
-    if kind not in ALPHAS:
-        raise InputError(f"--alpha must be one of {listed(ALPHAS)}, not {quoted(kind)}.")
     if kind == "orthogonal-blocks":
         return math.sqrt(
             count * (1 + centre_runs[1] / (2 * count)) / (1 + centre_runs[0] / cube_runs)
@@ -66,7 +63,9 @@ def axial_points(count: int) -> Floats:
 def box_behnken(count: int) -> Floats:
     """The design of Box and Behnken (1960) as (runs, count), without centre runs."""
     if not 3 <= count <= 10:
-        raise InputError("A Box-Behnken design needs 3 to 10 numeric factors. Try --design ccd.")
+        raise InputError(
+            f"A Box-Behnken design needs 3 to 10 numeric factors. Try {option('design', 'ccd')}."
+        )
     return np.asarray(pydoe.bbdesign(count, center=0), dtype=float)
 
 

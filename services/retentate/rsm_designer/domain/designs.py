@@ -1,15 +1,16 @@
 """Builds a design: its points, centre runs, blocks and run order."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from retentate.core.arrays import Floats, Integers
 from retentate.core.errors import InputError
-from retentate.core.names import listed, quoted
+from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.progress import Progress, ignore_progress
 from retentate.core.wording import figure
+from retentate.declared.options import CreateDesignOptions
 from retentate.rsm_designer.domain import classical
 from retentate.rsm_designer.domain.constraints import parse_constraints
 from retentate.rsm_designer.domain.factors import Factor, coded_matrix, settings_matrix
@@ -30,32 +31,12 @@ DESIGNS = {
 _MAX_BLOCKED_RUNS = 1024
 
 
-@dataclass(frozen=True)
-class DesignOptions:
-    """The optional fields of the CreateDesignRequest message, where each is explained."""
-
-    design: str = "ccd"
-    alpha: str = ""
-    centre_points: int | None = None
-    blocks: int = 1
-    runs: int = 0
-    levels: int = 0
-    resolution: int = 0
-    constraints: Sequence[str] = ()
-    model: str = ""
-
-    def __post_init__(self) -> None:
-        if self.design not in DESIGNS:
-            raise InputError(
-                f"--design must be one of {listed(list(DESIGNS))}, not {quoted(self.design)}."
-            )
-        for option in ("alpha", "runs", "levels", "resolution", "constraints"):
-            if getattr(self, option) and option not in DESIGNS[self.design]:
-                suited = " or ".join(name for name, own in DESIGNS.items() if option in own)
-                raise InputError(
-                    f"--{option.replace('constraints', 'constraint')} goes with --design {suited}."
-                )
-        classical.check_run_count(max(self.centre_points or 0, self.levels, self.blocks))
+def _require_suited(options: CreateDesignOptions) -> None:
+    for name in ("alpha", "runs", "levels", "resolution", "constraints"):
+        if getattr(options, name) and name not in DESIGNS[options.design]:
+            suited = " or ".join(design for design, own in DESIGNS.items() if name in own)
+            raise InputError(f"{option(name)} goes with {option('design')} {suited}.")
+    classical.check_run_count(max(options.centre_points or 0, options.levels, options.blocks))
 
 
 @dataclass(frozen=True)
@@ -89,7 +70,7 @@ class _Part:
 
 def build_design(
     factors: tuple[Factor, ...],
-    options: DesignOptions,
+    options: CreateDesignOptions,
     seed: int,
     progress: Progress = ignore_progress,
 ) -> Design:
@@ -99,6 +80,7 @@ def build_design(
     terms = model_terms(factors, model)
     constraints = parse_constraints(options.constraints, factors)
     numeric = sum(not factor.levels for factor in factors)
+    _require_suited(options)
     alpha, blocks = None, options.blocks
     if options.design == "ccd":
         blocks = max(blocks, 2) if options.alpha == "orthogonal-blocks" else blocks
@@ -125,7 +107,7 @@ def build_design(
     settings = settings_matrix(factors, coded)
     if not constraints.allow(settings).all():
         raise InputError(
-            "The centre of the ranges breaks a constraint, so leave out --centre-points."
+            f"The centre of the ranges breaks a constraint, so leave out {option('centre_points')}."
         )
     sizes = [len(part.coded) for part in parts]
     kinds = np.repeat([p.kind for p in parts], sizes)
@@ -145,7 +127,7 @@ def build_design(
     return Design(settings[order], block[order] + 1, order + 1, kinds[order].tolist(), model, alpha)
 
 
-def _usual_model(options: DesignOptions, count: int) -> str:
+def _usual_model(options: CreateDesignOptions, count: int) -> str:
     if options.design == "fractional":
         return "2fi" if (options.resolution or 5) >= min(5, count + 1) else "linear"
     return "2fi" if options.design == "factorial" and options.levels < 3 else "quadratic"
@@ -163,7 +145,7 @@ def _crossed(numeric: Floats, factors: tuple[Factor, ...]) -> Floats:
 
 
 def _plain_design(
-    factors: tuple[Factor, ...], options: DesignOptions, rng: np.random.Generator
+    factors: tuple[Factor, ...], options: CreateDesignOptions, rng: np.random.Generator
 ) -> _Part:
     if options.design == "box-behnken":
         return _Part(
@@ -176,24 +158,24 @@ def _plain_design(
     if options.design == "fractional":
         if counts.max() > 2:
             raise InputError(
-                "A fractional factorial takes only two levels. Try --design d-optimal."
+                f"A fractional factorial takes only two levels. Try {option('design', 'd-optimal')}."
             )
         signs = classical.two_level(len(factors), options.resolution or 5)
         return _Part("factorial", np.where(counts, (signs + 1) / 2, signs))
     if options.levels == 1:
-        raise InputError("--levels must be at least 2.")
+        raise InputError(f"{option('levels')} must be at least 2.")
     axes = [np.arange(float(n)) if n else np.linspace(-1, 1, options.levels or 2) for n in counts]
     return _Part("factorial", classical.grid(axes))
 
 
 def _central_composite(
-    factors: tuple[Factor, ...], options: DesignOptions, blocks: int
+    factors: tuple[Factor, ...], options: CreateDesignOptions, blocks: int
 ) -> tuple[list[_Part], float]:
     """Box and Wilson (1951). The axial runs and their share of centre runs form the last block."""
     numeric = [factor for factor in factors if not factor.levels]
     if not numeric:
         raise InputError(
-            "A central composite design needs a numeric factor. Try --design factorial."
+            f"A central composite design needs a numeric factor. Try {option('design', 'factorial')}."
         )
     count, kind = len(numeric), options.alpha or "face"
     cube = classical.two_level(count, options.resolution or 5)
@@ -211,8 +193,8 @@ def _central_composite(
                 inner = " and ".join(figure(v, 4) for v in factor.actual(np.array([-1, 1]) / alpha))
                 raise InputError(
                     f"An axial run would set {quoted(factor.name)} to {value:.3g}, beyond its hard "
-                    f"limit. Use --alpha inscribed (its cube is then at {inner}) or --alpha face, or "
-                    "widen --limit."
+                    f"limit. Use {option('alpha', 'inscribed')} (its cube is then at {inner}) or "
+                    f"{option('alpha', 'face')}, or widen {option('limits')}."
                 )
     last = blocks - 1 if blocks > 1 else -1
     parts = [

@@ -7,21 +7,9 @@ from scipy import stats
 from statsmodels.stats.diagnostic import het_breuschpagan
 
 from retentate.core.arrays import Floats
+from retentate.declared.results import FitStatistics, UnequalVariance
 from retentate.rsm_designer.domain.regression import SIGNIFICANCE, Regression
 from retentate.rsm_designer.domain.terms import term_columns
-
-
-@dataclass(frozen=True)
-class FitStatistics:
-    """R² counts the blocks' share as explained. NaN marks what the runs cannot give."""
-
-    r2: float
-    adjusted_r2: float
-    predicted_r2: float
-    adequate_precision: float
-    press: float
-    std_dev: float
-    mean: float
 
 
 @dataclass(frozen=True)
@@ -34,17 +22,11 @@ class Influence:
     limit: float
 
 
-@dataclass(frozen=True)
-class UnequalVariance:
-    """`ratio` is that of the largest to the smallest variance among sets of replicates, if known."""
-
-    p: float
-    ratio: float | None
-    factor: str | None
-
-
 def fit_statistics(fit: Regression) -> FitStatistics:
-    """Predicted R² comes from PRESS (Allen, 1974), and adequate precision is as in Design-Expert."""
+    """Predicted R² comes from PRESS (Allen, 1974), and adequate precision is as in Design-Expert.
+
+    R² counts the blocks' share as explained. NaN marks what the runs cannot give.
+    """
     count, total = len(fit.z), float(fit.z.var() * len(fit.z))
     # A run with leverage 1 cannot be predicted from the others.
     predictable = fit.leverage.max() < 1 - 1e-9
@@ -112,4 +94,4 @@ def unequal_variance(fit: Regression) -> UnequalVariance | None:
         return None
     factor_name = min((name for name in p_values if name), key=p_values.__getitem__, default=None)
     clear = factor_name is not None and p_values[factor_name] < SIGNIFICANCE
-    return UnequalVariance(float(p), ratio, factor_name if clear else None)
+    return UnequalVariance(float(p), ratio=ratio, factor=factor_name if clear else None)

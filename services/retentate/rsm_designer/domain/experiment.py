@@ -10,7 +10,9 @@ from retentate.core.encoding import MAX_LEVELS, Encoded, encode, encode_levels
 from retentate.core.errors import InputError
 from retentate.core.marks import without_marks
 from retentate.core.names import listed, matching_columns, quoted
+from retentate.core.options import option
 from retentate.core.table import Table
+from retentate.declared.options import FactorOptions
 from retentate.rsm_designer.domain.factors import MAX_FACTORS, Factor, coded_matrix
 from retentate.rsm_designer.domain.header import roles_in
 from retentate.rsm_designer.domain.regression import Runs
@@ -19,17 +21,6 @@ from retentate.rsm_designer.domain.sheet import BOOKKEEPING, description_in
 # Size limits, chosen by judgement.
 MAX_FITTED_RUNS = 20_000
 MAX_RESPONSES = 20
-
-
-@dataclass(frozen=True)
-class FactorRequest:
-    """A factor as the user names it. What is None or empty comes from the data."""
-
-    name: str
-    low: float | None = None
-    high: float | None = None
-    levels: Sequence[str] = ()
-    integer: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,21 +54,21 @@ class Experiment:
 
 
 def experiment_from(
-    table: Table, factors: Sequence[FactorRequest], responses: Sequence[str], block: str
+    table: Table, factors: Sequence[FactorOptions], responses: Sequence[str], block: str
 ) -> Experiment:
     sheet = None if factors else description_in(table)
     if sheet:
         factors = [
-            FactorRequest(f.name, levels=f.levels)
+            FactorOptions(f.name, levels=f.levels)
             if f.levels
-            else FactorRequest(f.name, f.low, f.high, (), f.integer)
+            else FactorOptions(f.name, f.low, f.high, (), f.integer)
             for f in sheet.factors
         ]
         block = block or "block" * sheet.blocked
     roles = roles_in(table)
     if not sheet and not factors:
         factors = [
-            FactorRequest(name) for name in roles.factors if name not in map(table.find, responses)
+            FactorOptions(name) for name in roles.factors if name not in map(table.find, responses)
         ]
         block = block or roles.block
     names = [table.find(factor.name) for factor in factors]
@@ -101,15 +92,16 @@ def experiment_from(
     if not factors or not responses:
         raise InputError(
             f"{table.source} does not say which columns are factors and which are responses. Name "
-            f"them with --factor and --response. Its columns are {listed(list(table.columns))}."
+            f"them with {option('factors')} and {option('responses')}. "
+            f"Its columns are {listed(list(table.columns))}."
         )
     table = without_marks(
         table, [*responses, *(n for n, f in zip(names, factors, strict=True) if not f.levels)]
     )
     if len(factors) > MAX_FACTORS or len(responses) > MAX_RESPONSES:
         raise InputError(
-            f"Name 1 to {MAX_FACTORS} factors with --factor, and 1 to {MAX_RESPONSES} responses "
-            "with --response."
+            f"Name 1 to {MAX_FACTORS} factors with {option('factors')}, and 1 to {MAX_RESPONSES} responses "
+            f"with {option('responses')}."
         )
     if len(table.rows) > MAX_FITTED_RUNS:
         raise InputError(
@@ -167,7 +159,7 @@ def can_be_fitted(response: Floats) -> bool:
     return len(measured) >= 3 and bool(np.ptp(measured))
 
 
-def _column(table: Table, factor: FactorRequest) -> Encoded:
+def _column(table: Table, factor: FactorOptions) -> Encoded:
     if not factor.levels:
         column = encode(table, factor.name)
         if column.is_timestamp or (column.levels and factor.low is not None):
@@ -179,7 +171,7 @@ def _column(table: Table, factor: FactorRequest) -> Encoded:
     return replace(stated, values=renumbered[np.nan_to_num(found.values, nan=-1).astype(int)])
 
 
-def _factor(table: Table, asked: FactorRequest, column: Encoded) -> Factor:
+def _factor(table: Table, asked: FactorOptions, column: Encoded) -> Factor:
     if not np.ptp(column.values):
         raise InputError(f"{table.describe(column.name)} never changes, so it cannot be a factor.")
     if column.levels:
@@ -195,7 +187,9 @@ def transform_names(experiment: Experiment, given: Mapping[str, str]) -> dict[st
     chosen = dict.fromkeys(names, given.get("", ""))
     for wanted, transform in given.items():
         if wanted and not (found := matching_columns(wanted, names)):
-            raise InputError(f"--transform names {quoted(wanted)}, which is not a response.")
+            raise InputError(
+                f"{option('transform')} names {quoted(wanted)}, which is not a response."
+            )
         if wanted:
             chosen[found[0]] = transform
     return chosen

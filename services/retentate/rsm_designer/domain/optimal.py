@@ -10,6 +10,7 @@ import numpy as np
 
 from retentate.core.arrays import Floats, Integers
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.progress import Progress
 from retentate.rsm_designer.domain.constraints import Constraints
 from retentate.rsm_designer.domain.factors import Factor, coded_matrix, settings_matrix
@@ -40,11 +41,11 @@ def optimal_design(
     rows = model_matrix(terms, factors, coded_matrix(factors, candidates))
     if not rows.shape[1] <= runs <= MAX_OPTIMAL_RUNS:
         raise InputError(
-            f"For this model, --runs must be from {rows.shape[1]} to {MAX_OPTIMAL_RUNS}."
+            f"For this model, {option('runs')} must be from {rows.shape[1]} to {MAX_OPTIMAL_RUNS}."
         )
     if np.linalg.matrix_rank(rows) < rows.shape[1]:
         raise InputError(
-            "The allowed settings are too few for this model. Choose a smaller --model."
+            f"The allowed settings are too few for this model. Choose a smaller {option('model')}."
         )
     inside = model_matrix(terms, factors, coded_matrix(factors, region))
     moments = inside.T @ inside / len(inside) if criterion == "i" else None

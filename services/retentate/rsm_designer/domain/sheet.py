@@ -10,6 +10,7 @@ import numpy as np
 from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION, require_known_format
 from retentate.core.names import listed, matching_columns
+from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.rsm_designer.domain.designs import Design
 from retentate.rsm_designer.domain.factors import Factor
@@ -77,5 +78,5 @@ def description_in(table: Table) -> SheetDescription | None:
         return SheetDescription(factors, str(fields["model"]), bool(fields["blocked"]))
     except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(
-            f"{table.describe(DESCRIPTION)} was changed. Name the factors with --factor."
+            f"{table.describe(DESCRIPTION)} was changed. Name the factors with {option('factors')}."
         ) from None

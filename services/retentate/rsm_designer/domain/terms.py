@@ -8,7 +8,8 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
-from retentate.core.names import find_column, listed, matching_columns, quoted
+from retentate.core.names import find_column, matching_columns, quoted
+from retentate.core.options import option
 from retentate.rsm_designer.domain.factors import Factor
 
 Term = tuple[int, ...]
@@ -21,8 +22,6 @@ MODELS = {"linear": (1, 1), "2fi": (2, 1), "3fi": (3, 1), "quadratic": (2, 2), "
 
 def model_terms(factors: Sequence[Factor], model: str, extra: Sequence[str] = ()) -> list[Term]:
     """Returns main effects, then interactions, then powers. With only `extra`, just those."""
-    if model and model not in MODELS:
-        raise InputError(f"--model must be one of {listed(list(MODELS))}, not {quoted(model)}.")
     degree, power = MODELS.get(model, (0, 0) if extra else MODELS["quadratic"])
     terms = {_parsed(text, factors) for text in extra}
     for size in range(1, degree + 1):
@@ -36,7 +35,7 @@ def model_terms(factors: Sequence[Factor], model: str, extra: Sequence[str] = ()
     )
     if width > MAX_COLUMNS:
         raise InputError(
-            f"This model has over {MAX_COLUMNS} coefficients. Choose a smaller --model."
+            f"This model has over {MAX_COLUMNS} coefficients. Choose a smaller {option('model')}."
         )
     return sorted(terms, key=lambda term: (sum(term), max(term), [-power for power in term]))
 

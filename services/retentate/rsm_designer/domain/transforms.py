@@ -7,6 +7,7 @@ import numpy as np
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.names import listed, quoted
+from retentate.core.options import option
 
 POWERS = {"none": 1.0, "sqrt": 0.5, "ln": 0.0, "log10": 0.0, "inverse-sqrt": -0.5, "inverse": -1.0}
 # The 95% point of chi-squared with one degree of freedom.
@@ -31,7 +32,7 @@ class Transform:
         if not abs(power) <= 3:
             choices = listed([*POWERS, "boxcox"])
             raise InputError(
-                f"--transform must be {choices} or a power from -3 to 3, not {quoted(name)}."
+                f"{option('transform')} must be {choices} or a power from -3 to 3, not {quoted(name)}."
             )
         return cls(name, power, shift * (power != 1))
 

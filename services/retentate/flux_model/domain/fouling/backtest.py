@@ -1,35 +1,18 @@
 """Predicts the later part of a run from the earlier, beside the usual alternatives."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from retentate.core.arrays import Floats
+from retentate.declared.results import Backtest
 from retentate.flux_model.domain.fouling.laws import HERMIA, LAWS
 from retentate.flux_model.domain.fouling.mechanism import best_single_law
 from retentate.flux_model.domain.fouling.model import fit_model, running_time
 from retentate.flux_model.domain.logs.run import MIN_VALUES
 
 
-@dataclass(frozen=True)
-class Score:
-    """Mean absolute errors over the withheld values, as percentages of them."""
-
-    cut_min: float
-    withheld: int
-    error_pct: float
-    inside_band_pct: float
-    half_width_pct: float
-    last_value_error_pct: float
-    hermia_law: str
-    hermia_error_pct: float
-    single_law: str
-    single_law_error_pct: float
-
-
 def backtest(
     time_min: Floats, flux_lmh: Floats, pauses: Floats, cut_min: float
-) -> tuple[Score, dict[str, Floats]] | None:
+) -> tuple[Backtest, dict[str, Floats]] | None:
     """Out-of-sample test on time and flux (n,) and pauses (k, 2); None if either side is too short."""
     early = time_min <= cut_min
     if early.sum() < MIN_VALUES or (~early).sum() < 2:
@@ -51,7 +34,7 @@ def backtest(
     def error_pct(predicted: Floats) -> float:
         return 100 * float(np.mean(np.abs(predicted / measured - 1)))
 
-    score = Score(
+    score = Backtest(
         cut_min=cut_min,
         withheld=len(measured),
         error_pct=error_pct(forecast),

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import logsumexp, softmax, stdtrit
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.estimate import robust_deviation
 from retentate.flux_model.domain.fouling.binning import BinnedFlux, pseudo_residuals
 from retentate.flux_model.domain.fouling.law_fit import ErrorModels, fit_law
 from retentate.flux_model.domain.fouling.laws import LAWS
+from retentate.flux_model.domain.scatter import robust_deviation
 
 # These constants were tuned on simulated curves and three hollow-fibre logs (docs/validation.md).
 # The discrepancy's variances over the run are in units of one point's noise variance.

@@ -1,13 +1,12 @@
 """Identifies the fouling mechanism by Bayesian model comparison of the laws."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logsumexp, softmax, stdtrit
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.estimate import Estimate
+from retentate.declared.results import Diagnosis, Estimate, LawResult
 from retentate.flux_model.domain.fouling.binning import BinnedFlux, pseudo_residuals
 from retentate.flux_model.domain.fouling.law_fit import ErrorModels, LawFit, fit_law
 from retentate.flux_model.domain.fouling.laws import EXPONENTS, LAWS, Law, parameter_value
@@ -27,27 +26,6 @@ _MECHANISM_NAMES = {
 }
 
 
-@dataclass(frozen=True)
-class LawResult:
-    """`error_pct` is the root mean square misfit. Parameter names carry their units."""
-
-    name: str
-    probability: float
-    error_pct: float
-    parameters: dict[str, Estimate]
-    mechanisms: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """`laws` is sorted by probability, and `plausible` names those that the data cannot reject."""
-
-    laws: list[LawResult]
-    plausible: list[str]
-    identified: bool
-    statement: str
-
-
 def diagnose(time_min: Floats, flux_lmh: Floats) -> Diagnosis:
     """Ranks the laws by posterior probability, given rising times (n,) and positive fluxes (n,)."""
     points = BinnedFlux.of(time_min, flux_lmh)
@@ -64,7 +42,8 @@ def diagnose(time_min: Floats, flux_lmh: Floats) -> Diagnosis:
     noise_pct = 100 * float(np.sqrt(np.mean(pseudo_residuals(points.times, points.log_flux) ** 2)))
     decline_pct = 100 * (points.log_flux[:2].mean() - points.log_flux[-2:].mean())
     identified, statement = _conclusion(plausible, noise_pct, decline_pct)
-    return Diagnosis(laws, [law.name for law in plausible], identified, statement)
+    names = [law.name for law in plausible]
+    return Diagnosis(laws=laws, plausible=names, identified=identified, statement=statement)
 
 
 def _conclusion(
@@ -118,7 +97,7 @@ def _result(fit: LawFit, errors: ErrorModels, points: BinnedFlux, probability: f
         else:
             parameters[f"{name}_per_min"] = Estimate(*(values / points.span_min))
     error_pct = 100 * float(np.std(fit.residuals[0]))
-    return LawResult(fit.law.name, float(probability), error_pct, parameters, mechanisms)
+    return LawResult(fit.law.name, float(probability), error_pct, parameters, mechanisms=mechanisms)
 
 
 def best_single_law(

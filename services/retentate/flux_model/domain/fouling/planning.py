@@ -1,43 +1,17 @@
 """The practical answers that follow from a forecast: times, volumes, capacity and area."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.estimate import Estimate
+from retentate.declared.results import (
+    BatchSizing,
+    Capacity,
+    Crossing,
+    Diagnosis,
+    Estimate,
+    Throughput,
+)
 from retentate.flux_model.domain.fouling.curve import Curve
-from retentate.flux_model.domain.fouling.mechanism import Diagnosis
-
-
-@dataclass(frozen=True)
-class Crossing:
-    """When flux falls to a threshold. Infinity means not within 100 times the run's length."""
-
-    flux_lmh: float
-    share_of_initial: float
-    time_min: Estimate
-
-
-@dataclass(frozen=True)
-class Throughput:
-    time_min: float
-    volume_l_m2: Estimate
-
-
-@dataclass(frozen=True)
-class Capacity:
-    """Vmax: what would pass before the filter plugs, if pores keep narrowing as they have."""
-
-    vmax_l_m2: Estimate
-    law_is_plausible: bool
-
-
-@dataclass(frozen=True)
-class Sizing:
-    batch_l: float
-    time_min: float
-    area_m2: Estimate
 
 
 def crossing(curve: Curve, threshold_lmh: float, initial_lmh: float, span_min: float) -> Crossing:
@@ -67,11 +41,11 @@ def capacity(diagnosis: Diagnosis) -> Capacity:
     return Capacity(Estimate(*volumes), law.name in diagnosis.plausible)
 
 
-def sizing(curve: Curve, batch_l: float, time_min: float, pauses: Floats) -> Sizing:
+def sizing(curve: Curve, batch_l: float, time_min: float, pauses: Floats) -> BatchSizing:
     """Area = batch volume / throughput, for a batch that runs without the test's `pauses` (k, 2)."""
     end_min = time_min
     for start, end in pauses:
         end_min += (end - start) * (start < end_min)
     volume = throughput(curve, end_min).volume_l_m2
     areas = (batch_l / per_area for per_area in (volume.value, volume.high, volume.low))
-    return Sizing(batch_l, time_min, Estimate(*areas))
+    return BatchSizing(batch_l, time_min, Estimate(*areas))

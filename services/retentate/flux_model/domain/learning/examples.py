@@ -1,6 +1,5 @@
 """Turns a table into a learning problem, and chooses its cross-validation scheme."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +8,9 @@ from retentate.core.arrays import Floats, Integers
 from retentate.core.encoding import Encoded, encode, encode_levels
 from retentate.core.errors import InputError
 from retentate.core.names import listed, quoted
+from retentate.core.options import option
 from retentate.core.table import Table
+from retentate.declared.options import TrainingDataOptions
 from retentate.flux_model.domain.learning import splits
 from retentate.flux_model.domain.learning.blend import one_hot
 from retentate.flux_model.domain.learning.preparation import prepared_for_learning, time_column
@@ -20,16 +21,6 @@ from retentate.flux_model.domain.learning.roles import features_of, role_of
 MIN_ROWS = 8
 MAX_FEATURES = 60
 _RESTART_SHARE = 0.25  # time that goes back by this share of its range starts a new run
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The column names of the TrainingData message."""
-
-    target: str = ""
-    inputs: Sequence[str] = ()
-    time: str = ""
-    group: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,11 +55,13 @@ class Examples:
         return replace(self, problem=problem, target=target)
 
 
-def examples_from(table: Table, columns: Columns) -> Examples:
+def examples_from(table: Table, columns: TrainingDataOptions) -> Examples:
     """Cleans and encodes the chosen columns, and infers the runs if none are named."""
     names = list(dict.fromkeys(map(table.find, filter(None, [*columns.inputs, columns.time]))))
-    if not columns.target or not names:
-        raise InputError("Name the column to predict with --target, and at least one --input.")
+    if not names:
+        raise InputError(
+            f"Name at least one column to predict from, with {option('inputs')} or {option('time')}."
+        )
     name = table.find(columns.target)
     if name in names:
         raise InputError(f"{quoted(name)} cannot be both the target and an input.")

@@ -15,11 +15,11 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import least_squares
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.estimate import robust_deviation
 from retentate.flux_model.domain.fouling.laws import LAWS
 from retentate.flux_model.domain.learning import terms
 from retentate.flux_model.domain.learning.problem import Problem, lag_correlation
 from retentate.flux_model.domain.learning.terms import Term
+from retentate.flux_model.domain.scatter import robust_deviation
 
 LIMITING_FLUX = "limiting flux"
 # These were chosen by judgement, and the priors were checked on simulated pressure series.

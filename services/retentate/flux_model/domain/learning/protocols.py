@@ -4,32 +4,23 @@ Both papers score on randomly chosen rows. Those figures are reported beside the
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from retentate.core.arrays import Floats, Integers
 from retentate.core.parallel import in_parallel
 from retentate.core.progress import Progress, stage
+from retentate.declared.results import Phase, SearchedNetwork
 from retentate.nn.training import Recipe, Trained, train
 
 SEARCHED_UNITS = range(6, 11)  # from the whey paper
 
 
-@dataclass(frozen=True)
-class Phase:
-    """`r` is √(1 - SSE/SST), the whey paper's equation 6."""
-
-    name: str
-    rows: int
-    mse: float
-    r: float
-
-    @classmethod
-    def of(cls, name: str, measured: Floats, predicted: Floats, scale: float = 1.0) -> "Phase":
-        mse = float(np.mean((measured - predicted) ** 2))
-        explained = 1 - mse / (float(measured.var()) or np.nan)
-        return cls(name, len(measured), mse / scale**2, float(np.sqrt(np.maximum(explained, 0))))
+def phase_of(name: str, measured: Floats, predicted: Floats, scale: float = 1.0) -> Phase:
+    """Scores predictions (n,). `r` is √(1 - SSE/SST), the whey paper's equation 6."""
+    mse = float(np.mean((measured - predicted) ** 2))
+    explained = 1 - mse / (float(measured.var()) or np.nan)
+    return Phase(name, len(measured), mse / scale**2, float(np.sqrt(np.maximum(explained, 0))))
 
 
 @dataclass(frozen=True)
@@ -39,7 +30,7 @@ class Study:
     trained: Trained
     recipe: Recipe
     phases: list[Phase]
-    search: list[dict[str, Any]] = field(default_factory=list)
+    search: list[SearchedNetwork] = field(default_factory=list)
 
 
 def default_recipe(method: str, input_count: int) -> Recipe:
@@ -67,8 +58,8 @@ def three_way(x: Floats, y: Floats, recipe: Recipe, seed: int, progress: Progres
     )
     predicted = trained.network.predict(x)[:, 0]
     names = ("training", "validation", "test")
-    phases = [Phase.of(n, y[rows], predicted[rows]) for n, rows in zip(names, parts, strict=True)]
-    return Study(trained, recipe, [*phases, Phase.of("all", y, predicted)])
+    phases = [phase_of(n, y[rows], predicted[rows]) for n, rows in zip(names, parts, strict=True)]
+    return Study(trained, recipe, [*phases, phase_of("all", y, predicted)])
 
 
 def stepwise_search(x: Floats, y: Floats, recipe: Recipe, seed: int, progress: Progress) -> Study:
@@ -89,9 +80,11 @@ def stepwise_search(x: Floats, y: Floats, recipe: Recipe, seed: int, progress: P
     pairs = sorted({(a, units) for units in SEARCHED_UNITS for a in (first, units)})
     studies += tried(list(pairs), stage(progress, 0.2, 1, "Searching"))
     rows = [
-        {"hidden": "-".join(map(str, study.recipe.hidden))}
-        | {f"{phase.name}_mse": phase.mse for phase in study.phases}
-        | {"r": study.phases[-1].r}
+        SearchedNetwork(
+            "-".join(map(str, study.recipe.hidden)),
+            r=study.phases[-1].r,
+            **{f"{phase.name}_mse": phase.mse for phase in study.phases},
+        )
         for study in studies
     ]
     return replace(min(studies, key=validation_mse), search=rows)
@@ -112,7 +105,7 @@ def three_fold_mse(
     def fold_mse(index: int, report: Progress) -> float:
         held, rest = folds[index], np.concatenate(folds[:index] + folds[index + 1 :])
         network = train(x[rest], y[rest, None], recipe, seed, progress=report).network
-        return Phase.of("fold", y[held], network.predict(x[held])[:, 0], scale).mse
+        return phase_of("fold", y[held], network.predict(x[held])[:, 0], scale).mse
 
     return float(np.mean(in_parallel(fold_mse, range(len(folds)), progress)))
 
@@ -131,5 +124,5 @@ def holdout(
     trained = train(x[fitted], y[fitted, None], recipe, seed, None, report)
     predicted, scale = trained.network.predict(x)[:, 0], float(np.ptp(y[fitted])) or 1.0
     for name, rows in (("training", fitted), ("test", test)):
-        phases.append(Phase.of(name, y[rows], predicted[rows], scale))
+        phases.append(phase_of(name, y[rows], predicted[rows], scale))
     return Study(trained, recipe, phases)

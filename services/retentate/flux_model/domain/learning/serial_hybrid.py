@@ -11,21 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from retentate.core.arrays import Flags, Floats, Integers
+from retentate.declared.results import CubicTrend
 
 NAMES = ("operating time", "sampling time", "cross-flow", "TMP")
 UNITS = ("min", "min", "L/min", "bar")
 # Rows this close to either singularity, as a share of V0 or of the sampling time, are left out.
 _MARGIN = 0.1  # chosen by judgement
-
-
-@dataclass(frozen=True)
-class Trend:
-    """K's cubic in one input, highest power first. `r2` is the share of K's variation it explains."""
-
-    input: str
-    unit: str
-    coefficients: list[float]
-    r2: float
 
 
 @dataclass(frozen=True)
@@ -60,7 +51,7 @@ def resistance_factor(conditions: Conditions, normalised_flux: Floats) -> Floats
     return (1 - normalised_flux) / conditions.g
 
 
-def trends(conditions: Conditions, k: Floats) -> list[Trend]:
+def trends(conditions: Conditions, k: Floats) -> list[CubicTrend]:
     """Returns the inputs ranked by how much of K's variation each explains alone."""
     found, known = [], np.isfinite(k)
     for name, unit, values in zip(NAMES, UNITS, conditions.values[known].T, strict=True):
@@ -68,7 +59,7 @@ def trends(conditions: Conditions, k: Floats) -> list[Trend]:
         cubic = np.polyfit(values, k[known], degree) if degree else k[known].mean(keepdims=True)
         r2 = 1 - np.var(k[known] - np.polyval(cubic, values)) / (np.var(k[known]) or np.inf)
         coefficients = [0.0] * (3 - degree) + cubic.tolist()
-        found.append(Trend(name, unit, coefficients, float(r2) * bool(degree)))
+        found.append(CubicTrend(name, unit, coefficients=coefficients, r2=float(r2) * bool(degree)))
     return sorted(found, key=lambda trend: -trend.r2)
 
 

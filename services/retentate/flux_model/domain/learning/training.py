@@ -6,6 +6,7 @@ import numpy as np
 
 from retentate.core.encoding import Encoded
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.progress import Progress
 from retentate.flux_model.domain.learning import learners, protocols
 from retentate.flux_model.domain.learning.blend import Blend
@@ -17,7 +18,6 @@ from retentate.flux_model.domain.learning.splits import Plan
 from retentate.flux_model.domain.learning.terms import Term
 from retentate.nn.training import Recipe
 
-METHODS = ("auto", "network", "whey", "bioreactor")
 _IMPORTANCE_ROWS = 2000
 
 
@@ -77,7 +77,7 @@ def normalised(examples: Examples) -> Examples:
     if not examples.target.unit and y.max() <= 1.5:
         return examples
     if examples.problem.column_of("time") is None:
-        raise InputError("To normalise the flux, name the operating time with --time.")
+        raise InputError(f"To normalise the flux, name the operating time with {option('time')}.")
     runs = np.zeros(len(y), dtype=np.int64) if runs is None else runs
     _, firsts, run = np.unique(runs, return_index=True, return_inverse=True)
     if y[firsts].min() <= 0:

@@ -12,7 +12,6 @@ from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.splits import Plan, find_copies
 from retentate.nn.training import Recipe
 
-METHODS = ("rsm", "paper", "ovat")
 # These were chosen by judgement. The default's final model averages ENSEMBLE networks.
 MIN_ROWS, CONFIRMATIONS, ENSEMBLE = 20, 3, 5
 

@@ -11,6 +11,7 @@ from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.marks import emptied, recorded, without_marks
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.table import Column, Table
 from retentate.core.wording import counted
 from retentate.flux_model.domain.logs.overlaps import repeated_readings
@@ -26,29 +27,31 @@ _MAX_SKIPPED_SHARE = 0.02  # with more skipped lines, a fixed interval cannot be
 _NEAR_FREEZING_C = 2  # a log with water colder than this may really read zero
 
 
-def columns_among(table: Table, options: Sequence[str]) -> list[str]:
-    """Of options that may each be a quantity or a column, returns the columns."""
-    return [table.find(text) for text in options if text and table.has(text)]
+def columns_among(table: Table, options: Sequence[object]) -> list[str]:
+    """Of options that may each be a quantity or a column, returns the table's columns."""
+    return [table.find(name) for name in options if isinstance(name, str) and table.has(name)]
 
 
-def with_clock(table: Table, time: str, interval: str) -> tuple[Table, str]:
-    """Returns the table and its time column, which `interval` adds if the log has none."""
-    if not interval:
+def with_clock(table: Table, time: str, interval_min: float | None) -> tuple[Table, str]:
+    """Returns the table and its time column, which `interval_min` adds if the log has none."""
+    if not interval_min:
         return table, time
     if time:
-        raise InputError("Give --time, or --interval for a log that has no times, but not both.")
-    step_min = units.positive_quantity(interval, "min", "--interval")
+        raise InputError(
+            f"Give {option('time')}, or {option('interval')} for a log that has no times, but not both."
+        )
     lines = np.diff(table.rows)
     if len(lines) and np.mean(odd := lines != np.median(lines)) > _MAX_SKIPPED_SHARE:
         raise InputError(
             f"There are empty or skipped lines after {table.place(odd.argmax())} and elsewhere, which "
-            "may or may not be missed readings. For --interval, write NA for those, and delete the rest."
+            f"may or may not be missed readings. For {option('interval')}, write NA for those, "
+            "and delete the rest."
         )
-    counted_time = Column(pa.array(step_min * np.arange(len(table.rows))), "min")
+    counted_time = Column(pa.array(interval_min * np.arange(len(table.rows))), "min")
     return table.with_columns({_COUNTED_TIME: counted_time}), _COUNTED_TIME
 
 
-def cleaned(table: Table, time: str, readings: Sequence[str], temperature: str = "") -> Table:
+def cleaned(table: Table, time: str, readings: Sequence[str], temperature: object = None) -> Table:
     """Returns one run's log, with a record of what was set aside from the `readings` columns.
 
     Without `time` the rows are separate points, and only marks are taken out. `temperature` is a
@@ -132,13 +135,13 @@ def without_overlaps(table: Table, time: str, names: Sequence[str]) -> Table:
     return table.take(kept[np.argsort(minutes[kept], kind="stable")])
 
 
-def as_gauge(table: Table, pressure: str) -> Table:
+def as_gauge(table: Table, pressure: object) -> Table:
     """Settles what an absolute unit means on the column of transmembrane pressure.
 
     A controller that subtracts two absolute gauges may label the difference as they are. Under one
     atmosphere, that is told from a suction gauge by the column's name.
     """
-    if not (pressure and table.has(pressure)):
+    if not (isinstance(pressure, str) and table.has(pressure)):
         return table
     name = table.find(pressure)
     column = table.column(name)
@@ -150,7 +153,7 @@ def as_gauge(table: Table, pressure: str) -> Table:
     if is_difference and 0.25 < under_share < 0.75:
         raise InputError(
             f"{table.describe(name)} is in {column.unit}, an absolute unit, and passes through one "
-            f"atmosphere. If it is a difference, say so, as in --unit {quoted(f'{pressure}=psi')}."
+            f"atmosphere. If it is a difference, say so, as in {option('units', f'{pressure}=psi')}."
         )
     if is_difference and under_share >= 0.75:
         difference = replace(

@@ -10,27 +10,15 @@ from retentate.core.encoding import MAX_LEVELS, Encoded, encode_levels
 from retentate.core.errors import InputError
 from retentate.core.marks import recorded
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.table import Table
+from retentate.declared.options import PressureLogOptions
 from retentate.flux_model.domain.logs.alignment import Tag, on_rows_of, reference_tag, shares_rows
 from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns_among, with_clock
 from retentate.flux_model.domain.logs.timeline import Timeline, in_time_order
 
 # A plant's water warms and cools slowly, so its thermometer may drop out for this long.
 _TEMPERATURE_GAP_MIN = 12 * 60.0  # chosen by judgement
-
-
-@dataclass(frozen=True)
-class PressureOptions:
-    """The text fields of the PressureLog message, where each is explained."""
-
-    time: str = ""
-    interval: str = ""
-    flux: str = ""
-    pressure: str = ""
-    temperature: str = ""
-    area: str = ""
-    start: str = ""
-    until: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,14 +48,12 @@ class PressureLog:
     suction: bool = False
 
 
-def pressure_log(table: Table, options: PressureOptions, status: str = "") -> PressureLog:
+def pressure_log(table: Table, options: PressureLogOptions, status: str = "") -> PressureLog:
     """Cleans a table's flux, TMP and temperature, and aligns them in time. `status` names a column."""
-    if not options.flux or not options.pressure:
-        raise InputError("Name the columns of flux and pressure with --flux and --pressure.")
-    table, time = with_clock(table, options.time, options.interval)
+    table, time = with_clock(table, options.time, options.interval_min)
     names = [table.find(options.flux), table.find(options.pressure)]
-    used = [*names, *columns_among(table, [options.temperature])]
-    table = as_gauge(cleaned(table, time, used, options.temperature), options.pressure)
+    used = [*names, *columns_among(table, [options.temperature_degc])]
+    table = as_gauge(cleaned(table, time, used, options.temperature_degc), options.pressure)
     flux, flux_unit = _flux(table, options)
     tmp_unit = "bar" if table.column(options.pressure).unit else ""
     tmp = table.numbers(options.pressure, "bar(g)" if tmp_unit else None)
@@ -76,8 +62,8 @@ def pressure_log(table: Table, options: PressureOptions, status: str = "") -> Pr
     minutes = timeline.minutes if timeline else np.arange(float(len(flux)))
     wanted = np.isfinite(minutes)
     if timeline and wanted.any():
-        start = timeline.locate(options.start, "--from") if options.start else None
-        end = timeline.locate(options.until, "--until", start) if options.until else np.inf
+        start = timeline.locate(options.start, option("start")) if options.start else None
+        end = timeline.locate(options.until, option("until"), start) if options.until else np.inf
         wanted &= (minutes >= (-np.inf if start is None else start)) & (minutes <= end)
     tags = [Tag.of(table, name, minutes, v) for name, v in zip(names, (flux, tmp), strict=True)]
     # Each tag is checked in the file's order, before reading one at the other's times hides it.
@@ -89,7 +75,7 @@ def pressure_log(table: Table, options: PressureOptions, status: str = "") -> Pr
         flux, tmp = (on_rows_of(base, tag, len(minutes)) for tag in tags)
         slower, other = names if base is tags[0] else names[::-1]
         table = table.noting(f"{quoted(other)} was read at the times of {quoted(slower)}.")
-    celsius = _temperature_c(table, options.temperature, minutes)
+    celsius = _temperature_c(table, options.temperature_degc, minutes)
 
     rows = base.rows[wanted[base.rows]]
     own = names[base is tags[1]]
@@ -130,30 +116,26 @@ def pressure_log(table: Table, options: PressureOptions, status: str = "") -> Pr
     )
 
 
-def _flux(table: Table, options: PressureOptions) -> tuple[Floats, str]:
+def _flux(table: Table, options: PressureLogOptions) -> tuple[Floats, str]:
     unit = table.column(options.flux).unit
     if units.convertible(unit, "LMH"):
         return table.numbers(options.flux, "LMH"), "LMH"
-    if not options.area:
+    if not (area_m2 := options.area_m2):
         return table.numbers(options.flux), unit
-    area_m2 = units.positive_quantity(options.area, "m2", "--area")
     if units.convertible(unit, "kg/h"):  # plants meter water in tonnes
         flow_l_h = table.numbers(options.flux, "kg/h") * 1000 / water.density_kg_m3(20.0)
         return flow_l_h / area_m2, "LMH"
     return table.numbers(options.flux, "L/h") / area_m2, "LMH"
 
 
-def _temperature_c(table: Table, text: str, minutes: Floats) -> Floats:
-    if not text:
-        return np.full(len(minutes), 20.0)
-    if table.has(text) or not units.is_quantity(text):
-        tag = Tag.of(table, text, minutes, table.numbers(text, "degC"))
-        values = tag.interpolated_at(minutes, _TEMPERATURE_GAP_MIN)
-    else:
-        values = np.full(len(minutes), units.quantity(text, "degC", "--temperature"))
+def _temperature_c(table: Table, given: float | str | None, minutes: Floats) -> Floats:
+    if not isinstance(given, str):
+        return np.full(len(minutes), 20.0 if given is None else given)
+    tag = Tag.of(table, given, minutes, table.numbers(given, "degC"))
+    values = tag.interpolated_at(minutes, _TEMPERATURE_GAP_MIN)
     if np.isnan(values).all() or ((values < 0) | (values >= 100)).any():
         raise InputError(
-            f"--temperature {quoted(text)} is mostly empty or outside 0 to 100 °C. Check its unit."
+            f"{option('temperature')} is mostly empty or outside 0 to 100 °C. Check its unit."
         )
     return values
 

@@ -1,7 +1,7 @@
 """A filtration run, from a table and what the user says about it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +9,10 @@ from retentate.core import units, water
 from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.core.wording import figure
+from retentate.declared.options import PermeateLogOptions
 from retentate.flux_model.domain.logs.alignment import Tag, longest_step_min
 from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns_among, with_clock
 from retentate.flux_model.domain.logs.feed import is_falling, permeate_from_feed
@@ -24,24 +26,6 @@ _BRIDGED_SHARE = 0.1  # a gap in a condition, such as pressure, is long from thi
 _OWN_ROWS_SHARE = 0.5  # if this share of rows is blank, they belong to other tags
 
 
-@dataclass(frozen=True)
-class LogOptions:
-    """The text fields of the PermeateLog message, where each is explained."""
-
-    time: str = ""
-    interval: str = ""
-    flux: str = ""
-    mass: str = ""
-    volume: str = ""
-    area: str = ""
-    start: str = ""
-    until: str = ""
-    window: str = ""
-    pressure: str = ""
-    temperature: str = ""
-    density: str = ""
-
-
 class Run:
     """The chosen stretch of a log, in time order.
 
@@ -52,27 +36,27 @@ class Run:
         blank_rows: The file's rows that were left out for lack of a time or a reading.
     """
 
-    def __init__(self, table: Table, options: LogOptions, conditions: Sequence[str] = ()) -> None:
+    def __init__(
+        self, table: Table, options: PermeateLogOptions, conditions: Sequence[object] = ()
+    ) -> None:
         """`conditions` are further quantities or columns that `condition` will be asked for."""
         options = _with_lone_reading(table, options)
-        table, time = with_clock(table, options.time, options.interval)
+        table, time = with_clock(table, options.time, options.interval_min)
         column = options.flux or options.mass or options.volume
         if not time or not column:
             raise InputError(
-                "Name the time column with --time, or give --interval. Name the readings with one "
-                "of --flux, --mass and --volume."
+                f"Name the time column with {option('time')}, or give {option('interval')}. "
+                f"Name the readings with one of {option('flux')}, {option('mass')} and "
+                f"{option('volume')}."
             )
-        others = columns_among(table, [options.pressure, options.temperature, *conditions])
+        others = columns_among(table, [options.pressure_bar, options.temperature_degc, *conditions])
         self._used = [table.find(column), *others]
-        table = as_gauge(cleaned(table, time, self._used, options.temperature), options.pressure)
+        table = as_gauge(
+            cleaned(table, time, self._used, options.temperature_degc), options.pressure_bar
+        )
         self.table, self.options = table, options
         self.cumulative = not options.flux
-        self.area_m2 = (
-            units.positive_quantity(options.area, "m2", "--area") if options.area else None
-        )
-        self.window_min = (
-            units.positive_quantity(options.window, "min", "--window") if options.window else None
-        )
+        self.area_m2, self.window_min = options.area_m2, options.window_min
         self.timeline = Timeline.of(table, time)
         self._rows = self._select(np.isfinite(table.numbers(column)))
         self._row_time_min = self.timeline.minutes[self._rows] - self.origin_min
@@ -89,30 +73,28 @@ class Run:
         if series.kept.sum() < MIN_VALUES:
             raise InputError(
                 f"{self.table.source} gives only {series.kept.sum()} usable flux values, and a "
-                f"fit needs {MIN_VALUES}. Check that permeate flows between --from and --until"
-                + (", or shorten --window." if self.cumulative else ".")
+                f"fit needs {MIN_VALUES}. Check that permeate flows between "
+                f"{option('start')} and {option('until')}"
+                + (f", or shorten {option('window')}." if self.cumulative else ".")
             )
         if not _MIN_LMH < (usual := np.median(series.flux_lmh[series.kept])) < _MAX_LMH:
             raise InputError(
                 f"{self.table.describe(self._used[0])} gives a flux of {usual:.2g} LMH, which no "
-                "membrane has. Check its unit, the time's and --area."
+                f"membrane has. Check its unit, the time's and {option('area')}."
             )
         return series
 
     def condition(
-        self, text: str, unit: str | None, what: str, at_min: Floats, *, in_steps: bool = False
+        self, given: float | str, unit: str | None, at_min: Floats, *, in_steps: bool = False
     ) -> Floats:
-        """Returns a quantity, or a column at the given times.
+        """Returns a constant, or a column in `unit`, at the given times.
 
         With `in_steps`, a column that is mostly empty holds each value until the next.
         """
-        if not self.is_column(text):
-            value = (
-                units.quantity(text, unit, what) if unit else units.split_quantity(text, what)[0]
-            )
-            return np.full(len(at_min), value)
+        if not isinstance(given, str):
+            return np.full(len(at_min), given)
         time_min = self.timeline.minutes - self.origin_min
-        tag = Tag.of(self.table, text, time_min, self.table.numbers(text, unit))
+        tag = Tag.of(self.table, given, time_min, self.table.numbers(given, unit))
         # Readings from before or after the chosen stretch may be of other conditions.
         near = (tag.time_min >= -1e-7) & (tag.time_min <= self._row_time_min[-1] + 1e-7)
         tag = Tag(tag.rows[near], tag.time_min[near], tag.values[near])
@@ -120,35 +102,31 @@ class Run:
         if in_steps and 2 * len(tag.rows) < len(self._rows):
             values = tag.at(at_min, 1e-6, is_state=True)
         if len(values) and np.isnan(values).all():
-            raise InputError(f"{self.table.describe(text)} is empty during the run.")
+            raise InputError(f"{self.table.describe(given)} is empty during the run.")
         if np.isnan(values).any():
             self.table = self.table.noting(
-                f"{quoted(self.table.find(text))} has a long gap, in which nothing was worked out from it."
+                f"{quoted(self.table.find(given))} has a long gap, in which nothing was worked out from it."
             )
         return values
 
-    def is_column(self, text: str) -> bool:
-        return self.table.has(text) or not units.is_quantity(text)
-
     def temperature_c(self, at_min: Floats) -> Floats | None:
-        if not self.options.temperature:
+        if self.options.temperature_degc is None:
             return None
-        values = self.condition(self.options.temperature, "degC", "--temperature", at_min)
+        values = self.condition(self.options.temperature_degc, "degC", at_min)
         if ((values < 0) | (values > 100)).any():
             raise InputError(
-                f"--temperature {quoted(self.options.temperature)} gives "
-                f"{values[np.nanargmax(np.abs(values - 50))]:.4g} °C, but water is liquid from 0 to 100."
+                f"{option('temperature')} gives {values[np.nanargmax(np.abs(values - 50))]:.4g} °C, "
+                "but water is liquid from 0 to 100."
             )
         return values
 
     def pressure_bar(self, at_min: Floats) -> Floats | None:
-        if not self.options.pressure:
+        if self.options.pressure_bar is None:
             return None
-        values = self.condition(self.options.pressure, "bar(g)", "--pressure", at_min)
+        values = self.condition(self.options.pressure_bar, "bar(g)", at_min)
         if np.nanmedian(values) <= 0:
             raise InputError(
-                f"--pressure {quoted(self.options.pressure)} must be positive. Give a suction "
-                "pressure without its sign."
+                f"{option('pressure')} must be positive. Give a suction pressure without its sign."
             )
         return np.where(values > 0, values, np.nan)
 
@@ -158,9 +136,9 @@ class Run:
         if not complete.any():
             raise InputError(f"No row of {self.table.source} has both a time and a reading.")
         first, last = minutes[complete].min(), minutes[complete].max()
-        start = self.timeline.locate(options.start, "--from") if options.start else None
+        start = self.timeline.locate(options.start, option("start")) if options.start else None
         self.origin_min = float(first) if start is None else start
-        end = self.timeline.locate(options.until, "--until", start) if options.until else last
+        end = self.timeline.locate(options.until, option("until"), start) if options.until else last
         inside = (minutes >= self.origin_min - 1e-7) & (minutes <= end + 1e-7)
         blank = ~complete & (inside | np.isnan(minutes) | (start is None and minutes < first))
         blank &= ~self.table.columns[self._used[0]].marked
@@ -205,13 +183,13 @@ class Run:
         values = self.table.numbers(column, unit)[self._rows]
         if needs_area:
             if self.area_m2 is None:
-                raise InputError('Give the membrane area, as in --area "3.77 cm2".')
+                raise InputError(f"Give the membrane area, as in {option('area', '3.77 cm2')}.")
             values = values / self.area_m2
         return values / self._density_kg_l() if is_mass else values
 
     def _density_kg_l(self) -> float:
-        if self.options.density:
-            return units.positive_quantity(self.options.density, "kg/L", "--density")
+        if self.options.density_kg_l:
+            return self.options.density_kg_l
         temperature_c = self.temperature_c(self._row_time_min)
         typical_c = 20.0 if temperature_c is None else float(np.nanmedian(temperature_c))
         return water.density_kg_m3(typical_c) / 1000
@@ -221,14 +199,13 @@ class Run:
         # Rounding removes the floating-point error of subtracting large timestamps.
         times = np.maximum(np.round(self._row_time_min, 7), 0)
         distinct, group, counts = np.unique(times, return_inverse=True, return_counts=True)
-        if (
-            self.cumulative
-        ):  # takes the middle reading, since a mean would smear a spike or an emptying
+        # A mean would smear a spike or an emptying, so a cumulative log gives its middle reading.
+        if self.cumulative:
             return distinct, values[np.cumsum(counts) - 1 - counts // 2]
         return distinct, np.bincount(group, values) / counts
 
 
-def _with_lone_reading(table: Table, options: LogOptions) -> LogOptions:
+def _with_lone_reading(table: Table, options: PermeateLogOptions) -> PermeateLogOptions:
     """A log that is only a balance's lines needs no column named."""
     if options.flux or options.mass or options.volume:
         return options

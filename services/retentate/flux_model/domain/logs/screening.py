@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from retentate.core.arrays import Flags, Floats
-from retentate.flux_model.domain.estimate import MAD_TO_SIGMA
+from retentate.flux_model.domain.scatter import MAD_TO_SIGMA
 
 # Every threshold here was chosen by judgement, and checked on simulated logs.
 # A pause is under this share of a later flux. A final stop is under the second share of the flux

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from retentate.core.arrays import Flags, Floats
+from retentate.declared.results import Stretch
 from retentate.flux_model.domain.logs.screening import (
     find_outliers,
     find_pauses,
@@ -20,13 +21,6 @@ DEFAULT_WINDOW_MIN = 1.0
 _STOP_SHARE = 0.7  # an outlying window under this share of the expected flux held a stop
 _IDLE_SHARE = 0.1  # a rate within this share of the typical one is no flow
 _MIN_DIGITS, _MAX_SCATTER = 5, 0.25  # a window must gain these digits, and scatter by this share
-
-
-@dataclass(frozen=True)
-class Stretch:
-    from_min: float
-    until_min: float
-    reason: str
 
 
 @dataclass(frozen=True)

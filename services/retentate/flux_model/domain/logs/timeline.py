@@ -12,6 +12,7 @@ from retentate.core.arrays import Floats, Integers
 from retentate.core.encoding import encode
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.core.units import convert, split_quantity
 from retentate.flux_model.domain.logs.overlaps import refuse_parallel_runs
@@ -48,12 +49,13 @@ class Timeline:
                 first = column.values.is_valid().index(True).as_py()
                 raise InputError(
                     f"{table.describe(name)} should hold times, but has {quoted(str(column.values[first]))} "
-                    f"in row {table.locate(first)[1]}. If that is one, give its form with --time-format."
+                    f"in row {table.locate(first)[1]}. If that is one, give its form with "
+                    f"{option('time_format')}."
                 )
             if column.type == "number" and not column.unit:
                 raise InputError(
-                    f"{table.describe(name)} has no unit. Give one, as in --unit "
-                    f"{quoted(f'{name}=min')}. Spreadsheet date numbers are in d, Unix times in s."
+                    f"{table.describe(name)} has no unit. Give one, as in "
+                    f"{option('units', f'{name}=min')}. Spreadsheet date numbers are in d, Unix times in s."
                 )
             return cls(table.numbers(name, "min"), "number", column.unit)
         zone = getattr(column.values.type, "tz", None)
@@ -152,6 +154,6 @@ def in_time_order(table: Table, minutes: Floats, rows: Integers, used: list[str]
         stray = rows[order[gaps.argmax() + (gaps.argmax() >= len(gaps) / 2)]]
         raise InputError(
             f"The time in {table.place(stray, used[0])} is far from most others. "
-            "Correct it, or choose a stretch with --from and --until."
+            f"Correct it, or choose a stretch with {option('start')} and {option('until')}."
         )
     return rows[order]

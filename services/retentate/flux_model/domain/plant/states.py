@@ -5,6 +5,7 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.encoding import Encoded
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.flux_model.domain.logs.pressure_log import PressureLog
 
 STATES = ("filtration", "relaxation", "backwash", "stop")
@@ -74,6 +75,7 @@ def _filtering_levels(status: Encoded, flowing: Flags, named: str) -> list[int]:
     ]
     if not levels:
         raise InputError(
-            "No value of --status goes with flow. Name the one that does with --filtering."
+            f"No value of {option('status')} goes with flow. Name the one that does with "
+            f"{option('filtering')}."
         )
     return levels

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
-from retentate.flux_model.domain.estimate import Estimate
+from retentate.declared.results import Bracket, Estimate
 from retentate.flux_model.domain.logs.plateaus import find_plateaus
 from retentate.flux_model.domain.logs.pressure_log import PressureLog
 
@@ -20,14 +20,6 @@ _RISE_ERRORS = 3  # with flux steps, a rise in TMP must exceed this many standar
 _IDLE_SHARE = 0.02  # below this share of the highest flux, there is no flow
 _MIN_MOVE = 0.02  # a larger change in log TMP between rows is a step
 _REACHED_SHARE = 0.8  # a limiting flux is given only if the test reached this share of it
-
-
-@dataclass(frozen=True)
-class Bracket:
-    """The critical flux lies between two steps. None means beyond the steps that were run."""
-
-    above: float | None
-    below: float | None
 
 
 @dataclass(frozen=True)
@@ -99,11 +91,11 @@ def _one_row_a_step(tmp: Floats) -> bool:
 def _bracket(flux: Floats, fouls: Flags) -> Bracket:
     first = int(np.max(np.flatnonzero(~fouls), initial=-1)) + 1
     if first == len(flux):
-        return Bracket(float(flux[-1]), None)
+        return Bracket(above=float(flux[-1]))
     # If more pressure gave no more flux, the step before had already reached the critical flux.
     below = float(flux[: first + 1].max())
     lower = flux[:first][flux[:first] < 0.99 * below]
-    return Bracket(float(lower[-1]) if len(lower) else None, below)
+    return Bracket(above=float(lower[-1]) if len(lower) else None, below=below)
 
 
 def _misfit(values: Floats, plateaus: list[slice]) -> float:

@@ -11,7 +11,7 @@ from scipy.stats import theilslopes
 
 from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
-from retentate.flux_model.domain.estimate import Estimate
+from retentate.declared.results import Estimate, Trend
 from retentate.flux_model.domain.logs.pressure_log import PressureLog
 from retentate.flux_model.domain.plant.states import (
     FILTRATION,
@@ -31,15 +31,6 @@ _MIN_CYCLES = 6  # with fewer, the filtration is taken as continuous
 _MIN_IDLE_READINGS, _MAX_OFFSET_SHARE = 10, 0.4
 # Readings are settled after this share of a cycle, if their flux is this close to its mean.
 _SETTLING_SHARE, _FLUX_TOLERANCE = 0.1, 0.15
-
-
-@dataclass(frozen=True)
-class Trend:
-    """Resistance since the last cleaning: its value at the end of the log, and its daily rise."""
-
-    since_min: float
-    now: float
-    per_day: Estimate
 
 
 @dataclass(frozen=True)

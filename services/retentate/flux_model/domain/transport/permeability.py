@@ -1,16 +1,15 @@
 """Permeability as the slope of flux against pressure, over a run with pressure steps."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import stdtrit
 
 from retentate.core import water
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.core.units import convertible
-from retentate.flux_model.domain.estimate import Estimate
+from retentate.declared.results import Estimate, PermeabilityResult
 from retentate.flux_model.domain.logs.plateaus import find_plateaus
 from retentate.flux_model.domain.logs.run import Run
 from retentate.flux_model.domain.logs.series import DEFAULT_WINDOW_MIN
@@ -23,25 +22,9 @@ from retentate.flux_model.domain.transport.properties import resistance_per_m
 _STEADY_SHARE, _STEADY_MEDIANS, _IDLE_SHARE = 0.01, 6, 0.02
 
 
-@dataclass(frozen=True)
-class Permeability:
-    """The line flux = permeability × pressure + intercept.
-
-    The intercept absorbs a gauge's offset or an osmotic pressure. With only two steps the
-    interval is not a number.
-    """
-
-    permeability_lmh_bar: Estimate
-    intercept_lmh: float
-    r2: float
-    through_origin_lmh_bar: float
-    permeability_20c_lmh_bar: Estimate | None
-    resistance_per_m: float | None
-
-
 def listed_steps(run: Run, steps: Table) -> dict[str, Floats]:
     """Measures the flux for one window from the start of each step in a table of steps."""
-    pressure = run.options.pressure or "Pressure"
+    pressure = str(run.options.pressure_bar or "Pressure")
     times = [
         name
         for name, column in steps.columns.items()
@@ -82,8 +65,10 @@ def _mean_flux(run: Run, start_min: float, window_min: float) -> float:
 
 def logged_steps(run: Run) -> dict[str, Floats]:
     """Finds the steps in the log's own pressure column, and takes the median flux of each."""
-    if not run.options.pressure or not run.is_column(run.options.pressure):
-        raise InputError("Name the log's pressure column with --pressure, or give --steps FILE.")
+    if not isinstance(pressure := run.options.pressure_bar, str):
+        raise InputError(
+            f"Name the log's pressure column with {option('pressure')}, or give {option('steps')}."
+        )
     start_min = end_min = run.time_min
     flux_lmh = run.readings
     if run.cumulative:
@@ -91,9 +76,8 @@ def logged_steps(run: Run) -> dict[str, Floats]:
         start_min, end_min, flux_lmh = windows.start_min, windows.end_min, 60 * windows.rate_per_min
     early, middle, late = (
         run.condition(
-            run.options.pressure,
+            pressure,
             "bar(g)",
-            "--pressure",
             start_min + share * (end_min - start_min),
             in_steps=True,
         )
@@ -111,7 +95,7 @@ def logged_steps(run: Run) -> dict[str, Floats]:
     }
 
 
-def fit_permeability(run: Run, steps: dict[str, Floats]) -> Permeability:
+def fit_permeability(run: Run, steps: dict[str, Floats]) -> PermeabilityResult:
     """Regresses flux on pressure by ordinary least squares, with Student's t interval."""
     pressure_bar, flux_lmh = steps["pressure_bar"], steps["flux_lmh"]
     if len(np.unique(pressure_bar)) < 2:
@@ -126,14 +110,14 @@ def fit_permeability(run: Run, steps: dict[str, Floats]) -> Permeability:
 
     temperature_c = run.temperature_c(steps["time_min"])
     if temperature_c is not None and np.isnan(temperature_c).any():
-        raise InputError("--temperature has no reading near the time of some steps.")
+        raise InputError(f"{option('temperature')} has no reading near the time of some steps.")
     at_20c = None if temperature_c is None else slope(flux_lmh * water.factor_to_20c(temperature_c))
     measured = slope(flux_lmh)
     if measured.value <= 0:
         raise InputError(
             "The flux does not rise with pressure, so there is no permeability to give."
         )
-    return Permeability(
+    return PermeabilityResult(
         permeability_lmh_bar=measured,
         intercept_lmh=float(np.mean(flux_lmh - measured.value * pressure_bar)),
         r2=np.corrcoef(pressure_bar, flux_lmh)[0, 1] ** 2,

@@ -1,26 +1,16 @@
 """Permeability, resistances in series, rejection and concentration factor along a run."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from retentate.core import units, water
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
+from retentate.core.options import option
+from retentate.core.units import Quantity
+from retentate.declared.results import Resistances
 from retentate.flux_model.domain.logs.run import Run
 
 _LMH_PER_BAR_IN_M_PER_PA_S = 1e-3 / 3600 / 1e5  # exact
-
-
-@dataclass(frozen=True)
-class Resistances:
-    """Resistances in 1/m at the end of the run. The last two need a rinsed permeability."""
-
-    total_per_m: float
-    membrane_per_m: float
-    fouling_per_m: float
-    reversible_per_m: float | None
-    irreversible_per_m: float | None
 
 
 def resistance_per_m(permeability_20c_lmh_bar: units.Magnitude) -> units.Magnitude:
@@ -42,44 +32,44 @@ def transport_columns(run: Run, time_min: Floats, flux_lmh: Floats) -> dict[str,
     return columns
 
 
-def split_resistance(total_per_m: float, clean: str, rinsed: str) -> Resistances:
-    """Applies the resistance-in-series model. `clean` and `rinsed` are permeabilities at 20 °C."""
-    membrane = resistance_per_m(units.positive_quantity(clean, "LMH/bar", "--clean-permeability"))
-    if not rinsed:
-        return Resistances(total_per_m, membrane, total_per_m - membrane, None, None)
-    after = resistance_per_m(units.positive_quantity(rinsed, "LMH/bar", "--rinsed-permeability"))
+def split_resistance(
+    total_per_m: float, clean_lmh_bar: float, rinsed_lmh_bar: float | None
+) -> Resistances:
+    """Applies the resistance-in-series model. The permeabilities are at 20 °C."""
+    membrane = resistance_per_m(clean_lmh_bar)
+    after = resistance_per_m(rinsed_lmh_bar) if rinsed_lmh_bar else None
     return Resistances(
-        total_per_m, membrane, total_per_m - membrane, total_per_m - after, after - membrane
+        total_per_m,
+        membrane,
+        total_per_m - membrane,
+        reversible_per_m=after and total_per_m - after,
+        irreversible_per_m=after and after - membrane,
     )
 
 
-def rejection(run: Run, feed: str, permeate: str, time_min: Floats) -> Floats:
+def rejection(run: Run, feed: Quantity | str, permeate: Quantity | str, time_min: Floats) -> Floats:
     """Returns the observed rejection 1 - Cp / Cf. Each concentration is a quantity or a column."""
-    if not feed or not permeate:
-        raise InputError("Rejection needs both --feed-concentration and --permeate-concentration.")
-    given = {"--feed-concentration": feed, "--permeate-concentration": permeate}
-    feed_unit, permeate_unit = (
-        run.table.column(text).unit if run.is_column(text) else units.split_quantity(text, what)[1]
-        for what, text in given.items()
+    unit, other = (
+        run.table.column(c).unit if isinstance(c, str) else c.unit for c in (feed, permeate)
     )
-    if bool(feed_unit) != bool(permeate_unit):
+    if bool(unit) != bool(other):
         raise InputError("Give both concentrations a unit, or neither if they share one.")
-    in_feed, in_permeate = (
-        run.condition(text, feed_unit or None, what, time_min) for what, text in given.items()
+    given = (
+        c
+        if isinstance(c, str)
+        else units.convert(c.value, c.unit, unit, option("permeate_concentration"))
+        for c in (feed, permeate)
     )
+    in_feed, in_permeate = (run.condition(c, unit or None, time_min) for c in given)
     if (in_feed <= 0).any():
-        raise InputError("--feed-concentration must be greater than zero.")
+        raise InputError(f"{option('feed_concentration')} must be greater than zero.")
     return 1 - in_permeate / in_feed
 
 
-def concentration_factor(run: Run, feed_volume: str, volume_l_m2: Floats) -> Floats:
+def concentration_factor(feed_l: float, permeate_l: Floats) -> Floats:
     """Returns V0 / (V0 - Vp) for a batch whose retentate returns to the feed tank."""
-    if run.area_m2 is None:
-        raise InputError("The concentration factor needs --area as well as --feed-volume.")
-    feed_l = units.positive_quantity(feed_volume, "L", "--feed-volume")
-    permeate_l = volume_l_m2 * run.area_m2
     if permeate_l[-1] >= feed_l:
         raise InputError(
-            f"The run gave {permeate_l[-1]:.3g} L of permeate, which is more than --feed-volume."
+            f"The run gave {permeate_l[-1]:.3g} L of permeate, which is more than {option('feed_volume')}."
         )
     return np.asarray(feed_l / (feed_l - permeate_l))

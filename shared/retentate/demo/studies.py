@@ -3,27 +3,28 @@
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
-from retentate.client.result import Result
+from retentate.client import Client, Result
+from retentate.core.errors import InputError
+from retentate.core.names import checked_name
+from retentate.core.options import option
+from retentate.report.folder import write_index
 from retentate.simulate import bench
 from retentate.simulate.micrographs import write_batch
 from retentate.simulate.plant import flux_step_test, plant_log
 from retentate.simulate.rigs import whey_runs
 from retentate.simulate.still import Still
 
-if TYPE_CHECKING:
-    from retentate.client.client import Client
 
-
-def _stored(client: "Client", frame: pd.DataFrame, name: str) -> str:
+def _stored(client: Client, frame: pd.DataFrame, name: str) -> str:
     dataset = client.data.upload(frame, name=name, simulated=True)
     return f"{dataset.name}@{dataset.version}"
 
 
-def fouling(client: "Client", name: str, seed: int) -> Result:
+def fouling(client: Client, name: str, seed: int) -> Result:
     return client.flux.fit(
         _stored(client, bench.fouling_log(seed), name),
         time="Time",
@@ -38,7 +39,7 @@ def fouling(client: "Client", name: str, seed: int) -> Result:
     )
 
 
-def permeability(client: "Client", name: str, seed: int) -> Result:
+def permeability(client: Client, name: str, seed: int) -> Result:
     return client.flux.permeability(
         _stored(client, bench.clean_water_log(seed), name),
         time="Time",
@@ -50,7 +51,7 @@ def permeability(client: "Client", name: str, seed: int) -> Result:
     )
 
 
-def training(client: "Client", name: str, seed: int) -> Result:
+def training(client: Client, name: str, seed: int) -> Result:
     """Twelve whey runs at several pressures and cross-flows."""
     return client.flux.train(
         _stored(client, whey_runs(seed), name),
@@ -62,7 +63,7 @@ def training(client: "Client", name: str, seed: int) -> Result:
     )
 
 
-def plant(client: "Client", name: str, seed: int) -> Result:
+def plant(client: Client, name: str, seed: int) -> Result:
     """Ten days at constant flux, with no status column."""
     return client.flux.plant(
         _stored(client, plant_log(seed).drop(columns="state"), name),
@@ -75,14 +76,14 @@ def plant(client: "Client", name: str, seed: int) -> Result:
     )
 
 
-def steps(client: "Client", name: str, seed: int) -> Result:
+def steps(client: Client, name: str, seed: int) -> Result:
     dataset = _stored(client, flux_step_test(seed), name)
     return client.flux.steps(
         dataset, time="time_min", flux="flux_lmh", pressure="tmp_mbar", seed=seed
     )
 
 
-def surface(client: "Client", name: str, seed: int) -> Result:
+def surface(client: Client, name: str, seed: int) -> Result:
     """Plans runs of the whey rig, takes simulated measurements, and fits them."""
     design = client.rsm.design(
         bench.WHEY_FACTORS, responses=bench.WHEY_RESPONSES, name=name, seed=seed
@@ -91,14 +92,14 @@ def surface(client: "Client", name: str, seed: int) -> Result:
     return client.rsm.fit(_stored(client, sheet, name), seed=seed)
 
 
-def optimum(client: "Client", name: str, seed: int) -> Result:
+def optimum(client: Client, name: str, seed: int) -> Result:
     model = name.removesuffix("optimum") + "surface"
     return client.optimize(
         model, maximize="Flux", minimize="Energy", pareto=True, suggest=3, name=name, seed=seed
     )
 
 
-def confirmation(client: "Client", name: str, seed: int) -> tuple[Result, str]:
+def confirmation(client: Client, name: str, seed: int) -> tuple[Result, str]:
     """Makes three runs at the optimum, checks them against its intervals, and fits again with them."""
     study = name.removesuffix("confirmation")
     best = client.results.open(f"{study}optimum").tables["solutions"].iloc[[0, 0, 0]]
@@ -121,14 +122,14 @@ def confirmation(client: "Client", name: str, seed: int) -> tuple[Result, str]:
     )
 
 
-def cleaning(client: "Client", name: str, seed: int) -> Result:
+def cleaning(client: Client, name: str, seed: int) -> Result:
     model = name.removesuffix("cleaning") + "fouling"
     return client.plan_cleaning(
         model, downtime="5 min", water="30 L/m2", recovery="90%", name=name, seed=seed
     )
 
 
-def distillation(client: "Client", name: str, seed: int) -> Result:
+def distillation(client: Client, name: str, seed: int) -> Result:
     """Plans nine runs, takes simulated measurements, fits them, and traces purity against yield."""
     design = client.rsm.design(
         {"t1_degc": (100, 120), "t2_degc": (120, 140)},
@@ -144,14 +145,14 @@ def distillation(client: "Client", name: str, seed: int) -> Result:
     return client.distill.fit(_stored(client, runs, name), seed=seed)
 
 
-def _micrographs(client: "Client", name: str, seed: int) -> str:
+def _micrographs(client: Client, name: str, seed: int) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         write_batch(Path(scratch), (0, 2, 5, 8), images=4, seed=seed, shape=(480, 640))
         batch = client.batches.upload(scratch, name=name)
     return f"{batch.name}@{batch.version}"
 
 
-def deposition(client: "Client", name: str, seed: int) -> Result:
+def deposition(client: Client, name: str, seed: int) -> Result:
     """Beads on a porous membrane, from feeds of four concentrations."""
     return client.sem.analyze(
         _micrographs(client, name, seed),
@@ -163,7 +164,7 @@ def deposition(client: "Client", name: str, seed: int) -> Result:
     )
 
 
-def generator(client: "Client", name: str, seed: int) -> Result:
+def generator(client: Client, name: str, seed: int) -> Result:
     """A short training on those micrographs; a useful one takes 15 minutes."""
     batch = name.removesuffix("generator") + "deposition"
     return client.gan.train(
@@ -178,7 +179,7 @@ def generator(client: "Client", name: str, seed: int) -> Result:
 
 
 # A study may add a remark for the index.
-STUDIES: dict[str, Callable[["Client", str, int], Result | tuple[Result, str]]] = {
+STUDIES: dict[str, Callable[[Client, str, int], Result | tuple[Result, str]]] = {
     "fouling": fouling,
     "cleaning": cleaning,
     "permeability": permeability,
@@ -192,3 +193,17 @@ STUDIES: dict[str, Callable[["Client", str, int], Result | tuple[Result, str]]] 
     "deposition": deposition,
     "generator": generator,
 }
+
+
+def run_demo(
+    client: Client, folder: Path, name: str, seed: int
+) -> tuple[Path, dict[str, dict[str, Any]]]:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"{option('seed')} must be from 0 to 4294967295.")
+    summaries = {}
+    for title, study in STUDIES.items():
+        outcome = study(client, f"{checked_name(name)}-{title}", seed)
+        result, remark = outcome if isinstance(outcome, tuple) else (outcome, "")
+        result.write(folder / title)
+        summaries[title] = result.summary | {"remark": remark}
+    return write_index(summaries, folder), summaries

@@ -1,21 +1,10 @@
-"""An estimate with its interval, and a robust estimate of scale."""
-
-from dataclasses import dataclass
+"""A robust estimate of scale."""
 
 import numpy as np
 
 from retentate.core.arrays import Floats
 
 MAD_TO_SIGMA = 1.4826  # the normal distribution's standard deviation over its median absolute one
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 def robust_deviation(residuals: Floats) -> float:

@@ -35,13 +35,11 @@ class Finding:
     best_msecv: float
 
 
-def run_experiment(
-    experiment: Experiment, study: JobOptions, trials: Trials, job: Job, *, simulated: bool
-) -> Finding:
+def run_experiment(experiment: Experiment, trials: Trials, job: Job, *, simulated: bool) -> Finding:
     designer = RsmDesignerServiceStub(job.peers.to("rsm-designer"))
-    name = f"{study.name[:80]}-{experiment.label}-trials"
+    name = f"{job.name[:80]}-{experiment.label}-trials"
     # The request id makes each run of this job find the same operations.
-    options = JobOptions(name=name, seed=study.seed, request_id=f"{job.id}/{experiment.label}")
+    options = JobOptions(name=name, seed=job.seed, request_id=f"{job.id}/{experiment.label}")
     factors = [
         rsm_designer_pb2.Factor(name=k.name, levels=k.levels)
         if k.levels
@@ -77,7 +75,7 @@ def run_experiment(
         )
         fitting = designer.FitSurface(fit, timeout=CALL_TIMEOUT_S)
     surface = job.outcome_of(fitting, "Fitting the surface", trials.progress)
-    lowest, predicted_msecv = _lowest_point(RemoteModel(job.peers, surface), experiment, study.seed)
+    lowest, predicted_msecv = _lowest_point(RemoteModel(job.peers, surface), experiment, job.seed)
     best = int(np.argmin(errors))
     return Finding(
         reference_to(surface),

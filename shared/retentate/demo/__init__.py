@@ -1,0 +1,1 @@
+"""Simulated studies and example files, made through the client."""
