@@ -129,11 +129,11 @@ def test_split_date_and_time_are_joined():
 @pytest.mark.parametrize(
     ("cell", "option", "settings", "expected"),
     [
-        ("01/02/2024", "--date-order", {"date_order": "dmy"}, datetime.datetime(2024, 2, 1)),
-        ("01.02.2024", "--date-order", {"date_order": "mdy"}, datetime.datetime(2024, 1, 2)),
-        ("1,234", "--decimal", {"decimal": "comma"}, 1.234),
-        ("1,234", "--decimal", {"decimal": "point"}, 1234),
-        ("1.234", "--decimal", {"decimal": "comma"}, 1234),
+        ("01/02/2024", "`date_order", {"date_order": "dmy"}, datetime.datetime(2024, 2, 1)),
+        ("01.02.2024", "`date_order", {"date_order": "mdy"}, datetime.datetime(2024, 1, 2)),
+        ("1,234", "`decimal", {"decimal": "comma"}, 1.234),
+        ("1,234", "`decimal", {"decimal": "point"}, 1234),
+        ("1.234", "`decimal", {"decimal": "comma"}, 1234),
         ("00:30", "mm:ss", {"units": {"x": "mm:ss"}}, datetime.timedelta(seconds=30)),
         ("00:30", "hh:mm", {"units": {"x": "hh:mm"}}, datetime.timedelta(minutes=30)),
     ],
@@ -183,7 +183,7 @@ def test_markers_of_missing_values_become_gaps():
         ("t,w\n10:00:00,1\n10:61:00,2\n", "Row 3 .* not a time"),
         (b"PK\x03\x04 cut short", "not an xlsx"),
         (b"\xd0\xcf\x11\xe0 old", "Save it as"),
-        (workbook(A=[["t"], [1]], B=[["t"], [2]]), "--sheet"),
+        (workbook(A=[["t"], [1]], B=[["t"], [2]]), "`sheet`"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )

@@ -143,6 +143,6 @@ def test_runs_with_other_stages_than_the_case_are_refused():
     runs = STILL.runs(NINE)
     with pytest.raises(InputError, match="for 3 stages, and the case has 2"):
         runs_of(runs.assign(t3_degc=150, d3_f=0.05))
-    with pytest.raises(InputError, match=r"for 1 stage, .* --case"):
+    with pytest.raises(InputError, match=r"for 1 stage, .* `case`"):
         runs_of(runs[["t1_degc", "d1_f"]])
     assert "T3 was not used" in runs_of(runs.assign(T3=25)).notes[0]

@@ -205,8 +205,8 @@ def test_the_bioreactor_papers_method(client):
     ("options", "message"),
     [
         ({"inputs": "flux_lmh"}, "both the target"),
-        ({"inputs": "tmp_bar", "hidden": [5]}, "--method network"),
-        ({"inputs": "tmp_bar", "method": "magic"}, "--method must"),
+        ({"inputs": "tmp_bar", "hidden": [5]}, "method='network'"),
+        ({"inputs": "tmp_bar", "method": "magic"}, "`method` must"),
         ({"inputs": "tmp_bar", "method": "whey", "feed_volume": "5 L"}, "sampling time"),
     ],
 )

@@ -108,7 +108,7 @@ def test_with_no_diameter_it_is_estimated_and_said(study):
 
 def test_no_scale_is_invented(client, tmp_path):
     Image.fromarray(on_film(10)[0]).save(tmp_path / "a.png", dpi=(300, 300))
-    with pytest.raises(InputError, match=r"a\.png has no pixel size.*--pixel-size"):
+    with pytest.raises(InputError, match=r"a\.png has no pixel size.*`pixel_size"):
         client.sem.analyze(tmp_path / "a.png", diameter="0.5 um")
     client.sem.analyze(tmp_path / "a.png", diameter="10 px").write(tmp_path / "out")
     row = pd.read_csv(tmp_path / "out/images.csv").iloc[0]
@@ -156,7 +156,7 @@ def test_adapting_to_a_membrane_of_nodules_lowers_the_blank(client, tmp_path):
         )
 
     Image.fromarray((255 * membrane(0)).astype(np.uint8)).save(tmp_path / "clean.png")
-    with pytest.raises(InputError, match="Give --diameter"):
+    with pytest.raises(InputError, match="Give `diameter"):
         client.sem.adapt(tmp_path / "clean.png")
     model = client.sem.adapt(tmp_path / "clean.png", diameter="8 px", steps=150, name="nodules")
     blank = model.summary["blank_per_megapixel"]

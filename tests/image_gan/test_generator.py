@@ -119,7 +119,7 @@ def test_bad_requests_are_refused(lab):
         client.gan.train("run", condition="concentraton_mg_l")
     with pytest.raises(InputError, match="no conditions"):
         client.gan.train(folder / "run/2 mg_L", condition="concentration")
-    with pytest.raises(InputError, match="--size"):
+    with pytest.raises(InputError, match="`size`"):
         client.gan.generate(model, condition=1, count=1, size_px=9000)
 
 

@@ -108,7 +108,7 @@ def test_divergence_leaves_a_finite_network():
 def test_progress_can_cancel():
     def stop_early(share, step):
         if share > 0.005:
-            raise CancelledError
+            raise CancelledError("Stopped.")
 
     with pytest.raises(CancelledError):
         train(*surface(200, noise=1), Recipe(restarts=3), progress=stop_early)

@@ -190,7 +190,7 @@ def test_a_header_may_say_which_columns_are_factors(client, tmp_path, header):
 
 def test_any_other_header_asks(client, tmp_path):
     (tmp_path / "runs.csv").write_text("StdOrder,RunOrder,Temp,TMP,Flux\n" + RUNS)
-    with pytest.raises(InputError, match="--factor and --response"):
+    with pytest.raises(InputError, match="`factors` and `responses`"):
         client.rsm.fit(tmp_path / "runs.csv")
 
 

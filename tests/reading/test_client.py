@@ -97,7 +97,7 @@ def test_options_are_never_ignored_for_a_stored_name(client, tmp_path):
     ):
         with pytest.raises(InputError, match="no option temprature"):
             call()
-    with pytest.raises(InputError, match="time_zone would read it differently"):
+    with pytest.raises(InputError, match="`time_zone` would read it differently"):
         client.flux.plant("log", time_zone="Asia/Tokyo", **plant)
     assert client.flux.plant("log", decimal="point", **plant).summary["inputs"] == ["log@1"]
 

@@ -103,7 +103,7 @@ def test_a_balance_log(maker, capture, seed):
     text = header + "".join(
         f"{before.format(t)}{line}\r\n" for t, line in zip(clock, lines, strict=True)
     )
-    timing = {"time": "time" if header else "column 1"} if before else {"interval": "10 s"}
+    timing = {"time": "time" if header else "column 1"} if before else {"interval_min": 1 / 6}
     run = run_of(text, **timing)
     assert run.time_min == pytest.approx(np.delete(np.arange(121) / 6, lost))
     assert run.readings == pytest.approx(np.delete(grams, lost) / 998.2 / 13.4e-4, rel=1e-4)
@@ -120,7 +120,7 @@ def test_a_balance_log(maker, capture, seed):
 def test_a_feed_that_falls_is_permeate_that_rises(name, start_g, seed):
     grams = forms.weights(seed)
     rising, falling = (
-        run_of(csv(pd.DataFrame({name: weight})), mass=name, interval="10 s")
+        run_of(csv(pd.DataFrame({name: weight})), mass=name, interval_min=1 / 6)
         for weight in (grams, start_g - grams)
     )
     assert falling.series().flux_lmh == pytest.approx(rising.series().flux_lmh)

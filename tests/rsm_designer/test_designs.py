@@ -148,7 +148,7 @@ def test_no_setting_is_ever_beyond_a_hard_limit(kind, alpha, low, width, room):
     try:
         settings = design(factors, design=kind, alpha=alpha * (kind == "ccd")).settings
     except InputError as error:
-        assert "--alpha inscribed" in str(error)
+        assert "alpha='inscribed'" in str(error)
         return
     assert limits["hard_min"] <= settings[:, 0].min() < settings[:, 0].max() <= limits["hard_max"]
     assert np.all(settings[:, 1] % 1 == 0)

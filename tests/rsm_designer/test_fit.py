@@ -132,7 +132,7 @@ def test_extreme_units_and_awkward_names(client, tmp_path):
 
 def test_a_logarithm_of_zero_is_refused_by_run(client):
     frame = CCD.assign(y=[0, 4, 2, 9, -0.1, 6, 2, 5, 3, 3.2, 3.1])
-    with pytest.raises(InputError, match=r"runs 1 and 5 \(rows 2 and 6.*--shift above 0\.1"):
+    with pytest.raises(InputError, match=r"runs 1 and 5 \(rows 2 and 6.*`shift` above 0\.1"):
         fit(client, frame, transform="ln")
     assert fit(client, frame, transform="ln", shift=1)[1]["modelled"] == "ln(y + 1)"
 
@@ -162,7 +162,7 @@ def test_box_cox_outliers_and_unequal_variance(client):
         ({}, {"factors": ["A=3:1"]}, "low setting below"),
         ({}, {"factors": ["A", "y"]}, "one part"),
         ({}, {"terms": ["A:C"]}, "no column 'C'"),
-        ({}, {"transform": "cube"}, "--transform must"),
+        ({}, {"transform": "cube"}, "`transform` must"),
     ],
 )
 def test_bad_requests(client, change, options, message):

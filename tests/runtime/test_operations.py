@@ -101,7 +101,7 @@ def test_several_workers_run_each_job_once(rig):
     runs = []
 
     def count(request, job):
-        runs.append(job.request.feed_volume)
+        runs.append(request.feed_volume)
         return succeed(request, job)
 
     ids = [rig.submit(feed_volume=str(n)) for n in range(8)]

@@ -840,7 +840,7 @@ class SearchedNetwork:
     test_mse: float
     """On the test rows."""
 
-    overall_mse: float
+    all_mse: float
     """On all."""
 
     r: float

@@ -1628,7 +1628,7 @@ class SearchedNetwork(_message.Message):
     TRAINING_MSE_FIELD_NUMBER: _builtins.int
     VALIDATION_MSE_FIELD_NUMBER: _builtins.int
     TEST_MSE_FIELD_NUMBER: _builtins.int
-    OVERALL_MSE_FIELD_NUMBER: _builtins.int
+    ALL_MSE_FIELD_NUMBER: _builtins.int
     R_FIELD_NUMBER: _builtins.int
     hidden: _builtins.str
     """Its layers, as `8-8`."""
@@ -1638,7 +1638,7 @@ class SearchedNetwork(_message.Message):
     """On the validation rows."""
     test_mse: _builtins.float
     """On the test rows."""
-    overall_mse: _builtins.float
+    all_mse: _builtins.float
     """On all."""
     r: _builtins.float
     """Its correlation on all."""
@@ -1649,12 +1649,12 @@ class SearchedNetwork(_message.Message):
         training_mse: _builtins.float = ...,
         validation_mse: _builtins.float = ...,
         test_mse: _builtins.float = ...,
-        overall_mse: _builtins.float = ...,
+        all_mse: _builtins.float = ...,
         r: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hidden", b"hidden", "overall_mse", b"overall_mse", "r", b"r", "test_mse", b"test_mse", "training_mse", b"training_mse", "validation_mse", b"validation_mse"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_mse", b"all_mse", "hidden", b"hidden", "r", b"r", "test_mse", b"test_mse", "training_mse", b"training_mse", "validation_mse", b"validation_mse"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

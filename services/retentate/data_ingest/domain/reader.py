@@ -59,7 +59,8 @@ def read_table(
 
     labels |= {table.find(name) for name in options.text_columns}
     table = _with_numbers(table, labels, sheet, options)
-    return table.with_units({n: u for n, u in options.units.items() if table.has(n) or not needed})
+    strict = not (needed or preferred)  # an analysis may give the units of a second file too
+    return table.with_units({n: u for n, u in options.units.items() if table.has(n) or strict})
 
 
 def _with_lone_column_named(table: Table, needed: Sequence[str]) -> Table:
