@@ -1,19 +1,20 @@
-"""Writes a store of the current format, with one of each type of thing, and what it predicts.
+"""Freezes this release's store, with one of each type of thing, and what it predicts.
 
-Run it once for each new format version, as `python -m tests.stored.make`. Never replace an old one.
+Run it once for each release, as `python -m tests.stored.make`.
 """
 
 import json
 import tempfile
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from retentate.client import Client
-from retentate.core.formats import FORMAT_VERSION
 from retentate.imaging.tiles import from_shard
+from retentate.report.kinds import TYPES
 from retentate.simulate import bench
 from retentate.simulate.micrographs import write_batch
 from retentate.simulate.plant import flux_step_test, plant_log
@@ -31,8 +32,8 @@ POINTS = {
 
 def answers(client):
     found = {
-        name: client.predict(name, pd.DataFrame(p)).to_numpy(float).tolist()
-        for name, p in POINTS.items()
+        name: client.predict(name, pd.DataFrame(POINTS[name])).to_numpy(float).tolist()
+        for name in sorted(POINTS.keys() & {model.name for model in client.models.all()})
     }
     particles = client.sem.analyze("images@1", diameter="8 px", detector="detector").tables[
         "particles"
@@ -87,12 +88,18 @@ def fill(client, folder):
 
 
 if __name__ == "__main__":
+    target = Path(__file__).with_name(f"release-{version('retentate')}.zip")
+    if target.exists():
+        raise SystemExit(f"{target.name} is frozen. For a new release, raise the version first.")
     with tempfile.TemporaryDirectory() as scratch, Client(home=Path(scratch) / "home") as client:
         home = Path(scratch) / "home"
         fill(client, Path(scratch))
-        with zipfile.ZipFile(
-            Path(__file__).with_name(f"format-{FORMAT_VERSION}.zip"), "x", zipfile.ZIP_DEFLATED
-        ) as archive:
-            for path in sorted([*home.glob("blobs/*/*"), *home.glob("items/*/*/*")]):
+        items = [*client.batches.all(), *client.models.all(), *client.results.all()]
+        if missing := set(TYPES) - {item.type for item in items}:
+            raise SystemExit(f"fill() must also make: {', '.join(sorted(missing))}.")
+        paths = sorted([*home.glob("blobs/*/*"), *home.glob("items/*/*/*")])
+        expected = json.dumps(answers(client))
+        with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
+            for path in paths:
                 archive.write(path, path.relative_to(home))
-            archive.writestr("answers.json", json.dumps(answers(client)))
+            archive.writestr("answers.json", expected)

@@ -1,5 +1,6 @@
 """What any released version stored must still open, and give the same answers."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -8,27 +9,27 @@ import numpy as np
 import pytest
 
 from retentate.client import Client
-from retentate.core.formats import FORMAT_VERSION
-from retentate.report.kinds import TYPES
 from tests.servers import retentate
 from tests.stored.make import answers
 
+FOLDER = Path(__file__).parent
+# The start of each frozen store's SHA-256. format-1.zip is the store of release 0.1.0.
+FROZEN = {"format-1.zip": "28431779eb9f77ff"}
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_an_old_store_opens_whole(version, tmp_path):
+
+@pytest.mark.parametrize("store", sorted({*FROZEN, *(path.name for path in FOLDER.glob("*.zip"))}))
+def test_an_old_store_opens_whole(store, tmp_path):
+    assert hashlib.sha256((FOLDER / store).read_bytes()).hexdigest()[:16] == FROZEN.get(store)
     home = tmp_path / "home"
-    shutil.unpack_archive(Path(__file__).with_name(f"format-{version}.zip"), home)
+    shutil.unpack_archive(FOLDER / store, home)
     assert "all whole" in retentate("store", "check", env={"RETENTATE_HOME": str(home)}).stdout
     with Client(home=home) as client:
-        reported = set()
         for catalog in (client.batches, client.models, client.results):
             for item in catalog.all():
                 assert catalog.open(f"{item.name}@{item.version}").write(tmp_path / "out").exists()
                 assert not any(
                     b"mathdefault" in svg.read_bytes() for svg in tmp_path.glob("out/*.svg")
                 )
-                reported.add(item.type)
-        assert reported == set(TYPES) or version < FORMAT_VERSION
         assert all(len(client.data.frame(item.name)) for item in client.data.all())
 
         found = answers(client)
