@@ -16,6 +16,20 @@ settings.load_profile("seeded")
 REFERENCE_DATA = Path(os.environ.get("RETENTATE_REFERENCE_DATA", ROOT.parent / "shared/data"))
 
 
+def pytest_addoption(parser):
+    for marker in ("servers", "slow"):
+        parser.addini(f"{marker}_tests", f"Parts of the ids of tests marked {marker}.", "linelist")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if {"nats_url", "s3_env"} & set(item.fixturenames):
+            item.add_marker("servers")
+        for marker in ("servers", "slow"):
+            if any(part in item.nodeid for part in config.getini(f"{marker}_tests")):
+                item.add_marker(marker)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
     """No test may reach the user's own store or servers."""
