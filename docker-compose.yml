@@ -37,37 +37,37 @@ x-service: &service
 services:
   data-ingest:
     <<: *service
-    image: retentate/data-ingest:0.1.0
+    image: retentate/data-ingest:0.2.0
     build: { context: ., args: { SERVICE: data-ingest } }
 
   flux-model:
     <<: *service
-    image: retentate/flux-model:0.1.0
+    image: retentate/flux-model:0.2.0
     build: { context: ., args: { SERVICE: flux-model } }
 
   rsm-designer:
     <<: *service
-    image: retentate/rsm-designer:0.1.0
+    image: retentate/rsm-designer:0.2.0
     build: { context: ., args: { SERVICE: rsm-designer } }
 
   optimizer:
     <<: *service
-    image: retentate/optimizer:0.1.0
+    image: retentate/optimizer:0.2.0
     build: { context: ., args: { SERVICE: optimizer } }
 
   distillation-model:
     <<: *service
-    image: retentate/distillation-model:0.1.0
+    image: retentate/distillation-model:0.2.0
     build: { context: ., args: { SERVICE: distillation-model } }
 
   image-gan:
     <<: *service
-    image: retentate/image-gan:0.1.0
+    image: retentate/image-gan:0.2.0
     build: { context: ., args: { SERVICE: image-gan } }
 
   image-analytics:
     <<: *service
-    image: retentate/image-analytics:0.1.0
+    image: retentate/image-analytics:0.2.0
     build: { context: ., args: { SERVICE: image-analytics } }
 
   setup:

@@ -10,7 +10,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/data-ingest:0.1.0
+          image: retentate/data-ingest:0.2.0
           resources: { requests: { cpu: 250m, memory: 512Mi }, limits: { memory: 6Gi } }
 ---
 apiVersion: v1
@@ -34,7 +34,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/flux-model:0.1.0
+          image: retentate/flux-model:0.2.0
           resources: { requests: { cpu: 250m, memory: 512Mi }, limits: { memory: 4Gi } }
 ---
 apiVersion: v1
@@ -58,7 +58,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/rsm-designer:0.1.0
+          image: retentate/rsm-designer:0.2.0
           resources: { requests: { cpu: 250m, memory: 256Mi }, limits: { memory: 2Gi } }
 ---
 apiVersion: v1
@@ -82,7 +82,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/optimizer:0.1.0
+          image: retentate/optimizer:0.2.0
           resources: { requests: { cpu: 250m, memory: 256Mi }, limits: { memory: 2Gi } }
 ---
 apiVersion: v1
@@ -106,7 +106,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/distillation-model:0.1.0
+          image: retentate/distillation-model:0.2.0
           resources: { requests: { cpu: 250m, memory: 256Mi }, limits: { memory: 2Gi } }
 ---
 apiVersion: v1
@@ -130,7 +130,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/image-gan:0.1.0
+          image: retentate/image-gan:0.2.0
           resources: { requests: { cpu: "2", memory: 1Gi }, limits: { memory: 6Gi } }
 ---
 apiVersion: v1
@@ -154,7 +154,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/image-analytics:0.1.0
+          image: retentate/image-analytics:0.2.0
           resources: { requests: { cpu: 250m, memory: 768Mi }, limits: { memory: 4Gi } }
 ---
 apiVersion: v1

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from retentate.client import Client
+from retentate.declared.forms import RESULT_TYPES
 from retentate.imaging.tiles import from_shard
-from retentate.report.kinds import TYPES
 from retentate.simulate import bench
 from retentate.simulate.micrographs import write_batch
 from retentate.simulate.plant import flux_step_test, plant_log
@@ -95,7 +95,7 @@ if __name__ == "__main__":
         home = Path(scratch) / "home"
         fill(client, Path(scratch))
         items = [*client.batches.all(), *client.models.all(), *client.results.all()]
-        if missing := set(TYPES) - {item.type for item in items}:
+        if missing := set(RESULT_TYPES) - {item.type for item in items}:
             raise SystemExit(f"fill() must also make: {', '.join(sorted(missing))}.")
         paths = sorted([*home.glob("blobs/*/*"), *home.glob("items/*/*/*")])
         expected = json.dumps(answers(client))

@@ -99,7 +99,9 @@ def _flattened(settings: Mapping[str, object], prefix: str = "") -> list[tuple[s
         if isinstance(value, Mapping):
             rows += _flattened(value, f"{prefix}{key}.")
         elif isinstance(value, list) and value and isinstance(value[0], Mapping):
-            rows += _flattened({str(n): entry for n, entry in enumerate(value, 1)}, f"{prefix}{key}.")
+            rows += _flattened(
+                {str(n): entry for n, entry in enumerate(value, 1)}, f"{prefix}{key}."
+            )
         elif value:
             values = value if isinstance(value, list) else [value]
             shown = (f"{v:g}" if isinstance(v, float) else str(v) for v in values)
