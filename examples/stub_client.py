@@ -11,6 +11,7 @@ from google.longrunning import operations_pb2, operations_pb2_grpc
 
 from retentate.v1 import (
     catalog_pb2,
+    catalog_pb2_grpc,
     data_ingest_pb2,
     data_ingest_pb2_grpc,
     flux_model_pb2,
@@ -42,7 +43,14 @@ if operation.HasField("error"):
     sys.exit(operation.error.message)
 operation.response.Unpack(model := catalog_pb2.Item())
 
+reference = f"{model.name}@{model.version}"
+result = catalog_pb2_grpc.CatalogServiceStub(channel).GetResult(
+    catalog_pb2.GetItemRequest(kind=model.kind, reference=reference), **call
+)
+result.details.Unpack(fouling := flux_model_pb2.FoulingResult())
+print(fouling.mechanism.statement, file=sys.stderr)
+
 points = prediction_pb2.PredictRequest(
-    model=f"{model.name}@{model.version}", inputs=[{"name": "time_min", "numbers": [80]}]
+    model=reference, inputs=[{"name": "time_min", "numbers": [80]}]
 )
 print(flux.Predict(points, **call).outputs[0].values[0])

@@ -72,9 +72,17 @@ def generated_code(root: Path) -> dict[Path, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
-    check = parser.parse_args().check
+    parser.add_argument(
+        "--save", type=Path, help="Write the image that holds later protos to these."
+    )
+    arguments = parser.parse_args()
+    check = arguments.check
     with tempfile.TemporaryDirectory() as scratch:
         stage(Path(scratch))
+        if arguments.save:
+            subprocess.run(
+                ["buf", "build", "-o", arguments.save.resolve()], cwd=scratch, check=True
+            )
         if check:
             subprocess.run(["buf", "lint"], cwd=scratch, check=True)
             for release in ROOT.glob("tests/released/*.binpb"):

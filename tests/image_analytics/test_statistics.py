@@ -102,5 +102,5 @@ def test_the_papers_preset_finds_a_dense_region():
 
 
 def test_the_number_fed_follows_from_the_mass():
-    feed = comparison.Feed.of("250 mL", "10 cm2", "1.05 g/cm3")
+    feed = comparison.Feed(volume_l=0.25, area_um2=1e9, density_mg_um3=1.05e-9)
     assert feed.fed_per_um2(2, 0.5) == pytest.approx(0.5e-3 / (1.05e-12 * np.pi / 48) / 1e9)

@@ -9,6 +9,7 @@ from PIL import Image
 
 from retentate.client import Client
 from retentate.core.errors import InputError
+from retentate.core.records import details_of
 from retentate.image_gan.domain import acgan
 from retentate.report.generator import conclusion
 from retentate.simulate.micrographs import write_batch
@@ -119,7 +120,7 @@ def test_bad_requests_are_refused(lab):
         client.gan.train("run", condition="concentraton_mg_l")
     with pytest.raises(InputError, match="no conditions"):
         client.gan.train(folder / "run/2 mg_L", condition="concentration")
-    with pytest.raises(InputError, match="`size`"):
+    with pytest.raises(InputError, match="`size_px`"):
         client.gan.generate(model, condition=1, count=1, size_px=9000)
 
 
@@ -176,4 +177,7 @@ def test_training_on_too_few_particles_is_reported():
         "left_out_images": 0,
     }
     summary = {"comparison": [], "memorisation": None, "condition": "dose", "range": [0, 1]}
-    assert "--polarity" in conclusion(summary | {"training": training}).cautions[0]
+    assert (
+        "--polarity"
+        in conclusion(details_of("generator", summary | {"training": training})).cautions[0]
+    )

@@ -40,7 +40,7 @@ def test_help_loads_no_numerical_library():
     ("arguments", "message"),
     [
         (["flux", "fit", "absent.csv", "--time", "t", "--flux", "J"], "no file or dataset"),
-        (["flux", "fit", "x", "--time", "t"], "one of --flux, --mass, --volume"),
+        (["flux", "fit", "x", "--flux", "J", "--mass", "m"], "only one of --flux and --mass"),
         (["flux", "fit", "x", "--time", "t", "--flux", "J", "--name", "../x"], "cannot be a name"),
         (["data", "upload", "x", "--unit", "g"], "COL=UNIT"),
         (["serve", "flux"], "no service"),

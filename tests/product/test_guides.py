@@ -39,7 +39,7 @@ def examples(tmp_path_factory):
 def test_a_pages_examples_run(page, examples, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(examples, tmp_path / "try"))
     monkeypatch.setenv("RETENTATE_HOME", str(tmp_path / "home"))
-    for module in ("domain.team", "jobs.stored"):  # the other core is running other tests
+    for module in ("domain.distributed", "jobs.stored"):  # the other core is running other tests
         monkeypatch.setattr(f"retentate.image_gan.{module}.core_count", lambda: 1)
     for words in commands(page):
         *words, saved_as = [*words[:-2], words[-1]] if ">" in words else [*words, None]

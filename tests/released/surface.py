@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import tempfile
 from operator import attrgetter
 from pathlib import Path
@@ -39,9 +40,8 @@ def keywords(client):
             for place, p in enumerate(
                 inspect.signature(method).parameters.values() if name[0] != "_" else ()
             ):
-                group = p.kind == p.VAR_KEYWORD and getattr(
-                    methods, p.annotation[len("Unpack[") : -1], dict
-                )
+                typed = p.kind == p.VAR_KEYWORD and re.search(r"\w+Options", str(p.annotation))
+                group = typed and getattr(methods, typed[0])
                 names = getattr(group, "__annotations__", ()) if group else [p.name]
                 at = f" at {place}" * (p.kind == p.POSITIONAL_OR_KEYWORD)
                 facts += [f"{prefix}{name} {keyword}{at}" for keyword in names]

@@ -18,7 +18,7 @@ from retentate.core.progress import ignore_progress
 from retentate.runtime.cleaning import clean_store
 from retentate.runtime.copying import copy_store, damaged_items
 from retentate.runtime.ledger import Ledger
-from retentate.runtime.repository import Repository, cleaning_key
+from retentate.runtime.repository import ANY_SHELF, CLEANING_NOTICE_S, Repository, cleaning_key
 from retentate.simulate.micrographs import write_batch
 from retentate.v1.catalog_pb2 import KIND_DATASET
 from retentate.v1.flux_model_pb2 import FitFluxRequest
@@ -113,7 +113,10 @@ def test_cleaning_spares_the_inputs_of_a_job_under_way(client, tmp_path):
 def test_a_blob_that_is_stored_during_a_clean_up_survives_it(tmp_path):
     with closing(embedded_backend(tmp_path)) as backend:
         repository, objects = Repository(backend.objects, backend.events), backend.objects
-        address, began = repository.put_blob(b"again"), time.time()
+        address = repository.put_blob(b"again")
+        objects.put(cleaning_key(ANY_SHELF), repr(time.time()).encode())
+        time.sleep(CLEANING_NOTICE_S)
+        began = time.time()
         objects.put(cleaning_key(address[:2]), repr(began).encode())
         writer = threading.Thread(target=repository.put_blob, args=(b"again",))
         writer.start()

@@ -29,11 +29,7 @@ from retentate.runtime.repository import Repository
 from retentate.runtime.validation import options_of
 from retentate.v1 import image_analytics_pb2
 from retentate.v1.catalog_pb2 import KIND_BATCH
-from retentate.v1.image_analytics_pb2 import (
-    DetectParticlesRequest,
-    DetectParticlesResponse,
-    Tile,
-)
+from retentate.v1.image_analytics_pb2 import DetectParticlesRequest, DetectParticlesResponse, Tile
 
 # Size limits, chosen by judgement.
 _MAX_IMAGES, _MAX_PIXELS = 256, 16_000_000

@@ -12,10 +12,7 @@ from retentate.core.table import Table
 from retentate.runtime.channels import Channels
 from retentate.runtime.remote_model import Points, RemoteModel
 from retentate.v1.catalog_pb2 import Item
-from retentate.v1.prediction_pb2 import (
-    VARIABLE_TYPE_TIMESTAMP,
-    Variable,
-)
+from retentate.v1.prediction_pb2 import VARIABLE_TYPE_TIMESTAMP, Variable
 
 if TYPE_CHECKING:
     import pandas as pd

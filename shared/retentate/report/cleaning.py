@@ -1,9 +1,7 @@
 """The report of `flux cleaning`."""
 
 from retentate.core.wording import figure
-from retentate.declared.results import (
-    CleaningResult,
-)
+from retentate.declared.results import CleaningResult
 from retentate.report.charts import BLUE, INK, new_chart
 from retentate.report.page import Chart, Conclusion, Section, Tables
 

@@ -4,20 +4,9 @@ from collections.abc import Iterator, Sequence
 from math import isnan
 
 from retentate.core.wording import counted, figure, joined
-from retentate.declared.results import (
-    ConditionSummary,
-    DepositionResult,
-)
+from retentate.declared.results import ConditionSummary, DepositionResult
 from retentate.report import deposition_charts as charts
-from retentate.report.page import (
-    Chart,
-    Conclusion,
-    Grid,
-    Picture,
-    Section,
-    Tables,
-    records,
-)
+from retentate.report.page import Chart, Conclusion, Grid, Picture, Section, Tables, records
 
 TITLE = "Particle deposition"
 _MAX_ROWS = 60

@@ -1,9 +1,7 @@
 """The report of `rsm design`."""
 
 from retentate.core.wording import counted, figure, joined
-from retentate.declared.results import (
-    DesignResult,
-)
+from retentate.declared.results import DesignResult
 from retentate.report.charts import BLUE, new_chart
 from retentate.report.page import Chart, Conclusion, Grid, Section, Tables
 

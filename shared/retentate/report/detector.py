@@ -1,9 +1,7 @@
 """The report of `sem adapt`."""
 
 from retentate.core.wording import figure
-from retentate.declared.results import (
-    DetectorResult,
-)
+from retentate.declared.results import DetectorResult
 from retentate.report.page import Conclusion, Grid, Section, Tables
 
 TITLE = "Adapted detector"

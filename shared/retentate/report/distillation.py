@@ -5,10 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from retentate.core.wording import figure, joined
-from retentate.declared.results import (
-    DistillationResult,
-    StillFit,
-)
+from retentate.declared.results import DistillationResult, StillFit
 from retentate.report.charts import BLUE, GREY, INK, LINES, new_chart, new_panels
 from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, records
 

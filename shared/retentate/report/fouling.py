@@ -4,10 +4,7 @@ from dataclasses import astuple
 from math import isnan
 
 from retentate.core.wording import figure
-from retentate.declared.results import (
-    Estimate,
-    FoulingResult,
-)
+from retentate.declared.results import Estimate, FoulingResult
 from retentate.report import fouling_charts
 from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval
 

@@ -3,20 +3,10 @@
 import numpy as np
 
 from retentate.core.wording import counted, figure
-from retentate.declared.results import (
-    GeneratorResult,
-)
+from retentate.declared.results import GeneratorResult
 from retentate.imaging.comparison import with_particles
 from retentate.report.charts import BLUE, ORANGE, new_chart, new_panels, thinned
-from retentate.report.page import (
-    Chart,
-    Conclusion,
-    Grid,
-    Picture,
-    Section,
-    Tables,
-    labelled,
-)
+from retentate.report.page import Chart, Conclusion, Grid, Picture, Section, Tables, labelled
 
 TITLE = "Generator"
 _POOR_SPECTRUM_DB = 1.5

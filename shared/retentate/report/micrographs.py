@@ -1,9 +1,7 @@
 """The report of a batch, whether uploaded or made by `gan generate`."""
 
 from retentate.core.wording import figure
-from retentate.declared.results import (
-    MicrographsResult,
-)
+from retentate.declared.results import MicrographsResult
 from retentate.report.page import Conclusion, Picture, Section, Tables
 
 TITLE = "Micrographs"

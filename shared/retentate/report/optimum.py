@@ -4,21 +4,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from retentate.core.wording import figure, joined
-from retentate.declared.results import (
-    OptimumResult,
-    OutputRange,
-    SearchedInput,
-)
+from retentate.declared.results import OptimumResult, OutputRange, SearchedInput
 from retentate.report.charts import BLUE, INK, VERMILION, new_chart, new_panels
-from retentate.report.page import (
-    Chart,
-    Conclusion,
-    Grid,
-    Section,
-    Tables,
-    labelled,
-    records,
-)
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, labelled, records
 
 if TYPE_CHECKING:
     import pandas as pd

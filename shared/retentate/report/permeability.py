@@ -3,9 +3,7 @@
 from math import isnan
 
 from retentate.core.wording import figure
-from retentate.declared.results import (
-    PermeabilityResult,
-)
+from retentate.declared.results import PermeabilityResult
 from retentate.report.charts import BLUE, INK, new_chart
 from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval
 

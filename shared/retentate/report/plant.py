@@ -5,9 +5,7 @@ from math import isnan
 import numpy as np
 
 from retentate.core.wording import figure
-from retentate.declared.results import (
-    PlantResult,
-)
+from retentate.declared.results import PlantResult
 from retentate.report.charts import BLUE, GREY, INK, ORANGE, VERMILION, new_chart, thinned
 from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval
 

@@ -1,9 +1,7 @@
 """A quiz's answer key."""
 
 from retentate.core.wording import figure
-from retentate.declared.results import (
-    QuizResult,
-)
+from retentate.declared.results import QuizResult
 from retentate.report.page import Conclusion, Grid, Section, Tables
 
 TITLE = "Quiz key"

@@ -3,19 +3,9 @@
 from dataclasses import astuple
 
 from retentate.core.wording import figure
-from retentate.declared.results import (
-    StepsResult,
-)
+from retentate.declared.results import StepsResult
 from retentate.report.charts import BLUE, GREY, INK, ORANGE, new_chart, thinned
-from retentate.report.page import (
-    Chart,
-    Conclusion,
-    Grid,
-    Section,
-    Tables,
-    interval,
-    labelled,
-)
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval, labelled
 
 TITLE = "Step test"
 

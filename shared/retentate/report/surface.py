@@ -3,11 +3,7 @@
 from collections.abc import Mapping
 
 from retentate.core.wording import figure, joined
-from retentate.declared.results import (
-    ResponseFit,
-    SurfaceResult,
-    SurfaceShape,
-)
+from retentate.declared.results import ResponseFit, SurfaceResult, SurfaceShape
 from retentate.report import surface_charts
 from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, records
 

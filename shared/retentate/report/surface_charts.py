@@ -7,10 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from retentate.declared.results import (
-    ResponseFit,
-    SurfaceResult,
-)
+from retentate.declared.results import ResponseFit, SurfaceResult
 from retentate.report.charts import (
     BLUE,
     GREY,

@@ -2,11 +2,7 @@
 
 import numpy as np
 
-from retentate.declared.results import (
-    SerialHybrid,
-    TimeInput,
-    TrainedResult,
-)
+from retentate.declared.results import SerialHybrid, TimeInput, TrainedResult
 from retentate.report.charts import BLUE, GREY, INK, ORANGE, new_chart, new_panels, thinned
 from retentate.report.page import Chart, Tables, labelled
 

@@ -11,12 +11,7 @@ from typing import Any
 
 from google.protobuf import json_format
 
-from retentate.core.errors import (
-    DamagedError,
-    InputError,
-    NotFoundError,
-    UnavailableError,
-)
+from retentate.core.errors import DamagedError, InputError, NotFoundError, UnavailableError
 from retentate.core.formats import BULK_FILE, FORMAT_VERSION, bulk_files, require_known_format
 from retentate.core.names import Reference, quoted, suggestion
 from retentate.core.ports import EventBus, ObjectStore

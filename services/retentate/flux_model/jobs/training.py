@@ -15,11 +15,7 @@ from retentate.declared.options import TrainingDataOptions, TrainModelOptions
 from retentate.declared.results import NetworkRecipe, SecondScore
 from retentate.flux_model.domain.learning import protocols, training
 from retentate.flux_model.domain.learning.blend import Blend, one_hot
-from retentate.flux_model.domain.learning.examples import (
-    Examples,
-    examples_from,
-    plan_validation,
-)
+from retentate.flux_model.domain.learning.examples import Examples, examples_from, plan_validation
 from retentate.flux_model.jobs.serial_hybrid import conditions_of, serial_hybrid
 from retentate.flux_model.jobs.trained import trained_outcome
 from retentate.runtime.job import Job, Outcome

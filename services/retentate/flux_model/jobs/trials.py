@@ -5,11 +5,7 @@ from typing import Any
 
 from retentate.declared.options import TrainingDataOptions
 from retentate.flux_model.domain.learning import protocols, tuning
-from retentate.flux_model.domain.learning.examples import (
-    Examples,
-    examples_from,
-    plan_validation,
-)
+from retentate.flux_model.domain.learning.examples import Examples, examples_from, plan_validation
 from retentate.nn.training import Recipe
 from retentate.runtime.job import Job
 from retentate.runtime.validation import options_of

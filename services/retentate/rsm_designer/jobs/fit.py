@@ -19,11 +19,7 @@ from retentate.declared.results import (
 )
 from retentate.rsm_designer.domain import geometry
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis, analyse, cautions
-from retentate.rsm_designer.domain.experiment import (
-    Experiment,
-    experiment_from,
-    transform_names,
-)
+from retentate.rsm_designer.domain.experiment import Experiment, experiment_from, transform_names
 from retentate.rsm_designer.domain.regression import SIGNIFICANCE
 from retentate.rsm_designer.domain.surface import SurfaceModel
 from retentate.rsm_designer.domain.terms import model_terms, term_name
