@@ -17,6 +17,7 @@ INTERNAL = (
     "data.table",
     "batches.reference",
     ".wrap ",
+    ".settings.transforms.",  # an empty name for no transform
     "-front-1 ",  # which reading a still's tables used to store
 )
 

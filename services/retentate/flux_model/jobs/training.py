@@ -36,16 +36,15 @@ def train_model(options: TrainModelOptions, job: Job) -> Outcome:
             examples.problem, plan, method, seed, progress
         )
     outcome = trained_outcome(examples, plan, blend, validation, seed, options.method)
+    recipe = shaped(NetworkRecipe, study.recipe) if method else None
     if method is not None:
-        recipe = shaped(NetworkRecipe, study.recipe)
-        outcome = outcome.extended(
-            {}, {"network": recipe}, network=recipe, phases=study.phases, search=study.search
-        )
+        outcome = outcome.extended({}, {}, network=recipe, phases=study.phases, search=study.search)
         if conditions is not None:
             progress = stage(job.progress, 0.95, 0.98, "Hybrid")
             hybrid, k = serial_hybrid(conditions, examples, plan, method, blend, seed, progress)
             outcome = outcome.extended({"resistance_factor": k}, {}, serial_hybrid=hybrid)
-    return outcome.extended({}, {}, second_dataset=second and _score(blend, second))
+    scored = second and _score(blend, second)
+    return outcome.extended({}, {"network": recipe}, second_dataset=scored)
 
 
 def _network_method(options: TrainModelOptions) -> training.NetworkMethod | None:
