@@ -495,20 +495,26 @@ class FluxMethods:
         *,
         time: str = "",
         flux: str,
-        pressure: str,
+        pressure: str = "",
         temperature: str = "",
         area: str = "",
         start: str = "",
         until: str = "",
         interval: str = "",
+        feed_pressure: str = "",
+        retentate_pressure: str = "",
+        permeate_pressure: str = "",
         status: str = "",
         filtering: str = "",
         tmp_limit: str = "",
+        flux_limit: str | float = "",
+        cleanings: Sequence[str] = (),
         name: str = "",
         seed: int = 0,
         **reading: Unpack[ReadOptions],
     ) -> Result:
-        """Find the cycles, fouling rates and time to a pressure limit in a constant-flux log.
+        """Say how a UF, MF or MBR plant fouls, what its cleanings restore, and when it will reach
+        a limit.
 
         Args:
             data: A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC,
@@ -522,9 +528,16 @@ class FluxMethods:
                 `13:44` or `5 min`.
             until: Ignore readings after this.
             interval: The time between rows, for a log that has no column of times.
+            feed_pressure: The feed gauge's column, for a log with no TMP. TMP is the mean of
+                feed and retentate, less permeate.
+            retentate_pressure: The retentate gauge, if there is cross-flow.
+            permeate_pressure: The permeate gauge, if the permeate is not open to the air.
             status: A column that says what the plant was doing. Without it, that is inferred.
             filtering: Its value during filtration, if that is not the one that goes with flow.
             tmp_limit: Say when the pressure will reach this.
+            flux_limit: At constant pressure, say when the flux or flow will fall to this.
+            cleanings: When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Others are
+                found as well.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -556,9 +569,125 @@ class FluxMethods:
                     "start": start,
                     "until": until,
                     "interval": interval,
+                    "feed_pressure": feed_pressure,
+                    "retentate_pressure": retentate_pressure,
+                    "permeate_pressure": permeate_pressure,
                     "status": status,
                     "filtering": filtering,
                     "tmp_limit": tmp_limit,
+                    "flux_limit": flux_limit,
+                    "cleanings": cleanings,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
+        )
+
+    def ro(
+        self,
+        data: Data,
+        *,
+        time: str,
+        feed_pressure: Sequence[str],
+        permeate_flow: Sequence[str],
+        concentrate_flow: str = "",
+        recovery: str = "",
+        feed_salinity: str,
+        concentrate_pressure: Sequence[str] = (),
+        permeate_pressure: Sequence[str] = (),
+        permeate_salinity: Sequence[str] = (),
+        temperature: str = "",
+        area: Sequence[str] = (),
+        start: str = "",
+        until: str = "",
+        cleanings: Sequence[str] = (),
+        baseline_from: str = "",
+        baseline_until: str = "",
+        temperature_constant: float = 2750,
+        flow_trigger: str = "10%",
+        salt_passage_trigger: str = "10%",
+        pressure_drop_trigger: str = "15%",
+        name: str = "",
+        seed: int = 0,
+        **reading: Unpack[ReadOptions],
+    ) -> Result:
+        """Normalise an RO or NF plant's log (ASTM D4516), and say when it needs cleaning.
+
+        Args:
+            data: A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC,
+                only a name.
+            time: The column of times.
+            feed_pressure: The feed pressure of each stage. A later stage's is by default the
+                concentrate pressure before it.
+            permeate_flow: The permeate flow or flux of each stage.
+            concentrate_flow: The flow of concentrate from the last stage.
+            recovery: The share of the feed that all the stages make into permeate, in place of
+                the concentrate flow.
+            feed_salinity: The first stage's feed, as TDS or as conductivity at 25 °C, according
+                to its unit.
+            concentrate_pressure: The concentrate pressure of each stage, or of the last if each
+                has its feed pressure.
+            permeate_pressure: The permeate's pressure, for all stages or for each. Without it,
+                the permeate is open to the air.
+            permeate_salinity: The TDS or conductivity of each stage's permeate.
+            temperature: The water's temperature.
+            area: Each stage's membrane area, which gives the permeabilities A and B.
+            start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
+                `13:44` or `5 min`.
+            until: Ignore readings after this.
+            cleanings: When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Others are
+                found as well.
+            baseline_from: The start of the baseline, if that is not the first steady days.
+            baseline_until: Its end.
+            temperature_constant: The membrane's temperature constant, in kelvin, from its data
+                sheet. Default: 2750.
+            flow_trigger: The fall in normalised flow that calls for a cleaning. Default: 10%.
+            salt_passage_trigger: The rise in normalised salt passage that does. Default: 10%.
+            pressure_drop_trigger: The rise in normalised pressure drop that does. Default: 15%.
+            name: The name to store under. By default it comes from the first input's.
+            seed: The seed of any random choices.
+            decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
+                of: point, comma.
+            date_order: The order of a date such as 01/02/2024, which could be read both ways.
+                One of: dmy, mdy, ymd.
+            encoding: The text encoding, such as `cp1252`.
+            separator: The separator: one character, `tab` or `space`.
+            sheet: The workbook sheet, by name.
+            header_row: The row that names the columns, counting from 1.
+            units: A column's unit, as `Weight=g`. It replaces the one in the file.
+            text_columns: A column to keep as text, whatever it looks like.
+            time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
+                that never changes.
+            time_format: The form of times that are not read otherwise, in strptime's codes,
+                such as `%Y%m%d-%H%M%S`.
+        """
+        return cast(
+            "Result",
+            self._run(
+                "NormaliseRo",
+                {
+                    "data": data,
+                    "time": time,
+                    "feed_pressure": feed_pressure,
+                    "permeate_flow": permeate_flow,
+                    "concentrate_flow": concentrate_flow,
+                    "recovery": recovery,
+                    "feed_salinity": feed_salinity,
+                    "concentrate_pressure": concentrate_pressure,
+                    "permeate_pressure": permeate_pressure,
+                    "permeate_salinity": permeate_salinity,
+                    "temperature": temperature,
+                    "area": area,
+                    "start": start,
+                    "until": until,
+                    "cleanings": cleanings,
+                    "baseline_from": baseline_from,
+                    "baseline_until": baseline_until,
+                    "temperature_constant": temperature_constant,
+                    "flow_trigger": flow_trigger,
+                    "salt_passage_trigger": salt_passage_trigger,
+                    "pressure_drop_trigger": pressure_drop_trigger,
                     "name": name,
                     "seed": seed,
                     **reading,
@@ -572,12 +701,15 @@ class FluxMethods:
         *,
         time: str = "",
         flux: str,
-        pressure: str,
+        pressure: str = "",
         temperature: str = "",
         area: str = "",
         start: str = "",
         until: str = "",
         interval: str = "",
+        feed_pressure: str = "",
+        retentate_pressure: str = "",
+        permeate_pressure: str = "",
         threshold: str = "",
         name: str = "",
         seed: int = 0,
@@ -597,6 +729,10 @@ class FluxMethods:
                 `13:44` or `5 min`.
             until: Ignore readings after this.
             interval: The time between rows, for a log that has no column of times.
+            feed_pressure: The feed gauge's column, for a log with no TMP. TMP is the mean of
+                feed and retentate, less permeate.
+            retentate_pressure: The retentate gauge, if there is cross-flow.
+            permeate_pressure: The permeate gauge, if the permeate is not open to the air.
             threshold: The rise in pressure that counts as fouling. For a pressure with a unit
                 it is 0.1 mbar/min by default.
             name: The name to store under. By default it comes from the first input's.
@@ -630,6 +766,9 @@ class FluxMethods:
                     "start": start,
                     "until": until,
                     "interval": interval,
+                    "feed_pressure": feed_pressure,
+                    "retentate_pressure": retentate_pressure,
+                    "permeate_pressure": permeate_pressure,
                     "threshold": threshold,
                     "name": name,
                     "seed": seed,

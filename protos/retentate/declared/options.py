@@ -167,16 +167,50 @@ class PressureLogOptions:
     start: str = ""
     until: str = ""
     interval_min: float | None = None
+    feed_pressure_bar: float | str | None = None
+    retentate_pressure_bar: float | str | None = None
+    permeate_pressure_bar: float | str | None = None
 
 
 @dataclass(frozen=True)
 class AnalysePlantOptions:
-    """Asks for the analysis of a constant-flux plant's log."""
+    """Asks for the analysis of a UF, MF or MBR plant's log."""
 
     log: PressureLogOptions = field(default_factory=PressureLogOptions)
     status: str = ""
     filtering: str = ""
     tmp_limit: Quantity | None = None
+    flux_limit: Quantity | None = None
+    cleanings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class NormaliseRoOptions:
+    """Asks for an RO or NF log to be normalised. For several stages, give a permeate flow for
+    each, in order."""
+
+    dataset: str = ""
+    time: str = ""
+    feed_pressure: Sequence[str] = ()
+    permeate_flow: Sequence[str] = ()
+    concentrate_flow: str = ""
+    recovery: Quantity | str | None = None
+    feed_salinity: Quantity | str = field(kw_only=True)
+    concentrate_pressure: Sequence[str] = ()
+    permeate_pressure_bar: Sequence[float | str] = ()
+    permeate_salinity: Sequence[str] = ()
+    temperature_degc: float | str | None = None
+    area_m2: Sequence[float] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
+    start: str = ""
+    until: str = ""
+    cleanings: Sequence[str] = ()
+    baseline_from: str = ""
+    baseline_until: str = ""
+    temperature_constant: float = 2750
+    flow_trigger_pct: float = field(kw_only=True)
+    salt_passage_trigger_pct: float = field(kw_only=True)
+    pressure_drop_trigger_pct: float = field(kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -211,7 +211,7 @@ class TrainedResult:
 
 @dataclass(frozen=True)
 class PlantResult:
-    """How a constant-flux plant fouls. Resistance is TMP over flux, at 20 °C."""
+    """How a plant fouls. Resistance is TMP over flux, at 20 °C."""
 
     flux_unit: str
     """`LMH`, or the log's own unit."""
@@ -262,7 +262,81 @@ class PlantResult:
     """The limit that was asked about."""
 
     days_to_limit: Estimate | None = None
-    """The time from the end of the log to that limit. NaN is never."""
+    """The time from the end of the log to the limit. NaN is beyond what the log can show."""
+
+    limit_date: str | None = None
+    """When that is, if the log has dates."""
+
+    flux_limit: float | None = None
+    """The limit on flux that was asked about, in `flux_unit`."""
+
+    held: str | None = None
+    """Whether the `flux` or the `pressure` was held."""
+
+    regime: Regime | None = None
+    """How the fouling is going now."""
+
+    cleanings: Sequence[CleaningEvent] = ()
+    """The latest 200 cleanings."""
+
+    backtests: Sequence[LimitBacktest] = ()
+    """The forecast, tried on the log's own past."""
+
+    net_recovery: float | None = None
+    """The share of the permeate that backwashes leave, if their flow was logged."""
+
+    net_flux: float | None = None
+    """The flux over the whole log, with pauses and backwashes."""
+
+    unlogged_backflushes: int | None = None
+    """How many backflushes were found from the resistance alone."""
+
+    logged_units: LoggedUnits | None = None
+    """The log's own units, which the report uses."""
+
+    roles: Mapping[str, str]
+    """What played each role."""
+
+
+@dataclass(frozen=True)
+class RoResult:
+    """An RO or NF plant's performance, normalised to its baseline."""
+
+    time_zero: str
+    """Where time starts, on the log's own clock."""
+
+    end_min: float
+    """The last row in operation."""
+
+    baseline_from_min: float
+    """The start of the baseline."""
+
+    baseline_until_min: float
+    """Its end."""
+
+    temperature_corrected: bool
+    """Whether a temperature was given."""
+    _: KW_ONLY
+    stages: Sequence[RoStage] = ()
+    """Each stage, from the feed on."""
+
+    cleanings: Sequence[CleaningEvent] = ()
+    """The latest 200 cleanings, judged by the flow of all the stages."""
+
+    likely_cause: str | None = None
+    """What the pattern of changes usually means, if there is one."""
+
+    left_out: Mapping[str, int]
+    """How many rows were left out, by reason."""
+
+    roles: Mapping[str, str]
+    """What played each role."""
+
+    pressure_unit: str
+    """The unit of the log's pressures."""
+
+    pressure_scale: float
+    """How many of those are a bar."""
 
 
 @dataclass(frozen=True)
@@ -919,16 +993,116 @@ class TuningStudy:
 
 @dataclass(frozen=True)
 class Trend:
-    """Resistance since the last cleaning."""
+    """Resistance in the present regime."""
 
     since_min: float
-    """When that was."""
+    """When the last cleaning was."""
 
     now: float
     """Its value at the end of the log."""
 
     per_day: Estimate
     """Its daily rise."""
+
+
+@dataclass(frozen=True)
+class Regime:
+    """The way that fouling is going at the end of a log."""
+
+    name: str
+    """`flat`, `steady`, `slowing`, `accelerating` or `jump`."""
+
+    since_min: float
+    """When that began, or the run did."""
+
+    pct_per_day: float
+    """The daily rise in resistance now, as a share of the clean one."""
+
+    earlier_pct_per_day: float
+    """The same before the regime, or early in the run."""
+
+
+@dataclass(frozen=True)
+class CleaningEvent:
+    """A sudden, lasting recovery."""
+
+    time: str
+    """When it was, as a date if the log has dates."""
+
+    time_min: float
+    """The same, from the start of the log."""
+
+    source: str
+    """Whether it was `given` or `found`, or came with a `lower flux` and may be no cleaning."""
+
+    before_pct: float
+    """The permeability before it, as a share of that at the start of the log."""
+
+    after_pct: float
+    """The same after it. What this lacks of 100 is the loss that cleaning did not restore."""
+
+    removed_pct: float
+    """The share of the resistance that it removed."""
+
+    recovered_pct: float
+    """The share that it restored of the permeability lost since the cleaning before."""
+
+
+@dataclass(frozen=True)
+class LimitBacktest:
+    """A forecast made from part of the log, beside what the rest showed."""
+
+    made_min: float
+    """Where that part ended."""
+
+    days: Estimate
+    """The days that it gave until the run's last level."""
+
+    actual_days: float
+    """The days that this took."""
+
+
+@dataclass(frozen=True)
+class LoggedUnits:
+    """The units of a log."""
+
+    flux: str
+    """That of its flux or flow."""
+
+    flux_scale: float
+    """How many of those are one `flux_unit`."""
+
+    tmp: str
+    """That of its pressure."""
+
+    tmp_scale: float
+    """How many of those are one `tmp_unit`."""
+
+
+@dataclass(frozen=True)
+class RoStage:
+    """One stage, with its conditions at the baseline."""
+
+    recovery: float
+    """The share of its feed that it makes into permeate."""
+
+    mean_salinity_mg_l: float
+    """The log-mean salinity along it."""
+
+    osmotic_pressure_bar: float
+    """The osmotic pressure of that."""
+
+    driving_pressure_bar: float
+    """The net driving pressure."""
+    _: KW_ONLY
+    water_permeability_lmh_bar: float | None = None
+    """A, at 25 °C, given the area."""
+
+    salt_permeability_lmh: float | None = None
+    """B, at 25 °C, given the area and the permeate's salinity."""
+
+    measures: Sequence[RoMeasure] = ()
+    """Its flow, and with the data its salt passage and pressure drop."""
 
 
 @dataclass(frozen=True)
@@ -1516,6 +1690,33 @@ class TrialSetting:
 
     confirmed_msecv: float | None = field(default=None, metadata={"sparse": True})
     """The same in fresh trials."""
+
+
+@dataclass(frozen=True)
+class RoMeasure:
+    """One normalised quantity, as a ratio to its baseline."""
+
+    name: str
+    """`flow`, `salt_passage` or `pressure_drop`."""
+
+    ratio_now: float
+    """Its level at the end of the log."""
+
+    trigger_ratio: float
+    """The ratio that calls for a cleaning."""
+    _: KW_ONLY
+    crossings_min: Sequence[float] = ()
+    """When it crossed that in each run between cleanings."""
+
+    days_to_trigger: Estimate | None = None
+    """The time from the end of the log to the trigger: 0 once past it, and NaN if beyond what
+    the log can show."""
+
+    trigger_time: str | None = None
+    """When that was or will be, as a date if the log has dates."""
+
+    regime: str | None = None
+    """`flat`, `steady`, `slowing`, `accelerating` or `jump`, if the run shows a trend."""
 
 
 @dataclass(frozen=True)

@@ -523,6 +523,9 @@ class PressureLog(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
     INTERVAL_FIELD_NUMBER: _builtins.int
+    FEED_PRESSURE_FIELD_NUMBER: _builtins.int
+    RETENTATE_PRESSURE_FIELD_NUMBER: _builtins.int
+    PERMEATE_PRESSURE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
     time: _builtins.str
@@ -541,6 +544,12 @@ class PressureLog(_message.Message):
     """Ignore readings after this."""
     interval: _builtins.str
     """The time between rows, for a log that has no column of times."""
+    feed_pressure: _builtins.str
+    """The feed gauge's column, for a log with no TMP. TMP is the mean of feed and retentate, less permeate."""
+    retentate_pressure: _builtins.str
+    """The retentate gauge, if there is cross-flow."""
+    permeate_pressure: _builtins.str
+    """The permeate gauge, if the permeate is not open to the air."""
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Units by column name. They replace the dataset's."""
@@ -558,10 +567,13 @@ class PressureLog(_message.Message):
         start: _builtins.str = ...,
         until: _builtins.str = ...,
         interval: _builtins.str = ...,
+        feed_pressure: _builtins.str = ...,
+        retentate_pressure: _builtins.str = ...,
+        permeate_pressure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "dataset", b"dataset", "flux", b"flux", "interval", b"interval", "pressure", b"pressure", "start", b"start", "temperature", b"temperature", "time", b"time", "units", b"units", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "dataset", b"dataset", "feed_pressure", b"feed_pressure", "flux", b"flux", "interval", b"interval", "permeate_pressure", b"permeate_pressure", "pressure", b"pressure", "retentate_pressure", b"retentate_pressure", "start", b"start", "temperature", b"temperature", "time", b"time", "units", b"units", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -569,7 +581,7 @@ Global___PressureLog: _TypeAlias = PressureLog  # noqa: Y015
 
 @_typing.final
 class AnalysePlantRequest(_message.Message):
-    """Asks for the analysis of a constant-flux plant's log."""
+    """Asks for the analysis of a UF, MF or MBR plant's log."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -578,12 +590,16 @@ class AnalysePlantRequest(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     FILTERING_FIELD_NUMBER: _builtins.int
     TMP_LIMIT_FIELD_NUMBER: _builtins.int
+    FLUX_LIMIT_FIELD_NUMBER: _builtins.int
+    CLEANINGS_FIELD_NUMBER: _builtins.int
     status: _builtins.str
     """A column that says what the plant was doing. Without it, that is inferred."""
     filtering: _builtins.str
     """Its value during filtration, if that is not the one that goes with flow."""
     tmp_limit: _builtins.str
     """Say when the pressure will reach this."""
+    flux_limit: _builtins.str
+    """At constant pressure, say when the flux or flow will fall to this."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -591,6 +607,10 @@ class AnalysePlantRequest(_message.Message):
     @_builtins.property
     def log(self) -> Global___PressureLog:
         """The log."""
+
+    @_builtins.property
+    def cleanings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Others are found as well."""
 
     def __init__(
         self,
@@ -600,14 +620,164 @@ class AnalysePlantRequest(_message.Message):
         status: _builtins.str = ...,
         filtering: _builtins.str = ...,
         tmp_limit: _builtins.str = ...,
+        flux_limit: _builtins.str = ...,
+        cleanings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["filtering", b"filtering", "job", b"job", "log", b"log", "status", b"status", "tmp_limit", b"tmp_limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cleanings", b"cleanings", "filtering", b"filtering", "flux_limit", b"flux_limit", "job", b"job", "log", b"log", "status", b"status", "tmp_limit", b"tmp_limit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnalysePlantRequest: _TypeAlias = AnalysePlantRequest  # noqa: Y015
+
+@_typing.final
+class NormaliseRoRequest(_message.Message):
+    """Asks for an RO or NF log to be normalised. For several stages, give a permeate flow for each, in order."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class UnitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    JOB_FIELD_NUMBER: _builtins.int
+    DATASET_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    FEED_PRESSURE_FIELD_NUMBER: _builtins.int
+    PERMEATE_FLOW_FIELD_NUMBER: _builtins.int
+    CONCENTRATE_FLOW_FIELD_NUMBER: _builtins.int
+    RECOVERY_FIELD_NUMBER: _builtins.int
+    FEED_SALINITY_FIELD_NUMBER: _builtins.int
+    CONCENTRATE_PRESSURE_FIELD_NUMBER: _builtins.int
+    PERMEATE_PRESSURE_FIELD_NUMBER: _builtins.int
+    PERMEATE_SALINITY_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_FIELD_NUMBER: _builtins.int
+    AREA_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    CLEANINGS_FIELD_NUMBER: _builtins.int
+    BASELINE_FROM_FIELD_NUMBER: _builtins.int
+    BASELINE_UNTIL_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_CONSTANT_FIELD_NUMBER: _builtins.int
+    FLOW_TRIGGER_FIELD_NUMBER: _builtins.int
+    SALT_PASSAGE_TRIGGER_FIELD_NUMBER: _builtins.int
+    PRESSURE_DROP_TRIGGER_FIELD_NUMBER: _builtins.int
+    dataset: _builtins.str
+    """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
+    time: _builtins.str
+    """The column of times."""
+    concentrate_flow: _builtins.str
+    """The flow of concentrate from the last stage."""
+    recovery: _builtins.str
+    """The share of the feed that all the stages make into permeate, in place of the concentrate flow."""
+    feed_salinity: _builtins.str
+    """The first stage's feed, as TDS or as conductivity at 25 °C, according to its unit."""
+    temperature: _builtins.str
+    """The water's temperature."""
+    start: _builtins.str
+    """Ignore readings before this, and count time from here: `2024-06-20 13:44`, `13:44` or `5 min`."""
+    until: _builtins.str
+    """Ignore readings after this."""
+    baseline_from: _builtins.str
+    """The start of the baseline, if that is not the first steady days."""
+    baseline_until: _builtins.str
+    """Its end."""
+    temperature_constant: _builtins.float
+    """The membrane's temperature constant, in kelvin, from its data sheet."""
+    flow_trigger: _builtins.str
+    """The fall in normalised flow that calls for a cleaning."""
+    salt_passage_trigger: _builtins.str
+    """The rise in normalised salt passage that does."""
+    pressure_drop_trigger: _builtins.str
+    """The rise in normalised pressure drop that does."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def feed_pressure(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The feed pressure of each stage. A later stage's is by default the concentrate pressure before it."""
+
+    @_builtins.property
+    def permeate_flow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The permeate flow or flux of each stage."""
+
+    @_builtins.property
+    def concentrate_pressure(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The concentrate pressure of each stage, or of the last if each has its feed pressure."""
+
+    @_builtins.property
+    def permeate_pressure(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The permeate's pressure, for all stages or for each. Without it, the permeate is open to the air."""
+
+    @_builtins.property
+    def permeate_salinity(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The TDS or conductivity of each stage's permeate."""
+
+    @_builtins.property
+    def area(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each stage's membrane area, which gives the permeabilities A and B."""
+
+    @_builtins.property
+    def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Units by column name. They replace the dataset's."""
+
+    @_builtins.property
+    def cleanings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Others are found as well."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        dataset: _builtins.str = ...,
+        time: _builtins.str = ...,
+        feed_pressure: _abc.Iterable[_builtins.str] | None = ...,
+        permeate_flow: _abc.Iterable[_builtins.str] | None = ...,
+        concentrate_flow: _builtins.str = ...,
+        recovery: _builtins.str = ...,
+        feed_salinity: _builtins.str = ...,
+        concentrate_pressure: _abc.Iterable[_builtins.str] | None = ...,
+        permeate_pressure: _abc.Iterable[_builtins.str] | None = ...,
+        permeate_salinity: _abc.Iterable[_builtins.str] | None = ...,
+        temperature: _builtins.str = ...,
+        area: _abc.Iterable[_builtins.str] | None = ...,
+        units: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        start: _builtins.str = ...,
+        until: _builtins.str = ...,
+        cleanings: _abc.Iterable[_builtins.str] | None = ...,
+        baseline_from: _builtins.str = ...,
+        baseline_until: _builtins.str = ...,
+        temperature_constant: _builtins.float = ...,
+        flow_trigger: _builtins.str = ...,
+        salt_passage_trigger: _builtins.str = ...,
+        pressure_drop_trigger: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "baseline_from", b"baseline_from", "baseline_until", b"baseline_until", "cleanings", b"cleanings", "concentrate_flow", b"concentrate_flow", "concentrate_pressure", b"concentrate_pressure", "dataset", b"dataset", "feed_pressure", b"feed_pressure", "feed_salinity", b"feed_salinity", "flow_trigger", b"flow_trigger", "job", b"job", "permeate_flow", b"permeate_flow", "permeate_pressure", b"permeate_pressure", "permeate_salinity", b"permeate_salinity", "pressure_drop_trigger", b"pressure_drop_trigger", "recovery", b"recovery", "salt_passage_trigger", b"salt_passage_trigger", "start", b"start", "temperature", b"temperature", "temperature_constant", b"temperature_constant", "time", b"time", "units", b"units", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NormaliseRoRequest: _TypeAlias = NormaliseRoRequest  # noqa: Y015
 
 @_typing.final
 class AnalyseStepsRequest(_message.Message):
@@ -1903,7 +2073,7 @@ Global___TrialSetting: _TypeAlias = TrialSetting  # noqa: Y015
 
 @_typing.final
 class PlantResult(_message.Message):
-    """How a constant-flux plant fouls. Resistance is TMP over flux, at 20 °C."""
+    """How a plant fouls. Resistance is TMP over flux, at 20 °C."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1947,6 +2117,26 @@ class PlantResult(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class RolesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FLUX_UNIT_FIELD_NUMBER: _builtins.int
     TMP_UNIT_FIELD_NUMBER: _builtins.int
     TIME_ZERO_FIELD_NUMBER: _builtins.int
@@ -1964,6 +2154,17 @@ class PlantResult(_message.Message):
     END_MIN_FIELD_NUMBER: _builtins.int
     TMP_LIMIT_FIELD_NUMBER: _builtins.int
     DAYS_TO_LIMIT_FIELD_NUMBER: _builtins.int
+    LIMIT_DATE_FIELD_NUMBER: _builtins.int
+    FLUX_LIMIT_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
+    REGIME_FIELD_NUMBER: _builtins.int
+    CLEANINGS_FIELD_NUMBER: _builtins.int
+    BACKTESTS_FIELD_NUMBER: _builtins.int
+    NET_RECOVERY_FIELD_NUMBER: _builtins.int
+    NET_FLUX_FIELD_NUMBER: _builtins.int
+    UNLOGGED_BACKFLUSHES_FIELD_NUMBER: _builtins.int
+    LOGGED_UNITS_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
     flux_unit: _builtins.str
     """`LMH`, or the log's own unit."""
     tmp_unit: _builtins.str
@@ -1986,6 +2187,18 @@ class PlantResult(_message.Message):
     """The end of the log."""
     tmp_limit: _builtins.float
     """The limit that was asked about."""
+    limit_date: _builtins.str
+    """When that is, if the log has dates."""
+    flux_limit: _builtins.float
+    """The limit on flux that was asked about, in `flux_unit`."""
+    held: _builtins.str
+    """Whether the `flux` or the `pressure` was held."""
+    net_recovery: _builtins.float
+    """The share of the permeate that backwashes leave, if their flow was logged."""
+    net_flux: _builtins.float
+    """The flux over the whole log, with pauses and backwashes."""
+    unlogged_backflushes: _builtins.int
+    """How many backflushes were found from the resistance alone."""
     @_builtins.property
     def time_shares(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The share of the readings in each state."""
@@ -2008,7 +2221,27 @@ class PlantResult(_message.Message):
 
     @_builtins.property
     def days_to_limit(self) -> _estimate_pb2.Estimate:
-        """The time from the end of the log to that limit. NaN is never."""
+        """The time from the end of the log to the limit. NaN is beyond what the log can show."""
+
+    @_builtins.property
+    def regime(self) -> Global___Regime:
+        """How the fouling is going now."""
+
+    @_builtins.property
+    def cleanings(self) -> _containers.RepeatedCompositeFieldContainer[Global___CleaningEvent]:
+        """The latest 200 cleanings."""
+
+    @_builtins.property
+    def backtests(self) -> _containers.RepeatedCompositeFieldContainer[Global___LimitBacktest]:
+        """The forecast, tried on the log's own past."""
+
+    @_builtins.property
+    def logged_units(self) -> Global___LoggedUnits:
+        """The log's own units, which the report uses."""
+
+    @_builtins.property
+    def roles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What played each role."""
 
     def __init__(
         self,
@@ -2030,29 +2263,450 @@ class PlantResult(_message.Message):
         end_min: _builtins.float = ...,
         tmp_limit: _builtins.float | None = ...,
         days_to_limit: _estimate_pb2.Estimate | None = ...,
+        limit_date: _builtins.str | None = ...,
+        flux_limit: _builtins.float | None = ...,
+        held: _builtins.str | None = ...,
+        regime: Global___Regime | None = ...,
+        cleanings: _abc.Iterable[Global___CleaningEvent] | None = ...,
+        backtests: _abc.Iterable[Global___LimitBacktest] | None = ...,
+        net_recovery: _builtins.float | None = ...,
+        net_flux: _builtins.float | None = ...,
+        unlogged_backflushes: _builtins.int | None = ...,
+        logged_units: Global___LoggedUnits | None = ...,
+        roles: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_reversible_share", b"_reversible_share", "_tmp_limit", b"_tmp_limit", "days_to_limit", b"days_to_limit", "irreversible_pct_per_day", b"irreversible_pct_per_day", "reversible_share", b"reversible_share", "tmp_limit", b"tmp_limit", "trend", b"trend"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_flux_limit", b"_flux_limit", "_held", b"_held", "_limit_date", b"_limit_date", "_logged_units", b"_logged_units", "_net_flux", b"_net_flux", "_net_recovery", b"_net_recovery", "_regime", b"_regime", "_reversible_share", b"_reversible_share", "_tmp_limit", b"_tmp_limit", "_unlogged_backflushes", b"_unlogged_backflushes", "days_to_limit", b"days_to_limit", "flux_limit", b"flux_limit", "held", b"held", "irreversible_pct_per_day", b"irreversible_pct_per_day", "limit_date", b"limit_date", "logged_units", b"logged_units", "net_flux", b"net_flux", "net_recovery", b"net_recovery", "regime", b"regime", "reversible_share", b"reversible_share", "tmp_limit", b"tmp_limit", "trend", b"trend", "unlogged_backflushes", b"unlogged_backflushes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_reversible_share", b"_reversible_share", "_tmp_limit", b"_tmp_limit", "clean_permeability", b"clean_permeability", "cleanings_min", b"cleanings_min", "cycle_count", b"cycle_count", "cycle_medians", b"cycle_medians", "days_to_limit", b"days_to_limit", "end_min", b"end_min", "flux_unit", b"flux_unit", "idle_tmp", b"idle_tmp", "irreversible_pct_per_day", b"irreversible_pct_per_day", "permeability_now", b"permeability_now", "reversible_share", b"reversible_share", "temperature_corrected", b"temperature_corrected", "time_shares", b"time_shares", "time_zero", b"time_zero", "tmp_limit", b"tmp_limit", "tmp_unit", b"tmp_unit", "trend", b"trend"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_flux_limit", b"_flux_limit", "_held", b"_held", "_limit_date", b"_limit_date", "_logged_units", b"_logged_units", "_net_flux", b"_net_flux", "_net_recovery", b"_net_recovery", "_regime", b"_regime", "_reversible_share", b"_reversible_share", "_tmp_limit", b"_tmp_limit", "_unlogged_backflushes", b"_unlogged_backflushes", "backtests", b"backtests", "clean_permeability", b"clean_permeability", "cleanings", b"cleanings", "cleanings_min", b"cleanings_min", "cycle_count", b"cycle_count", "cycle_medians", b"cycle_medians", "days_to_limit", b"days_to_limit", "end_min", b"end_min", "flux_limit", b"flux_limit", "flux_unit", b"flux_unit", "held", b"held", "idle_tmp", b"idle_tmp", "irreversible_pct_per_day", b"irreversible_pct_per_day", "limit_date", b"limit_date", "logged_units", b"logged_units", "net_flux", b"net_flux", "net_recovery", b"net_recovery", "permeability_now", b"permeability_now", "regime", b"regime", "reversible_share", b"reversible_share", "roles", b"roles", "temperature_corrected", b"temperature_corrected", "time_shares", b"time_shares", "time_zero", b"time_zero", "tmp_limit", b"tmp_limit", "tmp_unit", b"tmp_unit", "trend", b"trend", "unlogged_backflushes", b"unlogged_backflushes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__days_to_limit: _TypeAlias = _typing.Literal["days_to_limit"]  # noqa: Y015
     _WhichOneofArgType__days_to_limit: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit"]  # noqa: Y015
+    _WhichOneofReturnType__flux_limit: _TypeAlias = _typing.Literal["flux_limit"]  # noqa: Y015
+    _WhichOneofArgType__flux_limit: _TypeAlias = _typing.Literal["_flux_limit", b"_flux_limit"]  # noqa: Y015
+    _WhichOneofReturnType__held: _TypeAlias = _typing.Literal["held"]  # noqa: Y015
+    _WhichOneofArgType__held: _TypeAlias = _typing.Literal["_held", b"_held"]  # noqa: Y015
+    _WhichOneofReturnType__limit_date: _TypeAlias = _typing.Literal["limit_date"]  # noqa: Y015
+    _WhichOneofArgType__limit_date: _TypeAlias = _typing.Literal["_limit_date", b"_limit_date"]  # noqa: Y015
+    _WhichOneofReturnType__logged_units: _TypeAlias = _typing.Literal["logged_units"]  # noqa: Y015
+    _WhichOneofArgType__logged_units: _TypeAlias = _typing.Literal["_logged_units", b"_logged_units"]  # noqa: Y015
+    _WhichOneofReturnType__net_flux: _TypeAlias = _typing.Literal["net_flux"]  # noqa: Y015
+    _WhichOneofArgType__net_flux: _TypeAlias = _typing.Literal["_net_flux", b"_net_flux"]  # noqa: Y015
+    _WhichOneofReturnType__net_recovery: _TypeAlias = _typing.Literal["net_recovery"]  # noqa: Y015
+    _WhichOneofArgType__net_recovery: _TypeAlias = _typing.Literal["_net_recovery", b"_net_recovery"]  # noqa: Y015
+    _WhichOneofReturnType__regime: _TypeAlias = _typing.Literal["regime"]  # noqa: Y015
+    _WhichOneofArgType__regime: _TypeAlias = _typing.Literal["_regime", b"_regime"]  # noqa: Y015
     _WhichOneofReturnType__reversible_share: _TypeAlias = _typing.Literal["reversible_share"]  # noqa: Y015
     _WhichOneofArgType__reversible_share: _TypeAlias = _typing.Literal["_reversible_share", b"_reversible_share"]  # noqa: Y015
     _WhichOneofReturnType__tmp_limit: _TypeAlias = _typing.Literal["tmp_limit"]  # noqa: Y015
     _WhichOneofArgType__tmp_limit: _TypeAlias = _typing.Literal["_tmp_limit", b"_tmp_limit"]  # noqa: Y015
+    _WhichOneofReturnType__unlogged_backflushes: _TypeAlias = _typing.Literal["unlogged_backflushes"]  # noqa: Y015
+    _WhichOneofArgType__unlogged_backflushes: _TypeAlias = _typing.Literal["_unlogged_backflushes", b"_unlogged_backflushes"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__days_to_limit) -> _WhichOneofReturnType__days_to_limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__flux_limit) -> _WhichOneofReturnType__flux_limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__held) -> _WhichOneofReturnType__held | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit_date) -> _WhichOneofReturnType__limit_date | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__logged_units) -> _WhichOneofReturnType__logged_units | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__net_flux) -> _WhichOneofReturnType__net_flux | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__net_recovery) -> _WhichOneofReturnType__net_recovery | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__regime) -> _WhichOneofReturnType__regime | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reversible_share) -> _WhichOneofReturnType__reversible_share | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tmp_limit) -> _WhichOneofReturnType__tmp_limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unlogged_backflushes) -> _WhichOneofReturnType__unlogged_backflushes | None: ...
 
 Global___PlantResult: _TypeAlias = PlantResult  # noqa: Y015
 
 @_typing.final
+class LoggedUnits(_message.Message):
+    """The units of a log."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLUX_FIELD_NUMBER: _builtins.int
+    FLUX_SCALE_FIELD_NUMBER: _builtins.int
+    TMP_FIELD_NUMBER: _builtins.int
+    TMP_SCALE_FIELD_NUMBER: _builtins.int
+    flux: _builtins.str
+    """That of its flux or flow."""
+    flux_scale: _builtins.float
+    """How many of those are one `flux_unit`."""
+    tmp: _builtins.str
+    """That of its pressure."""
+    tmp_scale: _builtins.float
+    """How many of those are one `tmp_unit`."""
+    def __init__(
+        self,
+        *,
+        flux: _builtins.str = ...,
+        flux_scale: _builtins.float = ...,
+        tmp: _builtins.str = ...,
+        tmp_scale: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flux", b"flux", "flux_scale", b"flux_scale", "tmp", b"tmp", "tmp_scale", b"tmp_scale"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LoggedUnits: _TypeAlias = LoggedUnits  # noqa: Y015
+
+@_typing.final
+class Regime(_message.Message):
+    """The way that fouling is going at the end of a log."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SINCE_MIN_FIELD_NUMBER: _builtins.int
+    PCT_PER_DAY_FIELD_NUMBER: _builtins.int
+    EARLIER_PCT_PER_DAY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """`flat`, `steady`, `slowing`, `accelerating` or `jump`."""
+    since_min: _builtins.float
+    """When that began, or the run did."""
+    pct_per_day: _builtins.float
+    """The daily rise in resistance now, as a share of the clean one."""
+    earlier_pct_per_day: _builtins.float
+    """The same before the regime, or early in the run."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        since_min: _builtins.float = ...,
+        pct_per_day: _builtins.float = ...,
+        earlier_pct_per_day: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_pct_per_day", b"earlier_pct_per_day", "name", b"name", "pct_per_day", b"pct_per_day", "since_min", b"since_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Regime: _TypeAlias = Regime  # noqa: Y015
+
+@_typing.final
+class CleaningEvent(_message.Message):
+    """A sudden, lasting recovery."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: _builtins.int
+    TIME_MIN_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    BEFORE_PCT_FIELD_NUMBER: _builtins.int
+    AFTER_PCT_FIELD_NUMBER: _builtins.int
+    REMOVED_PCT_FIELD_NUMBER: _builtins.int
+    RECOVERED_PCT_FIELD_NUMBER: _builtins.int
+    time: _builtins.str
+    """When it was, as a date if the log has dates."""
+    time_min: _builtins.float
+    """The same, from the start of the log."""
+    source: _builtins.str
+    """Whether it was `given` or `found`, or came with a `lower flux` and may be no cleaning."""
+    before_pct: _builtins.float
+    """The permeability before it, as a share of that at the start of the log."""
+    after_pct: _builtins.float
+    """The same after it. What this lacks of 100 is the loss that cleaning did not restore."""
+    removed_pct: _builtins.float
+    """The share of the resistance that it removed."""
+    recovered_pct: _builtins.float
+    """The share that it restored of the permeability lost since the cleaning before."""
+    def __init__(
+        self,
+        *,
+        time: _builtins.str = ...,
+        time_min: _builtins.float = ...,
+        source: _builtins.str = ...,
+        before_pct: _builtins.float = ...,
+        after_pct: _builtins.float = ...,
+        removed_pct: _builtins.float = ...,
+        recovered_pct: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_pct", b"after_pct", "before_pct", b"before_pct", "recovered_pct", b"recovered_pct", "removed_pct", b"removed_pct", "source", b"source", "time", b"time", "time_min", b"time_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CleaningEvent: _TypeAlias = CleaningEvent  # noqa: Y015
+
+@_typing.final
+class LimitBacktest(_message.Message):
+    """A forecast made from part of the log, beside what the rest showed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MADE_MIN_FIELD_NUMBER: _builtins.int
+    DAYS_FIELD_NUMBER: _builtins.int
+    ACTUAL_DAYS_FIELD_NUMBER: _builtins.int
+    made_min: _builtins.float
+    """Where that part ended."""
+    actual_days: _builtins.float
+    """The days that this took."""
+    @_builtins.property
+    def days(self) -> _estimate_pb2.Estimate:
+        """The days that it gave until the run's last level."""
+
+    def __init__(
+        self,
+        *,
+        made_min: _builtins.float = ...,
+        days: _estimate_pb2.Estimate | None = ...,
+        actual_days: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["days", b"days"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actual_days", b"actual_days", "days", b"days", "made_min", b"made_min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LimitBacktest: _TypeAlias = LimitBacktest  # noqa: Y015
+
+@_typing.final
+class RoResult(_message.Message):
+    """An RO or NF plant's performance, normalised to its baseline."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LeftOutEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class RolesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TIME_ZERO_FIELD_NUMBER: _builtins.int
+    END_MIN_FIELD_NUMBER: _builtins.int
+    BASELINE_FROM_MIN_FIELD_NUMBER: _builtins.int
+    BASELINE_UNTIL_MIN_FIELD_NUMBER: _builtins.int
+    TEMPERATURE_CORRECTED_FIELD_NUMBER: _builtins.int
+    STAGES_FIELD_NUMBER: _builtins.int
+    CLEANINGS_FIELD_NUMBER: _builtins.int
+    LIKELY_CAUSE_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    PRESSURE_UNIT_FIELD_NUMBER: _builtins.int
+    PRESSURE_SCALE_FIELD_NUMBER: _builtins.int
+    time_zero: _builtins.str
+    """Where time starts, on the log's own clock."""
+    end_min: _builtins.float
+    """The last row in operation."""
+    baseline_from_min: _builtins.float
+    """The start of the baseline."""
+    baseline_until_min: _builtins.float
+    """Its end."""
+    temperature_corrected: _builtins.bool
+    """Whether a temperature was given."""
+    likely_cause: _builtins.str
+    """What the pattern of changes usually means, if there is one."""
+    pressure_unit: _builtins.str
+    """The unit of the log's pressures."""
+    pressure_scale: _builtins.float
+    """How many of those are a bar."""
+    @_builtins.property
+    def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoStage]:
+        """Each stage, from the feed on."""
+
+    @_builtins.property
+    def cleanings(self) -> _containers.RepeatedCompositeFieldContainer[Global___CleaningEvent]:
+        """The latest 200 cleanings, judged by the flow of all the stages."""
+
+    @_builtins.property
+    def left_out(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """How many rows were left out, by reason."""
+
+    @_builtins.property
+    def roles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What played each role."""
+
+    def __init__(
+        self,
+        *,
+        time_zero: _builtins.str = ...,
+        end_min: _builtins.float = ...,
+        baseline_from_min: _builtins.float = ...,
+        baseline_until_min: _builtins.float = ...,
+        temperature_corrected: _builtins.bool = ...,
+        stages: _abc.Iterable[Global___RoStage] | None = ...,
+        cleanings: _abc.Iterable[Global___CleaningEvent] | None = ...,
+        likely_cause: _builtins.str | None = ...,
+        left_out: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        roles: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        pressure_unit: _builtins.str = ...,
+        pressure_scale: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_likely_cause", b"_likely_cause", "likely_cause", b"likely_cause"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_likely_cause", b"_likely_cause", "baseline_from_min", b"baseline_from_min", "baseline_until_min", b"baseline_until_min", "cleanings", b"cleanings", "end_min", b"end_min", "left_out", b"left_out", "likely_cause", b"likely_cause", "pressure_scale", b"pressure_scale", "pressure_unit", b"pressure_unit", "roles", b"roles", "stages", b"stages", "temperature_corrected", b"temperature_corrected", "time_zero", b"time_zero"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__likely_cause: _TypeAlias = _typing.Literal["likely_cause"]  # noqa: Y015
+    _WhichOneofArgType__likely_cause: _TypeAlias = _typing.Literal["_likely_cause", b"_likely_cause"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__likely_cause) -> _WhichOneofReturnType__likely_cause | None: ...
+
+Global___RoResult: _TypeAlias = RoResult  # noqa: Y015
+
+@_typing.final
+class RoStage(_message.Message):
+    """One stage, with its conditions at the baseline."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECOVERY_FIELD_NUMBER: _builtins.int
+    MEAN_SALINITY_MG_L_FIELD_NUMBER: _builtins.int
+    OSMOTIC_PRESSURE_BAR_FIELD_NUMBER: _builtins.int
+    DRIVING_PRESSURE_BAR_FIELD_NUMBER: _builtins.int
+    WATER_PERMEABILITY_LMH_BAR_FIELD_NUMBER: _builtins.int
+    SALT_PERMEABILITY_LMH_FIELD_NUMBER: _builtins.int
+    MEASURES_FIELD_NUMBER: _builtins.int
+    recovery: _builtins.float
+    """The share of its feed that it makes into permeate."""
+    mean_salinity_mg_l: _builtins.float
+    """The log-mean salinity along it."""
+    osmotic_pressure_bar: _builtins.float
+    """The osmotic pressure of that."""
+    driving_pressure_bar: _builtins.float
+    """The net driving pressure."""
+    water_permeability_lmh_bar: _builtins.float
+    """A, at 25 °C, given the area."""
+    salt_permeability_lmh: _builtins.float
+    """B, at 25 °C, given the area and the permeate's salinity."""
+    @_builtins.property
+    def measures(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoMeasure]:
+        """Its flow, and with the data its salt passage and pressure drop."""
+
+    def __init__(
+        self,
+        *,
+        recovery: _builtins.float = ...,
+        mean_salinity_mg_l: _builtins.float = ...,
+        osmotic_pressure_bar: _builtins.float = ...,
+        driving_pressure_bar: _builtins.float = ...,
+        water_permeability_lmh_bar: _builtins.float | None = ...,
+        salt_permeability_lmh: _builtins.float | None = ...,
+        measures: _abc.Iterable[Global___RoMeasure] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_salt_permeability_lmh", b"_salt_permeability_lmh", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "salt_permeability_lmh", b"salt_permeability_lmh", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_salt_permeability_lmh", b"_salt_permeability_lmh", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "driving_pressure_bar", b"driving_pressure_bar", "mean_salinity_mg_l", b"mean_salinity_mg_l", "measures", b"measures", "osmotic_pressure_bar", b"osmotic_pressure_bar", "recovery", b"recovery", "salt_permeability_lmh", b"salt_permeability_lmh", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__salt_permeability_lmh: _TypeAlias = _typing.Literal["salt_permeability_lmh"]  # noqa: Y015
+    _WhichOneofArgType__salt_permeability_lmh: _TypeAlias = _typing.Literal["_salt_permeability_lmh", b"_salt_permeability_lmh"]  # noqa: Y015
+    _WhichOneofReturnType__water_permeability_lmh_bar: _TypeAlias = _typing.Literal["water_permeability_lmh_bar"]  # noqa: Y015
+    _WhichOneofArgType__water_permeability_lmh_bar: _TypeAlias = _typing.Literal["_water_permeability_lmh_bar", b"_water_permeability_lmh_bar"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__salt_permeability_lmh) -> _WhichOneofReturnType__salt_permeability_lmh | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__water_permeability_lmh_bar) -> _WhichOneofReturnType__water_permeability_lmh_bar | None: ...
+
+Global___RoStage: _TypeAlias = RoStage  # noqa: Y015
+
+@_typing.final
+class RoMeasure(_message.Message):
+    """One normalised quantity, as a ratio to its baseline."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    RATIO_NOW_FIELD_NUMBER: _builtins.int
+    TRIGGER_RATIO_FIELD_NUMBER: _builtins.int
+    CROSSINGS_MIN_FIELD_NUMBER: _builtins.int
+    DAYS_TO_TRIGGER_FIELD_NUMBER: _builtins.int
+    TRIGGER_TIME_FIELD_NUMBER: _builtins.int
+    REGIME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """`flow`, `salt_passage` or `pressure_drop`."""
+    ratio_now: _builtins.float
+    """Its level at the end of the log."""
+    trigger_ratio: _builtins.float
+    """The ratio that calls for a cleaning."""
+    trigger_time: _builtins.str
+    """When that was or will be, as a date if the log has dates."""
+    regime: _builtins.str
+    """`flat`, `steady`, `slowing`, `accelerating` or `jump`, if the run shows a trend."""
+    @_builtins.property
+    def crossings_min(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """When it crossed that in each run between cleanings."""
+
+    @_builtins.property
+    def days_to_trigger(self) -> _estimate_pb2.Estimate:
+        """The time from the end of the log to the trigger: 0 once past it, and NaN if beyond what the log can show."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        ratio_now: _builtins.float = ...,
+        trigger_ratio: _builtins.float = ...,
+        crossings_min: _abc.Iterable[_builtins.float] | None = ...,
+        days_to_trigger: _estimate_pb2.Estimate | None = ...,
+        trigger_time: _builtins.str | None = ...,
+        regime: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_days_to_trigger", b"_days_to_trigger", "_regime", b"_regime", "_trigger_time", b"_trigger_time", "days_to_trigger", b"days_to_trigger", "regime", b"regime", "trigger_time", b"trigger_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days_to_trigger", b"_days_to_trigger", "_regime", b"_regime", "_trigger_time", b"_trigger_time", "crossings_min", b"crossings_min", "days_to_trigger", b"days_to_trigger", "name", b"name", "ratio_now", b"ratio_now", "regime", b"regime", "trigger_ratio", b"trigger_ratio", "trigger_time", b"trigger_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__days_to_trigger: _TypeAlias = _typing.Literal["days_to_trigger"]  # noqa: Y015
+    _WhichOneofArgType__days_to_trigger: _TypeAlias = _typing.Literal["_days_to_trigger", b"_days_to_trigger"]  # noqa: Y015
+    _WhichOneofReturnType__regime: _TypeAlias = _typing.Literal["regime"]  # noqa: Y015
+    _WhichOneofArgType__regime: _TypeAlias = _typing.Literal["_regime", b"_regime"]  # noqa: Y015
+    _WhichOneofReturnType__trigger_time: _TypeAlias = _typing.Literal["trigger_time"]  # noqa: Y015
+    _WhichOneofArgType__trigger_time: _TypeAlias = _typing.Literal["_trigger_time", b"_trigger_time"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__days_to_trigger) -> _WhichOneofReturnType__days_to_trigger | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__regime) -> _WhichOneofReturnType__regime | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__trigger_time) -> _WhichOneofReturnType__trigger_time | None: ...
+
+Global___RoMeasure: _TypeAlias = RoMeasure  # noqa: Y015
+
+@_typing.final
 class Trend(_message.Message):
-    """Resistance since the last cleaning."""
+    """Resistance in the present regime."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2060,7 +2714,7 @@ class Trend(_message.Message):
     NOW_FIELD_NUMBER: _builtins.int
     PER_DAY_FIELD_NUMBER: _builtins.int
     since_min: _builtins.float
-    """When that was."""
+    """When the last cleaning was."""
     now: _builtins.float
     """Its value at the end of the log."""
     @_builtins.property

@@ -63,6 +63,11 @@ class FluxModelServiceStub:
                 request_serializer=retentate_dot_v1_dot_flux__model__pb2.AnalysePlantRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.NormaliseRo = channel.unary_unary(
+                '/retentate.v1.FluxModelService/NormaliseRo',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.NormaliseRoRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
         self.AnalyseSteps = channel.unary_unary(
                 '/retentate.v1.FluxModelService/AnalyseSteps',
                 request_serializer=retentate_dot_v1_dot_flux__model__pb2.AnalyseStepsRequest.SerializeToString,
@@ -109,7 +114,14 @@ class FluxModelServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AnalysePlant(self, request, context):
-        """Find the cycles, fouling rates and time to a pressure limit in a constant-flux log.
+        """Say how a UF, MF or MBR plant fouls, what its cleanings restore, and when it will reach a limit.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def NormaliseRo(self, request, context):
+        """Normalise an RO or NF plant's log (ASTM D4516), and say when it needs cleaning.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -155,6 +167,11 @@ def add_FluxModelServiceServicer_to_server(servicer, server):
             'AnalysePlant': grpc.unary_unary_rpc_method_handler(
                     servicer.AnalysePlant,
                     request_deserializer=retentate_dot_v1_dot_flux__model__pb2.AnalysePlantRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'NormaliseRo': grpc.unary_unary_rpc_method_handler(
+                    servicer.NormaliseRo,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.NormaliseRoRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
             'AnalyseSteps': grpc.unary_unary_rpc_method_handler(
@@ -304,6 +321,33 @@ class FluxModelService:
             target,
             '/retentate.v1.FluxModelService/AnalysePlant',
             retentate_dot_v1_dot_flux__model__pb2.AnalysePlantRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def NormaliseRo(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/NormaliseRo',
+            retentate_dot_v1_dot_flux__model__pb2.NormaliseRoRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,

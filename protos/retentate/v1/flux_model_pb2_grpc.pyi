@@ -46,7 +46,9 @@ class FluxModelServiceStub:
     TuneNetwork: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.TuneNetworkRequest, _operations_pb2.Operation]
     """Choose a network's settings by designed trials, and store a model. Run it again to resume."""
     AnalysePlant: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.AnalysePlantRequest, _operations_pb2.Operation]
-    """Find the cycles, fouling rates and time to a pressure limit in a constant-flux log."""
+    """Say how a UF, MF or MBR plant fouls, what its cleanings restore, and when it will reach a limit."""
+    NormaliseRo: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.NormaliseRoRequest, _operations_pb2.Operation]
+    """Normalise an RO or NF plant's log (ASTM D4516), and say when it needs cleaning."""
     AnalyseSteps: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.AnalyseStepsRequest, _operations_pb2.Operation]
     """Find the critical and limiting flux from a flux-step or pressure-step test."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
@@ -68,7 +70,9 @@ class FluxModelServiceAsyncStub(FluxModelServiceStub):
     TuneNetwork: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.TuneNetworkRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Choose a network's settings by designed trials, and store a model. Run it again to resume."""
     AnalysePlant: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.AnalysePlantRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Find the cycles, fouling rates and time to a pressure limit in a constant-flux log."""
+    """Say how a UF, MF or MBR plant fouls, what its cleanings restore, and when it will reach a limit."""
+    NormaliseRo: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.NormaliseRoRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Normalise an RO or NF plant's log (ASTM D4516), and say when it needs cleaning."""
     AnalyseSteps: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.AnalyseStepsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Find the critical and limiting flux from a flux-step or pressure-step test."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
@@ -117,7 +121,15 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _flux_model_pb2.AnalysePlantRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Find the cycles, fouling rates and time to a pressure limit in a constant-flux log."""
+        """Say how a UF, MF or MBR plant fouls, what its cleanings restore, and when it will reach a limit."""
+
+    @_abc_1.abstractmethod
+    def NormaliseRo(
+        self,
+        request: _flux_model_pb2.NormaliseRoRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Normalise an RO or NF plant's log (ASTM D4516), and say when it needs cleaning."""
 
     @_abc_1.abstractmethod
     def AnalyseSteps(

@@ -75,7 +75,7 @@ def _revived(kind: Any, value: Any) -> Any:
     if origin is Sequence:
         return [_revived(parts[0], entry) for entry in value or ()]
     if origin is Mapping:
-        return {key: _revived(parts[1], entry) for key, entry in value.items()}
+        return {key: _revived(parts[1], entry) for key, entry in (value or {}).items()}
     if isinstance(kind, type) and is_dataclass(kind):
         names = (field.name for field in fields(kind))
         return kind(**{n: _revived(_hints(kind)[n], value.get(n.removesuffix("_"))) for n in names})

@@ -1,53 +1,65 @@
 """The report of `flux plant`."""
 
-from math import isnan
+from math import isfinite, isnan
 
-import numpy as np
-
-from retentate.core.wording import figure
-from retentate.declared.results import PlantResult
-from retentate.report.charts import BLUE, GREY, INK, ORANGE, VERMILION, new_chart, thinned
-from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval
+from retentate.core.calendar import Calendar, duration
+from retentate.core.wording import counted, figure
+from retentate.declared.results import Estimate, LimitBacktest, PlantResult
+from retentate.report import plant_charts
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval, labelled
+from retentate.report.plant_parts import assumptions_section, cleanings_finding, cleanings_section
 
 TITLE = "Plant log"
-_MARKS = {
-    "filtration": (BLUE, "o"),
-    "relaxation": (ORANGE, "s"),
-    "backwash": (VERMILION, "v"),
-    "stop": (GREY, "x"),
-}
 
 
-def _units(result: PlantResult) -> tuple[str, str, str]:
-    """Returns the units of flux, pressure and permeability."""
-    flux, tmp = (unit or "as logged" for unit in (result.flux_unit, result.tmp_unit))
-    return flux, tmp, f"{result.flux_unit or 'flow'} per {result.tmp_unit or 'pressure'}"
+def _calendar(result: PlantResult) -> Calendar:
+    return Calendar(result.time_zero, result.end_min / 1440)
+
+
+def _held(trial: LimitBacktest) -> bool:
+    return trial.days.low <= trial.actual_days and not trial.days.high < trial.actual_days
+
+
+def _span(days: Estimate) -> str:
+    return (
+        f"{figure(days.low, 2)} to {figure(days.high, 2)} days"
+        if isfinite(days.high)
+        else f"{figure(days.low, 2)} days or more"
+    )
 
 
 def conclusion(result: PlantResult) -> Conclusion:
-    at_20c = " at 20 °C" if result.temperature_corrected else ""
-    findings = [
-        f"The permeability{at_20c} is now {figure(result.permeability_now)} "
-        f"({_units(result)[2]}); its best in this log was {figure(result.clean_permeability)}."
-    ]
+    shown, findings = plant_charts.shown_units(result), []
+    cautions: list[str] = []
+    if (days := result.days_to_limit) and days.value > 0:
+        held = "TMP" if result.flux_limit else "flux"
+        findings.append(
+            f"At the latest {held} and temperature, the limit is {_span(days)} away (95% "
+            "interval), unless the fouling changes its course."
+        )
+    at_20c, scale = " at 20 °C" * result.temperature_corrected, shown.flux_scale / shown.tmp_scale
+    findings.append(
+        f"The permeability{at_20c} is now {figure(result.permeability_now * scale)} "
+        f"({plant_charts.permeability_unit(shown)}); when clean it was "
+        f"{figure(result.clean_permeability * scale)}."
+    )
     if not isnan((daily := result.irreversible_pct_per_day).value):
-        findings[0] += f" The resistance changes by {interval(daily)}% a day."
+        findings[-1] += f" The resistance changes by {interval(daily)}% a day."
+    findings += cleanings_finding(result.cleanings)
     if (share := result.reversible_share) is not None:
         findings.append(
             f"Pauses and backwashes removed {share:.1%} of the fouling that built up within the "
             f"{result.cycle_count:,} cycles."
         )
-    if (days := result.days_to_limit) and days.low > 0:
-        latest = f"to {figure(days.high)} days" if days.high > 0 else "days or more"
-        findings.append(
-            f"At the latest flux and temperature, the limit is {figure(days.low)} {latest} "
-            "away. This extends a straight line, and fouling often speeds up."
-        )
-    cautions = []
-    if result.cycle_count < 6:
+    if result.net_recovery is not None:
+        findings.append(f"The net recovery, after backwashes, is {result.net_recovery:.1%}.")
+    if trials := result.backtests:
+        right = sum(map(_held, trials))
+        said = f"On this log's own past, the forecast's interval held in {right} of {len(trials)} tries."
+        (findings if 2 * right > len(trials) else cautions).append(said)
+    if result.cycle_count < 6 and result.end_min < 1440:
         cautions.append(
-            "With fewer than six cycles, the trend includes fouling that a pause or backwash might "
-            "remove."
+            "With fewer than six cycles, the trend includes fouling that a pause or backwash might remove."
         )
     if not at_20c:
         cautions.append("With no --temperature, a change of 1 °C looks like 2.5% of fouling.")
@@ -55,74 +67,81 @@ def conclusion(result: PlantResult) -> Conclusion:
 
 
 def sections(result: PlantResult, tables: Tables) -> list[Section]:
-    flux, tmp, _ = _units(result)
-    medians = result.cycle_medians
-    cycle_rows = [
-        [label, figure(medians[key])]
-        for key, label in {
-            "duration_min": "Length (min)",
-            "flux": f"Flux ({flux})",
-            "tmp": f"TMP ({tmp})",
-            "tmp_rise_20c_per_min": f"Rise in TMP per minute ({tmp})",
-        }.items()
+    shown, calendar = plant_charts.shown_units(result), _calendar(result)
+    found = [
+        Section("Fouling and the forecast", [plant_charts.whole_log(result, tables, calendar)])
     ]
-    shares = [[state.capitalize(), f"{share:.1%}"] for state, share in result.time_shares.items()]
-    note = (
-        f"Time counts from {result.time_zero}. With no flow the gauge reads "
-        f"{figure(result.idle_tmp)} ({tmp}), which was subtracted."
+    if result.held:
+        found += [cleanings_section(result.cleanings), _backtests(result, calendar)]
+    if result.cycle_count >= 6:
+        found.append(Section("Reversible fouling", _cycles(result, tables)))
+    rows = [
+        [f"{state.capitalize()} (share of readings)", f"{share:.1%}"]
+        for state, share in result.time_shares.items()
+    ]
+    if result.net_flux is not None:
+        recovery = (
+            "no backwash flow was logged"
+            if result.net_recovery is None
+            else f"{result.net_recovery:.1%}"
+        )
+        rows += [
+            [labelled("Net flux", shown.flux), figure(result.net_flux * shown.flux_scale)],
+            ["Net recovery", recovery],
+        ]
+    assumed = {
+        **result.roles,
+        "held steady": result.held or "flux",
+        "time counts from": result.time_zero,
+        "gauge at no flow, subtracted": f"{figure(result.idle_tmp * shown.tmp_scale)} {shown.tmp}",
+    }
+    if result.unlogged_backflushes:
+        assumed["backflushes"] = f"{counted(result.unlogged_backflushes, 'fall')} in resistance"
+    operation = Section(
+        "Operation", [plant_charts.states(result, tables), Grid(["Over the whole log", ""], rows)]
     )
-    cycles: list[Chart | Grid] = [
-        _rates(result, tables),
-        Grid(["The median cycle", ""], cycle_rows),
+    return [*found, operation, assumptions_section(assumed)]
+
+
+def _cycles(result: PlantResult, tables: Tables) -> list[Chart | Grid]:
+    shown = plant_charts.shown_units(result)
+    rows = [
+        [label, figure(result.cycle_medians[key] * scale)]
+        for key, label, scale in (
+            ("duration_min", "Length (min)", 1),
+            ("flux", labelled("Flux", shown.flux), shown.flux_scale),
+            ("tmp", labelled("Mean TMP", shown.tmp), shown.tmp_scale),
+            (
+                "tmp_rise_20c_per_min",
+                labelled("Rise in TMP per minute", shown.tmp),
+                shown.tmp_scale,
+            ),
+        )
     ]
     return [
-        Section("Irreversible fouling", [_permeability(result, tables)]),
-        Section(
-            "Reversible fouling", cycles if result.cycle_count else ["No cycle was measurable."]
-        ),
-        Section("States", [_states(result, tables), Grid(["State", "Readings"], shares), note]),
+        plant_charts.rates(result, tables, _calendar(result)),
+        Grid(["The median cycle", ""], rows),
     ]
 
 
-def _permeability(result: PlantResult, tables: Tables) -> Chart:
-    cycles, trend = thinned(tables["cycles"]), result.trend
-    chart, axes = new_chart("Time (days)", f"Permeability ({_units(result)[2]})")
-    for column, label, colour in (
-        ("end", "End of a cycle", GREY),
-        ("start", "Start of a cycle", INK),
-    ):
-        values = 1 / cycles[f"{column}_resistance"].where(lambda r: r > result.trend.now / 10)
-        axes.plot(cycles.start_min / 1440, values, "o", color=colour, markersize=1.5, label=label)
-    days = np.linspace(trend.since_min, result.end_min, 50) / 1440
-    resistance = trend.now + np.nan_to_num(trend.per_day.value) * (days - days[-1])
-    axes.plot(days, 1 / resistance, color=BLUE, linewidth=2, label="Trend")
-    for cleaned_min in result.cleanings_min:
-        axes.axvline(cleaned_min / 1440, color=ORANGE, linestyle=":")
-    axes.set(ylim=(0, 1.35 * result.clean_permeability))
-    axes.legend(markerscale=3, loc="lower left", ncols=3)
-    caption = (
-        "The trend runs from the last cleaning. Dotted lines mark recoveries taken for cleanings."
+def _backtests(result: PlantResult, calendar: Calendar) -> Section:
+    title = "How far to trust the forecast"
+    if not result.backtests:
+        return Section(title, ["No run in this log rose clearly enough to try the forecast on."])
+    rows = [
+        [
+            calendar.said(trial.made_min / 1440),
+            duration(trial.days.value) if isfinite(trial.days.value) else "no date",
+            _span(trial.days),
+            duration(trial.actual_days),
+            "yes" if _held(trial) else "no",
+        ]
+        for trial in result.backtests
+    ]
+    note = (
+        "Each forecast saw its run only up to that day, and said when the run would reach the level "
+        "that it ended at. None can foresee a jump that has not begun."
     )
-    return Chart("permeability", caption, chart)
-
-
-def _rates(result: PlantResult, tables: Tables) -> Chart:
-    cycles = thinned(tables["cycles"])
-    chart, axes = new_chart("Time (days)", f"TMP rise per minute ({_units(result)[1]})", 2.8)
-    axes.plot(cycles.start_min / 1440, cycles.tmp_rise_20c_per_min, "o", color=BLUE, markersize=1.5)
-    return Chart("fouling_rate", "The fouling rate within each cycle.", chart)
-
-
-def _states(result: PlantResult, tables: Tables) -> Chart:
-    readings = tables["sample_readings"]
-    chart, axes = new_chart("Time (min)", f"TMP ({_units(result)[1]})", 2.8)
-    axes.plot(readings.time_min, readings.tmp, color="#dde2e7")
-    for state, (colour, marker) in _MARKS.items():
-        if len(part := readings[readings.state == state]):
-            axes.plot(part.time_min, part.tmp, marker, color=colour, markersize=3, label=state)
-    chart.legend(loc="outside upper left", ncols=4)
-    return Chart(
-        "states",
-        "Some cycles from the middle of the log, to check that the states were recognised.",
-        chart,
+    return Section(
+        title, [Grid(["Made on", "Forecast", "95% interval", "It took", "Held"], rows), note]
     )

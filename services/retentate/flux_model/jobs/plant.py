@@ -1,140 +1,169 @@
-"""The AnalysePlant and AnalyseSteps jobs."""
+"""The AnalysePlant job."""
 
 from dataclasses import astuple
 
 import numpy as np
 
 from retentate.core import units
+from retentate.core.calendar import Calendar
 from retentate.core.errors import InputError
 from retentate.core.options import option
 from retentate.core.units import Quantity
-from retentate.core.wording import figure
-from retentate.declared.options import AnalysePlantOptions, AnalyseStepsOptions, PressureLogOptions
-from retentate.declared.results import Estimate, PlantResult, StepsResult
+from retentate.declared.options import AnalysePlantOptions
+from retentate.declared.results import (
+    Estimate,
+    LimitBacktest,
+    LoggedUnits,
+    PlantResult,
+    Regime,
+    Trend,
+)
 from retentate.flux_model.domain.logs.pressure_log import PressureLog, pressure_log
-from retentate.flux_model.domain.plant import step_test, trends
-from retentate.flux_model.domain.plant.states import STATES, find_states, segments
+from retentate.flux_model.domain.plant import analysis as plant
+from retentate.flux_model.domain.plant.backtest import backtest
+from retentate.flux_model.domain.plant.cleanings import runs_between
+from retentate.flux_model.domain.plant.levels import DAY_MIN
+from retentate.flux_model.domain.plant.recoveries import given_days, recoveries
+from retentate.flux_model.domain.plant.states import FILTRATION, STATES, find_states
+from retentate.flux_model.domain.ro.evidence import refuse_osmotic
+from retentate.flux_model.jobs.plant_tables import plant_tables
+from retentate.flux_model.jobs.plant_wording import headline
+from retentate.flux_model.jobs.pressures import labels, logged_scale, roles, tmp_limit
 from retentate.runtime.job import Job, Outcome
 
-_PLOTTED_READINGS = 400
+_SPEEDING = ("jump", "accelerating")
 
 
 def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
-    if not (options.log.time or options.log.interval_min):
+    given = options.log
+    if not (given.time or given.interval_min):
         raise InputError(
             f"Name the time column with {option('time')}, or give {option('interval')}."
         )
-    log = pressure_log(
-        job.table(options.log.dataset, options.log.units), options.log, options.status
+    if options.tmp_limit and options.flux_limit:
+        raise InputError(f"Give only one of {option('tmp_limit')} and {option('flux_limit')}.")
+    log = pressure_log(job.table(given.dataset, given.units), given, options.status)
+    assert log.timeline
+    highest_tmp = tmp_limit(options.tmp_limit, log) if options.tmp_limit else None
+    lowest_flux = (
+        _flux_limit(options.flux_limit, log, given.area_m2) if options.flux_limit else None
     )
-    limit = _limit(options.tmp_limit, log) if options.tmp_limit else None
     job.progress(0.3, "Finding cycles")
     states = find_states(log, options.filtering)
-    analysis = trends.analyse_plant(log, states)
+    refuse_osmotic(log, states == FILTRATION)
+    known = given_days(log.timeline, log.zero_min, options.cleanings)
+    analysis = plant.analyse_plant(log, states, known, job.seed)
+    filtration, clean, baseline = analysis.filtration, analysis.clean_resistance, analysis.baseline
+    calendar = Calendar(log.time_zero, (log.time_min[-1] + log.silent_min) / DAY_MIN)
 
-    clean, cycles = analysis.clean_resistance, analysis.cycles
-    daily = Estimate(*(100 * rate / clean for rate in astuple(analysis.baseline.per_day)))
-    days = trends.days_to_limit(log, states, analysis, limit) if limit else None
-    if np.isnan(daily.value):
-        headline = "The log has too few readings since the last cleaning to show a trend."
-        days = days if days and not days.value else None
-    elif daily.low > 0:
-        headline = (
-            f"Irreversible fouling adds {figure(daily.value, 2)}% of the clean resistance a day."
-        )
-    else:
-        headline = "The log shows no clear irreversible fouling since the last cleaning."
-    if days and limit:
-        when = (
-            "has been reached" if not days.value else f"is about {figure(days.value, 2)} days away"
-        )
-        when = when if np.isfinite(days.value) else "is not being approached"
-        headline += f" The TMP limit of {figure(limit)} {log.tmp_unit} {when}.".replace("  ", " ")
-
-    starts, ends = segments(log, states)
-    step_min = float(np.median(np.diff(log.time_min)))
+    job.progress(0.6, "Forecasting")
+    days = _days_left(analysis, log, highest_tmp, lowest_flux)
+    runs = runs_between(analysis.peaks, list(analysis.cleanings))
+    rate = baseline.per_day if baseline else Estimate(np.nan, np.nan, np.nan)
+    since_day = max(analysis.cleanings, default=0.0)
+    now = (
+        baseline.now
+        if baseline
+        else float(np.median(analysis.starts.between(since_day).values[-3:]))
+    )
+    net_flux, net_recovery = plant.net_output(log, states)
     result = PlantResult(
-        *_labels(options.log, log),
+        *labels(given, log),
         time_shares=dict(zip(STATES, np.bincount(states, minlength=4) / len(states), strict=True)),
-        cycle_count=len(cycles["start_min"]),
-        cycle_medians={name: np.median(v) if len(v) else np.nan for name, v in cycles.items()},
-        idle_tmp=analysis.idle_tmp,
+        cycle_count=len(filtration.cycles["start_min"]),
+        cycle_medians={
+            name: np.median(v) if len(v) else np.nan for name, v in filtration.cycles.items()
+        },
+        idle_tmp=filtration.idle_tmp,
         clean_permeability=1 / clean,
-        permeability_now=1 / analysis.baseline.now,
-        irreversible_pct_per_day=daily,
-        reversible_share=analysis.reversible_share,
-        cleanings_min=analysis.cleanings_min[:200],
-        trend=analysis.baseline,
+        permeability_now=1 / now,
+        irreversible_pct_per_day=Estimate(*(100 * value / clean for value in astuple(rate))),
+        reversible_share=analysis.reversible_share(),
+        cleanings_min=[
+            day * DAY_MIN for day, source in analysis.cleanings.items() if source != "lower flux"
+        ][:200],
+        trend=Trend(since_day * DAY_MIN, now, rate),
         end_min=log.time_min[-1],
-        tmp_limit=limit,
+        tmp_limit=highest_tmp,
+        flux_limit=lowest_flux,
         days_to_limit=days,
+        limit_date=calendar.said(calendar.span_days + days.value)
+        if days and 0 < days.value < np.inf and calendar.has_dates
+        else None,
+        held=filtration.held,
+        regime=_regime(analysis),
+        cleanings=recoveries(analysis.starts, analysis.cleanings, calendar),
+        backtests=[
+            LimitBacktest(t.made_day * DAY_MIN, t.forecast, t.actual_days)
+            for t in backtest(runs, job.seed)
+        ],
+        net_recovery=net_recovery,
+        net_flux=net_flux,
+        unlogged_backflushes=filtration.unlogged_backflushes,
+        logged_units=LoggedUnits(
+            *logged_scale(log.table.column(given.flux).unit, log.flux_unit),
+            *logged_scale(log.logged_tmp_unit, log.tmp_unit),
+        ),
+        roles=roles(
+            time=given.time,
+            flux=given.flux,
+            TMP=given.pressure,
+            feed_pressure=given.feed_pressure_bar,
+            retentate_pressure=given.retentate_pressure_bar,
+            permeate_pressure=given.permeate_pressure_bar,
+            temperature=given.temperature_degc,
+            status=options.status,
+        ),
     )
-    middle = len(starts) // 2
-    first, last = starts[max(middle - 6, 0)], ends[min(middle + 6, len(ends) - 1)]
-    shown = slice(first, min(last, first + _PLOTTED_READINGS))
-    tables = {
-        "cycles": cycles,
-        "states": {
-            "from_min": log.time_min[starts],
-            "until_min": log.time_min[ends - 1] + step_min,
-            "state": np.array(STATES)[states[starts]],
-        },
-        "sample_readings": {
-            "time_min": log.time_min[shown],
-            "tmp": log.tmp[shown],
-            "state": np.array(STATES)[states[shown]],
-        },
-    }
-    return Outcome(result, headline, tables, read=log.table)
+    table = log.table
+    if outside := sum(last <= 0 or first > calendar.span_days for first, last in known):
+        table = table.noting(f"{outside} of the cleanings that were given lie outside the log.")
+    tables = plant_tables(log, states, analysis, result, calendar)
+    return Outcome(result, headline(result, calendar), tables, read=table)
 
 
-def analyse_steps(options: AnalyseStepsOptions, job: Job) -> Outcome:
-    log = pressure_log(job.table(options.log.dataset, options.log.units), options.log)
-    threshold = step_test.DEFAULT_THRESHOLD_BAR_MIN if log.tmp_unit else None
-    if options.threshold:
-        threshold = _in_unit(options.threshold, log.tmp_unit and "bar/min", option("threshold"))
-    test = step_test.analyse_steps(log, threshold, timed=bool(log.time_zero))
-    above, below = test.critical_flux.above, test.critical_flux.below
-    unit = f" {log.flux_unit}".rstrip()
-    if above is None:
-        headline = f"The critical flux is below the first step, {figure(below)}{unit}."
-    elif below is None:
-        headline = f"The critical flux is above the highest step, {figure(above)}{unit}."
+def _flux_limit(given: Quantity, log: PressureLog, area_m2: float | None) -> float:
+    what = option("flux_limit")
+    if not log.flux_unit:
+        if given.unit:
+            raise InputError(
+                f"The flux column has no unit. Give it one, or {what} as a bare number."
+            )
+        return given.value
+    if area_m2 and units.convertible(given.unit, "L/h"):
+        return units.quantity(str(given), "L/h", what) / area_m2
+    return units.quantity(str(given), log.flux_unit, what)
+
+
+def _days_left(
+    analysis: plant.PlantAnalysis, log: PressureLog, tmp: float | None, flux: float | None
+) -> Estimate | None:
+    """Counts from the end of the log, at its latest temperature and its latest flux or TMP."""
+    idle_tmp = analysis.filtration.idle_tmp
+    if flux:
+        latest, doubt = analysis.latest(analysis.tmp - idle_tmp)
+        resistance = latest / flux
+    elif tmp and analysis.filtration.held == "flux":
+        latest, doubt = analysis.latest(analysis.flux)
+        resistance = (tmp - idle_tmp) / latest
     else:
-        headline = f"The critical flux is between {figure(above)} and {figure(below)}{unit}."
-    if test.limiting_flux:
-        headline += f" The limiting flux is {figure(test.limiting_flux.value)}{unit}."
-    result = StepsResult(
-        *_labels(options.log, log),
-        stepped=test.stepped,
-        judged_by=test.judged_by,
-        threshold_per_min=threshold,
-        critical_flux=test.critical_flux,
-        limiting_flux=test.limiting_flux,
+        return None
+    days = analysis.days_to(resistance / analysis.latest_to_20c, doubt)
+    # Under a day, a log cannot even say that the limit is far off.
+    if not days or (np.isinf(days.value) and analysis.peak and analysis.peak.run_days < 1):
+        return None
+    return Estimate(*(max(left - log.silent_min / DAY_MIN, 0.0) for left in astuple(days)))
+
+
+def _regime(analysis: plant.PlantAnalysis) -> Regime | None:
+    """A jump may show only at the end of cycles, if backwashes still undo it."""
+    outlook, peak, scale = analysis.baseline, analysis.peak, 100 / analysis.clean_resistance
+    if not outlook or not peak:
+        return None
+    outlook = peak if peak.regime in _SPEEDING and outlook.regime not in _SPEEDING else outlook
+    return Regime(
+        outlook.regime,
+        outlook.since_day * DAY_MIN,
+        scale * outlook.per_day.value,
+        scale * outlook.earlier_per_day,
     )
-    return Outcome(result, headline, {"steps": test.steps, "curve": test.curve}, read=log.table)
-
-
-def _labels(options: PressureLogOptions, log: PressureLog) -> tuple[str, str, str, bool]:
-    return log.flux_unit, log.tmp_unit, log.time_zero, options.temperature_degc is not None
-
-
-def _limit(given: Quantity, log: PressureLog) -> float:
-    """The limit may be written as the gauge reads it: negative, or absolute."""
-    limit = _in_unit(given, log.tmp_unit and "bar(g)", option("tmp_limit"))
-    is_absolute = units.is_absolute_pressure(given.unit)
-    if not limit or (limit < 0 and not log.suction) or (is_absolute and limit > 0 and log.suction):
-        raise InputError(
-            f"{option('tmp_limit')} of {given} does not suit this log. Give the difference across the "
-            "membrane, above zero and in a plain unit such as bar."
-        )
-    return abs(limit)
-
-
-def _in_unit(given: Quantity, unit: str, what: str) -> float:
-    """A pressure column with no unit takes only bare numbers."""
-    if given.unit and not unit:
-        raise InputError(
-            f"The pressure column has no unit. Give it one, or {what} as a bare number."
-        )
-    return units.quantity(str(given), unit, what) if unit else given.value

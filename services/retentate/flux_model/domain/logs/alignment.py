@@ -1,5 +1,6 @@
 """Reads one tag at another's times, and never across a long gap."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -137,3 +138,12 @@ def on_rows_of(base: Tag, tag: Tag, length: int, *, is_state: bool = False) -> F
         slack_min = 0.25 * float(np.median(steps)) if len(steps) else 0.0
         column[base.rows] = tag.at(base.time_min, slack_min, is_state=is_state)
     return column
+
+
+def on_shared_rows(
+    table: Table, time_min: Floats, columns: Mapping[str, Floats], leading: int | None = None
+) -> dict[str, Floats]:
+    """Reads every column (n,) at the times of one of the first `leading`. Other rows become NaN."""
+    tags = {name: Tag.of(table, name, time_min, values) for name, values in columns.items()}
+    base = reference_tag(list(tags.values())[:leading])
+    return {name: on_rows_of(base, tag, len(time_min)) for name, tag in tags.items()}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from retentate.core import units, water
 from retentate.core.arrays import Floats, Integers
@@ -11,12 +12,19 @@ from retentate.core.errors import InputError
 from retentate.core.marks import recorded
 from retentate.core.names import quoted
 from retentate.core.options import option
-from retentate.core.table import Table
+from retentate.core.table import Column, Table
 from retentate.declared.options import PressureLogOptions
-from retentate.flux_model.domain.logs.alignment import Tag, on_rows_of, reference_tag, shares_rows
+from retentate.flux_model.domain.logs.alignment import (
+    Tag,
+    on_rows_of,
+    on_shared_rows,
+    reference_tag,
+    shares_rows,
+)
 from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns_among, with_clock
 from retentate.flux_model.domain.logs.timeline import Timeline, in_time_order
 
+_DERIVED_TMP = "TMP from the gauges"
 # A plant's water warms and cools slowly, so its thermometer may drop out for this long.
 _TEMPERATURE_GAP_MIN = 12 * 60.0  # chosen by judgement
 
@@ -33,6 +41,8 @@ class PressureLog:
         status: What the plant's record says that it was doing, if it has one.
         silent_min: How long the log goes on after the last reading that can be used.
         suction: Whether the pressure was logged as negative.
+        logged_tmp_unit: The unit of the first pressure column.
+        timeline, zero_min: The log's clock, and the first reading's time on it.
     """
 
     time_min: Floats
@@ -46,25 +56,41 @@ class PressureLog:
     silent_min: float = 0.0
     status: Encoded | None = None
     suction: bool = False
+    logged_tmp_unit: str = ""
+    timeline: Timeline | None = None
+    zero_min: float = 0.0
 
 
 def pressure_log(table: Table, options: PressureLogOptions, status: str = "") -> PressureLog:
     """Cleans a table's flux, TMP and temperature, and aligns them in time. `status` names a column."""
     table, time = with_clock(table, options.time, options.interval_min)
-    names = [table.find(options.flux), table.find(options.pressure)]
-    used = [*names, *columns_among(table, [options.temperature_degc])]
+    if bool(options.pressure) == (options.feed_pressure_bar is not None):
+        raise InputError(
+            f"Give either {option('pressure')} for the TMP, or the gauges, from {option('feed_pressure')}."
+        )
+    gauges = (
+        options.feed_pressure_bar,
+        options.retentate_pressure_bar,
+        options.permeate_pressure_bar,
+    )
+    if not (pressures := columns_among(table, [options.pressure, *gauges])):
+        raise InputError(
+            f"Name a column for at least one gauge, such as {option('feed_pressure')}."
+        )
+    logged_unit = table.column(pressures[0]).unit
+    used = [table.find(options.flux), *pressures, *columns_among(table, [options.temperature_degc])]
     table = as_gauge(cleaned(table, time, used, options.temperature_degc), options.pressure)
-    flux, flux_unit = _flux(table, options)
-    tmp_unit = "bar" if table.column(options.pressure).unit else ""
-    tmp = table.numbers(options.pressure, "bar(g)" if tmp_unit else None)
-
     timeline = Timeline.of(table, time) if time else None
-    minutes = timeline.minutes if timeline else np.arange(float(len(flux)))
-    wanted = np.isfinite(minutes)
-    if timeline and wanted.any():
-        start = timeline.locate(options.start, option("start")) if options.start else None
-        end = timeline.locate(options.until, option("until"), start) if options.until else np.inf
-        wanted &= (minutes >= (-np.inf if start is None else start)) & (minutes <= end)
+    minutes = timeline.minutes if timeline else np.arange(float(len(table.rows)))
+    pressure = pressures[0]
+    if not options.pressure:
+        table, pressure = _with_tmp(table, minutes, *gauges), _DERIVED_TMP
+    names = [used[0], pressure]
+    flux, flux_unit = _flux(table, options)
+    tmp_unit = "bar" if table.column(pressure).unit else ""
+    tmp = table.numbers(pressure, "bar(g)" if tmp_unit else None)
+
+    wanted = timeline.between(options.start, options.until) if timeline else np.isfinite(minutes)
     tags = [Tag.of(table, name, minutes, v) for name, v in zip(names, (flux, tmp), strict=True)]
     # Each tag is checked in the file's order, before reading one at the other's times hides it.
     for name, values in zip(names, (flux, tmp), strict=True):
@@ -75,7 +101,7 @@ def pressure_log(table: Table, options: PressureLogOptions, status: str = "") ->
         flux, tmp = (on_rows_of(base, tag, len(minutes)) for tag in tags)
         slower, other = names if base is tags[0] else names[::-1]
         table = table.noting(f"{quoted(other)} was read at the times of {quoted(slower)}.")
-    celsius = _temperature_c(table, options.temperature_degc, minutes)
+    celsius = temperature_c(table, options.temperature_degc, minutes)
 
     rows = base.rows[wanted[base.rows]]
     own = names[base is tags[1]]
@@ -113,7 +139,29 @@ def pressure_log(table: Table, options: PressureLogOptions, status: str = "") ->
         float(last_min - minutes[rows[-1]]),
         _status(table, status, minutes, base, rows) if status else None,
         suction,
+        logged_unit,
+        timeline,
+        float(minutes[rows[0]]),
     )
+
+
+def _with_tmp(table: Table, minutes: Floats, *gauges: float | str | None) -> Table:
+    """Adds the mean of the feed and retentate gauges, less the permeate's."""
+    names = columns_among(table, gauges)
+    # Gauges with no unit must at least share it.
+    unit = (
+        "bar(g)"
+        if any(table.column(n).unit for n in names)
+        or any(isinstance(g, float) and g for g in gauges)
+        else None
+    )
+    read = on_shared_rows(table, minutes, {name: table.numbers(name, unit) for name in names})
+    feed, retentate, permeate = (
+        read[table.find(g)] if isinstance(g, str) else g or 0.0 for g in gauges
+    )
+    tmp = (feed if gauges[1] is None else (feed + retentate) / 2) - permeate
+    derived = Column(pa.array(tmp, from_pandas=True), "bar" if unit else "")
+    return table.with_columns({_DERIVED_TMP: derived})
 
 
 def _flux(table: Table, options: PressureLogOptions) -> tuple[Floats, str]:
@@ -128,7 +176,8 @@ def _flux(table: Table, options: PressureLogOptions) -> tuple[Floats, str]:
     return table.numbers(options.flux, "L/h") / area_m2, "LMH"
 
 
-def _temperature_c(table: Table, given: float | str | None, minutes: Floats) -> Floats:
+def temperature_c(table: Table, given: float | str | None, minutes: Floats) -> Floats:
+    """Returns the temperature (n,) at each time, from a column or a constant. Without one it is 20 °C."""
     if not isinstance(given, str):
         return np.full(len(minutes), 20.0 if given is None else given)
     tag = Tag.of(table, given, minutes, table.numbers(given, "degC"))

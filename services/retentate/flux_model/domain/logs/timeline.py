@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.encoding import encode
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
@@ -93,6 +93,25 @@ class Timeline:
         span = float(np.nanmax(self.minutes)) - first
         on_own_scale = self.kind == "number" and not (elapsed <= span and first > 100 * span)
         return elapsed if on_own_scale else first + elapsed
+
+    def between(self, start: str, until: str) -> Flags:
+        """Marks the rows (n,) that have a time, within the ends that are given."""
+        wanted: Flags = np.isfinite(self.minutes)
+        if not wanted.any():
+            return wanted
+        first = self.locate(start, option("start")) if start else None
+        last = self.locate(until, option("until"), first) if until else np.inf
+        return (
+            wanted
+            & (self.minutes >= (-np.inf if first is None else first))
+            & (self.minutes <= last)
+        )
+
+    def stretch(self, text: str, what: str) -> tuple[float, float]:
+        """Returns the first and last minute that a user's text means. A bare date is a whole day."""
+        first = self.locate(text, what)
+        is_date = re.fullmatch(r"\s*\d{4}[-/]\d\d?[-/]\d\d?\s*", text)
+        return first, first + (_DAY_MIN - 1e-3 if is_date else 0)
 
     def on_clock(self, since_midnight_min: float, not_before: float | None = None) -> float:
         """Returns when the clock first shows this: during the log, or else nearest to it."""

@@ -1,1 +1,1 @@
-"""Operation at constant flux: cycles, trends and step tests."""
+"""UF, MF and MBR plants: states, cycles, cleanings, forecasts and step tests."""

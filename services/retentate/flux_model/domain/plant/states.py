@@ -1,4 +1,4 @@
-"""What a constant-flux plant was doing at each reading."""
+"""What a plant was doing at each reading."""
 
 import numpy as np
 

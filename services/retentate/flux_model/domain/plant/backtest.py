@@ -1,0 +1,45 @@
+"""Tries the forecast on a log's own past."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from retentate.declared.results import Estimate
+from retentate.flux_model.domain.plant.levels import Levels, scatter
+from retentate.flux_model.domain.plant.outlook import MIN_POINTS, outlook_of
+
+# All were chosen by judgement.
+_RUNS, _SHARES = 3, (0.5, 0.7, 0.85)
+_CLEAR_SDS = 3  # a smaller rise gives no crossing to time
+
+
+@dataclass(frozen=True)
+class Trial:
+    """On `made_day`, the forecast of the days until the run's last level, and how many they were."""
+
+    made_day: float
+    forecast: Estimate
+    actual_days: float
+
+
+def backtest(runs: Sequence[Levels], seed: int) -> list[Trial]:
+    """From part of each of the latest runs, forecasts when it will reach the level that it ended at."""
+    trials = []
+    for run in [run for run in runs if len(run) >= 4 * MIN_POINTS][-_RUNS:]:
+        whole = outlook_of(run, seed)
+        noise = scatter(np.diff(np.log(run.thinned(100).values))) / np.sqrt(2)
+        if not whole or whole.regime == "flat":
+            continue
+        origins = run.days[0] + np.array(_SHARES) * np.ptp(run.days)
+        if whole.regime == "jump":  # one from before it, and the rest from within it
+            origins[1:] = whole.since_day + np.array(_SHARES[:-1]) * (
+                run.days[-1] - whole.since_day
+            )
+        for origin in np.sort(origins):
+            past = run.between(-np.inf, origin)
+            then = outlook_of(past, seed)
+            if then and whole.now > then.now * (1 + _CLEAR_SDS * noise):
+                made_day = float(past.days[-1])
+                trials.append(Trial(made_day, then.days_to(whole.now), run.days[-1] - made_day))
+    return trials

@@ -1,0 +1,142 @@
+"""A plant's filtration cycles, and the resistance within each.
+
+Resistance here is TMP / flux at 20 °C, which a change of flux or temperature leaves alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from retentate.core.arrays import Flags, Floats, Integers
+from retentate.core.errors import InputError
+from retentate.flux_model.domain.logs.pressure_log import PressureLog
+from retentate.flux_model.domain.plant.cleanings import find_falls
+from retentate.flux_model.domain.plant.levels import DAY_MIN, Levels, block_medians
+from retentate.flux_model.domain.plant.states import (
+    FILTRATION,
+    FLOWING_SHARE,
+    RELAXATION,
+    STOP,
+    segments,
+    typical_flux,
+)
+
+# All were chosen by judgement.
+MIN_CYCLES = 6  # with fewer, the filtration is taken as continuous
+# The gauge's offset needs this many idle readings. Above this share of the TMP it is held pressure.
+_MIN_IDLE_READINGS, _MAX_OFFSET_SHARE = 10, 0.4
+# Readings are settled after this share of a cycle, if what is held is this close to its mean.
+_SETTLING_SHARE, _HELD_TOLERANCE = 0.1, 0.15
+_STEADIER = 4  # the pressure is what is held if it is this many times steadier than the flux
+LONGEST_CYCLE_MIN = 6 * 60.0  # falls in resistance that come more often are backflushes
+_LONGEST_PLAIN_SPELL_MIN = 45.0  # a longer spell of filtration may hide backflushes
+_SEARCHED_READINGS = 250_000
+
+
+@dataclass(frozen=True)
+class Filtration:
+    """What the readings during filtration show.
+
+    Attributes:
+        resistance: At each reading (n,), and NaN outside filtration.
+        idle_tmp: The gauge's reading at no flow, which was subtracted.
+        held: `flux` or `pressure`.
+        cycles: One row for each stretch of filtration that has three settled readings.
+    """
+
+    resistance: Floats
+    idle_tmp: float
+    held: str
+    unlogged_backflushes: int
+    cycles: dict[str, Floats]
+
+
+def filtration_of(log: PressureLog, states: Integers) -> Filtration:
+    """Fits a line to each cycle's resistance, given `states` (n,)."""
+    filtering = states == FILTRATION
+    if filtering.sum() >= 6 and (held := _held(log, filtering)) == "flux":
+        filtering &= log.flux > FLOWING_SHARE * typical_flux(log.flux)
+    if filtering.sum() < 6:
+        raise InputError(
+            "The log has fewer than six readings during filtration, with flow and pressure."
+        )
+    idle = np.isin(states, (RELAXATION, STOP))
+    idle_tmp = float(np.median(log.tmp[idle])) if idle.sum() >= _MIN_IDLE_READINGS else 0.0
+    if abs(idle_tmp) > _MAX_OFFSET_SHARE * np.median(log.tmp[filtering]):
+        idle_tmp = 0.0
+    filtering &= (log.tmp > idle_tmp) & (log.flux > 0)
+    resistance = (log.tmp - idle_tmp) / np.where(filtering, log.flux * log.to_20c, np.nan)
+    starts, ends = segments(log, filtering)
+    spells_min = (log.time_min[ends - 1] - log.time_min[starts])[filtering[starts]]
+    flushes = _unlogged_backflushes(log, resistance, spells_min)
+    flushes = np.setdiff1d(flushes, starts)
+    starts = np.union1d(starts, flushes)
+    steady = log.flux if held == "flux" else log.tmp
+    cycles = _cycles(log, starts, filtering, steady, resistance)
+    return Filtration(resistance, idle_tmp, held, len(flushes), cycles)
+
+
+def _held(log: PressureLog, filtering: Flags) -> str:
+    flowing = filtering & (log.flux > 0) & (log.tmp > 0)
+    if flowing.sum() < 6:
+        return "flux"
+    size = int(np.clip(flowing.sum() // 10, 1, 5))  # to quieten a noisy meter
+    flux, tmp = (
+        np.ptp(np.log(np.quantile(block_medians(values[flowing], size), [0.05, 0.95])))
+        for values in (log.flux, log.tmp)
+    )
+    return "pressure" if _STEADIER * tmp < flux and flux > 0.03 else "flux"
+
+
+def _unlogged_backflushes(log: PressureLog, resistance: Floats, spells_min: Floats) -> Integers:
+    """Returns the rows that follow them. Rarer falls are left to be found as cleanings."""
+    rows = np.flatnonzero(resistance > 0)
+    if len(spells_min) >= MIN_CYCLES and np.median(spells_min) < _LONGEST_PLAIN_SPELL_MIN:
+        return rows[:0]
+    readings = Levels(log.time_min[rows] / DAY_MIN, resistance[rows])
+    points = readings.thinned(_SEARCHED_READINGS)
+    falls = find_falls(points)
+    if len(falls) < max(MIN_CYCLES - 1, len(spells_min) + 1):
+        return rows[:0]
+    if np.median(np.diff(points.days[falls])) * DAY_MIN > LONGEST_CYCLE_MIN:
+        return rows[:0]
+    return rows[np.searchsorted(readings.days, (points.days[falls - 1] + points.days[falls]) / 2)]
+
+
+def _cycles(
+    log: PressureLog, starts: Integers, filtering: Flags, steady: Floats, resistance: Floats
+) -> dict[str, Floats]:
+    """Leaves out readings while the flow settles. `steady` (n,) is whichever is held."""
+    ends = np.r_[starts[1:], len(filtering)]
+    segment = np.repeat(np.arange(len(starts)), ends - starts)
+    position, length = np.arange(len(segment)) - starts[segment], (ends - starts)[segment]
+    steady_level = np.bincount(segment, steady) / (ends - starts)
+    # The pressure lags the pump at the start, and the last reading may catch it stopping.
+    settled = filtering & (position >= np.ceil(_SETTLING_SHARE * length) * (length > 3))
+    settled &= np.abs(steady / np.where(filtering, steady_level[segment], 1) - 1) < _HELD_TOLERANCE
+    settled &= np.bincount(segment, settled)[segment] >= 3
+    kept, group = np.unique(segment[settled], return_inverse=True)
+    counts, weights = np.bincount(group), resistance[settled] ** -2.0  # noise grows with the level
+
+    def mean(values: Floats) -> Floats:
+        return np.bincount(group, values) / counts
+
+    age_min = log.time_min[settled] - log.time_min[starts[kept]][group]
+    middle_min = mean(weights * age_min) / mean(weights)
+    centred, level = (
+        age_min - middle_min[group],
+        mean(weights * resistance[settled]) / mean(weights),
+    )
+    slope = mean(weights * centred * resistance[settled]) / mean(weights * centred**2)
+    duration_min = log.time_min[ends[kept] - 1] - log.time_min[starts[kept]]
+    flux = mean(log.flux[settled])
+    return {
+        "start_min": log.time_min[starts[kept]],
+        "duration_min": duration_min,
+        "flux": flux,
+        "tmp": mean(log.tmp[settled]),
+        "permeability_20c": 1 / mean(resistance[settled]),
+        "tmp_rise_20c_per_min": slope * flux,
+        "start_resistance": level - slope * middle_min,
+        "end_resistance": level + slope * (duration_min - middle_min),
+    }

@@ -1,0 +1,102 @@
+"""The regime that a run is in now, and when it will reach a level."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.declared.results import Estimate
+from retentate.flux_model.domain.plant.levels import Levels
+from retentate.flux_model.domain.plant.trend_fit import Trends, draw_trends
+
+# All were chosen by judgement.
+MIN_POINTS = 6
+_DECISIVE = 0.9  # the share of draws that settles a change of regime
+_SURE = 0.975  # the same for a rate's direction, as in a 95% interval
+# A forecast reaches this many times its run's length. Under a day, the daily cycle is unknown.
+_REACH, _REACH_UNDER_A_DAY = 10, 2
+_FASTER, _JUMP_FASTER = 1.5, 3
+_JUMP_PER_DAY, _JUMP_SO_FAR = 0.005, 0.02  # shares of the present level
+
+
+def estimate_of(draws: Floats) -> Estimate:
+    """Returns the median and the 95% interval of draws (d,), which may be infinite."""
+    return Estimate(*map(float, np.quantile(draws, [0.5, 0.025, 0.975], method="nearest")))
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """One run's trend.
+
+    Attributes:
+        regime: `flat`, `steady`, `slowing`, `accelerating` or `jump`.
+        since_day: When that began, or the run did.
+        per_day, earlier_per_day: The rise now, and before the regime or early in the run.
+    """
+
+    trends: Trends
+    regime: str
+    since_day: float
+    now: float
+    per_day: Estimate
+    earlier_per_day: float
+    run_days: float
+
+    @property
+    def reach_days(self) -> float:
+        """How far ahead the run supports a date."""
+        return self.run_days * (_REACH if self.run_days >= 1 else _REACH_UNDER_A_DAY)
+
+    def ahead(self, days: Floats) -> Floats:
+        """Returns each draw's level (d, m), this many days (m,) after the run's last point."""
+        return self.trends.at(self.trends.end_day + days, wandering=True)
+
+    def days_to(self, level: float, doubt: float = 0.0) -> Estimate:
+        """Infinity means not within reach. `doubt` is the level's relative standard error."""
+        days = np.r_[0, np.geomspace(1e-4, 3, 200) * self.reach_days]
+        paths = self.ahead(days)
+        paths -= level * (1 + doubt * np.random.default_rng(0).normal(size=(len(paths), 1)))
+        after, rows = (paths >= 0).argmax(axis=1), np.arange(len(paths))
+        before = np.maximum(after - 1, 0)
+        short = -paths[rows, before] / np.maximum(paths[rows, after] - paths[rows, before], 1e-300)
+        crossings = days[before] + np.clip(short, 0, 1) * (days[after] - days[before])
+        found = estimate_of(np.where(paths[rows, after] >= 0, crossings, np.inf))
+        if found.value and (self.regime == "flat" or found.value > self.reach_days):
+            return Estimate(np.inf, min(found.low, self.reach_days), np.inf)
+        return found
+
+
+def outlook_of(run: Levels, seed: int) -> Outlook | None:
+    """Fits the run's latest regime, with enough of the one before to show where it began."""
+    if len(run) < MIN_POINTS:
+        return None
+    rng, run_days = np.random.default_rng(seed), float(np.ptp(run.days))
+    part = run.despiked()
+    trends = draw_trends(part, rng)
+    while change := trends.change(_DECISIVE):
+        day, is_step = change
+        if len(later := part.between(day)) >= 2 * MIN_POINTS:
+            since = draw_trends(later, rng)
+            if is_step or since.change(_DECISIVE):
+                part, trends = later, since
+                continue
+        recent = part.between(day - 3 * (trends.end_day - day))
+        part = recent if len(recent) >= 4 * MIN_POINTS else part
+        trends = draw_trends(part, rng, day)
+        break
+
+    start_day, change = float(part.days[0]), trends.change(0.5)
+    rates = trends.rates_at(trends.end_day)
+    earlier = trends.rates_at(start_day + 0.1 * ((change or (trends.end_day,))[0] - start_day))
+    now = float(np.median(trends.at(np.array([trends.end_day]), wandering=True)))
+    per_day, regime = estimate_of(rates), "steady"
+    since_day = change[0] if change else start_day
+    if np.mean(rates > 0) < _SURE:
+        regime = "flat"
+    elif np.mean(rates > _FASTER * earlier) > _SURE:
+        risen = now - np.median(trends.at(np.array([since_day])))
+        sharp = per_day.value > max(_JUMP_FASTER * np.median(earlier), _JUMP_PER_DAY * now)
+        regime = "jump" if change and sharp and risen > _JUMP_SO_FAR * now else "accelerating"
+    elif np.mean(_FASTER * rates < earlier) > _SURE:
+        regime = "slowing"
+    return Outlook(trends, regime, since_day, now, per_day, float(np.median(earlier)), run_days)

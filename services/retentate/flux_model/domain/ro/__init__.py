@@ -1,0 +1,1 @@
+"""RO and NF plants: normalisation, triggers and likely causes."""

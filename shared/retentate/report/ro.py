@@ -1,0 +1,187 @@
+"""The report of `flux ro`."""
+
+from math import isfinite
+
+from retentate.core.calendar import Calendar, duration
+from retentate.core.wording import counted, figure, joined
+from retentate.declared.results import RoMeasure, RoResult
+from retentate.report.charts import GREEN, GREY, LINES, VERMILION, thinned
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables
+from retentate.report.plant_parts import (
+    assumptions_section,
+    cleanings_finding,
+    cleanings_section,
+    time_panels,
+)
+
+TITLE = "RO normalisation"
+_NAMES = {"flow": "Permeate flow", "salt_passage": "Salt passage", "pressure_drop": "Pressure drop"}
+_LISTED = 12
+
+
+def conclusion(result: RoResult) -> Conclusion:
+    findings = []
+    for number, stage in enumerate(result.stages, 1):
+        changes = joined(f"{_NAMES[m.name].lower()} {m.ratio_now - 1:+.1%}" for m in stage.measures)
+        which = f"Stage {number}" if len(result.stages) > 1 else "Normalised"
+        findings.append(f"{which}, against the baseline: {changes}.")
+    if result.likely_cause:
+        findings.append(
+            f"A likely cause, which only an inspection can confirm, is {result.likely_cause}."
+        )
+    findings += cleanings_finding(result.cleanings)
+    if result.left_out:
+        reasons = (f"{counted(n, 'row')} ({reason})" for reason, n in result.left_out.items())
+        findings.append(f"Left out: {joined(reasons)}.")
+    cautions = []
+    if not result.temperature_corrected:
+        cautions.append(
+            "With no --temperature, the seasons will look like fouling: 1 °C is 3% of the flow."
+        )
+    return Conclusion(findings, cautions)
+
+
+def sections(result: RoResult, tables: Tables) -> list[Section]:
+    calendar = Calendar(result.time_zero, result.end_min / 1440)
+    rows = [
+        [
+            str(number),
+            _NAMES[m.name],
+            f"{m.ratio_now - 1:+.1%}",
+            f"{m.trigger_ratio - 1:+.0%}",
+            _when(m),
+            _earlier(m, calendar),
+        ]
+        for number, stage in enumerate(result.stages, 1)
+        for m in stage.measures
+    ]
+    triggers = Grid(
+        ["Stage", "Normalised", "Now", "Trigger", "When", "Crossed in earlier runs"], rows
+    )
+    baseline = " to ".join(
+        calendar.said(t / 1440) for t in (result.baseline_from_min, result.baseline_until_min)
+    )
+    found = [
+        Section("Normalised performance", [_chart(result, tables, calendar), triggers]),
+        cleanings_section(result.cleanings),
+        Section("At the baseline", [_baseline(result)]),
+    ]
+    if len(spells := tables["left_out"]):
+        longest = spells.nlargest(_LISTED, "rows").sort_index()
+        listed = [
+            [calendar.said(first), calendar.said(last), f"{n:,}", reason]
+            for first, last, n, reason in longest[
+                ["from_day", "until_day", "rows", "reason"]
+            ].to_numpy()
+        ]
+        more = [f"These are the longest of {len(spells):,}; left_out.csv has all."] * (
+            len(spells) > _LISTED
+        )
+        found.append(
+            Section("Rows left out", [Grid(["From", "Until", "Rows", "Reason"], listed), *more])
+        )
+    assumed = {**result.roles, "baseline": baseline}
+    assumed.setdefault(
+        "concentrate pressure", "not given: a drop of 1.5 bar, or a tenth of the feed's"
+    )
+    assumed.setdefault("permeate pressure", "not given: open to the air")
+    return [*found, assumptions_section(assumed)]
+
+
+def _when(measure: RoMeasure) -> str:
+    if not (days := measure.days_to_trigger):
+        return "too few readings"
+    if not days.value:
+        return f"crossed on {measure.trigger_time}"
+    if not isfinite(days.value):
+        return "no date" + f"; not within {duration(days.low)}" * (days.low >= 1)
+    latest = f"to {figure(days.high, 2)} days" if isfinite(days.high) else "days or more"
+    return f"{measure.trigger_time}, in {duration(days.value)} ({figure(days.low, 2)} {latest})"
+
+
+def _earlier(measure: RoMeasure, calendar: Calendar) -> str:
+    is_past = bool(measure.days_to_trigger and not measure.days_to_trigger.value)
+    crossings = measure.crossings_min[: -1 if is_past else None]
+    return joined((calendar.said(time_min / 1440) for time_min in reversed(crossings)), 3) or "–"
+
+
+def _baseline(result: RoResult) -> Grid:
+    unit, scale = result.pressure_unit, result.pressure_scale
+    rows = [
+        [
+            str(number),
+            f"{stage.recovery:.1%}",
+            *map(
+                figure,
+                (
+                    stage.mean_salinity_mg_l,
+                    stage.osmotic_pressure_bar * scale,
+                    stage.driving_pressure_bar * scale,
+                    stage.water_permeability_lmh_bar,
+                    stage.salt_permeability_lmh,
+                ),
+            ),
+        ]
+        for number, stage in enumerate(result.stages, 1)
+    ]
+    header = [
+        "Stage",
+        "Recovery",
+        "Mean salinity (mg/L)",
+        f"Osmotic pressure ({unit})",
+        f"Net driving pressure ({unit})",
+        "A at 25 °C (LMH/bar)",
+        "B at 25 °C (LMH)",
+    ]
+    return Grid(header, rows)
+
+
+def _chart(result: RoResult, tables: Tables, calendar: Calendar) -> Chart:
+    triggers = {m.name: m.trigger_ratio for stage in result.stages for m in stage.measures}
+    labels = [f"{_NAMES[name]}\n(ratio to baseline)" for name in triggers]
+    chart, panels = time_panels(
+        calendar, labels, [cleaning.time_min for cleaning in result.cleanings]
+    )
+    table, end_day = tables["normalised"], result.end_min / 1440
+    for axes, (name, trigger) in zip(panels, triggers.items(), strict=True):
+        for number, (stage, line) in enumerate(zip(result.stages, LINES, strict=False), 1):
+            rows = thinned(table[table.stage == number])
+            label = f"Stage {number}" if len(result.stages) > 1 else None
+            axes.plot(
+                calendar.moments(rows.day),
+                rows[f"{name}_ratio"],
+                "o",
+                color=line["color"],
+                markersize=2,
+                alpha=0.7,
+                label=label,
+            )
+            for m in stage.measures:
+                if m.name == name and m.days_to_trigger and 0 < m.days_to_trigger.value < end_day:
+                    ends = calendar.moments([end_day, end_day + m.days_to_trigger.value])
+                    axes.plot(ends, [m.ratio_now, trigger], color=line["color"], linewidth=1)
+        axes.axhline(trigger, color=VERMILION, linestyle="--", label="Trigger")
+        axes.axvspan(
+            *calendar.moments([result.baseline_from_min / 1440, result.baseline_until_min / 1440]),
+            color=GREEN,
+            alpha=0.2,
+            label="Baseline",
+        )
+        low, high = table[f"{name}_ratio"].quantile([0.002, 0.998])
+        axes.set(ylim=(min(low, trigger, 1) - 0.03, max(high, trigger, 1) + 0.03))
+    if len(spells := thinned(tables["left_out"])):
+        panels[0].plot(
+            calendar.moments([*spells.from_day, *spells.until_day]),
+            [0.03] * 2 * len(spells),
+            "|",
+            color=GREY,
+            transform=panels[0].get_xaxis_transform(),
+            label="Left out",
+        )
+    chart.legend(*panels[0].get_legend_handles_labels(), loc="outside upper left", ncols=6)
+    return Chart(
+        "normalised",
+        "Each measure as it would be at the baseline's pressure, flow, salinity and temperature. "
+        "A line leads to the date of a trigger.",
+        chart,
+    )
