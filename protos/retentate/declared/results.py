@@ -1104,6 +1104,9 @@ class RoStage:
     measures: Sequence[RoMeasure] = ()
     """Its flow, and with the data its salt passage and pressure drop."""
 
+    osmotic_scale: float | None = None
+    """The osmotic pressure that swings in the feed pressure show, over that of the salinity."""
+
 
 @dataclass(frozen=True)
 class Bracket:

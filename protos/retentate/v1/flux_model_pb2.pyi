@@ -2601,6 +2601,7 @@ class RoStage(_message.Message):
     WATER_PERMEABILITY_LMH_BAR_FIELD_NUMBER: _builtins.int
     SALT_PERMEABILITY_LMH_FIELD_NUMBER: _builtins.int
     MEASURES_FIELD_NUMBER: _builtins.int
+    OSMOTIC_SCALE_FIELD_NUMBER: _builtins.int
     recovery: _builtins.float
     """The share of its feed that it makes into permeate."""
     mean_salinity_mg_l: _builtins.float
@@ -2613,6 +2614,8 @@ class RoStage(_message.Message):
     """A, at 25 °C, given the area."""
     salt_permeability_lmh: _builtins.float
     """B, at 25 °C, given the area and the permeate's salinity."""
+    osmotic_scale: _builtins.float
+    """The osmotic pressure that swings in the feed pressure show, over that of the salinity."""
     @_builtins.property
     def measures(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoMeasure]:
         """Its flow, and with the data its salt passage and pressure drop."""
@@ -2627,15 +2630,20 @@ class RoStage(_message.Message):
         water_permeability_lmh_bar: _builtins.float | None = ...,
         salt_permeability_lmh: _builtins.float | None = ...,
         measures: _abc.Iterable[Global___RoMeasure] | None = ...,
+        osmotic_scale: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_salt_permeability_lmh", b"_salt_permeability_lmh", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "salt_permeability_lmh", b"salt_permeability_lmh", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_osmotic_scale", b"_osmotic_scale", "_salt_permeability_lmh", b"_salt_permeability_lmh", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "osmotic_scale", b"osmotic_scale", "salt_permeability_lmh", b"salt_permeability_lmh", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_salt_permeability_lmh", b"_salt_permeability_lmh", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "driving_pressure_bar", b"driving_pressure_bar", "mean_salinity_mg_l", b"mean_salinity_mg_l", "measures", b"measures", "osmotic_pressure_bar", b"osmotic_pressure_bar", "recovery", b"recovery", "salt_permeability_lmh", b"salt_permeability_lmh", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_osmotic_scale", b"_osmotic_scale", "_salt_permeability_lmh", b"_salt_permeability_lmh", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "driving_pressure_bar", b"driving_pressure_bar", "mean_salinity_mg_l", b"mean_salinity_mg_l", "measures", b"measures", "osmotic_pressure_bar", b"osmotic_pressure_bar", "osmotic_scale", b"osmotic_scale", "recovery", b"recovery", "salt_permeability_lmh", b"salt_permeability_lmh", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__osmotic_scale: _TypeAlias = _typing.Literal["osmotic_scale"]  # noqa: Y015
+    _WhichOneofArgType__osmotic_scale: _TypeAlias = _typing.Literal["_osmotic_scale", b"_osmotic_scale"]  # noqa: Y015
     _WhichOneofReturnType__salt_permeability_lmh: _TypeAlias = _typing.Literal["salt_permeability_lmh"]  # noqa: Y015
     _WhichOneofArgType__salt_permeability_lmh: _TypeAlias = _typing.Literal["_salt_permeability_lmh", b"_salt_permeability_lmh"]  # noqa: Y015
     _WhichOneofReturnType__water_permeability_lmh_bar: _TypeAlias = _typing.Literal["water_permeability_lmh_bar"]  # noqa: Y015
     _WhichOneofArgType__water_permeability_lmh_bar: _TypeAlias = _typing.Literal["_water_permeability_lmh_bar", b"_water_permeability_lmh_bar"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__osmotic_scale) -> _WhichOneofReturnType__osmotic_scale | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__salt_permeability_lmh) -> _WhichOneofReturnType__salt_permeability_lmh | None: ...
     @_typing.overload

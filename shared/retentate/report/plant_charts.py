@@ -87,7 +87,9 @@ def whole_log(result: PlantResult, tables: Tables, calendar: Calendar) -> Chart:
         top.set(ylim=ends)
     if top.get_legend_handles_labels()[0]:
         chart.legend(*top.get_legend_handles_labels(), loc="outside upper left", ncols=4)
-    caption = "The whole log. Trend and forecast are at the latest operating conditions."
+    caption = "The whole log."
+    if forecast is not None:
+        caption += " Trend and forecast are at the latest operating conditions."
     if result.reversible_share is not None:
         caption += (
             f" {label.partition(' (')[0]} is at the end of cycles, and permeability at their start."
@@ -115,12 +117,15 @@ def rates(result: PlantResult, tables: Tables, calendar: Calendar) -> Chart:
 
 def states(result: PlantResult, tables: Tables) -> Chart:
     readings, shown = tables["sample_readings"], shown_units(result)
-    readings = readings.assign(tmp=readings.tmp * shown.tmp_scale)
-    chart, axes = new_chart("Time (min)", labelled("TMP", shown.tmp), 2.8)
-    axes.plot(readings.time_min, readings.tmp, color="#dde2e7")
+    label, values = labelled("TMP", shown.tmp), readings.tmp * shown.tmp_scale
+    if result.held == "pressure":
+        label, values = labelled("Flux", shown.flux), readings.flux * shown.flux_scale
+    readings = readings.assign(value=values)
+    chart, axes = new_chart("Time (min)", label, 2.8)
+    axes.plot(readings.time_min, readings.value, color="#dde2e7")
     for state, (colour, marker) in _MARKS.items():
         if len(part := readings[readings.state == state]):
-            axes.plot(part.time_min, part.tmp, marker, color=colour, markersize=3, label=state)
+            axes.plot(part.time_min, part.value, marker, color=colour, markersize=3, label=state)
     chart.legend(loc="outside upper left", ncols=4)
     caption = "Some readings from the middle of the log, to check that the states were recognised."
     return Chart("states", caption, chart)

@@ -67,18 +67,18 @@ def cleanings_section(cleanings: Sequence[CleaningEvent]) -> Section:
     header = [
         "When",
         "Source",
-        "Before (%)",
-        "After (%)",
-        "Resistance removed (%)",
-        "Loss recovered (%)",
-        "Lasting loss (%)",
+        "Before",
+        "After",
+        "Removed",
+        "Recovered",
+        "Lasting loss",
     ]
     rows = [
         [
             c.time,
             _SOURCES[c.source],
             *(
-                f"{v:.1f}".replace("nan", "–")
+                f"{v:.1f}%".replace("nan%", "–")
                 for v in (
                     c.before_pct,
                     c.after_pct,
@@ -92,7 +92,7 @@ def cleanings_section(cleanings: Sequence[CleaningEvent]) -> Section:
     ]
     note = (
         "Before, after and the lasting loss are shares of the permeability at the start of the log. "
-        "The loss recovered is of that since the cleaning before."
+        "Removed is a share of the resistance, and recovered of what was lost since the cleaning before."
     )
     return Section(
         "Cleanings",

@@ -16,7 +16,7 @@ from retentate.report.plant_parts import (
 
 TITLE = "RO normalisation"
 _NAMES = {"flow": "Permeate flow", "salt_passage": "Salt passage", "pressure_drop": "Pressure drop"}
-_LISTED = 12
+_LISTED = 8
 
 
 def conclusion(result: RoResult) -> Conclusion:
@@ -67,9 +67,10 @@ def sections(result: RoResult, tables: Tables) -> list[Section]:
         Section("At the baseline", [_baseline(result)]),
     ]
     if len(spells := tables["left_out"]):
+        clock = Calendar(result.time_zero, 0) if (spells.from_day % 1).any() else calendar
         longest = spells.nlargest(_LISTED, "rows").sort_index()
         listed = [
-            [calendar.said(first), calendar.said(last), f"{n:,}", reason]
+            [clock.said(first), clock.said(last), f"{n:,}", reason]
             for first, last, n, reason in longest[
                 ["from_day", "until_day", "rows", "reason"]
             ].to_numpy()
@@ -85,6 +86,11 @@ def sections(result: RoResult, tables: Tables) -> list[Section]:
         "concentrate pressure", "not given: a drop of 1.5 bar, or a tenth of the feed's"
     )
     assumed.setdefault("permeate pressure", "not given: open to the air")
+    for number, stage in enumerate(result.stages, 1):
+        if stage.osmotic_scale:
+            assumed[f"osmotic pressure, stage {number}"] = (
+                f"{stage.osmotic_scale:.2f} times the salinity's, as the swings in pressure show"
+            )
     return [*found, assumptions_section(assumed)]
 
 

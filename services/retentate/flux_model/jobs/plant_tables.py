@@ -13,6 +13,7 @@ from retentate.flux_model.domain.plant.levels import block_medians
 from retentate.flux_model.domain.plant.states import STATES, segments
 
 _PLOTTED_READINGS, _PLOTTED_POINTS = 400, 2000
+_WANDER_SHOWN = 0.02
 Columns = dict[str, Any]
 
 
@@ -39,6 +40,7 @@ def plant_tables(
         "sample_readings": {
             "time_min": log.time_min[shown],
             "tmp": log.tmp[shown],
+            "flux": log.flux[shown],
             "state": np.array(STATES)[states[shown]],
         },
         **{
@@ -63,7 +65,7 @@ def _history(analysis: PlantAnalysis) -> dict[str, Floats]:
 def _forecast(analysis: PlantAnalysis, result: PlantResult) -> dict[str, Floats]:
     """The fitted regime, and its course to a little past the limit, at the latest conditions."""
     baseline, peak, left = analysis.baseline, analysis.peak, result.days_to_limit
-    if not baseline or not peak:
+    if not baseline or not peak or (baseline.regime == "flat" and peak.regime == "flat"):
         return {}
     trends = peak.trends
     ahead = (
@@ -71,9 +73,12 @@ def _forecast(analysis: PlantAnalysis, result: PlantResult) -> dict[str, Floats]
         if left and 0 < left.value < np.inf
         else min(trends.span_days / 4, peak.reach_days)
     )
-    days = (
-        trends.end_day + np.r_[np.linspace(-trends.span_days, 0, 60), np.linspace(0, ahead, 41)[1:]]
+    # A line through the past would miss a log that wanders.
+    wanders = any(
+        abs(np.median(o.trends.wander[:, 0])) > _WANDER_SHOWN * o.now for o in (baseline, peak)
     )
+    past = np.linspace(-trends.span_days, 0, 60, endpoint=False)[: 0 if wanders else None]
+    days = trends.end_day + np.r_[past, np.linspace(0, ahead, 41)]
     low, middle, high = np.maximum(
         np.quantile(trends.at(days, wandering=True), [0.025, 0.5, 0.975], axis=0), peak.now / 10
     )

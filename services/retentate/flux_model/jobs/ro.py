@@ -162,6 +162,7 @@ def _described(
         water_permeability_lmh_bar=per_area("flow"),
         salt_permeability_lmh=per_area("salt_passage"),
         measures=measures,
+        osmotic_scale=stage.osmotic_scale,
     )
 
 

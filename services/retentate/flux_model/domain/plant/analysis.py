@@ -32,7 +32,7 @@ class PlantAnalysis:
 
     Attributes:
         starts, peaks: The resistance at the start and at the end of cycles.
-        flux, tmp, to_20c: The conditions (m,) at those points; the TMP is the peak's.
+        flux, tmp, to_20c: The conditions (m,) at the peaks.
         clean_resistance: The lowest that lasted. Rates are shares of it.
         cleanings: The source of each, by its day.
         baseline, peak: The outlooks of `starts` and `peaks` since the last cleaning.
@@ -89,8 +89,11 @@ def analyse_plant(
 ) -> PlantAnalysis:
     """`states` (n,) classifies the readings, and `given` has the first and last day of known cleanings."""
     filtration = filtration_of(log, states)
-    days, low, high, flux, to_20c = _points(log, filtration)
-    tmp = high * flux * to_20c + filtration.idle_tmp
+    days, low, high, flux, tmp, to_20c = _points(log, filtration)
+    if filtration.held == "flux":
+        tmp = high * flux * to_20c + filtration.idle_tmp
+    else:
+        flux = (tmp - filtration.idle_tmp) / high / to_20c
     at_latest_flux = _flux_factor(high, flux) if filtration.held == "flux" else 1.0
     starts = Levels(days, low * at_latest_flux)
     peaks = starts if high is low else Levels(days, high * at_latest_flux)
@@ -124,7 +127,7 @@ def analyse_plant(
 
 
 def _points(log: PressureLog, filtration: Filtration) -> tuple[Floats, ...]:
-    """Returns the days, the lowest and highest resistance, the flux and the temperature factor."""
+    """Returns the days, the lowest and highest resistance, the flux, the TMP and the temperature factor."""
     cycles, rows = filtration.cycles, np.flatnonzero(filtration.resistance > 0)
     sound = (cycles["start_resistance"] > 0) & (cycles["end_resistance"] > 0)
     # Filtration between stops that are days apart is continuous, and has cleanings within it.
@@ -143,15 +146,15 @@ def _points(log: PressureLog, filtration: Filtration) -> tuple[Floats, ...]:
         sound[-1] &= cycles["duration_min"][-1] > 0.8 * whole
         start_min, *rest = (
             cycles[name][sound]
-            for name in ("start_min", "start_resistance", "end_resistance", "flux")
+            for name in ("start_min", "start_resistance", "end_resistance", "flux", "tmp")
         )
         return start_min / DAY_MIN, *rest, np.interp(start_min, log.time_min, log.to_20c)
     size = -(-len(rows) // _CONTINUOUS_POINTS)
-    days, resistance, flux, to_20c = (
+    days, resistance, *rest = (
         block_medians(values[rows], size)
-        for values in (log.time_min / DAY_MIN, filtration.resistance, log.flux, log.to_20c)
+        for values in (log.time_min / DAY_MIN, filtration.resistance, log.flux, log.tmp, log.to_20c)
     )
-    return days, resistance, resistance, flux, to_20c
+    return days, resistance, resistance, *rest
 
 
 def _flux_factor(resistance: Floats, flux: Floats) -> Floats | float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter
+from scipy.ndimage import maximum_filter1d, median_filter, percentile_filter
 from scipy.stats import norm
 
 from retentate.core.arrays import Floats, Integers
@@ -12,12 +12,14 @@ from retentate.flux_model.domain.plant.levels import Levels, scatter
 
 # These were tuned on the simulated plants of `benchmarks/plant.py`.
 _WIDTHS = (1, 2, 4, 8)  # points that are averaged on each side of a fall
-_FALSE_PER_YEAR, _FALSE_PER_LOG = 0.3, 0.005
+_FALSE_PER_YEAR, _FALSE_PER_LOG = 0.15, 0.005
 _LASTING_POINTS, _LASTING_SHARE = 5, 0.5  # half of a fall must show in the medians of five points
 # These were chosen by judgement.
 _LEAST_FALL = 0.005
 _ROUNDS = 4
-_RISE_QUANTILE = 0.99
+_RESTLESS_POINTS, _RESTLESS_SHARE = 49, 0.8
+_HOUR = 1 / 24
+_MIN_HOURS = 72  # a longer log is searched hour by hour, since a cleaning outlasts that
 
 
 def find_falls(series: Levels) -> Integers:
@@ -50,7 +52,7 @@ def find_falls(series: Levels) -> Integers:
             fall = falls[used.index(width)][gap]
             # Drift moves further across a gap in the log than between neighbours.
             apart = min(skipped[max(gap - width + 1, 0) : gap + width].max(), len(logs) // 4)
-            if apart > 1 and fall < bar * _noise(_falls(logs, width, apart)):
+            if apart > 1 and fall < bar * scatter(_falls(logs, width, apart)):
                 continue
             if fall > _LEAST_FALL and _lasts(logs, gap + 1, fall):
                 added[gap + 1] = fall
@@ -71,10 +73,12 @@ def _falls(logs: Floats, width: int, apart: int = 0) -> Floats:
     return np.pad(falls - trend, width - 1)
 
 
-def _noise(falls: Floats) -> float:
-    """No cleaning raises a resistance, so the rises show how heavy the noise's tails are."""
-    rises = -float(np.quantile(falls, 1 - _RISE_QUANTILE)) / norm.ppf(_RISE_QUANTILE)
-    return float(max(scatter(falls), rises))
+def _noise(falls: Floats) -> Floats:
+    """Returns the noise at each point: that of the whole log, or more in a restless stretch."""
+    size = min(_RESTLESS_POINTS, len(falls))
+    # No cleaning raises a resistance, so the rises show the noise even among frequent falls.
+    rises = -percentile_filter(falls, 100 * norm.cdf(-1), size=size, mode="reflect")
+    return np.asarray(np.maximum(scatter(falls), _RESTLESS_SHARE * rises))
 
 
 def _lasts(logs: Floats, after: int, fall: float) -> bool:
@@ -90,6 +94,26 @@ def _lasts(logs: Floats, after: int, fall: float) -> bool:
     return bool(np.median(before) - np.median(since) > _LASTING_SHARE * fall)
 
 
+def _lasting_falls(series: Levels) -> list[float]:
+    """Returns the day of the first point after each fall."""
+    hours = int(len(series) * np.median(np.diff(series.days)) / _HOUR)
+    coarse = series.thinned(max(hours, _MIN_HOURS) if hours > _MIN_HOURS else len(series))
+    found = []
+    for after in find_falls(coarse):
+        # The best split of the points around it into high and low.
+        near = series.between(coarse.days[max(after - 2, 0)], coarse.days[after + 1])
+        middle = (coarse.values[after - 1] + coarse.values[after]) / 2
+        split = int(np.cumsum(np.sign(near.values - middle))[:-1].argmax()) + 1
+        found.append(float(coarse.days[after] if coarse is series else near.days[split]))
+    # The runs on its two sides must bear a fall out.
+    sides = pairwise(runs_between(series, found := sorted(set(found))))
+    return [
+        day
+        for day, (old, new) in zip(found, sides, strict=True)
+        if new.level_at(0) < old.level_at(-1)
+    ]
+
+
 def cleaning_days(
     series: Sequence[Levels], given: Sequence[tuple[float, float]]
 ) -> dict[float, bool]:
@@ -99,9 +123,11 @@ def cleaning_days(
     all share their times.
     """
     days = series[0].days
-    near = 2.5 * float(np.median(np.diff(days)))
+    near = 2.5 * max(
+        float(np.median(np.diff(days))), _HOUR if np.ptp(days) > _MIN_HOURS * _HOUR else 0
+    )
     found: list[float] = []
-    for day in sorted(day for one in series for day in one.days[find_falls(one)]):
+    for day in sorted(day for one in series for day in _lasting_falls(one)):
         if not found or day - found[-1] > near:
             found.append(float(day))
     cleanings = dict.fromkeys(found, False)
