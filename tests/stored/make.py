@@ -18,6 +18,7 @@ from retentate.imaging.tiles import from_shard
 from retentate.simulate import bench
 from retentate.simulate.micrographs import write_batch
 from retentate.simulate.plant import flux_step_test, plant_log
+from retentate.simulate.plant_family import ro_train
 from retentate.simulate.rigs import whey_runs
 from retentate.simulate.still import Still
 
@@ -64,6 +65,14 @@ def fill(client, folder):
     )
     client.flux.plant(
         table(plant_log(days=0.1), "plant"), time="timestamp", flux="flux_lmh", pressure="tmp_bar"
+    )
+    client.flux.ro(
+        table(ro_train(0, days=20), "ro"),
+        time="date",
+        feed_pressure="feed 1",
+        permeate_flow="permeate 1 (m3/h)",
+        recovery="45%",
+        feed_salinity="feed TDS",
     )
     client.flux.steps(
         table(flux_step_test()[::3], "steps"), time="time_min", flux="flux_lmh", pressure="tmp_mbar"

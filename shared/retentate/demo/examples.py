@@ -13,6 +13,7 @@ from retentate.core.formats import SIMULATED_MARK
 from retentate.simulate import bench
 from retentate.simulate.micrographs import batch_files
 from retentate.simulate.plant import flux_step_test, plant_log
+from retentate.simulate.plant_family import ro_train
 from retentate.simulate.rigs import bioreactor_log, whey_runs
 from retentate.simulate.still import Still
 
@@ -32,6 +33,7 @@ def write_examples(folder: Path) -> list[str]:
         "whey.csv": whey_runs(0),
         "bioreactor.csv": bioreactor_log(rows=900),
         "plant.csv": plant_log(days=3).drop(columns="state").astype({"timestamp": str}),
+        "ro.csv": ro_train(0, losses=(0.04, 0.15)).astype({"date": str}),
         "steps.csv": flux_step_test(),
         "filled.csv": bench.measured_on_whey_rig(sheet, 0),
         "still.csv": Still.drawn(0).runs(settings, noise=0.01),

@@ -15,6 +15,7 @@ from retentate.report.folder import write_index
 from retentate.simulate import bench
 from retentate.simulate.micrographs import write_batch
 from retentate.simulate.plant import flux_step_test, plant_log
+from retentate.simulate.plant_family import ro_train
 from retentate.simulate.rigs import whey_runs
 from retentate.simulate.still import Still
 
@@ -72,6 +73,23 @@ def plant(client: Client, name: str, seed: int) -> Result:
         pressure="tmp_bar",
         temperature="temperature_degc",
         tmp_limit="0.3 bar",
+        seed=seed,
+    )
+
+
+def ro(client: Client, name: str, seed: int) -> Result:
+    """Two stages on brackish water, of which the second scales."""
+    stages = (1, 2)
+    return client.flux.ro(
+        _stored(client, ro_train(seed, losses=(0.02, 0.08)), name),
+        time="date",
+        feed_pressure=[f"feed {n}" for n in stages],
+        concentrate_pressure=[f"concentrate {n}" for n in stages],
+        permeate_flow=[f"permeate {n} (m3/h)" for n in stages],
+        permeate_salinity=[f"permeate {n} TDS" for n in stages],
+        concentrate_flow="concentrate (m3/h)",
+        feed_salinity="feed TDS",
+        temperature="temperature",
         seed=seed,
     )
 
@@ -185,6 +203,7 @@ STUDIES: dict[str, Callable[[Client, str, int], Result | tuple[Result, str]]] = 
     "permeability": permeability,
     "training": training,
     "plant": plant,
+    "ro": ro,
     "steps": steps,
     "surface": surface,
     "optimum": optimum,

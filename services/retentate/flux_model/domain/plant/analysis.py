@@ -23,6 +23,7 @@ _CONTINUOUS_POINTS = 20_000
 _CYCLES_COVER = 0.5  # cycles stand for the log if they hold this share of its filtration
 _FLUX_CHANGE = 0.08  # a set point has changed if the flux moves by this share
 _MIN_FLUX_CHANGES = 8
+_SETTLED_DAYS = 0.5
 _LATEST_POINTS, _LATEST_DAYS = 5, 1.0
 
 
@@ -98,10 +99,7 @@ def analyse_plant(
     starts = Levels(days, low * at_latest_flux)
     peaks = starts if high is low else Levels(days, high * at_latest_flux)
     cleanings = {}
-    # A backwash's leftovers show at the start of cycles, but their ends are often measured better.
-    for day, is_given in cleaning_days(
-        [starts] if peaks is starts else [starts, peaks], given
-    ).items():
+    for day, is_given in cleaning_days([starts], given).items():
         row = int(np.searchsorted(days, day))
         eased = np.median(flux[row : row + 3]) < (1 - _FLUX_CHANGE) * np.median(
             flux[max(row - 3, 0) : row]
@@ -114,8 +112,10 @@ def analyse_plant(
             else "found"
         )
     since = max(cleanings, default=0.0)
-    baseline = outlook_of(starts.between(since), seed)
-    peak = baseline if peaks is starts else outlook_of(peaks.between(since), seed)
+    # The first hours after a cleaning say little of the days to come.
+    is_early = days[-1] - since < min(_SETTLED_DAYS, np.ptp(days) / 10)
+    baseline = None if is_early else outlook_of(starts.between(since), seed)
+    peak = baseline if peaks is starts or is_early else outlook_of(peaks.between(since), seed)
     lasting = starts.thinned(int(np.clip(len(starts) // 3, 1, 100))).values.min()
     fresh = [run.level_at(0) for run in runs_between(starts, list(cleanings)) if len(run) >= 3]
     clean = float(

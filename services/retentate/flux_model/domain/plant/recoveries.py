@@ -36,7 +36,9 @@ def recoveries(
             100 * first / runs[number + later].level_at(end)
             for later, end in ((0, 0), (0, -1), (1, 0))
         )
-        recovered = 100 * (after - before) / (began - before) if began > 1.01 * before else np.nan
+        recovered = (
+            100 * min((after - before) / (began - before), 1) if began > 1.01 * before else np.nan
+        )
         events.append(
             CleaningEvent(
                 calendar.said(day),
