@@ -119,7 +119,12 @@ def test_a_grpc_client_gets_typed_results_and_the_field_at_fault(tmp_path):
     home = tmp_path / "home"
     with Client(home=home) as client:
         columns = {"time": "timestamp", "flux": "flux_lmh", "pressure": "tmp_bar"}
-        plant = client.flux.plant(plant_log(days=3), tmp_limit="0.3 bar", name="plant", **columns)
+        plant = client.flux.plant(
+            plant_log(days=3, irreversible_per_day=0.2),
+            tmp_limit="0.3 bar",
+            name="plant",
+            **columns,
+        )
         days = plant.summary["days_to_limit"]["value"]
         assert plant.details.days_to_limit.value == days > 0
     with (

@@ -297,6 +297,10 @@ class PlantResult:
     roles: Mapping[str, str]
     """What played each role."""
 
+    routine_cleanings: int | None = None
+    """How many cleanings came so often, as chemical backwashes do, that the trend runs across
+    them."""
+
 
 @dataclass(frozen=True)
 class RoResult:
@@ -1720,6 +1724,10 @@ class RoMeasure:
 
     regime: str | None = None
     """`flat`, `steady`, `slowing`, `accelerating` or `jump`, if the run shows a trend."""
+
+    method_error: float
+    """How far the normalisation itself may have moved `ratio_now`, as conditions have
+    changed."""
 
 
 @dataclass(frozen=True)

@@ -2165,6 +2165,7 @@ class PlantResult(_message.Message):
     UNLOGGED_BACKFLUSHES_FIELD_NUMBER: _builtins.int
     LOGGED_UNITS_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
+    ROUTINE_CLEANINGS_FIELD_NUMBER: _builtins.int
     flux_unit: _builtins.str
     """`LMH`, or the log's own unit."""
     tmp_unit: _builtins.str
@@ -2199,6 +2200,8 @@ class PlantResult(_message.Message):
     """The flux over the whole log, with pauses and backwashes."""
     unlogged_backflushes: _builtins.int
     """How many backflushes were found from the resistance alone."""
+    routine_cleanings: _builtins.int
+    """How many cleanings came so often, as chemical backwashes do, that the trend runs across them."""
     @_builtins.property
     def time_shares(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The share of the readings in each state."""
@@ -2274,10 +2277,11 @@ class PlantResult(_message.Message):
         unlogged_backflushes: _builtins.int | None = ...,
         logged_units: Global___LoggedUnits | None = ...,
         roles: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        routine_cleanings: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_flux_limit", b"_flux_limit", "_held", b"_held", "_limit_date", b"_limit_date", "_logged_units", b"_logged_units", "_net_flux", b"_net_flux", "_net_recovery", b"_net_recovery", "_regime", b"_regime", "_reversible_share", b"_reversible_share", "_tmp_limit", b"_tmp_limit", "_unlogged_backflushes", b"_unlogged_backflushes", "days_to_limit", b"days_to_limit", "flux_limit", b"flux_limit", "held", b"held", "irreversible_pct_per_day", b"irreversible_pct_per_day", "limit_date", b"limit_date", "logged_units", b"logged_units", "net_flux", b"net_flux", "net_recovery", b"net_recovery", "regime", b"regime", "reversible_share", b"reversible_share", "tmp_limit", b"tmp_limit", "trend", b"trend", "unlogged_backflushes", b"unlogged_backflushes"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_flux_limit", b"_flux_limit", "_held", b"_held", "_limit_date", b"_limit_date", "_logged_units", b"_logged_units", "_net_flux", b"_net_flux", "_net_recovery", b"_net_recovery", "_regime", b"_regime", "_reversible_share", b"_reversible_share", "_routine_cleanings", b"_routine_cleanings", "_tmp_limit", b"_tmp_limit", "_unlogged_backflushes", b"_unlogged_backflushes", "days_to_limit", b"days_to_limit", "flux_limit", b"flux_limit", "held", b"held", "irreversible_pct_per_day", b"irreversible_pct_per_day", "limit_date", b"limit_date", "logged_units", b"logged_units", "net_flux", b"net_flux", "net_recovery", b"net_recovery", "regime", b"regime", "reversible_share", b"reversible_share", "routine_cleanings", b"routine_cleanings", "tmp_limit", b"tmp_limit", "trend", b"trend", "unlogged_backflushes", b"unlogged_backflushes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_flux_limit", b"_flux_limit", "_held", b"_held", "_limit_date", b"_limit_date", "_logged_units", b"_logged_units", "_net_flux", b"_net_flux", "_net_recovery", b"_net_recovery", "_regime", b"_regime", "_reversible_share", b"_reversible_share", "_tmp_limit", b"_tmp_limit", "_unlogged_backflushes", b"_unlogged_backflushes", "backtests", b"backtests", "clean_permeability", b"clean_permeability", "cleanings", b"cleanings", "cleanings_min", b"cleanings_min", "cycle_count", b"cycle_count", "cycle_medians", b"cycle_medians", "days_to_limit", b"days_to_limit", "end_min", b"end_min", "flux_limit", b"flux_limit", "flux_unit", b"flux_unit", "held", b"held", "idle_tmp", b"idle_tmp", "irreversible_pct_per_day", b"irreversible_pct_per_day", "limit_date", b"limit_date", "logged_units", b"logged_units", "net_flux", b"net_flux", "net_recovery", b"net_recovery", "permeability_now", b"permeability_now", "regime", b"regime", "reversible_share", b"reversible_share", "roles", b"roles", "temperature_corrected", b"temperature_corrected", "time_shares", b"time_shares", "time_zero", b"time_zero", "tmp_limit", b"tmp_limit", "tmp_unit", b"tmp_unit", "trend", b"trend", "unlogged_backflushes", b"unlogged_backflushes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit", "_flux_limit", b"_flux_limit", "_held", b"_held", "_limit_date", b"_limit_date", "_logged_units", b"_logged_units", "_net_flux", b"_net_flux", "_net_recovery", b"_net_recovery", "_regime", b"_regime", "_reversible_share", b"_reversible_share", "_routine_cleanings", b"_routine_cleanings", "_tmp_limit", b"_tmp_limit", "_unlogged_backflushes", b"_unlogged_backflushes", "backtests", b"backtests", "clean_permeability", b"clean_permeability", "cleanings", b"cleanings", "cleanings_min", b"cleanings_min", "cycle_count", b"cycle_count", "cycle_medians", b"cycle_medians", "days_to_limit", b"days_to_limit", "end_min", b"end_min", "flux_limit", b"flux_limit", "flux_unit", b"flux_unit", "held", b"held", "idle_tmp", b"idle_tmp", "irreversible_pct_per_day", b"irreversible_pct_per_day", "limit_date", b"limit_date", "logged_units", b"logged_units", "net_flux", b"net_flux", "net_recovery", b"net_recovery", "permeability_now", b"permeability_now", "regime", b"regime", "reversible_share", b"reversible_share", "roles", b"roles", "routine_cleanings", b"routine_cleanings", "temperature_corrected", b"temperature_corrected", "time_shares", b"time_shares", "time_zero", b"time_zero", "tmp_limit", b"tmp_limit", "tmp_unit", b"tmp_unit", "trend", b"trend", "unlogged_backflushes", b"unlogged_backflushes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__days_to_limit: _TypeAlias = _typing.Literal["days_to_limit"]  # noqa: Y015
     _WhichOneofArgType__days_to_limit: _TypeAlias = _typing.Literal["_days_to_limit", b"_days_to_limit"]  # noqa: Y015
@@ -2297,6 +2301,8 @@ class PlantResult(_message.Message):
     _WhichOneofArgType__regime: _TypeAlias = _typing.Literal["_regime", b"_regime"]  # noqa: Y015
     _WhichOneofReturnType__reversible_share: _TypeAlias = _typing.Literal["reversible_share"]  # noqa: Y015
     _WhichOneofArgType__reversible_share: _TypeAlias = _typing.Literal["_reversible_share", b"_reversible_share"]  # noqa: Y015
+    _WhichOneofReturnType__routine_cleanings: _TypeAlias = _typing.Literal["routine_cleanings"]  # noqa: Y015
+    _WhichOneofArgType__routine_cleanings: _TypeAlias = _typing.Literal["_routine_cleanings", b"_routine_cleanings"]  # noqa: Y015
     _WhichOneofReturnType__tmp_limit: _TypeAlias = _typing.Literal["tmp_limit"]  # noqa: Y015
     _WhichOneofArgType__tmp_limit: _TypeAlias = _typing.Literal["_tmp_limit", b"_tmp_limit"]  # noqa: Y015
     _WhichOneofReturnType__unlogged_backflushes: _TypeAlias = _typing.Literal["unlogged_backflushes"]  # noqa: Y015
@@ -2319,6 +2325,8 @@ class PlantResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__regime) -> _WhichOneofReturnType__regime | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reversible_share) -> _WhichOneofReturnType__reversible_share | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__routine_cleanings) -> _WhichOneofReturnType__routine_cleanings | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tmp_limit) -> _WhichOneofReturnType__tmp_limit | None: ...
     @_typing.overload
@@ -2664,6 +2672,7 @@ class RoMeasure(_message.Message):
     DAYS_TO_TRIGGER_FIELD_NUMBER: _builtins.int
     TRIGGER_TIME_FIELD_NUMBER: _builtins.int
     REGIME_FIELD_NUMBER: _builtins.int
+    METHOD_ERROR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """`flow`, `salt_passage` or `pressure_drop`."""
     ratio_now: _builtins.float
@@ -2674,6 +2683,8 @@ class RoMeasure(_message.Message):
     """When that was or will be, as a date if the log has dates."""
     regime: _builtins.str
     """`flat`, `steady`, `slowing`, `accelerating` or `jump`, if the run shows a trend."""
+    method_error: _builtins.float
+    """How far the normalisation itself may have moved `ratio_now`, as conditions have changed."""
     @_builtins.property
     def crossings_min(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """When it crossed that in each run between cleanings."""
@@ -2692,10 +2703,11 @@ class RoMeasure(_message.Message):
         days_to_trigger: _estimate_pb2.Estimate | None = ...,
         trigger_time: _builtins.str | None = ...,
         regime: _builtins.str | None = ...,
+        method_error: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_days_to_trigger", b"_days_to_trigger", "_regime", b"_regime", "_trigger_time", b"_trigger_time", "days_to_trigger", b"days_to_trigger", "regime", b"regime", "trigger_time", b"trigger_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days_to_trigger", b"_days_to_trigger", "_regime", b"_regime", "_trigger_time", b"_trigger_time", "crossings_min", b"crossings_min", "days_to_trigger", b"days_to_trigger", "name", b"name", "ratio_now", b"ratio_now", "regime", b"regime", "trigger_ratio", b"trigger_ratio", "trigger_time", b"trigger_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_days_to_trigger", b"_days_to_trigger", "_regime", b"_regime", "_trigger_time", b"_trigger_time", "crossings_min", b"crossings_min", "days_to_trigger", b"days_to_trigger", "method_error", b"method_error", "name", b"name", "ratio_now", b"ratio_now", "regime", b"regime", "trigger_ratio", b"trigger_ratio", "trigger_time", b"trigger_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__days_to_trigger: _TypeAlias = _typing.Literal["days_to_trigger"]  # noqa: Y015
     _WhichOneofArgType__days_to_trigger: _TypeAlias = _typing.Literal["_days_to_trigger", b"_days_to_trigger"]  # noqa: Y015

@@ -217,6 +217,7 @@ def quantity(text: str, target: str, what: str) -> float:
     """Reads a quantity such as `45 psi`, in the unit `target`."""
     number, unit = split_quantity(text, what)
     if not unit:
+        number *= 100 if target == "%" and number < 1 else 1
         raise InputError(f'{what} {quoted(text)} needs a unit, as in "{number:g} {shown(target)}".')
     return convert(number, unit, target, f"{what} {quoted(text)}")
 

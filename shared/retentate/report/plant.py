@@ -21,8 +21,9 @@ def _held(trial: LimitBacktest) -> bool:
 
 
 def _span(days: Estimate) -> str:
+    digits = 3 if days.high < 1.1 * days.low else 2
     return (
-        f"{figure(days.low, 2)} to {figure(days.high, 2)} days"
+        f"{figure(days.low, digits)} to {figure(days.high, digits)} days"
         if isfinite(days.high)
         else f"{figure(days.low, 2)} days or more"
     )
@@ -45,6 +46,10 @@ def conclusion(result: PlantResult) -> Conclusion:
     )
     if not isnan((daily := result.irreversible_pct_per_day).value):
         findings[-1] += f" The resistance changes by {interval(daily)}% a day."
+    if result.routine_cleanings:
+        findings.append(
+            f"The trend runs across {result.routine_cleanings:,} routine cleanings, such as CEBs."
+        )
     findings += cleanings_finding(result.cleanings)
     if (share := result.reversible_share) is not None:
         findings.append(
@@ -97,6 +102,10 @@ def sections(result: PlantResult, tables: Tables) -> list[Section]:
     }
     if result.unlogged_backflushes:
         assumed["backflushes"] = f"{counted(result.unlogged_backflushes, 'fall')} in resistance"
+    if result.routine_cleanings:
+        assumed["routine cleanings"] = (
+            f"{result.routine_cleanings:,}, which the forecast takes to go on"
+        )
     operation = Section(
         "Operation", [plant_charts.states(result, tables), Grid(["Over the whole log", ""], rows)]
     )

@@ -127,5 +127,5 @@ def states(result: PlantResult, tables: Tables) -> Chart:
         if len(part := readings[readings.state == state]):
             axes.plot(part.time_min, part.value, marker, color=colour, markersize=3, label=state)
     chart.legend(loc="outside upper left", ncols=4)
-    caption = "Some readings from the middle of the log, to check that the states were recognised."
+    caption = "Some of the readings, to check that the states were recognised."
     return Chart("states", caption, chart)

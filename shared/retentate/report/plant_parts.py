@@ -78,7 +78,7 @@ def cleanings_section(cleanings: Sequence[CleaningEvent]) -> Section:
             c.time,
             _SOURCES[c.source],
             *(
-                f"{v:.1f}%".replace("nan%", "–")
+                f"{v:z.1f}%".replace("nan%", "–")
                 for v in (
                     c.before_pct,
                     c.after_pct,

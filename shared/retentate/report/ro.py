@@ -17,12 +17,15 @@ from retentate.report.plant_parts import (
 TITLE = "RO normalisation"
 _NAMES = {"flow": "Permeate flow", "salt_passage": "Salt passage", "pressure_drop": "Pressure drop"}
 _LISTED = 8
+_NOTABLE_ERROR = 0.04
 
 
 def conclusion(result: RoResult) -> Conclusion:
     findings = []
     for number, stage in enumerate(result.stages, 1):
-        changes = joined(f"{_NAMES[m.name].lower()} {m.ratio_now - 1:+.1%}" for m in stage.measures)
+        changes = joined(
+            f"{_NAMES[m.name].lower()} {m.ratio_now - 1:+z.1%}" for m in stage.measures
+        )
         which = f"Stage {number}" if len(result.stages) > 1 else "Normalised"
         findings.append(f"{which}, against the baseline: {changes}.")
     if result.likely_cause:
@@ -38,6 +41,13 @@ def conclusion(result: RoResult) -> Conclusion:
         cautions.append(
             "With no --temperature, the seasons will look like fouling: 1 °C is 3% of the flow."
         )
+    if (
+        error := max(m.method_error for stage in result.stages for m in stage.measures)
+    ) >= _NOTABLE_ERROR:
+        cautions.append(
+            f"Conditions are far from the baseline's, so normalised flow may be off by "
+            f"{100 * error:.0f} points. A baseline from a like season (--baseline-from) would settle it."
+        )
     return Conclusion(findings, cautions)
 
 
@@ -47,7 +57,7 @@ def sections(result: RoResult, tables: Tables) -> list[Section]:
         [
             str(number),
             _NAMES[m.name],
-            f"{m.ratio_now - 1:+.1%}",
+            f"{m.ratio_now - 1:+z.1%}",
             f"{m.trigger_ratio - 1:+.0%}",
             _when(m),
             _earlier(m, calendar),
@@ -106,7 +116,7 @@ def _when(measure: RoMeasure) -> str:
 
 
 def _earlier(measure: RoMeasure, calendar: Calendar) -> str:
-    is_past = bool(measure.days_to_trigger and not measure.days_to_trigger.value)
+    is_past = (measure.ratio_now - 1) / (measure.trigger_ratio - 1) >= 1
     crossings = measure.crossings_min[: -1 if is_past else None]
     return joined((calendar.said(time_min / 1440) for time_min in reversed(crossings)), 3) or "–"
 
@@ -139,7 +149,14 @@ def _baseline(result: RoResult) -> Grid:
         "A at 25 °C (LMH/bar)",
         "B at 25 °C (LMH)",
     ]
-    return Grid(header, rows)
+    shown = 5 + sum(
+        value is not None
+        for value in (
+            result.stages[0].water_permeability_lmh_bar,
+            result.stages[0].salt_permeability_lmh,
+        )
+    )
+    return Grid(header[:shown], [row[:shown] for row in rows])
 
 
 def _chart(result: RoResult, tables: Tables, calendar: Calendar) -> Chart:

@@ -42,7 +42,7 @@ def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
         )
     if options.tmp_limit and options.flux_limit:
         raise InputError(f"Give only one of {option('tmp_limit')} and {option('flux_limit')}.")
-    log = pressure_log(job.table(given.dataset, given.units), given, options.status)
+    log = pressure_log(job.table(given.dataset, given.units), given, options.status, is_long=True)
     assert log.timeline
     highest_tmp = tmp_limit(options.tmp_limit, log) if options.tmp_limit else None
     lowest_flux = (
@@ -58,13 +58,13 @@ def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
 
     job.progress(0.6, "Forecasting")
     days = _days_left(analysis, log, highest_tmp, lowest_flux)
-    runs = runs_between(analysis.peaks, list(analysis.cleanings))
+    runs = runs_between(analysis.points.peaks, list(analysis.cleanings))
     rate = baseline.per_day if baseline else Estimate(np.nan, np.nan, np.nan)
     since_day = max(analysis.cleanings, default=0.0)
     now = (
         baseline.now
         if baseline
-        else float(np.median(analysis.starts.between(since_day).values[-3:]))
+        else float(np.median(analysis.points.starts.between(since_day).values[-3:]))
     )
     net_flux, net_recovery = plant.net_output(log, states)
     result = PlantResult(
@@ -92,7 +92,7 @@ def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
         else None,
         held=filtration.held,
         regime=_regime(analysis),
-        cleanings=recoveries(analysis.starts, analysis.cleanings, calendar),
+        cleanings=recoveries(analysis.points.starts, analysis.cleanings, calendar),
         backtests=[
             LimitBacktest(t.made_day * DAY_MIN, t.forecast, t.actual_days)
             for t in backtest(runs, job.seed)
@@ -100,6 +100,7 @@ def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
         net_recovery=net_recovery,
         net_flux=net_flux,
         unlogged_backflushes=filtration.unlogged_backflushes,
+        routine_cleanings=analysis.routine_cleanings,
         logged_units=LoggedUnits(
             *logged_scale(log.table.column(given.flux).unit, log.flux_unit),
             *logged_scale(log.logged_tmp_unit, log.tmp_unit),
@@ -118,6 +119,10 @@ def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
     table = log.table
     if outside := sum(last <= 0 or first > calendar.span_days for first, last in known):
         table = table.noting(f"{outside} of the cleanings that were given lie outside the log.")
+    if analysis.points.unconfirmed:
+        table = table.noting(
+            "The log ends in a sudden step, which has not lasted long enough to count. Check the plant."
+        )
     tables = plant_tables(log, states, analysis, result, calendar)
     return Outcome(result, headline(result, calendar), tables, read=table)
 
@@ -141,18 +146,19 @@ def _days_left(
     """Counts from the end of the log, at its latest temperature and its latest flux or TMP."""
     idle_tmp = analysis.filtration.idle_tmp
     if flux:
-        latest, doubt = analysis.latest(analysis.tmp - idle_tmp)
+        latest, doubt = analysis.points.latest(analysis.points.tmp - idle_tmp)
         resistance = latest / flux
     elif tmp and analysis.filtration.held == "flux":
-        latest, doubt = analysis.latest(analysis.flux)
+        latest, doubt = analysis.points.latest(analysis.points.flux)
         resistance = (tmp - idle_tmp) / latest
     else:
         return None
-    days = analysis.days_to(resistance / analysis.latest_to_20c, doubt)
+    days = analysis.days_to(resistance / analysis.points.latest_to_20c, doubt)
     # Under a day, a log cannot even say that the limit is far off.
     if not days or (np.isinf(days.value) and analysis.peak and analysis.peak.run_days < 1):
         return None
-    return Estimate(*(max(left - log.silent_min / DAY_MIN, 0.0) for left in astuple(days)))
+    passed = log.silent_min / DAY_MIN + analysis.unseen_days
+    return Estimate(*(max(left - passed, 0.0) for left in astuple(days)))
 
 
 def _regime(analysis: plant.PlantAnalysis) -> Regime | None:

@@ -52,12 +52,12 @@ def plant_tables(
 
 
 def _history(analysis: PlantAnalysis) -> dict[str, Floats]:
-    size = -(-len(analysis.starts) // _PLOTTED_POINTS)
+    size = -(-len(analysis.points.starts) // _PLOTTED_POINTS)
     columns = {
-        "day": analysis.starts.days,
-        "tmp": analysis.tmp,
-        "flux": analysis.flux,
-        "permeability": 1 / analysis.starts.values,
+        "day": analysis.points.starts.days,
+        "tmp": analysis.points.tmp,
+        "flux": analysis.points.flux,
+        "permeability": 1 / analysis.points.starts.values,
     }
     return {name: block_medians(values, size) for name, values in columns.items()}
 
@@ -87,13 +87,16 @@ def _forecast(analysis: PlantAnalysis, result: PlantResult) -> dict[str, Floats]
     columns = {"day": days, "permeability": np.where(within & (start > 0), 1 / start, np.nan)}
     idle_tmp = analysis.filtration.idle_tmp
     if result.flux_limit or result.held == "pressure":
-        drive = analysis.latest(analysis.tmp - idle_tmp)[0] / analysis.latest_to_20c
+        drive = (
+            analysis.points.latest(analysis.points.tmp - idle_tmp)[0]
+            / analysis.points.latest_to_20c
+        )
         return columns | {
             "flux": drive / middle,
             "flux_low": drive / high,
             "flux_high": drive / low,
         }
-    load = analysis.latest(analysis.flux)[0] * analysis.latest_to_20c
+    load = analysis.points.latest(analysis.points.flux)[0] * analysis.points.latest_to_20c
     return columns | {
         name: load * r + idle_tmp
         for name, r in (("tmp", middle), ("tmp_low", low), ("tmp_high", high))

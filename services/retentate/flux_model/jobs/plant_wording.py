@@ -8,9 +8,26 @@ from retentate.core.wording import figure
 from retentate.declared.results import PlantResult
 from retentate.flux_model.domain.plant.levels import DAY_MIN
 
+_STALE_DAYS, _FOULED = 1.0, 0.9
+
 
 def headline(result: PlantResult, calendar: Calendar) -> str:
-    return " ".join(filter(None, [_fouling(result, calendar), _limit(result, calendar)]))
+    return " ".join(
+        filter(
+            None,
+            [
+                _fouling(result, calendar),
+                _limit(result, calendar),
+                staleness(result.end_min, calendar),
+            ],
+        )
+    )
+
+
+def staleness(end_min: float, calendar: Calendar) -> str:
+    if (silent_days := calendar.span_days - end_min / DAY_MIN) < _STALE_DAYS:
+        return ""
+    return f"The last usable reading is {duration(silent_days)} before the log's end."
 
 
 def _fouling(result: PlantResult, calendar: Calendar) -> str:
@@ -41,8 +58,12 @@ def _fouling(result: PlantResult, calendar: Calendar) -> str:
         < calendar.span_days / (len(result.cleanings) + 1) / 2
     ):
         return f"The last cleaning was {duration(days)} ago, too lately to show a trend."
+    if (share := result.permeability_now / result.clean_permeability) < _FOULED:
+        return (
+            f"The permeability is {1 - share:.0%} below clean, and shows no clear trend at present."
+        )
     if result.days_to_limit and not result.days_to_limit.value:
-        return "The resistance is not clearly rising."
+        return "The resistance is high, though steady."
     return f"The log shows no clear irreversible fouling{since}."
 
 
@@ -57,6 +78,8 @@ def _limit(result: PlantResult, calendar: Calendar) -> str:
         return ""
     if result.tmp_limit and result.held == "pressure":
         return f"The pressure is held, and the flux falls: give {option('flux_limit')} for a date."
+    if not days and not result.regime:
+        return f"So it gives no date for the {limit}."
     if not days:
         run = duration((result.end_min - result.trend.since_min) / DAY_MIN)
         return f"A run of {run} is too short to date the {limit}."
@@ -65,5 +88,5 @@ def _limit(result: PlantResult, calendar: Calendar) -> str:
     if isfinite(days.value):
         date = calendar.said(calendar.span_days + days.value)
         return f"The {limit} is about {duration(days.value)} away, on {date}."
-    soonest = f", but it is not expected within {duration(days.low)}" * (days.low >= 1)
+    soonest = f", but it is not expected within {duration(days.low)}" * bool(days.low >= 1)
     return f"The log gives no date for the {limit}{soonest}."

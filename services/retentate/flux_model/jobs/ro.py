@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from retentate.core.arrays import Floats, Integers
-from retentate.core.calendar import Calendar, duration
+from retentate.core.calendar import Calendar
 from retentate.core.errors import InputError
 from retentate.core.options import option
 from retentate.declared.options import NormaliseRoOptions
@@ -15,10 +15,12 @@ from retentate.flux_model.domain.plant.cleanings import cleaning_days
 from retentate.flux_model.domain.plant.levels import DAY_MIN, Levels
 from retentate.flux_model.domain.plant.recoveries import given_days, recoveries
 from retentate.flux_model.domain.ro import operation
-from retentate.flux_model.domain.ro.normalisation import Stage, normalised
+from retentate.flux_model.domain.ro.normalisation import Stage, flow_error, normalised
 from retentate.flux_model.domain.ro.ro_log import RoLog, ro_log
 from retentate.flux_model.domain.ro.triggers import likely_cause, measure_of
+from retentate.flux_model.jobs.plant_wording import staleness
 from retentate.flux_model.jobs.pressures import logged_scale, roles
+from retentate.flux_model.jobs.ro_wording import ro_headline
 from retentate.runtime.job import Job, Outcome
 
 _TREND_POINTS = 5000
@@ -32,7 +34,9 @@ def normalise_ro(options: NormaliseRoOptions, job: Job) -> Outcome:
     all_days = (log.minutes - log.minutes[0]) / DAY_MIN
     days, calendar = (
         all_days[rows],
-        Calendar(log.timeline.describe(log.minutes[0]), all_days[rows[-1]]),
+        Calendar(
+            log.timeline.describe(log.minutes[0]), all_days[reasons != operation.STANDSTILL][-1]
+        ),
     )
     flow = np.sum([stage.measures["flow"][rows] for stage in stages], axis=0)
     base = _baseline(options, log, rows) or operation.first_steady_rows(days, flow)
@@ -40,12 +44,7 @@ def normalise_ro(options: NormaliseRoOptions, job: Job) -> Outcome:
 
     job.progress(0.5, "Finding cleanings")
     resistance = Levels(days, 1 / flow).thinned(_TREND_POINTS)
-    own = [
-        Levels(days, r[name] ** power).thinned(_TREND_POINTS)
-        for r in ratios
-        for name, power in (("flow", -1), ("pressure_drop", 1))
-        if name in r and np.isfinite(r[name]).all()
-    ]
+    own = [Levels(days, 1 / ratio["flow"]).thinned(_TREND_POINTS) for ratio in ratios]
     known = given_days(log.timeline, log.minutes[0], options.cleanings)
     cleanings = cleaning_days([resistance, *own[len(stages) == 1 :]], known)
     triggers = {
@@ -54,12 +53,17 @@ def normalise_ro(options: NormaliseRoOptions, job: Job) -> Outcome:
         "pressure_drop": 1 + options.pressure_drop_trigger_pct / 100,
     }
 
-    def judged(name: str, ratio: Floats) -> RoMeasure:
+    def judged(stage: Stage, name: str, ratio: Floats) -> RoMeasure:
         series = Levels(days[ratio > 0], ratio[ratio > 0])
-        return measure_of(name, series, triggers[name], list(cleanings), calendar, job.seed)
+        error = flow_error(stage, log.celsius, rows[base], rows[base.start - base.stop :]) * (
+            name == "flow"
+        )
+        return measure_of(name, series, triggers[name], error, list(cleanings), calendar, job.seed)
 
     described = [
-        _described(stage, read.area_m2, rows[base], [judged(*entry) for entry in ratio.items()])
+        _described(
+            stage, read.area_m2, rows[base], [judged(stage, *entry) for entry in ratio.items()]
+        )
         for stage, read, ratio in zip(stages, log.stages, ratios, strict=True)
     ]
     sources = {day: "given" if is_given else "found" for day, is_given in cleanings.items()}
@@ -73,7 +77,7 @@ def normalise_ro(options: NormaliseRoOptions, job: Job) -> Outcome:
         temperature_corrected=options.temperature_degc is not None,
         stages=described,
         cleanings=recoveries(resistance, sources, calendar),
-        likely_cause=likely_cause(described),
+        likely_cause=likely_cause(described) if options.temperature_degc is not None else None,
         left_out={
             reason: n for reason, n in zip(operation.REASONS[1:], counts[1:], strict=True) if n
         },
@@ -96,7 +100,8 @@ def normalise_ro(options: NormaliseRoOptions, job: Job) -> Outcome:
         "normalised": _normalised_table(log, stages, ratios, rows, days, calendar),
         "left_out": _left_out(reasons, all_days, calendar),
     }
-    return Outcome(result, _headline(described), tables, read=log.table)
+    headline = " ".join(filter(None, [ro_headline(result), staleness(result.end_min, calendar)]))
+    return Outcome(result, headline, tables, read=log.table)
 
 
 def _baseline(options: NormaliseRoOptions, log: RoLog, rows: Integers) -> slice | None:
@@ -209,33 +214,3 @@ def _left_out(reasons: Integers, days: Floats, calendar: Calendar) -> dict[str, 
         "from_day": days[first],
         "until_day": days[last],
     }
-
-
-def _headline(stages: list[RoStage]) -> str:
-    def named(number: int, measure: RoMeasure) -> str:
-        return f"normalised {measure.name.replace('_', ' ')}" + f" in stage {number}" * (
-            len(stages) > 1
-        )
-
-    def change(measure: RoMeasure) -> str:
-        if abs(off := measure.ratio_now - 1) < 0.005:
-            return "at its baseline"
-        return f"{abs(off):.0%} {'below' if off < 0 else 'above'} its baseline"
-
-    measures = [(number, m) for number, stage in enumerate(stages, 1) for m in stage.measures]
-    timed = [
-        (m.days_to_trigger.value, -(m.ratio_now - 1) / (m.trigger_ratio - 1), number, m)
-        for number, m in measures
-        if m.days_to_trigger
-    ]
-    days, _, number, measure = min(
-        timed, key=lambda entry: entry[:2], default=(np.inf, 0, *measures[0])
-    )
-    state = f"{named(number, measure)} is {change(measure)}"
-    if not days:
-        return f"A trigger was crossed on {measure.trigger_time}, and {state}."
-    if np.isfinite(days):
-        return f"A trigger is about {duration(days)} away, on {measure.trigger_time}: {state}."
-    flows = [entry for entry in measures if entry[1].name == "flow"]
-    number, measure = min(flows, key=lambda entry: entry[1].ratio_now)
-    return f"No trigger is crossed or in sight: {named(number, measure)} is {change(measure)}."

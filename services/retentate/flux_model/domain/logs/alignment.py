@@ -81,7 +81,10 @@ class Tag:
         before, after = _around(time_min, at_min)
         # Outside the readings, the gap runs from the nearest one.
         gap_min = np.maximum(time_min[after], at_min) - np.minimum(time_min[before], at_min)
-        short = gap_min <= max(longest_step_min(time_min), bridged_min)
+        longest_min = longest_step_min(time_min)
+        # A reading holds for less long than a line between two does.
+        reach_min = np.where(before == after, longest_min / _LONG_GAP_STEPS, longest_min)
+        short = gap_min <= np.maximum(reach_min, bridged_min)
         return np.where(short, np.interp(at_min, time_min, values), np.nan)
 
     def at(self, at_min: Floats, slack_min: float, *, is_state: bool = False) -> Floats:

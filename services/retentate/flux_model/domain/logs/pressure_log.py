@@ -22,6 +22,7 @@ from retentate.flux_model.domain.logs.alignment import (
     shares_rows,
 )
 from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns_among, with_clock
+from retentate.flux_model.domain.logs.spikes import frozen_readings
 from retentate.flux_model.domain.logs.timeline import Timeline, in_time_order
 
 _DERIVED_TMP = "TMP from the gauges"
@@ -61,8 +62,13 @@ class PressureLog:
     zero_min: float = 0.0
 
 
-def pressure_log(table: Table, options: PressureLogOptions, status: str = "") -> PressureLog:
-    """Cleans a table's flux, TMP and temperature, and aligns them in time. `status` names a column."""
+def pressure_log(
+    table: Table, options: PressureLogOptions, status: str = "", *, is_long: bool = False
+) -> PressureLog:
+    """Cleans a table's flux, TMP and temperature, and aligns them in time. `status` names a column.
+
+    `is_long` says that nobody holds the pressure still for a test, so that a gauge which does has frozen.
+    """
     table, time = with_clock(table, options.time, options.interval_min)
     if bool(options.pressure) == (options.feed_pressure_bar is not None):
         raise InputError(
@@ -117,6 +123,14 @@ def pressure_log(table: Table, options: PressureLogOptions, status: str = "") ->
     repeats = np.isin(np.arange(len(minutes)), rows[1:][np.diff(minutes[rows]) == 0])
     table = recorded(table, own, repeats, "at the same time as the one before")
     rows = rows[~repeats[rows]]
+    if (
+        is_long
+        and (frozen := frozen_readings(tmp[rows]) & (flux[rows] > flux[rows].max() / 10)).any()
+    ):
+        table = recorded(
+            table, pressure, np.isin(np.arange(len(minutes)), rows[frozen]), "frozen at one value"
+        )
+        rows = rows[~frozen]
     flux, tmp = flux[rows], tmp[rows]
     # The noise of an idle meter would otherwise pass for filtration.
     if flux.sum() < 0 and (flux < 0).sum() > (flux > 0).sum():

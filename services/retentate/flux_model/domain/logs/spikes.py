@@ -1,4 +1,4 @@
-"""Single readings that no membrane, pump or balance can have given."""
+"""Readings that no membrane, pump or balance can have given."""
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -12,6 +12,10 @@ _MIN_READINGS = 8
 _UNUSUAL, _IMPOSSIBLE = 2, 10
 _MAX_GLITCH_SHARE = 0.1  # more than this share are a state of the plant, however short
 _STEEPEST_START = 8  # a flux may fall this many times between its first two readings
+_MIN_CHANGES, _FROZEN = (
+    50,
+    12,
+)  # a gauge has frozen if it rests this many times as long as it often does
 _RECURRING_COUNT, _RECURRING_SPREAD = 4, 0.3  # this many spikes, this alike, are also a state
 
 
@@ -35,6 +39,16 @@ def impossible_readings(values: Floats) -> Flags:
             alike = short_state & (deviation < _RECURRING_SPREAD)
             unusual &= ~alike | (alike.sum() < max(_RECURRING_COUNT, short_state.sum() / 2))
     return unusual if unusual.sum() <= max(_MAX_GLITCH_SHARE * len(values), 1) else nothing
+
+
+def frozen_readings(values: Floats) -> Flags:
+    """Marks long stretches of one value (n,), from a gauge that otherwise changes at most readings."""
+    lengths = np.diff(np.flatnonzero(np.r_[True, values[1:] != values[:-1], True]))
+    if len(lengths) < _MIN_CHANGES or np.median(lengths) > 1:
+        return np.zeros(len(values), dtype=bool)
+    frozen: Flags = np.repeat(lengths > _FROZEN * np.quantile(lengths, 0.95), lengths)
+    frozen &= values != 0
+    return frozen
 
 
 def _is_steep(outermost: Floats) -> bool:

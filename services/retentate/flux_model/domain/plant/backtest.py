@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from retentate.declared.results import Estimate
-from retentate.flux_model.domain.plant.levels import Levels, scatter
-from retentate.flux_model.domain.plant.outlook import MIN_POINTS, outlook_of
+from retentate.flux_model.domain.plant.levels import Levels
+from retentate.flux_model.domain.plant.outlook import outlook_of
+from retentate.flux_model.domain.plant.regimes import MIN_POINTS
 
 # All were chosen by judgement.
 _RUNS, _SHARES = 3, (0.5, 0.7, 0.85)
@@ -28,7 +29,7 @@ def backtest(runs: Sequence[Levels], seed: int) -> list[Trial]:
     trials = []
     for run in [run for run in runs if len(run) >= 4 * MIN_POINTS][-_RUNS:]:
         whole = outlook_of(run, seed)
-        noise = scatter(np.diff(np.log(run.thinned(100).values))) / np.sqrt(2)
+        noise = run.thinned(100).noise
         if not whole or whole.regime == "flat":
             continue
         origins = run.days[0] + np.array(_SHARES) * np.ptp(run.days)

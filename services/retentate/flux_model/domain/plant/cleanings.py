@@ -18,6 +18,8 @@ _LASTING_POINTS, _LASTING_SHARE = 5, 0.5  # half of a fall must show in the medi
 _LEAST_FALL = 0.005
 _ROUNDS = 4
 _RESTLESS_POINTS, _RESTLESS_SHARE = 49, 0.8
+_TAIL_QUANTILE, _HEAVIEST_TAIL = 0.995, 1.5
+_LEAST_CLEANING, _LEAST_CLEANING_SDS = 0.015, 2.5
 _HOUR = 1 / 24
 _MIN_HOURS = 72  # a longer log is searched hour by hour, since a cleaning outlasts that
 
@@ -78,7 +80,9 @@ def _noise(falls: Floats) -> Floats:
     size = min(_RESTLESS_POINTS, len(falls))
     # No cleaning raises a resistance, so the rises show the noise even among frequent falls.
     rises = -percentile_filter(falls, 100 * norm.cdf(-1), size=size, mode="reflect")
-    return np.asarray(np.maximum(scatter(falls), _RESTLESS_SHARE * rises))
+    tail = -np.quantile(falls, 1 - _TAIL_QUANTILE) / norm.ppf(_TAIL_QUANTILE)
+    usual = np.clip(tail, scatter(falls), _HEAVIEST_TAIL * scatter(falls))
+    return np.asarray(np.maximum(usual, _RESTLESS_SHARE * rises))
 
 
 def _lasts(logs: Floats, after: int, fall: float) -> bool:
@@ -89,7 +93,7 @@ def _lasts(logs: Floats, after: int, fall: float) -> bool:
         return False
     start = max(after - _LASTING_POINTS, 0)
     near = logs[start : after + _LASTING_POINTS]
-    level = near - np.median(np.diff(near)) * np.arange(len(near))
+    level = near - max(np.median(np.diff(near)), 0) * np.arange(len(near))
     before, since = np.split(level, [after - start])
     return bool(np.median(before) - np.median(since) > _LASTING_SHARE * fall)
 
@@ -105,13 +109,13 @@ def _lasting_falls(series: Levels) -> list[float]:
         middle = (coarse.values[after - 1] + coarse.values[after]) / 2
         split = int(np.cumsum(np.sign(near.values - middle))[:-1].argmax()) + 1
         found.append(float(coarse.days[after] if coarse is series else near.days[split]))
+    if (count := series.last_jump()) and series.values[-1] < series.values[-count - 1]:
+        found.append(float(series.days[-count]))
     # The runs on its two sides must bear a fall out.
+    least = max(_LEAST_CLEANING, _LEAST_CLEANING_SDS * coarse.noise, 1.3 * series.resolution)
     sides = pairwise(runs_between(series, found := sorted(set(found))))
-    return [
-        day
-        for day, (old, new) in zip(found, sides, strict=True)
-        if new.level_at(0) < old.level_at(-1)
-    ]
+    falls = (np.log(old.level_at(-1) / new.level_at(0)) for old, new in sides)
+    return [day for day, fall in zip(found, falls, strict=True) if fall > least]
 
 
 def cleaning_days(

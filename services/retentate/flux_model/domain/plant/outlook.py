@@ -7,12 +7,13 @@ import numpy as np
 from retentate.core.arrays import Floats
 from retentate.declared.results import Estimate
 from retentate.flux_model.domain.plant.levels import Levels
-from retentate.flux_model.domain.plant.trend_fit import Trends, draw_trends
+from retentate.flux_model.domain.plant.regimes import MIN_POINTS, present_regime
+from retentate.flux_model.domain.plant.trend_fit import Trends
 
 # All were chosen by judgement.
-MIN_POINTS = 6
-_DECISIVE = 0.9  # the share of draws that settles a change of regime
-_SURE = 0.975  # the same for a rate's direction, as in a 95% interval
+_MIN_DAYS = 1 / 24
+_SURE = 0.975  # the share of draws that settles a rate's direction, as in a 95% interval
+_LIKELY = 0.75  # which is enough if the rise over the last third is sure
 # A forecast reaches this many times its run's length. Under a day, the daily cycle is unknown.
 _REACH, _REACH_UNDER_A_DAY = 10, 2
 _FASTER, _JUMP_FASTER = 1.5, 3
@@ -32,6 +33,7 @@ class Outlook:
         regime: `flat`, `steady`, `slowing`, `accelerating` or `jump`.
         since_day: When that began, or the run did.
         per_day, earlier_per_day: The rise now, and before the regime or early in the run.
+        mean_per_day: The rise over the whole run.
     """
 
     trends: Trends
@@ -41,6 +43,7 @@ class Outlook:
     per_day: Estimate
     earlier_per_day: float
     run_days: float
+    mean_per_day: float
 
     @property
     def reach_days(self) -> float:
@@ -62,36 +65,25 @@ class Outlook:
         crossings = days[before] + np.clip(short, 0, 1) * (days[after] - days[before])
         found = estimate_of(np.where(paths[rows, after] >= 0, crossings, np.inf))
         if found.value and (self.regime == "flat" or found.value > self.reach_days):
-            return Estimate(np.inf, min(found.low, self.reach_days), np.inf)
+            # A rise that has paused may take up its pace again.
+            resumed = (level - self.now) / self.mean_per_day if self.mean_per_day > 0 else np.inf
+            return Estimate(np.inf, max(min(found.low, resumed, self.reach_days), 0.0), np.inf)
         return found
 
 
 def outlook_of(run: Levels, seed: int) -> Outlook | None:
     """Fits the run's latest regime, with enough of the one before to show where it began."""
-    if len(run) < MIN_POINTS:
+    if len(run) < MIN_POINTS or np.ptp(run.days) < _MIN_DAYS:
         return None
-    rng, run_days = np.random.default_rng(seed), float(np.ptp(run.days))
-    part = run.despiked()
-    trends = draw_trends(part, rng)
-    while change := trends.change(_DECISIVE):
-        day, is_step = change
-        if len(later := part.between(day)) >= 2 * MIN_POINTS:
-            since = draw_trends(later, rng)
-            if is_step or since.change(_DECISIVE):
-                part, trends = later, since
-                continue
-        recent = part.between(day - 3 * (trends.end_day - day))
-        part = recent if len(recent) >= 4 * MIN_POINTS else part
-        trends = draw_trends(part, rng, day)
-        break
-
+    part, trends = present_regime(run, np.random.default_rng(seed))
     start_day, change = float(part.days[0]), trends.change(0.5)
     rates = trends.rates_at(trends.end_day)
     earlier = trends.rates_at(start_day + 0.1 * ((change or (trends.end_day,))[0] - start_day))
     now = float(np.median(trends.at(np.array([trends.end_day]), wandering=True)))
     per_day, regime = estimate_of(rates), "steady"
     since_day = change[0] if change else start_day
-    if np.mean(rates > 0) < _SURE:
+    lately = np.diff(trends.at(trends.end_day - np.array([trends.span_days / 3, 0])))
+    if np.mean(rates > 0) < (_LIKELY if np.mean(lately > 0) > _SURE else _SURE):
         regime = "flat"
     elif np.mean(rates > _FASTER * earlier) > _SURE:
         risen = now - np.median(trends.at(np.array([since_day])))
@@ -99,4 +91,14 @@ def outlook_of(run: Levels, seed: int) -> Outlook | None:
         regime = "jump" if change and sharp and risen > _JUMP_SO_FAR * now else "accelerating"
     elif np.mean(_FASTER * rates < earlier) > _SURE:
         regime = "slowing"
-    return Outlook(trends, regime, since_day, now, per_day, float(np.median(earlier)), run_days)
+    run_days = float(np.ptp(run.days))
+    return Outlook(
+        trends,
+        regime,
+        since_day,
+        now,
+        per_day,
+        float(np.median(earlier)),
+        run_days,
+        (now - run.level_at(0)) / run_days,
+    )

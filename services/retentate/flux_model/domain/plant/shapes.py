@@ -60,13 +60,15 @@ def _step(onset: float) -> Callable[[Floats], Floats]:
 
 def shapes(onsets: Floats) -> list[Shape]:
     """Returns every shape, given the times (k,) at which a change may have come."""
-    share = 1 / max(len(onsets), 1)
+    # A change is as likely at any time, however closely the onsets lie.
+    onsets = np.unique(onsets)
+    shares = np.diff(np.r_[-1, (onsets[1:] + onsets[:-1]) / 2, onsets[-1:]])
     found = [Shape(0.006, _bend(-1, growth)) for growth in -np.geomspace(0.7, 25, 24)]
     found += [Shape(0.02, lambda time: np.sqrt(np.maximum(time + 1, 0)))]
     found += [Shape(0.015, _bend(-1, g), rises=True) for g in np.geomspace(0.3, 14, 20)]
     found += [Shape(0.07, _bend(-1, 0), rises=True)]
     found += [Shape(0.007, _pole(ahead), rises=True) for ahead in np.geomspace(0.2, 5, 14)]
-    for onset in onsets:
+    for onset, share in zip(onsets, np.maximum(shares, 1e-6), strict=True):
         found += [Shape(0.2 * share, _ramp(onset, 0), onset)]
         found += [Shape(0.03 * share, _ramp(onset, g), onset, True) for g in (0.3, 0.7, 1.2, 2)]
         found += [Shape(0.01 * share, _ramp(onset, g), onset, True) for g in (-0.7, -2)]

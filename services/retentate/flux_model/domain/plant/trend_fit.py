@@ -18,12 +18,13 @@ from retentate.flux_model.domain.plant.levels import LEAST_NOISE, Levels
 from retentate.flux_model.domain.plant.shapes import Shape, shapes
 
 # These were tuned on the simulated plants of `benchmarks/plant.py`.
-_LINE_WEIGHT = 0.6
+_LINE_WEIGHT = 1.0
 _G_PER_BLOCK = np.array([1.0, 30, 1000])
 _DRIFT_SPANS, _DRIFT_RATIOS = (0.01, 0.03, 0.1), (0.1, 0.5, 3, 20, 200)
 _WANDER_RATIOS = (3, 30, 300, 3e3, 3e4)
 _WHITE_WEIGHT, _DRIFT_WEIGHT, _WANDER_WEIGHT = 0.3, 0.65, 0.05
 _DAILY_RATIOS = (1, 30)
+_RESTLESS = 0.25  # drift is slow and strong from this product of its ratio and span
 # These bound the work.
 _POINTS, _BLOCKS, _DRAWS = 480, 72, 2000
 _LEAST_AFTER_CHANGE = 4  # points
@@ -37,6 +38,7 @@ class Trends:
         end_day, span_days: The last point's time, and how long the data ran before it.
         chosen: Each draw's shape (d,), and `terms` its level, slope and multiple (d, 3).
         wander: The wander's value at the end, and its course from there (d, 2).
+        is_restless: Whether it takes slow, strong noise to explain the data, so that no shape suits it.
     """
 
     end_day: float
@@ -45,6 +47,7 @@ class Trends:
     chosen: Integers
     terms: Floats
     wander: Floats
+    is_restless: bool
 
     def at(self, days: Floats, *, wandering: bool = False) -> Floats:
         """Returns each draw's value (d, m) at these times (m,). Wander is known only from the end on."""
@@ -102,7 +105,8 @@ def draw_trends(
         if row.any()
     ]
     chosen, terms, wander = map(np.concatenate, zip(*drawn, strict=True))
-    return Trends(end_day, span_days, candidates, chosen, terms, wander)
+    restless = sum(row.sum() for fit, row in zip(fits, counts, strict=True) if fit.is_restless)
+    return Trends(end_day, span_days, candidates, chosen, terms, wander, 2 * restless > _DRAWS)
 
 
 def _blocks(count: int) -> tuple[Floats, Integers]:
@@ -117,8 +121,9 @@ def _blocks(count: int) -> tuple[Floats, Integers]:
 
 def _noises(
     time: Floats, span_days: float, averaging: Floats
-) -> Iterator[tuple[float, Floats, Floats, float]]:
+) -> Iterator[tuple[float, Floats, Floats, float, bool]]:
     """Yields each kind of noise: its weight, its covariance, and its wander's with the end and at it.
+    The last item says whether it is slow and strong.
 
     Drift dies away (an Ornstein-Uhlenbeck process), and wander stays (a random walk).
     """
@@ -131,18 +136,23 @@ def _noises(
         np.abs(time[:, None] - time),
         np.zeros(len(averaging)),
     )
-    kinds = [(_WHITE_WEIGHT, white, none, 0.0)]
+    kinds = [(_WHITE_WEIGHT, white, none, 0.0, False)]
     for span in _DRIFT_SPANS:
         drift, weight = (
             averaged(np.exp(-apart / span)),
             _DRIFT_WEIGHT / len(_DRIFT_SPANS) / len(_DRIFT_RATIOS),
         )
-        kinds += [(weight, white + ratio * drift, none, 0.0) for ratio in _DRIFT_RATIOS]
+        kinds += [
+            (weight, white + ratio * drift, none, 0.0, ratio * span >= _RESTLESS)
+            for ratio in _DRIFT_RATIOS
+        ]
     walk, weight = (
         averaged(np.minimum(time[:, None], time) + 1),
         _WANDER_WEIGHT / len(_WANDER_RATIOS),
     )
-    kinds += [(weight, white + r * walk, r * averaging @ (time + 1), r) for r in _WANDER_RATIOS]
+    kinds += [
+        (weight, white + r * walk, r * averaging @ (time + 1), r, True) for r in _WANDER_RATIOS
+    ]
     yield from kinds
     if span_days > 1.5 and np.median(np.diff(time)) * span_days < 0.4:
         turns = 2 * np.pi * span_days * time
@@ -157,8 +167,15 @@ class _Fit:
     """Every shape's fit under one kind of noise. `table` has the line's columns, the data and the shapes."""
 
     def __init__(
-        self, table: Floats, weight: float, covariance: Floats, with_end: Floats, at_end: float
+        self,
+        table: Floats,
+        weight: float,
+        covariance: Floats,
+        with_end: Floats,
+        at_end: float,
+        is_restless: bool,
     ) -> None:
+        self.is_restless = is_restless
         root = cholesky(covariance, lower=True)
         self._table = solve_triangular(root, table, lower=True)
         self._with_end, self._at_end = solve_triangular(root, with_end, lower=True), at_end

@@ -8,6 +8,7 @@ from retentate.core import units
 from retentate.core.arrays import Flags
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.core.wording import figure
 from retentate.flux_model.domain.logs.pressure_log import PressureLog
@@ -22,7 +23,7 @@ _ABOVE_UF_BAR = 10.0
 LOWEST_NF_BAR, _LOOSEST_NF_LMH_BAR = 2.0, 15.0
 # A smaller share of the TMP does not matter. Past the larger one, the salt cannot be held back.
 _OSMOTIC_SHARES = (0.2, 1.5)
-_PASSES_SALT = 0.8
+_RO_PASSES, _PASSES_SALT = 0.05, 0.8
 _SALT_WORDS = re.compile(r"(?i)tds|dissolved solids|salin|salt|nacl")
 
 
@@ -35,7 +36,7 @@ def refuse_osmotic(log: PressureLog, filtering: Flags) -> None:
         if log.flux_unit == "LMH"
         else np.nan
     )
-    if tmp_bar >= _ABOVE_UF_BAR or (tmp_bar >= _TIGHT_BAR and lmh_bar < _TIGHT_LMH_BAR):
+    if tmp_bar >= _ABOVE_UF_BAR or (tmp_bar >= _TIGHT_BAR and not lmh_bar >= _TIGHT_LMH_BAR):
         evidence = f" and {figure(lmh_bar, 2)} LMH/bar" * bool(np.isfinite(lmh_bar))
     elif (
         tmp_bar < LOWEST_NF_BAR
@@ -47,12 +48,17 @@ def refuse_osmotic(log: PressureLog, filtering: Flags) -> None:
         name = max(salts, key=salts.__getitem__)
         share = osmotic_bar(np.array([salts[name]]), 25.0)[0] / tmp_bar
         passes = len(salts) > 1 and min(salts.values()) > _PASSES_SALT * salts[name]
-        if passes or not _OSMOTIC_SHARES[0] < share < _OSMOTIC_SHARES[1]:
+        if min(salts.values()) < _RO_PASSES * salts[name]:
+            evidence = ", and holds back nearly all the salt"
+        elif passes or not _OSMOTIC_SHARES[0] < share < _OSMOTIC_SHARES[1]:
             return
-        evidence = f", of which the osmotic pressure of {quoted(name)} takes {share:.0%}"
+        else:
+            evidence = f", of which the osmotic pressure of {quoted(name)} takes {share:.0%}"
     raise InputError(
         f"This log looks like RO or NF: it runs at {figure(tmp_bar, 2)} bar{evidence}. Changes of "
         "salinity and recovery would pass for fouling here. Use `flux ro`."
+        + f" If it is UF, give {option('area')} to show that."
+        * bool(np.isnan(lmh_bar) and tmp_bar < _ABOVE_UF_BAR)
     )
 
 

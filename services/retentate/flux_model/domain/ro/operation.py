@@ -16,7 +16,7 @@ REASONS = ("in operation", "standstill", "dead sensor", "too little driving pres
 WORKING, STANDSTILL, DEAD, WEAK, STARTING = range(5)
 # All were chosen by judgement.
 _DEAD_SHARE = 0.05  # of a sensor's usual reading
-_MOSTLY_DEAD = 0.2  # a permeate sensor that is dead for longer costs only its own measure
+_BRIEF_MIN = 3 * 1440.0  # a permeate sensor that is dead for longer costs only its own measure
 _HIGHEST_RECOVERY = 0.99
 _START_UP_ROWS, _START_UP_MIN = 3, 60.0
 _UNSETTLED, _UNSETTLED_SDS = 0.03, 4
@@ -49,7 +49,7 @@ def reasons_of(log: RoLog, stages: list[Stage]) -> Integers:
             dead |= _is_dead(own.concentrate_bar, flowing)
         if own.permeate_mg_l is not None:
             silent = _is_dead(own.permeate_mg_l, flowing) & np.isfinite(own.permeate_mg_l)
-            dead |= silent & (silent[flowing].mean() < _MOSTLY_DEAD)
+            dead |= _brief(silent, log.minutes)
             stage.measures["salt_passage"][silent] = np.nan
         weak |= ~(stage.driving_bar > FLOWING_SHARE * np.nanmedian(stage.driving_bar[flowing]))
     reasons = np.select([still, dead & flowing, weak | dead], [STANDSTILL, DEAD, WEAK], WORKING)
@@ -59,6 +59,16 @@ def reasons_of(log: RoLog, stages: list[Stage]) -> Integers:
             "The log has fewer than three rows in operation with every sensor working."
         )
     return reasons
+
+
+def _brief(flags: Flags, minutes: Floats) -> Flags:
+    """Keeps the stretches of flags (n,) that are short, and over before the log is."""
+    starts, ends = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).T
+    brief = flags.copy()
+    lasting = (minutes[ends - 1] - minutes[starts] > _BRIEF_MIN) | (ends == len(flags))
+    for start, end in zip(starts[lasting], ends[lasting], strict=True):
+        brief[start:end] = False
+    return brief
 
 
 def _is_dead(values: Floats, flowing: Flags) -> Flags:

@@ -20,6 +20,7 @@ from retentate.flux_model.domain.logs.timeline import Timeline, in_time_order
 from retentate.flux_model.domain.ro.osmosis import tds_mg_l
 
 Value = TypeVar("Value")
+_HOTTEST_USUAL_C = 45.0  # from membrane makers' data sheets
 _SALINITY_GAP_MIN = 12 * 60.0  # chosen by judgement, as for a thermometer
 
 
@@ -144,6 +145,10 @@ def ro_log(table: Table, options: NormaliseRoOptions) -> RoLog:
     celsius = temperature_c(
         table, 25.0 if options.temperature_degc is None else options.temperature_degc, minutes
     )[rows]
+    if np.isfinite(celsius).any() and (usual_c := np.nanmedian(celsius)) > _HOTTEST_USUAL_C:
+        table = table.noting(
+            f"The water is at {usual_c:.0f} °C, hotter than most membranes allow. Check the unit."
+        )
     return RoLog(minutes[rows], stages, brine, feed_mg_l, celsius, timeline, table)
 
 

@@ -15,6 +15,7 @@ from retentate.flux_model.domain.plant.outlook import outlook_of
 # Chosen by judgement.
 _SMOOTHED_POINTS, _SMOOTHING = 400, 5
 _ACCURACY = 0.03  # a smaller drift may be the normalisation's own, and dates only a near trigger
+MARGIN = 1.25  # on the method's error, which is itself an estimate
 _MOVED = 0.5  # a measure has moved once it is this share of the way to its trigger
 _AHEAD = 1.5  # one stage leads if it has moved this many times as far as another
 
@@ -23,11 +24,15 @@ def measure_of(
     name: str,
     ratio: Levels,
     trigger: float,
+    error: float,
     cleanings: Sequence[float],
     calendar: Calendar,
     seed: int,
 ) -> RoMeasure:
-    """Judges a ratio to the baseline. Flow is turned over, so that fouling raises every measure."""
+    """Judges a ratio to the baseline. Flow is turned over, so that fouling raises every measure.
+
+    `error` is how far the normalisation may have moved it.
+    """
     power = -1 if name == "flow" else 1
     runs = runs_between(Levels(ratio.days, ratio.values**power), cleanings)
     crossings = [_crossing(run, trigger**power) for run in runs]
@@ -44,10 +49,10 @@ def measure_of(
         silent_days = calendar.span_days - outlook.trends.end_day
         found = outlook.days_to(trigger**power)
         risen = now / runs[-1].level_at(0) - 1
-        if risen < min(_ACCURACY, (trigger**power / now - 1) / 2):
+        if risen < min(max(_ACCURACY, error), (trigger**power / now - 1) / 2):
             found = Estimate(np.inf, min(found.low, outlook.run_days), np.inf)
-        days = Estimate(*(max(left - silent_days, 1e-3) for left in astuple(found)))
-        when = calendar.span_days + days.value if np.isfinite(days.value) else None
+        days = Estimate(*(max(left - silent_days, 0.0) for left in astuple(found)))
+        when = outlook.trends.end_day + found.value if np.isfinite(found.value) else None
     return RoMeasure(
         name,
         now**power,
@@ -56,6 +61,7 @@ def measure_of(
         days_to_trigger=days,
         trigger_time=None if when is None else calendar.said(when),
         regime=outlook.regime if outlook else None,
+        method_error=error,
     )
 
 
@@ -76,7 +82,12 @@ def _crossing(run: Levels, level: float) -> float | None:
 def likely_cause(stages: Sequence[RoStage]) -> str | None:
     """Reads the pattern as membrane makers' troubleshooting tables do."""
     moves = [
-        {m.name: (m.ratio_now - 1) / (m.trigger_ratio - 1) for m in stage.measures}
+        {
+            m.name: (m.ratio_now - 1)
+            / (m.trigger_ratio - 1)
+            * (abs(m.ratio_now - 1) > MARGIN * m.method_error)
+            for m in stage.measures
+        }
         for stage in stages
     ]
     flow, salt, drop = (
@@ -110,4 +121,4 @@ def likely_cause(stages: Sequence[RoStage]) -> str | None:
         return "colloids or biofilm: flow is down and the pressure drop is up, with no more salt passing"
     if np.isnan(salt).all() or np.isnan(drop).all():
         return None
-    return "organic matter or compaction: only the flow has changed"
+    return "organic matter or compaction: it is mainly the flow that has changed"
