@@ -113,7 +113,7 @@ def rising(days):
 DAYS = np.arange(0, 30, 1 / 24)
 AWKWARD = {
     "a storm": rising(DAYS) * (1 + 0.3 * np.exp(-((DAYS - 20) ** 2))),
-    "two high readings at the end": rising(DAYS) * np.where(DAYS > DAYS[-3], 1.5, 1),
+    "two high readings at the end": rising(DAYS) * np.where(np.arange(720) >= 718, 1.5, 1),
     "a daily chemical backwash": rising(DAYS) * (1 - 0.15 * (1 - (DAYS + 1 / 24) % 1.00001)),
     "conditioning first": rising(DAYS) * (1 - 0.3 * np.exp(-DAYS / 2)),
 }

@@ -40,7 +40,10 @@ class TablesApi:
         header = _header(requests)
         name = checked_name(header.name or name_from_file(header.file_name))
         with self._table(requests, header) as (data, table):
-            return self._store(name, header, data, table)
+            item = self._store(name, header, data, table)
+        del data, table
+        pa.default_memory_pool().release_unused()  # on a laptop, the analysis is next
+        return item
 
     def parse_table(self, requests: Iterator[UploadTableRequest]) -> Iterator[FileChunk]:
         with self._table(requests, _header(requests)) as (_, table):

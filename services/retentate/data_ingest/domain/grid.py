@@ -22,6 +22,7 @@ from retentate.data_ingest.domain import balances, limits
 from retentate.data_ingest.domain.cells import trimmed
 from retentate.data_ingest.domain.layout import Layout, find_layout
 from retentate.data_ingest.domain.numbers import is_number
+from retentate.data_ingest.domain.plain_rows import plain_columns
 from retentate.data_ingest.domain.sheets import Row, Sheet, text_sheet
 from retentate.data_ingest.domain.tags import VALUE_NAME
 from retentate.declared.options import ReadOptions
@@ -91,7 +92,10 @@ def _file(data: bytes, source: str, options: ReadOptions, wanted: Sequence[str])
         sheets = [text_sheet(data, source, options)]
     sheet, layout = _choose_sheet(sheets, source, options, wanted)
     skipped: list[int] = []
-    rows, texts = _gather(layout.data_rows(sheet.rows, skipped), layout, sheet, source)
+    if plain := plain_columns(data, sheet.separator, layout.last_heading_row, len(layout.names)):
+        rows, texts = layout.last_heading_row + 1 + np.arange(len(plain[0])), plain
+    else:
+        rows, texts = _gather(layout.data_rows(sheet.rows, skipped), layout, sheet, source)
 
     names, units, groups = (
         _padded(row, len(texts)) for row in (layout.names, layout.units, layout.groups)
@@ -164,15 +168,20 @@ def _gather(
     numbers: list[Integers] = []
     pieces: list[list[pa.Array]] = [[] for _ in range(width)]
     count = length = 0
-    fitted = (row if len(row[1]) == width else _fitted(row, width, sheet, source) for row in rows)
-    while batch := list(islice(fitted, max(_BATCH_CELLS // width, _MIN_BATCH_ROWS))):
-        cells = [cell for _, row in batch for cell in row]
+    while True:
+        # Rows that were kept as lists would set off the garbage collector again and again.
+        batch, cells = [], []
+        for number, row in islice(rows, max(_BATCH_CELLS // width, _MIN_BATCH_ROWS)):
+            batch.append(number)
+            cells += row if len(row) == width else _fitted(number, row, width, sheet, source)
+        if not batch:
+            break
         count, length = count + len(batch), length + sum(map(len, cells))
         if count > limits.MAX_ROWS or count * width > limits.MAX_CELLS:
             raise limits.too_long(source)
         if length > limits.MAX_TEXT_BYTES:
             raise limits.too_much_text(source)
-        numbers.append(np.array([number for number, _ in batch]))
+        numbers.append(np.array(batch))
         text = trimmed(pa.array(cells, pa.string()))
         for index, column in enumerate(pieces):
             column.append(text[index::width])
@@ -181,8 +190,7 @@ def _gather(
     return np.concatenate(numbers), [pa.concat_arrays(pieces.pop(0)) for _ in range(width)]
 
 
-def _fitted(row: Row, width: int, sheet: Sheet, source: str) -> Row:
-    number, cells = row
+def _fitted(number: int, cells: list[str], width: int, sheet: Sheet, source: str) -> list[str]:
     if len(cells) > width and not sheet.name:
         cells = balances.rejoined(cells)
         # In a text file a stray number means that cells have shifted. Words are a remark.
@@ -192,7 +200,7 @@ def _fitted(row: Row, width: int, sheet: Sheet, source: str) -> Row:
                 f"header has {width} columns. If {quoted(sheet.separator)} also appears "
                 "inside values, put them in quotes or save with another separator."
             )
-    return number, _padded(cells, width)
+    return _padded(cells, width)
 
 
 def _members(

@@ -64,6 +64,8 @@ def text_sheet(data: bytes, source: str, options: ReadOptions) -> Sheet:
 
 
 def _encoding(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:
+        return "utf-8"
     # Lines of bare digits say nothing of the encoding, and would drown the header that does.
     telling = re.finditer(rb"(?<![^\r\n])[\x01-\t\v\f\x0e-\x7f]*+[\0\x80-\xff][^\r\n]*\r?\n?", data)
     sample = b"".join(line[0][:_SAMPLE_CHARACTERS] for line in islice(telling, _SAMPLE_LINES))

@@ -49,13 +49,20 @@ class Tag:
     def of(cls, table: Table, name: str, time_min: Floats, values: Floats) -> "Tag":
         logged = np.isfinite(values) | table.columns[table.find(name)].marked
         rows = np.flatnonzero(logged & np.isfinite(time_min))
+        if len(rows) == len(values) and (time_min[1:] >= time_min[:-1]).all():
+            return cls(rows, time_min, values)  # a long log's columns are too large to copy
         rows = rows[np.argsort(time_min[rows], kind="stable")]
         return cls(rows, time_min[rows], values[rows])
+
+    @property
+    def steps_min(self) -> Floats:
+        steps = np.diff(self.time_min)
+        return steps[steps > 0]
 
     @cached_property
     def is_sampled(self) -> bool:
         """Whether it is logged by the clock, and not when it changes."""
-        return not self.in_steps and _is_regular(np.diff(np.unique(self.time_min)))
+        return not self.in_steps and _is_regular(self.steps_min)
 
     def with_steps_detected(self, other: "Tag") -> "Tag":
         """Sets `in_steps` if a far more frequent tag jumps just when this one is logged."""
@@ -74,7 +81,8 @@ class Tag:
 
     def interpolated_at(self, at_min: Floats, bridged_min: float = 0.0) -> Floats:
         """Interpolates a quantity that cannot jump, such as a temperature. One reading holds throughout."""
-        known = np.isfinite(self.values)
+        if (known := np.isfinite(self.values)).all() and np.array_equal(at_min, self.time_min):
+            return self.values
         time_min, values = self.time_min[known], self.values[known]
         if len(time_min) < 2:
             return np.full(len(at_min), values[0] if len(values) else np.nan)
@@ -121,13 +129,17 @@ def _around(time_min: Floats, at_min: Floats) -> tuple[Integers, Integers]:
 
 
 def shares_rows(tag: Tag, base: Tag) -> bool:
+    if np.array_equal(base.rows, tag.rows):
+        return True
     return bool(not len(base.rows) or np.isin(base.rows, tag.rows).mean() >= _SAME_ROWS_SHARE)
 
 
 def reference_tag(tags: list[Tag]) -> Tag:
     """Chooses whose times to use: the slowest that is logged by the clock, or else the most frequent."""
+    if all(np.array_equal(tag.rows, tags[0].rows) for tag in tags):
+        return tags[0]
     if sampled := [tag for tag in tags if tag.is_sampled and len(tag.rows) >= _FEW_READINGS]:
-        return min(sampled, key=lambda tag: -np.median(np.diff(np.unique(tag.time_min))))
+        return min(sampled, key=lambda tag: -np.median(tag.steps_min))
     return max(tags, key=lambda tag: len(tag.rows))
 
 
@@ -137,7 +149,7 @@ def on_rows_of(base: Tag, tag: Tag, length: int, *, is_state: bool = False) -> F
     if shares_rows(tag, base):
         column[tag.rows] = tag.values
     else:
-        steps = np.diff(np.unique(base.time_min))
+        steps = base.steps_min
         slack_min = 0.25 * float(np.median(steps)) if len(steps) else 0.0
         column[base.rows] = tag.at(base.time_min, slack_min, is_state=is_state)
     return column

@@ -66,6 +66,11 @@ def repeated_readings(time_min: Floats, values: Floats, *, dated: bool) -> Flags
 
 def refuse_parallel_runs(table: Table, time_min: Floats, rows: Integers, used: list[str]) -> None:
     """Refuses rows that share their times, where another column names the run that each is from."""
+    if not any(
+        name not in used and column.type in ("text", "number")
+        for name, column in table.columns.items()
+    ):
+        return
     stamps = np.unique(time_min[rows], return_inverse=True)[1]
     repeats = len(rows) - 1 - stamps.max(initial=-1)
     is_repeated = repeats >= max(3, _REPEATED_SHARE * len(rows))

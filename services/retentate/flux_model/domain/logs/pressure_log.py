@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from retentate.core import units, water
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.encoding import MAX_LEVELS, Encoded, encode_levels
 from retentate.core.errors import InputError
 from retentate.core.marks import recorded
@@ -109,27 +109,33 @@ def pressure_log(
         table = table.noting(f"{quoted(other)} was read at the times of {quoted(slower)}.")
     celsius = temperature_c(table, options.temperature_degc, minutes)
 
+    def flagged(rows: Integers) -> Flags:
+        flags = np.zeros(len(minutes), dtype=bool)
+        flags[rows] = True
+        return flags
+
     rows = base.rows[wanted[base.rows]]
     own = names[base is tags[1]]
     marked = np.any([table.columns[name].marked for name in names], axis=0)
-    for values, lack in ((flux + tmp, "flux or pressure"), (celsius, "temperature")):
-        lacking = np.isin(np.arange(len(minutes)), rows) & np.isnan(values)
+    for absent, lack in (
+        (np.isnan(flux + tmp), "flux or pressure"),
+        (np.isnan(celsius), "temperature"),
+    ):
+        lacking = flagged(rows) & absent
         table = recorded(table, own, lacking & ~marked, f"with no {lack} near their time")
         rows = rows[~lacking[rows]]
     if len(rows) < 3 or not (flux[rows] > 0).any():
         raise InputError(
             f"{table.source} needs three rows with a pressure, some with positive flux."
         )
-    repeats = np.isin(np.arange(len(minutes)), rows[1:][np.diff(minutes[rows]) == 0])
+    repeats = flagged(rows[1:][np.diff(minutes[rows]) == 0])
     table = recorded(table, own, repeats, "at the same time as the one before")
     rows = rows[~repeats[rows]]
     if (
         is_long
         and (frozen := frozen_readings(tmp[rows]) & (flux[rows] > flux[rows].max() / 10)).any()
     ):
-        table = recorded(
-            table, pressure, np.isin(np.arange(len(minutes)), rows[frozen]), "frozen at one value"
-        )
+        table = recorded(table, pressure, flagged(rows[frozen]), "frozen at one value")
         rows = rows[~frozen]
     flux, tmp = flux[rows], tmp[rows]
     # The noise of an idle meter would otherwise pass for filtration.

@@ -160,19 +160,21 @@ def in_time_order(table: Table, minutes: Floats, rows: Integers, used: list[str]
     if (steps < 0).sum() > (steps > 0).sum():
         rows, steps = rows[::-1], -steps[::-1]
     backward = np.flatnonzero(steps < 0)
-    order = np.argsort(minutes[rows], kind="stable")
-    # Single rows out of place, or a fully shuffled table, sort harmlessly. Whole blocks do not.
-    moved = np.count_nonzero(np.abs(order - np.arange(len(rows))) > len(backward))
-    if len(backward) < moved and len(backward) <= len(rows) / 5:
-        raise InputError(
-            f"Time goes back at {table.place(rows[backward[0] + 1], used[0])}. The file holds "
-            "several runs, or the clock was reset. Keep one run in a file."
-        )
-    gaps = np.diff(minutes[rows[order]])
+    if len(backward):
+        order = np.argsort(minutes[rows], kind="stable")
+        # Single rows out of place, or a fully shuffled table, sort harmlessly. Whole blocks do not.
+        moved = np.count_nonzero(np.abs(order - np.arange(len(rows))) > len(backward))
+        if len(backward) < moved and len(backward) <= len(rows) / 5:
+            raise InputError(
+                f"Time goes back at {table.place(rows[backward[0] + 1], used[0])}. The file holds "
+                "several runs, or the clock was reset. Keep one run in a file."
+            )
+        rows = rows[order]
+    gaps = np.diff(minutes[rows])
     if len(gaps) > 4 and gaps.max() > _STRAY_GAP * (gaps.sum() - gaps.max()):
-        stray = rows[order[gaps.argmax() + (gaps.argmax() >= len(gaps) / 2)]]
+        stray = rows[gaps.argmax() + (gaps.argmax() >= len(gaps) / 2)]
         raise InputError(
             f"The time in {table.place(stray, used[0])} is far from most others. "
             f"Correct it, or choose a stretch with {option('start')} and {option('until')}."
         )
-    return rows[order]
+    return rows

@@ -51,7 +51,8 @@ def reasons_of(log: RoLog, stages: list[Stage]) -> Integers:
             silent = _is_dead(own.permeate_mg_l, flowing) & np.isfinite(own.permeate_mg_l)
             dead |= _brief(silent, log.minutes)
             stage.measures["salt_passage"][silent] = np.nan
-        weak |= ~(stage.driving_bar > FLOWING_SHARE * np.nanmedian(stage.driving_bar[flowing]))
+        if (sound := flowing & ~dead).any():
+            weak |= ~(stage.driving_bar > FLOWING_SHARE * np.median(stage.driving_bar[sound]))
     reasons = np.select([still, dead & flowing, weak | dead], [STANDSTILL, DEAD, WEAK], WORKING)
     reasons[_starting(log, stages, reasons)] = STARTING
     if (reasons == WORKING).sum() < 3:
