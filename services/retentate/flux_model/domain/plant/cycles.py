@@ -115,7 +115,10 @@ def _cycles(
     settled = filtering & (position >= np.ceil(_SETTLING_SHARE * length) * (length > 3))
     settled &= np.abs(steady / np.where(filtering, steady_level[segment], 1) - 1) < _HELD_TOLERANCE
     settled &= np.bincount(segment, settled)[segment] >= 3
-    kept, group = np.unique(segment[settled], return_inverse=True)
+    del position, length  # a month of seconds is large
+    kept = np.flatnonzero(np.bincount(segment, settled))
+    group = np.searchsorted(kept, segment[settled])
+    del segment
     counts, weights = np.bincount(group), resistance[settled] ** -2.0  # noise grows with the level
 
     def mean(values: Floats) -> Floats:
