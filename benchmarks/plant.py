@@ -1,6 +1,6 @@
 """`flux plant` and `flux ro` on simulated plants whose truth is known, and the speed of a long log.
 
-The seeds start at 1000. The methods were tuned on seeds under 100.
+The methods were tuned on other seeds than these.
 """
 
 import multiprocessing
@@ -16,7 +16,7 @@ from retentate.simulate.plant import plant_log
 from retentate.simulate.plant_family import KINDS, cleaned_plant, fouling_plant, ro_train
 
 COLUMNS = {"time": "time", "flux": "flux", "pressure": "tmp", "temperature": "temperature"}
-SEEDS = range(1000, 1060)
+SEEDS = range(2000, 2060)
 
 
 def forecasts(client: Client) -> None:

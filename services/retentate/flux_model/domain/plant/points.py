@@ -16,6 +16,7 @@ _CYCLES_COVER = 0.5  # cycles stand for the log if they hold this share of its f
 FLUX_CHANGE = 0.08  # a set point has changed if the flux moves by this share
 _MIN_FLUX_CHANGES = 8
 _LATEST_POINTS, _LATEST_DAYS = 5, 1.0
+_DAILY_CHANGE = 0.002  # the last day's conditions differ from its last hour's by about this share
 _CONFIRMED_DAYS = 0.25  # a step at the very end of a log is believed once it has lasted this long
 
 
@@ -39,7 +40,7 @@ class Points:
         noise = Levels(self.starts.days[last := self._last_day()], values[last]).noise
         high = np.quantile(values[last], 0.9, method="higher")
         alike = values[last][np.abs(values[last] / high - 1) <= min(5 * noise, FLUX_CHANGE)]
-        return float(alike.mean()), noise / np.sqrt(len(alike))
+        return float(alike.mean()), float(np.hypot(noise / np.sqrt(len(alike)), _DAILY_CHANGE))
 
     @property
     def latest_to_20c(self) -> float:
