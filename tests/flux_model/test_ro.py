@@ -95,11 +95,13 @@ def test_seawater_with_an_even_flux(client, warming, salting, loss):
 
 @pytest.mark.parametrize("seed", [0, 7])
 def test_a_summer_on_seawater_is_not_called_fouling(client, seed):
-    result = client.flux.ro(
-        ro_train(seed, tds_mg_l=36_000, losses=(0,)), **ONE | {"permeate_salinity": ()}
-    )
-    assert "the change in conditions" in result.summary["headline"]
-    assert result.details.likely_cause is None
+    log, columns = ro_train(seed, tds_mg_l=36_000, losses=(0,)), ONE | {"permeate_salinity": ()}
+    whole = client.flux.ro(log, **columns)
+    assert whole.details.stages[0].uneven_flux_removed
+    assert now(whole)["flow"] == pytest.approx(1, abs=0.04)
+    short = client.flux.ro(log[:175], **columns)
+    assert "the change in conditions" in short.summary["headline"]
+    assert short.details.likely_cause is None
 
 
 def test_a_dead_sensor_at_the_end_gives_no_stale_answer(client):

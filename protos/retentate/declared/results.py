@@ -1111,6 +1111,10 @@ class RoStage:
     osmotic_scale: float | None = None
     """The osmotic pressure that swings in the feed pressure show, over that of the salinity."""
 
+    uneven_flux_removed: bool | None = None
+    """Whether the log showed the trace of an uneven flux in its normalised flow, which was then
+    removed."""
+
 
 @dataclass(frozen=True)
 class Bracket:

@@ -2610,6 +2610,7 @@ class RoStage(_message.Message):
     SALT_PERMEABILITY_LMH_FIELD_NUMBER: _builtins.int
     MEASURES_FIELD_NUMBER: _builtins.int
     OSMOTIC_SCALE_FIELD_NUMBER: _builtins.int
+    UNEVEN_FLUX_REMOVED_FIELD_NUMBER: _builtins.int
     recovery: _builtins.float
     """The share of its feed that it makes into permeate."""
     mean_salinity_mg_l: _builtins.float
@@ -2624,6 +2625,8 @@ class RoStage(_message.Message):
     """B, at 25 °C, given the area and the permeate's salinity."""
     osmotic_scale: _builtins.float
     """The osmotic pressure that swings in the feed pressure show, over that of the salinity."""
+    uneven_flux_removed: _builtins.bool
+    """Whether the log showed the trace of an uneven flux in its normalised flow, which was then removed."""
     @_builtins.property
     def measures(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoMeasure]:
         """Its flow, and with the data its salt passage and pressure drop."""
@@ -2639,21 +2642,26 @@ class RoStage(_message.Message):
         salt_permeability_lmh: _builtins.float | None = ...,
         measures: _abc.Iterable[Global___RoMeasure] | None = ...,
         osmotic_scale: _builtins.float | None = ...,
+        uneven_flux_removed: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_osmotic_scale", b"_osmotic_scale", "_salt_permeability_lmh", b"_salt_permeability_lmh", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "osmotic_scale", b"osmotic_scale", "salt_permeability_lmh", b"salt_permeability_lmh", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_osmotic_scale", b"_osmotic_scale", "_salt_permeability_lmh", b"_salt_permeability_lmh", "_uneven_flux_removed", b"_uneven_flux_removed", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "osmotic_scale", b"osmotic_scale", "salt_permeability_lmh", b"salt_permeability_lmh", "uneven_flux_removed", b"uneven_flux_removed", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_osmotic_scale", b"_osmotic_scale", "_salt_permeability_lmh", b"_salt_permeability_lmh", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "driving_pressure_bar", b"driving_pressure_bar", "mean_salinity_mg_l", b"mean_salinity_mg_l", "measures", b"measures", "osmotic_pressure_bar", b"osmotic_pressure_bar", "osmotic_scale", b"osmotic_scale", "recovery", b"recovery", "salt_permeability_lmh", b"salt_permeability_lmh", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_osmotic_scale", b"_osmotic_scale", "_salt_permeability_lmh", b"_salt_permeability_lmh", "_uneven_flux_removed", b"_uneven_flux_removed", "_water_permeability_lmh_bar", b"_water_permeability_lmh_bar", "driving_pressure_bar", b"driving_pressure_bar", "mean_salinity_mg_l", b"mean_salinity_mg_l", "measures", b"measures", "osmotic_pressure_bar", b"osmotic_pressure_bar", "osmotic_scale", b"osmotic_scale", "recovery", b"recovery", "salt_permeability_lmh", b"salt_permeability_lmh", "uneven_flux_removed", b"uneven_flux_removed", "water_permeability_lmh_bar", b"water_permeability_lmh_bar"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__osmotic_scale: _TypeAlias = _typing.Literal["osmotic_scale"]  # noqa: Y015
     _WhichOneofArgType__osmotic_scale: _TypeAlias = _typing.Literal["_osmotic_scale", b"_osmotic_scale"]  # noqa: Y015
     _WhichOneofReturnType__salt_permeability_lmh: _TypeAlias = _typing.Literal["salt_permeability_lmh"]  # noqa: Y015
     _WhichOneofArgType__salt_permeability_lmh: _TypeAlias = _typing.Literal["_salt_permeability_lmh", b"_salt_permeability_lmh"]  # noqa: Y015
+    _WhichOneofReturnType__uneven_flux_removed: _TypeAlias = _typing.Literal["uneven_flux_removed"]  # noqa: Y015
+    _WhichOneofArgType__uneven_flux_removed: _TypeAlias = _typing.Literal["_uneven_flux_removed", b"_uneven_flux_removed"]  # noqa: Y015
     _WhichOneofReturnType__water_permeability_lmh_bar: _TypeAlias = _typing.Literal["water_permeability_lmh_bar"]  # noqa: Y015
     _WhichOneofArgType__water_permeability_lmh_bar: _TypeAlias = _typing.Literal["_water_permeability_lmh_bar", b"_water_permeability_lmh_bar"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__osmotic_scale) -> _WhichOneofReturnType__osmotic_scale | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__salt_permeability_lmh) -> _WhichOneofReturnType__salt_permeability_lmh | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__uneven_flux_removed) -> _WhichOneofReturnType__uneven_flux_removed | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__water_permeability_lmh_bar) -> _WhichOneofReturnType__water_permeability_lmh_bar | None: ...
 

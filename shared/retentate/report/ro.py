@@ -97,6 +97,10 @@ def sections(result: RoResult, tables: Tables) -> list[Section]:
     )
     assumed.setdefault("permeate pressure", "not given: open to the air")
     for number, stage in enumerate(result.stages, 1):
+        if stage.uneven_flux_removed:
+            assumed[f"flux, stage {number}"] = (
+                "uneven, as the seasons show; the flow ratio allows for it"
+            )
         if stage.osmotic_scale:
             assumed[f"osmotic pressure, stage {number}"] = (
                 f"{stage.osmotic_scale:.2f} times the salinity's, as the swings in pressure show"

@@ -1,5 +1,6 @@
 """The NormaliseRo job."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from retentate.flux_model.domain.plant.cleanings import cleaning_days
 from retentate.flux_model.domain.plant.levels import DAY_MIN, Levels
 from retentate.flux_model.domain.plant.recoveries import given_days, recoveries
 from retentate.flux_model.domain.ro import operation
-from retentate.flux_model.domain.ro.normalisation import Stage, flow_error, normalised
+from retentate.flux_model.domain.ro.normalisation import Stage, normalised
 from retentate.flux_model.domain.ro.ro_log import RoLog, ro_log
 from retentate.flux_model.domain.ro.triggers import likely_cause, measure_of
+from retentate.flux_model.domain.ro.uneven_flux import corrected_flow
 from retentate.flux_model.jobs.plant_wording import staleness
 from retentate.flux_model.jobs.pressures import logged_scale, roles
 from retentate.flux_model.jobs.ro_wording import ro_headline
@@ -53,19 +55,29 @@ def normalise_ro(options: NormaliseRoOptions, job: Job) -> Outcome:
         "pressure_drop": 1 + options.pressure_drop_trigger_pct / 100,
     }
 
-    def judged(stage: Stage, name: str, ratio: Floats) -> RoMeasure:
-        series = Levels(days[ratio > 0], ratio[ratio > 0])
-        error = flow_error(stage, log.celsius, rows[base], rows[base.start - base.stop :]) * (
-            name == "flow"
+    described = []
+    for stage, read, ratio in zip(stages, log.stages, ratios, strict=True):
+        ratio["flow"], error, is_corrected = corrected_flow(
+            stage, log.celsius, rows, base, Levels(days, ratio["flow"]), list(cleanings)
         )
-        return measure_of(name, series, triggers[name], error, list(cleanings), calendar, job.seed)
-
-    described = [
-        _described(
-            stage, read.area_m2, rows[base], [judged(stage, *entry) for entry in ratio.items()]
+        measures = [
+            measure_of(
+                name,
+                Levels(days[v > 0], v[v > 0]),
+                triggers[name],
+                error * (name == "flow"),
+                list(cleanings),
+                calendar,
+                job.seed,
+            )
+            for name, v in ratio.items()
+        ]
+        described.append(
+            replace(
+                _described(stage, read.area_m2, rows[base], measures),
+                uneven_flux_removed=is_corrected,
+            )
         )
-        for stage, read, ratio in zip(stages, log.stages, ratios, strict=True)
-    ]
     sources = {day: "given" if is_given else "found" for day, is_given in cleanings.items()}
     unit, scale = logged_scale(log.table.column(options.feed_pressure[0]).unit, "bar")
     counts = np.bincount(reasons, minlength=len(operation.REASONS))

@@ -16,6 +16,7 @@ _SURE = 0.975  # the share of draws that settles a rate's direction, as in a 95%
 _LIKELY = 0.75  # which is enough if the rise over the last third is sure
 # A forecast reaches this many times its run's length. Under a day, the daily cycle is unknown.
 _REACH, _REACH_UNDER_A_DAY = 10, 2
+_REASSURING = 2  # a run with no date vouches for at most this many times its length
 _FASTER, _JUMP_FASTER = 1.5, 3
 _JUMP_PER_DAY, _JUMP_SO_FAR = 0.005, 0.02  # shares of the present level
 
@@ -67,7 +68,9 @@ class Outlook:
         if found.value and (self.regime == "flat" or found.value > self.reach_days):
             # A rise that has paused may take up its pace again.
             resumed = (level - self.now) / self.mean_per_day if self.mean_per_day > 0 else np.inf
-            return Estimate(np.inf, max(min(found.low, resumed, self.reach_days), 0.0), np.inf)
+            return Estimate(
+                np.inf, max(min(found.low, resumed, _REASSURING * self.run_days), 0.0), np.inf
+            )
         return found
 
 

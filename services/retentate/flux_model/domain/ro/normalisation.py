@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from retentate.core import water
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Floats
 from retentate.flux_model.domain.ro.osmosis import osmotic_bar, temperature_factor
 from retentate.flux_model.domain.ro.ro_log import RoLog
 
@@ -17,8 +17,6 @@ _VISCOSITY_POWER = 0.3  # from Schock and Miquel's friction factor (1987)
 # Chosen by judgement: flow and driving pressure that move by this share, this often, are swinging.
 _SWING, _MIN_SWINGS, _SWINGING_SHARE, _MIXED_ROWS = 0.2, 30, 0.1, 31
 _SCALES = np.linspace(0.7, 1.3, 61)
-_CONSTANT_ERROR_K = 250.0  # about how far a maker's temperature constant may be from ours
-_UNEVEN = 0.4  # tuned on the simulated seawater trains of `benchmarks/plant.py`
 # Chosen by judgement: with no gauge, a vessel loses this much, but at most this share of its feed pressure.
 _USUAL_DROP_BAR, _USUAL_DROP_SHARE = 1.5, 0.1
 
@@ -79,31 +77,6 @@ def normalised(log: RoLog, constant_k: float) -> list[Stage]:
                 (feed_mg_l - recovery * permeate_mg_l) / (1 - recovery),
             )
     return stages
-
-
-def flow_error(stage: Stage, celsius: Floats, base: Integers, latest: Integers) -> float:
-    """Returns the share by which a change of conditions from `base` to `latest` rows may move the flow.
-
-    The log-mean assumes an even flux. The true mean lies nearer the brine's salinity, the more so the
-    more of the pressure osmosis takes.
-    """
-
-    def doubts(rows: Integers) -> Floats:
-        recovery, osmotic = stage.recovery[rows], stage.osmotic_bar[rows]
-        brine = recovery / (1 - recovery) / -np.log1p(-recovery) - 1
-        hidden_bar = _UNEVEN * brine * osmotic**2 / (osmotic + stage.driving_bar[rows])
-        # What an unchanged membrane would need, so that fouling itself raises no doubt.
-        needed_bar = (
-            stage.driving_bar[rows]
-            * stage.measures["flow"][rows]
-            / np.median(stage.measures["flow"][base])
-        )
-        left = np.maximum(1 - hidden_bar / needed_bar, 0.3)
-        return np.asarray(
-            np.median(np.log([left, temperature_factor(celsius[rows], _CONSTANT_ERROR_K)]), axis=1)
-        )
-
-    return float(np.linalg.norm(doubts(latest) - doubts(base)))
 
 
 def _osmotic_scale(flow: Floats, applied_bar: Floats, osmotic_bar: Floats) -> float | None:

@@ -1,0 +1,77 @@
+"""The trace that changing conditions leave in the normalised flow, because the flux is not even.
+
+The log-mean assumes that it is. The true mean salinity lies nearer the brine's, the more so the more
+of the pressure osmosis takes, so on seawater the driving pressure is overstated.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from retentate.core.arrays import Floats, Integers
+from retentate.flux_model.domain.plant.levels import Levels
+from retentate.flux_model.domain.ro.normalisation import Stage
+from retentate.flux_model.domain.ro.osmosis import temperature_factor
+
+_CONSTANT_ERROR_K = 250.0  # about how far a maker's temperature constant may be from ours
+_UNEVEN = 0.4  # tuned on the simulated seawater trains of `benchmarks/plant.py`
+# The rest were chosen by judgement.
+_LEAST_TRACE, _MIN_ROWS, _FITTED_POINTS = 0.03, 30, 2000
+_MIN_DAYS = 180  # until the seasons have turned, curved fouling can mimic them
+_MULTIPLES = (0.5, 1.5)
+_EXPLAINED, _LEFT_NOISES = (
+    1.5,
+    2.5,
+)  # it must cut the misfit by this factor, to this multiple of the noise
+_LEFT_SHARE = 0.25  # of the trace, after it is removed
+
+
+def corrected_flow(
+    stage: Stage,
+    celsius: Floats,
+    rows: Integers,
+    base: slice,
+    flow: Levels,
+    cleanings: Sequence[float],
+) -> tuple[Floats, float, bool]:
+    """Removes the trace from the flow ratios at `rows` if the log plainly shows it.
+
+    Returns the ratios, the share by which the last may still be off, and whether it was removed.
+    """
+    recovery, osmotic, driving = (
+        v[rows] for v in (stage.recovery, stage.osmotic_bar, stage.driving_bar)
+    )
+    brine = recovery / (1 - recovery) / -np.log1p(-recovery) - 1
+    hidden_bar = _UNEVEN * brine * osmotic**2 / (osmotic + driving)
+    # Against what an unchanged membrane would need, so that fouling itself leaves no trace.
+    trace = np.log(np.maximum(1 - hidden_bar / (driving * flow.values), 0.3))
+    warmth = np.log(temperature_factor(celsius[rows], _CONSTANT_ERROR_K))
+    trace, warmth = (values - np.median(values[base]) for values in (trace, warmth))
+    multiple = _multiple(flow, Levels(flow.days, np.exp(trace)), cleanings)
+    ratios, latest = flow.values * np.exp(-multiple * trace), slice(base.start - base.stop, None)
+    left = np.median(trace[latest]) * (_LEFT_SHARE if multiple else 1)
+    return (
+        ratios / np.median(ratios[base]),
+        float(np.hypot(left, np.median(warmth[latest]))),
+        bool(multiple),
+    )
+
+
+def _multiple(flow: Levels, trace: Levels, cleanings: Sequence[float]) -> float:
+    """Fouling that only happened to mimic the trace would hardly leave a straight line in every run."""
+    flow, trace = (series.thinned(_FITTED_POINTS) for series in (flow, trace))
+    logs = np.log(np.column_stack([flow.values, trace.values]))
+    if (
+        len(flow) < _MIN_ROWS
+        or np.ptp(flow.days) < _MIN_DAYS
+        or np.ptp(np.quantile(logs[:, 1], [0.05, 0.95])) < _LEAST_TRACE
+    ):
+        return 0.0
+    runs = np.searchsorted(cleanings, flow.days, "right")
+    member = runs[:, None] == np.unique(runs)
+    lines = np.hstack([member, member * flow.days[:, None]])
+    seen, expected = (logs - lines @ np.linalg.lstsq(lines, logs)[0]).T
+    multiple = float(seen @ expected / (expected @ expected + 1e-12))
+    left = np.std(seen - multiple * expected)
+    is_plain = _EXPLAINED * left < np.std(seen) and left < _LEFT_NOISES * flow.noise
+    return multiple if is_plain and _MULTIPLES[0] < multiple < _MULTIPLES[1] else 0.0
