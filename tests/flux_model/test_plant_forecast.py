@@ -225,3 +225,10 @@ def test_ro_is_sent_to_its_own_command(client, bar, lmh, salt, is_refused):
         assert client.flux.plant(log, **COLUMNS).details.permeability_now == pytest.approx(
             lmh / bar, rel=0.01
         )
+
+
+@pytest.mark.parametrize("width_days", [0.5, 1, 2])
+def test_an_upset_that_passes_is_no_cleaning(client, width_days):
+    days = np.arange(0, 30, 1 / 96)
+    tmp = 0.3 * (1 + 0.02 * days + 0.3 * np.exp(-(((days - 20) / width_days) ** 2)))
+    assert not client.flux.plant(log_of(days, tmp), **COLUMNS).details.cleanings

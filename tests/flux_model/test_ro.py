@@ -69,25 +69,66 @@ def test_a_loss_is_seen_through_seasons_and_salinity(client, loss):
     assert result.summary["headline"].startswith("A trigger was crossed" if loss else "No trigger")
 
 
+def even_flux(client, kept, kelvin=298.15, tds=35_000, **options):
+    """Daily seawater, on a membrane that keeps this share of its permeability."""
+    permeability = 1.2 * kept * np.exp(2700 * (1 / 298.15 - 1 / kelvin))
+    feed_bar = 0.75 + 14 / permeability + 7.8e-4 * tds * np.log(1 / 0.55) / 0.45 * kelvin / 298.15
+    log = pd.DataFrame(
+        {
+            "t (d)": range(len(kept)),
+            "J (LMH)": 14,
+            "P (bar)": feed_bar,
+            "TDS (ppm)": tds,
+            "T (K)": kelvin,
+        }
+    )
+    columns = {"time": "t", "permeate_flow": "J", "feed_pressure": "P", "feed_salinity": "TDS"}
+    return client.flux.ro(log, recovery=0.45, temperature="T", **columns, **options)
+
+
+def test_a_straight_fall_in_flow_is_dated_as_one(client):
+    flow = even_flux(client, 1 - 0.0004 * np.arange(150), tds=2000).details.stages[0].measures[0]
+    assert flow.days_to_trigger.value == pytest.approx(103, rel=0.04)
+
+
+@pytest.mark.parametrize("phase", np.arange(8) / 8)
+def test_curved_fouling_is_not_taken_for_an_uneven_flux(client, phase):
+    day, noise = np.arange(240), np.random.default_rng(0).normal(1, 0.004, 240)
+    season = np.sin(2 * np.pi * (day / 365 + phase))
+    result = even_flux(client, (1 + 0.2 * np.expm1(-day / 80)) * noise, 294 + 6 * season)
+    assert not result.details.stages[0].uneven_flux_removed
+
+
+def test_a_baseline_from_a_date_waits_for_steady_days(client):
+    kept = np.r_[np.ones(20), np.linspace(1.4, 1.05, 5), np.ones(35)]
+    result = even_flux(client, kept, baseline_from="20 d", cleanings="900 d")
+    assert now(result)["flow"] == pytest.approx(1, abs=0.001)
+    assert "outside the log" in str(result.summary)
+
+
+def test_fahrenheit_under_a_celsius_heading_is_refused(client):
+    log = ro_train(0, days=20)
+    right = now(client.flux.ro(log, **ONE))
+    log["temperature (degC)"] = 32 + 1.8 * log["temperature (degC)"]
+    with pytest.raises(InputError, match="degF"):
+        client.flux.ro(log, **ONE)
+    assert now(client.flux.ro(log, units={"temperature": "degF"}, **ONE)) == pytest.approx(right)
+    assert client.flux.ro(log, units={"temperature": "degC"}, **ONE).details.temperature_corrected
+
+
+def test_a_tall_export_gives_the_same(client):
+    log = ro_train(1, days=60)
+    tall = log.melt("date", var_name="tag").sort_values("date")
+    assert now(client.flux.ro(tall, **ONE)) == pytest.approx(now(client.flux.ro(log, **ONE)))
+
+
 @pytest.mark.parametrize(
     ("warming", "salting", "loss"), [(13, 0, 0), (0, 3000, 0), (0, 0, 0.2), (-8, 1500, 0.2)]
 )
 def test_seawater_with_an_even_flux(client, warming, salting, loss):
     share = np.linspace(0, 1, 120)
-    kelvin, tds = 293.15 + warming * (share - 0.4), 35_000 + salting * share
-    permeability = 1.2 * (1 - loss * share) * np.exp(2700 * (1 / 298.15 - 1 / kelvin))
-    feed_bar = 0.75 + 14 / permeability + 7.8e-4 * tds * np.log(1 / 0.55) / 0.45 * kelvin / 298.15
-    log = pd.DataFrame(
-        {"t (d)": range(120), "J (LMH)": 14, "P (bar)": feed_bar, "TDS (ppm)": tds, "T (K)": kelvin}
-    )
-    result = client.flux.ro(
-        log,
-        time="t",
-        permeate_flow="J",
-        feed_pressure="P",
-        recovery=0.45,
-        feed_salinity="TDS",
-        temperature="T",
+    result = even_flux(
+        client, 1 - loss * share, 293.15 + warming * (share - 0.4), 35_000 + salting * share
     )
     assert now(result)["flow"] == pytest.approx(1 - loss, abs=0.03)
     assert result.summary["headline"].startswith("A trigger was crossed" if loss else "No trigger")

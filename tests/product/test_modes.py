@@ -12,6 +12,7 @@ import pytest
 from retentate.adapters.jetstream import NatsEvents
 from retentate.adapters.nats_link import NatsLink
 from retentate.runtime.registry import SERVICES
+from retentate.simulate.plant_family import ro_train
 from retentate.simulate.rigs import bioreactor_log
 from retentate.v1.catalog_pb2 import ItemStored
 from tests.servers import RETENTATE, free_port, retentate, running, served
@@ -64,6 +65,23 @@ def test_from_a_balance_log_to_a_forecast(env, cake_log, tmp_path):
     assert (failed.stdout, failed.stderr.count("\n")) == ("", 1)
     retentate("models", "delete", "fibre", env=env)
     assert "no model 'fibre'" in retentate("predict", "fibre", "cake", env=env, code=2).stderr
+
+
+def test_from_an_ro_log_to_its_normalised_flow(env, tmp_path):
+    ro_train(1, days=60).to_csv(tmp_path / "ro.csv", index=False)
+    columns = (
+        "--time",
+        "date",
+        "--feed-pressure",
+        "feed 1",
+        "--permeate-flow",
+        "permeate 1 (m3/h)",
+    )
+    feed = ("--recovery", "45%", "--feed-salinity", "feed TDS", "--temperature", "temperature")
+    retentate("flux", "ro", tmp_path / "ro.csv", *columns, *feed, "--out", tmp_path, env=env)
+    assert pd.read_csv(tmp_path / "normalised.csv").flow_ratio.iloc[-1] == pytest.approx(
+        0.8, abs=0.03
+    )
 
 
 def test_from_a_run_sheet_to_the_best_settings(env, tmp_path):

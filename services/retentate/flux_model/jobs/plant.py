@@ -12,7 +12,6 @@ from retentate.core.units import Quantity
 from retentate.declared.options import AnalysePlantOptions
 from retentate.declared.results import (
     Estimate,
-    LimitBacktest,
     LoggedUnits,
     PlantResult,
     Regime,
@@ -23,12 +22,12 @@ from retentate.flux_model.domain.plant import analysis as plant
 from retentate.flux_model.domain.plant.backtest import backtest
 from retentate.flux_model.domain.plant.cleanings import runs_between
 from retentate.flux_model.domain.plant.levels import DAY_MIN
-from retentate.flux_model.domain.plant.recoveries import given_days, recoveries
+from retentate.flux_model.domain.plant.recoveries import given_days, noting_strays, recoveries
 from retentate.flux_model.domain.plant.states import FILTRATION, STATES, find_states
 from retentate.flux_model.domain.ro.evidence import refuse_osmotic
 from retentate.flux_model.jobs.plant_tables import plant_tables
 from retentate.flux_model.jobs.plant_wording import headline
-from retentate.flux_model.jobs.pressures import labels, logged_scale, roles, tmp_limit
+from retentate.flux_model.jobs.pressures import in_unit, labels, logged_scale, roles, tmp_limit
 from retentate.runtime.job import Job, Outcome
 
 _SPEEDING = ("jump", "accelerating")
@@ -93,10 +92,7 @@ def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
         held=filtration.held,
         regime=_regime(analysis),
         cleanings=recoveries(analysis.points.starts, analysis.cleanings, calendar),
-        backtests=[
-            LimitBacktest(t.made_day * DAY_MIN, t.forecast, t.actual_days)
-            for t in backtest(runs, job.seed)
-        ],
+        backtests=backtest(runs, analysis.peak, job.seed),
         net_recovery=net_recovery,
         net_flux=net_flux,
         unlogged_backflushes=filtration.unlogged_backflushes,
@@ -116,9 +112,7 @@ def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
             status=options.status,
         ),
     )
-    table = log.table
-    if outside := sum(last <= 0 or first > calendar.span_days for first, last in known):
-        table = table.noting(f"{outside} of the cleanings that were given lie outside the log.")
+    table = noting_strays(log.table, known, calendar.span_days)
     if analysis.points.unconfirmed:
         table = table.noting(
             "The log ends in a sudden step, which has not lasted long enough to count. Check the plant."
@@ -129,15 +123,9 @@ def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
 
 def _flux_limit(given: Quantity, log: PressureLog, area_m2: float | None) -> float:
     what = option("flux_limit")
-    if not log.flux_unit:
-        if given.unit:
-            raise InputError(
-                f"The flux column has no unit. Give it one, or {what} as a bare number."
-            )
-        return given.value
-    if area_m2 and units.convertible(given.unit, "L/h"):
+    if log.flux_unit and area_m2 and units.convertible(given.unit, "L/h"):
         return units.quantity(str(given), "L/h", what) / area_m2
-    return units.quantity(str(given), log.flux_unit, what)
+    return in_unit(given, log.flux_unit, what, "flux")
 
 
 def _days_left(

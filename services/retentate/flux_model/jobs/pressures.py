@@ -24,11 +24,11 @@ def tmp_limit(given: Quantity, log: PressureLog) -> float:
     return abs(limit)
 
 
-def in_unit(given: Quantity, unit: str, what: str) -> float:
-    """A pressure column with no unit takes only bare numbers."""
+def in_unit(given: Quantity, unit: str, what: str, column: str = "pressure") -> float:
+    """A column with no unit takes only bare numbers."""
     if given.unit and not unit:
         raise InputError(
-            f"The pressure column has no unit. Give it one, or {what} as a bare number."
+            f"The {column} column has no unit. Give it one, or {what} as a bare number."
         )
     return units.quantity(str(given), unit, what) if unit else given.value
 
@@ -43,12 +43,13 @@ def logged_scale(logged: str, standard: str) -> tuple[str, float]:
 
 
 def roles(**given: object) -> dict[str, str]:
-    """Says which column or value played each role."""
-    listed = {role: value if isinstance(value, list) else [value] for role, value in given.items()}
-    return {
-        role.replace("_", " "): ", ".join(
-            f"{v:g}" if isinstance(v, float) else str(v) for v in values
-        )
-        for role, values in listed.items()
-        if values not in ([], [None], [""])
-    }
+    """Says which column or value played each role. A bare number is a temperature or a pressure."""
+    said = {}
+    for role, value in given.items():
+        unit = "°C" if role == "temperature" else "bar"
+        values = value if isinstance(value, list) else [value]
+        if values not in ([], [None], [""]):
+            said[role.replace("_", " ")] = ", ".join(
+                f"{v:g} {unit}" if isinstance(v, float) else str(v) for v in values
+            )
+    return said

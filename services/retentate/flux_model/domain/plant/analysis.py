@@ -71,7 +71,8 @@ def analyse_plant(
     """`states` (n,) classifies the readings, and `given` has the first and last day of known cleanings."""
     filtration = filtration_of(log, states)
     points = points_of(log, filtration)
-    last_day, routine = points.starts.days[-1], list(cleaning_days([points.starts], []))
+    last_day, found = points.starts.days[-1], cleaning_days([points.starts], [])
+    routine = list(found)
     if (
         len(routine) >= MIN_CYCLES
         and np.ptp(points.starts.days) / len(routine) <= _ROUTINE_DAYS
@@ -81,7 +82,7 @@ def analyse_plant(
     else:
         routine = []
     starts, days, cleanings = points.starts, points.starts.days, {}
-    for day, is_given in cleaning_days([starts], given).items():
+    for day, is_given in (cleaning_days([starts], given) if routine or given else found).items():
         row = int(np.searchsorted(days, day))
         before, after = (
             np.median(points.flux[rows])

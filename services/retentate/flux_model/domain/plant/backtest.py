@@ -1,13 +1,12 @@
 """Tries the forecast on a log's own past."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from retentate.declared.results import Estimate
-from retentate.flux_model.domain.plant.levels import Levels
-from retentate.flux_model.domain.plant.outlook import outlook_of
+from retentate.declared.results import LimitBacktest
+from retentate.flux_model.domain.plant.levels import DAY_MIN, Levels
+from retentate.flux_model.domain.plant.outlook import Outlook, outlook_of
 from retentate.flux_model.domain.plant.regimes import MIN_POINTS
 
 # All were chosen by judgement.
@@ -15,20 +14,14 @@ _RUNS, _SHARES = 3, (0.5, 0.7, 0.85)
 _CLEAR_SDS = 3  # a smaller rise gives no crossing to time
 
 
-@dataclass(frozen=True)
-class Trial:
-    """On `made_day`, the forecast of the days until the run's last level, and how many they were."""
+def backtest(runs: Sequence[Levels], present: Outlook | None, seed: int) -> list[LimitBacktest]:
+    """From part of each of the latest runs, forecasts when it will reach the level that it ended at.
 
-    made_day: float
-    forecast: Estimate
-    actual_days: float
-
-
-def backtest(runs: Sequence[Levels], seed: int) -> list[Trial]:
-    """From part of each of the latest runs, forecasts when it will reach the level that it ended at."""
+    `present` is the outlook of the last run.
+    """
     trials = []
     for run in [run for run in runs if len(run) >= 4 * MIN_POINTS][-_RUNS:]:
-        whole = outlook_of(run, seed)
+        whole = present if run is runs[-1] else outlook_of(run, seed)
         noise = run.thinned(100).noise
         if not whole or whole.regime == "flat":
             continue
@@ -42,5 +35,9 @@ def backtest(runs: Sequence[Levels], seed: int) -> list[Trial]:
             then = outlook_of(past, seed)
             if then and whole.now > then.now * (1 + _CLEAR_SDS * noise):
                 made_day = float(past.days[-1])
-                trials.append(Trial(made_day, then.days_to(whole.now), run.days[-1] - made_day))
+                trials.append(
+                    LimitBacktest(
+                        made_day * DAY_MIN, then.days_to(whole.now), run.days[-1] - made_day
+                    )
+                )
     return trials

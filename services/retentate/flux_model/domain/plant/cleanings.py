@@ -20,6 +20,7 @@ _ROUNDS = 4
 _RESTLESS_POINTS, _RESTLESS_SHARE = 49, 0.8
 _TAIL_QUANTILE, _HEAVIEST_TAIL = 0.995, 1.5
 _LEAST_CLEANING, _LEAST_CLEANING_SDS = 0.015, 2.5
+_GRADUAL_SHARE = 0.3
 _HOUR = 1 / 24
 _MIN_HOURS = 72  # a longer log is searched hour by hour, since a cleaning outlasts that
 
@@ -98,12 +99,25 @@ def _lasts(logs: Floats, after: int, fall: float) -> bool:
     return bool(np.median(before) - np.median(since) > _LASTING_SHARE * fall)
 
 
+def _is_gradual(series: Levels, after: int) -> bool:
+    """An upset that passes goes on falling on both sides of its steepest part. A cleaning is a step."""
+    for width in _WIDTHS[1:]:
+        if 2 * width <= after <= len(series) - 2 * width:
+            near = np.log(series.values[after - 2 * width : after + 2 * width])
+            earlier, fall, later = -np.diff(near.reshape(4, width).mean(axis=1))
+            if min(earlier, later) > max(_GRADUAL_SHARE * fall, 2 * series.noise / np.sqrt(width)):
+                return True
+    return False
+
+
 def _lasting_falls(series: Levels) -> list[float]:
     """Returns the day of the first point after each fall."""
     hours = int(len(series) * np.median(np.diff(series.days)) / _HOUR)
     coarse = series.thinned(max(hours, _MIN_HOURS) if hours > _MIN_HOURS else len(series))
     found = []
     for after in find_falls(coarse):
+        if _is_gradual(coarse, after):
+            continue
         # The best split of the points around it into high and low.
         near = series.between(coarse.days[max(after - 2, 0)], coarse.days[after + 1])
         middle = (coarse.values[after - 1] + coarse.values[after]) / 2

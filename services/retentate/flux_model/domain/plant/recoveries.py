@@ -6,6 +6,7 @@ import numpy as np
 
 from retentate.core.calendar import Calendar
 from retentate.core.options import option
+from retentate.core.table import Table
 from retentate.declared.results import CleaningEvent
 from retentate.flux_model.domain.logs.timeline import Timeline
 from retentate.flux_model.domain.plant.cleanings import runs_between
@@ -22,6 +23,13 @@ def given_days(
     return [
         ((first - zero_min) / DAY_MIN, (last - zero_min) / DAY_MIN) for first, last in stretches
     ]
+
+
+def noting_strays(table: Table, given: Sequence[tuple[float, float]], span_days: float) -> Table:
+    """A cleaning outside the log is most often a mistyped date."""
+    outside = sum(last <= 0 or first > span_days for first, last in given)
+    note = f"{outside} of the cleanings that were given lie outside the log."
+    return table.noting(note) if outside else table
 
 
 def recoveries(

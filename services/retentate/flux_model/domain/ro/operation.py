@@ -1,4 +1,4 @@
-"""Which of an RO log's rows show the membranes at work, and which make its baseline."""
+"""Which of an RO log's rows show the membranes at work."""
 
 import numpy as np
 
@@ -20,7 +20,6 @@ _BRIEF_MIN = 3 * 1440.0  # a permeate sensor that is dead for longer costs only 
 _HIGHEST_RECOVERY = 0.99
 _START_UP_ROWS, _START_UP_MIN = 3, 60.0
 _UNSETTLED, _UNSETTLED_SDS = 0.03, 4
-_BASELINE_ROWS, _BASELINE_DAYS, _BASELINE_TRIES, _STEADY = 5, 2.0, 8, 0.02
 
 
 def reasons_of(log: RoLog, stages: list[Stage]) -> Integers:
@@ -126,19 +125,3 @@ def _starting(log: RoLog, stages: list[Stage], reasons: Integers) -> Integers:
                 off = np.abs(logs[start : start + count] - np.nanmedian(later)) > tolerance
                 unsettled[start : start + np.max(np.flatnonzero(off), initial=-1) + 1] = True
     return rows[unsettled]
-
-
-def baseline_size(days: Floats) -> int:
-    """Returns the rows in two days, but at least five, and in a short log fewer."""
-    size = int(np.searchsorted(days, days[0] + _BASELINE_DAYS))
-    return max(min(size, len(days) // 5), min(_BASELINE_ROWS, len(days) // 2), 1)
-
-
-def first_steady_rows(days: Floats, flow: Floats) -> slice:
-    """Returns the first rows whose flow (n,) the next ones agree with. New membranes settle first."""
-    size = baseline_size(days)
-    count = len(days) // size
-    changes = np.abs(np.diff(np.log(np.median(flow[: count * size].reshape(count, size), axis=1))))
-    steady = changes[:_BASELINE_TRIES] <= max(_STEADY, 2 * float(np.median(changes)))
-    start = size * int(steady.argmax())
-    return slice(start, start + size)

@@ -145,11 +145,20 @@ def ro_log(table: Table, options: NormaliseRoOptions) -> RoLog:
     celsius = temperature_c(
         table, 25.0 if options.temperature_degc is None else options.temperature_degc, minutes
     )[rows]
-    if np.isfinite(celsius).any() and (usual_c := np.nanmedian(celsius)) > _HOTTEST_USUAL_C:
-        table = table.noting(
-            f"The water is at {usual_c:.0f} °C, hotter than most membranes allow. Check the unit."
-        )
+    _require_stated_heat(table, options, celsius)
     return RoLog(minutes[rows], stages, brine, feed_mg_l, celsius, timeline, table)
+
+
+def _require_stated_heat(table: Table, options: NormaliseRoOptions, celsius: Floats) -> None:
+    """Hot RO exists, but Fahrenheit under a Celsius heading is the likelier cause."""
+    column = options.temperature_degc
+    if not isinstance(column, str) or table.find(column) in map(table.find, options.units):
+        return
+    if np.isfinite(celsius).any() and (usual_c := np.nanmedian(celsius)) > _HOTTEST_USUAL_C:
+        raise InputError(
+            f"{table.describe(column)} puts the water at {usual_c:.0f} °C, hotter than most membranes "
+            f"allow. Give its unit with {option('units')}: degF, or degC if the water is that hot."
+        )
 
 
 def _each(

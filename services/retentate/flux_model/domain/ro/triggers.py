@@ -15,6 +15,7 @@ from retentate.flux_model.domain.plant.outlook import outlook_of
 # Chosen by judgement.
 _SMOOTHED_POINTS, _SMOOTHING = 400, 5
 _ACCURACY = 0.03  # a smaller drift may be the normalisation's own, and dates only a near trigger
+_BASELINE_NOISE = 0.5  # of one row's, which is what the median of a few leaves
 MARGIN = 1.25  # on the method's error, which is itself an estimate
 _MOVED = 0.5  # a measure has moved once it is this share of the way to its trigger
 _AHEAD = 1.5  # one stage leads if it has moved this many times as far as another
@@ -29,33 +30,32 @@ def measure_of(
     calendar: Calendar,
     seed: int,
 ) -> RoMeasure:
-    """Judges a ratio to the baseline. Flow is turned over, so that fouling raises every measure.
-
-    `error` is how far the normalisation may have moved it.
-    """
-    power = -1 if name == "flow" else 1
-    runs = runs_between(Levels(ratio.days, ratio.values**power), cleanings)
-    crossings = [_crossing(run, trigger**power) for run in runs]
+    """Judges a ratio to the baseline. `error` is how far the normalisation may have moved it."""
+    # Flow is mirrored, so that fouling raises every measure and a straight fall stays straight.
+    mirror = max(2.0, 1.1 * float(ratio.values.max())) if name == "flow" else 0.0
+    level = abs(mirror - trigger)
+    runs = runs_between(Levels(ratio.days, np.abs(mirror - ratio.values)), cleanings)
+    crossings = [_crossing(run, level) for run in runs]
     last = next(run for run in reversed(runs) if len(run))
     outlook = outlook_of(runs[-1], seed)
     now = outlook.now if outlook else last.level_at(-1)
     # A level that has wandered from the trend is the plant's all the same.
-    if (crossings[-1] is not None) != (now >= trigger**power) and len(runs[-1]):
+    if (crossings[-1] is not None) != (now >= level) and len(runs[-1]):
         now = float(_smoothed(last).values[-1])
     days, when = None, crossings[-1]
     if when is not None:
         days = Estimate(0.0, 0.0, 0.0)
     elif outlook:
         silent_days = calendar.span_days - outlook.trends.end_day
-        found = outlook.days_to(trigger**power)
-        risen = now / runs[-1].level_at(0) - 1
-        if risen < min(max(_ACCURACY, error), (trigger**power / now - 1) / 2):
+        found = outlook.days_to(level, np.hypot(error / 2 / level, _BASELINE_NOISE * last.noise))
+        risen = now - runs[-1].level_at(0)
+        if risen < min(max(_ACCURACY, error), (level - now) / 2):
             found = Estimate(np.inf, min(found.low, outlook.run_days), np.inf)
         days = Estimate(*(max(left - silent_days, 0.0) for left in astuple(found)))
         when = outlook.trends.end_day + found.value if np.isfinite(found.value) else None
     return RoMeasure(
         name,
-        now**power,
+        abs(mirror - now),
         trigger,
         crossings_min=[day * DAY_MIN for day in crossings if day is not None],
         days_to_trigger=days,

@@ -7,8 +7,9 @@ of the pressure osmosis takes, so on seawater the driving pressure is overstated
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import nnls
 
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Flags, Floats, Integers
 from retentate.flux_model.domain.plant.levels import Levels
 from retentate.flux_model.domain.ro.normalisation import Stage
 from retentate.flux_model.domain.ro.osmosis import temperature_factor
@@ -19,10 +20,9 @@ _UNEVEN = 0.4  # tuned on the simulated seawater trains of `benchmarks/plant.py`
 _LEAST_TRACE, _MIN_ROWS, _FITTED_POINTS = 0.03, 30, 2000
 _MIN_DAYS = 180  # until the seasons have turned, curved fouling can mimic them
 _MULTIPLES = (0.5, 1.5)
-_EXPLAINED, _LEFT_NOISES = (
-    1.5,
-    2.5,
-)  # it must cut the misfit by this factor, to this multiple of the noise
+_EXPLAINED = 1.5  # it must cut the misfit by this factor,
+_LEFT_NOISES = 2.5  # to this multiple of the noise
+_GROWTHS = (-30, -10, -5, -3, -1.5, 1.5, 3, 5)  # of fouling's rate over a run, as logarithms
 _LEFT_SHARE = 0.25  # of the trace, after it is removed
 
 
@@ -74,4 +74,17 @@ def _multiple(flow: Levels, trace: Levels, cleanings: Sequence[float]) -> float:
     multiple = float(seen @ expected / (expected @ expected + 1e-12))
     left = np.std(seen - multiple * expected)
     is_plain = _EXPLAINED * left < np.std(seen) and left < _LEFT_NOISES * flow.noise
-    return multiple if is_plain and _MULTIPLES[0] < multiple < _MULTIPLES[1] else 0.0
+    if not (is_plain and _MULTIPLES[0] < multiple < _MULTIPLES[1]):
+        return 0.0
+    return multiple if left < _misfit_of_curved_fouling(flow, member) else 0.0
+
+
+def _misfit_of_curved_fouling(flow: Levels, member: Flags) -> float:
+    """Returns the least scatter about a flow that only falls, ever slower or faster, in each run."""
+    squares = 0.0
+    for rows in member.T:
+        days, logs = flow.days[rows], np.log(flow.values[rows])
+        age, logs = (days - days[0]) / (np.ptp(days) or 1), logs - logs.mean()
+        falls = -np.column_stack([age, np.sqrt(age), *(np.expm1(g * age) / g for g in _GROWTHS)])
+        squares += nnls(falls - falls.mean(axis=0), logs)[1] ** 2
+    return float(np.sqrt(squares / len(flow)))
