@@ -253,7 +253,9 @@ def _method(analysis: Analysis) -> Iterator[str]:
         return f"{option.keyword}: {type_}" + f" = {default}" * (not option.required)
 
     placed = [o for o in analysis.options if o.argument or (o.required and o.syntax)]
-    parameters = [*map(parameter, placed), *["folder: str | Path"] * bool(analysis.writes), "*"]
+    parameters = [parameter(o) for o in placed if o.required]
+    rest = next((f"*{o.keyword}: Data" for o in placed if not o.required), "*")
+    parameters += [*["folder: str | Path"] * bool(analysis.writes), rest]
     parameters += [parameter(o) for o in analysis.options if o not in placed]
     names = [*(o.keyword for o in analysis.options), *["folder"] * bool(analysis.writes)]
     values = [f"{name!r}: {name}" for name in names]

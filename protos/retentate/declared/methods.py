@@ -154,6 +154,9 @@ class FluxMethods:
         feed_concentration: str | float = "",
         permeate_concentration: str | float = "",
         feed_volume: str = "",
+        law: str = "",
+        molar_mass: str = "",
+        ions: float | None = None,
         name: str = "",
         seed: int = 0,
         **reading: Unpack[ReadOptions],
@@ -189,7 +192,15 @@ class FluxMethods:
                 split the fouling resistance.
             feed_concentration: The feed's concentration, to find the rejection.
             permeate_concentration: The permeate's concentration.
-            feed_volume: The starting feed volume, to find the volume concentration factor.
+            feed_volume: The starting volume of a feed that the retentate returns to, so that it
+                concentrates and runs out.
+            law: Forecast with this one law, taken as exact, in place of the average of all. One
+                of: complete, standard, intermediate, cake, cake-complete, cake-intermediate,
+                complete-standard, intermediate-standard, cake-standard, complete-crossflow,
+                standard-crossflow, intermediate-crossflow, cake-crossflow, free.
+            molar_mass: The solute's, for its osmotic pressure from concentrations by mass.
+            ions: The particles that one formula unit gives in solution: 2 by default, as for
+                NaCl, or 1 with a molar mass over 150 g/mol.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -234,6 +245,9 @@ class FluxMethods:
                     "feed_concentration": feed_concentration,
                     "permeate_concentration": permeate_concentration,
                     "feed_volume": feed_volume,
+                    "law": law,
+                    "molar_mass": molar_mass,
+                    "ions": ions,
                     "name": name,
                     "seed": seed,
                     **reading,
@@ -326,6 +340,454 @@ class FluxMethods:
             ),
         )
 
+    def size(
+        self,
+        data: Data,
+        *,
+        time: str = "",
+        flux: str = "",
+        mass: str = "",
+        volume: str = "",
+        area: str = "",
+        start: str = "",
+        until: str = "",
+        window: str = "",
+        pressure: str = "",
+        temperature: str = "",
+        density: str = "",
+        interval: str = "",
+        batch_volume: str,
+        batch_time: str,
+        max_pressure: str = "",
+        safety_factor: float = 1.5,
+        cartridge_area: str = "",
+        law: str = "",
+        name: str = "",
+        seed: int = 0,
+        **reading: Unpack[ReadOptions],
+    ) -> Result:
+        """Find the filter area for a batch, from a test at constant pressure or constant flux.
+
+        Args:
+            data: A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC,
+                only a name.
+            time: The column of timestamps, clock times or elapsed times.
+            flux: A column of flux, or of flow if the area is given.
+            mass: A column of cumulative mass, or of the feed's weight.
+            volume: A column of cumulative volume.
+            area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
+            start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
+                `13:44` or `5 min`.
+            until: Ignore readings after this.
+            window: The span over which mass or volume becomes one flux value. A minute by
+                default.
+            pressure: The transmembrane pressure.
+            temperature: The water's temperature.
+            density: The permeate's density. By default it is water's, at the temperature or
+                else at 20 °C.
+            interval: The time between rows, for a log that has no column of times.
+            batch_volume: The volume to filter.
+            batch_time: The time allowed for it.
+            max_pressure: The most that the filter may take. At constant flux, it is by default
+                the most that the test reached.
+            safety_factor: What the least area is multiplied by. Default: 1.5.
+            cartridge_area: The area of one cartridge or capsule, to count how many are needed.
+            law: Size with this one law, in place of all that fit. One of: complete, standard,
+                intermediate, cake, cake-complete, cake-intermediate, complete-standard,
+                intermediate-standard, cake-standard.
+            name: The name to store under. By default it comes from the first input's.
+            seed: The seed of any random choices.
+            decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
+                of: point, comma.
+            date_order: The order of a date such as 01/02/2024, which could be read both ways.
+                One of: dmy, mdy, ymd.
+            encoding: The text encoding, such as `cp1252`.
+            separator: The separator: one character, `tab` or `space`.
+            sheet: The workbook sheet, by name.
+            header_row: The row that names the columns, counting from 1.
+            units: A column's unit, as `Weight=g`. It replaces the one in the file.
+            text_columns: A column to keep as text, whatever it looks like.
+            time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
+                that never changes.
+            time_format: The form of times that are not read otherwise, in strptime's codes,
+                such as `%Y%m%d-%H%M%S`.
+        """
+        return cast(
+            "Result",
+            self._run(
+                "SizeFilter",
+                {
+                    "data": data,
+                    "time": time,
+                    "flux": flux,
+                    "mass": mass,
+                    "volume": volume,
+                    "area": area,
+                    "start": start,
+                    "until": until,
+                    "window": window,
+                    "pressure": pressure,
+                    "temperature": temperature,
+                    "density": density,
+                    "interval": interval,
+                    "batch_volume": batch_volume,
+                    "batch_time": batch_time,
+                    "max_pressure": max_pressure,
+                    "safety_factor": safety_factor,
+                    "cartridge_area": cartridge_area,
+                    "law": law,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
+        )
+
+    def batch(
+        self,
+        data: Data,
+        *more: Data,
+        time: str = "",
+        flux: str = "",
+        mass: str = "",
+        volume: str = "",
+        area: str = "",
+        start: str = "",
+        until: str = "",
+        window: str = "",
+        pressure: str = "",
+        temperature: str = "",
+        density: str = "",
+        interval: str = "",
+        feed_volume: str,
+        feed_concentration: str | float,
+        rejection: str = "100%",
+        cross_flow: str | float = "",
+        group: str = "",
+        name: str = "",
+        seed: int = 0,
+        **reading: Unpack[ReadOptions],
+    ) -> Result:
+        """Fit flux against concentration to batch concentration runs, and store a model of it.
+
+        Args:
+            data: A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC,
+                only a name.
+            time: The column of timestamps, clock times or elapsed times.
+            flux: A column of flux, or of flow if the area is given.
+            mass: A column of cumulative mass, or of the feed's weight.
+            volume: A column of cumulative volume.
+            area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
+            start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
+                `13:44` or `5 min`.
+            until: Ignore readings after this.
+            window: The span over which mass or volume becomes one flux value. A minute by
+                default.
+            pressure: The transmembrane pressure.
+            temperature: The water's temperature.
+            density: The permeate's density. By default it is water's, at the temperature or
+                else at 20 °C.
+            interval: The time between rows, for a log that has no column of times.
+            feed_volume: The volume at the start. A column gives each run's in its first row.
+            feed_concentration: The product's concentration at the start, likewise.
+            rejection: The product's rejection. Default: 100%.
+            cross_flow: Each run's cross-flow, as a velocity or a flow.
+            group: The column that names each row's run, in a file that holds several.
+            more: More files, folders or datasets of the same form.
+            name: The name to store under. By default it comes from the first input's.
+            seed: The seed of any random choices.
+            decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
+                of: point, comma.
+            date_order: The order of a date such as 01/02/2024, which could be read both ways.
+                One of: dmy, mdy, ymd.
+            encoding: The text encoding, such as `cp1252`.
+            separator: The separator: one character, `tab` or `space`.
+            sheet: The workbook sheet, by name.
+            header_row: The row that names the columns, counting from 1.
+            units: A column's unit, as `Weight=g`. It replaces the one in the file.
+            text_columns: A column to keep as text, whatever it looks like.
+            time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
+                that never changes.
+            time_format: The form of times that are not read otherwise, in strptime's codes,
+                such as `%Y%m%d-%H%M%S`.
+        """
+        return cast(
+            "Result",
+            self._run(
+                "FitBatch",
+                {
+                    "data": data,
+                    "time": time,
+                    "flux": flux,
+                    "mass": mass,
+                    "volume": volume,
+                    "area": area,
+                    "start": start,
+                    "until": until,
+                    "window": window,
+                    "pressure": pressure,
+                    "temperature": temperature,
+                    "density": density,
+                    "interval": interval,
+                    "feed_volume": feed_volume,
+                    "feed_concentration": feed_concentration,
+                    "rejection": rejection,
+                    "cross_flow": cross_flow,
+                    "group": group,
+                    "more": more,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
+        )
+
+    def diafilter(
+        self,
+        model: Stored,
+        *,
+        feed_volume: str,
+        feed_concentration: str | float,
+        final_concentration: str | float,
+        removal: str = "",
+        purity: str = "",
+        area: str = "",
+        batch_time: str = "",
+        rejection: str = "",
+        solute_rejection: str = "0%",
+        components: Sequence[str] = (),
+        diafilter_at: str | float = "",
+        pressure: str = "",
+        cross_flow: str | float = "",
+        name: str = "",
+        seed: int = 0,
+    ) -> Result:
+        """Plan a batch that is concentrated, diafiltered and concentrated again.
+
+        Args:
+            model: A model from `flux batch`.
+            feed_volume: The volume to process.
+            feed_concentration: The product's concentration in it.
+            final_concentration: The product's concentration at the end.
+            removal: The fall in the small solute's concentration.
+            purity: The product's share of the solids at the end, as a goal in place of the
+                removal, or beside it.
+            area: The membrane area, to find the time.
+            batch_time: The time allowed, to find the area.
+            rejection: The product's rejection, if it is not the one that the model was fitted
+                with.
+            solute_rejection: The small solute's rejection. Default: 0%.
+            components: Another solid in the feed, with its concentration and its rejection, as
+                `"lactose=48 g/L:5%"`.
+            diafilter_at: Diafilter at this concentration, in place of the best.
+            pressure: The transmembrane pressure, if the runs had several. By default, the one
+                of the runs that was in the middle.
+            cross_flow: The cross-flow, likewise.
+            name: The name to store under. By default it comes from the first input's.
+            seed: The seed of any random choices.
+        """
+        return cast(
+            "Result",
+            self._run(
+                "PlanDiafiltration",
+                {
+                    "model": model,
+                    "feed_volume": feed_volume,
+                    "feed_concentration": feed_concentration,
+                    "final_concentration": final_concentration,
+                    "removal": removal,
+                    "purity": purity,
+                    "area": area,
+                    "batch_time": batch_time,
+                    "rejection": rejection,
+                    "solute_rejection": solute_rejection,
+                    "components": components,
+                    "diafilter_at": diafilter_at,
+                    "pressure": pressure,
+                    "cross_flow": cross_flow,
+                    "name": name,
+                    "seed": seed,
+                },
+            ),
+        )
+
+    def compare(
+        self,
+        data: Data,
+        *more: Data,
+        time: str = "",
+        flux: str = "",
+        mass: str = "",
+        volume: str = "",
+        area: str = "",
+        start: str = "",
+        until: str = "",
+        window: str = "",
+        pressure: str = "",
+        temperature: str = "",
+        density: str = "",
+        interval: str = "",
+        group: str = "",
+        by: str = "",
+        name: str = "",
+        seed: int = 0,
+        **reading: Unpack[ReadOptions],
+    ) -> Result:
+        """Compare membranes or treatments over replicate runs, in one file or many.
+
+        Args:
+            data: A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC,
+                only a name.
+            time: The column of timestamps, clock times or elapsed times.
+            flux: A column of flux, or of flow if the area is given.
+            mass: A column of cumulative mass, or of the feed's weight.
+            volume: A column of cumulative volume.
+            area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
+            start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
+                `13:44` or `5 min`.
+            until: Ignore readings after this.
+            window: The span over which mass or volume becomes one flux value. A minute by
+                default.
+            pressure: The transmembrane pressure.
+            temperature: The water's temperature.
+            density: The permeate's density. By default it is water's, at the temperature or
+                else at 20 °C.
+            interval: The time between rows, for a log that has no column of times.
+            group: The column that names each row's run, in a file that holds several.
+            by: The column that says what is compared, such as the membrane. Without it, the
+                runs' names say.
+            more: More files, folders or datasets of the same form.
+            name: The name to store under. By default it comes from the first input's.
+            seed: The seed of any random choices.
+            decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
+                of: point, comma.
+            date_order: The order of a date such as 01/02/2024, which could be read both ways.
+                One of: dmy, mdy, ymd.
+            encoding: The text encoding, such as `cp1252`.
+            separator: The separator: one character, `tab` or `space`.
+            sheet: The workbook sheet, by name.
+            header_row: The row that names the columns, counting from 1.
+            units: A column's unit, as `Weight=g`. It replaces the one in the file.
+            text_columns: A column to keep as text, whatever it looks like.
+            time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
+                that never changes.
+            time_format: The form of times that are not read otherwise, in strptime's codes,
+                such as `%Y%m%d-%H%M%S`.
+        """
+        return cast(
+            "Result",
+            self._run(
+                "CompareRuns",
+                {
+                    "data": data,
+                    "time": time,
+                    "flux": flux,
+                    "mass": mass,
+                    "volume": volume,
+                    "area": area,
+                    "start": start,
+                    "until": until,
+                    "window": window,
+                    "pressure": pressure,
+                    "temperature": temperature,
+                    "density": density,
+                    "interval": interval,
+                    "group": group,
+                    "by": by,
+                    "more": more,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
+        )
+
+    def recovery(
+        self,
+        data: Data,
+        *,
+        time: str = "",
+        flux: str = "",
+        mass: str = "",
+        volume: str = "",
+        area: str = "",
+        start: str = "",
+        until: str = "",
+        window: str = "",
+        pressure: str = "",
+        temperature: str = "",
+        density: str = "",
+        interval: str = "",
+        phase: str = "",
+        name: str = "",
+        seed: int = 0,
+        **reading: Unpack[ReadOptions],
+    ) -> Result:
+        """Find the flux recovery, and reversible and irreversible fouling, from water, foulant,
+        water.
+
+        Args:
+            data: A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC,
+                only a name.
+            time: The column of timestamps, clock times or elapsed times.
+            flux: A column of flux, or of flow if the area is given.
+            mass: A column of cumulative mass, or of the feed's weight.
+            volume: A column of cumulative volume.
+            area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
+            start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
+                `13:44` or `5 min`.
+            until: Ignore readings after this.
+            window: The span over which mass or volume becomes one flux value. A minute by
+                default.
+            pressure: The transmembrane pressure.
+            temperature: The water's temperature.
+            density: The permeate's density. By default it is water's, at the temperature or
+                else at 20 °C.
+            interval: The time between rows, for a log that has no column of times.
+            phase: The column that names each row's phase. Without it, the phases are found.
+            name: The name to store under. By default it comes from the first input's.
+            seed: The seed of any random choices.
+            decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
+                of: point, comma.
+            date_order: The order of a date such as 01/02/2024, which could be read both ways.
+                One of: dmy, mdy, ymd.
+            encoding: The text encoding, such as `cp1252`.
+            separator: The separator: one character, `tab` or `space`.
+            sheet: The workbook sheet, by name.
+            header_row: The row that names the columns, counting from 1.
+            units: A column's unit, as `Weight=g`. It replaces the one in the file.
+            text_columns: A column to keep as text, whatever it looks like.
+            time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
+                that never changes.
+            time_format: The form of times that are not read otherwise, in strptime's codes,
+                such as `%Y%m%d-%H%M%S`.
+        """
+        return cast(
+            "Result",
+            self._run(
+                "MeasureRecovery",
+                {
+                    "data": data,
+                    "time": time,
+                    "flux": flux,
+                    "mass": mass,
+                    "volume": volume,
+                    "area": area,
+                    "start": start,
+                    "until": until,
+                    "window": window,
+                    "pressure": pressure,
+                    "temperature": temperature,
+                    "density": density,
+                    "interval": interval,
+                    "phase": phase,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
+        )
+
     def train(
         self,
         data: Data,
@@ -334,6 +796,7 @@ class FluxMethods:
         inputs: Sequence[str] = (),
         time: str = "",
         group: str = "",
+        roles: Sequence[str] = (),
         method: str = "auto",
         hidden: Sequence[int] | str = (),
         activation: str = "",
@@ -361,6 +824,7 @@ class FluxMethods:
             time: The time column, which is an input too. With no runs, validation goes forward
                 in it.
             group: The column that names each row's run. Validation withholds whole runs.
+            roles: Says what a column is: `flux`, `pressure`, `temperature`, `share` or `other`.
             method: `auto` compares many models, and the others train one network. One of: auto,
                 network, whey, bioreactor. Default: auto.
             hidden: The units in each of one or two hidden layers, as `10` or `8,8`.
@@ -405,6 +869,7 @@ class FluxMethods:
                     "inputs": inputs,
                     "time": time,
                     "group": group,
+                    "roles": roles,
                     "method": method,
                     "hidden": hidden,
                     "activation": activation,
@@ -432,6 +897,7 @@ class FluxMethods:
         inputs: Sequence[str] = (),
         time: str = "",
         group: str = "",
+        roles: Sequence[str] = (),
         method: str = "rsm",
         random_split: bool = False,
         name: str = "",
@@ -449,6 +915,7 @@ class FluxMethods:
             time: The time column, which is an input too. With no runs, validation goes forward
                 in it.
             group: The column that names each row's run. Validation withholds whole runs.
+            roles: Says what a column is: `flux`, `pressure`, `temperature`, `share` or `other`.
             method: `paper` is its 60-run design, and `ovat` changes one variable at a time. One
                 of: rsm, paper, ovat. Default: rsm.
             random_split: Withhold random rows, as the paper does, even if the rows are not
@@ -480,6 +947,7 @@ class FluxMethods:
                     "inputs": inputs,
                     "time": time,
                     "group": group,
+                    "roles": roles,
                     "method": method,
                     "random_split": random_split,
                     "name": name,

@@ -96,6 +96,9 @@ class FitFluxOptions:
     feed_concentration: Quantity | str | None = None
     permeate_concentration: Quantity | str | None = None
     feed_volume_l: float | None = None
+    law: str = ""
+    molar_mass_g_mol: float | None = None
+    ions: float | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,70 @@ class MeasurePermeabilityOptions:
 
     log: PermeateLogOptions = field(default_factory=PermeateLogOptions)
     steps: str = ""
+
+
+@dataclass(frozen=True)
+class SizeFilterOptions:
+    """Asks for the area of a dead-end filter."""
+
+    log: PermeateLogOptions = field(default_factory=PermeateLogOptions)
+    batch_volume_l: float = field(kw_only=True)
+    batch_time_min: float = field(kw_only=True)
+    max_pressure_bar: float | None = None
+    safety_factor: float = 1.5
+    cartridge_area_m2: float | None = None
+    law: str = ""
+
+
+@dataclass(frozen=True)
+class FitBatchOptions:
+    """Asks for a model of flux against concentration."""
+
+    log: PermeateLogOptions = field(default_factory=PermeateLogOptions)
+    feed_volume_l: float | str = field(kw_only=True)
+    feed_concentration: Quantity | str = field(kw_only=True)
+    rejection_pct: float = field(kw_only=True)
+    cross_flow: Quantity | str | None = None
+    group: str = ""
+    more_datasets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class PlanDiafiltrationOptions:
+    """Asks for a plan to concentrate, diafilter at constant volume, and concentrate."""
+
+    model: str = ""
+    feed_volume_l: float = field(kw_only=True)
+    feed_concentration: Quantity = field(kw_only=True)
+    final_concentration: Quantity = field(kw_only=True)
+    removal_pct: float | None = None
+    purity_pct: float | None = None
+    area_m2: float | None = None
+    batch_time_min: float | None = None
+    rejection_pct: float | None = None
+    solute_rejection_pct: float = field(kw_only=True)
+    components: Sequence[str] = ()
+    diafilter_at: Quantity | None = None
+    pressure_bar: float | None = None
+    cross_flow: Quantity | None = None
+
+
+@dataclass(frozen=True)
+class CompareRunsOptions:
+    """Asks for runs to be compared."""
+
+    log: PermeateLogOptions = field(default_factory=PermeateLogOptions)
+    group: str = ""
+    by: str = ""
+    more_datasets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class MeasureRecoveryOptions:
+    """Asks for the flux recovery after one or more cycles of fouling."""
+
+    log: PermeateLogOptions = field(default_factory=PermeateLogOptions)
+    phase: str = ""
 
 
 @dataclass(frozen=True)
@@ -116,6 +183,7 @@ class TrainingDataOptions:
     time: str = ""
     group: str = ""
     units: Mapping[str, str] = field(default_factory=dict)
+    roles: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,222 @@ class DistillationResult:
 
 
 @dataclass(frozen=True)
+class FilterSizing:
+    """The area of a dead-end filter for a batch, at the tested pressure or flux."""
+
+    held: str
+    """What the test held constant: `pressure` or `flux`."""
+
+    min_area_m2: Estimate
+    """The least area. Its value leans to the safe side of its interval."""
+
+    area_m2: Estimate
+    """The same, times the safety factor."""
+
+    safety_factor: float
+    """That factor."""
+
+    limited_by: str
+    """What decides the area: `capacity`, `time` or `pressure`."""
+
+    capacity_l_m2: Estimate
+    """The volume by which 90% of the flux is lost, or at constant flux the pressure limit is
+    reached."""
+
+    batch_l: float
+    """The batch's volume."""
+
+    batch_min: float
+    """The time allowed."""
+
+    tested_l_m2: float
+    """The volume that the test filtered."""
+
+    flux_lmh: float
+    """The flux at the start of the test."""
+
+    resistance_ratio: float
+    """The resistance at its end, over that at its start."""
+    _: KW_ONLY
+    laws: Sequence[LawArea] = ()
+    """Each law, the most probable first."""
+
+    pressure_unit: str
+    """The unit in which the log gives pressures."""
+
+    pressure_scale: float
+    """How many of it are a bar."""
+
+    cautions: Sequence[str] = ()
+    """What makes the answer less sure."""
+
+    roles: Mapping[str, str]
+    """What was assumed."""
+
+    max_pressure_bar: float | None = None
+    """At constant flux, the limit that was used."""
+
+    cartridges: int | None = None
+    """How many cartridges give the area with its safety factor."""
+
+    classical: VmaxLine | None = None
+    """At constant pressure, the classical answer."""
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """Flux against concentration, at the runs' middle pressure and cross-flow."""
+
+    concentration_unit: str
+    """The unit of every concentration here."""
+
+    rejection: float
+    """The product's, as a fraction."""
+    _: KW_ONLY
+    runs: Sequence[BatchRun] = ()
+    """The runs."""
+
+    limiting_concentration: Estimate
+    """Where the flux would be zero."""
+
+    mass_transfer_lmh: Estimate
+    """The fall in flux for each e-fold concentration, over the tested range: film theory's
+    k."""
+
+    diafilter_at: Estimate
+    """Where flux times concentration is greatest."""
+
+    fouling_loss: Estimate
+    """The share of flux that is lost to time alone, by the end of the longest run."""
+
+    fouling_probability: float
+    """That there is such a loss."""
+
+    separable: bool
+    """Whether the runs tell that loss from the effect of concentration."""
+
+    laws: Mapping[str, float]
+    """Each model's posterior probability."""
+
+    misfit_pct: float
+    """The root-mean-square misfit."""
+
+    cautions: Sequence[str] = ()
+    """What makes the answer less sure."""
+
+    roles: Mapping[str, str]
+    """What was assumed."""
+
+    pressure_exponent: Estimate | None = None
+    """Flux goes as this power of the pressure, in the middle of the tested range."""
+
+    cross_flow_exponent: Estimate | None = None
+    """The same for the cross-flow."""
+
+
+@dataclass(frozen=True)
+class DiafiltrationPlan:
+    """A plan to concentrate, diafilter and concentrate. What was given has an interval of no
+    width."""
+
+    concentration_unit: str
+    """That of the feed's concentration, and of every concentration here."""
+
+    diafilter_at: Estimate
+    """The product's concentration when diafiltration starts."""
+
+    diavolumes: Estimate
+    """The buffer, in volumes of the tank."""
+
+    buffer_l: Estimate
+    """The buffer. Its interval is that of `diafilter_at`."""
+
+    time_min: Estimate
+    """The time that the plan takes."""
+
+    area_m2: Estimate
+    """The membrane area."""
+
+    product_yield: Estimate
+    """The share of the product that is kept."""
+
+    final_l: float
+    """The volume at the end."""
+
+    removal: float
+    """The fall in the small solute's concentration, as a fraction."""
+    _: KW_ONLY
+    steps: Sequence[BatchStep] = ()
+    """The steps, in order."""
+
+    components: Sequence[ComponentFate] = ()
+    """The product, and the other solids."""
+
+    cautions: Sequence[str] = ()
+    """What makes the answer less sure."""
+
+    roles: Mapping[str, str]
+    """What was assumed."""
+
+    purity: float | None = None
+    """The product's share of the solids at the end, given other components."""
+
+
+@dataclass(frozen=True)
+class ComparisonResult:
+    """Groups of replicate runs, compared over the time that all runs share."""
+
+    until_min: float
+    """That time."""
+
+    law: str
+    """The one of Hermia's laws that fits all runs best. `fouling_rate_per_min` is its
+    constant."""
+    _: KW_ONLY
+    groups: Sequence[RunGroup] = ()
+    """The groups, in order of name."""
+
+    differences: Sequence[GroupDifference] = ()
+    """Each measure of each pair."""
+
+    cautions: Sequence[str] = ()
+    """What makes the answer less sure."""
+
+    roles: Mapping[str, str]
+    """What was assumed."""
+
+
+@dataclass(frozen=True)
+class RecoveryResult:
+    """Flux recovery and the split of fouling, as fractions of the first water flux. The first
+    three are the last cycle's."""
+
+    flux_recovery: Estimate
+    """The water flux afterwards."""
+
+    reversible: Estimate
+    """What the foulant took, and the rinse gave back."""
+
+    irreversible: Estimate
+    """What stayed lost."""
+    _: KW_ONLY
+    cycles: Sequence[FoulingCycle] = ()
+    """Every cycle."""
+
+    phases: Sequence[ProtocolPhase] = ()
+    """Every phase, in order."""
+
+    cautions: Sequence[str] = ()
+    """What makes the answer less sure."""
+
+    roles: Mapping[str, str]
+    """What was assumed."""
+
+    membrane_per_m: float | None = None
+    """The clean membrane's resistance, given the pressure."""
+
+
+@dataclass(frozen=True)
 class FoulingResult:
     """How a constant-pressure run fouls, and what it will do next. Times count from
     `time_zero`."""
@@ -136,6 +352,15 @@ class FoulingResult:
 
     capacity: Capacity
     """What the membrane can pass in all."""
+
+    feed_empty_min: float | None = None
+    """When the feed runs out, if it does within ten times the run's length."""
+
+    roles: Mapping[str, str]
+    """What was assumed."""
+
+    answers: Sequence[str] = ()
+    """The answers to the questions that were asked, in words."""
 
 
 @dataclass(frozen=True)
@@ -207,6 +432,9 @@ class TrainedResult:
 
     tuning: TuningStudy | None = field(default=None, metadata={"sparse": True})
     """The study that chose its settings."""
+
+    roles: Mapping[str, str]
+    """What each column was taken to be."""
 
 
 @dataclass(frozen=True)
@@ -641,6 +869,212 @@ class StillFit:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval. Here, as in every result, NaN is a number that is unknown
+    or infinite."""
+
+    value: float
+    """The best estimate."""
+
+    low: float
+    """The interval's lower end."""
+
+    high: float
+    """Its upper end."""
+
+
+@dataclass(frozen=True)
+class LawArea:
+    """One law's part in a sizing."""
+
+    name: str
+    """The law."""
+
+    probability: float
+    """Its posterior probability."""
+
+    misfit_pct: float
+    """Its root-mean-square misfit."""
+
+    min_area_m2: float
+    """The least area if it is true. NaN if it is too improbable to have been drawn."""
+
+
+@dataclass(frozen=True)
+class VmaxLine:
+    """The straight line of t/V against t, which assumes standard blocking."""
+
+    vmax_l_m2: float
+    """The inverse of its slope. NaN if it does not rise."""
+
+    initial_flux_lmh: float
+    """The inverse of its intercept."""
+
+    r2: float
+    """The share of the variation that it explains."""
+
+    min_area_m2: float
+    """The least area that it gives."""
+
+
+@dataclass(frozen=True)
+class BatchRun:
+    """One concentration run."""
+
+    name: str
+    """Its name."""
+
+    feed_concentration: float
+    """The concentration at its start."""
+
+    final_concentration: float
+    """At its end, by mass balance."""
+
+    time_min: float
+    """Its length, without pauses."""
+    _: KW_ONLY
+    pressure_bar: float | None = None
+    """Its pressure."""
+
+    cross_flow: float | None = None
+    """Its cross-flow, in the unit of the first run's."""
+
+
+@dataclass(frozen=True)
+class BatchStep:
+    """One step of a plan."""
+
+    name: str
+    """`concentrate` or `diafilter`."""
+
+    time_min: float
+    """How long it takes."""
+
+    permeate_l: float
+    """What passes in it."""
+
+    volume_l: float
+    """The tank's volume at its end."""
+
+    concentration: float
+    """The product's, at its end."""
+
+    flux_lmh: float
+    """The mean flux."""
+
+
+@dataclass(frozen=True)
+class ComponentFate:
+    """What becomes of one solid."""
+
+    name: str
+    """Its name."""
+
+    rejection: float
+    """As a fraction."""
+
+    feed_concentration: float
+    """At the start."""
+
+    final_concentration: float
+    """At the end."""
+
+    kept: float
+    """The share of it that is left."""
+
+
+@dataclass(frozen=True)
+class RunGroup:
+    """The runs of one membrane or treatment."""
+
+    name: str
+    """Its name."""
+    _: KW_ONLY
+    runs: Sequence[str] = ()
+    """Their names."""
+
+    means: Mapping[str, float]
+    """Each measure's mean over them."""
+
+    deviations: Mapping[str, float]
+    """Its standard deviation. NaN for one run."""
+
+
+@dataclass(frozen=True)
+class GroupDifference:
+    """A difference of means. The interval and `p` allow for all the comparisons, and are NaN
+    without replicates."""
+
+    measure: str
+    """A column of `runs.csv`."""
+
+    a: str
+    """One group."""
+
+    b: str
+    """The other."""
+
+    difference: float
+    """The mean of `a`, less that of `b`."""
+
+    low: float
+    """The lower end of its interval."""
+
+    high: float
+    """The upper end."""
+
+    p: float
+    """A difference is claimed under 0.05."""
+
+    p_alone: float
+    """The p that it would have as the only comparison."""
+
+
+@dataclass(frozen=True)
+class FoulingCycle:
+    """A foulant, and the water after it."""
+
+    flux_recovery: Estimate
+    """The water flux afterwards, over the first water flux."""
+
+    reversible: Estimate
+    """The water flux afterwards less the foulant's last flux, likewise."""
+
+    irreversible: Estimate
+    """The rest of the first water flux."""
+
+    own_recovery: Estimate
+    """The water flux afterwards, over the one just before this cycle."""
+    _: KW_ONLY
+    reversible_per_m: float | None = None
+    """The resistance that the rinse removed, given the pressure."""
+
+    irreversible_per_m: float | None = None
+    """The resistance that it left."""
+
+
+@dataclass(frozen=True)
+class ProtocolPhase:
+    """One phase of a protocol."""
+
+    kind: str
+    """`water`, `foulant` or `rinse`."""
+
+    label: str
+    """What the log calls it, or empty."""
+
+    from_min: float
+    """Its start."""
+
+    until_min: float
+    """Its end."""
+
+    flux_lmh: float
+    """The steady flux of water, or a foulant's last, at the first phase's pressure and
+    temperature."""
+
+
+@dataclass(frozen=True)
 class Stretch:
     """A part of a run that was left out."""
 
@@ -775,21 +1209,6 @@ class Capacity:
 
     law_is_plausible: bool
     """Whether standard blocking fits the run."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its 95% interval. Here, as in every result, NaN is a number that is unknown
-    or infinite."""
-
-    value: float
-    """The best estimate."""
-
-    low: float
-    """The interval's lower end."""
-
-    high: float
-    """Its upper end."""
 
 
 @dataclass(frozen=True)

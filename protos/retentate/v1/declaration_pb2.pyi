@@ -106,7 +106,7 @@ class Option(_message.Message):
     argument: _builtins.bool
     """Whether it is given by its place, not by a flag."""
     required: _builtins.bool
-    """Whether it must be given."""
+    """Whether it must be given. An argument must, unless this is false."""
     default: _builtins.str
     """Its value if it is empty or zero. A list's values are separated by semicolons."""
     min: _builtins.float
@@ -153,7 +153,7 @@ class Option(_message.Message):
         metavar: _builtins.str = ...,
         panel: _builtins.str = ...,
         argument: _builtins.bool = ...,
-        required: _builtins.bool = ...,
+        required: _builtins.bool | None = ...,
         default: _builtins.str = ...,
         choices: _abc.Iterable[_builtins.str] | None = ...,
         unit: _abc.Iterable[_builtins.str] | None = ...,
@@ -169,18 +169,22 @@ class Option(_message.Message):
         help: _builtins.str = ...,
         hidden: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "max", b"max", "min", b"min"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "_required", b"_required", "max", b"max", "min", b"min", "required", b"required"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "argument", b"argument", "choices", b"choices", "column", b"column", "default", b"default", "flag", b"flag", "help", b"help", "hidden", b"hidden", "keyword", b"keyword", "lenient", b"lenient", "max", b"max", "metavar", b"metavar", "min", b"min", "needs", b"needs", "panel", b"panel", "refers_to", b"refers_to", "required", b"required", "syntax", b"syntax", "type", b"type", "unit", b"unit", "usual_columns", b"usual_columns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "_required", b"_required", "argument", b"argument", "choices", b"choices", "column", b"column", "default", b"default", "flag", b"flag", "help", b"help", "hidden", b"hidden", "keyword", b"keyword", "lenient", b"lenient", "max", b"max", "metavar", b"metavar", "min", b"min", "needs", b"needs", "panel", b"panel", "refers_to", b"refers_to", "required", b"required", "syntax", b"syntax", "type", b"type", "unit", b"unit", "usual_columns", b"usual_columns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max: _TypeAlias = _typing.Literal["max"]  # noqa: Y015
     _WhichOneofArgType__max: _TypeAlias = _typing.Literal["_max", b"_max"]  # noqa: Y015
     _WhichOneofReturnType__min: _TypeAlias = _typing.Literal["min"]  # noqa: Y015
     _WhichOneofArgType__min: _TypeAlias = _typing.Literal["_min", b"_min"]  # noqa: Y015
+    _WhichOneofReturnType__required: _TypeAlias = _typing.Literal["required"]  # noqa: Y015
+    _WhichOneofArgType__required: _TypeAlias = _typing.Literal["_required", b"_required"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max) -> _WhichOneofReturnType__max | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min) -> _WhichOneofReturnType__min | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__required) -> _WhichOneofReturnType__required | None: ...
 
 Global___Option: _TypeAlias = Option  # noqa: Y015
 

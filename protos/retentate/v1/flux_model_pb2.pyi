@@ -135,6 +135,9 @@ class FitFluxRequest(_message.Message):
     FEED_CONCENTRATION_FIELD_NUMBER: _builtins.int
     PERMEATE_CONCENTRATION_FIELD_NUMBER: _builtins.int
     FEED_VOLUME_FIELD_NUMBER: _builtins.int
+    LAW_FIELD_NUMBER: _builtins.int
+    MOLAR_MASS_FIELD_NUMBER: _builtins.int
+    IONS_FIELD_NUMBER: _builtins.int
     batch_volume: _builtins.str
     """Find the area that filters this volume."""
     batch_time: _builtins.str
@@ -148,7 +151,15 @@ class FitFluxRequest(_message.Message):
     permeate_concentration: _builtins.str
     """The permeate's concentration."""
     feed_volume: _builtins.str
-    """The starting feed volume, to find the volume concentration factor."""
+    """The starting volume of a feed that the retentate returns to, so that it concentrates and runs out."""
+    law: _builtins.str
+    """Forecast with this one law, taken as exact, in place of the average of all."""
+    molar_mass: _builtins.str
+    """The solute's, for its osmotic pressure from concentrations by mass."""
+    ions: _builtins.float
+    """The particles that one formula unit gives in solution: 2 by default, as for NaCl, or 1 with a molar
+    mass over 150 g/mol.
+    """
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -179,12 +190,17 @@ class FitFluxRequest(_message.Message):
         feed_concentration: _builtins.str = ...,
         permeate_concentration: _builtins.str = ...,
         feed_volume: _builtins.str = ...,
+        law: _builtins.str = ...,
+        molar_mass: _builtins.str = ...,
+        ions: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ions", b"_ions", "ions", b"ions", "job", b"job", "log", b"log"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_time", b"batch_time", "batch_volume", b"batch_volume", "clean_permeability", b"clean_permeability", "feed_concentration", b"feed_concentration", "feed_volume", b"feed_volume", "job", b"job", "log", b"log", "permeate_concentration", b"permeate_concentration", "rinsed_permeability", b"rinsed_permeability", "thresholds", b"thresholds", "volume_times", b"volume_times"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ions", b"_ions", "batch_time", b"batch_time", "batch_volume", b"batch_volume", "clean_permeability", b"clean_permeability", "feed_concentration", b"feed_concentration", "feed_volume", b"feed_volume", "ions", b"ions", "job", b"job", "law", b"law", "log", b"log", "molar_mass", b"molar_mass", "permeate_concentration", b"permeate_concentration", "rinsed_permeability", b"rinsed_permeability", "thresholds", b"thresholds", "volume_times", b"volume_times"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__ions: _TypeAlias = _typing.Literal["ions"]  # noqa: Y015
+    _WhichOneofArgType__ions: _TypeAlias = _typing.Literal["_ions", b"_ions"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ions) -> _WhichOneofReturnType__ions | None: ...
 
 Global___FitFluxRequest: _TypeAlias = FitFluxRequest  # noqa: Y015
 
@@ -223,6 +239,278 @@ class MeasurePermeabilityRequest(_message.Message):
 Global___MeasurePermeabilityRequest: _TypeAlias = MeasurePermeabilityRequest  # noqa: Y015
 
 @_typing.final
+class SizeFilterRequest(_message.Message):
+    """Asks for the area of a dead-end filter."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    BATCH_VOLUME_FIELD_NUMBER: _builtins.int
+    BATCH_TIME_FIELD_NUMBER: _builtins.int
+    MAX_PRESSURE_FIELD_NUMBER: _builtins.int
+    SAFETY_FACTOR_FIELD_NUMBER: _builtins.int
+    CARTRIDGE_AREA_FIELD_NUMBER: _builtins.int
+    LAW_FIELD_NUMBER: _builtins.int
+    batch_volume: _builtins.str
+    """The volume to filter."""
+    batch_time: _builtins.str
+    """The time allowed for it."""
+    max_pressure: _builtins.str
+    """The most that the filter may take. At constant flux, it is by default the most that the test reached."""
+    safety_factor: _builtins.float
+    """What the least area is multiplied by."""
+    cartridge_area: _builtins.str
+    """The area of one cartridge or capsule, to count how many are needed."""
+    law: _builtins.str
+    """Size with this one law, in place of all that fit."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def log(self) -> Global___PermeateLog:
+        """The test."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        log: Global___PermeateLog | None = ...,
+        batch_volume: _builtins.str = ...,
+        batch_time: _builtins.str = ...,
+        max_pressure: _builtins.str = ...,
+        safety_factor: _builtins.float = ...,
+        cartridge_area: _builtins.str = ...,
+        law: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_time", b"batch_time", "batch_volume", b"batch_volume", "cartridge_area", b"cartridge_area", "job", b"job", "law", b"law", "log", b"log", "max_pressure", b"max_pressure", "safety_factor", b"safety_factor"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SizeFilterRequest: _TypeAlias = SizeFilterRequest  # noqa: Y015
+
+@_typing.final
+class FitBatchRequest(_message.Message):
+    """Asks for a model of flux against concentration."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    FEED_VOLUME_FIELD_NUMBER: _builtins.int
+    FEED_CONCENTRATION_FIELD_NUMBER: _builtins.int
+    REJECTION_FIELD_NUMBER: _builtins.int
+    CROSS_FLOW_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    MORE_DATASETS_FIELD_NUMBER: _builtins.int
+    feed_volume: _builtins.str
+    """The volume at the start. A column gives each run's in its first row."""
+    feed_concentration: _builtins.str
+    """The product's concentration at the start, likewise."""
+    rejection: _builtins.str
+    """The product's rejection."""
+    cross_flow: _builtins.str
+    """Each run's cross-flow, as a velocity or a flow."""
+    group: _builtins.str
+    """The column that names each row's run, in a file that holds several."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def log(self) -> Global___PermeateLog:
+        """The runs, in which the retentate returns to the feed tank."""
+
+    @_builtins.property
+    def more_datasets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """More files, folders or datasets of the same form."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        log: Global___PermeateLog | None = ...,
+        feed_volume: _builtins.str = ...,
+        feed_concentration: _builtins.str = ...,
+        rejection: _builtins.str = ...,
+        cross_flow: _builtins.str = ...,
+        group: _builtins.str = ...,
+        more_datasets: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cross_flow", b"cross_flow", "feed_concentration", b"feed_concentration", "feed_volume", b"feed_volume", "group", b"group", "job", b"job", "log", b"log", "more_datasets", b"more_datasets", "rejection", b"rejection"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FitBatchRequest: _TypeAlias = FitBatchRequest  # noqa: Y015
+
+@_typing.final
+class PlanDiafiltrationRequest(_message.Message):
+    """Asks for a plan to concentrate, diafilter at constant volume, and concentrate."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    FEED_VOLUME_FIELD_NUMBER: _builtins.int
+    FEED_CONCENTRATION_FIELD_NUMBER: _builtins.int
+    FINAL_CONCENTRATION_FIELD_NUMBER: _builtins.int
+    REMOVAL_FIELD_NUMBER: _builtins.int
+    PURITY_FIELD_NUMBER: _builtins.int
+    AREA_FIELD_NUMBER: _builtins.int
+    BATCH_TIME_FIELD_NUMBER: _builtins.int
+    REJECTION_FIELD_NUMBER: _builtins.int
+    SOLUTE_REJECTION_FIELD_NUMBER: _builtins.int
+    COMPONENTS_FIELD_NUMBER: _builtins.int
+    DIAFILTER_AT_FIELD_NUMBER: _builtins.int
+    PRESSURE_FIELD_NUMBER: _builtins.int
+    CROSS_FLOW_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """A model from `flux batch`."""
+    feed_volume: _builtins.str
+    """The volume to process."""
+    feed_concentration: _builtins.str
+    """The product's concentration in it."""
+    final_concentration: _builtins.str
+    """The product's concentration at the end."""
+    removal: _builtins.str
+    """The fall in the small solute's concentration."""
+    purity: _builtins.str
+    """The product's share of the solids at the end, as a goal in place of the removal, or beside it."""
+    area: _builtins.str
+    """The membrane area, to find the time."""
+    batch_time: _builtins.str
+    """The time allowed, to find the area."""
+    rejection: _builtins.str
+    """The product's rejection, if it is not the one that the model was fitted with."""
+    solute_rejection: _builtins.str
+    """The small solute's rejection."""
+    diafilter_at: _builtins.str
+    """Diafilter at this concentration, in place of the best."""
+    pressure: _builtins.str
+    """The transmembrane pressure, if the runs had several. By default, the one of the runs that was in the
+    middle.
+    """
+    cross_flow: _builtins.str
+    """The cross-flow, likewise."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def components(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Another solid in the feed, with its concentration and its rejection, as `"lactose=48 g/L:5%"`."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        model: _builtins.str = ...,
+        feed_volume: _builtins.str = ...,
+        feed_concentration: _builtins.str = ...,
+        final_concentration: _builtins.str = ...,
+        removal: _builtins.str = ...,
+        purity: _builtins.str = ...,
+        area: _builtins.str = ...,
+        batch_time: _builtins.str = ...,
+        rejection: _builtins.str = ...,
+        solute_rejection: _builtins.str = ...,
+        components: _abc.Iterable[_builtins.str] | None = ...,
+        diafilter_at: _builtins.str = ...,
+        pressure: _builtins.str = ...,
+        cross_flow: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "batch_time", b"batch_time", "components", b"components", "cross_flow", b"cross_flow", "diafilter_at", b"diafilter_at", "feed_concentration", b"feed_concentration", "feed_volume", b"feed_volume", "final_concentration", b"final_concentration", "job", b"job", "model", b"model", "pressure", b"pressure", "purity", b"purity", "rejection", b"rejection", "removal", b"removal", "solute_rejection", b"solute_rejection"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlanDiafiltrationRequest: _TypeAlias = PlanDiafiltrationRequest  # noqa: Y015
+
+@_typing.final
+class CompareRunsRequest(_message.Message):
+    """Asks for runs to be compared."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    MORE_DATASETS_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    """The column that names each row's run, in a file that holds several."""
+    by: _builtins.str
+    """The column that says what is compared, such as the membrane. Without it, the runs' names say."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def log(self) -> Global___PermeateLog:
+        """The runs."""
+
+    @_builtins.property
+    def more_datasets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """More files, folders or datasets of the same form."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        log: Global___PermeateLog | None = ...,
+        group: _builtins.str = ...,
+        by: _builtins.str = ...,
+        more_datasets: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "group", b"group", "job", b"job", "log", b"log", "more_datasets", b"more_datasets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareRunsRequest: _TypeAlias = CompareRunsRequest  # noqa: Y015
+
+@_typing.final
+class MeasureRecoveryRequest(_message.Message):
+    """Asks for the flux recovery after one or more cycles of fouling."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    PHASE_FIELD_NUMBER: _builtins.int
+    phase: _builtins.str
+    """The column that names each row's phase. Without it, the phases are found."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def log(self) -> Global___PermeateLog:
+        """The whole protocol."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        log: Global___PermeateLog | None = ...,
+        phase: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "log", b"log", "phase", b"phase"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MeasureRecoveryRequest: _TypeAlias = MeasureRecoveryRequest  # noqa: Y015
+
+@_typing.final
 class TrainingData(_message.Message):
     """Says which columns of a dataset to learn from."""
 
@@ -254,6 +542,7 @@ class TrainingData(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     GROUP_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
     target: _builtins.str
@@ -270,6 +559,10 @@ class TrainingData(_message.Message):
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Units by column name. They replace the dataset's."""
 
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Says what a column is: `flux`, `pressure`, `temperature`, `share` or `other`."""
+
     def __init__(
         self,
         *,
@@ -279,10 +572,11 @@ class TrainingData(_message.Message):
         time: _builtins.str = ...,
         group: _builtins.str = ...,
         units: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "group", b"group", "inputs", b"inputs", "target", b"target", "time", b"time", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "group", b"group", "inputs", b"inputs", "roles", b"roles", "target", b"target", "time", b"time", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -881,6 +1175,26 @@ class FoulingResult(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class RolesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TIME_ZERO_FIELD_NUMBER: _builtins.int
     START_MIN_FIELD_NUMBER: _builtins.int
     END_MIN_FIELD_NUMBER: _builtins.int
@@ -903,6 +1217,9 @@ class FoulingResult(_message.Message):
     SIZING_FIELD_NUMBER: _builtins.int
     RESISTANCES_FIELD_NUMBER: _builtins.int
     CAPACITY_FIELD_NUMBER: _builtins.int
+    FEED_EMPTY_MIN_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
     time_zero: _builtins.str
     """Where time starts, on the log's own clock."""
     start_min: _builtins.float
@@ -921,6 +1238,8 @@ class FoulingResult(_message.Message):
     """How many single balance readings were smoothed over."""
     blank_row_count: _builtins.int
     """How many rows lacked a time or a reading."""
+    feed_empty_min: _builtins.float
+    """When the feed runs out, if it does within ten times the run's length."""
     @_builtins.property
     def first(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The first row of `flux.csv`."""
@@ -973,6 +1292,14 @@ class FoulingResult(_message.Message):
     def capacity(self) -> Global___Capacity:
         """What the membrane can pass in all."""
 
+    @_builtins.property
+    def roles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What was assumed."""
+
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The answers to the questions that were asked, in words."""
+
     def __init__(
         self,
         *,
@@ -998,15 +1325,20 @@ class FoulingResult(_message.Message):
         sizing: Global___BatchSizing | None = ...,
         resistances: Global___Resistances | None = ...,
         capacity: Global___Capacity | None = ...,
+        feed_empty_min: _builtins.float | None = ...,
+        roles: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        answers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_area_m2", b"_area_m2", "_backtest", b"_backtest", "_resistances", b"_resistances", "_sizing", b"_sizing", "_window_min", b"_window_min", "area_m2", b"area_m2", "backtest", b"backtest", "capacity", b"capacity", "mechanism", b"mechanism", "resistances", b"resistances", "sizing", b"sizing", "window_min", b"window_min"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_area_m2", b"_area_m2", "_backtest", b"_backtest", "_feed_empty_min", b"_feed_empty_min", "_resistances", b"_resistances", "_sizing", b"_sizing", "_window_min", b"_window_min", "area_m2", b"area_m2", "backtest", b"backtest", "capacity", b"capacity", "feed_empty_min", b"feed_empty_min", "mechanism", b"mechanism", "resistances", b"resistances", "sizing", b"sizing", "window_min", b"window_min"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_area_m2", b"_area_m2", "_backtest", b"_backtest", "_resistances", b"_resistances", "_sizing", b"_sizing", "_window_min", b"_window_min", "area_m2", b"area_m2", "backtest", b"backtest", "blank_row_count", b"blank_row_count", "blank_rows", b"blank_rows", "capacity", b"capacity", "cautions", b"cautions", "end_min", b"end_min", "first", b"first", "forecast_weights", b"forecast_weights", "last", b"last", "left_out", b"left_out", "mechanism", b"mechanism", "resistances", b"resistances", "sizing", b"sizing", "spikes_dropped", b"spikes_dropped", "start_min", b"start_min", "thresholds", b"thresholds", "time_zero", b"time_zero", "values_kept", b"values_kept", "values_left_out", b"values_left_out", "volumes", b"volumes", "window_min", b"window_min"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_area_m2", b"_area_m2", "_backtest", b"_backtest", "_feed_empty_min", b"_feed_empty_min", "_resistances", b"_resistances", "_sizing", b"_sizing", "_window_min", b"_window_min", "answers", b"answers", "area_m2", b"area_m2", "backtest", b"backtest", "blank_row_count", b"blank_row_count", "blank_rows", b"blank_rows", "capacity", b"capacity", "cautions", b"cautions", "end_min", b"end_min", "feed_empty_min", b"feed_empty_min", "first", b"first", "forecast_weights", b"forecast_weights", "last", b"last", "left_out", b"left_out", "mechanism", b"mechanism", "resistances", b"resistances", "roles", b"roles", "sizing", b"sizing", "spikes_dropped", b"spikes_dropped", "start_min", b"start_min", "thresholds", b"thresholds", "time_zero", b"time_zero", "values_kept", b"values_kept", "values_left_out", b"values_left_out", "volumes", b"volumes", "window_min", b"window_min"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__area_m2: _TypeAlias = _typing.Literal["area_m2"]  # noqa: Y015
     _WhichOneofArgType__area_m2: _TypeAlias = _typing.Literal["_area_m2", b"_area_m2"]  # noqa: Y015
     _WhichOneofReturnType__backtest: _TypeAlias = _typing.Literal["backtest"]  # noqa: Y015
     _WhichOneofArgType__backtest: _TypeAlias = _typing.Literal["_backtest", b"_backtest"]  # noqa: Y015
+    _WhichOneofReturnType__feed_empty_min: _TypeAlias = _typing.Literal["feed_empty_min"]  # noqa: Y015
+    _WhichOneofArgType__feed_empty_min: _TypeAlias = _typing.Literal["_feed_empty_min", b"_feed_empty_min"]  # noqa: Y015
     _WhichOneofReturnType__resistances: _TypeAlias = _typing.Literal["resistances"]  # noqa: Y015
     _WhichOneofArgType__resistances: _TypeAlias = _typing.Literal["_resistances", b"_resistances"]  # noqa: Y015
     _WhichOneofReturnType__sizing: _TypeAlias = _typing.Literal["sizing"]  # noqa: Y015
@@ -1017,6 +1349,8 @@ class FoulingResult(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__area_m2) -> _WhichOneofReturnType__area_m2 | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__backtest) -> _WhichOneofReturnType__backtest | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__feed_empty_min) -> _WhichOneofReturnType__feed_empty_min | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__resistances) -> _WhichOneofReturnType__resistances | None: ...
     @_typing.overload
@@ -1459,6 +1793,26 @@ class TrainedResult(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class RolesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TARGET_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
@@ -1473,6 +1827,7 @@ class TrainedResult(_message.Message):
     SERIAL_HYBRID_FIELD_NUMBER: _builtins.int
     SECOND_DATASET_FIELD_NUMBER: _builtins.int
     TUNING_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
     """How many rows it learnt from."""
     method: _builtins.str
@@ -1525,6 +1880,10 @@ class TrainedResult(_message.Message):
     def tuning(self) -> Global___TuningStudy:
         """The study that chose its settings."""
 
+    @_builtins.property
+    def roles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What each column was taken to be."""
+
     def __init__(
         self,
         *,
@@ -1542,10 +1901,11 @@ class TrainedResult(_message.Message):
         serial_hybrid: Global___SerialHybrid | None = ...,
         second_dataset: Global___SecondScore | None = ...,
         tuning: Global___TuningStudy | None = ...,
+        roles: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_network", b"_network", "_second_dataset", b"_second_dataset", "_serial_hybrid", b"_serial_hybrid", "_time", b"_time", "_tuning", b"_tuning", "network", b"network", "second_dataset", b"second_dataset", "serial_hybrid", b"serial_hybrid", "target", b"target", "time", b"time", "tuning", b"tuning", "validation", b"validation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_network", b"_network", "_second_dataset", b"_second_dataset", "_serial_hybrid", b"_serial_hybrid", "_time", b"_time", "_tuning", b"_tuning", "candidates", b"candidates", "cautions", b"cautions", "importance_pct", b"importance_pct", "method", b"method", "network", b"network", "phases", b"phases", "rows", b"rows", "search", b"search", "second_dataset", b"second_dataset", "serial_hybrid", b"serial_hybrid", "target", b"target", "time", b"time", "tuning", b"tuning", "validation", b"validation"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_network", b"_network", "_second_dataset", b"_second_dataset", "_serial_hybrid", b"_serial_hybrid", "_time", b"_time", "_tuning", b"_tuning", "candidates", b"candidates", "cautions", b"cautions", "importance_pct", b"importance_pct", "method", b"method", "network", b"network", "phases", b"phases", "roles", b"roles", "rows", b"rows", "search", b"search", "second_dataset", b"second_dataset", "serial_hybrid", b"serial_hybrid", "target", b"target", "time", b"time", "tuning", b"tuning", "validation", b"validation"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__network: _TypeAlias = _typing.Literal["network"]  # noqa: Y015
     _WhichOneofArgType__network: _TypeAlias = _typing.Literal["_network", b"_network"]  # noqa: Y015

@@ -48,6 +48,31 @@ class FluxModelServiceStub:
                 request_serializer=retentate_dot_v1_dot_flux__model__pb2.MeasurePermeabilityRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.SizeFilter = channel.unary_unary(
+                '/retentate.v1.FluxModelService/SizeFilter',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.SizeFilterRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.FitBatch = channel.unary_unary(
+                '/retentate.v1.FluxModelService/FitBatch',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.FitBatchRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.PlanDiafiltration = channel.unary_unary(
+                '/retentate.v1.FluxModelService/PlanDiafiltration',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.PlanDiafiltrationRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.CompareRuns = channel.unary_unary(
+                '/retentate.v1.FluxModelService/CompareRuns',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.CompareRunsRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.MeasureRecovery = channel.unary_unary(
+                '/retentate.v1.FluxModelService/MeasureRecovery',
+                request_serializer=retentate_dot_v1_dot_flux__model__pb2.MeasureRecoveryRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
         self.TrainModel = channel.unary_unary(
                 '/retentate.v1.FluxModelService/TrainModel',
                 request_serializer=retentate_dot_v1_dot_flux__model__pb2.TrainModelRequest.SerializeToString,
@@ -94,6 +119,41 @@ class FluxModelServiceServicer:
 
     def MeasurePermeability(self, request, context):
         """Find the permeability from flux at several pressures.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SizeFilter(self, request, context):
+        """Find the filter area for a batch, from a test at constant pressure or constant flux.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FitBatch(self, request, context):
+        """Fit flux against concentration to batch concentration runs, and store a model of it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PlanDiafiltration(self, request, context):
+        """Plan a batch that is concentrated, diafiltered and concentrated again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CompareRuns(self, request, context):
+        """Compare membranes or treatments over replicate runs, in one file or many.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MeasureRecovery(self, request, context):
+        """Find the flux recovery, and reversible and irreversible fouling, from water, foulant, water.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -152,6 +212,31 @@ def add_FluxModelServiceServicer_to_server(servicer, server):
             'MeasurePermeability': grpc.unary_unary_rpc_method_handler(
                     servicer.MeasurePermeability,
                     request_deserializer=retentate_dot_v1_dot_flux__model__pb2.MeasurePermeabilityRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'SizeFilter': grpc.unary_unary_rpc_method_handler(
+                    servicer.SizeFilter,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.SizeFilterRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'FitBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.FitBatch,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.FitBatchRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'PlanDiafiltration': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlanDiafiltration,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.PlanDiafiltrationRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'CompareRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareRuns,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.CompareRunsRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'MeasureRecovery': grpc.unary_unary_rpc_method_handler(
+                    servicer.MeasureRecovery,
+                    request_deserializer=retentate_dot_v1_dot_flux__model__pb2.MeasureRecoveryRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
             'TrainModel': grpc.unary_unary_rpc_method_handler(
@@ -240,6 +325,141 @@ class FluxModelService:
             target,
             '/retentate.v1.FluxModelService/MeasurePermeability',
             retentate_dot_v1_dot_flux__model__pb2.MeasurePermeabilityRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SizeFilter(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/SizeFilter',
+            retentate_dot_v1_dot_flux__model__pb2.SizeFilterRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FitBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/FitBatch',
+            retentate_dot_v1_dot_flux__model__pb2.FitBatchRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanDiafiltration(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/PlanDiafiltration',
+            retentate_dot_v1_dot_flux__model__pb2.PlanDiafiltrationRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/CompareRuns',
+            retentate_dot_v1_dot_flux__model__pb2.CompareRunsRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MeasureRecovery(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/MeasureRecovery',
+            retentate_dot_v1_dot_flux__model__pb2.MeasureRecoveryRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,

@@ -41,6 +41,16 @@ class FluxModelServiceStub:
     """Fit fouling laws to a constant-pressure run, and store a model that forecasts its flux."""
     MeasurePermeability: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.MeasurePermeabilityRequest, _operations_pb2.Operation]
     """Find the permeability from flux at several pressures."""
+    SizeFilter: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.SizeFilterRequest, _operations_pb2.Operation]
+    """Find the filter area for a batch, from a test at constant pressure or constant flux."""
+    FitBatch: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.FitBatchRequest, _operations_pb2.Operation]
+    """Fit flux against concentration to batch concentration runs, and store a model of it."""
+    PlanDiafiltration: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.PlanDiafiltrationRequest, _operations_pb2.Operation]
+    """Plan a batch that is concentrated, diafiltered and concentrated again."""
+    CompareRuns: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.CompareRunsRequest, _operations_pb2.Operation]
+    """Compare membranes or treatments over replicate runs, in one file or many."""
+    MeasureRecovery: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.MeasureRecoveryRequest, _operations_pb2.Operation]
+    """Find the flux recovery, and reversible and irreversible fouling, from water, foulant, water."""
     TrainModel: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.TrainModelRequest, _operations_pb2.Operation]
     """Learn flux or pressure from operating conditions, and test it on withheld runs or later times."""
     TuneNetwork: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.TuneNetworkRequest, _operations_pb2.Operation]
@@ -65,6 +75,16 @@ class FluxModelServiceAsyncStub(FluxModelServiceStub):
     """Fit fouling laws to a constant-pressure run, and store a model that forecasts its flux."""
     MeasurePermeability: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.MeasurePermeabilityRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Find the permeability from flux at several pressures."""
+    SizeFilter: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.SizeFilterRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Find the filter area for a batch, from a test at constant pressure or constant flux."""
+    FitBatch: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.FitBatchRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Fit flux against concentration to batch concentration runs, and store a model of it."""
+    PlanDiafiltration: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.PlanDiafiltrationRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Plan a batch that is concentrated, diafiltered and concentrated again."""
+    CompareRuns: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.CompareRunsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Compare membranes or treatments over replicate runs, in one file or many."""
+    MeasureRecovery: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.MeasureRecoveryRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Find the flux recovery, and reversible and irreversible fouling, from water, foulant, water."""
     TrainModel: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.TrainModelRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Learn flux or pressure from operating conditions, and test it on withheld runs or later times."""
     TuneNetwork: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.TuneNetworkRequest, _operations_pb2.Operation]  # type: ignore[assignment]
@@ -98,6 +118,46 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Find the permeability from flux at several pressures."""
+
+    @_abc_1.abstractmethod
+    def SizeFilter(
+        self,
+        request: _flux_model_pb2.SizeFilterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Find the filter area for a batch, from a test at constant pressure or constant flux."""
+
+    @_abc_1.abstractmethod
+    def FitBatch(
+        self,
+        request: _flux_model_pb2.FitBatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Fit flux against concentration to batch concentration runs, and store a model of it."""
+
+    @_abc_1.abstractmethod
+    def PlanDiafiltration(
+        self,
+        request: _flux_model_pb2.PlanDiafiltrationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Plan a batch that is concentrated, diafiltered and concentrated again."""
+
+    @_abc_1.abstractmethod
+    def CompareRuns(
+        self,
+        request: _flux_model_pb2.CompareRunsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Compare membranes or treatments over replicate runs, in one file or many."""
+
+    @_abc_1.abstractmethod
+    def MeasureRecovery(
+        self,
+        request: _flux_model_pb2.MeasureRecoveryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Find the flux recovery, and reversible and irreversible fouling, from water, foulant, water."""
 
     @_abc_1.abstractmethod
     def TrainModel(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from retentate.core.arrays import Floats
 from retentate.core.table import read_parquet
+from retentate.flux_model.domain.batch.stored import StoredBatch
 from retentate.flux_model.domain.fouling.curve import Curve
 from retentate.flux_model.domain.learning.blend import Blend, one_hot
 from retentate.runtime.prediction import Loader, Predictor
@@ -17,13 +18,22 @@ def _fouling(read: Callable[[str], bytes], signature: Signature) -> Predictor:
 
 def _trained(read: Callable[[str], bytes], signature: Signature) -> Predictor:
     blend = Blend.from_files(read)
+    levels = {variable.name: len(variable.levels) for variable in signature.inputs}
+    names = blend.inputs or list(levels)
 
     def predict(inputs: Mapping[str, Floats]) -> dict[str, tuple[Floats, Floats, Floats]]:
-        columns = [inputs[variable.name] for variable in signature.inputs]
-        x = one_hot(columns, [len(variable.levels) for variable in signature.inputs])
+        x = one_hot([inputs[name] for name in names], [levels[name] for name in names])
         return {signature.outputs[0].name: blend.predict(x)}
 
     return predict
 
 
-LOADERS: dict[str, Loader] = {"fouling": _fouling, "trained": _trained}
+def _concentration(read: Callable[[str], bytes], signature: Signature) -> Predictor:
+    return StoredBatch.from_files(read).predict
+
+
+LOADERS: dict[str, Loader] = {
+    "concentration": _concentration,
+    "fouling": _fouling,
+    "trained": _trained,
+}

@@ -44,7 +44,9 @@ def add_analyses(app: typer.Typer) -> None:
 def _reported(analysis: Analysis) -> Command:
     def run(json: Json = False, detach: Detach = False, out: Out = None, **values: Any) -> None:
         method = attrgetter(analysis.method)
-        deliver(lambda client: method(client)(**values), out, as_json=json, detach=detach)
+        placed = [values.pop(o.keyword) for o in analysis.options if o.argument and o.required]
+        placed += values.pop("more", ())
+        deliver(lambda client: method(client)(*placed, **values), out, as_json=json, detach=detach)
 
     return run
 

@@ -87,7 +87,8 @@ class Analyses:
         # Only a request that is whole is worth an upload.
         reading = {o.keyword: values[o.keyword] for o in analysis.reading if o.keyword in values}
         for declared in files:
-            if (data := values[declared.keyword]) is not None:
+            given = values[declared.keyword]
+            for data in given if declared.repeated else [] if given is None else [given]:
                 _set(request, declared, self._stored(data, declared, analysis, request, reading))
         return request
 
@@ -101,7 +102,9 @@ class Analyses:
         named = list(_columns(request))
         needed = [name for o, name in named if not (o.lenient or o.unit)]
         preferred = [*declared.usual_columns, *(name for _, name in named if name not in needed)]
-        if declared.argument:
+        if declared.repeated:
+            pass  # more of the same, read like the first
+        elif declared.argument:
             holder = holder_of(request, declared)[0]
             holder.MergeFrom(build(type(holder), units=reading.get("units")))
         elif declared.usual_columns:

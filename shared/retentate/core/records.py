@@ -17,7 +17,9 @@ from retentate.declared.forms import RESULT_TYPES
 
 Record = TypeVar("Record")
 # For a type and a version, what turns its result.json into that of the next version.
-UPGRADES: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {}
+UPGRADES: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
+    ("trained", 1): dict,  # version 2 may bound a share, which version 1 would ignore
+}
 
 
 def require_known_type(type_: str, version: int) -> None:

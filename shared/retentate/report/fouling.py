@@ -6,16 +6,26 @@ from math import isnan
 from retentate.core.wording import figure
 from retentate.declared.results import Estimate, FoulingResult
 from retentate.report import fouling_charts
-from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval
+from retentate.report.page import (
+    Chart,
+    Conclusion,
+    Grid,
+    Section,
+    Tables,
+    assumptions_section,
+    interval,
+)
 
 TITLE = "Fouling forecast"
 _LISTED_STRETCHES = 20
+_ROUNDING = 0.05  # a resistance is not known better than this share of the total
 _QUANTITIES = {
     "flux_lmh": "Flux (LMH)",
     "normalised_flux": "Normalised flux, J/J₀",
     "flux_20c_lmh": "Flux at 20 °C (LMH)",
     "permeability_lmh_bar": "Permeability (LMH/bar)",
     "permeability_20c_lmh_bar": "Permeability at 20 °C (LMH/bar)",
+    "osmotic_bar": "Osmotic pressure difference (bar)",
     "resistance_per_m": "Total resistance (1/m)",
     "rejection": "Rejection",
     "concentration_factor": "Volume concentration factor",
@@ -44,18 +54,21 @@ def conclusion(result: FoulingResult) -> Conclusion:
                 "The second half of the run did not follow from the first. If such changes "
                 "continue, the intervals are too narrow."
             )
-    if result.resistances and any((value or 0) < 0 for value in astuple(result.resistances)):
+    if result.resistances and any(
+        (value or 0) < -_ROUNDING * result.resistances.total_per_m
+        for value in astuple(result.resistances)
+    ):
         cautions.append(
             "A resistance is negative, so the permeabilities given do not fit this run."
         )
-    findings = [trust, result.mechanism.statement]
+    findings = list(result.answers)
     if sizing := result.sizing:
         findings.append(
             f"To filter {figure(sizing.batch_l)} L in {figure(sizing.time_min)} min takes "
             f"{figure(sizing.area_m2.value)} m² ({interval(sizing.area_m2)}), before any "
-            "safety factor."
+            "safety factor. `flux size` gives the whole sizing."
         )
-    return Conclusion(findings, cautions)
+    return Conclusion([*findings, trust, result.mechanism.statement], cautions)
 
 
 def sections(result: FoulingResult, tables: Tables) -> list[Section]:
@@ -65,6 +78,7 @@ def sections(result: FoulingResult, tables: Tables) -> list[Section]:
         _mechanism(result),
         _measurements(result, tables),
         _left_out(result, tables),
+        *[assumptions_section(result.roles)] * bool(result.roles),
     ]
 
 
@@ -88,7 +102,10 @@ def _answers(result: FoulingResult) -> list[str | Grid]:
         question = f"Permeate by {figure(row.time_min)} min"
         rows.append([question, f"{figure(volume.value)} L/m²{in_all}", f"{interval(volume)} L/m²"])
     vmax = result.capacity.vmax_l_m2
-    rows.append(["Vmax", f"{figure(vmax.value)} L/m²", f"{interval(vmax)} L/m²"])
+    if result.feed_empty_min:
+        rows.append(["The feed runs out", f"{figure(result.feed_empty_min)} min", ""])
+    if not isnan(vmax.value):
+        rows.append(["Vmax", f"{figure(vmax.value)} L/m²", f"{interval(vmax)} L/m²"])
     if sizing := result.sizing:
         question = f"Area for {figure(sizing.batch_l)} L in {figure(sizing.time_min)} min"
         area = sizing.area_m2
@@ -98,8 +115,10 @@ def _answers(result: FoulingResult) -> list[str | Grid]:
         if result.capacity.law_is_plausible
         else "other laws beat on this run, so prefer the forecast volumes."
     )
+    if isnan(vmax.value):
+        return [Grid(["Question", "Answer", "95% interval"], rows)]
     if not sizing:
-        note += " For the area that a batch needs, add --batch-volume and --batch-time."
+        note += " For the area that a batch needs, use `flux size`."
     return [Grid(["Question", "Answer", "95% interval"], rows), note]
 
 
@@ -108,7 +127,7 @@ def _backtest(result: FoulingResult, tables: Tables) -> Section:
     if test is None:
         return Section("Backtest", ["A backtest needs five values in the first half of the run."])
     errors = {
-        "Average of all laws (the forecast)": test.error_pct,
+        "The forecast": test.error_pct,
         f"Best single law ({test.single_law})": test.single_law_error_pct,
         f"Best Hermia law ({test.hermia_law})": test.hermia_error_pct,
         "Last value": test.last_value_error_pct,
@@ -123,6 +142,8 @@ def _backtest(result: FoulingResult, tables: Tables) -> Section:
 
 def _mechanism(result: FoulingResult) -> Section:
     mechanism = result.mechanism
+    if not mechanism.plausible:
+        return Section("Fouling mechanism", [mechanism.statement])
 
     def parameter(name: str, estimate: Estimate) -> str:
         template = _PARAMETERS.get(name, f"{name.removesuffix('_per_min')} {{}} /min")

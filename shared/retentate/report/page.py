@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 from retentate.core.units import unit_in_header
@@ -57,6 +58,26 @@ class Conclusion:
 
 def interval(estimate: Estimate) -> str:
     return f"{figure(estimate.low)} to {figure(estimate.high)}"
+
+
+def with_interval(estimate: Estimate, unit: str = "", scale: float = 1.0) -> list[str]:
+    """Returns the cells of a value and of its interval. One that was given, not estimated, has none."""
+    value, low, high = (scale * end for end in (estimate.value, estimate.low, estimate.high))
+    unit = unit if unit in ("", "%") else f" {unit}"
+    span = (
+        f"{figure(low)} to {figure(high)}{unit}"
+        if isfinite(high)
+        else f"{figure(low)}{unit} or more"
+    )
+    return [
+        f"{figure(value)}{unit}" if isfinite(value) else "Not foreseen",
+        span if isfinite(low) and low != high else "",
+    ]
+
+
+def assumptions_section(rows: Mapping[str, str]) -> Section:
+    table = [[role[:1].upper() + role[1:], value] for role, value in rows.items()]
+    return Section("What was assumed", [Grid(["Role", "Taken from"], table)])
 
 
 def labelled(name: str, unit: str) -> str:

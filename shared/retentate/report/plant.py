@@ -6,8 +6,17 @@ from retentate.core.calendar import Calendar, duration
 from retentate.core.wording import counted, figure
 from retentate.declared.results import Estimate, LimitBacktest, PlantResult
 from retentate.report import plant_charts
-from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, interval, labelled
-from retentate.report.plant_parts import assumptions_section, cleanings_finding, cleanings_section
+from retentate.report.page import (
+    Chart,
+    Conclusion,
+    Grid,
+    Section,
+    Tables,
+    assumptions_section,
+    interval,
+    labelled,
+)
+from retentate.report.plant_parts import cleanings_finding, cleanings_section
 
 TITLE = "Plant log"
 

@@ -1,6 +1,6 @@
-"""What the reports on plants share: a time axis with dates, cleanings, and what was assumed."""
+"""What the reports on plants share: a time axis with dates, and cleanings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from retentate.core.calendar import Calendar
@@ -98,8 +98,3 @@ def cleanings_section(cleanings: Sequence[CleaningEvent]) -> Section:
         "Cleanings",
         [Grid(header, rows), note + f" These are the last {_LISTED}." * (len(cleanings) > _LISTED)],
     )
-
-
-def assumptions_section(rows: Mapping[str, str]) -> Section:
-    table = [[role[:1].upper() + role[1:], value] for role, value in rows.items()]
-    return Section("What was assumed", [Grid(["Role", "Taken from"], table)])

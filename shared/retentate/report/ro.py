@@ -6,9 +6,8 @@ from retentate.core.calendar import Calendar, duration
 from retentate.core.wording import counted, figure, joined
 from retentate.declared.results import RoMeasure, RoResult
 from retentate.report.charts import GREEN, GREY, LINES, VERMILION, thinned
-from retentate.report.page import Chart, Conclusion, Grid, Section, Tables
+from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, assumptions_section
 from retentate.report.plant_parts import (
-    assumptions_section,
     cleanings_finding,
     cleanings_section,
     time_panels,

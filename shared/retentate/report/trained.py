@@ -14,6 +14,14 @@ from retentate.report import trained_charts
 from retentate.report.page import Chart, Conclusion, Grid, Section, Tables
 
 TITLE = "Trained model"
+_ROLES = {
+    "flux": "the flux",
+    "pressure": "the pressure",
+    "temperature": "the temperature",
+    "time": "the time",
+    "share": "a share",
+    "other": "a quantity with no physics of its own",
+}
 _SCHEMES = {
     "runs": "Whole runs were withheld, in {folds} folds.",
     "forward": "In {folds} folds, the model saw the log up to a point and predicted as far again.",
@@ -53,6 +61,10 @@ def conclusion(result: TrainedResult) -> Conclusion:
             f"On the second dataset the mean error is {second.error_pct:.1f}% (MSE "
             f"{figure(second.mse)}), with {second.inside_band_pct:.0f}% inside the band."
         )
+    if known := [
+        f"{column} as {_ROLES[role]}" for column, role in result.roles.items() if role != "other"
+    ]:
+        findings.append(f"It took {joined(known)}. --role changes that.")
     name, rise = next(iter(result.importance_pct.items()))
     if rise > 0 and len(result.importance_pct) > 1:
         findings.append(f"The input that matters most is {name}.")
@@ -69,7 +81,11 @@ def sections(result: TrainedResult, tables: Tables) -> list[Section]:
         found.append(_network(result, result.network))
     if result.serial_hybrid:
         found.append(_serial_hybrid(result.serial_hybrid, tables))
-    return [*found, Section("What matters", [trained_charts.importance(result)])]
+    found.append(Section("What matters", [trained_charts.importance(result)]))
+    roles = [[column, _ROLES[role]] for column, role in result.roles.items()]
+    return found + [Section("What was assumed", [Grid(["Column", "Taken as"], roles)])] * bool(
+        roles
+    )
 
 
 def _comparison(result: TrainedResult) -> Section:

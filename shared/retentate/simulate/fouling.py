@@ -116,6 +116,21 @@ def decline_curve(seed: int) -> DeclineCurve:
     return DeclineCurve(family, time_min, true_lmh * np.exp(noise), true_lmh)
 
 
+def steep_curve(seed: int) -> DeclineCurve:
+    """Draws 180 readings with 1 to 2% scatter, which fall early and steeply to 20 to 50% of the first."""
+    rng = np.random.default_rng(seed)
+    share, floor = np.linspace(0, 1, 180), rng.uniform(0.2, 0.5)
+    creep = rng.uniform(0.02, 0.4) * share ** rng.uniform(0.5, 1)
+    age = share / _log_uniform(rng, 0.02, 0.2)
+    fall = [np.exp(-age), (1 + age) ** -2, np.exp(-(age**0.6)), 1 / (1 + age**2)][seed % 4]
+    true_lmh = 100 * (floor + (1 - floor) * fall) / (1 + creep)
+    memory = np.exp(-1 / rng.uniform(5, 60))
+    wander = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=180))
+    true_lmh *= np.exp(rng.uniform(0, 0.025) * wander)
+    noise = rng.normal(0, rng.uniform(0.01, 0.02), 180)
+    return DeclineCurve("steep", 180 * share, true_lmh * np.exp(noise), true_lmh)
+
+
 def balance_log(
     time_s: Floats,
     flux_lmh: Floats,

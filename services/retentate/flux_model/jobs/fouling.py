@@ -1,6 +1,6 @@
 """The FitFlux and MeasurePermeability jobs."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from retentate.flux_model.domain.fouling.analysis import Analysis, analyse
 from retentate.flux_model.domain.logs.run import Run
 from retentate.flux_model.domain.logs.series import REASONS
 from retentate.flux_model.domain.transport import permeability
+from retentate.flux_model.jobs.pressures import permeate_roles
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.v1.prediction_pb2 import Signature, Variable
 
@@ -21,16 +22,20 @@ _PLOTTED_READINGS = 4000
 def fit_flux(options: FitFluxOptions, job: Job) -> Outcome:
     table = job.table(options.log.dataset, options.log.units)
     run = Run(table, options.log, (options.feed_concentration, options.permeate_concentration))
-    analysis = analyse(run, options, job.progress)
+    analysis = analyse(run, options, job.seed, job.progress)
     result, curve, flux_lmh = analysis.result, analysis.model.curve, analysis.measured["flux_lmh"]
     start_min, end_min = result.start_min, result.end_min
     horizon_min = 2 * end_min - start_min
-    later, low, high = (figure(v[0]) for v in curve.flux_at(np.array([horizon_min])))
+    later, low, high = (figure(round(v[0], 9)) for v in curve.flux_at(np.array([horizon_min])))
     headline = (
         f"Flux went from {figure(flux_lmh[0])} to {figure(flux_lmh[-1])} LMH in "
         f"{figure(end_min - start_min)} min. At {figure(horizon_min)} min, expect {later} LMH "
         f"(95% interval {low} to {high})."
     )
+    if (empty_min := result.feed_empty_min or np.inf) <= horizon_min:
+        headline = (
+            f"{headline.partition(' At ')[0]} The feed runs out at about {figure(empty_min)} min."
+        )
     volumes = curve.volume_at(np.array([start_min, end_min]))[0]
     signature = Signature(
         inputs=[Variable(name="time_min", unit="min", low=start_min, high=end_min)],
@@ -40,7 +45,7 @@ def fit_flux(options: FitFluxOptions, job: Job) -> Outcome:
         ],
     )
     return Outcome(
-        result,
+        replace(result, roles=permeate_roles(run.options) | {**result.roles}),
         headline,
         _fouling_tables(run, analysis, end_min),
         settings={"window_min": result.window_min, "time_zero": result.time_zero},

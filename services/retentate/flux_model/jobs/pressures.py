@@ -1,11 +1,17 @@
-"""What the jobs on a log of flux and pressure share."""
+"""What the jobs on logs share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 from retentate.core import units
 from retentate.core.errors import InputError
 from retentate.core.options import option
+from retentate.core.table import Table
 from retentate.core.units import Quantity
-from retentate.declared.options import PressureLogOptions
+from retentate.declared.options import PermeateLogOptions, PressureLogOptions
 from retentate.flux_model.domain.logs.pressure_log import PressureLog
+
+_LISTED = 50
 
 
 def labels(options: PressureLogOptions, log: PressureLog) -> tuple[str, str, str, bool]:
@@ -53,3 +59,24 @@ def roles(**given: object) -> dict[str, str]:
                 f"{v:g} {unit}" if isinstance(v, float) else str(v) for v in values
             )
     return said
+
+
+def permeate_roles(log: PermeateLogOptions) -> dict[str, str]:
+    return roles(
+        time=log.time,
+        flux=log.flux,
+        mass=log.mass,
+        volume=log.volume,
+        area=log.area_m2 and f"{log.area_m2:g} m²",
+        pressure=log.pressure_bar,
+        temperature=log.temperature_degc,
+    )
+
+
+def as_read(tables: Sequence[Table]) -> Table:
+    """Gathers what was set aside and inferred in several runs' tables."""
+    notes = dict.fromkeys(
+        n for table in tables for n in table.notes if "joined into one log" not in n
+    )
+    set_aside = [entry for table in tables for entry in table.set_aside]
+    return replace(tables[0], notes=[*notes][:_LISTED], set_aside=set_aside[:_LISTED])

@@ -1,5 +1,6 @@
 """Describes a trained model, however it was trained."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,7 @@ def trained_outcome(
         },
         cautions=examples.notes,
         method=method,
+        roles={target.name: problem.target_role} | {f.name: f.role for f in problem.features},
     )
     headline = (
         f"The model predicts {target.name} with a mean error of {100 * validation.error:.1f}% "
@@ -69,10 +71,14 @@ def trained_outcome(
             "validation": _withheld(examples, time, blend, validation),
             "candidates": columns_of(candidates),
         },
-        files=blend.to_files() | runs_file(examples.inputs),
+        files=replace(blend, inputs=[column.name for column in examples.inputs]).to_files()
+        | runs_file(examples.inputs),
         read=examples.table,
         signature=Signature(
-            inputs=map(variable_of, examples.inputs), outputs=[variable_of(target)]
+            inputs=map(
+                variable_of, sorted(examples.inputs, key=lambda c: examples.asked.index(c.name))
+            ),
+            outputs=[variable_of(target)],
         ),
     )
 

@@ -86,6 +86,8 @@ def _second_module(options: TrainModelOptions, job: Job, first: Examples) -> Exa
         inputs=[here(column.name) for column in first.inputs],
         time=here(data.time),
         group=data.group if table.has(data.group) else "",
+        # The roles were settled on the first table, and only its model is used.
+        roles=[f"{here(column.name)}=other" for column in first.inputs],
     )
     second, values = _examples(table, asked, options.method), []
     for old, new in zip(

@@ -1,24 +1,39 @@
 """Predicts the later part of a run from the earlier, beside the usual alternatives."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.declared.results import Backtest
+from retentate.flux_model.domain.fouling.curve import Curve
 from retentate.flux_model.domain.fouling.laws import HERMIA, LAWS
 from retentate.flux_model.domain.fouling.mechanism import best_single_law
-from retentate.flux_model.domain.fouling.model import fit_model, running_time
+from retentate.flux_model.domain.fouling.model import FoulingModel, fit_model, running_time
 from retentate.flux_model.domain.logs.run import MIN_VALUES
 
 
 def backtest(
-    time_min: Floats, flux_lmh: Floats, pauses: Floats, cut_min: float
+    time_min: Floats,
+    flux_lmh: Floats,
+    pauses: Floats,
+    cut_min: float,
+    refit: Callable[[float], Curve] | None = None,
 ) -> tuple[Backtest, dict[str, Floats]] | None:
-    """Out-of-sample test on time and flux (n,) and pauses (k, 2); None if either side is too short."""
+    """Out-of-sample test on time and flux (n,) and pauses (k, 2); None if either side is too short.
+
+    `refit` gives the forecast from the run up to a time, if that is not the average of laws.
+    """
     early = time_min <= cut_min
     if early.sum() < MIN_VALUES or (~early).sum() < 2:
         return None
     # Later pauses are operating choices, which no forecast could know of; all methods skip them.
-    model = fit_model(time_min[early], flux_lmh[early], pauses[pauses[:, 0] < cut_min])
+    inert = pauses[pauses[:, 0] < cut_min]
+    model = (
+        FoulingModel(refit(cut_min), inert, {})
+        if refit
+        else fit_model(time_min[early], flux_lmh[early], inert)
+    )
     later_min = running_time(time_min[~early], pauses[pauses[:, 0] >= cut_min])
     measured = flux_lmh[~early]
     forecast, low, high = model.curve.flux_at(later_min)

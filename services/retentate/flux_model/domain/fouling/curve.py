@@ -7,6 +7,8 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 
+NO_FLUX = 1e-30  # since flux is interpolated in its logarithm
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -23,6 +25,20 @@ class Curve:
     def predict(self, inputs: Mapping[str, Floats]) -> dict[str, tuple[Floats, Floats, Floats]]:
         time_min = inputs["time_min"]
         return {"flux_lmh": self.flux_at(time_min), "volume_l_m2": self.volume_at(time_min)}
+
+    def until_empty(self, feed_l_m2: float) -> "Curve":
+        """Stops the flow when the feed has passed. The most flux goes on until the least volume has."""
+        volumes = (self.volume_l_m2, self.volume_l_m2_high, self.volume_l_m2_low)
+        ends = [np.interp(feed_l_m2, volume, self.time_min, right=np.inf) for volume in volumes]
+        knots = np.outer([end for end in ends if np.isfinite(end)], [1, 1 + 1e-6]).ravel()
+        time_min = np.unique(np.r_[self.time_min, knots])
+        flowing = (
+            np.where(time_min <= end, flux, NO_FLUX)
+            for end, flux in zip(ends, self.flux_at(time_min), strict=True)
+        )
+        return Curve(
+            time_min, *flowing, *(np.minimum(v, feed_l_m2) for v in self.volume_at(time_min))
+        )
 
     def flux_at(self, time_min: Floats) -> tuple[Floats, Floats, Floats]:
         """Interpolates log flux at times (m,). Returns LMH and the ends of its 95% interval."""

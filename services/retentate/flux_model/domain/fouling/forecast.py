@@ -62,7 +62,7 @@ class Forecast:
         evidence = np.array([fit.log_evidence for fit in self._fits])
         self._weights = softmax(TEMPERING * evidence)
         self.log_evidence = float(logsumexp(evidence))
-        self._scatter_at = _reading_scatter(time_min, flux_lmh)
+        self._scatter_at = reading_scatter(time_min, flux_lmh)
         self._quantile = float(stdtrit(max(len(time_min) - 3, 3), 0.975))
 
     @property
@@ -132,7 +132,7 @@ def _relative_noise(points: BinnedFlux, powers: Floats) -> Floats:
     return np.asarray(noise + (STEEPNESS * steps / deviation) ** 2)
 
 
-def _reading_scatter(time_min: Floats, flux_lmh: Floats) -> tuple[Floats, Floats]:
+def reading_scatter(time_min: Floats, flux_lmh: Floats) -> tuple[Floats, Floats]:
     """Returns the scatter of single readings, as log flux, in up to four stretches of the run."""
     log_flux = np.log(flux_lmh)
     # Close readings share their errors, so compare those that are further apart.

@@ -29,6 +29,11 @@ class Law:
     log_flux: Callable[..., Floats]
 
     @property
+    def short_name(self) -> str:
+        """What a user calls it by: `standard`, `cake-complete` or `cake-crossflow`."""
+        return self.name.split()[0] + "-crossflow" * ("steady" in self.parameters)
+
+    @property
     def mechanisms(self) -> tuple[str, ...]:
         return tuple(name for name in self.parameters if name in EXPONENTS)
 

@@ -1,16 +1,20 @@
 """Builds the forecast curve for a run, allowing for the times when the flow was stopped."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from retentate.core.arrays import Floats
-from retentate.flux_model.domain.fouling.curve import Curve
-from retentate.flux_model.domain.fouling.forecast import Forecast
+from retentate.flux_model.domain.fouling.curve import NO_FLUX, Curve
+from retentate.flux_model.domain.fouling.forecast import CHANGE_DEVIATION, Forecast
 
 # Fouling is taken to continue during pauses only if that raises the log evidence by this much.
 _LOG_ODDS_FOR_FOULING_IN_PAUSES = 2.0  # chosen by judgement
+# The times of a stored curve, in lengths of the run.
+_SHARES = np.r_[
+    np.linspace(0, 1, 201) ** 2, np.geomspace(1, 4, 100)[1:], np.geomspace(4, 1e4, 160)[1:]
+]
 
 
 @dataclass(frozen=True)
@@ -40,23 +44,19 @@ def fit_model(time_min: Floats, flux_lmh: Floats, pauses: Floats) -> FoulingMode
         if alternative.log_evidence > forecast.log_evidence + _LOG_ODDS_FOR_FOULING_IN_PAUSES:
             inert, forecast = before_start, alternative
 
-    shares = np.r_[
-        np.linspace(0, 1, 201) ** 2, np.geomspace(1, 4, 100)[1:], np.geomspace(4, 1e4, 160)[1:]
-    ]
     span_min = running_time(time_min[-1:], inert)[0]
-    band = forecast.band(shares * span_min)
-
-    # The grid is in the log's time, with a knot at each end of each pause.
-    lost = np.r_[0, np.cumsum(inert[:, 1] - inert[:, 0])]
-    passed = np.searchsorted(inert[:, 0] - lost[:-1], shares * span_min, side="right")
-    grid_min = np.unique(np.r_[0, shares * span_min + lost[passed], pauses.ravel()])
+    band, grid_min = (
+        forecast.band(_SHARES * span_min),
+        _in_log_time(_SHARES * span_min, inert, pauses),
+    )
 
     def on_grid(flux: Floats) -> Floats:
-        return np.interp(running_time(grid_min, inert), shares * span_min, flux)
+        return np.interp(running_time(grid_min, inert), _SHARES * span_min, flux)
 
     def volume(flux: Floats) -> Floats:
         hours = running_time(grid_min, pauses) / 60
-        return np.asarray(cumulative_trapezoid(on_grid(flux), hours, initial=0))
+        values = on_grid(flux)
+        return np.cumsum(np.r_[0, np.diff(hours) * (values[1:] + values[:-1]) / 2])
 
     curve = Curve(
         grid_min,
@@ -64,3 +64,32 @@ def fit_model(time_min: Floats, flux_lmh: Floats, pauses: Floats) -> FoulingMode
         *map(volume, (band.flux_lmh, band.curve_low_lmh, band.curve_high_lmh)),
     )
     return FoulingModel(curve, inert, forecast.weight_by_law)
+
+
+def drawn_curve(
+    course: Callable[[Floats], tuple[Floats, Floats]],
+    span_min: float,
+    pauses: Floats,
+    scatter: tuple[Floats, Floats],
+) -> Curve:
+    """`course` gives draws (d, m) of flux and volume at running times, and `scatter` that of readings."""
+    running = _SHARES * span_min
+    flux, volume = (np.quantile(draws, [0.5, 0.025, 0.975], axis=0) for draws in course(running))
+    logs = np.log(np.maximum(flux, NO_FLUX))
+    change = np.minimum(np.maximum(np.interp(span_min, running, logs[0]) - logs[0], 0), 3)
+    more = 2 * np.hypot(np.interp(running, *scatter), CHANGE_DEVIATION * change)
+    logs = logs[0] + np.array([[0], [-1], [1]]) * np.hypot(logs - logs[0], more)
+    grid_min = _in_log_time(running, pauses, pauses)
+    at = running_time(grid_min, pauses)
+    return Curve(
+        grid_min,
+        *(np.exp(np.interp(at, running, row)) for row in logs),
+        *(np.interp(at, running, row) for row in volume),
+    )
+
+
+def _in_log_time(running_min: Floats, inert: Floats, pauses: Floats) -> Floats:
+    """Returns a grid in the log's own time, with a knot at each end of each pause."""
+    lost = np.r_[0, np.cumsum(inert[:, 1] - inert[:, 0])]
+    passed = np.searchsorted(inert[:, 0] - lost[:-1], running_min, side="right")
+    return np.unique(np.r_[0, running_min + lost[passed], pauses.ravel()])

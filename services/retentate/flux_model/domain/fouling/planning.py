@@ -1,10 +1,13 @@
 """The practical answers that follow from a forecast: times, volumes, capacity and area."""
 
+from collections.abc import Sequence
+from dataclasses import astuple
+
 import numpy as np
 
 from retentate.core.arrays import Floats
+from retentate.core.wording import figure
 from retentate.declared.results import (
-    BatchSizing,
     Capacity,
     Crossing,
     Diagnosis,
@@ -41,11 +44,30 @@ def capacity(diagnosis: Diagnosis) -> Capacity:
     return Capacity(Estimate(*volumes), law.name in diagnosis.plausible)
 
 
-def sizing(curve: Curve, batch_l: float, time_min: float, pauses: Floats) -> BatchSizing:
-    """Area = batch volume / throughput, for a batch that runs without the test's `pauses` (k, 2)."""
-    end_min = time_min
-    for start, end in pauses:
-        end_min += (end - start) * (start < end_min)
-    volume = throughput(curve, end_min).volume_l_m2
-    areas = (batch_l / per_area for per_area in (volume.value, volume.high, volume.low))
-    return BatchSizing(batch_l, time_min, Estimate(*areas))
+def empty_min(curve: Curve, feed_l_m2: float, span_min: float) -> float | None:
+    """Returns when the feed has all but gone, if that is within ten times the run's length."""
+    gone = curve.time_min[curve.volume_l_m2 >= 0.999 * feed_l_m2]
+    return float(gone[0]) if len(gone) and gone[0] <= 10 * span_min else None
+
+
+def in_words(
+    crossings: Sequence[Crossing], volumes: Sequence[Throughput], area_m2: float | None
+) -> list[str]:
+    answers = []
+    for row in crossings:
+        when, reach = row.time_min, f"{figure(row.flux_lmh)} LMH"
+        end = f"to {figure(when.high)}" if np.isfinite(when.high) else "or later"
+        if np.isfinite(when.value):
+            answers.append(
+                f"Flux falls to {reach} at {figure(when.value)} min (95% interval {figure(when.low)} {end})."
+            )
+        else:
+            soonest = f", though it could from {figure(when.low)} min" * bool(np.isfinite(when.low))
+            answers.append(f"Flux is not foreseen to fall to {reach}{soonest}.")
+    for passed in volumes:
+        value, low, high = (figure(v * (area_m2 or 1)) for v in astuple(passed.volume_l_m2))
+        unit = "L" if area_m2 else "L/m²"
+        answers.append(
+            f"By {figure(passed.time_min)} min, {value} {unit} has passed (95% interval {low} to {high})."
+        )
+    return answers

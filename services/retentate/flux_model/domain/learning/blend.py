@@ -1,14 +1,15 @@
 """A trained model: a weighted blend of candidates, with its interval. This is what is stored."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 from safetensors.numpy import load, save
 
 from retentate.core.arrays import Floats
 from retentate.core.formats import FORMAT_VERSION
+from retentate.flux_model.domain.learning.scale import Scale
 from retentate.flux_model.domain.learning.terms import Term, total
 
 # Both were chosen by judgement. Beyond this many range widths, the weights stop changing.
@@ -77,12 +78,13 @@ def mix(
 
 @dataclass(frozen=True)
 class Blend:
-    """`relative` says that the members model the logarithm of the target."""
+    """The members model the target on `scale`. `inputs` names x's columns, in a model that stores them."""
 
     members: list[Member]
     ranges: Ranges
     interval: Interval
-    relative: bool
+    scale: Scale
+    inputs: Sequence[str] = ()
 
     def centre_and_spread(self, x: Floats) -> tuple[Floats, Floats]:
         """Returns the prediction on the model's scale, and the members' disagreement."""
@@ -102,15 +104,15 @@ class Blend:
         return self.band(z, np.hypot(self.interval.half_width(z, beyond), unseen))
 
     def band(self, z: Floats, half_width: Floats) -> tuple[Floats, Floats, Floats]:
-        if not self.relative:
-            return z, z - half_width, z + half_width
-        z, half_width = np.clip(z, -300, 300), np.minimum(half_width, 7)
-        return np.exp(z), np.exp(z - half_width), np.exp(z + half_width)
+        half_width = np.minimum(half_width, 7) if self.scale.relative else half_width
+        value, low, high = (self.scale.restored(z + side * half_width) for side in (0, -1, 1))
+        return value, low, high
 
     def to_files(self) -> dict[str, bytes]:
         description = {
             "format_version": FORMAT_VERSION,
-            "relative": self.relative,
+            **vars(self.scale),
+            "inputs": list(self.inputs),
             "interval": vars(self.interval),
             "ranges": [self.ranges.low.tolist(), self.ranges.high.tolist(), self.ranges.time],
             "members": [
@@ -146,7 +148,16 @@ class Blend:
         ]
         low, high, time = description["ranges"]
         ranges = Ranges(np.array(low), np.array(high), time)
-        return cls(members, ranges, Interval(**description["interval"]), description["relative"])
+        scale = Scale(
+            **{f.name: description[f.name] for f in fields(Scale) if f.name in description}
+        )
+        return cls(
+            members,
+            ranges,
+            Interval(**description["interval"]),
+            scale,
+            description.get("inputs", ()),
+        )
 
 
 def one_hot(columns: list[Floats], level_counts: list[int]) -> Floats:

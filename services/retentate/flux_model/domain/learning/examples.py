@@ -15,7 +15,7 @@ from retentate.flux_model.domain.learning import splits
 from retentate.flux_model.domain.learning.blend import one_hot
 from retentate.flux_model.domain.learning.preparation import prepared_for_learning, time_column
 from retentate.flux_model.domain.learning.problem import Problem
-from retentate.flux_model.domain.learning.roles import features_of, role_of
+from retentate.flux_model.domain.learning.roles import features_of, given_roles, target_role
 
 # All were chosen by judgement.
 MIN_ROWS = 8
@@ -33,6 +33,7 @@ class Examples:
         rows: The position of each in the table.
         run_names: The name of each of the problem's runs.
         notes: What was dropped or inferred.
+        asked: The inputs' names, in the order in which the user gave them.
     """
 
     table: Table
@@ -42,6 +43,7 @@ class Examples:
     rows: Integers
     run_names: list[str]
     notes: list[str]
+    asked: list[str]
 
     def take(self, keep: Integers) -> "Examples":
         inputs = [replace(column, values=column.values[keep]) for column in self.inputs]
@@ -67,7 +69,12 @@ def examples_from(table: Table, columns: TrainingDataOptions) -> Examples:
         raise InputError(f"{quoted(name)} cannot be both the target and an input.")
     table = prepared_for_learning(table, name, names, columns.time, columns.group)
     target = Encoded(name, table.numbers(name), table.columns[name].unit)
-    inputs = [encode(table, name) for name in names]
+    # In order of name, so that the order of the options changes nothing.
+    asked, names = names, sorted(names)
+    given, inputs = (
+        given_roles(columns.roles, [name, *names]),
+        [encode(table, name) for name in names],
+    )
     group = encode_levels(table, columns.group) if columns.group else None
 
     known = np.isfinite([c.values for c in (target, *inputs, group) if c]).all(axis=0)
@@ -101,19 +108,17 @@ def examples_from(table: Table, columns: TrainingDataOptions) -> Examples:
         present, runs = np.unique(runs, return_inverse=True)
         run_names = [run_names[number] for number in present]
 
-    features = features_of(inputs, time)
+    role, whole = target_role(replace(target, values=target.values[rows]), given)
+    features = features_of(inputs, time, role, given)
     if len(features) > MAX_FEATURES:
         raise InputError(
             f"A model may have {MAX_FEATURES} inputs, counting each level of a category."
         )
-    role = role_of(target)
-    if role == "other" and not target.unit and any(f.role == "pressure" for f in features):
-        role = "flux"
     x = one_hot([column.values for column in inputs], [len(column.levels) for column in inputs])
-    problem = Problem.of(x[rows], target.values[rows], features, role, runs)
+    problem = Problem.of(x[rows], target.values[rows], features, role, runs, whole)
     inputs = [replace(column, values=column.values[rows]) for column in inputs]
     target = replace(target, values=problem.y)
-    examples = Examples(table, problem, inputs, target, rows, run_names, notes)
+    examples = Examples(table, problem, inputs, target, rows, run_names, notes, asked)
     keys = [key for key in (time.values[rows] if time else None, runs) if key is not None]
     return examples.take(np.lexsort(keys)) if keys else examples
 

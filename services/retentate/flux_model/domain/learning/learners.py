@@ -29,10 +29,11 @@ def last_value(problem: Problem) -> list[Term]:
 
 
 def linear(problem: Problem) -> list[Term]:
-    """Least absolute deviations in y itself, by iteratively reweighted least squares."""
+    """Least absolute deviations in y itself, or in a share's logit, by reweighted least squares."""
     centre, spread = _standardisation(problem.x)
-    scaled, y = (problem.x - centre) / spread, problem.y
-    sizes = y if problem.relative else np.ones_like(y)
+    is_logit = bool(problem.scale.margin)
+    scaled, y = (problem.x - centre) / spread, problem.z if is_logit else problem.y
+    sizes = y if problem.relative and not is_logit else np.ones_like(y)
     weights = 1 / sizes**2
     for _ in range(8):
         model = Ridge(alpha=1e-6).fit(scaled, y, weights / weights.mean())
@@ -40,7 +41,8 @@ def linear(problem: Problem) -> list[Term]:
         weights = 1 / sizes**2 / np.maximum(errors, 0.5 * np.median(errors) + 1e-12)
     slopes = model.coef_ / spread
     arrays = {"level": np.array([model.intercept_ - centre @ slopes]), "slopes": slopes}
-    return [on_model_scale(Term("linear", arrays), problem)]
+    term = Term("linear", arrays)
+    return [term if is_logit else on_model_scale(term, problem)]
 
 
 def on_model_scale(term: Term, problem: Problem) -> Term:

@@ -11,7 +11,7 @@ from retentate.core.encoding import Encoded, encode, encode_levels
 from retentate.core.marks import without_marks
 from retentate.core.names import quoted
 from retentate.core.table import Table
-from retentate.flux_model.domain.learning.roles import role_of
+from retentate.flux_model.domain.learning.roles import is_measured
 from retentate.flux_model.domain.logs.alignment import Tag, on_rows_of, shares_rows
 from retentate.flux_model.domain.logs.cleaning import without_overlaps, without_spikes
 
@@ -34,7 +34,7 @@ def prepared_for_learning(
     is_one_log = not group and table.column(clock).type == "timestamp"
     table = without_marks(without_overlaps(table, clock, numeric) if is_one_log else table, numeric)
     # A dose or a turbidity may really leap for one reading.
-    measured = [n for n in numeric if n == target or role_of(encode(table, n)) != "other"]
+    measured = [n for n in numeric if n == target or is_measured(encode(table, n))]
     runs = encode_levels(table, group).values if group else None
     minutes = encode(table, clock).values
     table = without_spikes(table, measured, minutes, runs)

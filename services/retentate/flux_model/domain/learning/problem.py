@@ -6,10 +6,9 @@ from typing import Literal
 import numpy as np
 
 from retentate.core.arrays import Floats, Integers
+from retentate.flux_model.domain.learning.scale import Scale
 
-Role = Literal["pressure", "flux", "temperature", "time", "other"]
-# A target that comes this close to zero, relative to its mean, has no meaningful relative error.
-_NEAR_ZERO = 0.01  # chosen by judgement
+Role = Literal["pressure", "flux", "temperature", "time", "share", "other"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Problem:
         x: (rows, features). At most one feature has the role `time`.
         y: The target.
         runs: The run of each row, or None if there is one series or the rows are independent.
-        relative: Whether y is positive throughout, so that it is modelled and scored in ratios.
+        scale: How y is modelled.
     """
 
     x: Floats
@@ -37,7 +36,7 @@ class Problem:
     features: tuple[Feature, ...]
     target_role: Role
     runs: Integers | None
-    relative: bool
+    scale: Scale
 
     @classmethod
     def of(
@@ -47,13 +46,19 @@ class Problem:
         features: tuple[Feature, ...],
         target_role: Role = "other",
         runs: Integers | None = None,
+        whole: float = 0.0,
     ) -> "Problem":
-        return cls(x, y, features, target_role, runs, bool(y.min() > _NEAR_ZERO * abs(y.mean())))
+        """`whole` is 1 or 100 for a target that is a share."""
+        return cls(x, y, features, target_role, runs, Scale.of(y, whole))
+
+    @property
+    def relative(self) -> bool:
+        return self.scale.relative
 
     @property
     def z(self) -> Floats:
         """The target on the scale on which it is modelled."""
-        return np.log(self.y) if self.relative else self.y
+        return self.scale.modelled(self.y)
 
     def column_of(self, role: Role) -> int | None:
         return next((i for i, feature in enumerate(self.features) if feature.role == role), None)
@@ -73,9 +78,10 @@ class Problem:
 
     def errors(self, rows: Integers, z: Floats) -> Floats:
         """Returns absolute errors as shares of each value, or else of the mean size of all."""
+        predicted, y = self.scale.restored(z), self.y[rows]
         if self.relative:
-            return np.asarray(np.abs(np.exp(np.clip(z - np.log(self.y[rows]), -5, 5)) - 1))
-        return np.asarray(np.abs(z - self.y[rows]) / np.abs(self.y).mean())
+            return np.asarray(np.minimum(np.abs(predicted / y - 1), np.exp(5)))
+        return np.asarray(np.abs(predicted - y) / np.abs(self.y).mean())
 
 
 def lag_correlation(values: Floats) -> float:

@@ -136,7 +136,7 @@ def select(
         weight_by_candidate=_by_name(names, np.exp(log_weights) / np.exp(log_weights).sum()),
         covered=covered,
     )
-    return Blend(members, ranges_of(problem), interval, problem.relative), validation
+    return Blend(members, ranges_of(problem), interval, problem.scale), validation
 
 
 def _evidence(errors: Floats) -> Floats:

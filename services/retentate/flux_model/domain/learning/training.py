@@ -46,6 +46,7 @@ def train_default(
     problem: Problem, plan: Plan, seed: int, progress: Progress
 ) -> tuple[Blend, Validation]:
     """Validates and blends every candidate that suits the problem."""
+    problem = replace(problem, scale=problem.scale.as_logit(problem.y))
     names = candidate_names(problem)
     return select(
         problem, plan, lambda rows, report: fit_candidates(names, rows, seed, report), progress
@@ -89,7 +90,7 @@ def normalised(examples: Examples) -> Examples:
 
 def permutation_importance(blend: Blend, problem: Problem, seed: int) -> dict[str, float]:
     """Permutation importance (Breiman, 2001): each input's rise in relative error, largest first."""
-    sample = problem.sample(_IMPORTANCE_ROWS, seed)
+    sample = replace(problem.sample(_IMPORTANCE_ROWS, seed), scale=blend.scale)
     rows = np.arange(len(sample.y))
     shuffled = np.random.default_rng(seed).permutation(rows)
     names = np.array([feature.name for feature in problem.features])

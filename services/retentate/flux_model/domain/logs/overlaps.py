@@ -89,5 +89,5 @@ def refuse_parallel_runs(table: Table, time_min: Floats, rows: Integers, used: l
         if still_repeated <= 0.1 * repeats if is_repeated else switches > _ALTERNATING_SHARE:
             raise InputError(
                 f"{table.source} holds several runs at the same times, which column {quoted(name)} "
-                "tells apart. Keep one run in a file."
+                "tells apart. Keep one run in a file, or for bench runs use `flux compare`."
             )

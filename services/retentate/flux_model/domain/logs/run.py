@@ -165,7 +165,7 @@ class Run:
             if earlier != later:
                 raise InputError(
                     f"{later} starts {figure(minutes[gap + 1] - minutes[gap])} min after {earlier} "
-                    "ends, so they are not one run. Give one of them."
+                    "ends, so they are not one run. Give one of them, or use `flux compare`."
                 )
 
     def _permeate(self, column: str) -> Floats:

@@ -167,7 +167,9 @@ def in_time_order(table: Table, minutes: Floats, rows: Integers, used: list[str]
         if len(backward) < moved and len(backward) <= len(rows) / 5:
             raise InputError(
                 f"Time goes back at {table.place(rows[backward[0] + 1], used[0])}. The file holds "
-                "several runs, or the clock was reset. Keep one run in a file."
+                "several runs, or the clock was reset. Keep one run in a file. "
+                "For bench tests, `flux compare` "
+                "takes several, and `flux recovery` takes phases that a column names."
             )
         rows = rows[order]
     gaps = np.diff(minutes[rows])

@@ -6,6 +6,7 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.declared.results import Estimate
+from retentate.flux_model.domain.inference import estimate_of
 from retentate.flux_model.domain.plant.levels import Levels
 from retentate.flux_model.domain.plant.regimes import MIN_POINTS, present_regime
 from retentate.flux_model.domain.plant.trend_fit import Trends
@@ -19,11 +20,6 @@ _REACH, _REACH_UNDER_A_DAY = 10, 2
 _REASSURING = 2  # a run with no date vouches for at most this many times its length
 _FASTER, _JUMP_FASTER = 1.5, 3
 _JUMP_PER_DAY, _JUMP_SO_FAR = 0.005, 0.02  # shares of the present level
-
-
-def estimate_of(draws: Floats) -> Estimate:
-    """Returns the median and the 95% interval of draws (d,), which may be infinite."""
-    return Estimate(*map(float, np.quantile(draws, [0.5, 0.025, 0.975], method="nearest")))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Permeability, resistances in series, rejection and concentration factor along a run."""
 
-import numpy as np
-
 from retentate.core import units, water
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
@@ -18,10 +16,14 @@ def resistance_per_m(permeability_20c_lmh_bar: units.Magnitude) -> units.Magnitu
     return 1 / (water.viscosity_pa_s(20.0) * permeability_20c_lmh_bar * _LMH_PER_BAR_IN_M_PER_PA_S)
 
 
-def transport_columns(run: Run, time_min: Floats, flux_lmh: Floats) -> dict[str, Floats]:
+def transport_columns(
+    run: Run, time_min: Floats, flux_lmh: Floats, osmotic_bar: Floats | None
+) -> dict[str, Floats]:
     """Returns the flux at 20 °C, permeability and resistance (n,), where the run's data allow."""
     columns = {}
     temperature_c, pressure_bar = run.temperature_c(time_min), run.pressure_bar(time_min)
+    if pressure_bar is not None and osmotic_bar is not None:
+        columns["osmotic_bar"], pressure_bar = osmotic_bar, pressure_bar - osmotic_bar
     if temperature_c is not None:
         columns["flux_20c_lmh"] = flux_lmh * water.factor_to_20c(temperature_c)
     if pressure_bar is not None:
@@ -47,8 +49,10 @@ def split_resistance(
     )
 
 
-def rejection(run: Run, feed: Quantity | str, permeate: Quantity | str, time_min: Floats) -> Floats:
-    """Returns the observed rejection 1 - Cp / Cf. Each concentration is a quantity or a column."""
+def concentrations(
+    run: Run, feed: Quantity | str, permeate: Quantity | str, time_min: Floats
+) -> tuple[Floats, Floats, str]:
+    """Returns the feed's and the permeate's (n,), and their unit. Each is given as a quantity or a column."""
     unit, other = (
         run.table.column(c).unit if isinstance(c, str) else c.unit for c in (feed, permeate)
     )
@@ -63,13 +67,4 @@ def rejection(run: Run, feed: Quantity | str, permeate: Quantity | str, time_min
     in_feed, in_permeate = (run.condition(c, unit or None, time_min) for c in given)
     if (in_feed <= 0).any():
         raise InputError(f"{option('feed_concentration')} must be greater than zero.")
-    return 1 - in_permeate / in_feed
-
-
-def concentration_factor(feed_l: float, permeate_l: Floats) -> Floats:
-    """Returns V0 / (V0 - Vp) for a batch whose retentate returns to the feed tank."""
-    if permeate_l[-1] >= feed_l:
-        raise InputError(
-            f"The run gave {permeate_l[-1]:.3g} L of permeate, which is more than {option('feed_volume')}."
-        )
-    return np.asarray(feed_l / (feed_l - permeate_l))
+    return in_feed, in_permeate, unit

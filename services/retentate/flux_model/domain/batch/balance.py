@@ -1,0 +1,127 @@
+"""The mass balance of a batch that is concentrated, and diafiltered at constant volume.
+
+With x the logarithm of the volume's reduction and N the diavolumes, a solid of rejection R has
+ln(C / C0) = R x - (1 - R) N, in whatever order the steps come.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from retentate.core import units
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.names import quoted
+from retentate.core.options import option
+from retentate.core.wording import joined
+
+MAX_DIAVOLUMES = 100
+
+
+@dataclass(frozen=True)
+class Solid:
+    name: str
+    concentration: float
+    rejection: float
+
+    def after(self, reduction: Floats | float, diavolumes: Floats | float) -> Floats:
+        return np.asarray(
+            self.concentration
+            * np.exp(self.rejection * reduction - (1 - self.rejection) * diavolumes)
+        )
+
+
+def solid_of(text: str, unit: str) -> Solid:
+    """Reads `lactose=48 g/L:5%`, into the product's `unit`."""
+    what = f"{option('components')} {quoted(text)}"
+    if not (parts := re.fullmatch(r"(.+)=([^=:]+):([^=:]+)", text, re.DOTALL)):
+        raise InputError(
+            f'Write {what} as NAME=CONCENTRATION:REJECTION, such as "lactose=48 g/L:5%".'
+        )
+    concentration = in_unit(units.Quantity(*units.split_quantity(parts[2], what)), unit, what)
+    rejection = (
+        units.split_quantity(parts[3], what)[0] and units.quantity(parts[3], "%", what) / 100
+    )
+    if concentration <= 0 or not 0 <= rejection <= 1:
+        raise InputError(
+            f"{what} needs a concentration above zero, and a rejection from 0 to 100%."
+        )
+    return Solid(parts[1].strip(), concentration, rejection)
+
+
+def in_unit(given: units.Quantity, unit: str, what: str) -> float:
+    """Any unit of concentration will do, such as °Brix, if it is the same throughout."""
+    if given.unit.casefold() == unit.casefold() and not units.convertible(given.unit, unit):
+        return given.value
+    if not units.convertible(given.unit, unit):
+        raise InputError(
+            f"Give {what} in {unit or 'no unit'}, like the concentrations that it goes with."
+        )
+    return units.convert(given.value, given.unit, unit, what)
+
+
+@dataclass(frozen=True)
+class Balance:
+    """A product that is taken to `final`, with other solids beside it."""
+
+    product: Solid
+    final: float
+    solute_rejection: float
+    others: Sequence[Solid] = ()
+
+    def reduction(self, diavolumes: float) -> float:
+        """What diafiltration washes out of the product must be made up by concentrating further."""
+        rejection = self.product.rejection
+        return (
+            float(np.log(self.final / self.product.concentration) + (1 - rejection) * diavolumes)
+            / rejection
+        )
+
+    def left(self, solid: Solid, diavolumes: float) -> float:
+        return float(solid.after(self.reduction(diavolumes), diavolumes))
+
+    def removal(self, diavolumes: float) -> float:
+        return 1 - self.left(Solid("", 1, self.solute_rejection), diavolumes)
+
+    def purity(self, diavolumes: float) -> float:
+        return self.final / (
+            self.final + sum(self.left(solid, diavolumes) for solid in self.others)
+        )
+
+    def diavolumes_for_removal(self, removal: float) -> float:
+        """With R = 1 for the product and 0 for the solute, this is N = -ln(1 - removal)."""
+        if self.solute_rejection >= self.product.rejection:
+            raise InputError(
+                f"{option('solute_rejection')} must be below the product's, or washing cannot part them."
+            )
+        gain = self.solute_rejection * self.reduction(0)
+        per_volume = 1 - self.solute_rejection / self.product.rejection
+        needed = (gain - np.log1p(-removal)) / per_volume if removal < 1 else np.inf
+        if needed > MAX_DIAVOLUMES:
+            raise InputError(
+                f"That {option('removal')} would take over {MAX_DIAVOLUMES} diavolumes."
+            )
+        return float(needed)
+
+    def diavolumes_for_purity(self, purity: float) -> float:
+        grid = np.linspace(0, MAX_DIAVOLUMES, 2001)
+        purities = np.array([self.purity(diavolumes) for diavolumes in grid])
+        if purities.max() < purity or purity == 1:
+            held = [
+                solid.name
+                for solid in self.others
+                if solid.rejection >= 0.95 * self.product.rejection
+            ]
+            cause = f", because the membrane keeps {joined(held)} too" if held else ""
+            raise InputError(
+                f"{option('purity')} cannot be reached. The most is {min(purities.max(), 0.999):.1%}{cause}."
+            )
+        first = int(np.argmax(purities >= purity))
+        return (
+            float(brentq(lambda n: self.purity(n) - purity, grid[first - 1], grid[first]))
+            if first
+            else 0.0
+        )

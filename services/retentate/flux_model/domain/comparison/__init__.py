@@ -1,0 +1,1 @@
+"""Membranes compared over replicate runs."""

@@ -1,0 +1,40 @@
+"""Whether runs can be compared at all."""
+
+from retentate.core.errors import InputError
+from retentate.core.wording import figure
+from retentate.flux_model.domain.comparison.measures import Course
+
+_SAME_PRESSURE = 1.05  # chosen by judgement
+
+
+def require_distinct(courses: list[Course], names: list[str]) -> None:
+    """A copy would pass for a replicate that agrees perfectly."""
+    seen: dict[bytes, str] = {}
+    for course, name in zip(courses, names, strict=True):
+        if (first := seen.setdefault(course.flux_lmh.tobytes(), name)) != name:
+            raise InputError(
+                f"Runs {first} and {name} have the same readings. Leave one of them out."
+            )
+
+
+def unequal_conditions(courses: list[Course]) -> list[str]:
+    held, bars = (
+        {c.holds_flux for c in courses},
+        [c.pressure_bar for c in courses if c.pressure_bar],
+    )
+    if len(held) > 1 and any(
+        c.flux_lmh[-1] < 0.8 * c.flux_lmh[0] for c in courses if not c.holds_flux
+    ):
+        raise InputError(
+            "Some runs held their flux and others their pressure. Compare runs of one kind."
+        )
+    if True in held:
+        return [
+            "These runs held their flux. Each is shown as the flux that its first pressure would give."
+        ]
+    if bars and max(bars) > _SAME_PRESSURE * min(bars):
+        return [
+            f"The runs' pressures go from {figure(min(bars))} to {figure(max(bars))} bar, "
+            "which may explain a difference."
+        ]
+    return []

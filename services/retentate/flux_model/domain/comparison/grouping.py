@@ -1,0 +1,50 @@
+"""Decides which runs are replicates of each other, where the user has not said."""
+
+from collections.abc import Sequence
+
+from retentate.core.encoding import MAX_LEVELS
+from retentate.core.errors import InputError
+from retentate.core.names import listed
+from retentate.core.options import option
+from retentate.core.table import Table
+from retentate.flux_model.domain.logs.replicates import Replicate, labels_of, without_number
+
+
+def compared_column(runs: Sequence[Replicate]) -> str:
+    """Returns the one text column that is constant in each run, and shared by some but not all."""
+    found = []
+    for name in sorted(set.intersection(*({*_text_columns(run.table)} for run in runs))):
+        labels = [labels_of(run.table, name)[1] for run in runs]
+        if all(len(own) == 1 for own in labels) and 1 < len({*labels}) < len(runs):
+            found.append(name)
+    if len(found) > 1:
+        raise InputError(
+            f"The runs could be compared by {listed(found)}. Choose one with {option('by')}."
+        )
+    return found[0] if found else ""
+
+
+def _text_columns(table: Table) -> list[str]:
+    return [
+        n
+        for n, c in table.columns.items()
+        if c.type == "text" and c.values.null_count < len(table.rows)
+    ]
+
+
+def groups_of(runs: Sequence[Replicate], by: str) -> tuple[list[str], str]:
+    """Returns each run's group, and where that came from."""
+    stems = [without_number(run.name) or "runs" for run in runs]
+    if by:
+        groups, source = [run.label for run in runs], f"the column {by}"
+    elif len({run.folder for run in runs}) > 1:
+        groups, source = [run.folder or "." for run in runs], "the runs' folders"
+    else:
+        groups, source = stems, "the runs' names, less their numbers"
+    # Files may spell one label in different cases.
+    spellings = {group.casefold(): group for group in sorted(groups, reverse=True)}
+    if len(spellings) > MAX_LEVELS:
+        raise InputError(
+            f"There are {len(spellings)} groups of runs, and {MAX_LEVELS} may be compared."
+        )
+    return [spellings[group.casefold()] for group in groups], source

@@ -1,0 +1,92 @@
+"""What is measured on each run, over the time that all runs share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from retentate.core import water
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.wording import figure
+from retentate.flux_model.domain.fouling.binning import BinnedFlux
+from retentate.flux_model.domain.fouling.law_fit import ErrorModels, fit_law
+from retentate.flux_model.domain.fouling.laws import HERMIA
+from retentate.flux_model.domain.fouling.model import fit_model, running_time
+from retentate.flux_model.domain.logs.regime import regime_of, require_one_condition, rising_gauges
+from retentate.flux_model.domain.logs.run import MIN_VALUES, Run
+
+GRID_POINTS = 61
+
+
+@dataclass(frozen=True)
+class Course:
+    """A run's flux (n,) in running time, at 20 °C if its temperature is known.
+
+    If the run held its flux, this is the flux that its first pressure would have given.
+    """
+
+    time_min: Floats
+    flux_lmh: Floats
+    end_min: float
+    pressure_bar: float | None
+    holds_flux: bool
+
+    def until(self, end_min: float) -> "Course":
+        """Keeps one value past the end, so that nothing is extrapolated."""
+        count = max(int(np.searchsorted(self.time_min, end_min)) + 1, MIN_VALUES)
+        return replace(self, time_min=self.time_min[:count], flux_lmh=self.flux_lmh[:count])
+
+
+def course_of(run: Run) -> Course:
+    series = run.series()
+    require_one_condition(run, series)
+    if gauges := rising_gauges(run, series):
+        raise InputError(
+            f"The flux is held while {gauges[0]} rises. Name that column as the pressure."
+        )
+    time_min, flux_lmh = series.time_min[series.kept], series.flux_lmh[series.kept]
+    celsius, bar = run.temperature_c(time_min), run.pressure_bar(time_min)
+    holds_flux = regime_of(run, series).holds_flux
+    if celsius is not None:
+        flux_lmh = flux_lmh * water.factor_to_20c(celsius)
+    usual_bar = None
+    if bar is not None:
+        usual_bar = float(bar[np.isfinite(bar)][0] if holds_flux else np.nanmedian(bar))
+        flux_lmh = flux_lmh * usual_bar / bar if holds_flux else flux_lmh
+    if (known := np.isfinite(flux_lmh)).sum() < MIN_VALUES:
+        raise InputError(f"It needs {MIN_VALUES} values with a pressure and a temperature.")
+    running = running_time(
+        np.r_[time_min[known], series.end_min[series.kept][known][-1]], series.pauses()
+    )
+    return Course(running[:-1], flux_lmh[known], float(running[-1]), usual_bar, holds_flux)
+
+
+def smoothed(course: Course, grid_min: Floats) -> tuple[Floats, float]:
+    """Returns the fitted flux on the grid, which is steadier than any reading, and the permeate in L/m²."""
+    curve = fit_model(course.time_min, course.flux_lmh, np.empty((0, 2))).curve
+    return curve.flux_at(grid_min)[0], float(curve.volume_at(grid_min[-1:])[0][0])
+
+
+def fouling_rates(courses: Sequence[Course]) -> tuple[str, Floats]:
+    """Constants of different laws cannot be compared, so one law is chosen for all runs."""
+    misfits, rates = np.zeros((2, len(HERMIA), len(courses)))
+    for column, course in enumerate(courses):
+        points = BinnedFlux.of(course.time_min, course.flux_lmh)
+        errors = ErrorModels.of(np.diag(1 / points.counts)[None])
+        for row, law in enumerate(HERMIA):
+            fit = fit_law(law, points.times, points.log_flux, errors)
+            misfits[row, column] = np.log(fit.noise_variance[0])
+            rates[row, column] = np.exp(fit.coordinates[0, 0]) / points.span_min
+    best = int(misfits.sum(axis=1).argmin())
+    return HERMIA[best].name, rates[best]
+
+
+def shared_minutes(courses: Sequence[Course], names: Sequence[str]) -> tuple[float, list[str]]:
+    """Returns the time that all runs reach, with a caution if one run cuts the others short."""
+    ends = np.array([course.end_min for course in courses])
+    caution = (
+        f"Run {names[int(ends.argmin())]} ends at {figure(ends.min())} min, so the others, of up to "
+        f"{figure(ends.max())} min, are compared only that far."
+    )
+    return float(ends.min()), [caution] * bool(ends.min() < 0.8 * ends.max())

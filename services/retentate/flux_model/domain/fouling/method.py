@@ -1,0 +1,146 @@
+"""Chooses how a run is forecast: by the average of laws, by exact laws, or as a feed that concentrates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.options import option
+from retentate.declared.options import FitFluxOptions
+from retentate.flux_model.domain.batch import depletion
+from retentate.flux_model.domain.batch.fit import BatchFit, ConcentrationRun, fit_batch_model
+from retentate.flux_model.domain.batch.model import UNAFFECTED
+from retentate.flux_model.domain.fouling.curve import Curve
+from retentate.flux_model.domain.fouling.forecast import reading_scatter
+from retentate.flux_model.domain.fouling.law_draws import LawDraws, constant_pressure_draws
+from retentate.flux_model.domain.fouling.model import (
+    FoulingModel,
+    drawn_curve,
+    fit_model,
+    running_time,
+)
+from retentate.flux_model.domain.fouling.points import FluxPoints
+from retentate.flux_model.domain.logs.run import Run
+from retentate.flux_model.domain.logs.series import FluxSeries
+
+# All were chosen by judgement.
+_FEW_READINGS, _PRECISE = 65, 0.002  # the second is the laws' misfit, as a share of the last volume
+_TELLING_FACTOR = 1.25  # a feed that concentrates less cannot show what that does
+_UNAFFECTED_FROM = 0.8
+
+
+@dataclass(frozen=True)
+class Method:
+    """A fitted forecast.
+
+    Attributes:
+        refit: Gives the curve from the run up to a time alone, unless it is the average of laws.
+        laws: The exact laws, if they were drawn.
+        batch: The fit against concentration, if the feed's concentrating lowers the flux.
+    """
+
+    name: str
+    model: FoulingModel
+    refit: Callable[[float], Curve] | None = None
+    laws: LawDraws | None = None
+    batch: BatchFit | None = None
+    caution: str = ""
+
+
+def fit_forecast(run: Run, series: FluxSeries, options: FitFluxOptions, seed: int) -> Method:
+    if not (options.feed_volume_l and run.area_m2):
+        return _on_endless_feed(run, series, options.law, seed)
+    points, feed_l_m2 = FluxPoints.of(run, series), options.feed_volume_l / run.area_m2
+    factor = float(ConcentrationRun(points, feed_l_m2, 1).concentration(points.permeate_l_m2)[-1])
+    if factor >= _TELLING_FACTOR and not options.law:
+
+        def fitted(own: FluxPoints) -> BatchFit:
+            return fit_batch_model(
+                [ConcentrationRun(own, feed_l_m2, 1)], seed, may_be_unaffected=True
+            )
+
+        def course(fit: BatchFit) -> Callable[[Floats], tuple[Floats, Floats]]:
+            return partial(depletion.flux_and_volume, fit.model, feed_l_m2)
+
+        batch = fitted(points)
+        if np.mean(batch.model.kind == UNAFFECTED) < _UNAFFECTED_FROM:
+            if options.batch_volume_l:
+                raise InputError(
+                    f"The flux falls as the feed concentrates, so the area for {option('batch_volume')} "
+                    "depends on how far that goes. Use `flux batch`, and then `flux diafilter`."
+                )
+            curve, refit = _drawn(series, points, course(batch), lambda own: course(fitted(own)))
+            model = FoulingModel(curve, series.pauses(), batch.drawn.probabilities)
+            return Method(
+                "flux against concentration, as in `flux batch`", model, refit, batch=batch
+            )
+    method = _on_endless_feed(run, series, options.law, seed)
+    caution = (
+        f"The feed concentrated only {factor:.2f}-fold, too little to show what that does to the flux. "
+        "As it runs low, the flux may fall sooner than forecast."
+    )
+    return replace(
+        method,
+        model=replace(method.model, curve=method.model.curve.until_empty(feed_l_m2)),
+        caution=caution * (factor < _TELLING_FACTOR),
+    )
+
+
+def _on_endless_feed(run: Run, series: FluxSeries, law: str, seed: int) -> Method:
+    if law or (run.cumulative and len(run.time_min) <= _FEW_READINGS):
+        points = FluxPoints.of(run, series)
+        laws = (
+            constant_pressure_draws(points, law, seed)
+            if law or points.edges_l_m2 is not None
+            else None
+        )
+        if laws and (law or _is_exact(points, laws)):
+            curve, refit = _drawn(
+                series,
+                points,
+                laws.flux_and_volume,
+                lambda own: constant_pressure_draws(own, law, seed).flux_and_volume,
+            )
+            name = (
+                f"{laws.laws[0].name}, taken as exact" if law else "the laws, fitted to the volume"
+            )
+            return Method(
+                name, FoulingModel(curve, series.pauses(), laws.drawn.probabilities), refit, laws
+            )
+    kept = series.kept
+    return Method(
+        "the average of all laws",
+        fit_model(series.time_min[kept], series.flux_lmh[kept], series.pauses()),
+    )
+
+
+def _is_exact(points: FluxPoints, laws: LawDraws) -> bool:
+    assert points.edges_l_m2 is not None
+    gains = np.diff(points.edges_l_m2) * (np.exp(laws.drawn.fitted) / points.flux_lmh - 1)
+    return bool(np.std(np.cumsum(gains)) < _PRECISE * points.edges_l_m2[-1])
+
+
+Course = Callable[[Floats], tuple[Floats, Floats]]
+
+
+def _drawn(
+    series: FluxSeries, points: FluxPoints, course: Course, again: Callable[[FluxPoints], Course]
+) -> tuple[Curve, Callable[[float], Curve]]:
+    pauses, time_min, flux_lmh = (
+        series.pauses(),
+        series.time_min[series.kept],
+        series.flux_lmh[series.kept],
+    )
+
+    def curve_until(cut_min: float, own: Course | None = None) -> Curve:
+        early, stops = time_min <= cut_min, pauses[pauses[:, 0] < cut_min]
+        running = running_time(time_min[early], stops)
+        own = own or again(points.until(max(float(running[-1]) * (1 + 1e-9), points.time_min[3])))
+        return drawn_curve(
+            own, float(running[-1]), stops, reading_scatter(running, flux_lmh[early])
+        )
+
+    return curve_until(np.inf, course), curve_until

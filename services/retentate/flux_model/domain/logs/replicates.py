@@ -1,0 +1,177 @@
+"""Splits files into separate runs, and names each."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from retentate.core import units
+from retentate.core.arrays import Floats, Integers
+from retentate.core.encoding import encode_levels
+from retentate.core.errors import InputError
+from retentate.core.names import RUN_COLUMN, quoted, split_suffix
+from retentate.core.table import Table
+from retentate.declared.options import PermeateLogOptions
+from retentate.flux_model.domain.logs.timeline import Timeline
+
+MAX_RUNS = 500
+# Both were chosen by judgement.
+_RESTART_SHARE = 0.25  # time that goes back by this share of a usual run starts a new one
+_CONTINUING_STEPS = 1.5  # a file continues the last if it starts within this many steps
+
+
+@dataclass(frozen=True)
+class Replicate:
+    """One run's rows, and how to read them.
+
+    Attributes:
+        label: Its value in the column that is compared, or empty.
+        folder: The folder that held its file, or empty.
+    """
+
+    name: str
+    label: str
+    folder: str
+    table: Table
+    options: PermeateLogOptions
+
+
+@contextmanager
+def blamed_on(what: str) -> Iterator[None]:
+    """Says which of several runs or phases an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{what}: {error.template}") from None
+
+
+def replicates_in(
+    tables: Sequence[Table], options: PermeateLogOptions, group: str, by: str = ""
+) -> list[Replicate]:
+    """A run is one file, one label, one start of the clock, or one column of a wide table."""
+    found = [run for table in tables for run in _in_table(table, options, group, by, len(tables))]
+    if len(found) > MAX_RUNS:
+        raise InputError(f"There are {len(found):,} runs, and there may be {MAX_RUNS}.")
+    qualifiers: list[Callable[[Replicate], str]] = [lambda r: r.label, lambda r: r.folder, _stem]
+    for qualifier in qualifiers:
+        counts = Counter(run.name for run in found)
+        found = [
+            replace(run, name=f"{qualifier(run)} {run.name}".strip())
+            if counts[run.name] > 1 and qualifier(run) not in run.name
+            else run
+            for run in found
+        ]
+    counts, seen = Counter(run.name for run in found), Counter[str]()
+    for index, run in enumerate(found):
+        seen[run.name] += 1
+        if counts[run.name] > 1:
+            found[index] = replace(run, name=f"{run.name} {seen[run.name]}")
+    return sorted(found, key=lambda run: (run.label, run.name))
+
+
+def run_column(table: Table, taken: Sequence[str]) -> str:
+    """Returns the column whose name says that it tells runs apart, and which has the most labels."""
+    taken = [table.find(name) for name in taken if name and table.has(name)]
+    names = sorted(n for n in table.columns if RUN_COLUMN.fullmatch(n) and n not in taken)
+    counts = {name: len(encode_levels(table, name).levels) for name in names}
+    usable = [name for name in names if 1 < counts[name] <= len(table.rows) / 3]
+    return max(usable, key=counts.__getitem__, default="")
+
+
+def labels_of(table: Table, name: str) -> tuple[Integers, tuple[str, ...]]:
+    """Returns each row's label. An empty cell has the one above it, as merged cells leave it."""
+    if not name:
+        return np.zeros(len(table.rows), dtype=np.int64), ("",)
+    column = encode_levels(table, name)
+    known = np.isfinite(column.values)
+    if not known.any():
+        raise InputError(f"{table.describe(name)} is empty.")
+    above = np.maximum.accumulate(np.where(known, np.arange(len(known)), known.argmax()))
+    return column.values[above].astype(np.int64), column.levels
+
+
+def _stem(run: Replicate) -> str:
+    return PurePosixPath(run.table.source).stem
+
+
+def _in_table(
+    table: Table, options: PermeateLogOptions, group: str, by: str, table_count: int
+) -> Iterator[Replicate]:
+    minutes = Timeline.of(table, options.time).minutes if options.time else None
+    group = group or run_column(table, [by, options.time])
+    (labels, label_names), (runs, run_names) = labels_of(table, by), labels_of(table, group)
+    files = _files(table, minutes)
+    keys = np.unique(np.column_stack([labels, runs, files]), axis=0, return_inverse=True)[1].ravel()
+    if keys.max() >= MAX_RUNS:
+        raise InputError(
+            f"{table.source} holds {keys.max() + 1:,} runs, and there may be {MAX_RUNS}."
+        )
+    readings = _readings(table, options)
+    for rows in np.split(np.argsort(keys, kind="stable"), np.cumsum(np.bincount(keys))[:-1]):
+        path = PurePosixPath(table.locate(rows[0])[0])
+        folder = str(path.parent) if path.parent.name else ""
+        if table.files and table_count > 1:
+            folder = f"{PurePosixPath(table.source).stem} {folder}".strip()
+        for part in [rows] if minutes is None else _between_restarts(rows, minutes[rows]):
+            own = table.take(part)
+            for column, reading in readings.items():
+                if column and not np.isfinite(own.numbers(column)).any():
+                    continue
+                name = " ".join(filter(None, [run_names[runs[rows[0]]], split_suffix(column)[0]]))
+                yield Replicate(
+                    name or path.stem, label_names[labels[rows[0]]], folder, own, reading
+                )
+
+
+def _readings(table: Table, options: PermeateLogOptions) -> dict[str, PermeateLogOptions]:
+    """With no reading named, a table may have a column for each run."""
+    if not (options.flux or options.mass or options.volume):
+        for unit in ("LMH", "g", "mL"):
+            names = [n for n, c in table.columns.items() if units.convertible(c.unit, unit)]
+            if len(names) > 1:
+                return {
+                    n: replace(
+                        options,
+                        flux=n * (unit == "LMH"),
+                        mass=n * (unit == "g"),
+                        volume=n * (unit == "mL"),
+                    )
+                    for n in names
+                }
+    return {"": options}
+
+
+def _files(table: Table, minutes: Floats | None) -> Integers:
+    """Numbers each row's file. Files that continue each other are one."""
+    files = np.searchsorted([offset for _, offset in table.files], table.rows, "left")
+    starts = np.diff(files, prepend=files[0]) != 0
+    if minutes is not None and starts.any():
+        steps = np.diff(minutes, prepend=minutes[0])
+        starts &= ~((steps >= 0) & (steps <= _CONTINUING_STEPS * np.nanmedian(steps)))
+    return np.cumsum(starts)
+
+
+def _between_restarts(rows: Integers, minutes: Floats) -> list[Integers]:
+    known = np.flatnonzero(np.isfinite(minutes))
+    steps = np.diff(minutes[known])
+    if not len(steps):
+        return [rows]
+    steps *= np.sign(np.median(steps)) or 1
+    restarts = known[1:][
+        steps < -_RESTART_SHARE * np.quantile(minutes[known] - np.nanmin(minutes), 0.75)
+    ]
+    # Shuffled rows go back far more often than runs do.
+    return np.split(rows, restarts) if len(restarts) < len(known) / 5 else [rows]
+
+
+def without_number(name: str) -> str:
+    """Takes the number of a replicate off a name: `PES_rep2` gives `PES`."""
+    return re.sub(r"(?i)([\W_]+(rep(licate)?|run|trial|test|r|n))?[\W_]*\d{1,2}\)?$", "", name)
+
+
+def describe(run: Replicate) -> str:
+    return f"Run {quoted(run.name)}"

@@ -1,0 +1,1 @@
+"""Flux recovery in a water, foulant, water protocol."""

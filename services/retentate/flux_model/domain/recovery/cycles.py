@@ -1,0 +1,108 @@
+"""Flux recovery, and reversible and irreversible fouling, from the phases of a protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import stdtrit
+
+from retentate.core.errors import InputError
+from retentate.core.options import option
+from retentate.core.wording import figure
+from retentate.declared.results import Estimate, FoulingCycle
+from retentate.flux_model.domain.learning.problem import lag_correlation
+from retentate.flux_model.domain.recovery.phases import FOULANT, WATER
+from retentate.flux_model.domain.recovery.protocol import PhaseReadings
+from retentate.flux_model.domain.transport.properties import resistance_per_m
+
+# All were chosen by judgement.
+_STEADY_SHARE, _LAST_SHARE = 0.5, 0.3  # of a water phase and a foulant's, at the end
+_LEAST_ERROR = 0.002  # the pressure and temperature are not held better than this
+_UNSTEADY = 0.04
+
+
+@dataclass(frozen=True)
+class Level:
+    """A phase's permeability, its standard error, and the share by which it was still changing."""
+
+    value: float
+    error: float
+    drift: float
+
+
+def level_of(phase: PhaseReadings) -> Level:
+    """Water's is the mean of the later half, after compaction. A foulant's is the end of a line."""
+    is_foulant = phase.kind == FOULANT
+    # A value at either end may straddle two phases.
+    inner = slice(1, -1) if len(phase.time_min) > 5 else slice(None)
+    times, logs = phase.time_min[inner], np.log(phase.permeability[inner])
+    count = max(round(len(logs) * (_LAST_SHARE if is_foulant else _STEADY_SHARE)), 3)
+    times, logs = times[-count:] - phase.time_min[-1], logs[-count:]
+    if len(logs) < 3:
+        return Level(float(np.exp(logs[-1] if is_foulant else logs.mean())), np.nan, 0.0)
+    slope, end = np.polyfit(times, logs, 1)
+    rest = logs - (end + slope * times if is_foulant else logs.mean())
+    memory = np.clip(lag_correlation(rest), 0, 0.8)
+    freedom = len(logs) - 1 - is_foulant
+    error = np.sqrt(rest @ rest / freedom / len(logs) * (1 + memory) / (1 - memory))
+    error *= (1 + is_foulant) * stdtrit(freedom, 0.975) / 1.96
+    value = float(np.exp(end if is_foulant else logs.mean()))
+    drift = slope * np.ptp(times) * (abs(slope * np.ptp(times)) > 2 * np.std(logs - slope * times))
+    return Level(value, value * float(np.hypot(error, _LEAST_ERROR)), float(drift))
+
+
+def cycles_of(phases: Sequence[PhaseReadings], *, has_pressure: bool) -> list[FoulingCycle]:
+    """Each foulant is compared with the first water after it, and with the water before the first."""
+    kinds, levels = [phase.kind for phase in phases], list(map(level_of, phases))
+    waters = [index for index, kind in enumerate(kinds) if kind == WATER]
+    pairs = [
+        (before, max(between), after)
+        for before, after in pairwise(waters)
+        if (between := [i for i in range(before, after) if kinds[i] == FOULANT])
+    ]
+    if not pairs:
+        raise InputError(
+            "A recovery needs water both before and after a foulant, and the phases are "
+            f"{', '.join(kinds[:10])}. If that is wrong, name them in a column and give {option('phase')}."
+        )
+    clean = levels[pairs[0][0]]
+    cycles = []
+    for before, fouled, after in ([levels[index] for index in indices] for indices in pairs):
+        recovery = _share(after.value, after.error, clean)
+        back = _share(after.value - fouled.value, np.hypot(after.error, fouled.error), clean)
+        membrane, rinsed, total = (
+            resistance_per_m(level.value) for level in (clean, after, fouled)
+        )
+        cycles.append(
+            FoulingCycle(
+                recovery,
+                Estimate(*np.clip([back.value, back.low, back.high], 0, 1)),
+                Estimate(*np.clip([1 - recovery.value, 1 - recovery.high, 1 - recovery.low], 0, 1)),
+                _share(after.value, after.error, before),
+                reversible_per_m=max(total - rinsed, 0.0) if has_pressure else None,
+                irreversible_per_m=max(rinsed - membrane, 0.0) if has_pressure else None,
+            )
+        )
+    return cycles
+
+
+def cautions_of(phases: Sequence[PhaseReadings], cycles: Sequence[FoulingCycle]) -> list[str]:
+    cautions = [
+        f"The water flux from {figure(phase.time_min[0])} min was still changing, by {drift:+.0%} in "
+        "its later half. Run water until it is steady."
+        for phase in phases
+        if phase.kind == WATER and abs(drift := level_of(phase).drift) > _UNSTEADY
+    ]
+    if any(cycle.flux_recovery.low > 1 for cycle in cycles):
+        cautions.append(
+            "The water flux ends above its start. The membrane may have been damaged or not fully "
+            "wetted, or the pressure or temperature may have changed."
+        )
+    return cautions
+
+
+def _share(value: float, error: float, of: Level) -> Estimate:
+    share = value / of.value
+    margin = 1.96 * float(np.hypot(error, share * of.error)) / of.value
+    return Estimate(share, share - margin, share + margin)

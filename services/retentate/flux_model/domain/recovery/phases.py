@@ -1,0 +1,126 @@
+"""Finds the phases of a water, foulant, rinse, water protocol in its flux.
+
+Fouling slows as it goes, so log flux is convex within a phase. A foulant therefore starts at a
+corner, where the curve stands furthest above its convex hull, and ends where the flux comes back.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import median_filter, minimum_filter1d
+
+from retentate.core.arrays import Floats, Integers
+from retentate.flux_model.domain.logs.series import PAUSED, FluxSeries
+from retentate.flux_model.domain.scatter import robust_deviation
+
+WATER, FOULANT, RINSE = "water", "foulant", "rinse"
+# All were chosen by judgement. Changes are in log flux.
+_LEAST_CHANGE, _NOISES, _LEAST_VALUES, _MOST_VALUES = 0.03, 4, 3, 1500
+_STOPPED_SHARE = 0.01  # of the highest flux
+_PLAIN_FALL, _PLAIN_RISE = 0.15, 0.08
+
+
+@dataclass(frozen=True)
+class Phase:
+    kind: str
+    rows: slice
+
+
+def flowing_rows(series: FluxSeries) -> Integers:
+    """Screening takes a low flux before a far higher one for a pause, but a foulant's is steady."""
+    flux = np.nan_to_num(series.flux_lmh)
+    level = median_filter(flux, size=5, mode="nearest")
+    steady = (np.abs(flux - level) < level / 2) & (
+        minimum_filter1d(level, 3) > _STOPPED_SHARE * level.max()
+    )
+    return np.flatnonzero(series.kept | ((series.labels == PAUSED) & steady))
+
+
+def find_phases(logs: Floats) -> list[Phase]:
+    """Divides log flux (n,) into phases. Returns none unless water comes before a foulant."""
+    size = -(-len(logs) // _MOST_VALUES)
+    logs = np.median(logs[: len(logs) // size * size].reshape(-1, size), axis=1)
+    level = median_filter(logs, size=3 if len(logs) < 60 else 5, mode="nearest")
+    # A low flux is the noisiest, so the limit is set by the noisier stretches.
+    parts = np.array_split(np.diff(logs, 2), np.clip(len(logs) // 20, 1, 6))
+    least = max(_LEAST_CHANGE, _NOISES * max(map(robust_deviation, parts)) / np.sqrt(6))
+    phases: list[Phase] = []
+    ends = [0, *_rises(level, least), len(level)]
+    for start, end in pairwise(ends):
+        phases += _in_stretch(level, start, end, least, is_last=end == len(level))
+        if phases[0].kind != WATER or len(phases) < 2:
+            return []
+    return [Phase(p.kind, slice(p.rows.start * size, p.rows.stop * size)) for p in phases]
+
+
+def _rises(level: Floats, least: float) -> list[int]:
+    """Returns where the flux starts to come back, once for each trough."""
+    found, trough, peak, is_falling = [], level[0], level[0], False
+    for row, value in enumerate(level):
+        if is_falling and value > trough + least:
+            found.append(row - int(np.argmax(level[row::-1] <= trough + least / 2)) + 1)
+            is_falling, peak = False, value
+        elif not is_falling and value < peak - least:
+            is_falling, trough = True, value
+        trough, peak = min(trough, value), max(peak, value)
+    return found
+
+
+def _in_stretch(level: Floats, start: int, end: int, least: float, *, is_last: bool) -> list[Phase]:
+    """A stretch rises through any rinse to the water flux, and then falls with the next foulant."""
+    top = start + int(np.argmax(level[start:end] > level[start:end].max() - least))
+    edges = [top, *_corners(level, top, end, least), end]
+    falls = [level[min(a + 1, b - 1)] - level[b - 1] for a, b in pairwise(edges)]
+    lengths = np.diff(edges)
+    kinds = [RINSE] * len(falls)
+    if len(falls) == 1:
+        kinds[0] = WATER if is_last or falls[0] < 3 * least else FOULANT
+    elif is_last and start and lengths[-1] >= lengths.max() and falls[-1] < least:
+        kinds[-1] = WATER  # after a rinse at a higher flow
+    else:
+        foulant = 1 + int(np.argmax(np.maximum(falls[1:], least) * lengths[1:]))
+        kinds[foulant - 1 : foulant + 1] = WATER, FOULANT
+    rinse = [Phase(RINSE, slice(start, top))] * bool(start and top - start >= _LEAST_VALUES)
+    return rinse + [
+        Phase(kind, slice(*rows))
+        for kind, rows in zip(kinds, pairwise(edges), strict=True)
+        if start or kind != RINSE or rows[0] > edges[kinds.index(WATER)]
+    ]
+
+
+def _corners(level: Floats, start: int, end: int, least: float) -> list[int]:
+    """Returns the first row after each corner."""
+    from scipy.optimize import isotonic_regression
+
+    part = level[start:end]
+    if len(part) < 2 * _LEAST_VALUES:
+        return []
+    heights = part - part[0] - np.r_[0, np.cumsum(isotonic_regression(np.diff(part)).x)]
+    heights[: _LEAST_VALUES - 1] = heights[-_LEAST_VALUES:] = 0
+    if heights.max() < least:
+        return []
+    corner = start + int(heights.argmax()) + 1
+    # Noise may put the highest point a little before the fall.
+    falling = np.flatnonzero(level[corner:end] < level[corner - 1] - least)
+    if len(falling) and level[corner + falling[0] - 1] - level[corner + falling[0]] > least:
+        corner += int(falling[0])
+    return [
+        *_corners(level, start, corner, least),
+        corner,
+        *_corners(level, corner + 1, end, least),
+    ]
+
+
+def is_recovery_protocol(series: FluxSeries) -> bool:
+    """Whether a log plainly has water, a foulant and water again."""
+    logs = np.log(series.flux_lmh[flowing_rows(series)])
+    # Most runs never come back, and need no search.
+    blocks = np.array([np.median(b) for b in np.array_split(logs, min(len(logs) // 2, 100))])
+    if (blocks - np.minimum.accumulate(blocks)).max() < _PLAIN_RISE:
+        return False
+    phases = [phase for phase in find_phases(logs) if phase.kind != RINSE][:3]
+    if [phase.kind for phase in phases] != [WATER, FOULANT, WATER]:
+        return False
+    before, fouled, after = (np.median(logs[phase.rows][-_LEAST_VALUES:]) for phase in phases)
+    return bool(before - fouled > _PLAIN_FALL and after - fouled > _PLAIN_RISE)

@@ -1,0 +1,1 @@
+"""The area of a filter for a batch, from a small test."""

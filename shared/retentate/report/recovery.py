@@ -1,0 +1,105 @@
+"""The report of `flux recovery`."""
+
+from retentate.core.wording import figure, joined
+from retentate.declared.results import Estimate, RecoveryResult
+from retentate.report.charts import BLUE, GREY, INK, ORANGE, new_chart, thinned
+from retentate.report.page import (
+    Chart,
+    Conclusion,
+    Grid,
+    Section,
+    Tables,
+    assumptions_section,
+    with_interval,
+)
+
+TITLE = "Flux recovery"
+_COLOURS = {"water": BLUE, "foulant": ORANGE, "rinse": GREY}
+
+
+def conclusion(result: RecoveryResult) -> Conclusion:
+    shown = [
+        f"{p.kind} from {figure(p.from_min)} min ({figure(p.flux_lmh)} LMH)" for p in result.phases
+    ]
+    findings = [f"The phases are {joined(shown, 7)}."]
+    if len(result.cycles) > 1:
+        findings.append(
+            "Cycle by cycle, the recovery is "
+            f"{joined(f'{c.flux_recovery.value:.1%}' for c in result.cycles)}."
+        )
+    waters = [phase for phase in result.phases if phase.kind != "rinse"]
+    if [phase.kind for phase in waters[-2:]] == ["water", "water"]:
+        gain = waters[-1].flux_lmh / waters[-2].flux_lmh * result.flux_recovery.value
+        findings.append(
+            f"In the last water phase, the recovery is {gain:.1%}."
+            if waters[-3].kind == "foulant"
+            else ""
+        )
+    return Conclusion([text for text in findings if text], result.cautions)
+
+
+def sections(result: RecoveryResult, tables: Tables) -> list[Section]:
+    def share(estimate: Estimate) -> str:
+        value, interval = with_interval(estimate, "%", 100)
+        return value + f" ({interval})" * bool(interval)
+
+    cycles = [
+        [str(number), *map(share, (c.flux_recovery, c.reversible, c.irreversible, c.own_recovery))]
+        for number, c in enumerate(result.cycles, 1)
+    ]
+    note = (
+        "Shares of the first water flux, with 95% intervals; the last is of the water just before the cycle. "
+        "The intervals cover this run's readings, and not how pieces of membrane differ."
+    )
+    header = ["Cycle", "Flux recovery", "Reversible", "Irreversible", "Recovery within the cycle"]
+    found = [Section("The cycles", [_chart(result, tables), Grid(header, cycles), note])]
+    if result.membrane_per_m:
+        rows = [
+            [
+                str(n),
+                *map(figure, (result.membrane_per_m, c.reversible_per_m, c.irreversible_per_m)),
+            ]
+            for n, c in enumerate(result.cycles, 1)
+        ]
+        found.append(
+            Section(
+                "Resistances (1/m)",
+                [Grid(["Cycle", "Membrane", "Reversible", "Irreversible"], rows)],
+            )
+        )
+    phases = [
+        [p.kind.capitalize(), p.label, *map(figure, (p.from_min, p.until_min, p.flux_lmh))]
+        for p in result.phases
+    ]
+    about = "Water's flux is the mean of its later half, and a foulant's is its last."
+    header = ["Phase", "Label", "From (min)", "Until (min)", "Flux (LMH)"]
+    return [
+        *found,
+        Section("The phases", [Grid(header, phases), about]),
+        assumptions_section(result.roles),
+    ]
+
+
+def _chart(result: RecoveryResult, tables: Tables) -> Chart:
+    flux = thinned(tables["flux"])
+    chart, axes = new_chart("Time (min)", "Flux (LMH)")
+    for kind, colour in _COLOURS.items():
+        if len(own := flux[flux.phase == kind]):
+            axes.plot(
+                own.time_min,
+                own.corrected_flux_lmh,
+                "o",
+                color=colour,
+                markersize=3,
+                label=kind.capitalize(),
+            )
+    for phase in (phase for phase in result.phases if phase.kind != "rinse"):
+        axes.plot(
+            [phase.from_min, phase.until_min], [phase.flux_lmh] * 2, ":", color=INK, linewidth=1
+        )
+    axes.set(xlim=(0, None), ylim=(0, None))
+    axes.legend(loc="lower left", ncols=3)
+    caption = (
+        "The flux, at the first water's pressure and temperature. Dotted lines are the values used."
+    )
+    return Chart("recovery", caption, chart)

@@ -1,0 +1,137 @@
+"""The report of `flux size`."""
+
+from retentate.core.wording import figure
+from retentate.declared.results import FilterSizing, VmaxLine
+from retentate.report.charts import BLUE, GREY, INK, ORANGE, VERMILION, new_chart
+from retentate.report.page import (
+    Chart,
+    Conclusion,
+    Grid,
+    Section,
+    Tables,
+    assumptions_section,
+    with_interval,
+)
+
+TITLE = "Filter sizing"
+_LEAST_SHOWN = 0.005
+
+
+def conclusion(result: FilterSizing) -> Conclusion:
+    capacity, _ = with_interval(result.capacity_l_m2, "L/m²")
+    known = capacity[0].isdigit()
+    if result.max_pressure_bar is not None:
+        tested = (
+            f"The test held {figure(result.flux_lmh)} LMH for {figure(result.tested_l_m2)} L/m², and its "
+            f"pressure rose {figure(result.resistance_ratio, 2)}-fold."
+        ) + f" The filter reaches {_pressure(result)} at {capacity}." * known
+    else:
+        tested = (
+            f"The test held its pressure for {figure(result.tested_l_m2)} L/m², and lost "
+            f"{1 - 1 / result.resistance_ratio:.0%} of its flux."
+        ) + f" The filter loses 90% by {capacity}." * known
+    findings = [
+        tested,
+        f"The most probable law is {result.laws[0].name} ({result.laws[0].probability:.0%}).",
+    ]
+    if line := result.classical:
+        findings[1] += (
+            f" The classical t/V line gives {figure(line.min_area_m2)} m² as the least area."
+        )
+    return Conclusion(findings, result.cautions)
+
+
+def _pressure(result: FilterSizing) -> str:
+    return (
+        f"{figure((result.max_pressure_bar or 0) * result.pressure_scale)} {result.pressure_unit}"
+    )
+
+
+def sections(result: FilterSizing, tables: Tables) -> list[Section]:
+    holds_flux = result.held == "flux"
+    rows = [
+        [
+            f"Area, with a safety factor of {result.safety_factor:g}",
+            *with_interval(result.area_m2, "m²"),
+        ],
+        *[["Cartridges", f"{result.cartridges}", ""]] * bool(result.cartridges),
+        ["Least area", *with_interval(result.min_area_m2, "m²")],
+        [
+            f"Capacity, up to {_pressure(result) if holds_flux else 'a loss of 90%'}",
+            *with_interval(result.capacity_l_m2, "L/m²"),
+        ],
+        ["Load on the least area", f"{figure(result.batch_l / result.min_area_m2.value)} L/m²", ""],
+        ["Decided by", f"The {result.limited_by}", ""],
+    ]
+    note = "The least area leans to the safe side: the test leaves a chance of 15% that more is needed."
+    chart = _pressure_chart(result, tables) if holds_flux else _volume_chart(result, tables)
+    laws = [
+        [law.name, f"{law.probability:.0%}", f"{law.misfit_pct:.2f}%", figure(law.min_area_m2)]
+        for law in result.laws
+        if law.probability >= _LEAST_SHOWN
+    ]
+    return [
+        Section("The area", [Grid(["Quantity", "Value", "95% interval"], rows, [0]), note, chart]),
+        Section(
+            "The laws that fit", [Grid(["Law", "Probability", "Misfit", "Least area (m²)"], laws)]
+        ),
+        *([_classical(result.classical, tables)] if result.classical else []),
+        assumptions_section(result.roles),
+    ]
+
+
+def _volume_chart(result: FilterSizing, tables: Tables) -> Chart:
+    test, ahead = tables["test"], tables["forecast"]
+    chart, axes = new_chart("Time (min)", "Filtered (L/m²)")
+    band = (ahead.time_min, ahead.volume_l_m2_low, ahead.volume_l_m2_high)
+    axes.fill_between(*band, color=BLUE, alpha=0.18, linewidth=0, label="95% interval")
+    axes.plot(ahead.time_min, ahead.volume_l_m2, color=BLUE, label="Forecast")
+    axes.plot(test.time_min, test.volume_l_m2, "o", color=INK, markersize=3, label="Test")
+    load = result.batch_l / result.min_area_m2.value
+    axes.plot(result.batch_min, load, "D", color=VERMILION, label="The batch, on the least area")
+    axes.set(xlim=(0, None), ylim=(0, None))
+    axes.legend(loc="lower right")
+    return Chart(
+        "forecast", "The test, and what the filter passes if the pressure stays the same.", chart
+    )
+
+
+def _pressure_chart(result: FilterSizing, tables: Tables) -> Chart:
+    test, ahead, scale = tables["test"], tables["forecast"], result.pressure_scale
+    limit = scale * (result.max_pressure_bar or 0)
+    chart, axes = new_chart("Filtered (L/m²)", f"Pressure ({result.pressure_unit})")
+    band = (ahead.volume_l_m2, scale * ahead.pressure_bar_low, scale * ahead.pressure_bar_high)
+    axes.fill_between(*band, color=BLUE, alpha=0.18, linewidth=0, label="95% interval")
+    axes.plot(ahead.volume_l_m2, scale * ahead.pressure_bar, color=BLUE, label="Forecast")
+    axes.plot(
+        test.volume_l_m2, scale * test.pressure_bar, "o", color=INK, markersize=3, label="Test"
+    )
+    axes.axhline(limit, color=GREY, linestyle="--", label="Limit")
+    load = result.batch_l / result.min_area_m2.value
+    axes.axvline(load, color=VERMILION, linestyle=":", label="The batch, on the least area")
+    axes.set(xlim=(0, None), ylim=(0, 1.25 * max(limit, scale * test.pressure_bar.max())))
+    axes.legend(loc="upper left", frameon=True)
+    return Chart(
+        "forecast", "The test, and the pressure to come if the flux stays the same.", chart
+    )
+
+
+def _classical(line: VmaxLine, tables: Tables) -> Section:
+    test = tables["test"]
+    test = test[test.time_min > 0.05 * test.time_min.max()]
+    chart, axes = new_chart("Time (min)", "t/V (min m²/L)", height_in=2.8)
+    slope = 1 / line.vmax_l_m2 if line.vmax_l_m2 > 0 else 0
+    ends = [0, test.time_min.max()]
+    axes.plot(ends, [60 / line.initial_flux_lmh + slope * end for end in ends], color=ORANGE)
+    axes.plot(test.time_min, test.time_min / test.volume_l_m2, "o", color=INK, markersize=3)
+    caption = (
+        "Standard blocking gives a straight line. Other laws nearly do, and then part from it."
+    )
+    cells = [
+        figure(line.vmax_l_m2),
+        figure(line.initial_flux_lmh),
+        f"{line.r2:.4f}",
+        figure(line.min_area_m2),
+    ]
+    grid = Grid(["Vmax (L/m²)", "Initial flux (LMH)", "R²", "Least area (m²)"], [cells])
+    return Section("The classical Vmax line", [Chart("vmax", caption, chart), grid])
