@@ -1,4 +1,4 @@
-"""Forecast error beside the usual methods, on three real fibres and on 400 simulated curves."""
+"""Forecast error beside the usual methods, on three real fibres and on 600 simulated curves."""
 
 import tempfile
 from dataclasses import asdict
@@ -11,7 +11,7 @@ from benchmarks.harness import REFERENCE_DATA, have_reference_data
 from retentate.client import Client
 from retentate.flux_model.domain.fouling.backtest import backtest
 from retentate.flux_model.domain.logs.series import series_from_flux
-from retentate.simulate.fouling import decline_curve
+from retentate.simulate.fouling import DeclineCurve, decline_curve, steep_curve
 
 # The method's constants were chosen on seeds below 240.
 SEEDS = range(1000, 1400)
@@ -50,9 +50,8 @@ def real_fibre(client: Client, channel: int) -> dict:
     return score(*early.to_numpy().T, *whole[whole.time_min > 30].to_numpy().T)
 
 
-def simulated(seed: int) -> dict:
+def simulated(curve: DeclineCurve) -> dict:
     """Only the first half is screened; every later reading counts, wild ones too."""
-    curve = decline_curve(seed)
     early = curve.time_min <= curve.time_min[-1] / 2
     series = series_from_flux(curve.time_min[early], curve.flux_lmh[early])
     kept = (series.time_min[series.kept], series.flux_lmh[series.kept])
@@ -67,7 +66,12 @@ def main() -> None:
         groups = {f"Fibre {channel}": [row] for channel, row in enumerate(fibres)}
         groups["Three fibres, mean"] = fibres
     with threadpool_limits(1):
-        groups[f"{len(SEEDS)} simulated curves, mean"] = [simulated(seed) for seed in SEEDS]
+        groups[f"{len(SEEDS)} simulated curves, mean"] = [
+            simulated(decline_curve(seed)) for seed in SEEDS
+        ]
+        groups["200 simulated steep curves, mean"] = [
+            simulated(steep_curve(seed)) for seed in SEEDS[:200]
+        ]
     print(f"| Data | {' | '.join(COLUMNS.values())} |\n{'|---' * (len(COLUMNS) + 1)}|")
     for name, rows in groups.items():
         means = pd.DataFrame(rows)[list(COLUMNS)].mean()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from retentate.core import water
 from retentate.core.errors import InputError
-from retentate.core.units import convert, quantity, unit_in_header
+from retentate.core.units import COMMON_ROOTS, convert, quantity, root_units, unit_in_header
 
 GALLON_L, FOOT_M, PSI_BAR = 3.785411784, 0.3048, 0.0689475729
 # For each target, the size of one unit, worked out from its definition, and its spellings.
@@ -268,3 +268,9 @@ def test_units_in_headers(header, unit):
 def test_water_matches_the_iapws_tables(temperature_c, density, viscosity_mpa_s):
     assert water.density_kg_m3(temperature_c) == pytest.approx(density, rel=1e-4)
     assert water.viscosity_pa_s(temperature_c) == pytest.approx(viscosity_mpa_s / 1e3, rel=5e-3)
+
+
+@pytest.mark.parametrize("meaning", COMMON_ROOTS)
+def test_the_common_units_are_pints_own(meaning):
+    size, powers = COMMON_ROOTS[meaning]
+    assert root_units(meaning) == (pytest.approx(size, rel=1e-14), powers)

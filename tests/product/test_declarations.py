@@ -79,7 +79,7 @@ def test_each_flag_reaches_its_own_field(analysis, monkeypatch):
     for option in analysis.options:
         if option.required and not option.syntax:
             assert bare[option.path], option.flag
-        elif not option.argument:
+        elif not option.argument or option.keyword == "more":
             full = sent(*words_for(option))
             assert [path for path in bare if full[path] != bare[path]] == [option.path], option.flag
     for option in analysis.reading:

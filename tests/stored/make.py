@@ -14,6 +14,7 @@ import pandas as pd
 
 from retentate.client import Client
 from retentate.declared.forms import RESULT_TYPES
+from retentate.demo import bench_studies
 from retentate.imaging.tiles import from_shard
 from retentate.simulate import bench
 from retentate.simulate.micrographs import write_batch
@@ -24,6 +25,7 @@ from retentate.simulate.still import Still
 
 POINTS = {
     "fouling": {"time_min": [10, 90]},
+    "concentration": {"concentration": [20, 200], "time_min": [10, 90]},
     "trained": {"time_min": [30, 200], "tmp_bar": [2, 3]},
     "surface": {"TMP (bar)": [2, 3], "Cross-flow (L/min)": [6, 9]},
     "hybrid": {"t1_degc": [105, 115], "t2_degc": [125, 138]},
@@ -56,6 +58,8 @@ def fill(client, folder):
     client.flux.permeability(
         table(bench.clean_water_log(0)[::10], "water"), pressure="TMP", **balance
     )
+    for study in ("sizing", "concentration", "diafiltration", "comparison", "recovery"):
+        getattr(bench_studies, study)(client, study, 0)
     client.flux.train(
         table(whey_runs(runs=4)[::2], "trained"),
         target="flux_lmh",

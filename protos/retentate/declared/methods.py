@@ -199,8 +199,8 @@ class FluxMethods:
                 complete-standard, intermediate-standard, cake-standard, complete-crossflow,
                 standard-crossflow, intermediate-crossflow, cake-crossflow, free.
             molar_mass: The solute's, for its osmotic pressure from concentrations by mass.
-            ions: The particles that one formula unit gives in solution: 2 by default, as for
-                NaCl, or 1 with a molar mass over 150 g/mol.
+            ions: The particles that one formula unit of the solute gives. By default it is 2
+                for a salt, as for NaCl.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One

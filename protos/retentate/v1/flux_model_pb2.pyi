@@ -157,9 +157,7 @@ class FitFluxRequest(_message.Message):
     molar_mass: _builtins.str
     """The solute's, for its osmotic pressure from concentrations by mass."""
     ions: _builtins.float
-    """The particles that one formula unit gives in solution: 2 by default, as for NaCl, or 1 with a molar
-    mass over 150 g/mol.
-    """
+    """The particles that one formula unit of the solute gives. By default it is 2 for a salt, as for NaCl."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""

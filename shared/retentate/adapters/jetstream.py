@@ -71,6 +71,9 @@ class NatsQueue:
         messages = self._link.run(fetch(), timeout_s + 15)
         return NatsDelivery(self._link, messages[0]) if messages else None
 
+    def wake(self) -> None:
+        """A fetch cannot be called back, so it runs out."""
+
     def depth(self, queue: str) -> int:
         consumer = self._link.run(self._consumer(queue))
         return (consumer.num_pending or 0) + (consumer.num_ack_pending or 0)

@@ -12,6 +12,7 @@ class MemoryQueue:
         self.redelivery_s = redelivery_s
         self._fresh: dict[str, OrderedDict[str, None]] = defaultdict(OrderedDict)
         self._due_by_queue: dict[str, dict[str, float]] = defaultdict(dict)
+        self._wakes = 0
         self._changed = threading.Condition()
 
     def put(self, queue: str, job_id: str) -> None:
@@ -23,7 +24,7 @@ class MemoryQueue:
     def take(self, queue: str, timeout_s: float) -> "MemoryDelivery | None":
         deadline = time.monotonic() + timeout_s
         with self._changed:
-            due = self._due_by_queue[queue]
+            due, wakes = self._due_by_queue[queue], self._wakes
             while True:
                 now = time.monotonic()
                 job_id = min(due, key=due.__getitem__, default=None)
@@ -34,9 +35,14 @@ class MemoryQueue:
                 if job_id is not None:
                     due[job_id] = now + self.redelivery_s
                     return MemoryDelivery(self, queue, job_id)
-                if now >= deadline:
+                if now >= deadline or self._wakes != wakes:
                     return None
                 self._changed.wait(min([deadline, *due.values()]) - now)
+
+    def wake(self) -> None:
+        with self._changed:
+            self._wakes += 1
+            self._changed.notify_all()
 
     def depth(self, queue: str) -> int:
         with self._changed:

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from retentate.core.errors import InputError
 from retentate.core.files import output_errors
 from retentate.core.options import as_flag, worded
 from retentate.core.progress import Progress, ignore_progress
+from retentate.report.press import draw_here, press
 
 if TYPE_CHECKING:
     from retentate.client import Client, Result
@@ -92,10 +93,10 @@ def deliver(
     if out:
         with output_errors(out):  # before the work, so that a bad path costs nothing
             out.mkdir(parents=True, exist_ok=True)
-    with session() as client:
+    with press() if out else nullcontext(draw_here) as draw, session() as client:
         result = compute(client)
         result.details  # noqa: B018 - fetched while the client is open
-        report = result.write(out) if out else None
+        report = result.write(out, draw=draw) if out else None
     announce(result, report, as_json=as_json)
 
 

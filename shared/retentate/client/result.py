@@ -2,19 +2,28 @@
 
 import functools
 import html
-import io
 import json
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from google.protobuf import json_format
 
 from retentate.core.errors import InputError
-from retentate.core.files import PLAIN_PATH, drop_stale, write_folder, write_many
+from retentate.core.files import (
+    PLAIN_PATH,
+    csv_bytes,
+    drop_stale,
+    write_folder,
+    write_many,
+    xlsx_bytes,
+)
 from retentate.core.formats import BULK_FILE, bulk_files
 from retentate.core.records import details_of, upgraded
+from retentate.core.table import read_parquet
+from retentate.report.press import Files, draw_here
 from retentate.v1.catalog_pb2 import Item
 
 if TYPE_CHECKING:
@@ -72,21 +81,21 @@ class Result:
     @functools.cached_property
     def tables(self) -> "dict[str, pd.DataFrame]":
         """The tables that a report folder has as CSV files, by name."""
-        import pandas as pd
-
         tables = {
-            name.removesuffix(".parquet"): pd.read_parquet(io.BytesIO(self._read(name)))
+            name.removesuffix(".parquet"): read_parquet(self._read(name)).to_pandas()
             for name in sorted(self.item.files)
             if name.endswith(".parquet") and name.removesuffix(".parquet").isidentifier()
         }
         return tables | self._more_tables(self)
 
-    def write(self, folder: str | Path) -> Path:
+    def write(self, folder: str | Path, *, draw: Callable[..., Files] = draw_here) -> Path:
         """Writes report.html, result.json, the figures, tables and any exports. Returns the first."""
         bulk = bulk_files(self._read(BULK_FILE)) if BULK_FILE in self.item.files else {}
         names = [name for name in bulk if re.fullmatch(f"exports/{PLAIN_PATH}", name)]
         exports = ((name.removeprefix("exports/"), self._read(name)) for name in names)
-        report = self._report()
+        with ThreadPoolExecutor(1) as beside:
+            written_out = beside.submit(_data_files, self.summary, self.tables)
+            report = self._page(draw) | written_out.result()
         try:
             written = write_folder(Path(folder), report) | write_many(Path(folder), exports)
         except InputError as error:
@@ -98,20 +107,27 @@ class Result:
 
     def _repr_html_(self) -> str:
         """Shows the report in a notebook, in a frame that keeps its styles apart and runs no script."""
-        page = html.escape(self._report()["report.html"].decode())
+        page = html.escape(self._page(draw_here)["report.html"].decode())
         return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 700px; border: 0"></iframe>'
 
-    def _report(self) -> dict[str, bytes]:
-        from retentate.report.folder import report_files
-
+    def _page(self, draw: Callable[..., Files]) -> Files:
         pictures = {
             name: self._read(name) for name in self.item.files if name.startswith("pictures/")
         }
-        return report_files(self.summary, self.details, self.tables, pictures)
+        return draw(self.summary, self.details, self.tables, pictures)
 
     def read(self, file: str) -> bytes:
         """Returns one of the stored files."""
         return self._read(file)
+
+
+def _data_files(summary: dict[str, Any], tables: "dict[str, pd.DataFrame]") -> Files:
+    files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
+    if "run_sheet" in tables:
+        files["run_sheet.xlsx"] = xlsx_bytes(tables["run_sheet"])
+    return files | {
+        "result.json": f"{json.dumps(summary, indent=2, ensure_ascii=False)}\n".encode()
+    }
 
 
 # A stored thing, or its name.

@@ -64,6 +64,9 @@ class WorkQueue(Protocol):
 
     def take(self, queue: str, timeout_s: float) -> Delivery | None: ...
 
+    def wake(self) -> None:
+        """Lets every `take` that is waiting return early, where that is possible."""
+
     def depth(self, queue: str) -> int:
         """Returns how many ids are waiting or in hand."""
 

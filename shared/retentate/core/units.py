@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
@@ -20,6 +20,27 @@ Magnitude = TypeVar("Magnitude", float, Floats)
 
 _MAX_UNIT_LENGTH = 100
 _ZERO_K = {"degC": 273.15, "degF": 459.67 / 1.8}
+_PRESSURE = {"gram": 1, "meter": -1, "second": -2}
+# Pint takes a fifth of a second to load, which a command in everyday units is spared. A test
+# holds these to Pint's own.
+COMMON_ROOTS: dict[str, tuple[float, dict[str, int]]] = {
+    "second": (1, {"second": 1}),
+    "minute": (60, {"second": 1}),
+    "hour": (3600, {"second": 1}),
+    "day": (86_400, {"second": 1}),
+    "milligram": (1e-3, {"gram": 1}),
+    "gram": (1, {"gram": 1}),
+    "kilogram": (1e3, {"gram": 1}),
+    "centimeter": (1e-2, {"meter": 1}),
+    "meter": (1, {"meter": 1}),
+    "milliliter": (1e-6, {"meter": 3}),
+    "liter": (1e-3, {"meter": 3}),
+    "kilopascal": (1e6, _PRESSURE),
+    "bar": (1e8, _PRESSURE),
+    "degC": (1, {"kelvin": 1}),
+    "percent": (0.01, {}),
+    "liter/meter**2/hour": (1e-3 / 3600, {"meter": 1, "second": -1}),
+}
 _FACTOR = re.compile(r"([^\W\d_]+|°[^\W\d_]|%)(?:\^?(-?[1-4]))?[\s.·⋅*×()]*")
 _QUANTITY = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
 # Endings of snake_case headers. Single letters that are often mere labels are left out.
@@ -120,8 +141,6 @@ def _meaning(word: str) -> str | None:
 @functools.lru_cache(4096)
 def _unit(text: str) -> _Unit | None:
     """Builds the unit word by word, since Pint would evaluate arithmetic in a user's text."""
-    import pint
-
     factors = _factors(text)
     if not factors:
         return None
@@ -131,21 +150,28 @@ def _unit(text: str) -> _Unit | None:
         return None
     size, dimension = 1.0, Counter[str]()
     for meaning, (_, power) in zip(map(str, meanings), factors, strict=True):
-        try:
-            one = _registry().parse_expression(
-                f"delta_{meaning}" if meaning in _ZERO_K else meaning
-            )
-            if (0 * one).to_root_units().magnitude:  # a logarithmic or an offset scale
-                return None
-            root = one.to_root_units()
-        except pint.PintError:
+        if not (root := COMMON_ROOTS.get(meaning) or root_units(meaning)):
             return None
-        size *= float(root.magnitude) ** power
-        dimension.update({name: power * own for name, own in root.unit_items()})
+        size *= root[0] ** power
+        dimension.update({name: power * own for name, own in root[1].items()})
     # Alone, a degree is a point on its scale. Within another unit it is a difference.
     zero = _ZERO_K.get(str(meanings[0]), 0.0) if [power for _, power in factors] == [1] else 0.0
     powers = frozenset(entry for entry in dimension.items() if entry[1])
-    return _Unit(size, powers, zero, reference) if 0 < size < math.inf else None
+    return _Unit(float(f"{size:.15g}"), powers, zero, reference) if 0 < size < math.inf else None
+
+
+def root_units(meaning: str) -> tuple[float, dict[str, int]] | None:
+    """Returns the size of one of Pint's units in its root units, and their powers."""
+    import pint
+
+    try:
+        one = _registry().parse_expression(f"delta_{meaning}" if meaning in _ZERO_K else meaning)
+        if (0 * one).to_root_units().magnitude:  # a logarithmic or an offset scale
+            return None
+        root = one.to_root_units()
+    except pint.PintError:
+        return None
+    return float(root.magnitude), cast(dict[str, int], dict(root.unit_items()))
 
 
 def convertible(unit: str, target: str) -> bool:

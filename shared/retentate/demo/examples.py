@@ -10,7 +10,7 @@ import pandas as pd
 from retentate.client.client import Client
 from retentate.core.files import csv_bytes, write_folder
 from retentate.core.formats import SIMULATED_MARK
-from retentate.simulate import bench
+from retentate.simulate import batches, bench, filters
 from retentate.simulate.micrographs import batch_files
 from retentate.simulate.plant import flux_step_test, plant_log
 from retentate.simulate.plant_family import ro_train
@@ -30,6 +30,11 @@ def write_examples(folder: Path) -> list[str]:
     measurements = {
         "log.csv": pd.DataFrame({"Date": dates.astype(str), "Weight": log["Weight (g)"]}),
         "water.csv": bench.clean_water_log(0),
+        "vmax.csv": filters.vmax_test("standard", 0).log,
+        "pmax.csv": filters.pmax_test("standard", 0).log,
+        "batch.csv": batches.Feed(20, 250).run(0),
+        "replicates.csv": batches.replicate_runs(0, {"A": 0.025, "B": 0.05}),
+        "recovery.csv": batches.recovery_log(0, cycles=2)[0],
         "whey.csv": whey_runs(0),
         "bioreactor.csv": bioreactor_log(rows=900),
         "plant.csv": plant_log(days=3).drop(columns="state").astype({"timestamp": str}),

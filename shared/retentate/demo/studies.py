@@ -11,6 +11,8 @@ from retentate.client import Client, Result
 from retentate.core.errors import InputError
 from retentate.core.names import checked_name
 from retentate.core.options import option
+from retentate.demo import bench_studies
+from retentate.demo.bench_studies import stored
 from retentate.report.folder import write_index
 from retentate.simulate import bench
 from retentate.simulate.micrographs import write_batch
@@ -20,14 +22,9 @@ from retentate.simulate.rigs import whey_runs
 from retentate.simulate.still import Still
 
 
-def _stored(client: Client, frame: pd.DataFrame, name: str) -> str:
-    dataset = client.data.upload(frame, name=name, simulated=True)
-    return f"{dataset.name}@{dataset.version}"
-
-
 def fouling(client: Client, name: str, seed: int) -> Result:
     return client.flux.fit(
-        _stored(client, bench.fouling_log(seed), name),
+        stored(client, bench.fouling_log(seed), name),
         time="Time",
         mass="Weight",
         area=f"{bench.AREA_M2} m2",
@@ -42,7 +39,7 @@ def fouling(client: Client, name: str, seed: int) -> Result:
 
 def permeability(client: Client, name: str, seed: int) -> Result:
     return client.flux.permeability(
-        _stored(client, bench.clean_water_log(seed), name),
+        stored(client, bench.clean_water_log(seed), name),
         time="Time",
         mass="Weight",
         area=f"{bench.AREA_M2} m2",
@@ -55,7 +52,7 @@ def permeability(client: Client, name: str, seed: int) -> Result:
 def training(client: Client, name: str, seed: int) -> Result:
     """Twelve whey runs at several pressures and cross-flows."""
     return client.flux.train(
-        _stored(client, whey_runs(seed), name),
+        stored(client, whey_runs(seed), name),
         target="flux_lmh",
         inputs=["tmp_bar", "cross_flow_l_min"],
         time="time_min",
@@ -67,7 +64,7 @@ def training(client: Client, name: str, seed: int) -> Result:
 def plant(client: Client, name: str, seed: int) -> Result:
     """Ten days at constant flux, with no status column."""
     return client.flux.plant(
-        _stored(client, plant_log(seed).drop(columns="state"), name),
+        stored(client, plant_log(seed).drop(columns="state"), name),
         time="timestamp",
         flux="flux_lmh",
         pressure="tmp_bar",
@@ -81,7 +78,7 @@ def ro(client: Client, name: str, seed: int) -> Result:
     """Two stages on brackish water, of which the second scales."""
     stages = (1, 2)
     return client.flux.ro(
-        _stored(client, ro_train(seed, losses=(0.02, 0.08)), name),
+        stored(client, ro_train(seed, losses=(0.02, 0.08)), name),
         time="date",
         feed_pressure=[f"feed {n}" for n in stages],
         concentrate_pressure=[f"concentrate {n}" for n in stages],
@@ -95,7 +92,7 @@ def ro(client: Client, name: str, seed: int) -> Result:
 
 
 def steps(client: Client, name: str, seed: int) -> Result:
-    dataset = _stored(client, flux_step_test(seed), name)
+    dataset = stored(client, flux_step_test(seed), name)
     return client.flux.steps(
         dataset, time="time_min", flux="flux_lmh", pressure="tmp_mbar", seed=seed
     )
@@ -107,7 +104,7 @@ def surface(client: Client, name: str, seed: int) -> Result:
         bench.WHEY_FACTORS, responses=bench.WHEY_RESPONSES, name=name, seed=seed
     )
     sheet = bench.measured_on_whey_rig(design.tables["run_sheet"], seed)
-    return client.rsm.fit(_stored(client, sheet, name), seed=seed)
+    return client.rsm.fit(stored(client, sheet, name), seed=seed)
 
 
 def optimum(client: Client, name: str, seed: int) -> Result:
@@ -127,7 +124,7 @@ def confirmation(client: Client, name: str, seed: int) -> tuple[Result, str]:
     )
     every = pd.concat([client.data.frame(f"{study}surface")[list(runs)], runs], ignore_index=True)
     refit = client.rsm.fit(
-        _stored(client, every, name),
+        stored(client, every, name),
         responses=bench.WHEY_RESPONSES,
         factors=bench.WHEY_FACTORS,
         seed=seed,
@@ -160,7 +157,7 @@ def distillation(client: Client, name: str, seed: int) -> Result:
     runs = Still.drawn(seed).runs(
         design.tables["run_sheet"][["t1_degc", "t2_degc"]].to_numpy(), noise=0.01
     )
-    return client.distill.fit(_stored(client, runs, name), seed=seed)
+    return client.distill.fit(stored(client, runs, name), seed=seed)
 
 
 def _micrographs(client: Client, name: str, seed: int) -> str:
@@ -201,6 +198,11 @@ STUDIES: dict[str, Callable[[Client, str, int], Result | tuple[Result, str]]] = 
     "fouling": fouling,
     "cleaning": cleaning,
     "permeability": permeability,
+    "sizing": bench_studies.sizing,
+    "concentration": bench_studies.concentration,
+    "diafiltration": bench_studies.diafiltration,
+    "comparison": bench_studies.comparison,
+    "recovery": bench_studies.recovery,
     "training": training,
     "plant": plant,
     "ro": ro,

@@ -77,6 +77,6 @@ def plain_log_ticks(figure: "Figure") -> None:
             axis.set_minor_formatter("{x:g}" if high < 8 * low else NullFormatter())
 
 
-def thinned(frame: "pd.DataFrame") -> "pd.DataFrame":
+def thinned(frame: "pd.DataFrame", most: int = _MAX_MARKS) -> "pd.DataFrame":
     """Keeps a figure small, however long its table is."""
-    return frame.iloc[:: len(frame) // _MAX_MARKS + 1]
+    return frame.iloc[:: len(frame) // most + 1]

@@ -2,15 +2,16 @@
 
 import base64
 import io
-import json
+import re
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
-from retentate.core.files import csv_bytes, write_folder, xlsx_bytes
+from retentate.core.files import write_folder
 from retentate.report.charts import GREY, house_style, plain_log_ticks
 from retentate.report.kinds import kind_of
 from retentate.report.page import Chart, Grid, Picture, Tables
@@ -24,22 +25,22 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
+# A command's name stands in backticks. The text is escaped first, so only the tags are markup.
+_TEMPLATES.filters["with_code"] = lambda text: Markup(
+    re.sub(r"`([a-z ]+)`", r"<code>\1</code>", escape(text))
+)
 
 
-def report_files(
+def page_files(
     summary: Summary, details: object, tables: Tables, pictures: Mapping[str, bytes]
 ) -> dict[str, bytes]:
-    """Returns a report folder's files by name. `summary` is result.json, and `details` the same, typed."""
-    kind = kind_of(summary["type"])
-    files = {f"{name}.csv": csv_bytes(table) for name, table in tables.items()}
-    files |= pictures
-    if "run_sheet" in tables:
-        files["run_sheet.xlsx"] = xlsx_bytes(tables["run_sheet"])
+    """Returns the page and its figures by name. `summary` is result.json, and `details` the same, typed."""
+    kind, files = kind_of(summary["type"]), dict(pictures)
     with house_style():
         sections = kind.sections(details, tables)
         charts = [b for section in sections for b in section.blocks if isinstance(b, Chart)]
         for chart in charts:
-            files |= _images(chart, simulated=summary["simulated"])
+            files |= chart_files(chart, simulated=summary["simulated"])
     page = _TEMPLATES.get_template("report.html").render(
         title=kind.TITLE,
         summary=summary,
@@ -49,7 +50,6 @@ def report_files(
         tables=list(tables),
         settings=_flattened(summary["settings"]),
     )
-    files["result.json"] = f"{json.dumps(summary, indent=2, ensure_ascii=False)}\n".encode()
     files["report.html"] = page.encode()
     return files
 
@@ -77,13 +77,18 @@ def write_quiz(pictures: Mapping[str, bytes], examples: Mapping[str, bytes], fol
     return folder / "quiz.html"
 
 
-def _images(chart: Chart, *, simulated: bool) -> dict[str, bytes]:
+def chart_files(chart: Chart, *, simulated: bool) -> dict[str, bytes]:
     plain_log_ticks(chart.figure)
     if simulated:
         chart.figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=8, color=GREY)
+    # Laid out once. With an engine in place, each file would draw the figure twice.
+    if engine := chart.figure.get_layout_engine():
+        engine.execute(chart.figure)
+        chart.figure.set_layout_engine(None)
     chart.figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-    chart.figure.set_layout_engine("none")  # already laid out
-    chart.figure.savefig(png := io.BytesIO(), format="png", dpi=150)
+    chart.figure.savefig(
+        png := io.BytesIO(), format="png", dpi=150, pil_kwargs={"compress_level": 3}
+    )
     return {f"{chart.name}.svg": svg.getvalue(), f"{chart.name}.png": png.getvalue()}
 
 

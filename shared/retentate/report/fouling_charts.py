@@ -4,9 +4,15 @@ from retentate.declared.results import FoulingResult
 from retentate.report.charts import BLUE, GREEN, GREY, INK, ORANGE, VERMILION, new_chart, thinned
 from retentate.report.page import Chart, Tables
 
+_MARKS = 500  # more would only overlap
+
 
 def forecast(result: FoulingResult, tables: Tables) -> Chart:
-    measured, curve, left_out = thinned(tables["flux"]), tables["forecast"], tables["left_out"]
+    measured, curve, left_out = (
+        thinned(tables["flux"], _MARKS),
+        tables["forecast"],
+        tables["left_out"],
+    )
     horizon_min = 2 * result.end_min - result.start_min
     curve = curve[curve.time_min.between(result.start_min, 1.03 * horizon_min)]
     figure, axes = new_chart("Time (min)", "Flux (LMH)")
@@ -15,7 +21,7 @@ def forecast(result: FoulingResult, tables: Tables) -> Chart:
     axes.plot(measured.time_min, measured.flux_lmh, "o", color=INK, markersize=3, label="Measured")
     axes.plot(curve.time_min, curve.flux_lmh, color=BLUE, label="Fit and forecast")
     top = 1.1 * max(measured.flux_lmh.max(), curve.flux_lmh.max())
-    left_out = thinned(left_out[left_out.flux_lmh.between(-0.02 * top, top)])
+    left_out = thinned(left_out[left_out.flux_lmh.between(-0.02 * top, top)], _MARKS)
     if len(left_out):
         axes.plot(left_out.time_min, left_out.flux_lmh, "x", color=VERMILION, label="Left out")
     axes.set(xlim=(0, horizon_min), ylim=(0, top))
@@ -24,7 +30,7 @@ def forecast(result: FoulingResult, tables: Tables) -> Chart:
 
 
 def backtest(cut_min: float, tables: Tables) -> Chart:
-    measured, test = thinned(tables["flux"]), thinned(tables["backtest"])
+    measured, test = thinned(tables["flux"], _MARKS), thinned(tables["backtest"], _MARKS)
     figure, axes = new_chart("Time (min)", "Flux (LMH)")
     band = (test.time_min, test.forecast_lmh_low, test.forecast_lmh_high)
     axes.fill_between(*band, color=BLUE, alpha=0.18, linewidth=0)

@@ -116,6 +116,7 @@ class Host:
     def stop(self) -> None:
         """Lets calls end and hands back the jobs in hand, within a grace period."""
         self._stopping.set()
+        self._backend.queue.wake()
         self._health.enter_graceful_shutdown()
         self._server.stop(_GRACE_S).wait()
         deadline = time.monotonic() + _GRACE_S

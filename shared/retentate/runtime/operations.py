@@ -46,7 +46,7 @@ class OperationsApi:
         # On a laptop nothing else would resume the job of a command that was killed.
         self._ledger.revive(record)
         while not is_done(record) and time.monotonic() < deadline:
-            time.sleep(0.05)
+            time.sleep(0.02)
             record = self._ledger.get(record.id)
         self._ledger.raise_if_stuck(record.id)
         return as_operation(record)

@@ -68,8 +68,8 @@ class Feed:
 
         left_l = np.linspace(feed_l, feed_l / factor, 200)
         minutes = solve_ivp(
-            lambda v, t: -60 / AREA_M2 / flux(max(t[0], 0), v),
-            left_l[[0, -1]],
+            lambda v, t: [-60 / AREA_M2 / flux(max(t[0], 0), v)],
+            (feed_l, left_l[-1]),
             [0],
             t_eval=left_l,
             rtol=1e-7,
@@ -96,12 +96,12 @@ class Feed:
         tank, last = (feed_l_m2 * FEED_G_L / g_l for g_l in (diafilter_at, final_g_l))
         edges = np.cumsum([0, feed_l_m2 - tank, diavolumes * tank, tank - last])
 
-        def slowness(passed: float, time_min: Floats) -> float:
+        def slowness(passed: float, time_min: Floats) -> list[float]:
             left = np.interp(passed, edges, [feed_l_m2, tank, tank, last])
-            return 60 / self.flux_lmh(FEED_G_L * feed_l_m2 / left, max(time_min[0], 0))
+            return [60 / self.flux_lmh(FEED_G_L * feed_l_m2 / left, max(time_min[0], 0))]
 
         return float(
-            solve_ivp(slowness, edges[[0, -1]], [0], rtol=1e-6, max_step=edges[-1] / 200).y[0, -1]
+            solve_ivp(slowness, (0, edges[-1]), [0], rtol=1e-6, max_step=edges[-1] / 200).y[0, -1]
         )
 
 

@@ -7,9 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-import chardet
-import clevercsv
-
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.options import option
@@ -66,6 +63,8 @@ def text_sheet(data: bytes, source: str, options: ReadOptions) -> Sheet:
 def _encoding(data: bytes) -> str:
     if data.isascii() and b"\0" not in data:
         return "utf-8"
+    import chardet
+
     # Lines of bare digits say nothing of the encoding, and would drown the header that does.
     telling = re.finditer(rb"(?<![^\r\n])[\x01-\t\v\f\x0e-\x7f]*+[\0\x80-\xff][^\r\n]*\r?\n?", data)
     sample = b"".join(line[0][:_SAMPLE_CHARACTERS] for line in islice(telling, _SAMPLE_LINES))
@@ -159,6 +158,8 @@ def _separator(lines: list[str]) -> str:
     candidates = [mark for mark in ",;\t|" if splits_table(mark)] or [" "] * splits_table(" ")
     if len(candidates) < 2:
         return "".join(candidates)
+    import clevercsv
+
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=candidates)
     return (dialect and dialect.delimiter) or candidates[-1]
 

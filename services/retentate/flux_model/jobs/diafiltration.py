@@ -103,7 +103,7 @@ def plan_diafiltration(options: PlanDiafiltrationOptions, job: Job) -> Outcome:
         balance.removal(diavolumes),
         steps=steps_of(table, area.value),
         components=fates,
-        cautions=cautions + extrapolations(fitted, stored, balance, to_model, time),
+        cautions=cautions + extrapolations(fitted, stored, balance, to_model, time, unit),
         roles={
             "flux": f"the model {options.model}, on a membrane like its runs'",
             "rejections": (

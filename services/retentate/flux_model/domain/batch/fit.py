@@ -38,6 +38,9 @@ _FOULING = {
     "fouling that goes on": (0.3, ("rate", "order")),
 }
 _RUN_OFFSETS = (3, 300)  # the variance between runs, as a multiple of one point's noise
+_MODEL_ERROR = (
+    0.03  # no model is exact, so the limit is this uncertain for each e-fold beyond the runs
+)
 _VARIED = 1.05  # a smaller ratio between runs is no change of condition
 
 
@@ -149,7 +152,11 @@ def fit_batch_model(
     model = BatchModel(
         *(np.vstack([getattr(part, f.name) for part in parts]) for f in fields(BatchModel))
     )
-    return BatchFit(replace(model, level_lmh=np.exp(drawn.level)[:, None]), drawn, varied)
+    errors = np.random.default_rng(seed).normal(0, _MODEL_ERROR, (len(drawn.level) // 2, 1))
+    limit = highest * (model.limit / highest) ** (1 + np.hstack([errors, -errors]).reshape(-1, 1))
+    return BatchFit(
+        replace(model, limit=limit, level_lmh=np.exp(drawn.level)[:, None]), drawn, varied
+    )
 
 
 def _nodes_l_m2(points: FluxPoints) -> Floats:

@@ -96,14 +96,19 @@ def require_within_reach(limits: Floats, final: float, unit: str) -> None:
 
 
 def extrapolations(
-    fitted: BatchResult, stored: StoredBatch, balance: Balance, to_model: float, time: Estimate
+    fitted: BatchResult,
+    stored: StoredBatch,
+    balance: Balance,
+    to_model: float,
+    time: Estimate,
+    unit: str,
 ) -> list[str]:
     low = min(run.feed_concentration for run in fitted.runs) / to_model
     high = max(run.final_concentration for run in fitted.runs) / to_model
     cautions = []
     if balance.final > _FAR * high or balance.product.concentration < low / _FAR:
         cautions.append(
-            f"The runs covered concentrations of only {figure(low)} to {figure(high)}, "
+            f"The runs covered concentrations of only {figure(low)} to {figure(high)} {unit}, "
             "so the rest is extrapolated."
         )
     if time.value > _FAR * stored.span_min:

@@ -19,7 +19,7 @@ from retentate.flux_model.domain.fouling.method import Method, fit_forecast
 from retentate.flux_model.domain.fouling.model import FoulingModel, running_time
 from retentate.flux_model.domain.fouling.points import FluxPoints
 from retentate.flux_model.domain.logs.regime import require_constant_pressure
-from retentate.flux_model.domain.logs.run import Run
+from retentate.flux_model.domain.logs.run import MIN_VALUES, Run
 from retentate.flux_model.domain.logs.series import FluxSeries
 from retentate.flux_model.domain.sizing.constant_pressure import least_area
 from retentate.flux_model.domain.transport import properties
@@ -115,7 +115,7 @@ def analyse(run: Run, options: FitFluxOptions, seed: int, progress: Progress) ->
         thresholds=crossings,
         volumes=volumes,
         sizing=_sizing(run, series, options, method, seed),
-        resistances=_resistances(options, measured, model, causes),
+        resistances=_resistances(options, measured, causes),
         capacity=Capacity(Estimate(np.nan, np.nan, np.nan), False)
         if causes
         else planning.capacity(diagnosis),
@@ -146,16 +146,18 @@ def _sizing(
 def _resistances(
     options: FitFluxOptions,
     measured: dict[str, Floats],
-    model: FoulingModel,
     causes: OtherCauses | None,
 ) -> Resistances | None:
     if not (clean := options.clean_permeability_lmh_bar):
         return None
-    # At the fitted flux, which is steadier than the last reading.
-    fitted_lmh = model.curve.flux_at(measured["time_min"][-1:])[0][0]
-    total = measured["resistance_per_m"][-1] * measured["flux_lmh"][-1] / fitted_lmh
-    if np.isnan(total):
+    time_min, resistance = measured["time_min"], measured["resistance_per_m"]
+    late = np.isfinite(resistance) & (time_min >= time_min[-max(len(time_min) // 3, MIN_VALUES)])
+    if not late[-1] or late.sum() < MIN_VALUES:
         raise InputError("Resistances need the pressure and temperature at the end of the run.")
+    # The end of a parabola through the last third is steadier than the last reading.
+    total = float(
+        np.exp(np.polyfit(time_min[late] - time_min[-1], np.log(resistance[late]), 2)[-1])
+    )
     if causes and not causes.is_osmotic:
         total *= causes.left[-1]
     return properties.split_resistance(total, clean, options.rinsed_permeability_lmh_bar)

@@ -19,20 +19,21 @@ from retentate.flux_model.domain.scatter import robust_deviation
 
 # These constants were tuned on simulated curves and three hollow-fibre logs (docs/validation.md).
 # The discrepancy's variances over the run are in units of one point's noise variance.
-LEVEL_WALKS = (0.0, 3.0, 30.0)
+LEVEL_WALKS = (0.0, 3.0, 10.0)
 SLOPE_WALKS = (1.0, 10.0, 100.0, 1e3, 1e4)
 # The noise is either a fixed share of the flux (0) or a fixed amount (1).
 NOISE_POWERS = (0.0, 1.0)
 # The evidence is raised to this power, which spreads the weights, since no law is exactly true.
-TEMPERING = 0.6
-# The slope walks in log(time + this), so that early discrepancies matter less than late ones.
-EARLY_TIME = 0.05
+TEMPERING = 0.9
+# The slope walks on a clock that runs as (time + the first) to minus the second. A steep start that
+# no law fits then says little about how far the later flux may stray.
+EARLY_TIME, FADING = 0.02, 0.3
 # A point on a steep stretch is uncertain by this share of its step from its neighbour.
-STEEPNESS = 0.1
+STEEPNESS = 0.2
 # Extrapolation adds deviations: a share of the forecast change, and of the flux per run length.
 CHANGE_DEVIATION, DRIFT_DEVIATION = 0.1, 0.015
-# The upper interval lets a falling log flux rise again by at most this much.
-MAX_RECOVERY = 0.15
+# The upper interval lets a falling log flux rise again by at most this much, beyond its noise.
+MAX_RECOVERY = 0.01
 # These caps on variances of log flux keep a law that has almost reached zero from dominating.
 _MAX_LAW_VARIANCE, _MAX_TOTAL_VARIANCE = 4.0, 9.0
 
@@ -54,7 +55,7 @@ class Forecast:
     def __init__(self, time_min: Floats, flux_lmh: Floats) -> None:
         self._points = points = BinnedFlux.of(time_min, flux_lmh)
         sizes = np.array(list(itertools.product(LEVEL_WALKS, SLOPE_WALKS, NOISE_POWERS)))
-        self._level_walk, self._slope_walk = sizes[:, :2].T[..., None, None] / points.counts[-2]
+        self._walks = sizes[:, :2] / points.counts[-2]
         noise = _relative_noise(points, sizes[:, 2])
         covariances = self._discrepancy(points.times[:, None], points.times)
         self._errors = ErrorModels.of(covariances + noise[:, :, None] * np.eye(len(points.times)))
@@ -101,10 +102,10 @@ class Forecast:
 
     def _discrepancy(self, left: Floats, right: Floats) -> Floats:
         """Returns the covariance of the discrepancy between times, with the error models first."""
-        a, b = np.log1p(left / EARLY_TIME), np.log1p(right / EARLY_TIME)
+        a, b = ((1 - (1 + time / EARLY_TIME) ** -FADING) / FADING for time in (left, right))
         low, high = np.minimum(a, b), np.maximum(a, b)
         slope = low**2 * (3 * high - low) / 6 + a * b
-        return np.asarray(self._level_walk * np.minimum(left, right) + self._slope_walk * slope)
+        return np.tensordot(self._walks, np.array([np.minimum(left, right), slope]), 1)
 
     def _kriging(self, times: Floats) -> tuple[Floats, Floats]:
         """Returns how residuals carry over to new times (B, m, n), and the variance left (B, m)."""
@@ -114,11 +115,12 @@ class Forecast:
         to_level = (cross @ errors.level_weights[..., None])[..., 0]
         variance = (
             self._discrepancy(times[:, None], times[:, None])[..., 0]
-            - (projected * cross).sum(axis=-1)
+            - np.einsum("bmn,bmn->bm", projected, cross)
             - 2 * to_level
             + errors.level_variance[:, None]
         )
-        return projected + errors.level_weights[:, None, :], np.maximum(variance, 0)
+        projected += errors.level_weights[:, None, :]
+        return projected, np.maximum(variance, 0)
 
 
 def _relative_noise(points: BinnedFlux, powers: Floats) -> Floats:

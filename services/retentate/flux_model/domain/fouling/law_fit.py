@@ -18,7 +18,10 @@ from retentate.flux_model.domain.fouling.laws import Law, parameter_value
 _PRIORS = {"steady": (-1.0, 2.0), "order": (0.5, 1.2)}
 _RATE_PRIOR = (0.0, 3.0)
 _MAX_DEVIATIONS = 4.5  # how far a parameter may move from its prior mean
-_MAX_STEPS, _CONVERGED_DECREASE = 40, 1e-3
+_MAX_STEPS, _CONVERGED_DECREASE = 40, 5e-3
+_HOPELESS = (
+    12.0  # a fit this far behind the best in log evidence has no weight, and need not converge
+)
 # No flux is measured better than this, and exact data must not divide by zero.
 _MIN_NOISE = 1e-5
 
@@ -107,7 +110,7 @@ def fit_law(law: Law, times: Floats, log_flux: Floats, errors: ErrorModels) -> L
     def scale_and_cost(residuals: Floats, coordinates: Floats) -> tuple[Floats, Floats]:
         """Takes (B or 1, candidates, n) residuals."""
         centred = residuals - residuals.mean(axis=-1, keepdims=True)
-        squares = np.maximum(((centred @ errors.precision) * centred).sum(axis=-1), 0)
+        squares = np.maximum(np.einsum("...n,...n", centred @ errors.precision, centred), 0)
         scale = squares / degrees_of_freedom + _MIN_NOISE**2
         prior = (((coordinates - centre) / spread) ** 2).sum(axis=-1)
         return scale, (degrees_of_freedom * np.log(scale) + prior) / 2
@@ -131,7 +134,9 @@ def fit_law(law: Law, times: Floats, log_flux: Floats, errors: ErrorModels) -> L
         damped = hessian * (1 + damping[:, None, None] * identity)
         step = np.linalg.solve(damped, negative_gradient[..., None])[..., 0]
         decrease = (step * negative_gradient).sum(axis=1)
-        if step_number == _MAX_STEPS or (decrease < _CONVERGED_DECREASE).all():
+        total = cost + errors.log_volume
+        hopeless = total - 10 * decrease > total.min() + _HOPELESS
+        if step_number == _MAX_STEPS or ((decrease < _CONVERGED_DECREASE) | hopeless).all():
             break
         limit = _MAX_DEVIATIONS * spread
         trial = np.clip(coordinates + step, centre - limit, centre + limit)[:, None]

@@ -20,7 +20,7 @@ _LONG_SERIES = 400  # a longer series is also screened in stretches
 _RAMP_END = 0.97  # the start-up ends at this share of the peak flux
 _MIN_STEP, _STEP_TRENDS = 0.08, 3  # a step exceeds this log flux plus this many usual changes
 _NOISE_MARGIN = 4  # a ramp or step must also clear this many median differences
-_BLOCK = 20_000  # values handled at once, which bounds the memory
+_BLOCK = 2000  # values handled at once, which bounds the memory
 
 
 def median_flux(flux: Floats) -> float:
@@ -114,9 +114,15 @@ def _neighbours_line(times: Floats, values: Floats) -> Floats:
         others += others >= own
         near_x, near_y = x[others] - x[own], values[others]
         runs = np.maximum(near_x[:, half:] - near_x[:, :half], 1e-12)
-        slopes = np.median((near_y[:, half:] - near_y[:, :half]) / runs, axis=1)
-        predictions.append(np.median(near_y - slopes[:, None] * near_x, axis=1))
+        slopes = _row_medians((near_y[:, half:] - near_y[:, :half]) / runs)
+        predictions.append(_row_medians(near_y - slopes[:, None] * near_x))
     return np.concatenate(predictions)
+
+
+def _row_medians(values: Floats) -> Floats:
+    """For short rows of an even length, sorting is several times as quick as np.median."""
+    ordered, half = np.sort(values, axis=1), values.shape[1] // 2
+    return (ordered[:, half - 1] + ordered[:, half]) / 2
 
 
 def find_ramp(flux: Floats) -> Flags:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.special import stdtrit
+from scipy.stats import theilslopes
 
 from retentate.core.errors import InputError
 from retentate.core.options import option
@@ -14,6 +15,7 @@ from retentate.declared.results import Estimate, FoulingCycle
 from retentate.flux_model.domain.learning.problem import lag_correlation
 from retentate.flux_model.domain.recovery.phases import FOULANT, WATER
 from retentate.flux_model.domain.recovery.protocol import PhaseReadings
+from retentate.flux_model.domain.scatter import robust_deviation
 from retentate.flux_model.domain.transport.properties import resistance_per_m
 
 # All were chosen by judgement.
@@ -41,6 +43,12 @@ def level_of(phase: PhaseReadings) -> Level:
     times, logs = times[-count:] - phase.time_min[-1], logs[-count:]
     if len(logs) < 3:
         return Level(float(np.exp(logs[-1] if is_foulant else logs.mean())), np.nan, 0.0)
+    every = len(logs) // 300 + 1
+    # The odd value belongs to the next phase, or to a stop.
+    rest = logs - (is_foulant * theilslopes(logs[::every], times[::every]).slope * times)
+    rest = np.abs(rest - np.median(rest))
+    usual = rest <= max(4 * robust_deviation(rest), np.sort(rest)[2], _LEAST_ERROR)
+    times, logs = times[usual], logs[usual]
     slope, end = np.polyfit(times, logs, 1)
     rest = logs - (end + slope * times if is_foulant else logs.mean())
     memory = np.clip(lag_correlation(rest), 0, 0.8)

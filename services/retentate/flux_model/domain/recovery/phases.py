@@ -17,6 +17,7 @@ from retentate.flux_model.domain.scatter import robust_deviation
 WATER, FOULANT, RINSE = "water", "foulant", "rinse"
 # All were chosen by judgement. Changes are in log flux.
 _LEAST_CHANGE, _NOISES, _LEAST_VALUES, _MOST_VALUES = 0.03, 4, 3, 1500
+_SHARPNESS, _UNSTEADY = 1.7, 0.1
 _STOPPED_SHARE = 0.01  # of the highest flux
 _PLAIN_FALL, _PLAIN_RISE = 0.15, 0.08
 
@@ -39,11 +40,15 @@ def flowing_rows(series: FluxSeries) -> Integers:
 
 def find_phases(logs: Floats) -> list[Phase]:
     """Divides log flux (n,) into phases. Returns none unless water comes before a foulant."""
+    if len(logs) < 3 * _LEAST_VALUES:
+        return []
     size = -(-len(logs) // _MOST_VALUES)
     logs = np.median(logs[: len(logs) // size * size].reshape(-1, size), axis=1)
     level = median_filter(logs, size=3 if len(logs) < 60 else 5, mode="nearest")
     # A low flux is the noisiest, so the limit is set by the noisier stretches.
-    parts = np.array_split(np.diff(logs, 2), np.clip(len(logs) // 20, 1, 6))
+    lag = 1 + (len(logs) > 40)  # neighbouring windows may share their errors
+    bends = logs[2 * lag :] - 2 * logs[lag:-lag] + logs[: -2 * lag]
+    parts = np.array_split(bends, np.clip(len(logs) // 20, 1, 6))
     least = max(_LEAST_CHANGE, _NOISES * max(map(robust_deviation, parts)) / np.sqrt(6))
     phases: list[Phase] = []
     ends = [0, *_rises(level, least), len(level)]
@@ -51,6 +56,9 @@ def find_phases(logs: Floats) -> list[Phase]:
         phases += _in_stretch(level, start, end, least, is_last=end == len(level))
         if phases[0].kind != WATER or len(phases) < 2:
             return []
+    late = [level[p.rows][len(level[p.rows]) // 2 :] for p in phases if p.kind == WATER]
+    if any(values[0] - values[-1] > max(_UNSTEADY, 2 * least) for values in late):
+        return []
     return [Phase(p.kind, slice(p.rows.start * size, p.rows.stop * size)) for p in phases]
 
 
@@ -70,7 +78,7 @@ def _rises(level: Floats, least: float) -> list[int]:
 def _in_stretch(level: Floats, start: int, end: int, least: float, *, is_last: bool) -> list[Phase]:
     """A stretch rises through any rinse to the water flux, and then falls with the next foulant."""
     top = start + int(np.argmax(level[start:end] > level[start:end].max() - least))
-    edges = [top, *_corners(level, top, end, least), end]
+    edges = _sharp(level, [top, *_corners(level, top, end, least), end], least)
     falls = [level[min(a + 1, b - 1)] - level[b - 1] for a, b in pairwise(edges)]
     lengths = np.diff(edges)
     kinds = [RINSE] * len(falls)
@@ -80,6 +88,9 @@ def _in_stretch(level: Floats, start: int, end: int, least: float, *, is_last: b
         kinds[-1] = WATER  # after a rinse at a higher flow
     else:
         foulant = 1 + int(np.argmax(np.maximum(falls[1:], least) * lengths[1:]))
+        if foulant > 1 and lengths[foulant - 1] < lengths[foulant - 2] / 3:  # only the fall's start
+            del edges[foulant], kinds[0]
+            foulant -= 1
         kinds[foulant - 1 : foulant + 1] = WATER, FOULANT
     rinse = [Phase(RINSE, slice(start, top))] * bool(start and top - start >= _LEAST_VALUES)
     return rinse + [
@@ -87,6 +98,19 @@ def _in_stretch(level: Floats, start: int, end: int, least: float, *, is_last: b
         for kind, rows in zip(kinds, pairwise(edges), strict=True)
         if start or kind != RINSE or rows[0] > edges[kinds.index(WATER)]
     ]
+
+
+def _sharp(level: Floats, edges: list[int], least: float) -> list[int]:
+    """Drops each corner after which the flux falls hardly faster than before, as noise makes them."""
+    kept = edges[:1]
+    for corner in edges[1:-1]:
+        count = max(min((corner - kept[-1]) // 2, (edges[-1] - corner) // 2), 1)
+        earlier, before, after = (
+            level[max(corner + side * count, kept[-1]) :][:count].mean() for side in (-2, -1, 0)
+        )
+        if before - after > max(least / 2, _SHARPNESS * (earlier - before)):
+            kept.append(corner)
+    return [*kept, edges[-1]]
 
 
 def _corners(level: Floats, start: int, end: int, least: float) -> list[int]:

@@ -1,0 +1,135 @@
+"""`flux size`, and the experiments that `flux fit` must hand on."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.integrate import cumulative_trapezoid
+
+from retentate.core.errors import InputError
+from retentate.flux_model.domain.sizing.flux_laws import CONSTANT_FLUX_LAWS
+from retentate.simulate import filters
+
+DISC = {"time": "time", "volume": "volume", "area": "3.5 cm2"}
+BATCH = {"batch_volume": "500 L", "batch_time": "3 h"}
+MINUTES = np.arange(11.0)
+
+
+def vmax_log(noise_ml=0.1):
+    """Vmax is 1,400 L/m² and J0 4,200 LMH, so the batch needs 500/1400 + 500/12600 m²."""
+    volume = 0.35 * MINUTES / (MINUTES / 1400 + 1 / 70)
+    volume[1:] += np.random.default_rng(0).normal(0, noise_ml, 10)
+    return pd.DataFrame({"time (min)": MINUTES, "volume (mL)": volume})
+
+
+def pmax_log(minutes=40):
+    """300 LMH from 3 psi, plugging at 450 L/m². It reaches 20 psi at 275.7."""
+    time = np.arange(minutes + 1.0)
+    psi = 3 / (1 - 5 * time / 450) ** 2 * np.random.default_rng(0).normal(1, 0.005, len(time))
+    return pd.DataFrame({"time (min)": time, "volume (mL)": 1.75 * time, "P (psi)": psi})
+
+
+def test_a_vmax_test(client, tmp_path):
+    result = client.flux.size(vmax_log(), cartridge_area="0.25 m2", **DISC, **BATCH)
+    found = result.details
+    assert found.min_area_m2.value == pytest.approx(0.3968, rel=0.04)
+    assert found.min_area_m2.low < 0.3968 < found.min_area_m2.high
+    assert found.area_m2.value == pytest.approx(1.5 * found.min_area_m2.value)
+    assert (found.held, found.limited_by, found.cartridges) == ("pressure", "capacity", 3)
+    assert (found.classical.vmax_l_m2, found.classical.min_area_m2) == pytest.approx(
+        (1400, 0.3968), rel=0.01
+    )
+    assert "classical Vmax line" in result.write(tmp_path).read_text("utf-8")
+    fitted = client.flux.fit(vmax_log(), volume_times="3 h", **DISC, **BATCH).details
+    assert fitted.sizing.area_m2.value == pytest.approx(found.min_area_m2.value, rel=0.005)
+    assert fitted.volumes[0].volume_l_m2.value == pytest.approx(1260, rel=0.03)
+    assert fitted.answers[0].startswith("By 180 min, 0.4")
+
+
+def test_a_chosen_law_is_taken_as_exact(client):
+    sized = {
+        law: client.flux.size(vmax_log(), law=law, **DISC, **BATCH).details
+        for law in ("standard", "cake")
+    }
+    assert sized["standard"].min_area_m2.value == pytest.approx(0.3968, rel=0.02)
+    assert sized["cake"].min_area_m2.value < 0.25
+    assert client.flux.fit(vmax_log(), law="cake", **DISC).details.forecast_weights == {
+        "cake filtration": 1
+    }
+
+
+@pytest.mark.parametrize("pressure", ["P", ""])
+@pytest.mark.parametrize("disturbed", [False, True])
+def test_a_pmax_test(client, tmp_path, pressure, disturbed):
+    log = pmax_log()
+    if disturbed:  # a start-up, a knock, and the pump's stop
+        log.loc[[0, 1, 20, 40], "P (psi)"] = [0.2, 2, 9, 1]
+    result = client.flux.size(log, pressure=pressure, max_pressure="20 psi", **DISC, **BATCH)
+    assert (result.details.held, result.details.limited_by) == ("flux", "pressure")
+    assert result.details.capacity_l_m2.value == pytest.approx(275.7, rel=0.02)
+    assert result.details.min_area_m2.value == pytest.approx(500 / 275.7, rel=0.02)
+    assert "20 psi" in result.write(tmp_path).read_text("utf-8")
+    with pytest.raises(InputError, match="flux size"):
+        client.flux.fit(log, pressure=pressure, **DISC)
+
+
+def test_time_or_the_tests_own_pressure_may_decide(client):
+    hurried = client.flux.size(
+        pmax_log(), max_pressure="20 psi", **DISC, **BATCH | {"batch_time": "30 min"}
+    )
+    assert (hurried.details.limited_by, hurried.details.min_area_m2.value) == (
+        "time",
+        pytest.approx(500 / 150),
+    )
+    assert client.flux.size(pmax_log(), **DISC, **BATCH).details.min_area_m2.value == pytest.approx(
+        2.5, rel=0.01
+    )
+
+
+def test_a_sagging_pressure_is_not_plugging(client):
+    time = np.linspace(0, 10, 41)
+    bar = 1.1 - 0.02 * time
+    clock = cumulative_trapezoid(bar, time, initial=0)
+    log = pd.DataFrame(
+        {"time (min)": time, "volume (mL)": 0.35 * clock / (clock / 1400 + 1 / 70), "P (bar)": bar}
+    )
+    found = client.flux.size(log, pressure="P", **DISC, **BATCH).details
+    assert found.min_area_m2.value == pytest.approx(0.3968, rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["complete", "intermediate", "two layers"])
+def test_other_filters(client, kind):
+    test = filters.vmax_test(kind, 3, lost=0.7)
+    assert (
+        0.93
+        < client.flux.size(test.log, **DISC, **BATCH).details.min_area_m2.value / test.area_m2
+        < 1.15
+    )
+    test = filters.pmax_test(kind, 3)
+    found = client.flux.size(test.log, pressure="pressure", max_pressure="2 bar", **DISC, **BATCH)
+    assert found.details.min_area_m2.value == pytest.approx(test.area_m2, rel=0.05)
+
+
+@pytest.mark.parametrize("law", CONSTANT_FLUX_LAWS[4:], ids=lambda law: law.name)
+def test_a_combined_law_reduces_to_each_of_its_parts(law):
+    volume, single = (
+        np.linspace(0, 1, 5),
+        {one.parameters[0]: one for one in CONSTANT_FLUX_LAWS[:4]},
+    )
+    for name, rates in zip(law.parameters, ((0.6, 1e-9), (1e-9, 0.6)), strict=True):
+        assert law.log_flux(volume, *rates) == pytest.approx(
+            single[name].log_flux(volume, 0.6), abs=1e-6
+        )
+
+
+@pytest.mark.parametrize(
+    ("log", "options", "message"),
+    [
+        (pmax_log().drop(columns="P (psi)"), {}, "hardly falls"),
+        (pmax_log(), {"max_pressure": "2 psi"}, "already needs"),
+        (vmax_log(), {"pressure": "2 bar", "max_pressure": "1 bar"}, "Test at the pressure"),
+        (pmax_log().assign(**{"Q (psi)": lambda log: log["P (psi)"]}), {}, "Name its column"),
+    ],
+)
+def test_what_cannot_be_sized_is_refused(client, log, options, message):
+    with pytest.raises(InputError, match=message):
+        client.flux.size(log, **DISC, **BATCH, **options)
