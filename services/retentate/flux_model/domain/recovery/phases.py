@@ -45,11 +45,12 @@ def find_phases(logs: Floats) -> list[Phase]:
     size = -(-len(logs) // _MOST_VALUES)
     logs = np.median(logs[: len(logs) // size * size].reshape(-1, size), axis=1)
     level = median_filter(logs, size=3 if len(logs) < 60 else 5, mode="nearest")
-    # A low flux is the noisiest, so the limit is set by the noisier stretches.
+    # A low flux is the noisiest, so the limit is set by the noisier stretches, within reason.
     lag = 1 + (len(logs) > 40)  # neighbouring windows may share their errors
     bends = logs[2 * lag :] - 2 * logs[lag:-lag] + logs[: -2 * lag]
     parts = np.array_split(bends, np.clip(len(logs) // 20, 1, 6))
-    least = max(_LEAST_CHANGE, _NOISES * max(map(robust_deviation, parts)) / np.sqrt(6))
+    noise = min(max(map(robust_deviation, parts)), 1.5 * robust_deviation(bends)) / np.sqrt(6)
+    least = max(_LEAST_CHANGE, _NOISES * noise)
     phases: list[Phase] = []
     ends = [0, *_rises(level, least), len(level)]
     for start, end in pairwise(ends):
