@@ -7,6 +7,7 @@ from scipy.stats import ttest_ind
 
 from retentate.core.errors import InputError
 from retentate.flux_model.domain.comparison.differences import MAIN_MEASURE, differences
+from retentate.flux_model.domain.recovery.labels import kinds_of
 from retentate.simulate.batches import recovery_log, replicate_runs
 from tests.servers import retentate
 
@@ -93,6 +94,51 @@ def test_runs_are_compared_over_the_time_that_all_have(client):
     result = client.flux.compare(RUNS[(RUNS.run != "B2") | (RUNS["time (min)"] <= 30)], **FLUX)
     assert result.details.until_min == 30
     assert result.details.groups[0].means[MAIN_MEASURE] == pytest.approx(2.5**-0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("reading", ["flux", "volume"])
+def test_a_later_first_reading_is_no_difference(client, reading):
+    runs = replicate_runs(0, {"A": 0.05, "B": 0.05})
+    runs["volume (L/m2)"] = runs["flux (LMH)"] * np.tile(np.sqrt(1 + 0.3 * np.arange(21)), 6)
+    first = runs.groupby("run")["volume (L/m2)"].transform("mean")
+    runs["volume (L/m2)"] = first / 3 * (np.sqrt(1 + 0.1 * runs["time (min)"]) - 1)
+    late = runs[runs["time (min)"] >= np.where(runs.membrane == "A", 3, 9)]
+    a, b = client.flux.compare(late, time="time", **{reading: reading}).details.groups
+    assert a.means[MAIN_MEASURE] == pytest.approx(b.means[MAIN_MEASURE], rel=0.04)
+
+
+def test_a_cut_off_in_a_name_is_no_replicate(client):
+    runs = RUNS[:63].assign(run=np.repeat(["PES-10", "PES-30", "PES-100"], 21))
+    assert len(client.flux.compare(runs, **FLUX).details.groups) == 3
+
+
+@pytest.mark.parametrize(
+    ("labels", "kinds"),
+    [
+        ("DI water|BSA in PBS|water rinse|water after rinse", "wfrw"),
+        ("Wasser|Molke|Spülen|Wasser", "wfrw"),
+        ("tap water|tap water + HA|rinse", "wfw"),
+        ("compacted water|oil/water emulsion|Jw2|NaOH|clean water", "wfwrw"),
+    ],
+)
+def test_what_labels_mean(labels, kinds):
+    assert "".join(kind[0] for kind in kinds_of(labels.split("|"), "")) == kinds
+
+
+def test_recovery_from_a_cylinder_read_to_the_millilitre(client):
+    log = protocol().assign(**{"V (mL)": lambda log: (log["flux (LMH)"].cumsum() * 0.0223).round()})
+    found = client.flux.recovery(log, time="time", volume="V", area="13.4 cm2").details
+    assert (found.flux_recovery.value, found.reversible.value) == pytest.approx(
+        (0.75, 0.45), abs=0.03
+    )
+
+
+def test_a_pressure_that_changes_is_used_unasked(client):
+    log = protocol().assign(**{"TMP (psi)": lambda log: np.where(log["time (min)"] < 90, 15, 20)})
+    log["flux (LMH)"] *= log["TMP (psi)"] / 15
+    assert client.flux.recovery(log, **FLUX).details.flux_recovery.value == pytest.approx(
+        0.75, abs=0.01
+    )
 
 
 def protocol():

@@ -45,6 +45,25 @@ def test_a_vmax_test(client, tmp_path):
     assert fitted.answers[0].startswith("By 180 min, 0.4")
 
 
+def test_the_row_of_zeros_may_be_missing(client):
+    whole, without = (
+        client.flux.size(log, **DISC, **BATCH).details for log in (vmax_log(), vmax_log()[1:])
+    )
+    assert without == whole
+    timed = vmax_log()[1:].assign(**{"time (min)": [f"{n}:00" for n in range(1, 11)]})
+    with pytest.raises(InputError, match="minutes and seconds"):
+        client.flux.size(timed, **DISC, **BATCH)
+    assert client.flux.size(timed, units={"time": "mm:ss"}, **DISC, **BATCH).details == whole
+
+
+def test_a_dip_or_a_last_digit_is_no_other_experiment(client):
+    time = np.arange(60.0)
+    dipped = 200 / np.sqrt(1 + time / 20) * np.where((time > 30) & (time < 34), 0.7, 1)
+    for flux in (dipped, np.round(30 * np.exp(-time / 10) + 0.06, 1)):
+        log = pd.DataFrame({"t (min)": time, "J (LMH)": flux})
+        assert client.flux.fit(log, time="t", flux="J").details.values_kept > 45
+
+
 def test_a_chosen_law_is_taken_as_exact(client):
     sized = {
         law: client.flux.size(vmax_log(), law=law, **DISC, **BATCH).details
@@ -133,3 +152,16 @@ def test_a_combined_law_reduces_to_each_of_its_parts(law):
 def test_what_cannot_be_sized_is_refused(client, log, options, message):
     with pytest.raises(InputError, match=message):
         client.flux.size(log, **DISC, **BATCH, **options)
+
+
+@pytest.mark.parametrize("factor", [0.6, 1.5])
+def test_a_flux_that_steps_is_not_one_run(client, factor):
+    time = np.arange(60.0)
+    log = pd.DataFrame(
+        {
+            "t (min)": time,
+            "J (LMH)": np.where(time < 35, 200, 200 * factor) / np.sqrt(1 + time / 20),
+        }
+    )
+    with pytest.raises(InputError, match="steps by"):
+        client.flux.fit(log, time="t", flux="J")

@@ -130,6 +130,11 @@ def _means_minutes(
     if unit.lower() in ("mm:ss", "m:ss", "min:s", "min:sec") or fraction.null_count < len(fraction):
         return True
     like_a_stopwatch = np.nanmax(first) > 24 or first[two_fields.argmax()] == 0
+    # Few people would read a cylinder by hand from the small hours until noon.
+    known = first[two_fields]
+    like_a_stopwatch |= (
+        len(known) <= 100 and known[0] < 4 and known[-1] >= 10 and np.diff(known).min() >= 0
+    )
     if like_a_stopwatch and two_fields.sum() == cells.present.sum():
         stem = split_suffix(cells.name)[0]
         raise cells.fault(

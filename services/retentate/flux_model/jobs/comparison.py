@@ -55,7 +55,7 @@ def compare_runs(options: CompareRunsOptions, job: Job) -> Outcome:
 
     until_min, cautions = measures.shared_minutes(courses, names)
     grid_min, shared = (
-        np.linspace(0, until_min, measures.GRID_POINTS),
+        np.linspace(measures.shared_start(courses), until_min, measures.GRID_POINTS),
         [c.until(until_min) for c in courses],
     )
     fitted: list[tuple[Floats, float]] = []

@@ -1,5 +1,7 @@
 """The MeasureRecovery job."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from retentate.core.wording import counted
@@ -7,7 +9,12 @@ from retentate.declared.options import MeasureRecoveryOptions
 from retentate.declared.results import ProtocolPhase, RecoveryResult
 from retentate.flux_model.domain.recovery.cycles import cautions_of, cycles_of, level_of
 from retentate.flux_model.domain.recovery.phases import FOULANT, WATER
-from retentate.flux_model.domain.recovery.protocol import found_phases, named_phases, phase_column
+from retentate.flux_model.domain.recovery.protocol import (
+    changing_gauge,
+    found_phases,
+    named_phases,
+    phase_column,
+)
 from retentate.flux_model.domain.transport.properties import resistance_per_m
 from retentate.flux_model.jobs.pressures import permeate_roles
 from retentate.runtime.job import Job, Outcome, columns_of
@@ -16,6 +23,8 @@ from retentate.runtime.job import Job, Outcome, columns_of
 def measure_recovery(options: MeasureRecoveryOptions, job: Job) -> Outcome:
     log = options.log
     table = job.table(log.dataset, log.units)
+    if log.pressure_bar is None and (gauge := changing_gauge(table)):
+        log = replace(log, pressure_bar=gauge)
     column = options.phase or phase_column(table)
     phases, table = named_phases(table, log, column) if column else found_phases(table, log)
     has_pressure = log.pressure_bar is not None

@@ -84,7 +84,7 @@ def batch_runs(tables: Sequence[Table], options: FitBatchOptions) -> BatchRuns:
             )
             runs.append(
                 ConcentrationRun(
-                    points,
+                    points.after(run.lead_min),
                     volumes[0] / run.area_m2,
                     measured[0],
                     options.rejection_pct / 100,

@@ -1,5 +1,6 @@
 """Decides which runs are replicates of each other, where the user has not said."""
 
+import re
 from collections.abc import Sequence
 
 from retentate.core.encoding import MAX_LEVELS
@@ -7,7 +8,11 @@ from retentate.core.errors import InputError
 from retentate.core.names import listed
 from retentate.core.options import option
 from retentate.core.table import Table
-from retentate.flux_model.domain.logs.replicates import Replicate, labels_of, without_number
+from retentate.flux_model.domain.logs.replicates import Replicate, labels_of
+
+_NUMBERED = (
+    r"(?is)(?P<stem>.*?)([\W_]+(rep(licate)?|run|trial|test|r|n))?[\W_]*(?P<number>\d{1,9})\)?"
+)
 
 
 def compared_column(runs: Sequence[Replicate]) -> str:
@@ -34,13 +39,15 @@ def _text_columns(table: Table) -> list[str]:
 
 def groups_of(runs: Sequence[Replicate], by: str) -> tuple[list[str], str]:
     """Returns each run's group, and where that came from."""
-    stems = [without_number(run.name) or "runs" for run in runs]
     if by:
         groups, source = [run.label for run in runs], f"the column {by}"
     elif len({run.folder for run in runs}) > 1:
         groups, source = [run.folder or "." for run in runs], "the runs' folders"
     else:
-        groups, source = stems, "the runs' names, less their numbers"
+        groups, source = (
+            _without_numbers([run.name for run in runs]),
+            "the runs' names, less their numbers",
+        )
     # Files may spell one label in different cases.
     spellings = {group.casefold(): group for group in sorted(groups, reverse=True)}
     if len(spellings) > MAX_LEVELS:
@@ -48,3 +55,17 @@ def groups_of(runs: Sequence[Replicate], by: str) -> tuple[list[str], str]:
             f"There are {len(spellings)} groups of runs, and {MAX_LEVELS} may be compared."
         )
     return [spellings[group.casefold()] for group in groups], source
+
+
+def _without_numbers(names: list[str]) -> list[str]:
+    """`PES_rep2` is a replicate of `PES`. `PES-30` is a membrane, since replicates count up from one."""
+    parts = [re.fullmatch(_NUMBERED, name) for name in names]
+    numbers: dict[str, list[int]] = {}
+    for part in filter(None, parts):
+        numbers.setdefault(part["stem"], []).append(int(part["number"]))
+    return [
+        part["stem"] or "runs"
+        if part and max(numbers[part["stem"]]) <= max(len(names), 6)
+        else name
+        for name, part in zip(names, parts, strict=True)
+    ]

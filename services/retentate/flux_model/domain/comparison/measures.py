@@ -28,6 +28,7 @@ class Course:
 
     time_min: Floats
     flux_lmh: Floats
+    start_min: float
     end_min: float
     pressure_bar: float | None
     holds_flux: bool
@@ -59,13 +60,17 @@ def course_of(run: Run) -> Course:
     running = running_time(
         np.r_[time_min[known], series.end_min[series.kept][known][-1]], series.pauses()
     )
-    return Course(running[:-1], flux_lmh[known], float(running[-1]), usual_bar, holds_flux)
+    start_min = run.lead_min
+    running = running + start_min
+    return Course(
+        running[:-1], flux_lmh[known], start_min, float(running[-1]), usual_bar, holds_flux
+    )
 
 
 def smoothed(course: Course, grid_min: Floats) -> tuple[Floats, float]:
     """Returns the fitted flux on the grid, which is steadier than any reading, and the permeate in L/m²."""
     curve = fit_model(course.time_min, course.flux_lmh, np.empty((0, 2))).curve
-    return curve.flux_at(grid_min)[0], float(curve.volume_at(grid_min[-1:])[0][0])
+    return curve.flux_at(grid_min)[0], float(np.ptp(curve.volume_at(grid_min[[0, -1]])[0]))
 
 
 def fouling_rates(courses: Sequence[Course]) -> tuple[str, Floats]:
@@ -80,6 +85,12 @@ def fouling_rates(courses: Sequence[Course]) -> tuple[str, Floats]:
             rates[row, column] = np.exp(fit.coordinates[0, 0]) / points.span_min
     best = int(misfits.sum(axis=1).argmin())
     return HERMIA[best].name, rates[best]
+
+
+def shared_start(courses: Sequence[Course]) -> float:
+    """Runs that were read alike are extended alike to their start. Others start where all have a value."""
+    firsts = [course.time_min[0] for course in courses]
+    return max(c.start_min for c in courses) if max(firsts) <= 1.2 * min(firsts) else max(firsts)
 
 
 def shared_minutes(courses: Sequence[Course], names: Sequence[str]) -> tuple[float, list[str]]:

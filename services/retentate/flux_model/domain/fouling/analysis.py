@@ -139,7 +139,9 @@ def _sizing(
     if not (options.batch_volume_l and options.batch_time_min):
         return None
     batch = (options.batch_volume_l, options.batch_time_min)
-    laws = method.laws or constant_pressure_draws(FluxPoints.of(run, series), options.law, seed)
+    laws = method.laws or constant_pressure_draws(
+        FluxPoints.of(run, series).after(run.lead_min), options.law, seed
+    )
     return BatchSizing(*batch, least_area(laws, *batch))
 
 

@@ -84,6 +84,16 @@ class FluxPoints:
         """The two times (2, n) at which a curve's mean is its mean over each point."""
         return np.maximum(self.time_min + np.outer([-1, 1], self.spread_min), 0)
 
+    def after(self, lead_min: float) -> "FluxPoints":
+        """Counts from this long before the first point, during which the flux was falling to it."""
+        slope = min(np.polyfit(self.time_min[:4], np.log(self.flux_lmh[:4]), 1)[0], 0)
+        passed = (
+            self.flux_lmh[0] * np.exp(-slope * (lead_min / 2 + self.time_min[0])) * lead_min / 60
+        )
+        return replace(
+            self, time_min=self.time_min + lead_min, permeate_l_m2=self.permeate_l_m2 + passed
+        )
+
     def until(self, time_min: float) -> "FluxPoints":
         count = int(np.searchsorted(self.time_min, time_min, "right"))
         edges = None if self.edges_l_m2 is None else self.edges_l_m2[: count + 1]

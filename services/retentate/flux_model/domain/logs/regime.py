@@ -12,11 +12,12 @@ from retentate.core.options import option
 from retentate.core.wording import figure
 from retentate.flux_model.domain.logs.run import Run
 from retentate.flux_model.domain.logs.screening import find_steps
-from retentate.flux_model.domain.logs.series import FluxSeries
+from retentate.flux_model.domain.logs.series import OUTLIER, FluxSeries
 from retentate.flux_model.domain.recovery.phases import is_recovery_protocol
 
 # All were chosen by judgement, and are changes in logarithms.
 _RISING, _FLAT, _LARGE_STEP = 0.1, 0.05, 0.25
+_BRIEF = 4  # values, for which a dip may last
 _UNNAMED_RISE_BAR = 0.02  # less may be the drift of a gauge that is open to the air
 
 
@@ -82,19 +83,35 @@ def require_one_condition(run: Run, series: FluxSeries) -> None:
             f"In {source} the flux and the pressure rise together. For clean water at several "
             "pressures use `flux permeability`, and for a step test `flux steps`."
         )
+    rounding_lmh = run.rounding_lmh(series)
     choose = f"To use one stretch of it, give {option('start')} and {option('until')}."
-    if is_recovery_protocol(series):
+    if is_recovery_protocol(series, rounding_lmh):
         raise InputError(
             f"In {source} the flux is steady, falls, and comes back, as with water, a foulant and "
             f"water again. Use `flux recovery`. {choose}"
         )
-    steps = find_steps(series.time_min[series.kept], series.flux_lmh[series.kept])
-    for at_min, change in steps:
-        if abs(np.log1p(change)) > _LARGE_STEP:
+    # Screening may take the two sides of a step for outliers.
+    rows = series.kept | (series.labels == OUTLIER)
+    time_min, flux_lmh = series.time_min[rows], series.flux_lmh[rows]
+    side = max(2 * _BRIEF, len(flux_lmh) // 20)
+    for at_min, change in find_steps(time_min, flux_lmh):
+        row = int(np.searchsorted(time_min, at_min))
+        # The highest near each side, so that neither end of a dip counts.
+        earlier, later = flux_lmh[max(row - side, 0) : row], flux_lmh[row : row + side]
+        before, after = (
+            np.max(earlier[-_BRIEF - 2 :]) if change > 0 else earlier[-1],
+            np.quantile(later, 0.8),
+        )
+        lasts = np.log(after / before) / np.log1p(change) > 0.6
+        if (
+            abs(np.log1p(change)) > _LARGE_STEP
+            and lasts
+            and abs(after - before) > 2.5 * rounding_lmh
+        ):
             raise InputError(
                 f"The flux in {source} steps by {change:+.0%} at {figure(at_min)} min, so it is not "
-                f"one run at one setting. {choose} For several runs use `flux compare`, and for "
-                "cycles with backflushes `flux plant`."
+                f"one run at one setting. {choose} For several runs use `flux compare`, for water and a "
+                "foulant `flux recovery`, for a step test `flux steps`, and for backflushes `flux plant`."
             )
 
 

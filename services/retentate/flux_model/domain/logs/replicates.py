@@ -1,6 +1,5 @@
 """Splits files into separate runs, and names each."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -61,7 +60,7 @@ def replicates_in(
         counts = Counter(run.name for run in found)
         found = [
             replace(run, name=f"{qualifier(run)} {run.name}".strip())
-            if counts[run.name] > 1 and qualifier(run) not in run.name
+            if max(counts.values()) > 1 and qualifier(run) not in run.name
             else run
             for run in found
         ]
@@ -166,11 +165,6 @@ def _between_restarts(rows: Integers, minutes: Floats) -> list[Integers]:
     ]
     # Shuffled rows go back far more often than runs do.
     return np.split(rows, restarts) if len(restarts) < len(known) / 5 else [rows]
-
-
-def without_number(name: str) -> str:
-    """Takes the number of a replicate off a name: `PES_rep2` gives `PES`."""
-    return re.sub(r"(?i)([\W_]+(rep(licate)?|run|trial|test|r|n))?[\W_]*\d{1,2}\)?$", "", name)
 
 
 def describe(run: Replicate) -> str:

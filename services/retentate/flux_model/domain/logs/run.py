@@ -23,6 +23,8 @@ from retentate.flux_model.domain.logs.timeline import Timeline, in_time_order
 MIN_VALUES = 5
 _MIN_LMH, _MAX_LMH = 1e-4, 1e8  # from the tightest membrane at a low pressure to an open sieve
 _BRIDGED_SHARE = 0.1  # a gap in a condition, such as pressure, is long from this share of the run
+_LATEST_FIRST = 0.55  # of the rest of the run, for a first reading that counts from zero
+_FIRST_GAINS = (0.5, 5.0)  # its amount, as a multiple of what passes next in as long
 _OWN_ROWS_SHARE = 0.5  # if this share of rows is blank, they belong to other tags
 
 
@@ -37,9 +39,17 @@ class Run:
     """
 
     def __init__(
-        self, table: Table, options: PermeateLogOptions, conditions: Sequence[object] = ()
+        self,
+        table: Table,
+        options: PermeateLogOptions,
+        conditions: Sequence[object] = (),
+        *,
+        is_whole: bool = True,
     ) -> None:
-        """`conditions` are further quantities or columns that `condition` will be asked for."""
+        """`conditions` are further quantities or columns that `condition` will be asked for.
+
+        `is_whole` is false for a phase of a longer log, which does not count from zero.
+        """
         options = _with_lone_reading(table, options)
         table, time = with_clock(table, options.time, options.interval_min)
         column = options.flux or options.mass or options.volume
@@ -58,11 +68,63 @@ class Run:
         self.cumulative = not options.flux
         self.area_m2, self.window_min = options.area_m2, options.window_min
         self.timeline = Timeline.of(table, time)
+        self.origin_min = 0.0
         self._rows = self._select(np.isfinite(table.numbers(column)))
         self._row_time_min = self.timeline.minutes[self._rows] - self.origin_min
         self.time_min, self.readings = self._distinct(self._permeate(column))
         if self.cumulative and is_falling(self.time_min, self.readings):
             self.table, self.readings = permeate_from_feed(self.table, self._used[0], self.readings)
+        elif self.cumulative and is_whole and self._counts_from_zero():
+            self.time_min, self.readings = (
+                np.r_[0, self.time_min + self.origin_min],
+                np.r_[0, self.readings],
+            )
+            self._row_time_min, self.origin_min = self._row_time_min + self.origin_min, 0.0
+            self.table = self.table.noting(
+                "Time and permeate both count from zero, so the run was taken to start there."
+            )
+
+    def _counts_from_zero(self) -> bool:
+        """People seldom write down the row of zeros. The first amount then suits its time."""
+        is_elapsed = self.timeline.kind == "number" or self.timeline.unit.lower().startswith("m")
+        if (
+            self.options.start
+            or not is_elapsed
+            or not 0 < self.origin_min < _LATEST_FIRST * self.time_min[-1]
+        ):
+            return False
+        next_ = max(
+            int(np.searchsorted(self.time_min, max(self.origin_min, self.time_min[-1] / 50))), 1
+        )
+        gained = (self.readings[next_] - self.readings[0]) / self.time_min[next_] * self.origin_min
+        return bool(_FIRST_GAINS[0] * gained < self.readings[0] < _FIRST_GAINS[1] * gained)
+
+    @property
+    def lead_min(self) -> float:
+        """How long a log of flux against elapsed time had run, by its own count, before its first reading."""
+        is_elapsed = self.timeline.kind == "number" and not (self.options.start or self.cumulative)
+        return (
+            self.origin_min if is_elapsed and 0 < self.origin_min < self.time_min[-1] / 4 else 0.0
+        )
+
+    def rounding_lmh(self, series: FluxSeries) -> float:
+        """Returns how far the readings' last digit moves a flux value."""
+        window_h = np.median(series.end_min - series.start_min) / 60 if self.cumulative else 1
+        return float(self._digit() / window_h)
+
+    def _digit(self) -> float:
+        """The step to which the readings were rounded, or zero if none shows."""
+        values = np.unique(
+            np.round(np.diff(self.readings) if self.cumulative else self.readings, 9)
+        )
+        gaps = np.diff(values)
+        gaps = gaps[gaps > 1e-6]
+        if not len(gaps):
+            return 0.0
+        multiples = gaps / gaps.min()
+        return float(gaps.min()) * bool(
+            len(gaps) > 2 and np.abs(multiples - multiples.round()).max() < 0.05
+        )
 
     def series(self) -> FluxSeries:
         """Returns the screened flux, over windows if the readings are cumulative."""

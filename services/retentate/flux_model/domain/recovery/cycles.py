@@ -21,7 +21,7 @@ from retentate.flux_model.domain.transport.properties import resistance_per_m
 # All were chosen by judgement.
 _STEADY_SHARE, _LAST_SHARE = 0.5, 0.3  # of a water phase and a foulant's, at the end
 _LEAST_ERROR = 0.002  # the pressure and temperature are not held better than this
-_UNSTEADY = 0.04
+_UNSTEADY, _COARSE = 0.04, 0.05
 
 
 @dataclass(frozen=True)
@@ -37,25 +37,30 @@ def level_of(phase: PhaseReadings) -> Level:
     """Water's is the mean of the later half, after compaction. A foulant's is the end of a line."""
     is_foulant = phase.kind == FOULANT
     # A value at either end may straddle two phases.
-    inner = slice(1, -1) if len(phase.time_min) > 5 else slice(None)
+    edge = 1 + len(phase.time_min) // 20 * (not is_foulant)
+    inner = slice(edge, -edge) if len(phase.time_min) > 5 else slice(None)
     times, logs = phase.time_min[inner], np.log(phase.permeability[inner])
     count = max(round(len(logs) * (_LAST_SHARE if is_foulant else _STEADY_SHARE)), 3)
+    if not is_foulant and phase.rounding_lmh > _COARSE * np.median(phase.flux_lmh):
+        count = max(count, round(0.8 * len(logs)))  # rounding then matters more than compaction
     times, logs = times[-count:] - phase.time_min[-1], logs[-count:]
     if len(logs) < 3:
         return Level(float(np.exp(logs[-1] if is_foulant else logs.mean())), np.nan, 0.0)
+    rounding = phase.rounding_lmh / phase.flux_lmh[inner][-count:].min()
     every = len(logs) // 300 + 1
     # The odd value belongs to the next phase, or to a stop.
     rest = logs - (is_foulant * theilslopes(logs[::every], times[::every]).slope * times)
     rest = np.abs(rest - np.median(rest))
-    usual = rest <= max(4 * robust_deviation(rest), np.sort(rest)[2], _LEAST_ERROR)
+    usual = rest <= max(4 * robust_deviation(rest), np.sort(rest)[2], _LEAST_ERROR, 1.5 * rounding)
     times, logs = times[usual], logs[usual]
     slope, end = np.polyfit(times, logs, 1)
     rest = logs - (end + slope * times if is_foulant else logs.mean())
-    memory = np.clip(lag_correlation(rest), 0, 0.8)
+    memory = np.clip(lag_correlation(rest), -0.5 * (rounding > _COARSE), 0.8)
     freedom = len(logs) - 1 - is_foulant
     error = np.sqrt(rest @ rest / freedom / len(logs) * (1 + memory) / (1 - memory))
     error *= (1 + is_foulant) * stdtrit(freedom, 0.975) / 1.96
-    value = float(np.exp(end if is_foulant else logs.mean()))
+    # The plain mean, unlike that of logarithms, is the volume over the time.
+    value = float(np.exp(logs - is_foulant * slope * times).mean())
     drift = slope * np.ptp(times) * (abs(slope * np.ptp(times)) > 2 * np.std(logs - slope * times))
     return Level(value, value * float(np.hypot(error, _LEAST_ERROR)), float(drift))
 

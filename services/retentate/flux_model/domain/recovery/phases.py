@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import median_filter, minimum_filter1d
+from scipy.ndimage import median_filter, minimum_filter1d, uniform_filter1d
 
 from retentate.core.arrays import Floats, Integers
 from retentate.flux_model.domain.logs.series import PAUSED, FluxSeries
@@ -18,6 +18,7 @@ WATER, FOULANT, RINSE = "water", "foulant", "rinse"
 # All were chosen by judgement. Changes are in log flux.
 _LEAST_CHANGE, _NOISES, _LEAST_VALUES, _MOST_VALUES = 0.03, 4, 3, 1500
 _SHARPNESS, _UNSTEADY = 1.7, 0.1
+_ROUNDED_TO = 0.04
 _STOPPED_SHARE = 0.01  # of the highest flux
 _PLAIN_FALL, _PLAIN_RISE = 0.15, 0.08
 
@@ -38,19 +39,25 @@ def flowing_rows(series: FluxSeries) -> Integers:
     return np.flatnonzero(series.kept | ((series.labels == PAUSED) & steady))
 
 
-def find_phases(logs: Floats) -> list[Phase]:
-    """Divides log flux (n,) into phases. Returns none unless water comes before a foulant."""
+def find_phases(logs: Floats, rounding: float) -> list[Phase]:
+    """Divides log flux (n,) into phases. Returns none unless water comes before a foulant.
+
+    `rounding` is the share by which the readings' last digit moves a usual value.
+    """
     if len(logs) < 3 * _LEAST_VALUES:
         return []
     size = -(-len(logs) // _MOST_VALUES)
     logs = np.median(logs[: len(logs) // size * size].reshape(-1, size), axis=1)
+    # The errors of rounded totals cancel in a running mean.
+    width = int(min(rounding / _ROUNDED_TO, len(logs) / 12)) // 2 * 2 + 1
+    logs = np.log(uniform_filter1d(np.exp(logs), width, mode="mirror"))
     level = median_filter(logs, size=3 if len(logs) < 60 else 5, mode="nearest")
     # A low flux is the noisiest, so the limit is set by the noisier stretches, within reason.
     lag = 1 + (len(logs) > 40)  # neighbouring windows may share their errors
     bends = logs[2 * lag :] - 2 * logs[lag:-lag] + logs[: -2 * lag]
     parts = np.array_split(bends, np.clip(len(logs) // 20, 1, 6))
     noise = min(max(map(robust_deviation, parts)), 1.5 * robust_deviation(bends)) / np.sqrt(6)
-    least = max(_LEAST_CHANGE, _NOISES * noise)
+    least = max(_LEAST_CHANGE, _NOISES * noise, 1.3 * rounding / width)
     phases: list[Phase] = []
     ends = [0, *_rises(level, least), len(level)]
     for start, end in pairwise(ends):
@@ -58,7 +65,9 @@ def find_phases(logs: Floats) -> list[Phase]:
         if phases[0].kind != WATER or len(phases) < 2:
             return []
     late = [level[p.rows][len(level[p.rows]) // 2 :] for p in phases if p.kind == WATER]
-    if any(values[0] - values[-1] > max(_UNSTEADY, 2 * least) for values in late):
+    if any(
+        values[0] - values[-1] > max(_UNSTEADY, 2 * least) or len(values) < 2 for values in late
+    ):
         return []
     return [Phase(p.kind, slice(p.rows.start * size, p.rows.stop * size)) for p in phases]
 
@@ -66,8 +75,9 @@ def find_phases(logs: Floats) -> list[Phase]:
 def _rises(level: Floats, least: float) -> list[int]:
     """Returns where the flux starts to come back, once for each trough."""
     found, trough, peak, is_falling = [], level[0], level[0], False
+    lasting = max(_LEAST_VALUES, len(level) // 20)
     for row, value in enumerate(level):
-        if is_falling and value > trough + least:
+        if is_falling and min(value, np.median(level[row : row + lasting])) > trough + least:
             found.append(row - int(np.argmax(level[row::-1] <= trough + least / 2)) + 1)
             is_falling, peak = False, value
         elif not is_falling and value < peak - least:
@@ -137,15 +147,19 @@ def _corners(level: Floats, start: int, end: int, least: float) -> list[int]:
     ]
 
 
-def is_recovery_protocol(series: FluxSeries) -> bool:
+def is_recovery_protocol(series: FluxSeries, rounding_lmh: float) -> bool:
     """Whether a log plainly has water, a foulant and water again."""
     logs = np.log(series.flux_lmh[flowing_rows(series)])
     # Most runs never come back, and need no search.
     blocks = np.array([np.median(b) for b in np.array_split(logs, min(len(logs) // 2, 100))])
     if (blocks - np.minimum.accumulate(blocks)).max() < _PLAIN_RISE:
         return False
-    phases = [phase for phase in find_phases(logs) if phase.kind != RINSE][:3]
+    found = find_phases(logs, rounding_lmh / np.exp(np.median(logs)))
+    phases = [phase for phase in found if phase.kind != RINSE][:3]
     if [phase.kind for phase in phases] != [WATER, FOULANT, WATER]:
+        return False
+    lengths = [len(logs[phase.rows]) for phase in phases]
+    if lengths[1] < max(2 * _LEAST_VALUES, lengths[0] / 4):  # only a dip
         return False
     before, fouled, after = (np.median(logs[phase.rows][-_LEAST_VALUES:]) for phase in phases)
     return bool(before - fouled > _PLAIN_FALL and after - fouled > _PLAIN_RISE)

@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from retentate.core import water
+from retentate.core import units, water
 from retentate.core.arrays import Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.names import listed, quoted
@@ -16,6 +17,7 @@ from retentate.flux_model.domain.logs.replicates import blamed_on, labels_of
 from retentate.flux_model.domain.logs.run import Run
 from retentate.flux_model.domain.logs.series import series_from_volume
 from retentate.flux_model.domain.logs.timeline import Timeline
+from retentate.flux_model.domain.recovery.labels import kind_of, kinds_of
 from retentate.flux_model.domain.recovery.phases import (
     FOULANT,
     RINSE,
@@ -25,12 +27,7 @@ from retentate.flux_model.domain.recovery.phases import (
 )
 
 _MAX_PHASES = 200
-_WATER = (
-    r"water|wasser|h2o|buffer|\b(di|dw|ddw|upw|pwf|cwf|nwp|pbs|jw\d?|milli.?q|mq|pure|baseline)\b"
-)
-_DIRTY = r"waste|(sea|river|lake|surface|raw|produced|grey|gray|oily|ground|feed|in).?water|foul"
-_RINSE = r"rins|wash|flush|cleaning|clean$|\bcip\b|soak|naoh|naocl|relax|pause|compact"
-_AFTER = r"after|post|following|before|\bpre\b|rinsed|cleaned|washed"
+_SAME_PRESSURE = 1.03  # chosen by judgement
 _AT = r"(?i)phase|step|stage|feed|solution|fluid|medium"
 
 
@@ -43,18 +40,37 @@ class PhaseReadings:
     time_min: Floats
     flux_lmh: Floats
     permeability: Floats
+    rounding_lmh: float = 0.0
 
 
 def phase_column(table: Table) -> str:
     """Returns the text column that names water and something else, if there is just one."""
     names = [name for name, c in table.columns.items() if c.type == "text" and re.search(_AT, name)]
     kinds = {
-        name: {*map(_kind, labels_of(table, name)[1])}
+        name: {*map(kind_of, labels_of(table, name)[1])}
         for name in names
         if table.columns[name].values.null_count < len(table.rows)
     }
-    found = [name for name in kinds if kinds[name] >= {WATER, FOULANT}]
+    found = [name for name in kinds if WATER in kinds[name] and kinds[name] - {WATER, RINSE}]
     return found[0] if len(found) == 1 else ""
+
+
+def changing_gauge(table: Table) -> str:
+    """Returns the column of pressure that changes too much to ignore, though none was named."""
+    found = []
+    for name, column in sorted(table.columns.items()):
+        if (
+            column.type == "number"
+            and units.convertible(column.unit, "bar")
+            and column.values.null_count < len(table.rows)
+        ):
+            low, high = np.nanquantile(table.numbers(name, "bar(g)"), [0.15, 0.85])
+            found += [name] * bool(high > _SAME_PRESSURE * low and high - low > 0.02)
+    if len(found) > 1:
+        raise InputError(
+            f"{listed(found)} change. Name the transmembrane pressure with {option('pressure')}."
+        )
+    return found[0] if found else ""
 
 
 def found_phases(table: Table, options: PermeateLogOptions) -> tuple[list[PhaseReadings], Table]:
@@ -62,9 +78,16 @@ def found_phases(table: Table, options: PermeateLogOptions) -> tuple[list[PhaseR
     whole = _readings(run)
     phases = [
         PhaseReadings(
-            p.kind, "", whole.time_min[p.rows], whole.flux_lmh[p.rows], whole.permeability[p.rows]
+            p.kind,
+            "",
+            whole.time_min[p.rows],
+            whole.flux_lmh[p.rows],
+            whole.permeability[p.rows],
+            whole.rounding_lmh,
         )
-        for p in find_phases(np.log(whole.permeability))
+        for p in find_phases(
+            np.log(whole.permeability), whole.rounding_lmh / np.median(whole.flux_lmh)
+        )
     ]
     if not phases:
         raise InputError(
@@ -87,12 +110,12 @@ def named_phases(
             f"{table.describe(column)} changes {len(blocks):,} times, and there may be {_MAX_PHASES} phases."
         )
     labels = [names[codes[block[0]]] for block in blocks]
-    kinds = _kinds(labels, table.describe(column))
+    kinds = kinds_of(labels, table.describe(column))
     phases, clock_min, origin = [], 0.0, None
     for block, label, kind in zip(blocks, labels, kinds, strict=True):
         try:
             with blamed_on(f"Phase {quoted(label)}"):
-                run = Run(table.take(block), replace(options, start="", until=""))
+                run = Run(table.take(block), replace(options, start="", until=""), is_whole=False)
                 own = _readings(run)
         except InputError:
             if kind != RINSE:  # in which nothing need flow
@@ -103,7 +126,20 @@ def named_phases(
         phases.append(replace(own, kind=kind, label=label, time_min=own.time_min + start_min))
         clock_min = start_min + run.time_min[-1]
         table = replace(table, set_aside=run.table.set_aside, notes=run.table.notes)
-    return phases, table
+    return _with_one_foulant(phases), table
+
+
+def _with_one_foulant(phases: list[PhaseReadings]) -> list[PhaseReadings]:
+    """A label that is not known, after a longer foulant and at a higher flux, is a rinse."""
+    for index, (before, phase) in enumerate(pairwise(phases), 1):
+        is_higher = np.median(phase.permeability) > np.median(before.permeability[-3:])
+        if (
+            before.kind == phase.kind == FOULANT
+            and is_higher
+            and np.ptp(phase.time_min) < np.ptp(before.time_min)
+        ):
+            phases[index] = replace(phase, kind=RINSE)
+    return phases
 
 
 def _in_order(table: Table, options: PermeateLogOptions, codes: Integers) -> Integers:
@@ -120,50 +156,16 @@ def _in_order(table: Table, options: PermeateLogOptions, codes: Integers) -> Int
     return ordered if changes[0] <= changes[1] else rows
 
 
-def _kind(label: str) -> str:
-    text = re.sub(r"[\W_]+", " ", label.casefold()).strip()
-    head = re.split(_AFTER, text)[0]
-    if re.search(_RINSE, head):
-        return RINSE
-    if re.search(_DIRTY, head):
-        return FOULANT
-    return WATER if re.search(f"{_WATER}|{_AFTER}|recover|initial|final", text) else FOULANT
-
-
-def _kinds(labels: list[str], what: str) -> list[str]:
-    """Labels that name no water, such as 1, 2, 3, are taken as water and foulant in turn."""
-    kinds = list(map(_kind, labels))
-    others = [index for index, kind in enumerate(kinds) if kind != RINSE]
-    if WATER not in kinds or (kinds.count(WATER) == 1 and kinds[-1] != RINSE and len(others) % 2):
-        if len(others) % 2 == 0 and RINSE not in kinds:
-            raise InputError(
-                f"{what} has {listed(labels)}. Put `water` in the names of the water phases, and "
-                "`rinse` in those of rinses."
-            )
-        for turn, index in enumerate(others):
-            kinds[index] = FOULANT if turn % 2 else WATER
-    # A rinse that no water follows is itself the water's measurement.
-    for index, kind in enumerate(kinds):
-        if (
-            kind == RINSE
-            and FOULANT in kinds[:index]
-            and kinds[index + 1 : index + 2] in ([], [FOULANT])
-        ):
-            last_foulant = max(i for i in range(index) if kinds[i] == FOULANT)
-            kinds[index] = RINSE if WATER in kinds[last_foulant:index] else WATER
-    return kinds
-
-
 def _readings(run: Run) -> PhaseReadings:
     """A phase may have too few readings to screen."""
-    time_min, flux_lmh = run.time_min, run.readings
+    time_min, flux_lmh, rounding_lmh = run.time_min, run.readings, 0.0
     if len(time_min) > 6:
         series = (
             series_from_volume(time_min, flux_lmh, run.window_min)
             if run.cumulative
             else run.series()
         )
-        rows = flowing_rows(series)
+        rows, rounding_lmh = flowing_rows(series), run.rounding_lmh(series)
         time_min, flux_lmh = series.time_min[rows], series.flux_lmh[rows]
     elif run.cumulative:
         time_min, flux_lmh = (
@@ -178,4 +180,4 @@ def _readings(run: Run) -> PhaseReadings:
     )
     if not (usable := values > 0).any():
         raise InputError(f"No permeate flows in {run.table.source}.")
-    return PhaseReadings("", "", time_min[usable], flux_lmh[usable], values[usable])
+    return PhaseReadings("", "", time_min[usable], flux_lmh[usable], values[usable], rounding_lmh)

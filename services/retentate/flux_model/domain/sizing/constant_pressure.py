@@ -24,7 +24,7 @@ _SHARES = np.linspace(0, 1, 120) ** 2.5  # of a time, closest where the flux fal
 def size_at_constant_pressure(
     run: Run, series: FluxSeries, batch_l: float, batch_min: float, law: str, seed: int
 ) -> tuple[Sizing, VmaxLine]:
-    points = _at_one_pressure(run, series, FluxPoints.of(run, series))
+    points = _at_one_pressure(run, series, FluxPoints.of(run, series)).after(run.lead_min)
     laws = constant_pressure_draws(points, law, seed)
     time_min = np.unique(np.r_[_SHARES * batch_min, np.geomspace(1e-2, 1e4, 200) * laws.span])
     flux_lmh, volume_l_m2 = laws.flux_and_volume(time_min)
