@@ -53,7 +53,7 @@ class SizingTest:
 
 def vmax_test(kind: str, seed: int, lost: float | None = None) -> SizingTest:
     """10 to 30 minutes at constant pressure, in which 25 to 80% of the flux is lost."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, list(FILTERS).index(kind)])
     resistance = FILTERS[kind](rng)
     clock = cumulative_trapezoid(resistance, _VOLUMES, initial=0)
     end = np.interp(1 / (1 - (lost or rng.uniform(0.25, 0.8))), resistance, clock)
@@ -72,7 +72,7 @@ def vmax_test(kind: str, seed: int, lost: float | None = None) -> SizingTest:
 
 def pmax_test(kind: str, seed: int) -> SizingTest:
     """An hour at constant flux, in which the pressure rises three- to sixfold, to be sized for tenfold."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, list(FILTERS).index(kind)])
     resistance, flux_lmh = FILTERS[kind](rng), rng.uniform(100, 600)
     end, limit = np.interp([rng.uniform(3, 6), 10], resistance, _VOLUMES)
     time_min = np.linspace(0, 60, rng.choice([21, 61, 361]))

@@ -14,15 +14,15 @@ from retentate.flux_model.domain.fouling.laws import LAWS, Law, parameter_value
 from retentate.flux_model.domain.fouling.points import FluxPoints
 from retentate.flux_model.domain.inference import Candidate, Posterior, posterior
 
-# Chosen by judgement. Standard blocking leads, as in the trade's Vmax method, so that a test which
-# cannot tell the laws apart is not extended by one that never plugs.
+# Tuned on simulated filters. Standard blocking leads, as in the trade's Vmax method, so that a test
+# which cannot tell the laws apart is not extended by one that never plugs.
 _WEIGHTS = {
-    "standard blocking": 0.5,
-    "complete blocking": 0.05,
+    "standard blocking": 0.3,
+    "complete blocking": 0.12,
     "intermediate blocking": 0.1,
     "cake filtration": 0.1,
 }
-_COMBINED_WEIGHT, _OTHER_WEIGHT = 0.04, 0.01
+_COMBINED_WEIGHT, _OTHER_WEIGHT = 0.09, 0.01
 _RATE_PRIOR = (-0.5, 2.0)  # of the logarithm of the first relative rate, in lengths of the test
 _SECOND_PRIORS = {"steady": (-1.0, 2.0), "order": (0.5, 1.2)}
 _SHARE_PRIOR = (0.0, 1.5)  # of the logit of the first mechanism's share in that rate
