@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from retentate.core.errors import InputError
 from retentate.declared.options import CreateDesignOptions
-from retentate.rsm_designer.domain.constraints import parse_constraints
+from retentate.rsm_designer.domain.constraints import Constraints
 from retentate.rsm_designer.domain.designs import build_design
 from retentate.rsm_designer.domain.factors import Factor
 from retentate.rsm_designer.domain.terms import model_matrix, model_terms
@@ -121,14 +121,14 @@ def test_constraints_are_read_and_obeyed():
         Factor("kind", levels=("a", "b", "c")),
     )
     texts = ["3 TMP + cross-flow <= 17.3", "2 ≤ cross-flow - 1.5*tmp (bar)"]
-    assert parse_constraints(texts, factors).matrix.tolist() == [[3, 1, 0], [1.5, -1, 0]]
+    assert Constraints.of(texts, factors).matrix.tolist() == [[3, 1, 0], [1.5, -1, 0]]
     settings = design(factors, design="i-optimal", constraints=texts).settings
     loads = 3 * settings[:, 0] + settings[:, 1]
     assert 17.29 < loads.max() <= 17.3 + 1e-9
     assert (settings[:, 1] - 1.5 * settings[:, 0]).min() >= 2 - 1e-9
     for text in ("TMP * cross-flow < 3", "TMP <", "kind < 1", "TMP + 1"):
         with pytest.raises(InputError, match="linear inequality"):
-            parse_constraints([text], factors)
+            Constraints.of([text], factors)
 
 
 @given(

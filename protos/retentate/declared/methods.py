@@ -1660,6 +1660,7 @@ class ClientMethods:
         integers: Sequence[str] = (),
         pareto: bool = False,
         suggest: int = 0,
+        constraints: Sequence[str] = (),
         name: str = "",
         seed: int = 0,
     ) -> Result:
@@ -1680,6 +1681,8 @@ class ClientMethods:
                 mark.
             pareto: Also trace the trade-off between the goals.
             suggest: How many runs to suggest making next.
+            constraints: A linear rule on the inputs, as `2*a + b <= 10` or `a + b = 100`,
+                besides the models' own.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
@@ -1700,6 +1703,7 @@ class ClientMethods:
                     "integers": integers,
                     "pareto": pareto,
                     "suggest": suggest,
+                    "constraints": constraints,
                     "name": name,
                     "seed": seed,
                 },
@@ -1766,6 +1770,12 @@ class RsmMethods:
         resolution: int = 0,
         constraints: Sequence[str] = (),
         model: str = "",
+        replicates: int = 0,
+        generators: Sequence[str] = (),
+        components: Sequence[str] = (),
+        total: float | None = None,
+        hard_to_change: Sequence[str] = (),
+        whole_plots: int = 0,
         name: str = "",
         seed: int = 0,
     ) -> Result:
@@ -1778,18 +1788,30 @@ class RsmMethods:
             limits: A factor's hard limits, as `Dose=0:12`.
             responses: What will be measured. Each gets an empty column. Default: response.
             design: The kind of design. One of: ccd, box-behnken, factorial, fractional, lhs,
-                d-optimal, i-optimal. Default: ccd.
+                d-optimal, i-optimal, plackett-burman, dsd, lattice, centroid. Default: ccd.
             alpha: For `ccd`: where the axial runs are. By default they are on the faces. One
                 of: face, rotatable, inscribed, orthogonal-blocks, orthogonal-squares.
             centre_points: The number of centre runs.
             blocks: The number of blocks. Default: 1.
-            runs: For `lhs` and the optimal designs: the number of runs, besides centre runs.
-            levels: For `factorial`: the levels of each numeric factor, 2 by default.
+            runs: For `lhs`, the screening designs and the optimal ones: the number of runs,
+                besides centre runs.
+            levels: For `factorial`: the levels of each numeric factor, 2 by default. For
+                `lattice`: those of a component, 3.
             resolution: For `fractional`, and the cube of `ccd`; 5 by default.
             constraints: For the optimal designs: a linear inequality in the factors' own units,
                 as `2*a + b <= 10`.
             model: The model that an optimal design serves, and that the sheet is later fitted
                 with. One of: linear, 2fi, 3fi, quadratic, cubic.
+            replicates: How many times to make the whole design. Once by default, or twice if
+                whole plots need it.
+            generators: For `fractional`: a factor as a product of others, by their names or
+                their letters in order.
+            components: A factor that is part of a mixture. For `lattice` and `centroid` it is
+                by default every numeric one.
+            total: What the components add up to: 100 by default, or 1 if none can be more than
+                that.
+            hard_to_change: A factor that is set once for a whole plot of runs.
+            whole_plots: For the optimal designs: how many whole plots there are.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
@@ -1811,6 +1833,12 @@ class RsmMethods:
                     "resolution": resolution,
                     "constraints": constraints,
                     "model": model,
+                    "replicates": replicates,
+                    "generators": generators,
+                    "components": components,
+                    "total": total,
+                    "hard_to_change": hard_to_change,
+                    "whole_plots": whole_plots,
                     "name": name,
                     "seed": seed,
                 },
@@ -1830,6 +1858,7 @@ class RsmMethods:
         transform: str | Mapping[str, str] = "",
         shift: float = 0.0,
         reduce: bool = False,
+        constraints: Sequence[str] = (),
         name: str = "",
         seed: int = 0,
         **reading: Unpack[ReadOptions],
@@ -1844,14 +1873,16 @@ class RsmMethods:
             factors: A column that was set. LOW and HIGH code to -1 and +1.
             integers: A factor of whole numbers.
             block: The column that names each run's block.
-            model: The polynomial. By default it is the run sheet's, or else quadratic. One of:
-                linear, 2fi, 3fi, quadratic, cubic.
+            model: The polynomial. By default it is the run sheet's, or else quadratic, or what
+                few runs support. One of: linear, 2fi, 3fi, quadratic, cubic.
             terms: A term, as `a`, `a:b` or `a^2`. Alone they are the whole model, and otherwise
                 they add to it.
-            transform: ln, log10, sqrt, inverse, inverse-sqrt, boxcox or a power, for all
-                responses or for one.
+            transform: ln, log10, sqrt, inverse, inverse-sqrt, logit, none, boxcox or a power,
+                for all or for one.
             shift: Added to each transformed response before its transform.
             reduce: Drop insignificant terms, keeping the hierarchy.
+            constraints: A linear inequality that searches of this model must keep to, as `2*a +
+                b <= 10`.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -1884,6 +1915,83 @@ class RsmMethods:
                     "transform": transform,
                     "shift": shift,
                     "reduce": reduce,
+                    "constraints": constraints,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
+        )
+
+    def augment(
+        self,
+        data: Data,
+        *,
+        responses: Sequence[str] = (),
+        factors: Specs = (),
+        integers: Sequence[str] = (),
+        block: str = "",
+        add: str = "i-optimal",
+        runs: int = 0,
+        alpha: str = "",
+        model: str = "",
+        constraints: Sequence[str] = (),
+        name: str = "",
+        seed: int = 0,
+        **reading: Unpack[ReadOptions],
+    ) -> Result:
+        """Plan more runs for an experiment. The new run sheet has the old runs too, with their
+        results.
+
+        Args:
+            data: A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC,
+                only a name.
+            responses: A column of results.
+            factors: A column that was set. LOW and HIGH code to -1 and +1.
+            integers: A factor of whole numbers.
+            block: The column that names each run's block.
+            add: The runs to add. One of: fold-over, axial, d-optimal, i-optimal. Default:
+                i-optimal.
+            runs: For the optimal runs: how many. By default, as many as the model needs, and
+                four more.
+            alpha: For `axial`: where they are. By default they are on the faces. One of: face,
+                rotatable.
+            model: The model that optimal runs serve, and that the sheet is later fitted with.
+                Quadratic by default. One of: linear, 2fi, 3fi, quadratic, cubic.
+            constraints: A linear inequality that new runs must keep to, besides the sheet's
+                own.
+            name: The name to store under. By default it comes from the first input's.
+            seed: The seed of any random choices.
+            decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
+                of: point, comma.
+            date_order: The order of a date such as 01/02/2024, which could be read both ways.
+                One of: dmy, mdy, ymd.
+            encoding: The text encoding, such as `cp1252`.
+            separator: The separator: one character, `tab` or `space`.
+            sheet: The workbook sheet, by name.
+            header_row: The row that names the columns, counting from 1.
+            units: A column's unit, as `Weight=g`. It replaces the one in the file.
+            text_columns: A column to keep as text, whatever it looks like.
+            time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
+                that never changes.
+            time_format: The form of times that are not read otherwise, in strptime's codes,
+                such as `%Y%m%d-%H%M%S`.
+        """
+        return cast(
+            "Result",
+            self._run(
+                "AugmentDesign",
+                {
+                    "data": data,
+                    "responses": responses,
+                    "factors": factors,
+                    "integers": integers,
+                    "block": block,
+                    "add": add,
+                    "runs": runs,
+                    "alpha": alpha,
+                    "model": model,
+                    "constraints": constraints,
                     "name": name,
                     "seed": seed,
                     **reading,

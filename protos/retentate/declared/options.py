@@ -435,6 +435,7 @@ class OptimizeOptions:
     integers: Sequence[str] = ()
     pareto: bool = False
     suggest: int = 0
+    constraints: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -476,6 +477,12 @@ class CreateDesignOptions:
     resolution: int = 0
     constraints: Sequence[str] = ()
     model: str = ""
+    replicates: int = 0
+    generators: Sequence[str] = ()
+    components: Sequence[str] = ()
+    total: float | None = None
+    hard_to_change: Sequence[str] = ()
+    whole_plots: int = 0
 
 
 @dataclass(frozen=True)
@@ -491,4 +498,21 @@ class FitSurfaceOptions:
     transforms: Mapping[str, str] = field(default_factory=dict)
     shift: float = 0.0
     reduce: bool = False
+    units: Mapping[str, str] = field(default_factory=dict)
+    constraints: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class AugmentDesignOptions:
+    """Asks for more runs. A run sheet needs no columns named."""
+
+    dataset: str = ""
+    responses: Sequence[str] = ()
+    factors: Sequence[FactorOptions] = ()
+    block: str = ""
+    add: str = "i-optimal"
+    runs: int = 0
+    alpha: str = ""
+    model: str = ""
+    constraints: Sequence[str] = ()
     units: Mapping[str, str] = field(default_factory=dict)

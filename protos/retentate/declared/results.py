@@ -745,6 +745,19 @@ class OptimumResult:
     window: Sequence[OperatingWindow] = ()
     """How far each numeric input may move."""
 
+    constraints: Sequence[str] = ()
+    """The constraints that every solution keeps to."""
+
+    binding: Sequence[str] = ()
+    """Those of them that the best settings lie on."""
+
+    indifferent: Sequence[str] = ()
+    """The inputs that make no difference here. They are set where the models are surest."""
+
+    unknown: Mapping[str, str]
+    """The inputs whose effect the data could not show, with the reason. Their values are no
+    advice."""
+
 
 @dataclass(frozen=True)
 class CleaningResult:
@@ -803,6 +816,9 @@ class DesignResult:
     d_efficiency_pct: float
     """The D-efficiency."""
 
+    notes: Sequence[str] = ()
+    """What else to know in making the runs."""
+
 
 @dataclass(frozen=True)
 class SurfaceResult:
@@ -820,6 +836,12 @@ class SurfaceResult:
 
     unfitted_columns: Sequence[str] = ()
     """Columns that had too little in them to be responses."""
+
+    unknown_factors: Mapping[str, str]
+    """Why the runs cannot show a factor's effect, for each of which that is so."""
+
+    roles: Mapping[str, str]
+    """What was assumed."""
 
 
 @dataclass(frozen=True)
@@ -1272,6 +1294,12 @@ class CandidateScore:
 
     weight: float
     """Its share in the blend."""
+    _: KW_ONLY
+    rmse: float | None = None
+    """Its root mean square error on the withheld rows, in the target's unit."""
+
+    r2: float | None = None
+    """The share of their variance that it predicts."""
 
 
 @dataclass(frozen=True)
@@ -1997,6 +2025,9 @@ class FactorRange:
     unit: str | None = field(default=None, metadata={"sparse": True})
     """In a fit, its column's unit."""
 
+    total: float | None = field(default=None, metadata={"sparse": True})
+    """For a mixture's component, the sum of all. It is then coded as its share of that."""
+
 
 @dataclass(frozen=True)
 class ResponseFit:
@@ -2037,6 +2068,18 @@ class ResponseFit:
 
     cautions: Sequence[str] = ()
     """What makes the answer less sure."""
+
+    whole: float | None = None
+    """For a share, 1 or 100, which its predictions never pass."""
+
+    screening: Screening | None = None
+    """How the terms were chosen, if the runs were too few for all."""
+
+    lenth: LenthTest | None = None
+    """For an unreplicated two-level design, the test of the effects in `effects.csv`."""
+
+    whole_plots: WholePlots | None = None
+    """For a split plot, its two errors."""
 
 
 @dataclass(frozen=True)
@@ -2239,11 +2282,53 @@ class UnequalVariance:
 
 
 @dataclass(frozen=True)
+class Screening:
+    """A choice among models."""
+
+    term_probabilities: Mapping[str, float]
+    """The probability that a term is active, where that is over 5%."""
+    _: KW_ONLY
+    models: Sequence[LikelyModel] = ()
+    """The model that was chosen, and then those that fit about as well."""
+
+
+@dataclass(frozen=True)
+class LenthTest:
+    """Lenth's test, at 5%."""
+
+    standard_error: float
+    """The pseudo standard error of an effect."""
+
+    margin: float
+    """The size beyond which an effect is active."""
+
+    simultaneous_margin: float
+    """The same, allowing for how many effects there are."""
+
+
+@dataclass(frozen=True)
+class WholePlots:
+    """The variances of a split plot, by REML."""
+
+    count: int
+    """How many whole plots there are."""
+
+    plot_variance: float
+    """The variance between them. NaN if the model leaves nothing to measure it."""
+
+    run_variance: float
+    """The variance within them."""
+
+    error_df: Mapping[str, float]
+    """Satterthwaite's degrees of freedom for each term's test."""
+
+
+@dataclass(frozen=True)
 class CanonicalForm:
     """The canonical analysis of a second-order surface, over its numeric factors."""
 
     kind: str
-    """`maximum`, `minimum`, `saddle` or `ridge`."""
+    """`maximum`, `minimum`, `saddle`, `ridge`, or `plane` if the curvature is only noise."""
     _: KW_ONLY
     eigenvalues: Sequence[float] = ()
     """The curvatures along its axes."""
@@ -2265,3 +2350,14 @@ class CanonicalForm:
 
     inside: bool
     """Whether it lies among the runs."""
+
+
+@dataclass(frozen=True)
+class LikelyModel:
+    """One set of terms."""
+
+    probability: float
+    """Its posterior probability."""
+    _: KW_ONLY
+    terms: Sequence[str] = ()
+    """Its terms."""

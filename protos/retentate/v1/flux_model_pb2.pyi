@@ -2039,24 +2039,39 @@ class CandidateScore(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     ERROR_PCT_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
+    RMSE_FIELD_NUMBER: _builtins.int
+    R2_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """Its name."""
     error_pct: _builtins.float
     """Its error alone."""
     weight: _builtins.float
     """Its share in the blend."""
+    rmse: _builtins.float
+    """Its root mean square error on the withheld rows, in the target's unit."""
+    r2: _builtins.float
+    """The share of their variance that it predicts."""
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
         error_pct: _builtins.float = ...,
         weight: _builtins.float = ...,
+        rmse: _builtins.float | None = ...,
+        r2: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_r2", b"_r2", "_rmse", b"_rmse", "r2", b"r2", "rmse", b"rmse"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error_pct", b"error_pct", "model", b"model", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_r2", b"_r2", "_rmse", b"_rmse", "error_pct", b"error_pct", "model", b"model", "r2", b"r2", "rmse", b"rmse", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__r2: _TypeAlias = _typing.Literal["r2"]  # noqa: Y015
+    _WhichOneofArgType__r2: _TypeAlias = _typing.Literal["_r2", b"_r2"]  # noqa: Y015
+    _WhichOneofReturnType__rmse: _TypeAlias = _typing.Literal["rmse"]  # noqa: Y015
+    _WhichOneofArgType__rmse: _TypeAlias = _typing.Literal["_rmse", b"_rmse"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__r2) -> _WhichOneofReturnType__r2 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rmse) -> _WhichOneofReturnType__rmse | None: ...
 
 Global___CandidateScore: _TypeAlias = CandidateScore  # noqa: Y015
 

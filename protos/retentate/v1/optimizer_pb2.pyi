@@ -171,6 +171,7 @@ class OptimizeRequest(_message.Message):
     INTEGERS_FIELD_NUMBER: _builtins.int
     PARETO_FIELD_NUMBER: _builtins.int
     SUGGEST_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
     pareto: _builtins.bool
     """Also trace the trade-off between the goals."""
     suggest: _builtins.int
@@ -199,6 +200,10 @@ class OptimizeRequest(_message.Message):
     def integers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """An input that takes only whole numbers, besides those that the models mark."""
 
+    @_builtins.property
+    def constraints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A linear rule on the inputs, as `2*a + b <= 10` or `a + b = 100`, besides the models' own."""
+
     def __init__(
         self,
         *,
@@ -210,10 +215,11 @@ class OptimizeRequest(_message.Message):
         integers: _abc.Iterable[_builtins.str] | None = ...,
         pareto: _builtins.bool = ...,
         suggest: _builtins.int = ...,
+        constraints: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds", "goals", b"goals", "integers", b"integers", "job", b"job", "limits", b"limits", "models", b"models", "pareto", b"pareto", "suggest", b"suggest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds", "constraints", b"constraints", "goals", b"goals", "integers", b"integers", "job", b"job", "limits", b"limits", "models", b"models", "pareto", b"pareto", "suggest", b"suggest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -271,12 +277,36 @@ class OptimumResult(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class UnknownEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     BEST_FIELD_NUMBER: _builtins.int
     SEARCHED_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
     GOALS_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    BINDING_FIELD_NUMBER: _builtins.int
+    INDIFFERENT_FIELD_NUMBER: _builtins.int
+    UNKNOWN_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def best(self) -> _struct_pb2.Struct:
         """The first row of `solutions.csv`, by the models' own names for their inputs and outputs."""
@@ -301,6 +331,22 @@ class OptimumResult(_message.Message):
     def window(self) -> _containers.RepeatedCompositeFieldContainer[Global___OperatingWindow]:
         """How far each numeric input may move."""
 
+    @_builtins.property
+    def constraints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The constraints that every solution keeps to."""
+
+    @_builtins.property
+    def binding(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of them that the best settings lie on."""
+
+    @_builtins.property
+    def indifferent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The inputs that make no difference here. They are set where the models are surest."""
+
+    @_builtins.property
+    def unknown(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The inputs whose effect the data could not show, with the reason. Their values are no advice."""
+
     def __init__(
         self,
         *,
@@ -310,10 +356,14 @@ class OptimumResult(_message.Message):
         goals: _abc.Iterable[Global___GoalUsed] | None = ...,
         limits: _abc.Iterable[Global___LimitUsed] | None = ...,
         window: _abc.Iterable[Global___OperatingWindow] | None = ...,
+        constraints: _abc.Iterable[_builtins.str] | None = ...,
+        binding: _abc.Iterable[_builtins.str] | None = ...,
+        indifferent: _abc.Iterable[_builtins.str] | None = ...,
+        unknown: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["best", b"best"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "goals", b"goals", "limits", b"limits", "outputs", b"outputs", "searched", b"searched", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["best", b"best", "binding", b"binding", "constraints", b"constraints", "goals", b"goals", "indifferent", b"indifferent", "limits", b"limits", "outputs", b"outputs", "searched", b"searched", "unknown", b"unknown", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,25 +24,35 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dretentate/v1/prediction.proto\x12\x0cretentate.v1\"\\\n\tSignature\x12&\n\x06inputs\x18\x01 \x03(\x0b\x32\x16.retentate.v1.Variable\x12\'\n\x07outputs\x18\x02 \x03(\x0b\x32\x16.retentate.v1.Variable\"\xb4\x01\n\x08Variable\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0b\n\x03low\x18\x03 \x01(\x01\x12\x0c\n\x04high\x18\x04 \x01(\x01\x12(\n\x04type\x18\x05 \x01(\x0e\x32\x1a.retentate.v1.VariableType\x12\x0e\n\x06levels\x18\x06 \x03(\t\x12\x11\n\ttime_zone\x18\x07 \x01(\t\x12\x16\n\tsafe_high\x18\x08 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_safe_high\"I\n\x0bInputValues\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12\r\n\x05texts\x18\x04 \x03(\t\"W\n\x0cOutputValues\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0e\n\x06values\x18\x03 \x03(\x01\x12\x0c\n\x04lows\x18\x04 \x03(\x01\x12\r\n\x05highs\x18\x05 \x03(\x01\"b\n\x0ePredictRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12)\n\x06inputs\x18\x02 \x03(\x0b\x32\x19.retentate.v1.InputValues\x12\x16\n\x0e\x63heck_distance\x18\x03 \x01(\x08\"z\n\x0fPredictResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12+\n\x07outputs\x18\x02 \x03(\x0b\x32\x1a.retentate.v1.OutputValues\x12\x14\n\x0c\x65xtrapolated\x18\x03 \x03(\x08\x12\x15\n\rfar_from_runs\x18\x04 \x03(\x08*\x81\x01\n\x0cVariableType\x12\x1d\n\x19VARIABLE_TYPE_UNSPECIFIED\x10\x00\x12\x1a\n\x16VARIABLE_TYPE_CATEGORY\x10\x01\x12\x1b\n\x17VARIABLE_TYPE_TIMESTAMP\x10\x02\x12\x19\n\x15VARIABLE_TYPE_INTEGER\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dretentate/v1/prediction.proto\x12\x0cretentate.v1\"\x92\x01\n\tSignature\x12&\n\x06inputs\x18\x01 \x03(\x0b\x32\x16.retentate.v1.Variable\x12\'\n\x07outputs\x18\x02 \x03(\x0b\x32\x16.retentate.v1.Variable\x12\x34\n\x0b\x63onstraints\x18\x03 \x03(\x0b\x32\x1f.retentate.v1.SettingConstraint\"\xb2\x02\n\x11SettingConstraint\x12\x0c\n\x04text\x18\x01 \x01(\t\x12;\n\x06slopes\x18\x02 \x03(\x0b\x32+.retentate.v1.SettingConstraint.SlopesEntry\x12\r\n\x05limit\x18\x03 \x01(\x01\x12\x13\n\x0bis_equality\x18\x04 \x01(\x08\x12=\n\x07\x63\x65ntres\x18\x05 \x03(\x0b\x32,.retentate.v1.SettingConstraint.CentresEntry\x12\x10\n\x08inferred\x18\x06 \x01(\x08\x1a-\n\x0bSlopesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a.\n\x0c\x43\x65ntresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x97\x02\n\x08Variable\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0b\n\x03low\x18\x03 \x01(\x01\x12\x0c\n\x04high\x18\x04 \x01(\x01\x12(\n\x04type\x18\x05 \x01(\x0e\x32\x1a.retentate.v1.VariableType\x12\x0e\n\x06levels\x18\x06 \x03(\t\x12\x11\n\ttime_zone\x18\x07 \x01(\t\x12\x16\n\tsafe_high\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nsearch_low\x18\t \x01(\x01H\x01\x88\x01\x01\x12\x18\n\x0bsearch_high\x18\n \x01(\x01H\x02\x88\x01\x01\x12\x0f\n\x07unknown\x18\x0b \x01(\tB\x0c\n\n_safe_highB\r\n\x0b_search_lowB\x0e\n\x0c_search_high\"I\n\x0bInputValues\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12\r\n\x05texts\x18\x04 \x03(\t\"W\n\x0cOutputValues\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0e\n\x06values\x18\x03 \x03(\x01\x12\x0c\n\x04lows\x18\x04 \x03(\x01\x12\r\n\x05highs\x18\x05 \x03(\x01\"b\n\x0ePredictRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12)\n\x06inputs\x18\x02 \x03(\x0b\x32\x19.retentate.v1.InputValues\x12\x16\n\x0e\x63heck_distance\x18\x03 \x01(\x08\"z\n\x0fPredictResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12+\n\x07outputs\x18\x02 \x03(\x0b\x32\x1a.retentate.v1.OutputValues\x12\x14\n\x0c\x65xtrapolated\x18\x03 \x03(\x08\x12\x15\n\rfar_from_runs\x18\x04 \x03(\x08*\x81\x01\n\x0cVariableType\x12\x1d\n\x19VARIABLE_TYPE_UNSPECIFIED\x10\x00\x12\x1a\n\x16VARIABLE_TYPE_CATEGORY\x10\x01\x12\x1b\n\x17VARIABLE_TYPE_TIMESTAMP\x10\x02\x12\x19\n\x15VARIABLE_TYPE_INTEGER\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'retentate.v1.prediction_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VARIABLETYPE']._serialized_start=713
-  _globals['_VARIABLETYPE']._serialized_end=842
-  _globals['_SIGNATURE']._serialized_start=47
-  _globals['_SIGNATURE']._serialized_end=139
-  _globals['_VARIABLE']._serialized_start=142
-  _globals['_VARIABLE']._serialized_end=322
-  _globals['_INPUTVALUES']._serialized_start=324
-  _globals['_INPUTVALUES']._serialized_end=397
-  _globals['_OUTPUTVALUES']._serialized_start=399
-  _globals['_OUTPUTVALUES']._serialized_end=486
-  _globals['_PREDICTREQUEST']._serialized_start=488
-  _globals['_PREDICTREQUEST']._serialized_end=586
-  _globals['_PREDICTRESPONSE']._serialized_start=588
-  _globals['_PREDICTRESPONSE']._serialized_end=710
+  _globals['_SETTINGCONSTRAINT_SLOPESENTRY']._loaded_options = None
+  _globals['_SETTINGCONSTRAINT_SLOPESENTRY']._serialized_options = b'8\001'
+  _globals['_SETTINGCONSTRAINT_CENTRESENTRY']._loaded_options = None
+  _globals['_SETTINGCONSTRAINT_CENTRESENTRY']._serialized_options = b'8\001'
+  _globals['_VARIABLETYPE']._serialized_start=1176
+  _globals['_VARIABLETYPE']._serialized_end=1305
+  _globals['_SIGNATURE']._serialized_start=48
+  _globals['_SIGNATURE']._serialized_end=194
+  _globals['_SETTINGCONSTRAINT']._serialized_start=197
+  _globals['_SETTINGCONSTRAINT']._serialized_end=503
+  _globals['_SETTINGCONSTRAINT_SLOPESENTRY']._serialized_start=410
+  _globals['_SETTINGCONSTRAINT_SLOPESENTRY']._serialized_end=455
+  _globals['_SETTINGCONSTRAINT_CENTRESENTRY']._serialized_start=457
+  _globals['_SETTINGCONSTRAINT_CENTRESENTRY']._serialized_end=503
+  _globals['_VARIABLE']._serialized_start=506
+  _globals['_VARIABLE']._serialized_end=785
+  _globals['_INPUTVALUES']._serialized_start=787
+  _globals['_INPUTVALUES']._serialized_end=860
+  _globals['_OUTPUTVALUES']._serialized_start=862
+  _globals['_OUTPUTVALUES']._serialized_end=949
+  _globals['_PREDICTREQUEST']._serialized_start=951
+  _globals['_PREDICTREQUEST']._serialized_end=1049
+  _globals['_PREDICTRESPONSE']._serialized_start=1051
+  _globals['_PREDICTRESPONSE']._serialized_end=1173
 # @@protoc_insertion_point(module_scope)

@@ -55,6 +55,7 @@ class Signature(_message.Message):
 
     INPUTS_FIELD_NUMBER: _builtins.int
     OUTPUTS_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Variable]:
         """The inputs, all of which a prediction needs."""
@@ -63,19 +64,110 @@ class Signature(_message.Message):
     def outputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Variable]:
         """The outputs."""
 
+    @_builtins.property
+    def constraints(self) -> _containers.RepeatedCompositeFieldContainer[Global___SettingConstraint]:
+        """What settings must keep to, in a search."""
+
     def __init__(
         self,
         *,
         inputs: _abc.Iterable[Global___Variable] | None = ...,
         outputs: _abc.Iterable[Global___Variable] | None = ...,
+        constraints: _abc.Iterable[Global___SettingConstraint] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "outputs", b"outputs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["constraints", b"constraints", "inputs", b"inputs", "outputs", b"outputs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Signature: _TypeAlias = Signature  # noqa: Y015
+
+@_typing.final
+class SettingConstraint(_message.Message):
+    """The sum of each input times its slope is at most `limit`. Inputs are in the model's units."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class SlopesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class CentresEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    SLOPES_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    IS_EQUALITY_FIELD_NUMBER: _builtins.int
+    CENTRES_FIELD_NUMBER: _builtins.int
+    INFERRED_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """The constraint in words."""
+    limit: _builtins.float
+    """The most that the sum may be."""
+    is_equality: _builtins.bool
+    """Whether the sum must be exactly that, as in a mixture."""
+    inferred: _builtins.bool
+    """Whether it was read off the runs, so that a bound on one of its inputs lifts it."""
+    @_builtins.property
+    def slopes(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By input."""
+
+    @_builtins.property
+    def centres(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """If these are given, each input is replaced by its squared distance from its centre."""
+
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        slopes: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        limit: _builtins.float = ...,
+        is_equality: _builtins.bool = ...,
+        centres: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        inferred: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["centres", b"centres", "inferred", b"inferred", "is_equality", b"is_equality", "limit", b"limit", "slopes", b"slopes", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SettingConstraint: _TypeAlias = SettingConstraint  # noqa: Y015
 
 @_typing.final
 class Variable(_message.Message):
@@ -91,6 +183,9 @@ class Variable(_message.Message):
     LEVELS_FIELD_NUMBER: _builtins.int
     TIME_ZONE_FIELD_NUMBER: _builtins.int
     SAFE_HIGH_FIELD_NUMBER: _builtins.int
+    SEARCH_LOW_FIELD_NUMBER: _builtins.int
+    SEARCH_HIGH_FIELD_NUMBER: _builtins.int
+    UNKNOWN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name used in requests and replies."""
     unit: _builtins.str
@@ -105,6 +200,12 @@ class Variable(_message.Message):
     """A timestamp's offset from UTC in training, such as `+02:00`, if it had one."""
     safe_high: _builtins.float
     """An input's highest safe value. A search stays at or below it unless it is given a bound."""
+    search_low: _builtins.float
+    """The lower end of an input's declared range, where a search stops unless it is given a bound."""
+    search_high: _builtins.float
+    """Its upper end."""
+    unknown: _builtins.str
+    """Why the data could not show this input's effect, or empty if it could."""
     @_builtins.property
     def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A category's levels."""
@@ -120,14 +221,26 @@ class Variable(_message.Message):
         levels: _abc.Iterable[_builtins.str] | None = ...,
         time_zone: _builtins.str = ...,
         safe_high: _builtins.float | None = ...,
+        search_low: _builtins.float | None = ...,
+        search_high: _builtins.float | None = ...,
+        unknown: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_safe_high", b"_safe_high", "safe_high", b"safe_high"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_safe_high", b"_safe_high", "_search_high", b"_search_high", "_search_low", b"_search_low", "safe_high", b"safe_high", "search_high", b"search_high", "search_low", b"search_low"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_safe_high", b"_safe_high", "high", b"high", "levels", b"levels", "low", b"low", "name", b"name", "safe_high", b"safe_high", "time_zone", b"time_zone", "type", b"type", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_safe_high", b"_safe_high", "_search_high", b"_search_high", "_search_low", b"_search_low", "high", b"high", "levels", b"levels", "low", b"low", "name", b"name", "safe_high", b"safe_high", "search_high", b"search_high", "search_low", b"search_low", "time_zone", b"time_zone", "type", b"type", "unit", b"unit", "unknown", b"unknown"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__safe_high: _TypeAlias = _typing.Literal["safe_high"]  # noqa: Y015
     _WhichOneofArgType__safe_high: _TypeAlias = _typing.Literal["_safe_high", b"_safe_high"]  # noqa: Y015
+    _WhichOneofReturnType__search_high: _TypeAlias = _typing.Literal["search_high"]  # noqa: Y015
+    _WhichOneofArgType__search_high: _TypeAlias = _typing.Literal["_search_high", b"_search_high"]  # noqa: Y015
+    _WhichOneofReturnType__search_low: _TypeAlias = _typing.Literal["search_low"]  # noqa: Y015
+    _WhichOneofArgType__search_low: _TypeAlias = _typing.Literal["_search_low", b"_search_low"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__safe_high) -> _WhichOneofReturnType__safe_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__search_high) -> _WhichOneofReturnType__search_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__search_low) -> _WhichOneofReturnType__search_low | None: ...
 
 Global___Variable: _TypeAlias = Variable  # noqa: Y015
 

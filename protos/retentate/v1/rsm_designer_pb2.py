@@ -29,7 +29,7 @@ from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 from retentate.v1 import prediction_pb2 as retentate_dot_v1_dot_prediction__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fretentate/v1/rsm_designer.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1eretentate/v1/declaration.proto\x1a\x17retentate/v1/jobs.proto\x1a\x1dretentate/v1/prediction.proto\"\xbf\x01\n\x06\x46\x61\x63tor\x12\x16\n\x04name\x18\x01 \x01(\tB\x08\x8a\xb5\x18\x04`\x01h\x01\x12\x10\n\x03low\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06levels\x18\x04 \x03(\t\x12\x0f\n\x07integer\x18\x05 \x01(\x08\x12\x15\n\x08hard_min\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12\x15\n\x08hard_max\x18\x07 \x01(\x01H\x03\x88\x01\x01\x42\x06\n\x04_lowB\x07\n\x05_highB\x0b\n\t_hard_minB\x0b\n\t_hard_max\"\xae\x06\n\x13\x43reateDesignRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\xac\x02\n\x07\x66\x61\x63tors\x18\x02 \x03(\x0b\x32\x14.retentate.v1.FactorB\x84\x02\x8a\xb5\x18_\x1a\x04SPEC0\x01Y\x00\x00\x00\x00\x00\x00\x34@\x8a\x01\x07\x66\x61\x63tors\x92\x01\x05Specs\x9a\x01\x39\x41 range, as `TMP=1:3`, or levels, as `Membrane=PES,PVDF`.\x8a\xb5\x18G\x12\x08integers\x1a\x04NAME\x8a\x01\x07\x66\x61\x63tors\x92\x01\rSequence[str]\x9a\x01\x1a\x41 factor of whole numbers.\x8a\xb5\x18R\x12\x06limits\x1a\x0cNAME=MIN:MAX\x8a\x01\x07\x66\x61\x63tors\x92\x01\x05Specs\x9a\x01\'A factor\'s hard limits, as `Dose=0:12`.\x12\'\n\tresponses\x18\x03 \x03(\tB\x14\x8a\xb5\x18\x10\x1a\x04NAME:\x08response\x12]\n\x06\x64\x65sign\x18\x04 \x01(\tBM\x8a\xb5\x18I:\x03\x63\x63\x64\x42\x03\x63\x63\x64\x42\x0b\x62ox-behnkenB\tfactorialB\nfractionalB\x03lhsB\td-optimalB\ti-optimal\x12V\n\x05\x61lpha\x18\x05 \x01(\tBG\x8a\xb5\x18\x43\x42\x04\x66\x61\x63\x65\x42\trotatableB\tinscribedB\x11orthogonal-blocksB\x12orthogonal-squares\x12\x1a\n\rcentre_points\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\x17\n\x06\x62locks\x18\x07 \x01(\rB\x07\x8a\xb5\x18\x03:\x01\x31\x12\x0c\n\x04runs\x18\x08 \x01(\r\x12\x0e\n\x06levels\x18\t \x01(\r\x12\x12\n\nresolution\x18\n \x01(\r\x12\x1f\n\x0b\x63onstraints\x18\x0b \x03(\tB\n\x8a\xb5\x18\x06\x1a\x04TEXT\x12\x37\n\x05model\x18\x0c \x01(\tB(\x8a\xb5\x18$B\x06linearB\x03\x32\x66iB\x03\x33\x66iB\tquadraticB\x05\x63ubic:\x0e\x92\xb5\x18\nThe designB\x10\n\x0e_centre_points\"\x9a\x07\n\x11\x46itSurfaceRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x35\n\x07\x64\x61taset\x18\x02 \x01(\tB$\x8a\xb5\x18 \x12\x04\x64\x61ta(\x01p\x01z\x14\x64\x65sign (do not edit)\x12\"\n\tresponses\x18\x03 \x03(\tB\x0f\x8a\xb5\x18\x0bY\x00\x00\x00\x00\x00\x00\x34@`\x01\x12\xdb\x01\n\x07\x66\x61\x63tors\x18\x04 \x03(\x0b\x32\x14.retentate.v1.FactorB\xb3\x01\x8a\xb5\x18\x64\x1a\x0e\x43OL[=LOW:HIGH]Y\x00\x00\x00\x00\x00\x00\x34@\x8a\x01\x07\x66\x61\x63tors\x92\x01\x05Specs\x9a\x01\x36\x41 column that was set. LOW and HIGH code to -1 and +1.\x8a\xb5\x18G\x12\x08integers\x1a\x04NAME\x8a\x01\x07\x66\x61\x63tors\x92\x01\rSequence[str]\x9a\x01\x1a\x41 factor of whole numbers.\x12\x17\n\x05\x62lock\x18\x05 \x01(\tB\x08\x8a\xb5\x18\x04`\x01h\x01\x12\x37\n\x05model\x18\x06 \x01(\tB(\x8a\xb5\x18$B\x06linearB\x03\x32\x66iB\x03\x33\x66iB\tquadraticB\x05\x63ubic\x12\x19\n\x05terms\x18\x07 \x03(\tB\n\x8a\xb5\x18\x06\x1a\x04TERM\x12\xe4\x01\n\ntransforms\x18\x08 \x03(\x0b\x32/.retentate.v1.FitSurfaceRequest.TransformsEntryB\x9e\x01\x8a\xb5\x18\x99\x01\x12\ttransform\x1a\n[COL=]NAME\x8a\x01\ntransforms\x92\x01\x17str | Mapping[str, str]\x9a\x01Xln, log10, sqrt, inverse, inverse-sqrt, boxcox or a power, for all responses or for one.\x12\r\n\x05shift\x18\t \x01(\x01\x12\x0e\n\x06reduce\x18\n \x01(\x08\x12\x42\n\x05units\x18\x0b \x03(\x0b\x32*.retentate.v1.FitSurfaceRequest.UnitsEntryB\x07\x8a\xb5\x18\x03\xa0\x01\x01\x1a\x31\n\x0fTransformsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:\r\x92\xb5\x18\tThe model\"\xbc\x02\n\x0c\x44\x65signResult\x12\x0c\n\x04runs\x18\x01 \x01(\r\x12\x0e\n\x06\x62locks\x18\x02 \x01(\r\x12\r\n\x05model\x18\x03 \x01(\t\x12\x12\n\x05\x61lpha\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nalpha_rule\x18\x05 \x01(\tH\x01\x88\x01\x01\x12*\n\x07\x66\x61\x63tors\x18\x06 \x03(\x0b\x32\x19.retentate.v1.FactorRange\x12\x11\n\tresponses\x18\x07 \x03(\t\x12\x0f\n\x07\x61liased\x18\x08 \x03(\t\x12\x13\n\x0binestimable\x18\t \x03(\t\x12\x13\n\x0bresidual_df\x18\n \x01(\r\x12\x15\n\rpure_error_df\x18\x0b \x01(\r\x12\x18\n\x10\x64_efficiency_pct\x18\x0c \x01(\x01:\x0e\x8a\xb5\x18\n\n\x06\x64\x65sign\x10\x01\x42\x08\n\x06_alphaB\r\n\x0b_alpha_rule\"\x9d\x01\n\x0b\x46\x61\x63torRange\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x0e\n\x06levels\x18\x04 \x03(\t\x12\x0f\n\x07integer\x18\x05 \x01(\x08\x12\x10\n\x08hard_min\x18\x06 \x01(\x01\x12\x10\n\x08hard_max\x18\x07 \x01(\x01\x12\x17\n\x04unit\x18\x08 \x01(\tB\x04\x90\xb5\x18\x01H\x00\x88\x01\x01\x42\x07\n\x05_unit\"\xa2\x01\n\rSurfaceResult\x12*\n\x07\x66\x61\x63tors\x18\x01 \x03(\x0b\x32\x19.retentate.v1.FactorRange\x12\x0c\n\x04runs\x18\x02 \x01(\r\x12,\n\tresponses\x18\x03 \x03(\x0b\x32\x19.retentate.v1.ResponseFit\x12\x18\n\x10unfitted_columns\x18\x04 \x03(\t:\x0f\x8a\xb5\x18\x0b\n\x07surface\x10\x01\"\xad\x03\n\x0bResponseFit\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12/\n\ttransform\x18\x03 \x01(\x0b\x32\x1c.retentate.v1.PowerTransform\x12\x10\n\x08modelled\x18\x04 \x01(\t\x12\x19\n\x11significant_terms\x18\x05 \x03(\t\x12(\n\x03\x66it\x18\x06 \x01(\x0b\x32\x1b.retentate.v1.FitStatistics\x12*\n\x06shapes\x18\x07 \x03(\x0b\x32\x1a.retentate.v1.SurfaceShape\x12\x30\n\x07\x62ox_cox\x18\x08 \x01(\x0b\x32\x1a.retentate.v1.BoxCoxAdviceH\x00\x88\x01\x01\x12\x14\n\x0coutlier_runs\x18\t \x03(\r\x12\x15\n\routlier_limit\x18\n \x01(\x01\x12<\n\x10unequal_variance\x18\x0b \x01(\x0b\x32\x1d.retentate.v1.UnequalVarianceH\x01\x88\x01\x01\x12\x10\n\x08\x63\x61utions\x18\x0c \x03(\tB\n\n\x08_box_coxB\x13\n\x11_unequal_variance\"<\n\x0ePowerTransform\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05power\x18\x02 \x01(\x01\x12\r\n\x05shift\x18\x03 \x01(\x01\"\x90\x01\n\rFitStatistics\x12\n\n\x02r2\x18\x01 \x01(\x01\x12\x13\n\x0b\x61\x64justed_r2\x18\x02 \x01(\x01\x12\x14\n\x0cpredicted_r2\x18\x03 \x01(\x01\x12\x1a\n\x12\x61\x64\x65quate_precision\x18\x04 \x01(\x01\x12\r\n\x05press\x18\x05 \x01(\x01\x12\x0f\n\x07std_dev\x18\x06 \x01(\x01\x12\x0c\n\x04mean\x18\x07 \x01(\x01\"\xc4\x02\n\x0cSurfaceShape\x12\x36\n\x06levels\x18\x01 \x03(\x0b\x32&.retentate.v1.SurfaceShape.LevelsEntry\x12O\n\x13\x61\x63tual_coefficients\x18\x02 \x03(\x0b\x32\x32.retentate.v1.SurfaceShape.ActualCoefficientsEntry\x12\x33\n\tcanonical\x18\x03 \x01(\x0b\x32\x1b.retentate.v1.CanonicalFormH\x00\x88\x01\x01\x1a-\n\x0bLevelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x41\x63tualCoefficientsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0c\n\n_canonical\"\xf4\x01\n\rCanonicalForm\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x13\n\x0b\x65igenvalues\x18\x02 \x03(\x01\x12\x30\n\x0c\x65igenvectors\x18\x03 \x03(\x0b\x32\x1a.google.protobuf.ListValue\x12\x1e\n\x10stationary_coded\x18\x04 \x03(\x01\x42\x04\x98\xb5\x18\x01\x12\x1f\n\x11stationary_actual\x18\x05 \x03(\x01\x42\x04\x98\xb5\x18\x01\x12\x19\n\x0bridge_coded\x18\x06 \x03(\x01\x42\x04\x98\xb5\x18\x01\x12\x15\n\x08response\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06inside\x18\x08 \x01(\x08\x42\x0b\n\t_response\"d\n\x0c\x42oxCoxAdvice\x12\r\n\x05power\x18\x01 \x01(\x01\x12\x10\n\x03low\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x61\x64vised\x18\x04 \x01(\tB\x06\n\x04_lowB\x07\n\x05_high\"Z\n\x0fUnequalVariance\x12\t\n\x01p\x18\x01 \x01(\x01\x12\x12\n\x05ratio\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06\x66\x61\x63tor\x18\x03 \x01(\tH\x01\x88\x01\x01\x42\x08\n\x06_ratioB\t\n\x07_factor2\x98\x04\n\x12RsmDesignerService\x12\xe9\x01\n\x0c\x43reateDesign\x12!.retentate.v1.CreateDesignRequest\x1a\x1d.google.longrunning.Operation\"\x96\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18~\n\nrsm design\x12\x44--factor \"TMP (bar)=1:3\" --factor pH=5:8 --response Flux --out plan/\"\x14\x64\x65sign.create_design*\x0c\x44\x65signResult2\x06\x64\x65sign\x12\xcd\x01\n\nFitSurface\x12\x1f.retentate.v1.FitSurfaceRequest\x1a\x1d.google.longrunning.Operation\"\x7f\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18g\n\x07rsm fit\x12<runs.csv --response Flux --factor TMP --factor pH --out out/\"\x0f\x66it.fit_surface*\rSurfaceResult\x12\x46\n\x07Predict\x12\x1c.retentate.v1.PredictRequest\x1a\x1d.retentate.v1.PredictResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fretentate/v1/rsm_designer.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1eretentate/v1/declaration.proto\x1a\x17retentate/v1/jobs.proto\x1a\x1dretentate/v1/prediction.proto\"\xbf\x01\n\x06\x46\x61\x63tor\x12\x16\n\x04name\x18\x01 \x01(\tB\x08\x8a\xb5\x18\x04`\x01h\x01\x12\x10\n\x03low\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06levels\x18\x04 \x03(\t\x12\x0f\n\x07integer\x18\x05 \x01(\x08\x12\x15\n\x08hard_min\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12\x15\n\x08hard_max\x18\x07 \x01(\x01H\x03\x88\x01\x01\x42\x06\n\x04_lowB\x07\n\x05_highB\x0b\n\t_hard_minB\x0b\n\t_hard_max\"\xc5\t\n\x13\x43reateDesignRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\xac\x02\n\x07\x66\x61\x63tors\x18\x02 \x03(\x0b\x32\x14.retentate.v1.FactorB\x84\x02\x8a\xb5\x18_\x1a\x04SPEC0\x01Y\x00\x00\x00\x00\x00\x00\x34@\x8a\x01\x07\x66\x61\x63tors\x92\x01\x05Specs\x9a\x01\x39\x41 range, as `TMP=1:3`, or levels, as `Membrane=PES,PVDF`.\x8a\xb5\x18G\x12\x08integers\x1a\x04NAME\x8a\x01\x07\x66\x61\x63tors\x92\x01\rSequence[str]\x9a\x01\x1a\x41 factor of whole numbers.\x8a\xb5\x18R\x12\x06limits\x1a\x0cNAME=MIN:MAX\x8a\x01\x07\x66\x61\x63tors\x92\x01\x05Specs\x9a\x01\'A factor\'s hard limits, as `Dose=0:12`.\x12\'\n\tresponses\x18\x03 \x03(\tB\x14\x8a\xb5\x18\x10\x1a\x04NAME:\x08response\x12\x86\x01\n\x06\x64\x65sign\x18\x04 \x01(\tBv\x8a\xb5\x18r:\x03\x63\x63\x64\x42\x03\x63\x63\x64\x42\x0b\x62ox-behnkenB\tfactorialB\nfractionalB\x03lhsB\td-optimalB\ti-optimalB\x0fplackett-burmanB\x03\x64sdB\x07latticeB\x08\x63\x65ntroid\x12V\n\x05\x61lpha\x18\x05 \x01(\tBG\x8a\xb5\x18\x43\x42\x04\x66\x61\x63\x65\x42\trotatableB\tinscribedB\x11orthogonal-blocksB\x12orthogonal-squares\x12\x1a\n\rcentre_points\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\x17\n\x06\x62locks\x18\x07 \x01(\rB\x07\x8a\xb5\x18\x03:\x01\x31\x12\x0c\n\x04runs\x18\x08 \x01(\r\x12\x0e\n\x06levels\x18\t \x01(\r\x12\x12\n\nresolution\x18\n \x01(\r\x12\x1f\n\x0b\x63onstraints\x18\x0b \x03(\tB\n\x8a\xb5\x18\x06\x1a\x04TEXT\x12\x37\n\x05model\x18\x0c \x01(\tB(\x8a\xb5\x18$B\x06linearB\x03\x32\x66iB\x03\x33\x66iB\tquadraticB\x05\x63ubic\x12!\n\nreplicates\x18\r \x01(\rB\r\x8a\xb5\x18\tY\x00\x00\x00\x00\x00\x00Y@\x12(\n\ngenerators\x18\x0e \x03(\tB\x14\x8a\xb5\x18\x10\x1a\x05\x44=ABCY\x00\x00\x00\x00\x00\x00\x34@\x12\x41\n\ncomponents\x18\x0f \x03(\tB-\x8a\xb5\x18)\x1a\x04NAME\"\x18Mixtures and split plotsY\x00\x00\x00\x00\x00\x00\x34@\x12;\n\x05total\x18\x10 \x01(\x01\x42\'\x8a\xb5\x18#\"\x18Mixtures and split plotsQ\x95\xd6&\xe8\x0b.\x11>H\x01\x88\x01\x01\x12\x45\n\x0ehard_to_change\x18\x11 \x03(\tB-\x8a\xb5\x18)\x1a\x04NAME\"\x18Mixtures and split plotsY\x00\x00\x00\x00\x00\x00\x34@\x12M\n\x0bwhole_plots\x18\x12 \x01(\rB8\x8a\xb5\x18\x34\"\x18Mixtures and split plotsY\x00\x00\x00\x00\x00\x00Y@\x82\x01\x0ehard_to_change:\x0e\x92\xb5\x18\nThe designB\x10\n\x0e_centre_pointsB\x08\n\x06_total\"\xbe\x07\n\x11\x46itSurfaceRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x35\n\x07\x64\x61taset\x18\x02 \x01(\tB$\x8a\xb5\x18 \x12\x04\x64\x61ta(\x01p\x01z\x14\x64\x65sign (do not edit)\x12\"\n\tresponses\x18\x03 \x03(\tB\x0f\x8a\xb5\x18\x0bY\x00\x00\x00\x00\x00\x00\x34@`\x01\x12\xdb\x01\n\x07\x66\x61\x63tors\x18\x04 \x03(\x0b\x32\x14.retentate.v1.FactorB\xb3\x01\x8a\xb5\x18\x64\x1a\x0e\x43OL[=LOW:HIGH]Y\x00\x00\x00\x00\x00\x00\x34@\x8a\x01\x07\x66\x61\x63tors\x92\x01\x05Specs\x9a\x01\x36\x41 column that was set. LOW and HIGH code to -1 and +1.\x8a\xb5\x18G\x12\x08integers\x1a\x04NAME\x8a\x01\x07\x66\x61\x63tors\x92\x01\rSequence[str]\x9a\x01\x1a\x41 factor of whole numbers.\x12\x17\n\x05\x62lock\x18\x05 \x01(\tB\x08\x8a\xb5\x18\x04`\x01h\x01\x12\x37\n\x05model\x18\x06 \x01(\tB(\x8a\xb5\x18$B\x06linearB\x03\x32\x66iB\x03\x33\x66iB\tquadraticB\x05\x63ubic\x12\x19\n\x05terms\x18\x07 \x03(\tB\n\x8a\xb5\x18\x06\x1a\x04TERM\x12\xe7\x01\n\ntransforms\x18\x08 \x03(\x0b\x32/.retentate.v1.FitSurfaceRequest.TransformsEntryB\xa1\x01\x8a\xb5\x18\x9c\x01\x12\ttransform\x1a\n[COL=]NAME\x8a\x01\ntransforms\x92\x01\x17str | Mapping[str, str]\x9a\x01[ln, log10, sqrt, inverse, inverse-sqrt, logit, none, boxcox or a power, for all or for one.\x12\r\n\x05shift\x18\t \x01(\x01\x12\x0e\n\x06reduce\x18\n \x01(\x08\x12\x42\n\x05units\x18\x0b \x03(\x0b\x32*.retentate.v1.FitSurfaceRequest.UnitsEntryB\x07\x8a\xb5\x18\x03\xa0\x01\x01\x12\x1f\n\x0b\x63onstraints\x18\x0c \x03(\tB\n\x8a\xb5\x18\x06\x1a\x04TEXT\x1a\x31\n\x0fTransformsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:\r\x92\xb5\x18\tThe model\"\xe6\x05\n\x14\x41ugmentDesignRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x35\n\x07\x64\x61taset\x18\x02 \x01(\tB$\x8a\xb5\x18 \x12\x04\x64\x61ta(\x01p\x01z\x14\x64\x65sign (do not edit)\x12\"\n\tresponses\x18\x03 \x03(\tB\x0f\x8a\xb5\x18\x0bY\x00\x00\x00\x00\x00\x00\x34@`\x01\x12\xdb\x01\n\x07\x66\x61\x63tors\x18\x04 \x03(\x0b\x32\x14.retentate.v1.FactorB\xb3\x01\x8a\xb5\x18\x64\x1a\x0e\x43OL[=LOW:HIGH]Y\x00\x00\x00\x00\x00\x00\x34@\x8a\x01\x07\x66\x61\x63tors\x92\x01\x05Specs\x9a\x01\x36\x41 column that was set. LOW and HIGH code to -1 and +1.\x8a\xb5\x18G\x12\x08integers\x1a\x04NAME\x8a\x01\x07\x66\x61\x63tors\x92\x01\rSequence[str]\x9a\x01\x1a\x41 factor of whole numbers.\x12\x17\n\x05\x62lock\x18\x05 \x01(\tB\x08\x8a\xb5\x18\x04`\x01h\x01\x12\x44\n\x03\x61\x64\x64\x18\x06 \x01(\tB7\x8a\xb5\x18\x33:\ti-optimalB\tfold-overB\x05\x61xialB\td-optimalB\ti-optimal\x12\x0c\n\x04runs\x18\x07 \x01(\r\x12$\n\x05\x61lpha\x18\x08 \x01(\tB\x15\x8a\xb5\x18\x11\x42\x04\x66\x61\x63\x65\x42\trotatable\x12\x37\n\x05model\x18\t \x01(\tB(\x8a\xb5\x18$B\x06linearB\x03\x32\x66iB\x03\x33\x66iB\tquadraticB\x05\x63ubic\x12\x1f\n\x0b\x63onstraints\x18\n \x03(\tB\n\x8a\xb5\x18\x06\x1a\x04TEXT\x12\x45\n\x05units\x18\x0b \x03(\x0b\x32-.retentate.v1.AugmentDesignRequest.UnitsEntryB\x07\x8a\xb5\x18\x03\xa0\x01\x01\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:\x0c\x92\xb5\x18\x08The runs\"\xcb\x02\n\x0c\x44\x65signResult\x12\x0c\n\x04runs\x18\x01 \x01(\r\x12\x0e\n\x06\x62locks\x18\x02 \x01(\r\x12\r\n\x05model\x18\x03 \x01(\t\x12\x12\n\x05\x61lpha\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nalpha_rule\x18\x05 \x01(\tH\x01\x88\x01\x01\x12*\n\x07\x66\x61\x63tors\x18\x06 \x03(\x0b\x32\x19.retentate.v1.FactorRange\x12\x11\n\tresponses\x18\x07 \x03(\t\x12\x0f\n\x07\x61liased\x18\x08 \x03(\t\x12\x13\n\x0binestimable\x18\t \x03(\t\x12\x13\n\x0bresidual_df\x18\n \x01(\r\x12\x15\n\rpure_error_df\x18\x0b \x01(\r\x12\x18\n\x10\x64_efficiency_pct\x18\x0c \x01(\x01\x12\r\n\x05notes\x18\r \x03(\t:\x0e\x8a\xb5\x18\n\n\x06\x64\x65sign\x10\x01\x42\x08\n\x06_alphaB\r\n\x0b_alpha_rule\"\xc1\x01\n\x0b\x46\x61\x63torRange\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x0e\n\x06levels\x18\x04 \x03(\t\x12\x0f\n\x07integer\x18\x05 \x01(\x08\x12\x10\n\x08hard_min\x18\x06 \x01(\x01\x12\x10\n\x08hard_max\x18\x07 \x01(\x01\x12\x17\n\x04unit\x18\x08 \x01(\tB\x04\x90\xb5\x18\x01H\x00\x88\x01\x01\x12\x18\n\x05total\x18\t \x01(\x01\x42\x04\x90\xb5\x18\x01H\x01\x88\x01\x01\x42\x07\n\x05_unitB\x08\n\x06_total\"\x88\x03\n\rSurfaceResult\x12*\n\x07\x66\x61\x63tors\x18\x01 \x03(\x0b\x32\x19.retentate.v1.FactorRange\x12\x0c\n\x04runs\x18\x02 \x01(\r\x12,\n\tresponses\x18\x03 \x03(\x0b\x32\x19.retentate.v1.ResponseFit\x12\x18\n\x10unfitted_columns\x18\x04 \x03(\t\x12H\n\x0funknown_factors\x18\x05 \x03(\x0b\x32/.retentate.v1.SurfaceResult.UnknownFactorsEntry\x12\x35\n\x05roles\x18\x06 \x03(\x0b\x32&.retentate.v1.SurfaceResult.RolesEntry\x1a\x35\n\x13UnknownFactorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a,\n\nRolesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:\x0f\x8a\xb5\x18\x0b\n\x07surface\x10\x02\"\x85\x05\n\x0bResponseFit\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12/\n\ttransform\x18\x03 \x01(\x0b\x32\x1c.retentate.v1.PowerTransform\x12\x10\n\x08modelled\x18\x04 \x01(\t\x12\x19\n\x11significant_terms\x18\x05 \x03(\t\x12(\n\x03\x66it\x18\x06 \x01(\x0b\x32\x1b.retentate.v1.FitStatistics\x12*\n\x06shapes\x18\x07 \x03(\x0b\x32\x1a.retentate.v1.SurfaceShape\x12\x30\n\x07\x62ox_cox\x18\x08 \x01(\x0b\x32\x1a.retentate.v1.BoxCoxAdviceH\x00\x88\x01\x01\x12\x14\n\x0coutlier_runs\x18\t \x03(\r\x12\x15\n\routlier_limit\x18\n \x01(\x01\x12<\n\x10unequal_variance\x18\x0b \x01(\x0b\x32\x1d.retentate.v1.UnequalVarianceH\x01\x88\x01\x01\x12\x10\n\x08\x63\x61utions\x18\x0c \x03(\t\x12\x12\n\x05whole\x18\r \x01(\x01H\x02\x88\x01\x01\x12/\n\tscreening\x18\x0e \x01(\x0b\x32\x17.retentate.v1.ScreeningH\x03\x88\x01\x01\x12+\n\x05lenth\x18\x0f \x01(\x0b\x32\x17.retentate.v1.LenthTestH\x04\x88\x01\x01\x12\x32\n\x0bwhole_plots\x18\x10 \x01(\x0b\x32\x18.retentate.v1.WholePlotsH\x05\x88\x01\x01\x42\n\n\x08_box_coxB\x13\n\x11_unequal_varianceB\x08\n\x06_wholeB\x0c\n\n_screeningB\x08\n\x06_lenthB\x0e\n\x0c_whole_plots\"\xbc\x01\n\tScreening\x12J\n\x12term_probabilities\x18\x01 \x03(\x0b\x32..retentate.v1.Screening.TermProbabilitiesEntry\x12)\n\x06models\x18\x02 \x03(\x0b\x32\x19.retentate.v1.LikelyModel\x1a\x38\n\x16TermProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"1\n\x0bLikelyModel\x12\x13\n\x0bprobability\x18\x01 \x01(\x01\x12\r\n\x05terms\x18\x02 \x03(\t\"P\n\tLenthTest\x12\x16\n\x0estandard_error\x18\x01 \x01(\x01\x12\x0e\n\x06margin\x18\x02 \x01(\x01\x12\x1b\n\x13simultaneous_margin\x18\x03 \x01(\x01\"\xb1\x01\n\nWholePlots\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\x15\n\rplot_variance\x18\x02 \x01(\x01\x12\x14\n\x0crun_variance\x18\x03 \x01(\x01\x12\x37\n\x08\x65rror_df\x18\x04 \x03(\x0b\x32%.retentate.v1.WholePlots.ErrorDfEntry\x1a.\n\x0c\x45rrorDfEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"<\n\x0ePowerTransform\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05power\x18\x02 \x01(\x01\x12\r\n\x05shift\x18\x03 \x01(\x01\"\x90\x01\n\rFitStatistics\x12\n\n\x02r2\x18\x01 \x01(\x01\x12\x13\n\x0b\x61\x64justed_r2\x18\x02 \x01(\x01\x12\x14\n\x0cpredicted_r2\x18\x03 \x01(\x01\x12\x1a\n\x12\x61\x64\x65quate_precision\x18\x04 \x01(\x01\x12\r\n\x05press\x18\x05 \x01(\x01\x12\x0f\n\x07std_dev\x18\x06 \x01(\x01\x12\x0c\n\x04mean\x18\x07 \x01(\x01\"\xc4\x02\n\x0cSurfaceShape\x12\x36\n\x06levels\x18\x01 \x03(\x0b\x32&.retentate.v1.SurfaceShape.LevelsEntry\x12O\n\x13\x61\x63tual_coefficients\x18\x02 \x03(\x0b\x32\x32.retentate.v1.SurfaceShape.ActualCoefficientsEntry\x12\x33\n\tcanonical\x18\x03 \x01(\x0b\x32\x1b.retentate.v1.CanonicalFormH\x00\x88\x01\x01\x1a-\n\x0bLevelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x41\x63tualCoefficientsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0c\n\n_canonical\"\xf4\x01\n\rCanonicalForm\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x13\n\x0b\x65igenvalues\x18\x02 \x03(\x01\x12\x30\n\x0c\x65igenvectors\x18\x03 \x03(\x0b\x32\x1a.google.protobuf.ListValue\x12\x1e\n\x10stationary_coded\x18\x04 \x03(\x01\x42\x04\x98\xb5\x18\x01\x12\x1f\n\x11stationary_actual\x18\x05 \x03(\x01\x42\x04\x98\xb5\x18\x01\x12\x19\n\x0bridge_coded\x18\x06 \x03(\x01\x42\x04\x98\xb5\x18\x01\x12\x15\n\x08response\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06inside\x18\x08 \x01(\x08\x42\x0b\n\t_response\"d\n\x0c\x42oxCoxAdvice\x12\r\n\x05power\x18\x01 \x01(\x01\x12\x10\n\x03low\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04high\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x61\x64vised\x18\x04 \x01(\tB\x06\n\x04_lowB\x07\n\x05_high\"Z\n\x0fUnequalVariance\x12\t\n\x01p\x18\x01 \x01(\x01\x12\x12\n\x05ratio\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06\x66\x61\x63tor\x18\x03 \x01(\tH\x01\x88\x01\x01\x42\x08\n\x06_ratioB\t\n\x07_factor2\xf1\x05\n\x12RsmDesignerService\x12\xe9\x01\n\x0c\x43reateDesign\x12!.retentate.v1.CreateDesignRequest\x1a\x1d.google.longrunning.Operation\"\x96\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18~\n\nrsm design\x12\x44--factor \"TMP (bar)=1:3\" --factor pH=5:8 --response Flux --out plan/\"\x14\x64\x65sign.create_design*\x0c\x44\x65signResult2\x06\x64\x65sign\x12\xcd\x01\n\nFitSurface\x12\x1f.retentate.v1.FitSurfaceRequest\x1a\x1d.google.longrunning.Operation\"\x7f\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18g\n\x07rsm fit\x12<runs.csv --response Flux --factor TMP --factor pH --out out/\"\x0f\x66it.fit_surface*\rSurfaceResult\x12\xd6\x01\n\rAugmentDesign\x12\".retentate.v1.AugmentDesignRequest\x1a\x1d.google.longrunning.Operation\"\x81\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18i\n\x0brsm augment\x12&filled.csv --add fold-over --out more/\"\x16\x61ugment.augment_design*\x0c\x44\x65signResult2\x0c{}-augmented\x12\x46\n\x07Predict\x12\x1c.retentate.v1.PredictRequest\x1a\x1d.retentate.v1.PredictResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,7 +43,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CREATEDESIGNREQUEST'].fields_by_name['responses']._loaded_options = None
   _globals['_CREATEDESIGNREQUEST'].fields_by_name['responses']._serialized_options = b'\212\265\030\020\032\004NAME:\010response'
   _globals['_CREATEDESIGNREQUEST'].fields_by_name['design']._loaded_options = None
-  _globals['_CREATEDESIGNREQUEST'].fields_by_name['design']._serialized_options = b'\212\265\030I:\003ccdB\003ccdB\013box-behnkenB\tfactorialB\nfractionalB\003lhsB\td-optimalB\ti-optimal'
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['design']._serialized_options = b'\212\265\030r:\003ccdB\003ccdB\013box-behnkenB\tfactorialB\nfractionalB\003lhsB\td-optimalB\ti-optimalB\017plackett-burmanB\003dsdB\007latticeB\010centroid'
   _globals['_CREATEDESIGNREQUEST'].fields_by_name['alpha']._loaded_options = None
   _globals['_CREATEDESIGNREQUEST'].fields_by_name['alpha']._serialized_options = b'\212\265\030CB\004faceB\trotatableB\tinscribedB\021orthogonal-blocksB\022orthogonal-squares'
   _globals['_CREATEDESIGNREQUEST'].fields_by_name['blocks']._loaded_options = None
@@ -52,6 +52,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CREATEDESIGNREQUEST'].fields_by_name['constraints']._serialized_options = b'\212\265\030\006\032\004TEXT'
   _globals['_CREATEDESIGNREQUEST'].fields_by_name['model']._loaded_options = None
   _globals['_CREATEDESIGNREQUEST'].fields_by_name['model']._serialized_options = b'\212\265\030$B\006linearB\0032fiB\0033fiB\tquadraticB\005cubic'
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['replicates']._loaded_options = None
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['replicates']._serialized_options = b'\212\265\030\tY\000\000\000\000\000\000Y@'
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['generators']._loaded_options = None
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['generators']._serialized_options = b'\212\265\030\020\032\005D=ABCY\000\000\000\000\000\0004@'
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['components']._loaded_options = None
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['components']._serialized_options = b'\212\265\030)\032\004NAME\"\030Mixtures and split plotsY\000\000\000\000\000\0004@'
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['total']._loaded_options = None
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['total']._serialized_options = b'\212\265\030#\"\030Mixtures and split plotsQ\225\326&\350\013.\021>'
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['hard_to_change']._loaded_options = None
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['hard_to_change']._serialized_options = b'\212\265\030)\032\004NAME\"\030Mixtures and split plotsY\000\000\000\000\000\0004@'
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['whole_plots']._loaded_options = None
+  _globals['_CREATEDESIGNREQUEST'].fields_by_name['whole_plots']._serialized_options = b'\212\265\0304\"\030Mixtures and split plotsY\000\000\000\000\000\000Y@\202\001\016hard_to_change'
   _globals['_CREATEDESIGNREQUEST']._loaded_options = None
   _globals['_CREATEDESIGNREQUEST']._serialized_options = b'\222\265\030\nThe design'
   _globals['_FITSURFACEREQUEST_TRANSFORMSENTRY']._loaded_options = None
@@ -71,17 +83,51 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FITSURFACEREQUEST'].fields_by_name['terms']._loaded_options = None
   _globals['_FITSURFACEREQUEST'].fields_by_name['terms']._serialized_options = b'\212\265\030\006\032\004TERM'
   _globals['_FITSURFACEREQUEST'].fields_by_name['transforms']._loaded_options = None
-  _globals['_FITSURFACEREQUEST'].fields_by_name['transforms']._serialized_options = b'\212\265\030\231\001\022\ttransform\032\n[COL=]NAME\212\001\ntransforms\222\001\027str | Mapping[str, str]\232\001Xln, log10, sqrt, inverse, inverse-sqrt, boxcox or a power, for all responses or for one.'
+  _globals['_FITSURFACEREQUEST'].fields_by_name['transforms']._serialized_options = b'\212\265\030\234\001\022\ttransform\032\n[COL=]NAME\212\001\ntransforms\222\001\027str | Mapping[str, str]\232\001[ln, log10, sqrt, inverse, inverse-sqrt, logit, none, boxcox or a power, for all or for one.'
   _globals['_FITSURFACEREQUEST'].fields_by_name['units']._loaded_options = None
   _globals['_FITSURFACEREQUEST'].fields_by_name['units']._serialized_options = b'\212\265\030\003\240\001\001'
+  _globals['_FITSURFACEREQUEST'].fields_by_name['constraints']._loaded_options = None
+  _globals['_FITSURFACEREQUEST'].fields_by_name['constraints']._serialized_options = b'\212\265\030\006\032\004TEXT'
   _globals['_FITSURFACEREQUEST']._loaded_options = None
   _globals['_FITSURFACEREQUEST']._serialized_options = b'\222\265\030\tThe model'
+  _globals['_AUGMENTDESIGNREQUEST_UNITSENTRY']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST_UNITSENTRY']._serialized_options = b'8\001'
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['dataset']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['dataset']._serialized_options = b'\212\265\030 \022\004data(\001p\001z\024design (do not edit)'
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['responses']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['responses']._serialized_options = b'\212\265\030\013Y\000\000\000\000\000\0004@`\001'
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['factors']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['factors']._serialized_options = b'\212\265\030d\032\016COL[=LOW:HIGH]Y\000\000\000\000\000\0004@\212\001\007factors\222\001\005Specs\232\0016A column that was set. LOW and HIGH code to -1 and +1.\212\265\030G\022\010integers\032\004NAME\212\001\007factors\222\001\rSequence[str]\232\001\032A factor of whole numbers.'
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['block']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['block']._serialized_options = b'\212\265\030\004`\001h\001'
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['add']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['add']._serialized_options = b'\212\265\0303:\ti-optimalB\tfold-overB\005axialB\td-optimalB\ti-optimal'
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['alpha']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['alpha']._serialized_options = b'\212\265\030\021B\004faceB\trotatable'
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['model']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['model']._serialized_options = b'\212\265\030$B\006linearB\0032fiB\0033fiB\tquadraticB\005cubic'
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['constraints']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['constraints']._serialized_options = b'\212\265\030\006\032\004TEXT'
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['units']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST'].fields_by_name['units']._serialized_options = b'\212\265\030\003\240\001\001'
+  _globals['_AUGMENTDESIGNREQUEST']._loaded_options = None
+  _globals['_AUGMENTDESIGNREQUEST']._serialized_options = b'\222\265\030\010The runs'
   _globals['_DESIGNRESULT']._loaded_options = None
   _globals['_DESIGNRESULT']._serialized_options = b'\212\265\030\n\n\006design\020\001'
   _globals['_FACTORRANGE'].fields_by_name['unit']._loaded_options = None
   _globals['_FACTORRANGE'].fields_by_name['unit']._serialized_options = b'\220\265\030\001'
+  _globals['_FACTORRANGE'].fields_by_name['total']._loaded_options = None
+  _globals['_FACTORRANGE'].fields_by_name['total']._serialized_options = b'\220\265\030\001'
+  _globals['_SURFACERESULT_UNKNOWNFACTORSENTRY']._loaded_options = None
+  _globals['_SURFACERESULT_UNKNOWNFACTORSENTRY']._serialized_options = b'8\001'
+  _globals['_SURFACERESULT_ROLESENTRY']._loaded_options = None
+  _globals['_SURFACERESULT_ROLESENTRY']._serialized_options = b'8\001'
   _globals['_SURFACERESULT']._loaded_options = None
-  _globals['_SURFACERESULT']._serialized_options = b'\212\265\030\013\n\007surface\020\001'
+  _globals['_SURFACERESULT']._serialized_options = b'\212\265\030\013\n\007surface\020\002'
+  _globals['_SCREENING_TERMPROBABILITIESENTRY']._loaded_options = None
+  _globals['_SCREENING_TERMPROBABILITIESENTRY']._serialized_options = b'8\001'
+  _globals['_WHOLEPLOTS_ERRORDFENTRY']._loaded_options = None
+  _globals['_WHOLEPLOTS_ERRORDFENTRY']._serialized_options = b'8\001'
   _globals['_SURFACESHAPE_LEVELSENTRY']._loaded_options = None
   _globals['_SURFACESHAPE_LEVELSENTRY']._serialized_options = b'8\001'
   _globals['_SURFACESHAPE_ACTUALCOEFFICIENTSENTRY']._loaded_options = None
@@ -96,40 +142,62 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RSMDESIGNERSERVICE'].methods_by_name['CreateDesign']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030~\n\nrsm design\022D--factor \"TMP (bar)=1:3\" --factor pH=5:8 --response Flux --out plan/\"\024design.create_design*\014DesignResult2\006design'
   _globals['_RSMDESIGNERSERVICE'].methods_by_name['FitSurface']._loaded_options = None
   _globals['_RSMDESIGNERSERVICE'].methods_by_name['FitSurface']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030g\n\007rsm fit\022<runs.csv --response Flux --factor TMP --factor pH --out out/\"\017fit.fit_surface*\rSurfaceResult'
+  _globals['_RSMDESIGNERSERVICE'].methods_by_name['AugmentDesign']._loaded_options = None
+  _globals['_RSMDESIGNERSERVICE'].methods_by_name['AugmentDesign']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030i\n\013rsm augment\022&filled.csv --add fold-over --out more/\"\026augment.augment_design*\014DesignResult2\014{}-augmented'
   _globals['_FACTOR']._serialized_start=205
   _globals['_FACTOR']._serialized_end=396
   _globals['_CREATEDESIGNREQUEST']._serialized_start=399
-  _globals['_CREATEDESIGNREQUEST']._serialized_end=1213
-  _globals['_FITSURFACEREQUEST']._serialized_start=1216
-  _globals['_FITSURFACEREQUEST']._serialized_end=2138
-  _globals['_FITSURFACEREQUEST_TRANSFORMSENTRY']._serialized_start=2028
-  _globals['_FITSURFACEREQUEST_TRANSFORMSENTRY']._serialized_end=2077
-  _globals['_FITSURFACEREQUEST_UNITSENTRY']._serialized_start=2079
-  _globals['_FITSURFACEREQUEST_UNITSENTRY']._serialized_end=2123
-  _globals['_DESIGNRESULT']._serialized_start=2141
-  _globals['_DESIGNRESULT']._serialized_end=2457
-  _globals['_FACTORRANGE']._serialized_start=2460
-  _globals['_FACTORRANGE']._serialized_end=2617
-  _globals['_SURFACERESULT']._serialized_start=2620
-  _globals['_SURFACERESULT']._serialized_end=2782
-  _globals['_RESPONSEFIT']._serialized_start=2785
-  _globals['_RESPONSEFIT']._serialized_end=3214
-  _globals['_POWERTRANSFORM']._serialized_start=3216
-  _globals['_POWERTRANSFORM']._serialized_end=3276
-  _globals['_FITSTATISTICS']._serialized_start=3279
-  _globals['_FITSTATISTICS']._serialized_end=3423
-  _globals['_SURFACESHAPE']._serialized_start=3426
-  _globals['_SURFACESHAPE']._serialized_end=3750
-  _globals['_SURFACESHAPE_LEVELSENTRY']._serialized_start=3632
-  _globals['_SURFACESHAPE_LEVELSENTRY']._serialized_end=3677
-  _globals['_SURFACESHAPE_ACTUALCOEFFICIENTSENTRY']._serialized_start=3679
-  _globals['_SURFACESHAPE_ACTUALCOEFFICIENTSENTRY']._serialized_end=3736
-  _globals['_CANONICALFORM']._serialized_start=3753
-  _globals['_CANONICALFORM']._serialized_end=3997
-  _globals['_BOXCOXADVICE']._serialized_start=3999
-  _globals['_BOXCOXADVICE']._serialized_end=4099
-  _globals['_UNEQUALVARIANCE']._serialized_start=4101
-  _globals['_UNEQUALVARIANCE']._serialized_end=4191
-  _globals['_RSMDESIGNERSERVICE']._serialized_start=4194
-  _globals['_RSMDESIGNERSERVICE']._serialized_end=4730
+  _globals['_CREATEDESIGNREQUEST']._serialized_end=1620
+  _globals['_FITSURFACEREQUEST']._serialized_start=1623
+  _globals['_FITSURFACEREQUEST']._serialized_end=2581
+  _globals['_FITSURFACEREQUEST_TRANSFORMSENTRY']._serialized_start=2471
+  _globals['_FITSURFACEREQUEST_TRANSFORMSENTRY']._serialized_end=2520
+  _globals['_FITSURFACEREQUEST_UNITSENTRY']._serialized_start=2522
+  _globals['_FITSURFACEREQUEST_UNITSENTRY']._serialized_end=2566
+  _globals['_AUGMENTDESIGNREQUEST']._serialized_start=2584
+  _globals['_AUGMENTDESIGNREQUEST']._serialized_end=3326
+  _globals['_AUGMENTDESIGNREQUEST_UNITSENTRY']._serialized_start=2522
+  _globals['_AUGMENTDESIGNREQUEST_UNITSENTRY']._serialized_end=2566
+  _globals['_DESIGNRESULT']._serialized_start=3329
+  _globals['_DESIGNRESULT']._serialized_end=3660
+  _globals['_FACTORRANGE']._serialized_start=3663
+  _globals['_FACTORRANGE']._serialized_end=3856
+  _globals['_SURFACERESULT']._serialized_start=3859
+  _globals['_SURFACERESULT']._serialized_end=4251
+  _globals['_SURFACERESULT_UNKNOWNFACTORSENTRY']._serialized_start=4135
+  _globals['_SURFACERESULT_UNKNOWNFACTORSENTRY']._serialized_end=4188
+  _globals['_SURFACERESULT_ROLESENTRY']._serialized_start=4190
+  _globals['_SURFACERESULT_ROLESENTRY']._serialized_end=4234
+  _globals['_RESPONSEFIT']._serialized_start=4254
+  _globals['_RESPONSEFIT']._serialized_end=4899
+  _globals['_SCREENING']._serialized_start=4902
+  _globals['_SCREENING']._serialized_end=5090
+  _globals['_SCREENING_TERMPROBABILITIESENTRY']._serialized_start=5034
+  _globals['_SCREENING_TERMPROBABILITIESENTRY']._serialized_end=5090
+  _globals['_LIKELYMODEL']._serialized_start=5092
+  _globals['_LIKELYMODEL']._serialized_end=5141
+  _globals['_LENTHTEST']._serialized_start=5143
+  _globals['_LENTHTEST']._serialized_end=5223
+  _globals['_WHOLEPLOTS']._serialized_start=5226
+  _globals['_WHOLEPLOTS']._serialized_end=5403
+  _globals['_WHOLEPLOTS_ERRORDFENTRY']._serialized_start=5357
+  _globals['_WHOLEPLOTS_ERRORDFENTRY']._serialized_end=5403
+  _globals['_POWERTRANSFORM']._serialized_start=5405
+  _globals['_POWERTRANSFORM']._serialized_end=5465
+  _globals['_FITSTATISTICS']._serialized_start=5468
+  _globals['_FITSTATISTICS']._serialized_end=5612
+  _globals['_SURFACESHAPE']._serialized_start=5615
+  _globals['_SURFACESHAPE']._serialized_end=5939
+  _globals['_SURFACESHAPE_LEVELSENTRY']._serialized_start=5821
+  _globals['_SURFACESHAPE_LEVELSENTRY']._serialized_end=5866
+  _globals['_SURFACESHAPE_ACTUALCOEFFICIENTSENTRY']._serialized_start=5868
+  _globals['_SURFACESHAPE_ACTUALCOEFFICIENTSENTRY']._serialized_end=5925
+  _globals['_CANONICALFORM']._serialized_start=5942
+  _globals['_CANONICALFORM']._serialized_end=6186
+  _globals['_BOXCOXADVICE']._serialized_start=6188
+  _globals['_BOXCOXADVICE']._serialized_end=6288
+  _globals['_UNEQUALVARIANCE']._serialized_start=6290
+  _globals['_UNEQUALVARIANCE']._serialized_end=6380
+  _globals['_RSMDESIGNERSERVICE']._serialized_start=6383
+  _globals['_RSMDESIGNERSERVICE']._serialized_end=7136
 # @@protoc_insertion_point(module_scope)

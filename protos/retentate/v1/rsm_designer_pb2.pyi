@@ -101,6 +101,12 @@ class CreateDesignRequest(_message.Message):
     RESOLUTION_FIELD_NUMBER: _builtins.int
     CONSTRAINTS_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    REPLICATES_FIELD_NUMBER: _builtins.int
+    GENERATORS_FIELD_NUMBER: _builtins.int
+    COMPONENTS_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    HARD_TO_CHANGE_FIELD_NUMBER: _builtins.int
+    WHOLE_PLOTS_FIELD_NUMBER: _builtins.int
     design: _builtins.str
     """The kind of design."""
     alpha: _builtins.str
@@ -110,13 +116,19 @@ class CreateDesignRequest(_message.Message):
     blocks: _builtins.int
     """The number of blocks."""
     runs: _builtins.int
-    """For `lhs` and the optimal designs: the number of runs, besides centre runs."""
+    """For `lhs`, the screening designs and the optimal ones: the number of runs, besides centre runs."""
     levels: _builtins.int
-    """For `factorial`: the levels of each numeric factor, 2 by default."""
+    """For `factorial`: the levels of each numeric factor, 2 by default. For `lattice`: those of a component, 3."""
     resolution: _builtins.int
     """For `fractional`, and the cube of `ccd`; 5 by default."""
     model: _builtins.str
     """The model that an optimal design serves, and that the sheet is later fitted with."""
+    replicates: _builtins.int
+    """How many times to make the whole design. Once by default, or twice if whole plots need it."""
+    total: _builtins.float
+    """What the components add up to: 100 by default, or 1 if none can be more than that."""
+    whole_plots: _builtins.int
+    """For the optimal designs: how many whole plots there are."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, the seed of the run order, and request id."""
@@ -133,6 +145,18 @@ class CreateDesignRequest(_message.Message):
     def constraints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For the optimal designs: a linear inequality in the factors' own units, as `2*a + b <= 10`."""
 
+    @_builtins.property
+    def generators(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For `fractional`: a factor as a product of others, by their names or their letters in order."""
+
+    @_builtins.property
+    def components(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A factor that is part of a mixture. For `lattice` and `centroid` it is by default every numeric one."""
+
+    @_builtins.property
+    def hard_to_change(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A factor that is set once for a whole plot of runs."""
+
     def __init__(
         self,
         *,
@@ -148,14 +172,25 @@ class CreateDesignRequest(_message.Message):
         resolution: _builtins.int = ...,
         constraints: _abc.Iterable[_builtins.str] | None = ...,
         model: _builtins.str = ...,
+        replicates: _builtins.int = ...,
+        generators: _abc.Iterable[_builtins.str] | None = ...,
+        components: _abc.Iterable[_builtins.str] | None = ...,
+        total: _builtins.float | None = ...,
+        hard_to_change: _abc.Iterable[_builtins.str] | None = ...,
+        whole_plots: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_centre_points", b"_centre_points", "centre_points", b"centre_points", "job", b"job"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_centre_points", b"_centre_points", "_total", b"_total", "centre_points", b"centre_points", "job", b"job", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_centre_points", b"_centre_points", "alpha", b"alpha", "blocks", b"blocks", "centre_points", b"centre_points", "constraints", b"constraints", "design", b"design", "factors", b"factors", "job", b"job", "levels", b"levels", "model", b"model", "resolution", b"resolution", "responses", b"responses", "runs", b"runs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_centre_points", b"_centre_points", "_total", b"_total", "alpha", b"alpha", "blocks", b"blocks", "centre_points", b"centre_points", "components", b"components", "constraints", b"constraints", "design", b"design", "factors", b"factors", "generators", b"generators", "hard_to_change", b"hard_to_change", "job", b"job", "levels", b"levels", "model", b"model", "replicates", b"replicates", "resolution", b"resolution", "responses", b"responses", "runs", b"runs", "total", b"total", "whole_plots", b"whole_plots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__centre_points: _TypeAlias = _typing.Literal["centre_points"]  # noqa: Y015
     _WhichOneofArgType__centre_points: _TypeAlias = _typing.Literal["_centre_points", b"_centre_points"]  # noqa: Y015
+    _WhichOneofReturnType__total: _TypeAlias = _typing.Literal["total"]  # noqa: Y015
+    _WhichOneofArgType__total: _TypeAlias = _typing.Literal["_total", b"_total"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__centre_points) -> _WhichOneofReturnType__centre_points | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__total) -> _WhichOneofReturnType__total | None: ...
 
 Global___CreateDesignRequest: _TypeAlias = CreateDesignRequest  # noqa: Y015
 
@@ -216,12 +251,13 @@ class FitSurfaceRequest(_message.Message):
     SHIFT_FIELD_NUMBER: _builtins.int
     REDUCE_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
     block: _builtins.str
     """The column that names each run's block."""
     model: _builtins.str
-    """The polynomial. By default it is the run sheet's, or else quadratic."""
+    """The polynomial. By default it is the run sheet's, or else quadratic, or what few runs support."""
     shift: _builtins.float
     """Added to each transformed response before its transform."""
     reduce: _builtins.bool
@@ -244,11 +280,17 @@ class FitSurfaceRequest(_message.Message):
 
     @_builtins.property
     def transforms(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """`ln`, `log10`, `sqrt`, `inverse`, `inverse-sqrt`, `boxcox` or a power, by response. The key "" is for all."""
+        """`ln`, `log10`, `sqrt`, `inverse`, `inverse-sqrt`, `logit`, `none`, `boxcox` or a power, by response.
+        The key "" is for all.
+        """
 
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Units by column name. They replace the dataset's."""
+
+    @_builtins.property
+    def constraints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A linear inequality that searches of this model must keep to, as `2*a + b <= 10`."""
 
     def __init__(
         self,
@@ -264,14 +306,107 @@ class FitSurfaceRequest(_message.Message):
         shift: _builtins.float = ...,
         reduce: _builtins.bool = ...,
         units: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        constraints: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "dataset", b"dataset", "factors", b"factors", "job", b"job", "model", b"model", "reduce", b"reduce", "responses", b"responses", "shift", b"shift", "terms", b"terms", "transforms", b"transforms", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "constraints", b"constraints", "dataset", b"dataset", "factors", b"factors", "job", b"job", "model", b"model", "reduce", b"reduce", "responses", b"responses", "shift", b"shift", "terms", b"terms", "transforms", b"transforms", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FitSurfaceRequest: _TypeAlias = FitSurfaceRequest  # noqa: Y015
+
+@_typing.final
+class AugmentDesignRequest(_message.Message):
+    """Asks for more runs. A run sheet needs no columns named."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class UnitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    JOB_FIELD_NUMBER: _builtins.int
+    DATASET_FIELD_NUMBER: _builtins.int
+    RESPONSES_FIELD_NUMBER: _builtins.int
+    FACTORS_FIELD_NUMBER: _builtins.int
+    BLOCK_FIELD_NUMBER: _builtins.int
+    ADD_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    ALPHA_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    dataset: _builtins.str
+    """A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC, only a name."""
+    block: _builtins.str
+    """The column that names each run's block."""
+    add: _builtins.str
+    """The runs to add."""
+    runs: _builtins.int
+    """For the optimal runs: how many. By default, as many as the model needs, and four more."""
+    alpha: _builtins.str
+    """For `axial`: where they are. By default they are on the faces."""
+    model: _builtins.str
+    """The model that optimal runs serve, and that the sheet is later fitted with. Quadratic by default."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def responses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A column of results."""
+
+    @_builtins.property
+    def factors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Factor]:
+        """The columns that were set."""
+
+    @_builtins.property
+    def constraints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A linear inequality that new runs must keep to, besides the sheet's own."""
+
+    @_builtins.property
+    def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Units by column name. They replace the dataset's."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        dataset: _builtins.str = ...,
+        responses: _abc.Iterable[_builtins.str] | None = ...,
+        factors: _abc.Iterable[Global___Factor] | None = ...,
+        block: _builtins.str = ...,
+        add: _builtins.str = ...,
+        runs: _builtins.int = ...,
+        alpha: _builtins.str = ...,
+        model: _builtins.str = ...,
+        constraints: _abc.Iterable[_builtins.str] | None = ...,
+        units: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add", b"add", "alpha", b"alpha", "block", b"block", "constraints", b"constraints", "dataset", b"dataset", "factors", b"factors", "job", b"job", "model", b"model", "responses", b"responses", "runs", b"runs", "units", b"units"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AugmentDesignRequest: _TypeAlias = AugmentDesignRequest  # noqa: Y015
 
 @_typing.final
 class DesignResult(_message.Message):
@@ -291,6 +426,7 @@ class DesignResult(_message.Message):
     RESIDUAL_DF_FIELD_NUMBER: _builtins.int
     PURE_ERROR_DF_FIELD_NUMBER: _builtins.int
     D_EFFICIENCY_PCT_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     runs: _builtins.int
     """How many runs it has."""
     blocks: _builtins.int
@@ -323,6 +459,10 @@ class DesignResult(_message.Message):
     def inestimable(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Terms that they cannot estimate at all."""
 
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What else to know in making the runs."""
+
     def __init__(
         self,
         *,
@@ -338,10 +478,11 @@ class DesignResult(_message.Message):
         residual_df: _builtins.int = ...,
         pure_error_df: _builtins.int = ...,
         d_efficiency_pct: _builtins.float = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_alpha_rule", b"_alpha_rule", "alpha", b"alpha", "alpha_rule", b"alpha_rule"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_alpha_rule", b"_alpha_rule", "aliased", b"aliased", "alpha", b"alpha", "alpha_rule", b"alpha_rule", "blocks", b"blocks", "d_efficiency_pct", b"d_efficiency_pct", "factors", b"factors", "inestimable", b"inestimable", "model", b"model", "pure_error_df", b"pure_error_df", "residual_df", b"residual_df", "responses", b"responses", "runs", b"runs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_alpha_rule", b"_alpha_rule", "aliased", b"aliased", "alpha", b"alpha", "alpha_rule", b"alpha_rule", "blocks", b"blocks", "d_efficiency_pct", b"d_efficiency_pct", "factors", b"factors", "inestimable", b"inestimable", "model", b"model", "notes", b"notes", "pure_error_df", b"pure_error_df", "residual_df", b"residual_df", "responses", b"responses", "runs", b"runs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -368,6 +509,7 @@ class FactorRange(_message.Message):
     HARD_MIN_FIELD_NUMBER: _builtins.int
     HARD_MAX_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name."""
     low: _builtins.float
@@ -382,6 +524,8 @@ class FactorRange(_message.Message):
     """Its upper limit."""
     unit: _builtins.str
     """In a fit, its column's unit."""
+    total: _builtins.float
+    """For a mixture's component, the sum of all. It is then coded as its share of that."""
     @_builtins.property
     def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A categorical factor's levels."""
@@ -397,13 +541,19 @@ class FactorRange(_message.Message):
         hard_min: _builtins.float = ...,
         hard_max: _builtins.float = ...,
         unit: _builtins.str | None = ...,
+        total: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_unit", b"_unit", "unit", b"unit"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_total", b"_total", "_unit", b"_unit", "total", b"total", "unit", b"unit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unit", b"_unit", "hard_max", b"hard_max", "hard_min", b"hard_min", "high", b"high", "integer", b"integer", "levels", b"levels", "low", b"low", "name", b"name", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total", b"_total", "_unit", b"_unit", "hard_max", b"hard_max", "hard_min", b"hard_min", "high", b"high", "integer", b"integer", "levels", b"levels", "low", b"low", "name", b"name", "total", b"total", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__total: _TypeAlias = _typing.Literal["total"]  # noqa: Y015
+    _WhichOneofArgType__total: _TypeAlias = _typing.Literal["_total", b"_total"]  # noqa: Y015
     _WhichOneofReturnType__unit: _TypeAlias = _typing.Literal["unit"]  # noqa: Y015
     _WhichOneofArgType__unit: _TypeAlias = _typing.Literal["_unit", b"_unit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__total) -> _WhichOneofReturnType__total | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__unit) -> _WhichOneofReturnType__unit | None: ...
 
 Global___FactorRange: _TypeAlias = FactorRange  # noqa: Y015
@@ -414,10 +564,52 @@ class SurfaceResult(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class UnknownFactorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class RolesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FACTORS_FIELD_NUMBER: _builtins.int
     RUNS_FIELD_NUMBER: _builtins.int
     RESPONSES_FIELD_NUMBER: _builtins.int
     UNFITTED_COLUMNS_FIELD_NUMBER: _builtins.int
+    UNKNOWN_FACTORS_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
     runs: _builtins.int
     """How many runs were fitted."""
     @_builtins.property
@@ -432,6 +624,14 @@ class SurfaceResult(_message.Message):
     def unfitted_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Columns that had too little in them to be responses."""
 
+    @_builtins.property
+    def unknown_factors(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Why the runs cannot show a factor's effect, for each of which that is so."""
+
+    @_builtins.property
+    def roles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What was assumed."""
+
     def __init__(
         self,
         *,
@@ -439,10 +639,12 @@ class SurfaceResult(_message.Message):
         runs: _builtins.int = ...,
         responses: _abc.Iterable[Global___ResponseFit] | None = ...,
         unfitted_columns: _abc.Iterable[_builtins.str] | None = ...,
+        unknown_factors: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        roles: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["factors", b"factors", "responses", b"responses", "runs", b"runs", "unfitted_columns", b"unfitted_columns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["factors", b"factors", "responses", b"responses", "roles", b"roles", "runs", b"runs", "unfitted_columns", b"unfitted_columns", "unknown_factors", b"unknown_factors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -466,6 +668,10 @@ class ResponseFit(_message.Message):
     OUTLIER_LIMIT_FIELD_NUMBER: _builtins.int
     UNEQUAL_VARIANCE_FIELD_NUMBER: _builtins.int
     CAUTIONS_FIELD_NUMBER: _builtins.int
+    WHOLE_FIELD_NUMBER: _builtins.int
+    SCREENING_FIELD_NUMBER: _builtins.int
+    LENTH_FIELD_NUMBER: _builtins.int
+    WHOLE_PLOTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The response."""
     unit: _builtins.str
@@ -474,6 +680,8 @@ class ResponseFit(_message.Message):
     """The transformed response, as a formula."""
     outlier_limit: _builtins.float
     """That Bonferroni limit."""
+    whole: _builtins.float
+    """For a share, 1 or 100, which its predictions never pass."""
     @_builtins.property
     def transform(self) -> Global___PowerTransform:
         """How it was transformed."""
@@ -506,6 +714,18 @@ class ResponseFit(_message.Message):
     def cautions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What makes the answer less sure."""
 
+    @_builtins.property
+    def screening(self) -> Global___Screening:
+        """How the terms were chosen, if the runs were too few for all."""
+
+    @_builtins.property
+    def lenth(self) -> Global___LenthTest:
+        """For an unreplicated two-level design, the test of the effects in `effects.csv`."""
+
+    @_builtins.property
+    def whole_plots(self) -> Global___WholePlots:
+        """For a split plot, its two errors."""
+
     def __init__(
         self,
         *,
@@ -521,21 +741,205 @@ class ResponseFit(_message.Message):
         outlier_limit: _builtins.float = ...,
         unequal_variance: Global___UnequalVariance | None = ...,
         cautions: _abc.Iterable[_builtins.str] | None = ...,
+        whole: _builtins.float | None = ...,
+        screening: Global___Screening | None = ...,
+        lenth: Global___LenthTest | None = ...,
+        whole_plots: Global___WholePlots | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_unequal_variance", b"_unequal_variance", "box_cox", b"box_cox", "fit", b"fit", "transform", b"transform", "unequal_variance", b"unequal_variance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_lenth", b"_lenth", "_screening", b"_screening", "_unequal_variance", b"_unequal_variance", "_whole", b"_whole", "_whole_plots", b"_whole_plots", "box_cox", b"box_cox", "fit", b"fit", "lenth", b"lenth", "screening", b"screening", "transform", b"transform", "unequal_variance", b"unequal_variance", "whole", b"whole", "whole_plots", b"whole_plots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_unequal_variance", b"_unequal_variance", "box_cox", b"box_cox", "cautions", b"cautions", "fit", b"fit", "modelled", b"modelled", "name", b"name", "outlier_limit", b"outlier_limit", "outlier_runs", b"outlier_runs", "shapes", b"shapes", "significant_terms", b"significant_terms", "transform", b"transform", "unequal_variance", b"unequal_variance", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_lenth", b"_lenth", "_screening", b"_screening", "_unequal_variance", b"_unequal_variance", "_whole", b"_whole", "_whole_plots", b"_whole_plots", "box_cox", b"box_cox", "cautions", b"cautions", "fit", b"fit", "lenth", b"lenth", "modelled", b"modelled", "name", b"name", "outlier_limit", b"outlier_limit", "outlier_runs", b"outlier_runs", "screening", b"screening", "shapes", b"shapes", "significant_terms", b"significant_terms", "transform", b"transform", "unequal_variance", b"unequal_variance", "unit", b"unit", "whole", b"whole", "whole_plots", b"whole_plots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__box_cox: _TypeAlias = _typing.Literal["box_cox"]  # noqa: Y015
     _WhichOneofArgType__box_cox: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox"]  # noqa: Y015
+    _WhichOneofReturnType__lenth: _TypeAlias = _typing.Literal["lenth"]  # noqa: Y015
+    _WhichOneofArgType__lenth: _TypeAlias = _typing.Literal["_lenth", b"_lenth"]  # noqa: Y015
+    _WhichOneofReturnType__screening: _TypeAlias = _typing.Literal["screening"]  # noqa: Y015
+    _WhichOneofArgType__screening: _TypeAlias = _typing.Literal["_screening", b"_screening"]  # noqa: Y015
     _WhichOneofReturnType__unequal_variance: _TypeAlias = _typing.Literal["unequal_variance"]  # noqa: Y015
     _WhichOneofArgType__unequal_variance: _TypeAlias = _typing.Literal["_unequal_variance", b"_unequal_variance"]  # noqa: Y015
+    _WhichOneofReturnType__whole: _TypeAlias = _typing.Literal["whole"]  # noqa: Y015
+    _WhichOneofArgType__whole: _TypeAlias = _typing.Literal["_whole", b"_whole"]  # noqa: Y015
+    _WhichOneofReturnType__whole_plots: _TypeAlias = _typing.Literal["whole_plots"]  # noqa: Y015
+    _WhichOneofArgType__whole_plots: _TypeAlias = _typing.Literal["_whole_plots", b"_whole_plots"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__box_cox) -> _WhichOneofReturnType__box_cox | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lenth) -> _WhichOneofReturnType__lenth | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__screening) -> _WhichOneofReturnType__screening | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__unequal_variance) -> _WhichOneofReturnType__unequal_variance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__whole) -> _WhichOneofReturnType__whole | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__whole_plots) -> _WhichOneofReturnType__whole_plots | None: ...
 
 Global___ResponseFit: _TypeAlias = ResponseFit  # noqa: Y015
+
+@_typing.final
+class Screening(_message.Message):
+    """A choice among models."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class TermProbabilitiesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TERM_PROBABILITIES_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def term_probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The probability that a term is active, where that is over 5%."""
+
+    @_builtins.property
+    def models(self) -> _containers.RepeatedCompositeFieldContainer[Global___LikelyModel]:
+        """The model that was chosen, and then those that fit about as well."""
+
+    def __init__(
+        self,
+        *,
+        term_probabilities: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        models: _abc.Iterable[Global___LikelyModel] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models", "term_probabilities", b"term_probabilities"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Screening: _TypeAlias = Screening  # noqa: Y015
+
+@_typing.final
+class LikelyModel(_message.Message):
+    """One set of terms."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
+    probability: _builtins.float
+    """Its posterior probability."""
+    @_builtins.property
+    def terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its terms."""
+
+    def __init__(
+        self,
+        *,
+        probability: _builtins.float = ...,
+        terms: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["probability", b"probability", "terms", b"terms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LikelyModel: _TypeAlias = LikelyModel  # noqa: Y015
+
+@_typing.final
+class LenthTest(_message.Message):
+    """Lenth's test, at 5%."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STANDARD_ERROR_FIELD_NUMBER: _builtins.int
+    MARGIN_FIELD_NUMBER: _builtins.int
+    SIMULTANEOUS_MARGIN_FIELD_NUMBER: _builtins.int
+    standard_error: _builtins.float
+    """The pseudo standard error of an effect."""
+    margin: _builtins.float
+    """The size beyond which an effect is active."""
+    simultaneous_margin: _builtins.float
+    """The same, allowing for how many effects there are."""
+    def __init__(
+        self,
+        *,
+        standard_error: _builtins.float = ...,
+        margin: _builtins.float = ...,
+        simultaneous_margin: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["margin", b"margin", "simultaneous_margin", b"simultaneous_margin", "standard_error", b"standard_error"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LenthTest: _TypeAlias = LenthTest  # noqa: Y015
+
+@_typing.final
+class WholePlots(_message.Message):
+    """The variances of a split plot, by REML."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ErrorDfEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    COUNT_FIELD_NUMBER: _builtins.int
+    PLOT_VARIANCE_FIELD_NUMBER: _builtins.int
+    RUN_VARIANCE_FIELD_NUMBER: _builtins.int
+    ERROR_DF_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    """How many whole plots there are."""
+    plot_variance: _builtins.float
+    """The variance between them. NaN if the model leaves nothing to measure it."""
+    run_variance: _builtins.float
+    """The variance within them."""
+    @_builtins.property
+    def error_df(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Satterthwaite's degrees of freedom for each term's test."""
+
+    def __init__(
+        self,
+        *,
+        count: _builtins.int = ...,
+        plot_variance: _builtins.float = ...,
+        run_variance: _builtins.float = ...,
+        error_df: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "error_df", b"error_df", "plot_variance", b"plot_variance", "run_variance", b"run_variance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WholePlots: _TypeAlias = WholePlots  # noqa: Y015
 
 @_typing.final
 class PowerTransform(_message.Message):
@@ -706,7 +1110,7 @@ class CanonicalForm(_message.Message):
     RESPONSE_FIELD_NUMBER: _builtins.int
     INSIDE_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
-    """`maximum`, `minimum`, `saddle` or `ridge`."""
+    """`maximum`, `minimum`, `saddle`, `ridge`, or `plane` if the curvature is only noise."""
     response: _builtins.float
     """The response there."""
     inside: _builtins.bool

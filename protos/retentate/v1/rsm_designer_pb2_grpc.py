@@ -47,6 +47,11 @@ class RsmDesignerServiceStub:
                 request_serializer=retentate_dot_v1_dot_rsm__designer__pb2.FitSurfaceRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.AugmentDesign = channel.unary_unary(
+                '/retentate.v1.RsmDesignerService/AugmentDesign',
+                request_serializer=retentate_dot_v1_dot_rsm__designer__pb2.AugmentDesignRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
         self.Predict = channel.unary_unary(
                 '/retentate.v1.RsmDesignerService/Predict',
                 request_serializer=retentate_dot_v1_dot_prediction__pb2.PredictRequest.SerializeToString,
@@ -73,6 +78,13 @@ class RsmDesignerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AugmentDesign(self, request, context):
+        """Plan more runs for an experiment. The new run sheet has the old runs too, with their results.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Predict(self, request, context):
         """Predicts with any model that this service stored.
         """
@@ -91,6 +103,11 @@ def add_RsmDesignerServiceServicer_to_server(servicer, server):
             'FitSurface': grpc.unary_unary_rpc_method_handler(
                     servicer.FitSurface,
                     request_deserializer=retentate_dot_v1_dot_rsm__designer__pb2.FitSurfaceRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'AugmentDesign': grpc.unary_unary_rpc_method_handler(
+                    servicer.AugmentDesign,
+                    request_deserializer=retentate_dot_v1_dot_rsm__designer__pb2.AugmentDesignRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
             'Predict': grpc.unary_unary_rpc_method_handler(
@@ -153,6 +170,33 @@ class RsmDesignerService:
             target,
             '/retentate.v1.RsmDesignerService/FitSurface',
             retentate_dot_v1_dot_rsm__designer__pb2.FitSurfaceRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AugmentDesign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.RsmDesignerService/AugmentDesign',
+            retentate_dot_v1_dot_rsm__designer__pb2.AugmentDesignRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,

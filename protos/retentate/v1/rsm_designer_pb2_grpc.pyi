@@ -41,6 +41,8 @@ class RsmDesignerServiceStub:
     """Fit a response surface to each response, and store a model. A filled-in run sheet needs no
     options.
     """
+    AugmentDesign: _grpc.UnaryUnaryMultiCallable[_rsm_designer_pb2.AugmentDesignRequest, _operations_pb2.Operation]
+    """Plan more runs for an experiment. The new run sheet has the old runs too, with their results."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
     """Predicts with any model that this service stored."""
 
@@ -55,6 +57,8 @@ class RsmDesignerServiceAsyncStub(RsmDesignerServiceStub):
     """Fit a response surface to each response, and store a model. A filled-in run sheet needs no
     options.
     """
+    AugmentDesign: _aio.UnaryUnaryMultiCallable[_rsm_designer_pb2.AugmentDesignRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Plan more runs for an experiment. The new run sheet has the old runs too, with their results."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
     """Predicts with any model that this service stored."""
 
@@ -78,6 +82,14 @@ class RsmDesignerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Fit a response surface to each response, and store a model. A filled-in run sheet needs no
         options.
         """
+
+    @_abc_1.abstractmethod
+    def AugmentDesign(
+        self,
+        request: _rsm_designer_pb2.AugmentDesignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Plan more runs for an experiment. The new run sheet has the old runs too, with their results."""
 
     @_abc_1.abstractmethod
     def Predict(

@@ -18,6 +18,7 @@ from retentate.declared.forms import RESULT_TYPES
 Record = TypeVar("Record")
 # For a type and a version, what turns its result.json into that of the next version.
 UPGRADES: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
+    ("surface", 1): dict,  # version 2 may be a mixture, or have a logit
     ("trained", 1): dict,  # version 2 may bound a share, which version 1 would ignore
 }
 

@@ -16,7 +16,7 @@ def figure(value: float | None, digits: int = 3) -> str:
 def joined(things: Iterable[object], limit: int = 10) -> str:
     """Returns "a, b and c"."""
     words = list(map(str, things))
-    if len(words) > limit:
+    if len(words) > limit + 1:
         words[limit:] = [f"{len(words) - limit} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 

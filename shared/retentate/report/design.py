@@ -22,6 +22,7 @@ def conclusion(result: DesignResult) -> Conclusion:
         f"{counted(result.residual_df, 'degree')} "
         f"of freedom for error, {result.pure_error_df} of them from repeated runs."
     ]
+    findings += result.notes
     if result.alpha_rule:
         findings.append(
             f"The axial runs are {_ALPHA_RULES[result.alpha_rule]} (α = {result.alpha:.4g})."
@@ -35,11 +36,9 @@ def conclusion(result: DesignResult) -> Conclusion:
         cautions.append(f"These runs cannot estimate {joined(result.inestimable)}.")
     if result.aliased:
         cautions.append(f"Only sums of aliased terms can be estimated: {joined(result.aliased)}.")
-    if not result.pure_error_df:
+    if not result.pure_error_df and result.model != "linear" and not result.notes:
         numeric = any(not factor.levels for factor in result.factors)
-        remedy = (
-            "Ask for two or more --centre-points" if numeric else "Repeat some rows of the sheet"
-        )
+        remedy = "Ask for two or more --centre-points" if numeric else "Ask for --replicates"
         cautions.append(f"No run is repeated, so lack of fit cannot be tested. {remedy}.")
     return Conclusion(findings, cautions)
 

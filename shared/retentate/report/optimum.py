@@ -28,13 +28,27 @@ def conclusion(result: OptimumResult) -> Conclusion:
     edges = [
         s.name
         for s in result.searched
-        if not s.levels and s.low < s.high and best[s.name] in (s.low, s.high)
+        if not s.levels
+        and s.low < s.high
+        and best[s.name] in (s.low, s.high)
+        and s.name not in {*result.indifferent, *result.unknown}
+        and not (best[s.name] == 0 and any(" = " in text for text in result.constraints))
     ]
     if edges:
         findings.append(
             f"At the edge of the range searched: {joined(edges)}. Beyond it may be better still."
         )
-    cautions = []
+    if result.binding:
+        findings.append(f"They lie on a constraint: {'; '.join(result.binding)}.")
+    if result.indifferent:
+        findings.append(
+            f"No effect of {joined(result.indifferent)} shows here. "
+            "The tables have the setting at which the model is surest."
+        )
+    cautions = [
+        f"The effect of {name} is not known, since {reason}. Its value in the tables is no advice."
+        for name, reason in result.unknown.items()
+    ]
     if best["extrapolated"]:
         cautions.append("These settings are outside a model's trained range.")
     elif best["far_from_runs"]:
@@ -77,6 +91,8 @@ def sections(result: OptimumResult, tables: Tables) -> list[Section]:
             [
                 _solutions(result, tables["solutions"]),
                 Grid(["Goal", "Aim", "Range", "Weight", "Importance"], goals),
+                *[f"Every solution keeps to: {'; '.join(result.constraints)}."]
+                * bool(result.constraints),
             ],
         )
     ]

@@ -1,11 +1,19 @@
 """The report of `rsm fit`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from retentate.core.wording import figure, joined
 from retentate.declared.results import ResponseFit, SurfaceResult, SurfaceShape
-from retentate.report import surface_charts
-from retentate.report.page import Chart, Conclusion, Grid, Section, Tables, records
+from retentate.report import mixture_charts, screening_charts, surface_charts
+from retentate.report.page import (
+    Chart,
+    Conclusion,
+    Grid,
+    Section,
+    Tables,
+    assumptions_section,
+    records,
+)
 
 TITLE = "Response surface"
 _SOURCES = {"lack_of_fit": "lack of fit", "pure_error": "pure error"}
@@ -31,8 +39,26 @@ def conclusion(result: SurfaceResult) -> Conclusion:
             else f"The terms for {name} cannot be tested."
         )
         findings.append(f"{text} {_shape(result, response.shapes[0])}".strip())
+        findings += _how_fitted(response)
         prefix = f"{name}: " if len(result.responses) > 1 else ""
         cautions += [prefix + caution for caution in response.cautions]
+    cautions += [
+        f"The effect of {name} is not known, since {why}."
+        for name, why in result.unknown_factors.items()
+    ]
+    if parts := [factor for factor in result.factors if factor.total]:
+        findings.insert(
+            0,
+            (
+                f"{joined(part.name for part in parts)} always add up to {parts[0].total:g}, "
+                "so they were fitted as a mixture."
+            ),
+        )
+    if hard := result.roles.get("hard to change"):
+        findings.insert(
+            0,
+            f"This is a split plot: {hard} changed only between levels of {result.roles['whole plots']}.",
+        )
     if unfitted := result.unfitted_columns:
         cautions.append(
             f"Not fitted, for having under three values or only one: {joined(unfitted)}."
@@ -40,11 +66,44 @@ def conclusion(result: SurfaceResult) -> Conclusion:
     return Conclusion(findings, cautions)
 
 
+def _how_fitted(response: ResponseFit) -> list[str]:
+    found = []
+    if screening := response.screening:
+        first, *others = screening.models
+        rivals = "; ".join(_changes(first.terms, model.terms) for model in others[:3])
+        found.append(
+            "The runs are too few for every term, so these were chosen, "
+            f"with a probability of {first.probability:.0%}."
+            + (
+                f" Models that fit about as well: {rivals}."
+                if others
+                else " No other model fits as well."
+            )
+            + " The intervals of predictions allow for the choice, and the p-values do not."
+        )
+    if response.transform.name == "logit":
+        found.append(
+            f"{response.name} was fitted as a logit, which keeps it between 0 and {response.whole:g}."
+        )
+    return found
+
+
+def _changes(chosen: Sequence[str], other: Sequence[str]) -> str:
+    added, dropped = (
+        [term for term in a if term not in b] for a, b in ((other, chosen), (chosen, other))
+    )
+    return ", ".join(
+        [f"with {joined(added)}"] * bool(added) + [f"without {joined(dropped)}"] * bool(dropped)
+    )
+
+
 def _shape(result: SurfaceResult, shape: SurfaceShape) -> str:
     if not (canonical := shape.canonical):
         return ""
     levels = joined(f"{name} = {level}" for name, level in shape.levels.items())
     opening = f"With {levels}, the surface" if levels else "The surface"
+    if canonical.kind == "plane":
+        return f"{opening} is close to a plane, so its extremes are on the edges of the region."
     if not canonical.stationary_actual:
         return f"{opening} is a {canonical.kind} with no stationary point."
     names = [factor.name for factor in result.factors if not factor.levels]
@@ -73,18 +132,48 @@ def sections(result: SurfaceResult, tables: Tables) -> list[Section]:
         prefix, name = f"response{number}_", response.name
         found += [
             Section(f"{name}: the surface", _surface(result, response, own, prefix)),
+            *[
+                Section(f"{name}: which effects are active", blocks)
+                for blocks in [_active(response, own, prefix)]
+                if blocks
+            ],
             Section(f"{name}: the model", _model(response, own)),
             Section(f"{name}: checks", surface_charts.checks(response, own, prefix)),
         ]
-    return found
+    return found + [assumptions_section(result.roles)] * bool(result.roles)
+
+
+def _active(response: ResponseFit, tables: Tables, prefix: str) -> list[str | Grid | Chart]:
+    blocks: list[str | Grid | Chart] = []
+    if lenth := response.lenth:
+        active = tables["effects"].query("active").term
+        blocks += [
+            f"By Lenth's test, an effect over {figure(lenth.margin)} is "
+            f"active: {joined(active) or 'none is'}. "
+            f"Allowing for how many there are, it takes {figure(lenth.simultaneous_margin)}.",
+            screening_charts.effects(lenth, tables, prefix),
+        ]
+    if screening := response.screening:
+        models = [
+            [", ".join(m.terms) or "No term", f"{m.probability:.0%}"] for m in screening.models
+        ]
+        terms = [[term, f"{chance:.0%}"] for term, chance in screening.term_probabilities.items()]
+        blocks += [
+            Grid(["Model", "Probability"], models, [0]),
+            Grid(["Term", "Probability that it is active"], terms),
+        ]
+    return blocks
 
 
 def _surface(
     result: SurfaceResult, response: ResponseFit, tables: Tables, prefix: str
 ) -> list[str | Grid | Chart]:
-    blocks: list[str | Grid | Chart] = list(surface_charts.views(result, response, tables, prefix))
+    blocks: list[str | Grid | Chart] = [
+        *surface_charts.views(result, response, tables, prefix),
+        *mixture_charts.views(response, tables, prefix),
+    ]
     for shape in response.shapes:
-        if shape.canonical:
+        if shape.canonical and shape.canonical.kind != "plane":
             eigenvalues = joined(figure(value, 4) for value in shape.canonical.eigenvalues)
             blocks.append(f"{_shape(result, shape)} Its eigenvalues are {eigenvalues}.")
     if "steepest_path" in tables:
@@ -144,7 +233,7 @@ def _model(response: ResponseFit, tables: Tables) -> list[str | Grid | Chart]:
                 for row in records(coefficients)
             ],
         ),
-        "In coded units: "
+        ("In proportions: " if "trace" in tables else "In coded units: ")
         + equation(
             {
                 row["term"]: row["coded"]
@@ -153,6 +242,16 @@ def _model(response: ResponseFit, tables: Tables) -> list[str | Grid | Chart]:
             }
         ),
     ]
+    if plots := response.whole_plots:
+        freedoms = joined(
+            (f"{figure(df, 2)} for {term}" for term, df in plots.error_df.items()), 30
+        )
+        blocks.append(
+            f"By REML, the standard deviation is {figure(plots.plot_variance**0.5)} "
+            f"between the {plots.count} whole plots, and "
+            f"{figure(plots.run_variance**0.5)} within them. "
+            f"The tests' degrees of freedom for error are {freedoms}."
+        )
     for shape in response.shapes:
         levels = "".join(f", {name} = {level}" for name, level in shape.levels.items())
         blocks.append(f"In actual units{levels}: {equation(shape.actual_coefficients)}")

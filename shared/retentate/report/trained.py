@@ -26,6 +26,7 @@ _SCHEMES = {
     "runs": "Whole runs were withheld, in {folds} folds.",
     "forward": "In {folds} folds, the model saw the log up to a point and predicted as far again.",
     "blocks": "Neighbouring rows resemble each other, so {folds} unbroken blocks were withheld.",
+    "design": "The rows are a designed experiment, so each was withheld in turn, in {folds} folds.",
     "random": "The rows seem independent, so they were withheld at random, in {folds} folds.",
 }
 
@@ -47,10 +48,23 @@ def conclusion(result: TrainedResult) -> Conclusion:
             f"Its weight is on: {', '.join(used)}. The {plain.model} alone is off by "
             f"{plain.error_pct:.1f}%."
         )
+        errors = {row.model: row.error_pct for row in ranked}
+        if test.scheme == "design" and "quadratic" in errors:
+            findings.append(
+                f"RSM against network, by the same validation: the quadratic is off by "
+                f"{errors['quadratic']:.1f}%, and the network by {errors['network ensemble']:.1f}%."
+            )
         if test.error_pct > 0.9 * plain.error_pct:
             cautions.append(f"The model is hardly better than the {plain.model}.")
     if study := result.tuning:
         findings.append(f"After {study.trials} trials, the choice is {_settings(study.chosen)}.")
+        if others := [row for row in result.candidates if row.model != "network"]:
+            best = min(others, key=lambda row: row.error_pct)
+            score = f"the {best.model}, which is off by {best.error_pct:.1f}% on the same rows"
+            if best.error_pct <= test.error_pct:
+                cautions.append(f"The tuned network does not beat {score}. Use `flux train`.")
+            else:
+                findings.append(f"It beats every baseline. The best is {score}.")
     if result.method == "auto" and test.scheme == "runs" and test.folds < 3:
         cautions.append(
             "With two runs, each fold learns from only one. The stored model rests mostly on "
@@ -75,6 +89,8 @@ def sections(result: TrainedResult, tables: Tables) -> list[Section]:
     found = [Section("Withheld predictions", trained_charts.withheld(result, tables))]
     if result.method == "auto":
         found.append(_comparison(result))
+    if result.tuning and len(result.candidates) > 1:
+        found.append(_baselines(result))
     if result.tuning:
         found.append(_tuning(result.tuning, tables))
     if result.network:
@@ -89,15 +105,26 @@ def sections(result: TrainedResult, tables: Tables) -> list[Section]:
 
 
 def _comparison(result: TrainedResult) -> Section:
-    rows = [["The blend", f"{result.validation.error_pct:.1f}%", ""]] + [
-        [row.model, f"{row.error_pct:.1f}%", f"{row.weight:.0%}"] for row in result.candidates
+    rows = [["The blend", f"{result.validation.error_pct:.1f}%", "", "", ""]] + [
+        [row.model, f"{row.error_pct:.1f}%", figure(row.rmse), figure(row.r2), f"{row.weight:.0%}"]
+        for row in result.candidates
     ]
     note = (
         "The blend is scored with weights that were chosen without the fold being scored. It can "
         "therefore trail the best single model, which is only known afterwards. Outside the trained "
         "ranges, the weight moves to the physical models."
     )
-    return Section("Models compared", [Grid(["Model", "Mean error", "Weight"], rows, [0]), note])
+    title = "RSM against network" if result.validation.scheme == "design" else "Models compared"
+    header = ["Model", "Mean error", "RMSE", "Predicted R²", "Weight"]
+    return Section(title, [Grid(header, rows, [0]), note])
+
+
+def _baselines(result: TrainedResult) -> Section:
+    rows = [[row.model, f"{row.error_pct:.1f}%"] for row in result.candidates]
+    grid = Grid(["Model", "Mean error"], rows, [[row[0] for row in rows].index("network")])
+    return Section(
+        "Baselines", [grid, "All were fitted on the same rows, and scored on the same others."]
+    )
 
 
 def _network(result: TrainedResult, recipe: NetworkRecipe) -> Section:

@@ -67,7 +67,10 @@ def compare_runs(options: CompareRunsOptions, job: Job) -> Outcome:
     values = dict(
         zip(_WORDS, (curves[:, -1] / curves[:, 0], curves[:, 0], permeate, rates), strict=True)
     )
-    assumed = {"groups": source} | ({"run": options.group} if options.group else {})
+    assumed = {
+        "groups": source,
+        "compared": f"from {figure(grid_min[0])} to {figure(until_min)} min",
+    } | ({"run": options.group} if options.group else {})
     if log.temperature_degc is not None:
         assumed["flux shown"] = "at 20 °C"
     result = ComparisonResult(

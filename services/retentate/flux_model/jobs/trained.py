@@ -1,5 +1,6 @@
 """Describes a trained model, however it was trained."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,20 +27,35 @@ _SCHEMES = {
     "runs": "on runs that it had not seen",
     "forward": "on later times than it had seen",
     "blocks": "on withheld blocks of rows",
+    "design": "on runs that were withheld one at a time",
     "random": "on withheld rows",
 }
 
 
 def trained_outcome(
-    examples: Examples, plan: Plan, blend: Blend, validation: Validation, seed: int, method: str
+    examples: Examples,
+    plan: Plan,
+    blend: Blend,
+    validation: Validation,
+    seed: int,
+    method: str,
+    baselines: Mapping[str, float] | None = None,
 ) -> Outcome:
     problem, target = examples.problem, examples.target
     time_names = [feature.name for feature in problem.features if feature.role == "time"]
     time = next((column for column in examples.inputs if column.name in time_names), None)
+    spread = float(problem.y[validation.rows].std())
     candidates = [
-        CandidateScore(name, 100 * error, validation.weight_by_candidate[name])
-        for name, error in sorted(validation.error_by_candidate.items(), key=lambda entry: entry[1])
-    ]
+        CandidateScore(
+            name,
+            100 * validation.error_by_candidate[name],
+            validation.weight_by_candidate[name],
+            rmse=rmse,
+            r2=1 - (rmse / spread) ** 2 if spread else None,
+        )
+        for name, rmse in validation.rmse_by_candidate.items()
+    ] + [CandidateScore(name, 100 * error, 0.0) for name, error in (baselines or {}).items()]
+    candidates.sort(key=lambda candidate: candidate.error_pct)
     result = TrainedResult(
         target=Measure(target.name, target.unit),
         time=TimeInput(time.name, time.unit, time.is_timestamp) if time else None,

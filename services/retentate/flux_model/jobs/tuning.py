@@ -15,6 +15,7 @@ from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.selection import Validation, select
 from retentate.flux_model.domain.learning.splits import Fold, Plan
 from retentate.flux_model.domain.learning.terms import Term
+from retentate.flux_model.domain.learning.training import baseline_errors
 from retentate.flux_model.jobs.experiments import Finding, run_experiment
 from retentate.flux_model.jobs.trained import trained_outcome
 from retentate.flux_model.jobs.trials import Trials, described, prepared
@@ -47,7 +48,7 @@ def tune_network(options: TuneNetworkOptions, job: Job) -> Outcome:
     )
 
     count = tuning.ENSEMBLE if method == "rsm" else 1
-    progress = stage(job.progress, 0.9, 0.99, "Retraining and testing")
+    progress = stage(job.progress, 0.9, 0.97, "Retraining and testing")
     plan, blend, validation, phases = _retrain(
         examples.problem, split, recipe, count, seed, progress
     )
@@ -62,7 +63,10 @@ def tune_network(options: TuneNetworkOptions, job: Job) -> Outcome:
         phases=phases,
     )
     cautions = examples.notes + [_RANDOM_SPLIT_CAUTION] * options.random_split
-    outcome = trained_outcome(examples, plan, blend, validation, seed, "tuned")
+    baselines = baseline_errors(
+        examples.problem, plan, seed, stage(job.progress, 0.97, 0.99, "Baselines")
+    )
+    outcome = trained_outcome(examples, plan, blend, validation, seed, "tuned", baselines)
     return outcome.extended(
         {"trials": columns_of(trials.rows)}, {}, tuning=study, cautions=cautions
     )

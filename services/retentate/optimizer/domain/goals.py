@@ -9,6 +9,7 @@ import numpy as np
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
+from retentate.optimizer.domain.rules import Rule
 
 # A numerical tolerance: a desirability above this counts as 1.
 FULLY_DESIRABLE = 1 - 1e-7
@@ -83,6 +84,7 @@ class Limit:
 class Objectives:
     goals: tuple[Goal, ...]
     limits: tuple[Limit, ...] = ()
+    rules: tuple[Rule, ...] = ()
 
     @property
     def shares(self) -> Floats:
@@ -92,6 +94,7 @@ class Objectives:
     def margins(self, columns: Columns) -> Floats:
         count = len(columns[self.goals[0].name])
         found = [limit.margins(columns[limit.name]) for limit in self.limits]
+        found += [rule.margins(columns) for rule in self.rules]
         return np.asarray(
             np.nan_to_num(
                 np.vstack([np.empty((0, count)), *found]), nan=-1e6, posinf=1e6, neginf=-1e6

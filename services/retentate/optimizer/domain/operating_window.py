@@ -1,5 +1,7 @@
 """The operating window around the best settings, and the runs that are worth making next."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from retentate.core.arrays import Floats
@@ -20,8 +22,7 @@ def operating_window(problem: SearchProblem, best: Floats, seed: int) -> tuple[F
     alone = np.array([best, best])
     for index, setting in enumerate(space.settings):
         for side in (0, 1) if not setting.levels else ():
-            line = np.tile(best, (_STEPS + 1, 1))
-            line[:, index] = np.linspace(best[index], side, _STEPS + 1)
+            line = space.line(best, index, np.linspace(best[index], side, _STEPS + 1))
             holds = np.r_[problem.score(line) >= needed, False]
             alone[side, index] = line[max(holds.argmin() - 1, 0), index]
 
@@ -32,9 +33,12 @@ def operating_window(problem: SearchProblem, best: Floats, seed: int) -> tuple[F
     for size in np.linspace(1, 0.025, 40):
         box = best + size * (alone - best)
         if (problem.score(box[0] + shares * (box[1] - box[0])) >= needed).all():
-            together = box
+            inside = space.balanced(box[0] + shares * (box[1] - box[0]))
+            together = np.array([inside.min(axis=0), inside.max(axis=0)]).clip(*box)
             break
-    return space.decode(alone), space.decode(together)
+    # The ends of a box are no blends.
+    plain = replace(space, balances=())
+    return plain.decode(alone), plain.decode(together)
 
 
 def next_runs(problem: SearchProblem, best: Floats, count: int, seed: int) -> Floats:

@@ -77,7 +77,7 @@ class _PymooProblem(Problem):  # type: ignore[misc]
 
 
 def search(problem: SearchProblem, seed: int, progress: Progress) -> Floats:
-    """Returns distinct points (solutions, inputs) in the unit cube, best first. All may be infeasible."""
+    """Returns points (points, inputs) in the unit cube, best first. All may be infeasible."""
     space, sample = problem.space, problem.sample(seed)
     sample = sample[np.argsort(-problem.score(sample), kind="stable")]
     # The first generation is diverse, so that a broad optimum does not hide a better, narrow one.
@@ -98,8 +98,11 @@ def search(problem: SearchProblem, seed: int, progress: Progress) -> Floats:
         progress(0.5 + done / _POLISHED / 2, "Polishing")
         polished.append(_polish(problem, pool[start]))
     best = _step_integers(problem, _ranked(problem, np.array(polished))[0])
-    pool = _ranked(problem, np.vstack([best, *polished, pool]))
-    return pool[space.distinct(pool, SOLUTIONS, _SEPARATION)]
+    return space.balanced(_ranked(problem, np.vstack([best, *polished, pool])))
+
+
+def solutions(space: Space, ranked: Floats) -> Floats:
+    return ranked[space.distinct(ranked, SOLUTIONS, _SEPARATION)]
 
 
 def pareto_front(problem: SearchProblem, known: Floats, seed: int, progress: Progress) -> Floats:
@@ -125,7 +128,7 @@ def _ranked(problem: SearchProblem, points: Floats) -> Floats:
 
 def _polish(problem: SearchProblem, start: Floats) -> Floats:
     """Returns the best of the start and its polished forms."""
-    points = [start]
+    points = [start := problem.space.balanced(start)]
     if problem.space.continuous.any():
         points.append(_solve(problem, start, beyond=False))
         best = _ranked(problem, np.array(points))[0]

@@ -22,11 +22,21 @@ class Setting:
     unit: str = ""
     integer: bool = False
     levels: tuple[str, ...] = ()
+    ends: tuple[str, str] = ("bound", "bound")  # what sets `low` and `high`, for messages
+
+
+@dataclass(frozen=True)
+class Balance:
+    """The settings times `slopes` (inputs,) add up to `total`, as in a mixture."""
+
+    slopes: Floats
+    total: float
 
 
 @dataclass(frozen=True)
 class Space:
     settings: tuple[Setting, ...]
+    balances: tuple[Balance, ...] = ()
 
     @property
     def low(self) -> Floats:
@@ -44,15 +54,39 @@ class Space:
     def continuous(self) -> Flags:
         return ~self.discrete & (self.widths > 0)
 
+    def balanced(self, unit: Floats, held: int | None = None) -> Floats:
+        """Shifts each balance's inputs alike, within their ranges, until it holds. `held` moves last."""
+        unit = np.clip(unit, 0, 1)
+        for balance in self.balances:
+            weights, goal = balance.slopes * self.widths, balance.total - balance.slopes @ self.low
+            way = np.sign(weights) * (np.arange(len(weights)) != held)
+            shift, step = np.zeros((*unit.shape[:-1], 1)), 0.5
+            for _ in range(52):  # bisection, to the last bit
+                shift += (
+                    step * np.sign(goal - np.clip(unit + shift * way, 0, 1) @ weights)[..., None]
+                )
+                step /= 2
+            unit = np.clip(unit + shift * way, 0, 1)
+        return unit if held is None else self.balanced(unit)
+
+    def line(self, point: Floats, index: int | np.integer[Any], places: Floats) -> Floats:
+        """Moves one input to each of `places` (n,) in the unit cube. Others in its balance give way."""
+        points = np.tile(self.balanced(point), (len(places), 1))
+        points[:, index] = places
+        return self.balanced(points, int(index))
+
     def decode(self, unit: Floats) -> Floats:
         """Gives each whole number an equal share of its axis."""
-        unit = np.clip(unit, 0, 1)
+        unit = self.balanced(unit)
         whole = np.minimum(np.floor(unit * (self.widths + 1)), self.widths)
         return np.asarray(self.low + np.where(self.discrete, whole, unit * self.widths))
 
     def distances(self, points: Floats, other: Floats) -> Floats:
         """Returns the largest difference in any input, as a share of its range. Levels differ by 1."""
-        gaps = np.abs(self.decode(points) - self.decode(other))
+        return self._apart(self.decode(points), self.decode(other))
+
+    def _apart(self, settings: Floats, other: Floats) -> Floats:
+        gaps = np.abs(settings - other)
         is_category = np.array([bool(setting.levels) for setting in self.settings])
         return np.asarray(
             np.where(is_category, gaps > 0, gaps / np.maximum(self.widths, 1e-300)).max(axis=1)
@@ -61,7 +95,8 @@ class Space:
     def distinct(self, ranked: Floats, count: int, separation: float) -> list[int]:
         """Picks, best first, up to `count` points that all differ by more than `apart`."""
         free, chosen = np.ones(len(ranked), dtype=bool), list[int]()
+        settings = self.decode(ranked)
         while free.any() and len(chosen) < count:
             chosen.append(int(free.argmax()))
-            free &= self.distances(ranked, ranked[chosen[-1]]) > separation
+            free &= self._apart(settings, settings[chosen[-1]]) > separation
         return chosen

@@ -1,22 +1,22 @@
 """Several stored models as one function, and the request's objectives in their terms."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from retentate.core.arrays import Floats
-from retentate.core.encoding import level_key, level_numbers
-from retentate.core.errors import InfeasibleError, InputError
+from retentate.core.constraints import Constraint, parse_constraints
+from retentate.core.errors import InputError
 from retentate.core.names import find_column, matching_columns, quoted, split_suffix
 from retentate.core.options import option
 from retentate.core.units import convert
 from retentate.declared.options import OptimizeOptions, RangeOptions
 from retentate.optimizer.domain.goals import Goal, Limit, Objectives
-from retentate.optimizer.domain.space import Setting, Space
+from retentate.optimizer.domain.rules import constrained
+from retentate.optimizer.domain.space import Setting
+from retentate.optimizer.jobs.settings import setting_of
 from retentate.runtime.remote_model import Points, RemoteModel
-from retentate.v1 import prediction_pb2
 from retentate.v1.prediction_pb2 import Variable
 
 
@@ -57,12 +57,63 @@ class JointModel:
         if len(bounds) < len(options.bounds):
             raise InputError(f"An input may have only one {option('bounds')} or {option('fixed')}.")
         integers = set(map(self._input, options.integers))
-        self.space = Space(
-            tuple(
-                _setting(name, variables, bounds.get(name, RangeOptions()), name in integers)
-                for name, variables in self._shared.items()
-            )
+        # In order of name, so that the order of the factors cannot break a tie.
+        settings = [
+            setting_of(name, self._shared[name], bounds.get(name, RangeOptions()), name in integers)
+            for name in sorted(self._shared)
+        ]
+        self.constraints = [
+            *(
+                c
+                for c in self._own_constraints()
+                if not (
+                    c.inferred
+                    and (bounds.keys() & c.slopes.keys() or (options.constraints and not c.centres))
+                )
+            ),
+            *parse_constraints(options.constraints, [s.name for s in settings if not s.levels]),
+        ]
+        self.space, self._rules = constrained(settings, self.constraints)
+
+    @property
+    def inputs(self) -> list[Setting]:
+        """The settings in the models' own order."""
+        return sorted(
+            self.space.settings, key=lambda setting: list(self._shared).index(setting.name)
         )
+
+    @property
+    def unknown(self) -> dict[str, str]:
+        free = {setting.name for setting in self.space.settings if setting.low < setting.high}
+        return {
+            n: v.unknown
+            for n, variables in self._shared.items()
+            for v in variables
+            if v.unknown and n in free
+        }
+
+    def _own_constraints(self) -> Iterator[Constraint]:
+        """Each model's, in the shared names and units."""
+        for model, names in zip(self._models, self._inputs_of, strict=True):
+            scales = {}
+            for variable, name in zip(model.item.signature.inputs, names, strict=True):
+                unit, ends = self._shared[name][0].unit, np.array([0.0, 1.0])
+                zero, one = (
+                    convert(ends, unit, variable.unit, name) if unit and variable.unit else ends
+                )
+                scales[variable.name] = (name, one - zero, zero)
+            for own in model.item.signature.constraints:
+                slopes, centres, limit = {}, {}, own.limit
+                for key in sorted(own.slopes):
+                    name, scale, zero = scales[key]
+                    slopes[name] = own.slopes[key] * scale ** (1 + bool(own.centres))
+                    if own.centres:
+                        centres[name] = (own.centres[key] - zero) / scale
+                    else:
+                        limit -= own.slopes[key] * zero
+                yield Constraint(
+                    own.text, slopes, limit, own.is_equality, centres or None, own.inferred
+                )
 
     def evaluate(
         self, settings: Floats, *, check_distance: bool = False
@@ -71,6 +122,7 @@ class JointModel:
             s.name: np.array(s.levels)[values.astype(int)] if s.levels else values
             for s, values in zip(self.space.settings, settings.T, strict=True)
         }
+        columns = {name: columns[name] for name in self._shared}
         flags: dict[str, Any] = {}
         for model, inputs, outputs in zip(
             self._models, self._inputs_of, self._outputs_of, strict=True
@@ -127,7 +179,7 @@ class JointModel:
                     f"Write the limit on {quoted(name)} as X=LOW:HIGH, X=LOW: or X=:HIGH."
                 )
             limits.append(Limit(name, low, high, float(np.ptp(ranges[name])) or 1.0))
-        return Objectives(tuple(goals), tuple(limits))
+        return Objectives(tuple(goals), tuple(limits), tuple(self._rules))
 
     def _share(self, variable: Variable, model: RemoteModel) -> str:
         own = [other.name for other in model.item.signature.inputs]
@@ -141,53 +193,3 @@ class JointModel:
 
     def _input(self, wanted: str) -> str:
         return find_column(wanted, list(self._shared), "the models' inputs")
-
-
-def _searchable(variable: Variable) -> Floats:
-    limit = variable.safe_high if variable.HasField("safe_high") else np.inf
-    return np.array([variable.low, min(variable.high, limit)])
-
-
-def _setting(name: str, variables: list[Variable], bound: RangeOptions, integer: bool) -> Setting:
-    first, types = variables[0], {variable.type for variable in variables}
-    if types == {prediction_pb2.VARIABLE_TYPE_TIMESTAMP}:  # a date is fixed, not searched
-        latest = datetime.fromtimestamp(60 * first.high, UTC).replace(tzinfo=None).isoformat()
-        return Setting(name, 0, 0, integer=True, levels=tuple(bound.levels[:1]) or (latest,))
-    if types == {prediction_pb2.VARIABLE_TYPE_CATEGORY}:
-        everywhere = [{level_key(level) for level in variable.levels} for variable in variables]
-        levels = [
-            level for level in first.levels if all(level_key(level) in own for own in everywhere)
-        ]
-        asked = bound.levels or ([] if bound.low is None else [f"{bound.low:.15g}"])
-        levels = [levels[int(n)] for n in level_numbers(name, levels, asked)] or levels
-        if not levels:
-            raise InfeasibleError(
-                f"Nothing is feasible: the models share no level of {quoted(name)}."
-            )
-        return Setting(name, 0, len(levels) - 1, integer=True, levels=tuple(levels))
-    if types - {prediction_pb2.VARIABLE_TYPE_UNSPECIFIED, prediction_pb2.VARIABLE_TYPE_INTEGER}:
-        raise InputError(f"The models disagree on what kind of input {quoted(name)} is.")
-    if bound.levels:
-        raise InputError(
-            f"{quoted(name)} is a number, so write its bound as LOW:HIGH, in the model's unit."
-        )
-
-    ends = np.array(
-        [
-            convert(_searchable(v), v.unit, first.unit, name)
-            if v.unit and first.unit
-            else _searchable(v)
-            for v in variables
-        ]
-    )
-    low = bound.low if bound.low is not None else float(ends[:, 0].max())
-    high = bound.high if bound.high is not None else float(ends[:, 1].min())
-    if not np.isfinite(high - low) or (low > high and None not in (bound.low, bound.high)):
-        raise InputError(f"The bound on {quoted(name)} needs LOW at or below HIGH.")
-    if integer := integer or prediction_pb2.VARIABLE_TYPE_INTEGER in types:
-        low, high = float(np.ceil(low - 1e-9)), float(np.floor(high + 1e-9))
-    if low > high:
-        raise InfeasibleError(
-            f"Nothing is feasible: no value of {quoted(name)} is within its bound and every trained range."
-        )
-    return Setting(name, low, high, first.unit, integer)

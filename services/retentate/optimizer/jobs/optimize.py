@@ -23,14 +23,14 @@ from retentate.declared.results import (
 )
 from retentate.optimizer.domain.goals import Goal, Limit
 from retentate.optimizer.domain.operating_window import next_runs, operating_window
-from retentate.optimizer.domain.search import SearchProblem, pareto_front, search
+from retentate.optimizer.domain.search import SearchProblem, pareto_front, search, solutions
+from retentate.optimizer.domain.support import best_supported, indifferent
 from retentate.optimizer.jobs.models import JointModel
 from retentate.runtime.job import Job, Outcome
 from retentate.runtime.platform import Platform
 from retentate.runtime.remote_model import RemoteModel
 from retentate.v1.catalog_pb2 import KIND_MODEL
 
-# Size limits, and the share of the best net flux that a cleaning window keeps; all chosen by judgement.
 _PROFILE_POINTS = 41
 
 
@@ -49,7 +49,8 @@ class _Search:
         points = search(self.problem, seed, progress)
         if not (feasible := self.problem.score(points) > 0).any():
             raise InfeasibleError(_why_infeasible(self.problem, points[:1]))
-        self.points = points[feasible]
+        best = best_supported(self.problem, points[feasible])
+        self.points = solutions(self.model.space, np.vstack([best, points[feasible]]))
 
     def table(self, rows: Floats) -> dict[str, Any]:
         space, objectives = self.problem.space, self.problem.objectives
@@ -91,26 +92,55 @@ def optimize(options: OptimizeOptions, job: Job) -> Outcome:
     if options.suggest:
         tables["next_runs"] = table(next_runs(problem, points[0], options.suggest, seed))
     best = {name: values[0] for name, values in tables["solutions"].items()}
+    windows = {
+        s.name: OperatingWindow(
+            s.name, alone=alone[:, index].tolist(), together=together[:, index].tolist()
+        )
+        for index, s in enumerate(space.settings)
+    }
+    idle, unknown = indifferent(problem, points[0]), found.model.unknown
     result = OptimumResult(
         best,
-        searched=[shaped(SearchedInput, setting) for setting in space.settings],
+        searched=[shaped(SearchedInput, setting) for setting in found.model.inputs],
         outputs=[OutputRange(n, o.unit, o.low, o.high) for n, o in found.model.outputs.items()],
         goals=[shaped(GoalUsed, goal) for goal in problem.objectives.goals],
         limits=[shaped(LimitUsed, limit) for limit in problem.objectives.limits],
-        window=[
-            OperatingWindow(
-                s.name, alone=alone[:, index].tolist(), together=together[:, index].tolist()
-            )
-            for index, s in enumerate(space.settings)
-            if not s.levels and s.low < s.high
+        window=[windows[s.name] for s in found.model.inputs if not s.levels and s.low < s.high],
+        constraints=list(dict.fromkeys(constraint.text for constraint in found.model.constraints)),
+        binding=_binding(problem, points[:1]),
+        indifferent=[
+            s.name
+            for s in found.model.inputs
+            if idle[space.settings.index(s)] and s.name not in unknown
         ],
+        unknown=unknown,
     )
+    return Outcome(result, _headline(result), tables)
+
+
+def _headline(result: OptimumResult) -> str:
+    best, silent = result.best, {*result.indifferent, *result.unknown}
     settings = [
         f"{s.name} = {best[s.name] if s.levels else figure(best[s.name], 4)}"
-        for s in space.settings
+        for s in result.searched
+        if s.name not in silent
     ]
-    headline = f"The best settings are {joined(settings)}, with a desirability of {best['desirability']:.3f}."
-    return Outcome(result, headline, tables)
+    found = (
+        f"The best settings are {joined(settings, 20)}, with"
+        if settings
+        else "No setting is shown to be better than another, at"
+    )
+    unknown = f" The runs cannot say where to set {joined(result.unknown)}." * bool(result.unknown)
+    return f"{found} a desirability of {best['desirability']:.3f}.{unknown}"
+
+
+def _binding(problem: SearchProblem, point: Floats) -> list[str]:
+    columns = problem.columns(point)
+    return [
+        rule.constraint.text
+        for rule in problem.objectives.rules
+        if rule.margins(columns)[0, 0] < 1e-5
+    ]
 
 
 def _why_infeasible(problem: SearchProblem, closest: Floats) -> str:
@@ -126,7 +156,20 @@ def _why_infeasible(problem: SearchProblem, closest: Floats) -> str:
         for objective in violated
         for value in columns[objective.name]
     ]
-    return f"Nothing is feasible. At the closest settings, {joined(causes)}. Relax a goal, limit or bound."
+    place = problem.space.balanced(closest)[0]
+    held = [
+        f"the {s.ends[round(at)]} of {s.name}, at {(s.low, s.high)[round(at)]:g}"
+        for s, at, is_idle in zip(
+            problem.space.settings, place, indifferent(problem, closest[0]), strict=True
+        )
+        if not s.levels and not is_idle and (min(at, 1 - at) < 0.01 or s.low == s.high)
+    ]
+    held += [f"the constraint {text}" for text in _binding(problem, closest)]
+    return (
+        f"Nothing is feasible. At the closest settings, {joined(causes) or 'a constraint is broken'}."
+        + f" What binds there: {'; '.join(held)}." * bool(held)
+        + " Relax a goal, limit or bound."
+    )
 
 
 def _profiles(problem: SearchProblem, best: Floats) -> dict[str, list[Any]]:
@@ -134,8 +177,9 @@ def _profiles(problem: SearchProblem, best: Floats) -> dict[str, list[Any]]:
     table: dict[str, list[Any]] = {"input": [], "setting": [], "desirability": []}
     for index, setting in enumerate(problem.space.settings):
         if not setting.levels and setting.low < setting.high:
-            line = np.tile(best, (_PROFILE_POINTS + 1, 1))
-            line[:, index] = np.sort(np.r_[np.linspace(0, 1, _PROFILE_POINTS), best[index]])
+            line = problem.space.line(
+                best, index, np.sort(np.r_[np.linspace(0, 1, _PROFILE_POINTS), best[index]])
+            )
             table["input"] += [setting.name] * len(line)
             table["setting"] += problem.space.decode(line)[:, index].tolist()
             table["desirability"] += np.clip(problem.score(line), 0, 1).tolist()

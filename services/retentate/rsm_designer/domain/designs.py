@@ -6,36 +6,46 @@ import numpy as np
 
 from retentate.core.arrays import Floats, Integers
 from retentate.core.errors import InputError
-from retentate.core.names import quoted
 from retentate.core.options import option
 from retentate.core.progress import Progress, ignore_progress
-from retentate.core.wording import figure
 from retentate.declared.options import CreateDesignOptions
 from retentate.rsm_designer.domain import classical
-from retentate.rsm_designer.domain.constraints import parse_constraints
+from retentate.rsm_designer.domain.constraints import Constraints
 from retentate.rsm_designer.domain.factors import Factor, coded_matrix, settings_matrix
-from retentate.rsm_designer.domain.optimal import assign_blocks, optimal_design
-from retentate.rsm_designer.domain.terms import model_matrix, model_terms
+from retentate.rsm_designer.domain.mixture import scheffe_terms
+from retentate.rsm_designer.domain.mixture_designs import rounded_blends
+from retentate.rsm_designer.domain.optimal import Search, assign_blocks
+from retentate.rsm_designer.domain.points import Part, central_composite, centre_runs, plain_design
+from retentate.rsm_designer.domain.terms import Term, model_matrix, model_terms, require_few
+from retentate.rsm_designer.domain.whole_plots import hard_indices, plot_terms, plots_of
 
 # Each design's own options.
 DESIGNS = {
     "ccd": ("alpha", "resolution"),
     "box-behnken": (),
     "factorial": ("levels",),
-    "fractional": ("resolution",),
+    "fractional": ("resolution", "generators"),
     "lhs": ("runs",),
-    "d-optimal": ("runs", "constraints"),
-    "i-optimal": ("runs", "constraints"),
+    "d-optimal": ("runs", "constraints", "components", "total", "whole_plots"),
+    "i-optimal": ("runs", "constraints", "components", "total", "whole_plots"),
+    "plackett-burman": ("runs",),
+    "dsd": ("runs",),
+    "lattice": ("levels", "components", "total"),
+    "centroid": ("components", "total"),
 }
 # Chosen by judgement: blocking needs memory that grows with the square of the runs.
 _MAX_BLOCKED_RUNS = 1024
 
 
 def _require_suited(options: CreateDesignOptions) -> None:
-    for name in ("alpha", "runs", "levels", "resolution", "constraints"):
+    for name in dict.fromkeys(name for own in DESIGNS.values() for name in own):
         if getattr(options, name) and name not in DESIGNS[options.design]:
             suited = " or ".join(design for design, own in DESIGNS.items() if name in own)
             raise InputError(f"{option(name)} goes with {option('design')} {suited}.")
+    if options.hard_to_change and options.blocks > 1:
+        raise InputError(f"Whole plots are blocks already, so leave out {option('blocks')}.")
+    if options.generators and options.resolution:
+        raise InputError(f"Give only one of {option('generators')} and {option('resolution')}.")
     classical.check_run_count(max(options.centre_points or 0, options.levels, options.blocks))
 
 
@@ -59,15 +69,6 @@ class Design:
     alpha: float | None
 
 
-@dataclass(frozen=True)
-class _Part:
-    """Runs of one kind, in coded units. `block` is -1 for runs that may go in any."""
-
-    kind: str
-    coded: Floats
-    block: int = -1
-
-
 def build_design(
     factors: tuple[Factor, ...],
     options: CreateDesignOptions,
@@ -76,35 +77,43 @@ def build_design(
 ) -> Design:
     """Builds the chosen design, assigns its runs to blocks, and randomises the order within each."""
     rng = np.random.default_rng(seed)
-    model = options.model or _usual_model(options, len(factors))
-    terms = model_terms(factors, model)
-    constraints = parse_constraints(options.constraints, factors)
-    numeric = sum(not factor.levels for factor in factors)
     _require_suited(options)
-    alpha, blocks = None, options.blocks
+    model = options.model or _usual_model(options, len(factors))
+    terms, hard = terms_for(factors, model), hard_indices(factors, options.hard_to_change)
+    constraints = Constraints.of(options.constraints, factors)
+    numeric = sum(not factor.levels for factor in factors)
+    alpha, blocks, plots = None, options.blocks, None
     if options.design == "ccd":
         blocks = max(blocks, 2) if options.alpha == "orthogonal-blocks" else blocks
-        parts, alpha = _central_composite(factors, options, blocks)
+        parts, alpha = central_composite(factors, options, blocks)
     else:
         if options.design.endswith("optimal"):
-            runs = (
-                options.runs or model_matrix(terms, factors, np.zeros((1, len(factors)))).size + 5
-            )
-            best = optimal_design(
-                factors, terms, constraints, runs, options.design[0], rng, progress
-            )
-            parts = [_Part("optimal", coded_matrix(factors, best))]
+            search = Search(factors, terms, constraints, options.design[0], rng, progress)
+            best, plots = _optimal(search, factors, terms, hard, options)
+            parts = [Part("optimal", coded_matrix(factors, best))]
         else:
-            parts = [_plain_design(factors, options, rng)]
+            parts = [plain_design(factors, options, rng)]
         usual = {"box-behnken": 3 if numeric < 5 else 6}.get(options.design, 0)
         centres = (usual if options.centre_points is None else options.centre_points) * bool(
             numeric
         )
-        parts.append(_Part("centre", _crossed(np.zeros((centres, numeric)), factors)))
+        parts.append(Part("centre", centre_runs(factors, centres, parts[0].coded)))
 
-    coded = np.vstack([part.coded for part in parts])
-    classical.check_run_count(len(coded))
+    size = sum(len(part.coded) for part in parts)
+    once = np.vstack([part.coded for part in parts])
+    # Unless some setting of the hard factors is made twice, the error of whole plots cannot be measured.
+    is_bare = (
+        hard
+        and plots is None
+        and len(np.unique(once[:, hard], axis=0)) < len(plot_terms(terms, hard)) + 3
+    )
+    replicates = options.replicates or (2 if is_bare else 1)
+    classical.check_run_count(size * replicates)
+    parts, coded = parts * replicates, np.tile(once, (replicates, 1))
     settings = settings_matrix(factors, coded)
+    if components := [index for index, factor in enumerate(factors) if factor.total]:
+        own = [factors[index] for index in components]
+        settings[:, components] = rounded_blends(own, coded[:, components] * own[0].total)
     if not constraints.allow(settings).all():
         raise InputError(
             f"The centre of the ranges breaks a constraint, so leave out {option('centre_points')}."
@@ -123,84 +132,50 @@ def build_design(
         block[spread] = assign_blocks(columns, free_blocks, rng)
     centre = np.flatnonzero(free & (kinds == "centre"))
     block[centre] = np.arange(len(centre)) % free_blocks
+    if hard:
+        repeat = np.repeat(np.arange(replicates), size)
+        if plots is not None:  # whose centre runs form one more
+            repeat = (
+                np.tile(np.r_[plots, np.full(size - len(plots), -1)], replicates) + repeat * size
+            )
+        block = plots_of(settings, hard, repeat)
+        block = rng.permutation(block.max() + 1)[block]
     order = np.lexsort([rng.permutation(len(coded)), block])
     return Design(settings[order], block[order] + 1, order + 1, kinds[order].tolist(), model, alpha)
 
 
-def _usual_model(options: CreateDesignOptions, count: int) -> str:
-    if options.design == "fractional":
-        return "2fi" if (options.resolution or 5) >= min(5, count + 1) else "linear"
-    return "2fi" if options.design == "factorial" and options.levels < 3 else "quadratic"
+def terms_for(factors: tuple[Factor, ...], model: str) -> list[Term]:
+    is_mixture = any(factor.total for factor in factors)
+    return require_few((scheffe_terms if is_mixture else model_terms)(factors, model), factors)
 
 
-def _crossed(numeric: Floats, factors: tuple[Factor, ...]) -> Floats:
-    """Repeats points of the numeric factors at every combination of the categorical ones."""
-    is_category = np.array([bool(factor.levels) for factor in factors])
-    categories = classical.grid([np.arange(float(len(f.levels))) for f in factors if f.levels])
-    classical.check_run_count(len(numeric) * len(categories))
-    coded = np.zeros((len(numeric) * len(categories), len(factors)))
-    coded[:, ~is_category] = np.tile(numeric, (len(categories), 1))
-    coded[:, is_category] = np.repeat(categories, len(numeric), axis=0)
-    return coded
-
-
-def _plain_design(
-    factors: tuple[Factor, ...], options: CreateDesignOptions, rng: np.random.Generator
-) -> _Part:
-    if options.design == "box-behnken":
-        return _Part(
-            "edge", _crossed(classical.box_behnken(sum(not f.levels for f in factors)), factors)
-        )
-    counts = np.array([len(factor.levels) for factor in factors])
-    if options.design == "lhs":
-        unit = classical.latin_hypercube(len(factors), options.runs or 10 * len(factors), rng)
-        return _Part("space-filling", np.where(counts, np.floor(unit * counts), 2 * unit - 1))
-    if options.design == "fractional":
-        if counts.max() > 2:
-            raise InputError(
-                f"A fractional factorial takes only two levels. Try {option('design', 'd-optimal')}."
-            )
-        signs = classical.two_level(len(factors), options.resolution or 5)
-        return _Part("factorial", np.where(counts, (signs + 1) / 2, signs))
-    if options.levels == 1:
-        raise InputError(f"{option('levels')} must be at least 2.")
-    axes = [np.arange(float(n)) if n else np.linspace(-1, 1, options.levels or 2) for n in counts]
-    return _Part("factorial", classical.grid(axes))
-
-
-def _central_composite(
-    factors: tuple[Factor, ...], options: CreateDesignOptions, blocks: int
-) -> tuple[list[_Part], float]:
-    """Box and Wilson (1951). The axial runs and their share of centre runs form the last block."""
-    numeric = [factor for factor in factors if not factor.levels]
-    if not numeric:
-        raise InputError(
-            f"A central composite design needs a numeric factor. Try {option('design', 'factorial')}."
-        )
-    count, kind = len(numeric), options.alpha or "face"
-    cube = classical.two_level(count, options.resolution or 5)
-    centres = (
-        (5 if count < 3 and blocks == 1 else 6)
-        if options.centre_points is None
-        else options.centre_points
+def _optimal(
+    search: Search,
+    factors: tuple[Factor, ...],
+    terms: list[Term],
+    hard: list[int],
+    options: CreateDesignOptions,
+) -> tuple[Floats, Integers | None]:
+    """Returns the runs' settings and, if there are hard factors, their whole plots."""
+    width = model_matrix(terms, factors, np.zeros((1, len(factors)))).size
+    if not hard:
+        return search.design(options.runs or width + 5), None
+    own = plot_terms(terms, hard)
+    count = (
+        options.whole_plots
+        or model_matrix(own, [factors[i] for i in hard], np.zeros((1, len(hard)))).size + 3
     )
-    with_axial = centres // blocks if blocks > 1 else 0
-    alpha = classical.axial_distance(kind, count, len(cube), (centres - with_axial, with_axial))
-    cube_size, reach = (1 / alpha, 1.0) if kind == "inscribed" else (1.0, alpha)
-    for factor in numeric:
-        for value in factor.actual(np.array([-reach, reach])) if reach > 1 else ():
-            if not factor.hard_min <= value <= factor.hard_max:
-                inner = " and ".join(figure(v, 4) for v in factor.actual(np.array([-1, 1]) / alpha))
-                raise InputError(
-                    f"An axial run would set {quoted(factor.name)} to {value:.3g}, beyond its hard "
-                    f"limit. Use {option('alpha', 'inscribed')} (its cube is then at {inner}) or "
-                    f"{option('alpha', 'face')}, or widen {option('limits')}."
-                )
-    last = blocks - 1 if blocks > 1 else -1
-    parts = [
-        _Part("factorial", _crossed(cube * cube_size, factors)),
-        _Part("axial", _crossed(classical.axial_points(count) * reach, factors), last),
-        _Part("centre", _crossed(np.zeros((centres - with_axial, count)), factors)),
-        _Part("centre", _crossed(np.zeros((with_axial, count)), factors), last),
-    ]
-    return parts, alpha
+    runs = options.runs or count * max(-(-(width + count + 2) // count), 2)
+    if runs < max(2 * count, width + count - len(own) - 1):
+        raise InputError(f"{count} whole plots need more than {runs} {option('runs')}.")
+    plots = np.arange(runs) * count // runs
+    return search.in_plots(hard, search.plot_settings(hard, own, count), plots), plots
+
+
+def _usual_model(options: CreateDesignOptions, count: int) -> str:
+    if options.design in ("plackett-burman", "dsd"):
+        return "linear"
+    if options.design == "fractional":
+        is_clear = not options.generators and (options.resolution or 5) >= min(5, count + 1)
+        return "2fi" if is_clear else "linear"
+    return "2fi" if options.design == "factorial" and options.levels < 3 else "quadratic"

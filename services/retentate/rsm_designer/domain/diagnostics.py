@@ -28,13 +28,11 @@ def fit_statistics(fit: Regression) -> FitStatistics:
     R² counts the blocks' share as explained. NaN marks what the runs cannot give.
     """
     count, total = len(fit.z), float(fit.z.var() * len(fit.z))
-    # A run with leverage 1 cannot be predicted from the others.
-    predictable = fit.leverage.max() < 1 - 1e-9
-    press = float(((fit.residuals / (1 - fit.leverage)) ** 2).sum()) if predictable else np.nan
-    noise = np.sqrt(fit.matrix.shape[1] * fit.variance / count)
+    press, misfit = fit.press(), float(((fit.z - fit.fitted) ** 2).sum()) * bool(fit.residual_ss)
+    noise = np.sqrt(fit.columns.shape[1] * fit.variance / count)
     return FitStatistics(
-        r2=1 - fit.residual_ss / total,
-        adjusted_r2=1 - fit.variance / (total / (count - 1)),
+        r2=1 - misfit / total,
+        adjusted_r2=1 - misfit / (fit.degrees_of_freedom or np.nan) / (total / (count - 1)),
         predicted_r2=1 - press / total,
         adequate_precision=float(np.ptp(fit.fitted) / noise) if noise > 0 else np.nan,
         press=press,
@@ -44,7 +42,9 @@ def fit_statistics(fit: Regression) -> FitStatistics:
 
 
 def inflation_factors(fit: Regression) -> Floats:
-    """Returns each column's variance inflation factor; NaN for the intercept."""
+    """Returns each column's inflation of variance; NaN for an intercept, a mixture or a split plot."""
+    if fit.runs.is_mixture or fit.runs.hard_factors:
+        return np.full(len(fit.coefficients), np.nan)
     return np.asarray(
         np.r_[np.nan, (np.diag(fit.unscaled_covariance) * fit.matrix.var(axis=0) * len(fit.z))[1:]]
     )
@@ -60,7 +60,7 @@ def influence(fit: Regression) -> Influence:
     )
     return Influence(
         studentized=external,
-        cooks_distance=internal**2 * fit.leverage / rest / fit.matrix.shape[1],
+        cooks_distance=internal**2 * fit.leverage / rest / fit.columns.shape[1],
         dffits=external * np.sqrt(fit.leverage / rest),
         limit=float(stats.t.isf(SIGNIFICANCE / 2 / len(fit.z), fit.degrees_of_freedom - 1)),
     )
@@ -68,7 +68,7 @@ def influence(fit: Regression) -> Influence:
 
 def unequal_variance(fit: Regression) -> UnequalVariance | None:
     """Bartlett's test (1937) on replicates, and Koenker's (1981) on each factor and the fitted values."""
-    if fit.degrees_of_freedom < 4 or not fit.variance:
+    if fit.degrees_of_freedom < 4 or not fit.variance or fit.runs.hard_factors:
         return None
     runs, groups = fit.runs, fit.runs.replicates
     sets = [fit.z[groups == group] for group in np.flatnonzero(np.bincount(groups) >= 3)]

@@ -1,6 +1,7 @@
 """An experiment's factors, blocks and responses, from a table or a filled-in run sheet."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,8 @@ from retentate.declared.options import FactorOptions
 from retentate.rsm_designer.domain.factors import MAX_FACTORS, Factor, coded_matrix
 from retentate.rsm_designer.domain.header import roles_in
 from retentate.rsm_designer.domain.regression import Runs
-from retentate.rsm_designer.domain.sheet import BOOKKEEPING, description_in
+from retentate.rsm_designer.domain.sheet import BOOKKEEPING, SheetDescription, description_in
+from retentate.rsm_designer.domain.structure import MAX_BLOCKS, whole_plot_column, with_mixture
 
 # Size limits, chosen by judgement.
 MAX_FITTED_RUNS = 20_000
@@ -34,6 +36,9 @@ class Experiment:
         rows: Each row's number in the file.
         model: The model that a run sheet was designed for.
         unfitted: A run sheet's numeric columns that have too little in them to be responses.
+        declared: The factors whose ranges were stated, and not just observed.
+        constraints: As typed, for the run sheet or the fit.
+        may_hide_constraints: Whether the runs could have been planned under some that are not known.
     """
 
     table: Table
@@ -45,6 +50,10 @@ class Experiment:
     rows: Integers
     model: str
     unfitted: Sequence[str] = ()
+    declared: frozenset[str] = frozenset()
+    constraints: Sequence[str] = ()
+    may_hide_constraints: bool = False
+    is_optimal_plan: bool = False
 
     def runs(self, measured: np.typing.NDArray[np.bool_]) -> Runs:
         actual = np.column_stack([column.values[measured] for column in self.inputs])
@@ -54,9 +63,14 @@ class Experiment:
 
 
 def experiment_from(
-    table: Table, factors: Sequence[FactorOptions], responses: Sequence[str], block: str
+    table: Table,
+    factors: Sequence[FactorOptions],
+    responses: Sequence[str],
+    block: str,
+    constraints: Sequence[str] = (),
 ) -> Experiment:
     sheet = None if factors else description_in(table)
+    planned = sheet or _still_described(table, factors)
     if sheet:
         factors = [
             FactorOptions(f.name, levels=f.levels)
@@ -64,7 +78,15 @@ def experiment_from(
             else FactorOptions(f.name, f.low, f.high, (), f.integer)
             for f in sheet.factors
         ]
-        block = block or "block" * sheet.blocked
+    elif planned:  # a factor that is named with no range keeps the sheet's
+        ranges = {f.name: f for f in planned.factors if not f.levels}
+        factors = [
+            replace(f, low=own.low, high=own.high)
+            if f.low is None and not f.levels and (own := ranges.get(table.find(f.name)))
+            else f
+            for f in factors
+        ]
+    block = block or "block" * bool(planned and planned.blocked and (sheet or table.has("block")))
     roles = roles_in(table)
     if not sheet and not factors:
         factors = [
@@ -118,7 +140,8 @@ def experiment_from(
     if not wanted.any():
         raise InputError(f"{table.describe(responses[0])} is empty.")
     inputs = [_column(table, factor) for factor in factors]
-    blocks = encode_levels(table, block, 100) if block else None
+    block = block or whole_plot_column(table, inputs, wanted, used)
+    blocks = encode_levels(table, block, MAX_BLOCKS) if block else None
     for column in (*inputs, *([blocks] if blocks else [])):
         if (blank := wanted & np.isnan(column.values)).any():
             marked = table.columns[column.name].marked[blank.argmax()]
@@ -143,7 +166,7 @@ def experiment_from(
         numbers = np.where(np.isnan(table.numbers("run")), numbers, table.numbers("run"))
     return Experiment(
         table,
-        tuple(_factor(table, asked, column) for asked, column in zip(factors, inputs, strict=True)),
+        with_mixture([_factor(table, *pair) for pair in zip(factors, inputs, strict=True)], inputs),
         inputs,
         blocks and kept(blocks),
         [kept(response) for response in measured],
@@ -151,7 +174,20 @@ def experiment_from(
         table.rows[wanted],
         sheet.model if sheet else "",
         unfitted,
+        frozenset(table.find(f.name) for f in factors if f.low is not None or f.high is not None),
+        stated := [*(planned.constraints or () if planned else ()), *constraints],
+        not stated and not (planned and planned.constraints is not None),
+        table.has("point_type") and "optimal" in table.column("point_type").values.to_pylist(),
     )
+
+
+def _still_described(table: Table, factors: Sequence[FactorOptions]) -> SheetDescription | None:
+    """Naming a sheet's own factors loses nothing else that it records."""
+    with suppress(InputError):
+        sheet = description_in(table)
+        if sheet and {f.name for f in sheet.factors} == {table.find(f.name) for f in factors}:
+            return sheet
+    return None
 
 
 def can_be_fitted(response: Floats) -> bool:

@@ -15,7 +15,10 @@ MAX_FACTORS = 20
 
 @dataclass(frozen=True)
 class Factor:
-    """A categorical factor has `levels`, and its values are their indices, coded or not."""
+    """A categorical factor has `levels`, and its values are their indices, coded or not.
+
+    A mixture's component has the `total` of all, and is coded as its share of that.
+    """
 
     name: str
     low: float = -1.0
@@ -24,6 +27,7 @@ class Factor:
     integer: bool = False
     hard_min: float = -math.inf
     hard_max: float = math.inf
+    total: float = 0.0
 
     def __post_init__(self) -> None:
         what = f"Factor {quoted(self.name)}"
@@ -39,11 +43,11 @@ class Factor:
 
     @property
     def centre(self) -> float:
-        return (self.low + self.high) / 2
+        return 0.0 if self.total else (self.low + self.high) / 2
 
     @property
     def half_range(self) -> float:
-        return (self.high - self.low) / 2
+        return self.total or (self.high - self.low) / 2
 
     def coded(self, actual: Floats) -> Floats:
         return actual if self.levels else (actual - self.centre) / self.half_range
@@ -59,12 +63,17 @@ class Factor:
         rounded = np.round(self.actual(coded), digits) + 0.0
         if self.integer:
             return np.clip(rounded, np.ceil(self.hard_min), np.floor(self.hard_max))
-        exact = np.select([coded == -1, coded == 1], [self.low, self.high], rounded)
+        ends = self.coded(np.array([self.low, self.high])) if self.total else (-1, 1)
+        exact = np.select([coded == end for end in ends], [self.low, self.high], rounded)
         return np.asarray(np.clip(exact, self.hard_min, self.hard_max))
 
 
 def coded_matrix(factors: tuple[Factor, ...], actual: Floats) -> Floats:
-    return np.column_stack([f.coded(values) for f, values in zip(factors, actual.T, strict=True)])
+    """A mixture's rounded parts are scaled to add up exactly."""
+    coded = np.column_stack([f.coded(values) for f, values in zip(factors, actual.T, strict=True)])
+    if parts := [index for index, factor in enumerate(factors) if factor.total]:
+        coded[:, parts] /= coded[:, parts].sum(axis=1, keepdims=True)
+    return coded
 
 
 def settings_matrix(factors: tuple[Factor, ...], coded: Floats) -> Floats:

@@ -10,12 +10,16 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.rsm_designer.domain.factors import Factor
+from retentate.rsm_designer.domain.regression import Regression
 from retentate.rsm_designer.domain.surface import Surface
 from retentate.rsm_designer.domain.terms import Term, term_columns
 
 MAX_COMBINATIONS = 12  # a size limit, chosen by judgement
 # An eigenvalue below this share of the largest marks a ridge. The value is that of R's rsm package.
 _RIDGE_RATIO = 0.1
+# Chosen by judgement: a plane's curvature has a p above the first of a pair, and a sum of squares
+# under the second's share of its slopes'.
+_PLANE = ((0.25, np.inf), (0.05, 0.25), (0.005, 0.02))
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,8 @@ def canonical(
     """
     coded = polynomial(surface, factors, centre)
     if (
-        max(map(sum, coded)) != 2
+        any(factor.total for factor in factors)
+        or max(map(sum, coded)) != 2
         or max(map(max, coded)) != 2
         or any(len(e.terms) > 1 for e in surface.effects)
     ):
@@ -139,6 +144,19 @@ def canonical(
     return Canonical(
         kind, values, vectors.T, point[numeric], actual[numeric], ridge, response, inside
     )
+
+
+def is_plane(fit: Regression) -> bool:
+    """Whether the second-order terms are only noise, or too small to give the surface a shape."""
+    rows, by_degree = np.eye(len(fit.coefficients)), dict[bool, list[Floats]]()
+    numeric = [not factor.levels for factor in fit.runs.factors]
+    for effect, span in zip(fit.effects, fit.spans, strict=True):
+        if degree := np.dot(effect.terms[0], numeric):
+            by_degree.setdefault(bool(degree > 1), []).append(rows[span])
+    if len(by_degree) < 2:
+        return False
+    slopes, bends = (fit.test_of("", np.vstack(by_degree[bent])) for bent in (False, True))
+    return any(bends.p > p and bends.ss < share * slopes.ss for p, share in _PLANE)
 
 
 def steepest_path(

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from retentate.core.names import FACTOR_LETTER
 from retentate.core.table import Table
 
-_FACTOR = r"(?i)(factors?|(independent|input) variables?|inputs?)\b|x[ _]?\d+\b"
+_FACTOR = r"(?i)(factors?|components?|(independent|input) variables?|inputs?)\b|x[ _]?\d+\b"
 _RESPONSE = r"(?i)(responses?|(dependent|output) variables?|outputs?)\b|y[ _]?\d*\b|R\d+:"
-_BOOKKEEPING = r"(?i)std|run|id|select|blocks?|group|comments?|(space|build|point) type|row status"
+_BOOKKEEPING = (
+    r"(?i)std|run|id|select|blocks?|group|whole ?plots?|comments?|"
+    r"(space|build|point) type|row status"
+)
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,6 @@ def roles_in(table: Table) -> Roles:
             and (re.match(pattern, column.group) or re.match(pattern, name))
         ]
 
-    # The parts of a mixture are not free factors, so they are not picked automatically.
-    if named(r"(?i)component\b"):
-        return Roles([], [], "")
     responses = named(_RESPONSE)
     lettered = [name for name in table.columns if FACTOR_LETTER.fullmatch(name)]
     factors = [name for name in named(_FACTOR) or lettered if name not in responses]

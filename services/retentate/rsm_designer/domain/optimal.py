@@ -14,6 +14,7 @@ from retentate.core.options import option
 from retentate.core.progress import Progress
 from retentate.rsm_designer.domain.constraints import Constraints
 from retentate.rsm_designer.domain.factors import Factor, coded_matrix, settings_matrix
+from retentate.rsm_designer.domain.mixture_designs import outline_blends, random_blends
 from retentate.rsm_designer.domain.terms import Term, model_matrix
 
 # The search's size and effort, chosen by judgement.
@@ -21,40 +22,100 @@ MAX_OPTIMAL_RUNS = 500
 _CANDIDATES = 3000
 _STARTS = 8
 _PASSES = 12
+_PLOT_VARIANCE = 1.0  # between whole plots or blocks, relative to that within them
 
 
-def optimal_design(
-    factors: tuple[Factor, ...],
-    terms: Sequence[Term],
-    constraints: Constraints,
-    runs: int,
-    criterion: str,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Floats:
-    """Modified Fedorov exchange (Cook and Nachtsheim, 1980). Returns (runs, factors) in actual units.
+class Search:
+    """Modified Fedorov exchange (Cook and Nachtsheim, 1980). Its designs are (runs, factors) in actual units.
 
     `criterion` "d" minimises the coefficients' generalised variance, and "i" the mean prediction
     variance.
     """
-    candidates, region = _candidates(factors, constraints, rng)
-    rows = model_matrix(terms, factors, coded_matrix(factors, candidates))
-    if not rows.shape[1] <= runs <= MAX_OPTIMAL_RUNS:
-        raise InputError(
-            f"For this model, {option('runs')} must be from {rows.shape[1]} to {MAX_OPTIMAL_RUNS}."
+
+    def __init__(
+        self,
+        factors: tuple[Factor, ...],
+        terms: Sequence[Term],
+        constraints: Constraints,
+        criterion: str,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> None:
+        self._factors, self._terms, self._constraints = factors, terms, constraints
+        self._rng, self._progress = rng, progress
+        self._candidates, region = _candidates(factors, constraints, rng)
+        self._rows, inside = self._model_rows(self._candidates), self._model_rows(region)
+        if np.linalg.matrix_rank(self._rows) < self._rows.shape[1]:
+            raise InputError(
+                f"The allowed settings are too few for this model. Choose a smaller {option('model')}."
+            )
+        self._moments = inside.T @ inside / len(inside) if criterion == "i" else None
+
+    def design(self, runs: int) -> Floats:
+        self._require(runs, self._rows.shape[1])
+        return self._candidates[self._best([self._rows] * runs, np.arange(runs), 0.0, 0.0)]
+
+    def added_to(self, made: Floats, blocks: Integers, runs: int) -> Floats:
+        """`made` has the model's columns for the earlier runs. Each block, old or new, may shift a little."""
+        self._require(runs, max(self._rows.shape[1] - int(np.linalg.matrix_rank(made)), 2))
+        known = _information(made, blocks, _PLOT_VARIANCE)
+        return self._candidates[
+            self._best([self._rows] * runs, np.zeros(runs, dtype=np.int64), _PLOT_VARIANCE, known)
+        ]
+
+    def in_plots(self, hard: Sequence[int], held: Floats, plots: Integers) -> Floats:
+        """Chooses the easy factors, given the hard ones' settings (plots, hard) and each run's plot."""
+        self._require(len(plots), self._rows.shape[1])
+        choices = []
+        for setting in held:
+            own = self._candidates.copy()
+            own[:, hard] = setting
+            choices.append(np.unique(own[self._constraints.allow(own)], axis=0))
+        rows = list(map(self._model_rows, choices))
+        chosen = self._best([rows[plot] for plot in plots], plots, _PLOT_VARIANCE, 0.0)
+        return np.array([choices[plot][index] for plot, index in zip(plots, chosen, strict=True)])
+
+    def plot_settings(self, hard: Sequence[int], terms: Sequence[Term], count: int) -> Floats:
+        """Returns D-optimal settings (count, hard) of the hard factors, for their own `terms`."""
+        settings, own = (
+            np.unique(self._candidates[:, hard], axis=0),
+            tuple(self._factors[i] for i in hard),
         )
-    if np.linalg.matrix_rank(rows) < rows.shape[1]:
-        raise InputError(
-            f"The allowed settings are too few for this model. Choose a smaller {option('model')}."
-        )
-    inside = model_matrix(terms, factors, coded_matrix(factors, region))
-    moments = inside.T @ inside / len(inside) if criterion == "i" else None
-    starts = _STARTS if rows.shape[1] < 60 else 2
-    tries = [
-        _exchange(rows, moments, runs, rng, partial(progress, start / starts, "Searching"))
-        for start in range(starts)
-    ]
-    return candidates[min(tries, key=lambda found: found[0])[1]]
+        rows = model_matrix(terms, own, coded_matrix(own, settings))
+        if count <= rows.shape[1]:
+            raise InputError(
+                f"For this model, {option('whole_plots')} must be at least {rows.shape[1] + 1}."
+            )
+        tries = [
+            exchange([rows] * count, np.arange(count), (0.0, 0.0, None), self._rng, lambda: None)
+            for _ in range(_STARTS)
+        ]
+        return settings[min(tries, key=lambda found: found[0])[1]]
+
+    def _model_rows(self, settings: Floats) -> Floats:
+        return model_matrix(self._terms, self._factors, coded_matrix(self._factors, settings))
+
+    def _require(self, runs: int, least: int) -> None:
+        if not least <= runs <= MAX_OPTIMAL_RUNS:
+            raise InputError(
+                f"For this model, {option('runs')} must be from {least} to {MAX_OPTIMAL_RUNS}."
+            )
+
+    def _best(
+        self, rows: list[Floats], plots: Integers, variance: float, known: Floats | float
+    ) -> Integers:
+        starts = _STARTS if self._rows.shape[1] < 60 else 2
+        tries = [
+            exchange(
+                rows,
+                plots,
+                (variance, known, self._moments),
+                self._rng,
+                partial(self._progress, n / starts, "Searching"),
+            )
+            for n in range(starts)
+        ]
+        return min(tries, key=lambda found: found[0])[1]
 
 
 def _candidates(
@@ -71,7 +132,11 @@ def _candidates(
             else rng.uniform(-1, 1, count)
             for f in factors
         ]
-        return settings_matrix(factors, np.column_stack(columns).astype(float))
+        settings = settings_matrix(factors, np.column_stack(columns).astype(float))
+        if parts := [index for index, factor in enumerate(factors) if factor.total]:
+            blends = outline_blends if levels else random_blends
+            settings[:, parts] = blends([factors[index] for index in parts], count, rng)
+        return settings
 
     region = drawn(40 * _CANDIDATES, None)
     region = region[constraints.allow(region)][:_CANDIDATES]
@@ -83,6 +148,9 @@ def _candidates(
     for slopes, limit in zip(constraints.matrix, constraints.limits, strict=True):
         for index in np.flatnonzero(slopes):
             factor, moved = factors[index], lattice.copy()
+            if factor.total:  # which cannot move alone, so blends near the constraint stand in
+                pieces.append(region[np.argsort(limit - region @ slopes)[:100]])
+                continue
             edge = moved[:, index] + (limit - moved @ slopes) / slopes[index]
             on_edge = factor.setting(np.clip(factor.coded(edge), -1, 1))
             # Rounding must not carry a run across the constraint.
@@ -98,30 +166,58 @@ def _candidates(
     return rng.permutation(candidates[constraints.allow(candidates)])[: 2 * _CANDIDATES], region
 
 
-def _exchange(
-    rows: Floats,
-    moments: Floats | None,
-    runs: int,
+def _information(rows: Floats, plots: Integers, variance: float) -> Floats:
+    """Runs in one plot share an error, of this `variance` relative to their own."""
+    if not variance:
+        return rows.T @ rows
+    member = plots == np.unique(plots)[:, None]
+    totals = member @ rows
+    return np.asarray(
+        rows.T @ rows - totals.T * (variance / (1 + variance * member.sum(axis=1))) @ totals
+    )
+
+
+def exchange(
+    rows: list[Floats],
+    plots: Integers,
+    aim: tuple[float, Floats | float, Floats | None],
     rng: np.random.Generator,
     heartbeat: Callable[[], None],
 ) -> tuple[float, Integers]:
-    """Replaces each run in turn by the best candidate, until none changes. Returns the cost too."""
-    chosen = rng.integers(len(rows), size=runs)
-    ridge = 1e-7 * np.eye(rows.shape[1])
+    """Replaces each run in turn by the best of its candidate `rows`, until none changes.
+
+    `aim` has the plots' variance, the information of earlier runs, and for I-optimality the region's
+    moments. Returns the cost and the choices.
+    """
+    variance, known, moments = aim
+    chosen = rng.integers([len(own) for own in rows])
+    current = np.array([own[index] for own, index in zip(rows, chosen, strict=True)])
+    known = known + 1e-7 * np.eye(current.shape[1])
     for _ in range(_PASSES):
         before = chosen.copy()
-        for position in range(runs):
+        for position, own in enumerate(rows):
             heartbeat()
-            others = rows[np.delete(chosen, position)]
-            reach = rows @ np.linalg.inv(others.T @ others + ridge)
-            gains = (reach * rows).sum(axis=1)
+            others = np.arange(len(rows)) != position
+            mates = others & (plots == plots[position])
+            fresh = (
+                own - variance / (1 + variance * mates.sum()) * current[mates].sum(axis=0)
+                if variance
+                else own
+            )
+            reach = fresh @ np.linalg.inv(
+                _information(current[others], plots[others], variance) + known
+            )
+            gains = (reach * fresh).sum(axis=1)
             if moments is not None:
-                gains = ((reach @ moments) * reach).sum(axis=1) / (1 + gains)
+                gains = ((reach @ moments) * reach).sum(axis=1) / (
+                    1 + variance / (1 + variance * mates.sum()) + gains
+                )
             if gains.max() > gains[chosen[position]] * (1 + 1e-12):
                 chosen[position] = gains.argmax()
+                current[position] = own[chosen[position]]
         if np.array_equal(before, chosen):
             break
-    information = rows[chosen].T @ rows[chosen] + ridge
+    information = _information(current, plots, variance) + known
     if moments is None:
         return -float(np.linalg.slogdet(information)[1]), chosen
     return float(np.trace(np.linalg.solve(information, moments))), chosen

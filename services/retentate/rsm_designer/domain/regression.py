@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import fdtrc, stdtrit
@@ -9,12 +10,15 @@ from statsmodels.regression.linear_model import OLS
 
 from retentate.core.arrays import Floats, Integers
 from retentate.rsm_designer.domain.factors import Factor
+from retentate.rsm_designer.domain.mixture import is_linear_blending
 from retentate.rsm_designer.domain.surface import Effect, Surface, effect_matrix
-from retentate.rsm_designer.domain.terms import Term, contains, contrasts, term_columns
+from retentate.rsm_designer.domain.terms import Term, by_name, contains, contrasts, term_columns
 from retentate.rsm_designer.domain.transforms import Transform
 
 # Conventional levels: that of every test, and the p-value at which backward elimination drops a term.
 SIGNIFICANCE, ALPHA_TO_REMOVE = 0.05, 0.1
+LINEAR_BLENDING = "linear blending"
+_HELD = 0.03  # chosen by judgement: a setting that moves by less of its range is held
 _RANK_TOLERANCE = 1e-7  # numerical: relative to a column's norm
 
 
@@ -27,8 +31,23 @@ class Runs:
     blocks: Integers
 
     @property
+    def is_mixture(self) -> bool:
+        return any(factor.total for factor in self.factors)
+
+    @cached_property
+    def hard_factors(self) -> list[int]:
+        """The factors that change only between blocks, which makes those whole plots."""
+        firsts = np.unique(self.blocks, return_index=True)[1]
+        if not 1 < len(firsts) < len(self.blocks):
+            return []
+        moved = np.abs(self.coded - self.coded[firsts[self.blocks]]).max(axis=0)
+        return np.flatnonzero(moved < _HELD * np.ptp(self.coded, axis=0)).tolist()
+
+    @property
     def block_columns(self) -> Floats:
-        """Sum to zero, with a column for each block but the last."""
+        """Sum to zero, with a column for each block but the last. Whole plots are random, and have none."""
+        if self.hard_factors:
+            return np.empty((len(self.blocks), 0))
         return contrasts(int(self.blocks.max()) + 1)[::-1, ::-1][self.blocks]
 
     @property
@@ -54,10 +73,12 @@ def estimable(terms: Sequence[Term], runs: Runs) -> tuple[list[Effect], list[Ter
 
     Terms of one degree with the same column become one effect. Otherwise the simpler term stays.
     """
-    basis = np.linalg.qr(np.column_stack([np.ones(len(runs.coded)), runs.block_columns]))[0]
+    basis = np.linalg.qr(
+        np.hstack([np.ones((len(runs.coded), int(not runs.is_mixture))), runs.block_columns])
+    )[0]
     effects: list[Effect] = []
     firsts, dropped = [], []
-    for term in terms:
+    for term in by_name(terms, runs.factors):
         columns = term_columns(term, runs.factors, runs.coded)
         fresh = columns - basis @ (basis.T @ columns)
         fresh -= basis @ (basis.T @ fresh)
@@ -80,33 +101,55 @@ def estimable(terms: Sequence[Term], runs: Runs) -> tuple[list[Effect], list[Ter
             effects[alias[0]] = Effect((*old.terms, term), (*old.signs, alias[1]))
         else:
             dropped.append(term)
-    return effects, dropped
+    places = {term: place for place, term in enumerate(terms)}
+    return sorted(effects, key=lambda e: places[e.terms[0]]), sorted(
+        dropped, key=places.__getitem__
+    )
 
 
 class Regression:
-    """Least squares for the transformed response `z` (runs,). Columns: intercept, effects, blocks."""
+    """Least squares for the transformed response `z` (runs,). Columns: intercept, effects, blocks.
+
+    A mixture's intercept is held at zero, and `columns` lacks it.
+    """
 
     def __init__(self, runs: Runs, effects: Sequence[Effect], z: Floats) -> None:
         self.runs, self.effects, self.z = runs, tuple(effects), z
         model = effect_matrix(effects, runs.factors, runs.coded)
         self.model_width = model.shape[1]
         self.matrix = np.hstack([model, runs.block_columns])
-        fit = OLS(z, self.matrix).fit(method="qr")
-        self.coefficients: Floats = fit.params
-        self.unscaled_covariance: Floats = fit.normalized_cov_params
+        first = int(runs.is_mixture)
+        self.columns = self.matrix[:, first:]
+        table = self._whitened(np.column_stack([self.columns, z]))
+        fit = OLS(table[:, -1], table[:, :-1]).fit(method="qr")
+        self.coefficients: Floats = np.pad(fit.params, (first, 0))
+        self.unscaled_covariance: Floats = np.pad(fit.normalized_cov_params, (first, 0))
         self.fitted: Floats = self.matrix @ self.coefficients
-        self.residuals: Floats = z - self.fitted
+        self.residuals: Floats = table[:, -1] - table[:, :-1] @ fit.params
         if np.abs(self.residuals).max() < 1e-12 * np.abs(z).max():  # only rounding error
             self.residuals = np.zeros_like(z)
-        self.degrees_of_freedom = len(z) - self.matrix.shape[1]
+        self.degrees_of_freedom = len(z) - self.columns.shape[1]
         self.residual_ss = float(self.residuals @ self.residuals)
         self.variance = (
             self.residual_ss / self.degrees_of_freedom if self.degrees_of_freedom else np.nan
         )
-        self.leverage: Floats = (np.linalg.qr(self.matrix)[0] ** 2).sum(axis=1)
+        self.leverage: Floats = (np.linalg.qr(table[:, :-1])[0] ** 2).sum(axis=1)
         widths = [effect.members(runs.factors, runs.coded[:1]).shape[2] for effect in effects]
         ends = 1 + np.cumsum(widths, dtype=int)
         self.spans = [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
+
+    def _whitened(self, values: Floats) -> Floats:
+        """Makes the errors of columns (runs, k) independent, as here they are already."""
+        return values
+
+    def column_freedoms(self) -> Floats:
+        """Returns the degrees of freedom of each of `columns`' standard errors."""
+        return np.full(self.columns.shape[1], float(self.degrees_of_freedom))
+
+    def press(self) -> float:
+        """Allen's (1974) PRESS. A run with leverage 1 cannot be predicted from the others."""
+        predictable = self.leverage.max() < 1 - 1e-9
+        return float(((self.residuals / (1 - self.leverage)) ** 2).sum()) if predictable else np.nan
 
     def surface(self, response: str, transform: Transform) -> Surface:
         own = slice(self.model_width)
@@ -122,11 +165,32 @@ class Regression:
             quantile,
         )
 
+    def test_of(self, name: str, contrasts: Floats) -> AnovaRow:
+        """The F test that these combinations (k, columns) of the coefficients are zero."""
+        values = contrasts @ self.coefficients
+        ss = float(
+            values @ np.linalg.solve(contrasts @ self.unscaled_covariance @ contrasts.T, values)
+        )
+        return _f_test(name, ss, len(values), self.variance, self.degrees_of_freedom)
+
     def partial_f_test(self, name: str, span: slice) -> AnovaRow:
         """The partial F test of these columns, from their Type III sum of squares."""
-        values = self.coefficients[span]
-        ss = float(values @ np.linalg.solve(self.unscaled_covariance[span, span], values))
-        return _f_test(name, ss, len(values), self.variance, self.degrees_of_freedom)
+        return self.test_of(name, np.eye(len(self.coefficients))[span])
+
+    @cached_property
+    def contrasts_by_term(self) -> dict[str, Floats]:
+        """A mixture's linear terms are tested together, for being equal and not for being zero."""
+        rows, factors = np.eye(len(self.coefficients)), self.runs.factors
+        found, blending = {}, []
+        for effect, span in zip(self.effects, self.spans, strict=True):
+            if is_linear_blending(effect.terms[0], factors):
+                blending.append(span.start)
+            else:
+                found[effect.name(factors)] = rows[span]
+        return ({LINEAR_BLENDING: np.diff(rows[blending], axis=0)} if blending else {}) | found
+
+    def term_tests(self) -> list[AnovaRow]:
+        return [self.test_of(name, rows) for name, rows in self.contrasts_by_term.items()]
 
     def anova(self) -> list[AnovaRow]:
         """The analysis of variance, with the residual split into lack of fit and pure error."""
@@ -140,11 +204,13 @@ class Regression:
         )
         lack_ss, lack_df = max(self.residual_ss - pure.ss, 0.0), self.degrees_of_freedom - pure.df
         rows = [
-            self.partial_f_test("model", slice(1, self.model_width)),
-            *(
-                self.partial_f_test(e.name(self.runs.factors), s)
-                for e, s in zip(self.effects, self.spans, strict=True)
+            self.test_of(
+                "model",
+                np.vstack(
+                    [np.empty((0, len(self.coefficients))), *self.contrasts_by_term.values()]
+                ),
             ),
+            *self.term_tests(),
             AnovaRow("residual", self.residual_ss, self.degrees_of_freedom),
             _f_test(
                 "lack_of_fit", lack_ss * bool(lack_df), lack_df, pure.ss / max(pure.df, 1), pure.df
@@ -172,14 +238,20 @@ def backward_elimination(fit: Regression) -> Regression:
         terms = [term for effect in fit.effects for term in effect.terms]
         scores = {}
         for effect, span in zip(fit.effects, fit.spans, strict=True):
-            if not any(contains(outer, inner) for outer in terms for inner in effect.terms):
+            is_needed = is_linear_blending(effect.terms[0], fit.runs.factors)
+            if not (
+                is_needed
+                or any(contains(outer, inner) for outer in terms for inner in effect.terms)
+            ):
                 test = fit.partial_f_test("", span)
                 # In an exact fit there is no p-value, but a term that adds nothing can still go.
                 scores[effect] = (
-                    test.p if fit.variance else float(test.ss < 1e-20 * (fit.z @ fit.z))
+                    np.nan_to_num(test.p)
+                    if fit.variance
+                    else float(test.ss < 1e-20 * (fit.z @ fit.z))
                 )
         worst = max(scores, key=scores.__getitem__, default=None)
         if worst is None or scores[worst] < ALPHA_TO_REMOVE:
             break
-        fit = Regression(fit.runs, [effect for effect in fit.effects if effect != worst], fit.z)
+        fit = type(fit)(fit.runs, [effect for effect in fit.effects if effect != worst], fit.z)
     return fit

@@ -14,6 +14,7 @@ from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.rsm_designer.domain.designs import Design
 from retentate.rsm_designer.domain.factors import Factor
+from retentate.rsm_designer.domain.terms import MODELS
 
 # Every row repeats the description, so that sorting or deleting rows cannot lose it.
 DESCRIPTION = "design (do not edit)"
@@ -25,10 +26,11 @@ class SheetDescription:
     factors: tuple[Factor, ...]
     model: str
     blocked: bool
+    constraints: Sequence[str] | None  # which older sheets did not record
 
 
 def run_sheet(
-    design: Design, factors: Sequence[Factor], responses: Sequence[str]
+    design: Design, factors: Sequence[Factor], responses: Sequence[str], constraints: Sequence[str]
 ) -> dict[str, Any]:
     names = [*BOOKKEEPING, DESCRIPTION, *(factor.name for factor in factors), *responses]
     if clashes := [
@@ -45,7 +47,12 @@ def run_sheet(
         [f.name, list(f.levels)] if f.levels else [f.name, f.low, f.high, f.integer]
         for f in factors
     ]
-    description = {"format_version": FORMAT_VERSION, "model": design.model, "blocked": blocked}
+    description: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "model": design.model,
+        "blocked": blocked,
+    }
+    description["constraints"] = list(constraints)
     text = json.dumps(
         description | {"factors": described}, ensure_ascii=False, separators=(",", ":")
     )
@@ -75,7 +82,10 @@ def description_in(table: Table) -> SheetDescription | None:
             else Factor(str(entry[0]), float(entry[1]), float(entry[2]), integer=bool(entry[3]))
             for entry in fields["factors"]
         )
-        return SheetDescription(factors, str(fields["model"]), bool(fields["blocked"]))
+        constraints = list(map(str, fields["constraints"])) if "constraints" in fields else None
+        if fields["model"] not in MODELS:
+            raise LookupError(fields["model"])
+        return SheetDescription(factors, str(fields["model"]), bool(fields["blocked"]), constraints)
     except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(
             f"{table.describe(DESCRIPTION)} was changed. Name the factors with {option('factors')}."

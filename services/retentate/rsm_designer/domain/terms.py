@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -20,15 +20,19 @@ MAX_POWER = 12
 MODELS = {"linear": (1, 1), "2fi": (2, 1), "3fi": (3, 1), "quadratic": (2, 2), "cubic": (3, 3)}
 
 
-def model_terms(factors: Sequence[Factor], model: str, extra: Sequence[str] = ()) -> list[Term]:
-    """Returns main effects, then interactions, then powers. With only `extra`, just those."""
-    degree, power = MODELS.get(model, (0, 0) if extra else MODELS["quadratic"])
-    terms = {_parsed(text, factors) for text in extra}
+def model_terms(factors: Sequence[Factor], model: str) -> list[Term]:
+    """Returns main effects, then interactions, then powers."""
+    degree, power = MODELS[model]
+    terms = []
     for size in range(1, degree + 1):
         for chosen in itertools.combinations_with_replacement(range(len(factors)), size):
             term = tuple(chosen.count(index) for index in range(len(factors)))
             if all(p <= (1 if f.levels else power) for f, p in zip(factors, term, strict=True)):
-                terms.add(term)
+                terms.append(term)
+    return in_order(terms)
+
+
+def require_few(terms: list[Term], factors: Sequence[Factor]) -> list[Term]:
     width = sum(
         np.prod([len(f.levels) - 1 for f, p in zip(factors, t, strict=True) if p and f.levels])
         for t in terms
@@ -37,7 +41,22 @@ def model_terms(factors: Sequence[Factor], model: str, extra: Sequence[str] = ()
         raise InputError(
             f"This model has over {MAX_COLUMNS} coefficients. Choose a smaller {option('model')}."
         )
-    return sorted(terms, key=lambda term: (sum(term), max(term), [-power for power in term]))
+    return terms
+
+
+def in_order(terms: Iterable[Term]) -> list[Term]:
+    """The order in which terms are shown."""
+    return sorted(set(terms), key=lambda term: (sum(term), max(term), [-power for power in term]))
+
+
+def by_name(terms: Iterable[Term], factors: Sequence[Factor]) -> list[Term]:
+    """The order in which terms are tried, which does not depend on that of the factors."""
+    named = sorted(range(len(factors)), key=lambda index: factors[index].name)
+    return sorted(terms, key=lambda term: (sum(term), max(term), [-term[index] for index in named]))
+
+
+def parsed_terms(texts: Sequence[str], factors: Sequence[Factor]) -> list[Term]:
+    return [_parsed(text, factors) for text in texts]
 
 
 def _parsed(text: str, factors: Sequence[Factor]) -> Term:
@@ -107,4 +126,6 @@ def column_names(term: Term, factors: Sequence[Factor]) -> list[str]:
 
 
 def model_matrix(terms: Sequence[Term], factors: Sequence[Factor], coded: Floats) -> Floats:
-    return np.hstack([np.ones((len(coded), 1)), *(term_columns(t, factors, coded) for t in terms)])
+    """A mixture has no intercept, since its linear terms add up to one."""
+    ones = np.ones((len(coded), int(not any(factor.total for factor in factors))))
+    return np.hstack([ones, *(term_columns(t, factors, coded) for t in terms)])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
@@ -16,11 +17,22 @@ _CHI_SQUARED = 3.841458820694124
 
 @dataclass(frozen=True)
 class Transform:
-    """(y + shift) ^ power, or its logarithm if the power is zero."""
+    """(y + shift) ^ power, its logarithm if the power is zero, or a logit.
+
+    A share has its `whole`, and predictions from `least` to that. In a logit, `shift` keeps it off both ends.
+    """
 
     name: str = "none"
     power: float = 1.0
     shift: float = 0.0
+    whole: float = 0.0
+    least: float = 0.0
+
+    @classmethod
+    def logit(cls, y: Floats, whole: float) -> "Transform":
+        """A value at an end is taken to be half as far from it as the nearest other."""
+        gaps = np.minimum(y, whole - y)
+        return cls("logit", 0.0, float(gaps[gaps > 0].min(initial=whole / 100)) / 2, whole)
 
     @classmethod
     def named(cls, name: str, shift: float = 0.0) -> "Transform":
@@ -30,7 +42,7 @@ class Transform:
         except ValueError:
             power = np.nan
         if not abs(power) <= 3:
-            choices = listed([*POWERS, "boxcox"])
+            choices = listed([*POWERS, "logit", "boxcox"])
             raise InputError(
                 f"{option('transform')} must be {choices} or a power from -3 to 3, not {quoted(name)}."
             )
@@ -41,11 +53,17 @@ class Transform:
         return np.asarray((shifted > 0) | ((shifted == 0) & (self.power > 0)) | (self.power == 1))
 
     def apply(self, y: Floats) -> Floats:
+        if self.name == "logit":
+            return np.asarray(logit(np.clip(y, self.shift, self.whole - self.shift) / self.whole))
         if self.power:
             return np.asarray((y + self.shift) ** self.power)
         return np.log10(y + self.shift) if self.name == "log10" else np.log(y + self.shift)
 
     def invert(self, z: Floats) -> Floats:
+        y = self.whole * expit(z) if self.name == "logit" else self._unpowered(z)
+        return np.clip(y, self.least, self.whole) if self.whole else y
+
+    def _unpowered(self, z: Floats) -> Floats:
         """Beyond the transform's range, a value goes to zero or towards infinity."""
         if self.power == 1:
             return z
@@ -58,6 +76,8 @@ class Transform:
             return np.asarray(np.maximum(z, 0) ** (1 / self.power) - self.shift)
 
     def label(self, response: str) -> str:
+        if self.name == "logit":
+            return f"logit({response}{' / 100' * (self.whole == 100)})"
         inner = f"{response} + {self.shift:g}" if self.shift else response
         if self.power == 1:
             return response
@@ -109,5 +129,8 @@ def box_cox(y: Floats, design: Floats) -> BoxCox | None:
     )
     profile = BoxCox(power, low, high, "", grid[::5], values[::5] - refined.max())
     usual = [name for name, value in POWERS.items() if profile.admits(value) and name != "log10"]
-    nearest = min(usual, key=lambda name: abs(POWERS[name] - power), default=f"{power:.2f}")
+    halves = np.arange(-3, 3.1, 0.5)
+    rounded = min(halves, key=lambda half: (not profile.admits(half), abs(half - power)))
+    named = next((name for name, value in POWERS.items() if value == rounded), f"{rounded:g}")
+    nearest = min(usual, key=lambda name: abs(POWERS[name] - power), default=named)
     return replace(profile, advised="none" if "none" in usual else nearest)

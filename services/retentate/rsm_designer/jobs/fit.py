@@ -5,28 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from retentate.core.constraints import Constraint
 from retentate.core.records import shaped
 from retentate.core.wording import joined
 from retentate.declared.options import FitSurfaceOptions
 from retentate.declared.results import (
-    BoxCoxAdvice,
-    CanonicalForm,
     FactorRange,
-    PowerTransform,
-    ResponseFit,
     SurfaceResult,
-    SurfaceShape,
 )
-from retentate.rsm_designer.domain import geometry
-from retentate.rsm_designer.domain.analysis import ResponseAnalysis, analyse, cautions
+from retentate.rsm_designer.domain.analysis import ResponseAnalysis, analyse
+from retentate.rsm_designer.domain.choice import Asked
 from retentate.rsm_designer.domain.experiment import Experiment, experiment_from, transform_names
-from retentate.rsm_designer.domain.regression import SIGNIFICANCE
+from retentate.rsm_designer.domain.region import constraints_of, unknown_factors
 from retentate.rsm_designer.domain.surface import SurfaceModel
-from retentate.rsm_designer.domain.terms import model_terms, term_name
 from retentate.rsm_designer.jobs import fit_tables
+from retentate.rsm_designer.jobs.fit_summary import summary_of
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.runtime.prediction import runs_file, variable_of
-from retentate.v1.prediction_pb2 import VARIABLE_TYPE_INTEGER, Signature
+from retentate.v1.prediction_pb2 import VARIABLE_TYPE_INTEGER, SettingConstraint, Signature
 
 # The predicted R² above which a surface predicts "well" or "fairly", chosen by judgement.
 _GOOD_R2, _FAIR_R2 = 0.8, 0.5
@@ -34,9 +30,11 @@ _GOOD_R2, _FAIR_R2 = 0.8, 0.5
 
 def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
     table = job.table(options.dataset, options.units)
-    experiment = experiment_from(table, options.factors, options.responses, options.block)
+    experiment = experiment_from(
+        table, options.factors, options.responses, options.block, options.constraints
+    )
     model = options.model or ("" if options.terms else experiment.model or "quadratic")
-    terms = model_terms(experiment.factors, model, options.terms)
+    asked = Asked(options.model, options.terms, experiment.model)
     transforms = transform_names(experiment, options.transforms)
 
     analyses, summaries = [], []
@@ -46,24 +44,22 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
         analysis = analyse(
             experiment,
             response,
-            terms,
+            asked,
             transforms[response.name],
             options.shift,
             reduce=options.reduce,
         )
         analyses.append(analysis)
-        summaries.append(_summary(experiment, analysis))
+        summaries.append(summary_of(experiment, analysis))
         for name, rows in fit_tables.tables_of(experiment, analysis).items():
             tables.setdefault(name, []).extend({"response": response.name} | row for row in rows)
 
-    signature = Signature(
-        inputs=map(variable_of, experiment.inputs), outputs=map(variable_of, experiment.responses)
-    )
-    factors = []
-    for factor, variable in zip(experiment.factors, signature.inputs, strict=True):
-        if factor.integer:
-            variable.type = VARIABLE_TYPE_INTEGER
-        factors.append(replace(shaped(FactorRange, factor), unit=variable.unit))
+    constraints, unknown = constraints_of(experiment), unknown_factors(experiment, analyses)
+    signature = _signature(experiment, constraints, unknown)
+    factors = [
+        replace(shaped(FactorRange, factor), unit=column.unit, total=factor.total or None)
+        for factor, column in zip(experiment.factors, experiment.inputs, strict=True)
+    ]
     stored = SurfaceModel(experiment.factors, tuple(analysis.surface for analysis in analyses))
     return Outcome(
         SurfaceResult(
@@ -71,6 +67,8 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
             runs=len(experiment.rows),
             responses=summaries,
             unfitted_columns=experiment.unfitted,
+            unknown_factors=unknown,
+            roles=_roles(experiment, constraints),
         ),
         _headline(analyses),
         {name: columns_of(rows) for name, rows in tables.items() if rows},
@@ -79,6 +77,46 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
         signature,
         read=experiment.table,
     )
+
+
+def _signature(
+    experiment: Experiment, constraints: list[Constraint], unknown: dict[str, str]
+) -> Signature:
+    signature = Signature(
+        inputs=map(variable_of, experiment.inputs),
+        outputs=map(variable_of, experiment.responses),
+        constraints=[SettingConstraint(**vars(constraint)) for constraint in constraints],
+    )
+    for factor, variable in zip(experiment.factors, signature.inputs, strict=True):
+        variable.unknown = unknown.get(factor.name, "")
+        if factor.integer:
+            variable.type = VARIABLE_TYPE_INTEGER
+        if (
+            factor.name in experiment.declared
+            and factor.low < variable.high
+            and factor.high > variable.low
+        ):
+            variable.search_low, variable.search_high = (
+                max(factor.low, variable.low),
+                min(factor.high, variable.high),
+            )
+    return signature
+
+
+def _roles(experiment: Experiment, constraints: list[Constraint]) -> dict[str, str]:
+    runs = experiment.runs(np.ones(len(experiment.rows), dtype=bool))
+    names = [factor.name for factor in runs.factors]
+    roles = {
+        "factors": joined(names, 20),
+        "mixture": joined((factor.name for factor in runs.factors if factor.total), 20),
+        "whole plots" if runs.hard_factors else "blocks": experiment.block.name
+        if experiment.block
+        else "",
+        "hard to change": joined(names[index] for index in runs.hard_factors),
+        "constraints": "; ".join(c.text for c in constraints if not c.inferred),
+        "constraints, read off the runs": "; ".join(c.text for c in constraints if c.inferred),
+    }
+    return {role: value for role, value in roles.items() if value}
 
 
 def _headline(analyses: list[ResponseAnalysis]) -> str:
@@ -90,42 +128,3 @@ def _headline(analyses: list[ResponseAnalysis]) -> str:
         return f"predicts {analysis.response.name} {how} (predicted R² {predicted:.2f})"
 
     return f"The surface {joined([quality(analysis) for analysis in analyses])}."
-
-
-def _summary(experiment: Experiment, analysis: ResponseAnalysis) -> ResponseFit:
-    factors, surface, fit = experiment.factors, analysis.surface, analysis.fit
-    tests = [
-        fit.partial_f_test(e.name(factors), span)
-        for e, span in zip(fit.effects, fit.spans, strict=True)
-    ]
-    shapes = []
-    for centre in geometry.level_combinations(factors):
-        actual = geometry.in_actual_units(geometry.polynomial(surface, factors, centre), factors)
-        ordered = sorted(actual, key=lambda t: (sum(t), max(t), [-power for power in t]))
-        canonical = geometry.canonical(surface, factors, centre, fit.runs.coded)
-        shapes.append(
-            SurfaceShape(
-                {
-                    f.name: f.levels[int(n)]
-                    for f, n in zip(factors, centre, strict=True)
-                    if f.levels
-                },
-                {term_name(term, factors) or "intercept": actual[term] for term in ordered},
-                canonical=shaped(CanonicalForm, canonical) if canonical else None,
-            )
-        )
-    strongest = sorted(tests, key=lambda test: -test.ss / test.df)
-    return ResponseFit(
-        name=analysis.response.name,
-        unit=analysis.response.unit,
-        transform=shaped(PowerTransform, surface.transform),
-        modelled=surface.transform.label(analysis.response.name),
-        significant_terms=[test.source for test in strongest if test.p < SIGNIFICANCE],
-        fit=analysis.statistics,
-        shapes=shapes,
-        box_cox=shaped(BoxCoxAdvice, analysis.box_cox) if analysis.box_cox else None,
-        outlier_runs=experiment.numbers[analysis.rows[analysis.outliers]].tolist(),
-        outlier_limit=analysis.influence.limit,
-        unequal_variance=analysis.unequal_variance,
-        cautions=cautions(experiment, analysis),
-    )

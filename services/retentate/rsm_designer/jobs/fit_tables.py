@@ -4,13 +4,14 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from retentate.core.arrays import Floats
 from retentate.rsm_designer.domain import diagnostics, geometry
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis
 from retentate.rsm_designer.domain.experiment import Experiment
-from retentate.rsm_designer.domain.terms import column_names
+from retentate.rsm_designer.domain.terms import column_names, term_name
+from retentate.rsm_designer.jobs.mixture_tables import mixture_slices
 
 Rows = list[dict[str, Any]]
 _GRID = 25
@@ -24,7 +25,12 @@ def tables_of(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, R
         "coefficients": _coefficients(experiment, analysis),
         "runs": _runs(experiment, analysis),
         "box_cox": _rows(power=advice.grid, log_likelihood=advice.log_likelihood) if advice else [],
-        **_slices(experiment, analysis),
+        "effects": _effects(analysis),
+        **(
+            mixture_slices(analysis)
+            if analysis.fit.runs.is_mixture
+            else _slices(experiment, analysis)
+        ),
     }
 
 
@@ -42,18 +48,38 @@ def _coefficients(experiment: Experiment, analysis: ResponseAnalysis) -> Rows:
             if len(effect.terms) > 1
             else column_names(effect.terms[0], factors)
         )
-    if block := experiment.block:
+    if (block := experiment.block) and not fit.runs.hard_factors:
         present = np.unique(block.values[analysis.rows]).astype(int)
         names += [f"block[{block.levels[number]}]" for number in present[:-1]]
-    errors = np.sqrt(fit.variance * np.diag(fit.unscaled_covariance))
-    margins = stdtrit(fit.degrees_of_freedom, 0.975) * errors
+    own, freedoms = slice(int(fit.runs.is_mixture), None), fit.column_freedoms()
+    coefficients, errors = (
+        fit.coefficients[own],
+        np.sqrt(fit.variance * np.diag(fit.unscaled_covariance))[own],
+    )
+    margins = stdtrit(freedoms, 0.975) * errors
     return _rows(
-        term=names,
-        coded=fit.coefficients,
+        term=names[own],
+        coded=coefficients,
         standard_error=errors,
-        low=fit.coefficients - margins,
-        high=fit.coefficients + margins,
-        vif=diagnostics.inflation_factors(fit),
+        low=coefficients - margins,
+        high=coefficients + margins,
+        vif=diagnostics.inflation_factors(fit)[own],
+        df=freedoms,
+    )
+
+
+def _effects(analysis: ResponseAnalysis) -> Rows:
+    """Lenth's effects, the largest first."""
+    if not (lenth := analysis.lenth):
+        return []
+    terms = sorted(lenth.effects, key=lambda term: -abs(lenth.effects[term]))
+    effects = np.array([lenth.effects[term] for term in terms])
+    return _rows(
+        term=[term_name(term, analysis.fit.runs.factors) for term in terms],
+        effect=effects,
+        t=effects / lenth.standard_error,
+        half_normal_score=ndtri(1 - (np.arange(len(terms)) + 0.5) / len(terms) / 2),
+        active=np.abs(effects) > lenth.margin,
     )
 
 
@@ -66,7 +92,7 @@ def _runs(experiment: Experiment, analysis: ResponseAnalysis) -> Rows:
         predicted=analysis.surface.transform.invert(fit.fitted),
         transformed=fit.z,
         fitted=fit.fitted,
-        residual=fit.residuals,
+        residual=fit.z - fit.fitted if fit.runs.hard_factors else fit.residuals,
         leverage=fit.leverage,
         studentized=influence.studentized,
         cooks_distance=influence.cooks_distance,

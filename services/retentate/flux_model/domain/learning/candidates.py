@@ -9,6 +9,13 @@ from scipy.special import softmax
 from retentate.core.progress import Progress
 from retentate.flux_model.domain.learning import learners, physical, terms
 from retentate.flux_model.domain.learning.physical import LIMITING_FLUX
+from retentate.flux_model.domain.learning.polynomials import (
+    QUADRATIC,
+    REDUCED,
+    TRANSFORMED,
+    polynomial,
+    polynomial_names,
+)
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.terms import Term
 
@@ -31,6 +38,7 @@ PRIORS = defaultdict(
         "fouling law": Prior(0, 3),
         LIMITING_FLUX: Prior(0, 3),
         "linear": Prior(0, 3),
+        **dict.fromkeys((QUADRATIC, REDUCED, TRANSFORMED), Prior(-1, 5)),
         "hybrid": Prior(-0.5, 5),
         "last value": Prior(-1, 10),
     },
@@ -59,6 +67,7 @@ def candidate_names(problem: Problem) -> list[str]:
         "last value" if timed and problem.runs is None else "median",
         *(name for name, suits in mechanistic.items() if suits and problem.relative),
         "linear",
+        *polynomial_names(problem),
         *["hybrid"] * problem.relative,
         *("boosted trees", "Gaussian process", "network ensemble"),
     ]
@@ -94,6 +103,8 @@ def fit_candidates(
                 fitted[name] = base + _correction(base, sample, seed, heartbeat)
             case "linear":
                 fitted[name] = learners.linear(problem)
+            case _ if name in (QUADRATIC, REDUCED, TRANSFORMED):
+                fitted[name] = polynomial(name, problem, seed)
             case "boosted trees":
                 fitted[name] = learners.boosted(problem)
             case "Gaussian process":

@@ -173,4 +173,7 @@ def plan_validation(examples: Examples, seed: int) -> tuple[Examples, splits.Pla
         if (plan := splits.forward(examples.problem.x[:, time])).folds:
             return examples, plan
     categorical = all(column.levels or column.name in constant for column in examples.inputs)
+    if time is None and not categorical and splits.is_design(problem := examples.problem):
+        # Sorted, so that the order of the runs changes nothing.
+        return examples.take(np.lexsort([problem.y, *problem.x.T])), splits.one_out(len(problem.y))
     return examples, splits.unordered(examples.problem, seed, categorical=categorical)

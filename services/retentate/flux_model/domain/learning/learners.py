@@ -30,7 +30,7 @@ def last_value(problem: Problem) -> list[Term]:
 
 def linear(problem: Problem) -> list[Term]:
     """Least absolute deviations in y itself, or in a share's logit, by reweighted least squares."""
-    centre, spread = _standardisation(problem.x)
+    centre, spread = standardisation(problem.x)
     is_logit = bool(problem.scale.margin)
     scaled, y = (problem.x - centre) / spread, problem.z if is_logit else problem.y
     sizes = y if problem.relative and not is_logit else np.ones_like(y)
@@ -50,7 +50,7 @@ def on_model_scale(term: Term, problem: Problem) -> Term:
     return term.with_arrays(floor=problem.y.min(keepdims=True) / 4) if problem.relative else term
 
 
-def _standardisation(x: Floats) -> tuple[Floats, Floats]:
+def standardisation(x: Floats) -> tuple[Floats, Floats]:
     centre, spread = x.mean(axis=0), x.std(axis=0)
     return centre, np.where(spread < 1e-12 * (1 + np.abs(centre)), np.inf, spread)
 
@@ -63,7 +63,7 @@ def boosted(problem: Problem) -> list[Term]:
 def gaussian_process(problem: Problem, seed: int) -> list[Term]:
     """Gaussian-process regression with a Matérn 5/2 kernel (Rasmussen and Williams, 2006)."""
     problem = problem.sample(KERNEL_ROWS, seed)
-    origin, spread = _standardisation(problem.x)
+    origin, spread = standardisation(problem.x)
     level, size = problem.z.mean(), problem.z.std() or 1.0
     kernel = kernels.ConstantKernel(1.0, (0.1, 30)) * kernels.Matern(
         np.full(len(origin), 2.0), (0.3, 100), nu=2.5

@@ -8,8 +8,9 @@ import numpy as np
 
 from retentate.core.encoding import Encoded
 from retentate.core.errors import InputError
-from retentate.core.names import find_column, listed, quoted, split_suffix
+from retentate.core.names import find_column, listed, quoted
 from retentate.core.options import option
+from retentate.core.shares import possible_whole, whole_of, words_of
 from retentate.core.units import convert, convertible
 from retentate.flux_model.domain.learning.problem import Feature, Role
 
@@ -38,17 +39,7 @@ _WORDS: dict[Role, tuple[str, str, str]] = {
         r"ambient|\bair\b|room|outside|motor",
     ),
 }
-_SHARE = (
-    r"reject|retention|recovery|yield|purity|removal|efficien|conversion|fraction|passage|sieving"
-    r"|transmission|porosity|^r( ?obs)?$"
-)
 _FASTEST_FLUX_LMH = 36_000  # a centimetre a second is a cross-flow
-_OVERSHOOT = 1.05  # measurement may put a share this far over its whole
-
-
-def _words(column: Encoded) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", split_suffix(column.name)[0])
-    return re.sub(r"[\W_]+", " ", spaced.casefold()).strip()
 
 
 def claim(column: Encoded, role: Role) -> int:
@@ -56,7 +47,7 @@ def claim(column: Encoded, role: Role) -> int:
     if column.levels or column.is_timestamp:
         return 0
     unit = next((unit for unit in _UNITS[role] if convertible(column.unit, unit)), "")
-    very, kind, another = (bool(re.search(words, _words(column))) for words in _WORDS[role])
+    very, kind, another = (bool(re.search(words, words_of(column.name))) for words in _WORDS[role])
     is_tmp = role == "pressure" and very
     if (column.unit and not unit) or (another and not is_tmp):
         return 0
@@ -98,19 +89,14 @@ def given_roles(entries: Sequence[str], columns: Sequence[str]) -> dict[str, Rol
 
 def target_role(target: Encoded, given: Mapping[str, Role]) -> tuple[Role, float]:
     """Returns the target's role and, if it is a share, its whole: 1 or 100."""
-    top = float(np.nanquantile(target.values, 0.9))
-    is_percent = target.unit == "%" or (not target.unit and top > _OVERSHOOT)
-    whole = 100.0 if is_percent else 1.0
-    fits = top <= _OVERSHOOT * whole and target.unit in ("", "%", "-")
-    if given.get(target.name) == "share" and not fits:
+    possible = possible_whole(target.values, target.unit)
+    if given.get(target.name) == "share" and not possible:
         raise InputError(
             f"{quoted(target.name)} cannot be a share, which is a fraction or a percentage."
         )
-    is_share = (
-        fits and re.search(_SHARE, _words(target)) and not re.search("flow|press", _words(target))
-    )
+    is_share = whole_of(target.name, target.values, target.unit)
     role = given.get(target.name) or ("share" if is_share else role_of(target))
-    return role, whole * (role == "share")
+    return role, possible * (role == "share")
 
 
 def features_of(

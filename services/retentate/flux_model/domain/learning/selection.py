@@ -15,6 +15,7 @@ from retentate.core.progress import Progress, stage
 from retentate.flux_model.domain.learning import blend
 from retentate.flux_model.domain.learning.blend import Blend, Interval, Member, Ranges, mix
 from retentate.flux_model.domain.learning.candidates import PRIORS
+from retentate.flux_model.domain.learning.polynomials import QUADRATIC, REDUCED
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.splits import Fold, Plan
 from retentate.flux_model.domain.learning.terms import Term, total
@@ -29,6 +30,9 @@ _TYPICAL_SCATTER = 0.2  # the prior deviation of a log error ratio between folds
 # Within one log, conditions are confounded with time, so weights fade this many times as fast. Its
 # folds overlap, so their evidence counts for this share, and Darcy's law gains this log weight.
 _CONFOUNDED_FADE, _OVERLAP_DISCOUNT, _DARCY_BONUS = 3.0, 0.3, 2.5
+# A design is planned for a quadratic, which gains this log weight there. Its runs' errors share
+# their training rows, so each counts for this share of one.
+_QUADRATIC_BONUS, _RUN_DISCOUNT = 4.0, 0.7
 _GROWTH = 1.5  # the interval widens by this share for each range width of extrapolation
 _FEW_FOLDS_INFLATION = 0.75  # it also widens by this over the number of folds
 _MIN_LOG_WEIGHT = -5  # a candidate that never reaches this is not stored
@@ -54,6 +58,7 @@ class Validation:
         z, half_width: The prediction and its interval, on the model's scale.
         error: The mean over folds, as a share.
         error_by_candidate: The same for each candidate alone.
+        rmse_by_candidate: Each one's root mean square error, in the target's unit.
         covered: The share inside intervals that were calibrated without their own fold.
     """
 
@@ -64,6 +69,7 @@ class Validation:
     error: float
     fold_errors: list[float]
     error_by_candidate: dict[str, float]
+    rmse_by_candidate: dict[str, float]
     weight_by_candidate: dict[str, float]
     covered: float | None
 
@@ -92,12 +98,16 @@ def select(
     if plan.scheme == "forward":
         priors, fades = priors + _DARCY_BONUS * (fades == 0), fades * _CONFOUNDED_FADE
         evidence_weight = _OVERLAP_DISCOUNT
+    if plan.scheme == "design":
+        is_planned = np.isin(names, (QUADRATIC, REDUCED))
+        priors, fades = priors + _QUADRATIC_BONUS * is_planned, np.where(is_planned, 3, fades)
 
     def weights_from(errors: list[Floats]) -> Floats:
         # With one other run to learn from, a fold cannot show how any model follows a condition.
         if "hybrid" in names and plan.scheme == "runs" and len(results) < 3:
             return np.where(np.isin(names, ("hybrid", "fouling law")), 0.0, -1e3)
-        log_weights = priors + (evidence_weight * _evidence(np.array(errors)) if errors else 0)
+        evidence = _run_evidence if plan.scheme == "design" else _evidence
+        log_weights = priors + (evidence_weight * evidence(np.array(errors)) if errors else 0)
         return np.asarray(log_weights - log_weights.max())
 
     scored, blended = [], []
@@ -125,6 +135,7 @@ def select(
     ]
     z = np.concatenate(blended)
     mean_errors = np.mean([result.errors.mean(axis=1) for result in scored], axis=0)
+    misses = np.hstack([problem.scale.restored(r.values) - problem.y[r.rows] for r in scored])
     validation = Validation(
         rows=np.concatenate([result.rows for result in scored]),
         fold=np.repeat(np.arange(len(scored)), [len(result.rows) for result in scored]),
@@ -133,6 +144,7 @@ def select(
         error=float(np.mean(fold_errors)),
         fold_errors=fold_errors,
         error_by_candidate=_by_name(names, mean_errors),
+        rmse_by_candidate=_by_name(names, np.hypot.reduce(misses, axis=1) / np.sqrt(len(z))),
         weight_by_candidate=_by_name(names, np.exp(log_weights) / np.exp(log_weights).sum()),
         covered=covered,
     )
@@ -147,6 +159,11 @@ def _evidence(errors: Floats) -> Floats:
     # The variance is shrunk towards a typical one, so that one or two folds cannot be decisive.
     variance = (folds * ratios.var(axis=0) + _TYPICAL_SCATTER**2) / folds**2
     return np.asarray(-ratios.mean(axis=0) / np.sqrt(variance + TOLERANCE**2) * SHARPNESS)
+
+
+def _run_evidence(errors: Floats) -> Floats:
+    """A single run's error may be near zero by chance, so the runs are pooled, as in a likelihood."""
+    return np.asarray(-_RUN_DISCOUNT * len(errors) * np.log(errors.mean(axis=0) + 1e-6))
 
 
 def _by_name(names: list[str], values: Floats) -> dict[str, float]:

@@ -13,6 +13,7 @@ from retentate.flux_model.domain.learning.problem import Problem, lag_correlatio
 # All were chosen by judgement.
 MAX_FOLDS, _MIN_PAST = 10, 4
 _CUTS = (0.25, 0.4, 0.55, 0.7, 0.85)  # each forward fold trains on this share of the rows
+_DESIGN_ROWS, _DESIGN_LEVELS, _DESIGN_FOLDS = 100, 7, 50
 # Rows are a series if their autocorrelation exceeds this, and this many standard errors.
 _MIN_CORRELATION, _CORRELATION_ERRORS = 0.2, 2.5
 
@@ -25,7 +26,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Plan:
-    """`scheme` is `runs`, `forward`, `blocks` or `random`."""
+    """`scheme` is `runs`, `forward`, `design`, `blocks` or `random`."""
 
     scheme: str
     folds: list[Fold]
@@ -90,6 +91,22 @@ def forward(times: Floats) -> Plan:
         if cut >= _MIN_PAST:
             folds[cut] = Fold(np.arange(cut), np.arange(cut, min(2 * cut, len(times))))
     return Plan("forward", list(folds.values()))
+
+
+def is_design(problem: Problem) -> bool:
+    """Whether the rows are a planned set of runs: few, at few levels, and seldom repeated."""
+    count = len(problem.y)
+    return (
+        count <= _DESIGN_ROWS
+        and len(problem.features) > 1
+        and all(len(np.unique(column)) <= _DESIGN_LEVELS for column in problem.x.T)
+        and len(np.unique(problem.x, axis=0)) > count / 3.5
+    )
+
+
+def one_out(count: int) -> Plan:
+    """Withholds a run at a time, as PRESS does. A design without all its centre runs may be singular."""
+    return Plan("design", _folds(np.arange(count) % _DESIGN_FOLDS))
 
 
 def unordered(problem: Problem, seed: int, *, categorical: bool = False) -> Plan:

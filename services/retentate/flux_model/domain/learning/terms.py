@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from retentate.core import water
-from retentate.core.arrays import Floats
+from retentate.core.arrays import Floats, Integers
 from retentate.flux_model.domain.fouling.laws import LAWS, parameter_value
 from retentate.nn.network import Network
 
@@ -84,6 +84,16 @@ def _linear(arrays: Arrays, x: Floats) -> Floats:
     return np.asarray(arrays["level"] + x @ arrays["slopes"])
 
 
+def products(x: Floats, pairs: Integers) -> Floats:
+    """Returns the products (rows, terms) of pairs (terms, 2) of columns, of which the first is ones."""
+    return np.asarray(np.column_stack([np.ones(len(x)), x])[:, pairs].prod(axis=2))
+
+
+def _polynomial(arrays: Arrays, x: Floats) -> Floats:
+    scaled = (x - arrays["origin"]) / arrays["spread"]
+    return np.asarray(products(scaled, arrays["pairs"]) @ arrays["coefficients"])
+
+
 def _trees(arrays: Arrays, x: Floats) -> Floats:
     """Walks all trees at once. A leaf is its own child."""
     nodes = np.tile(arrays["roots"], (len(x), 1))
@@ -113,6 +123,7 @@ _EVALUATORS: dict[str, Callable[[Arrays, Floats], Floats]] = {
     "shape": _shape,
     "drift": _drift,
     "linear": _linear,
+    "polynomial": _polynomial,
     "trees": _trees,
     "kernel": _kernel,
     "network": _network,

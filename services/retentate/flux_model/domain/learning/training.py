@@ -15,7 +15,7 @@ from retentate.flux_model.domain.learning.examples import Examples
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.selection import Validation, select
 from retentate.flux_model.domain.learning.splits import Plan
-from retentate.flux_model.domain.learning.terms import Term
+from retentate.flux_model.domain.learning.terms import Term, total
 from retentate.nn.training import Recipe
 
 _IMPORTANCE_ROWS = 2000
@@ -51,6 +51,25 @@ def train_default(
     return select(
         problem, plan, lambda rows, report: fit_candidates(names, rows, seed, report), progress
     )
+
+
+def baseline_errors(
+    problem: Problem, plan: Plan, seed: int, progress: Progress
+) -> dict[str, float]:
+    """Scores the candidates that hold no network on a plan whose folds share their training rows."""
+    problem = replace(problem, scale=problem.scale.as_logit(problem.y))
+    names = [
+        name for name in candidate_names(problem) if name not in ("hybrid", "network ensemble")
+    ]
+    fitted = fit_candidates(names, problem.take(plan.folds[0].train), seed, progress)
+    return {
+        name: float(
+            np.mean(
+                [problem.errors(f.test, total(terms, problem.x[f.test])).mean() for f in plan.folds]
+            )
+        )
+        for name, terms in fitted.items()
+    }
 
 
 def train_network(

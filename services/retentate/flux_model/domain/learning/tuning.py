@@ -106,7 +106,7 @@ def split_for_tuning(problem: Problem, plan: Plan, seed: int, *, random: bool) -
     count = len(problem.y)
     if count < MIN_ROWS:
         raise InputError(f"Tuning needs {MIN_ROWS} rows, and there are {count}.")
-    if random or plan.scheme == "random":
+    if random or plan.scheme in ("random", "design"):
         training, test = protocols.holdout_rows(count, seed)
         return Split(np.array_split(training, 3), test, "random")
     if plan.scheme != "runs" or problem.runs is None:

@@ -1,0 +1,95 @@
+"""Mixtures: noticing a constant sum, and the terms of Scheffé's (1958) models."""
+
+from collections.abc import Sequence
+from itertools import combinations, product
+
+import numpy as np
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.names import listed
+from retentate.rsm_designer.domain.factors import Factor
+from retentate.rsm_designer.domain.terms import Term, in_order, model_terms
+
+# All were chosen by judgement. A rounded sum may move by these shares of itself and of a usual range.
+_OF_TOTAL, _OF_RANGE, _TRIED_RUNS = 0.035, 0.15, 12
+
+
+def find_mixture(names: Sequence[str], settings: Floats) -> tuple[list[int], float] | None:
+    """Returns the columns of `settings` (runs, names) that have a constant sum, and that sum."""
+    usable = np.flatnonzero(settings.min(axis=0) >= 0)
+    runs = np.unique(settings[:, usable], axis=0)
+    if len(usable) < 2 or len(runs) < 3:
+        return None
+    # Every subset is tried on a few runs, by doubling the list of sums for each column.
+    tried = runs[np.random.default_rng(0).permutation(len(runs))[:_TRIED_RUNS]].astype(np.float32)
+    sums = np.zeros((len(tried), 1), dtype=np.float32)
+    for column in tried.T:
+        sums = np.hstack([sums, sums + column[:, None]])
+    found: list[tuple[set[int], float]] = []
+    steady = np.flatnonzero(np.ptp(sums, axis=0) <= _OF_TOTAL * sums[0])
+    for code in sorted(steady.tolist(), key=int.bit_count)[:20_000]:
+        members = [bit for bit in range(len(usable)) if code >> bit & 1]
+        if len(members) < 2 or any(earlier & {*members} for earlier, _ in found):
+            continue
+        totals, ranges = runs[:, members].sum(axis=1), np.ptp(runs[:, members], axis=0)
+        if np.ptp(totals) <= min(_OF_TOTAL * totals.mean(), _OF_RANGE * np.median(ranges)):
+            found.append(({*members}, _round_total(totals)))
+    if len(found) > 1:
+        groups = " and of ".join(
+            listed([names[usable[i]] for i in sorted(members)]) for members, _ in found
+        )
+        raise InputError(
+            f"The sums of {groups} are each constant. One model may have one mixture, "
+            "so leave a part of the other out."
+        )
+    return (usable[sorted(found[0][0])].tolist(), found[0][1]) if found else None
+
+
+def _round_total(totals: Floats) -> float:
+    middle, slack = float(np.median(totals)), float(np.ptp(totals)) + 1e-9 * totals.max()
+    return next(
+        v for digits in range(1, 17) if abs((v := float(f"{middle:.{digits}g}")) - middle) <= slack
+    )
+
+
+def blending_terms(factors: Sequence[Factor], degree: int) -> list[Term]:
+    """Returns the products of `degree` different components."""
+    parts = [index for index, factor in enumerate(factors) if factor.total]
+    return [
+        tuple(int(i in chosen) for i in range(len(factors)))
+        for chosen in combinations(parts, degree)
+    ]
+
+
+def scheffe_terms(factors: Sequence[Factor], model: str) -> list[Term]:
+    """With process factors, the quadratic is the model of Kowalski, Cornell and Vining (2000)."""
+    degree = {"linear": 1, "3fi": 3, "cubic": 3}.get(model, 2)
+    terms = [term for size in range(1, degree + 1) for term in blending_terms(factors, size)]
+    if model == "cubic":  # with the quadratic terms, a²b spans the same as Scheffé's ab(a - b)
+        for pair in blending_terms(factors, 2):
+            first = min(np.flatnonzero(pair).tolist(), key=lambda index: factors[index].name)
+            terms.append(tuple(power + (index == first) for index, power in enumerate(pair)))
+    own = process_terms(factors, "linear" if degree == 1 else "quadratic")
+    if degree == 1:
+        return in_order(terms + own)
+    mains = [term for term in own if sum(term) == 1]
+    return in_order(
+        terms + crossed(blending_terms(factors, 1), mains) + [t for t in own if sum(t) > 1]
+    )
+
+
+def process_terms(factors: Sequence[Factor], model: str) -> list[Term]:
+    others = [index for index, factor in enumerate(factors) if not factor.total]
+    return [
+        tuple(dict(zip(others, term, strict=True)).get(index, 0) for index in range(len(factors)))
+        for term in model_terms([factors[index] for index in others], model)
+    ]
+
+
+def crossed(left: Sequence[Term], right: Sequence[Term]) -> list[Term]:
+    return [tuple(map(sum, zip(a, b, strict=True))) for a, b in product(left, right)]
+
+
+def is_linear_blending(term: Term, factors: Sequence[Factor]) -> bool:
+    return sum(term) == 1 and bool(factors[term.index(1)].total)

@@ -1,0 +1,60 @@
+"""Cuts through a mixture's surface: a triangle of three components, and each one's trace."""
+
+from typing import Any
+
+import numpy as np
+
+from retentate.core.arrays import Flags, Floats
+from retentate.rsm_designer.domain.analysis import ResponseAnalysis
+
+_STEPS = 40
+
+
+def mixture_slices(analysis: ResponseAnalysis) -> dict[str, list[dict[str, Any]]]:
+    """The reference is the runs' mean blend, with other factors at their centres or first levels."""
+    factors, coded = analysis.fit.runs.factors, analysis.fit.runs.coded
+    parts = [index for index, factor in enumerate(factors) if factor.total]
+    low, high, total = coded.min(axis=0), coded.max(axis=0), factors[parts[0]].total
+    centre = np.where(np.isin(range(len(factors)), parts), coded.mean(axis=0), 0)
+
+    def inside(points: Floats) -> Flags:
+        return np.asarray(((points >= low - 1e-9) & (points <= high + 1e-9))[:, parts].all(axis=1))
+
+    trace, swings = [], {}
+    for index in parts:  # Cox's direction, in which the others keep their proportions
+        shares, points = (
+            np.linspace(low[index], high[index], _STEPS + 1),
+            np.tile(centre, (_STEPS + 1, 1)),
+        )
+        points[:, parts] *= ((1 - shares) / (1 - centre[index]))[:, None]
+        points[:, index] = shares
+        values, kept = analysis.surface.predict(factors, points)[0], inside(points)
+        swings[index] = np.ptp(values[kept]) if kept.any() else 0
+        name = factors[index].name
+        trace += [
+            {"component": name, "setting": total * s, "predicted": v}
+            for s, v in zip(shares[kept], values[kept], strict=True)
+        ]
+    if len(parts) < 3:
+        return {"trace": trace}
+
+    three = sorted(sorted(parts, key=lambda index: -swings[index])[:3])
+    steps = np.array(
+        [(a, b, _STEPS - a - b) for a in range(_STEPS + 1) for b in range(_STEPS + 1 - a)]
+    )
+    points = np.tile(centre, (len(steps), 1))
+    points[:, three] = low[three] + steps / _STEPS * (centre[three] - low[three]).sum()
+    names = {
+        f"{letter}_name": factors[index].name for letter, index in zip("abc", three, strict=True)
+    }
+    rows = zip(
+        total * points[:, three],
+        analysis.surface.predict(factors, points)[0],
+        inside(points),
+        strict=True,
+    )
+    ternary = [
+        names | dict(zip("abc", blend, strict=True)) | {"predicted": value, "inside": ok}
+        for blend, value, ok in rows
+    ]
+    return {"trace": trace, "ternary": ternary}
