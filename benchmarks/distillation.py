@@ -16,11 +16,12 @@ from retentate.distillation_model.domain.calibration import calibrate
 from retentate.distillation_model.domain.case import example_case
 from retentate.distillation_model.domain.comparison import relative_error_pct
 from retentate.distillation_model.domain.empirical import fit_empirical
-from retentate.distillation_model.domain.quantities import usual_names
+from retentate.distillation_model.domain.product import product_of
 from retentate.distillation_model.domain.runs import Runs
 from retentate.simulate.still import Still
 
 NAMES, CASE = ["d1_f", "d2_f", "omega3_d2"], example_case()
+PRODUCT = product_of(CASE, {})
 
 
 def grid(reach, count):
@@ -45,9 +46,8 @@ def accuracy(seeds):
         errors, inside = [], []
         for seed in seeds:
             still = Still.drawn(seed)
-            runs = Runs(
-                design, NAMES, still.runs(design, 0.01)[NAMES].to_numpy(), np.arange(len(design))
-            )
+            values = still.runs(design, 0.01)[NAMES].to_numpy()
+            runs = Runs(CASE, PRODUCT, [], design, NAMES, values, np.arange(len(design)), [])
             models = [
                 calibrate(CASE, runs, feed_is_known=False, corrected=flag) for flag in (True, False)
             ]
@@ -56,7 +56,7 @@ def accuracy(seeds):
             errors.append(
                 [relative_error_pct(model.values(NAMES, region), truth) for model in models]
             )
-            low, high = models[0].compacted(usual_names(CASE)).interval(NAMES, region)
+            low, high = models[0].compacted(PRODUCT.names(CASE)).interval(NAMES, region)
             fresh = truth * np.random.default_rng(seed).normal(1, 0.01, truth.shape)
             inside.append(np.mean((low < fresh) & (fresh < high)))
         own, *others = (f"{error:.2f}%" for error in np.mean(errors, axis=0))
@@ -65,6 +65,22 @@ def accuracy(seeds):
             f"{np.mean(inside):.0%} |",
             flush=True,
         )
+
+
+def feed_rate(seeds):
+    """Nine runs, at the corners and the centre, with the feed from 0.05 to 0.15 kg/h."""
+    centre, reach = np.array([110, 130, 0.1]), np.array([10, 10, 0.05])
+    design = centre + reach * np.array([*itertools.product((-1, 1), repeat=3), (0, 0, 0)])
+    region = centre + reach * np.array(list(itertools.product(np.linspace(-1, 1, 5), repeat=3)))
+    errors = []
+    with tempfile.TemporaryDirectory() as home, Client(home=home) as client:
+        for seed in seeds:
+            still = Still.drawn(seed)
+            model = client.distill.fit(still.runs(design[:, :2], 0.01, design[:, 2]))
+            truth = still.runs(region[:, :2], 0, region[:, 2])
+            found = client.predict(model, truth.drop(columns=NAMES))
+            errors.append(relative_error_pct(found[NAMES].to_numpy(), truth[NAMES].to_numpy()))
+    print(f"With the feed rate varied: {np.mean(errors):.2f}%, and at worst {max(errors):.2f}%.")
 
 
 def integrated(setting):
@@ -98,4 +114,5 @@ def speed():
 if __name__ == "__main__":
     with threadpool_limits(1):
         accuracy(range(first := int(sys.argv[1]) if sys.argv[1:] else 0, first + 30))
+        feed_rate(range(first, first + 15))
         speed()

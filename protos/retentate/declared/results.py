@@ -65,6 +65,10 @@ class DistillationResult:
     fit: StillFit | None = None
     """For a fit, how good it is."""
 
+    conditions: Mapping[str, float]
+    """The feed rate and pressures that are inputs too, with the values at which the streams are
+    shown."""
+
 
 @dataclass(frozen=True)
 class FilterSizing:
@@ -1263,8 +1267,8 @@ class WithheldError:
     """Mean absolute errors in cross-validation."""
 
     scheme: str
-    """What was withheld: `runs`, `forward`, `blocks` or `random`, after `test-` for a tuned
-    network."""
+    """What was withheld: `runs`, `forward`, `design`, `blocks` or `random`, after `test-` for a
+    tuned network."""
 
     folds: int
     """How many folds there were."""

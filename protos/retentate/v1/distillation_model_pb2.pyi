@@ -173,6 +173,26 @@ class DistillationResult(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ConditionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CASE_FIELD_NUMBER: _builtins.int
     IS_EXAMPLE_FIELD_NUMBER: _builtins.int
     PRODUCT_FIELD_NUMBER: _builtins.int
@@ -184,6 +204,7 @@ class DistillationResult(_message.Message):
     SETTING_DEGC_FIELD_NUMBER: _builtins.int
     STREAMS_FIELD_NUMBER: _builtins.int
     FIT_FIELD_NUMBER: _builtins.int
+    CONDITIONS_FIELD_NUMBER: _builtins.int
     case: _builtins.str
     """The case's name."""
     is_example: _builtins.bool
@@ -214,6 +235,10 @@ class DistillationResult(_message.Message):
     def fit(self) -> Global___StillFit:
         """For a fit, how good it is."""
 
+    @_builtins.property
+    def conditions(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The feed rate and pressures that are inputs too, with the values at which the streams are shown."""
+
     def __init__(
         self,
         *,
@@ -227,10 +252,11 @@ class DistillationResult(_message.Message):
         setting_degc: _abc.Iterable[_builtins.float] | None = ...,
         streams: _abc.Iterable[_struct_pb2.Struct] | None = ...,
         fit: Global___StillFit | None = ...,
+        conditions: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "_max_degc", b"_max_degc", "fit", b"fit", "max_degc", b"max_degc"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "_max_degc", b"_max_degc", "case", b"case", "components", b"components", "fit", b"fit", "is_example", b"is_example", "max_degc", b"max_degc", "product", b"product", "purity", b"purity", "setting_degc", b"setting_degc", "streams", b"streams", "temperatures", b"temperatures", "yield", b"yield"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "_max_degc", b"_max_degc", "case", b"case", "components", b"components", "conditions", b"conditions", "fit", b"fit", "is_example", b"is_example", "max_degc", b"max_degc", "product", b"product", "purity", b"purity", "setting_degc", b"setting_degc", "streams", b"streams", "temperatures", b"temperatures", "yield", b"yield"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fit: _TypeAlias = _typing.Literal["fit"]  # noqa: Y015
     _WhichOneofArgType__fit: _TypeAlias = _typing.Literal["_fit", b"_fit"]  # noqa: Y015

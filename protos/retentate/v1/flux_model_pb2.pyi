@@ -1997,7 +1997,7 @@ class WithheldError(_message.Message):
     INSIDE_BAND_PCT_FIELD_NUMBER: _builtins.int
     RELATIVE_TO_FIELD_NUMBER: _builtins.int
     scheme: _builtins.str
-    """What was withheld: `runs`, `forward`, `blocks` or `random`, after `test-` for a tuned network."""
+    """What was withheld: `runs`, `forward`, `design`, `blocks` or `random`, after `test-` for a tuned network."""
     folds: _builtins.int
     """How many folds there were."""
     error_pct: _builtins.float

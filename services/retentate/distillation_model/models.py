@@ -41,8 +41,15 @@ def load_model(read: Callable[[str], bytes], signature: Signature) -> Predictor:
 
     def predict(inputs: Mapping[str, Floats]) -> dict[str, tuple[Floats, Floats, Floats]]:
         settings = np.column_stack([inputs[variable.name] for variable in signature.inputs])
-        if not len(settings) or settings.min() < LOWEST_DEGC or settings.max() > HIGHEST_DEGC:
+        temperatures, others = np.split(settings, [len(fields["case"]["stages"])], axis=1)
+        if (
+            not len(settings)
+            or temperatures.min() < LOWEST_DEGC
+            or temperatures.max() > HIGHEST_DEGC
+        ):
             raise InputError(f"Every temperature must be from {LOWEST_DEGC} to {HIGHEST_DEGC} °C.")
+        if (others <= 0).any():
+            raise InputError("Every feed rate and pressure must be above zero.")
         values, (lows, highs) = model.values(names, settings), model.interval(names, settings)
         return {name: (values[:, n], lows[:, n], highs[:, n]) for n, name in enumerate(names)}
 

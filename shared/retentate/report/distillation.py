@@ -29,11 +29,10 @@ def conclusion(result: DistillationResult) -> Conclusion:
             if result.is_example
             else "No run has checked these figures."
         )
+        product = next(row for row in result.streams if row["stream"] == _stream(result))
         hot = limit is not None and max(result.setting_degc) > limit
         return Conclusion(
-            [
-                f"It recovers {result.streams[-2]['recovery']:.1%} of the {result.product} that is fed."
-            ],
+            [f"It recovers {product['recovery']:.1%} of the {result.product} that is fed."],
             [
                 f"{what} Fit your own runs with `distill fit` before relying on it.",
                 *[f"The product degrades above {limit} °C."] * hot,
@@ -45,6 +44,10 @@ def conclusion(result: DistillationResult) -> Conclusion:
         f"{joined(f'{figure(e, 2)}% in {name}' for name, e in errors.items())}."
     ]
     cautions = list(fit.notes)
+    if result.conditions:
+        findings.append(f"Its inputs are {joined([*result.temperatures, *result.conditions])}.")
+    if _stream(result).startswith("R"):
+        findings.append(f"The product is the residue, {_stream(result)}.")
     if result.streams and result.is_example:
         findings.append(
             f"With no --case, the feed was fitted too, as {result.streams[0]['purity']:.0%} "
@@ -80,7 +83,7 @@ def sections(result: DistillationResult, tables: Tables) -> list[Section]:
         ]
         rows = [[row["stream"], *(f"{100 * row[name]:.1f}" for name in shares)] for row in streams]
         setting = (
-            f"At {joined(f'{t:g}' for t in result.setting_degc)} °C. D is a stage's "
+            f"At {joined(f'{t:g}' for t in result.setting_degc)} °C{_held(result)}. D is a stage's "
             "distillate, and R its residue."
         )
         inferred = " Fractions that no run measured are the model's own estimates." * bool(
@@ -99,11 +102,20 @@ def sections(result: DistillationResult, tables: Tables) -> list[Section]:
     ]
 
 
+def _stream(result: DistillationResult) -> str:
+    return result.yield_.removesuffix("_f").upper()
+
+
+def _held(result: DistillationResult) -> str:
+    values = joined(f"{name} = {figure(value)}" for name, value in result.conditions.items())
+    return f", with {values}" if values else ""
+
+
 def _labels(result: DistillationResult) -> dict[str, str]:
-    stream = f"D{len(result.temperatures)}"
+    stream, part = _stream(result), result.purity.rpartition("_")[0]
     return {
         result.yield_: f"Yield, {stream}/F (%)",
-        result.purity: f"Purity of {stream} (% {result.product})",
+        result.purity: f"Purity of {stream} (% {part})",
     }
 
 
@@ -126,12 +138,13 @@ def _front(result: DistillationResult, tables: Tables) -> Iterator[Chart | Grid]
         axes.plot(100 * runs[x], 100 * runs[y], "o", color=INK, label="Runs")
     axes.legend()
     yield Chart(
-        "front", "The optimizer's front within the runs' temperatures, with its 95% band.", chart
+        "front", "The optimizer's front within the runs' settings, with its 95% band.", chart
     )
     chosen = front.iloc[np.unique(np.linspace(0, len(front) - 1, 7).round().astype(int))]
     rows = [
         [
             *(f"{row[t]:.1f}" for t in result.temperatures),
+            *(figure(row[name]) for name in result.conditions),
             *(
                 f"{100 * row[n]:.1f} ({100 * row[f'{n}_low']:.1f} to {100 * row[f'{n}_high']:.1f})"
                 for n in (x, y)
@@ -140,7 +153,13 @@ def _front(result: DistillationResult, tables: Tables) -> Iterator[Chart | Grid]
         for row in records(chosen)
     ]
     yield Grid(
-        [*(f"T{n + 1} (°C)" for n in range(len(result.temperatures))), x_label, y_label], rows
+        [
+            *(f"T{n + 1} (°C)" for n in range(len(result.temperatures))),
+            *result.conditions,
+            x_label,
+            y_label,
+        ],
+        rows,
     )
 
 
@@ -162,7 +181,11 @@ def _curves(result: DistillationResult, tables: Tables) -> Chart:
         axes.set(xlabel=f"T{len(earlier) + 1} (°C)", ylabel=label)
     if earlier:
         chart.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
-    return Chart("temperatures", "Yield and purity against the last stage's temperature.", chart)
+    return Chart(
+        "temperatures",
+        f"Yield and purity against the last stage's temperature{_held(result)}.",
+        chart,
+    )
 
 
 def _checks(fit: StillFit, tables: Tables) -> Iterator[str | Chart | Grid]:

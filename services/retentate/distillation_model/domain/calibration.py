@@ -1,6 +1,6 @@
 """Bayesian calibration of the hybrid model, with Laplace's approximation to the posterior."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 
 from retentate.core.arrays import Floats
 from retentate.distillation_model.domain.case import Case
+from retentate.distillation_model.domain.conditions import Condition
 from retentate.distillation_model.domain.hybrid import Hybrid
 from retentate.distillation_model.domain.quantities import quantities
 from retentate.distillation_model.domain.runs import Runs
@@ -36,14 +37,12 @@ class Calibrated:
     noise: float
     degrees_of_freedom: float
 
-    def values(self, names: list[str], temperatures_degc: Floats) -> Floats:
-        return np.asarray(
-            _measured(self.hybrid, names, self.parameters[None], temperatures_degc)[0]
-        )
+    def values(self, names: list[str], settings: Floats) -> Floats:
+        return np.asarray(_measured(self.hybrid, names, self.parameters[None], settings)[0])
 
-    def interval(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
+    def interval(self, names: list[str], settings: Floats) -> tuple[Floats, Floats]:
         """The 95% prediction limits (settings, names) by the delta method on logits, within 0 to 1."""
-        values, slopes = self._sensitivities(names, temperatures_degc)
+        values, slopes = self._sensitivities(names, settings)
         factor, odds = (
             stats.t.ppf(0.975, self.degrees_of_freedom),
             logit(values.clip(1e-12, 1 - 1e-12)),
@@ -58,10 +57,14 @@ class Calibrated:
     def compacted(self, names: list[str]) -> "Calibrated":
         """Keeps only the principal components of these outputs' uncertainty, so that Predict is quick."""
         low, high = self.hybrid.ranges_degc.T
-        shares = np.random.default_rng(0).uniform(-0.5, 1.5, (200, len(low)))
-        slopes = self._sensitivities(names, low + shares * np.maximum(high - low, 10))[1].reshape(
-            len(self.covariance_root), -1
+        rng, others = np.random.default_rng(0), self.hybrid.conditions
+        settings = np.column_stack(
+            [
+                low + rng.uniform(-0.5, 1.5, (200, len(low))) * np.maximum(high - low, 10),
+                *(c.low * (c.high / c.low) ** rng.uniform(-0.5, 1.5, 200) for c in others),
+            ]
         )
+        slopes = self._sensitivities(names, settings)[1].reshape(len(self.covariance_root), -1)
         slopes = slopes[:, slopes.any(axis=0)]
         slopes /= np.linalg.norm(slopes, axis=0)
         directions = np.linalg.svd(slopes, full_matrices=False)[0].T
@@ -72,14 +75,12 @@ class Calibrated:
             @ self.covariance_root,
         )
 
-    def _sensitivities(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
+    def _sensitivities(self, names: list[str], settings: Floats) -> tuple[Floats, Floats]:
         """Returns the values, and how far each direction of uncertainty moves their logits."""
         sets = self.parameters + np.vstack(
             [np.zeros(self.hybrid.size), 0.01 * self.covariance_root]
         )
-        pieces = np.array_split(
-            temperatures_degc, len(temperatures_degc) * len(sets) // _VALUES_AT_ONCE + 1
-        )
+        pieces = np.array_split(settings, len(settings) * len(sets) // _VALUES_AT_ONCE + 1)
         found = np.concatenate(
             [_measured(self.hybrid, names, sets, piece) for piece in pieces], axis=1
         )
@@ -95,12 +96,17 @@ class Calibrated:
             "ranges_degc": self.hybrid.ranges_degc,
             "feed_is_known": self.hybrid.feed_is_known,
             "correction": self.hybrid.correction,
+            "conditions": list(map(asdict, self.hybrid.conditions)),
         }
 
     @classmethod
     def restored(cls, case: Case, fields: dict[str, Any]) -> "Calibrated":
         hybrid = Hybrid(
-            case, np.array(fields["ranges_degc"]), fields["feed_is_known"], fields["correction"]
+            case,
+            np.array(fields["ranges_degc"]),
+            fields["feed_is_known"],
+            fields["correction"],
+            [Condition(**entry) for entry in fields.get("conditions", [])],
         )
         return cls(
             hybrid,
@@ -113,15 +119,19 @@ class Calibrated:
 
 def calibrate(case: Case, runs: Runs, *, feed_is_known: bool, corrected: bool) -> Calibrated:
     """Alternates the posterior mode with empirical Bayes for the noise and correction (MacKay, 1992)."""
-    settings = runs.temperatures_degc
-    ranges = np.column_stack([settings.min(axis=0), settings.max(axis=0)])
+    settings = runs.settings
+    ranges = runs.ranges_degc
     written = np.array([stage.range_degc for stage in case.stages])
     # Runs inside the case's ranges are corrected over all of them, so gaps stay uncertain.
     inside = (ranges[:, :1] >= written[:, :1] - _RANGE_MARGIN_K) & (
         ranges[:, 1:] <= written[:, 1:] + _RANGE_MARGIN_K
     )
     hybrid = Hybrid(
-        case, np.where(inside, written, ranges), feed_is_known, _TYPICAL_CORRECTION * corrected
+        case,
+        np.where(inside, written, ranges),
+        feed_is_known,
+        _TYPICAL_CORRECTION * corrected,
+        runs.conditions,
     )
     known = np.isfinite(runs.values)
     targets = np.log(runs.values[known] + _NOISE_FLOOR)
@@ -203,6 +213,6 @@ def _empirical_bayes(
     )
 
 
-def _measured(hybrid: Hybrid, names: list[str], sets: Floats, temperatures_degc: Floats) -> Floats:
-    streams, named = hybrid.streams(sets, temperatures_degc), quantities(hybrid.case)
+def _measured(hybrid: Hybrid, names: list[str], sets: Floats, settings: Floats) -> Floats:
+    streams, named = hybrid.streams(sets, settings), quantities(hybrid.case)
     return np.stack([named[name].of(streams) for name in names], axis=-1)

@@ -15,7 +15,7 @@ from retentate.core.units import quantity
 
 EXAMPLE = Path(__file__).with_name("example.toml")
 # Limits on input, chosen by judgement.
-MAX_COMPONENTS, MAX_STAGES = 50, 8
+MAX_COMPONENTS, MAX_STAGES, MAX_PRESSURE_PA = 50, 8, 1e4
 LOWEST_DEGC, HIGHEST_DEGC = 0, 350
 
 
@@ -83,7 +83,7 @@ class Component(_Strict):
 
 class Stage(_Strict):
     range_degc: tuple[Celsius, Celsius] = Field(alias="temperature_range")
-    pressure_pa: Annotated[float, _in("Pa(a)")] = Field(alias="pressure", ge=0, le=1e4)
+    pressure_pa: Annotated[float, _in("Pa(a)")] = Field(alias="pressure", ge=0, le=MAX_PRESSURE_PA)
     area_m2: Annotated[float, _in("m2")] = Field(alias="area", gt=0)
     gap_m: Annotated[float, _in("m")] = Field(0.02, alias="gap", gt=0)
     efficiency: float = Field(1.0, gt=0, le=1)
@@ -93,6 +93,7 @@ class Case(_Strict):
     format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
     name: str = ""
     product: Name = "omega3"
+    product_stream: Name | None = None
     feed_rate_kg_s: Annotated[float, _in("kg/s")] = Field(alias="feed_rate", gt=0)
     max_degc: Celsius | None = Field(None, alias="max_temperature")
     components: list[Component] = Field(alias="component", min_length=1, max_length=MAX_COMPONENTS)
@@ -108,6 +109,9 @@ class Case(_Strict):
             raise ValueError("Each component, and the product, needs a name of its own")
         if not any(c.product and c.mass_fraction for c in self.components):
             raise ValueError("At least one component in the feed must have product = true")
+        streams = [f"{letter}{n + 1}" for n in range(len(self.stages)) for letter in "dr"]
+        if self.product_stream not in (None, *streams):
+            raise ValueError(f"product_stream must be one of {', '.join(streams)}")
         return self
 
     @classmethod
@@ -158,5 +162,12 @@ def read_case(data: bytes, source: str) -> Case:
         raise InputError(f"{source}{', ' * bool(place)}{place}: {reason}.") from None
 
 
-def example_case() -> Case:
-    return read_case(EXAMPLE.read_bytes(), "The example")
+def states_cap(data: bytes) -> bool:
+    """Whether a valid case file sets its own highest temperature."""
+    return "max_temperature" in tomllib.loads(data.decode("utf-8-sig"))
+
+
+def example_case(stages: int = 2) -> Case:
+    case = read_case(EXAMPLE.read_bytes(), "The example")
+    first, last = case.stages
+    return case.model_copy(update={"stages": [*[first] * (stages - 1), last]})

@@ -68,12 +68,12 @@ def try_method(
             return calibrate(case, some, feed_is_known=feed_is_known, corrected=method == "hybrid")
         return fit_empirical(method, case, some, seed, units)
 
-    folds = np.unique(runs.temperatures_degc, axis=0, return_inverse=True)[1] % _MAX_FOLDS
+    folds = np.unique(runs.settings, axis=0, return_inverse=True)[1] % _MAX_FOLDS
     left_out = np.full(runs.values.shape, np.nan)
     for fold in range(folds.max() + 1 if folds.max() else 0):
         progress(fold / (folds.max() + 1), "Leaving out each run")
         left_out[folds == fold] = fit(runs.take(folds != fold)).values(
-            runs.names, runs.temperatures_degc[folds == fold]
+            runs.names, runs.settings[folds == fold]
         )
     model = fit(runs)
     if isinstance(model, Empirical):
@@ -83,4 +83,4 @@ def try_method(
             for e in errors
         ]
         model = replace(model, margins=dict(zip(runs.names, margins, strict=True)))
-    return Trial(method, units, model, model.values(runs.names, runs.temperatures_degc), left_out)
+    return Trial(method, units, model, model.values(runs.names, runs.settings), left_out)

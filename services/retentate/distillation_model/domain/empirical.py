@@ -21,7 +21,7 @@ _FIRST_STAGE_UNITS, _UNITS = 6, 10
 
 @dataclass(frozen=True)
 class Submodel:
-    """Gives `outputs` from `inputs`, which are temperatures (by stage) or earlier parts' outputs."""
+    """Gives `outputs` from `inputs`, which are settings (by place) or earlier parts' outputs."""
 
     inputs: list[str]
     outputs: list[str]
@@ -41,8 +41,8 @@ class Empirical:
     parts: list[Submodel]
     margins: dict[str, float]
 
-    def columns(self, temperatures_degc: Floats) -> dict[str, Floats]:
-        known = {str(stage): column for stage, column in enumerate(temperatures_degc.T)}
+    def columns(self, settings: Floats) -> dict[str, Floats]:
+        known = {str(stage): column for stage, column in enumerate(settings.T)}
         for part in self.parts:
             known |= dict(zip(part.outputs, part.at(known).clip(0, 1).T, strict=True))
         # The distillates cannot add up to more than the feed.
@@ -50,14 +50,12 @@ class Empirical:
         excess = np.maximum(sum(known[name] for name in flows), 1)
         return known | {name: known[name] / excess for name in flows}
 
-    def values(self, names: list[str], temperatures_degc: Floats) -> Floats:
-        known = self.columns(temperatures_degc)
-        return np.column_stack(
-            [known.get(name, np.full(len(temperatures_degc), np.nan)) for name in names]
-        )
+    def values(self, names: list[str], settings: Floats) -> Floats:
+        known = self.columns(settings)
+        return np.column_stack([known.get(name, np.full(len(settings), np.nan)) for name in names])
 
-    def interval(self, names: list[str], temperatures_degc: Floats) -> tuple[Floats, Floats]:
-        values = self.values(names, temperatures_degc)
+    def interval(self, names: list[str], settings: Floats) -> tuple[Floats, Floats]:
+        values = self.values(names, settings)
         margins = np.array([self.margins[n] for n in names])
         return (values - margins).clip(0, 1), (values + margins).clip(0, 1)
 
@@ -82,6 +80,7 @@ def fit_empirical(
 ) -> Empirical:
     """Fits the paper's alternative A or B, or a quadratic: a submodel for each set of measured runs."""
     stages = [str(n) for n in range(len(case.stages))]
+    others = [str(n) for n in range(len(stages), runs.settings.shape[1])]
     named = quantities(case)
     model = Empirical([], {})
     staged = method.startswith("b")
@@ -90,8 +89,8 @@ def fit_empirical(
         if (measured := np.isfinite(runs.values[:, index])).any():
             groups.setdefault((named[name].stage * staged, measured.tobytes()), []).append(index)
     for (stage, _), members in sorted(groups.items()):
-        known, rows = model.columns(runs.temperatures_degc), np.isfinite(runs.values[:, members[0]])
-        inputs = [str(stage)] if staged else stages
+        known, rows = model.columns(runs.settings), np.isfinite(runs.values[:, members[0]])
+        inputs = ([str(stage)] if staged else stages) + others
         if method == "b-residue":  # the residue is what the earlier distillates leave
             earlier = [name for name in known if name in named and named[name].stage < stage]
             inputs += earlier or stages[:stage]

@@ -16,13 +16,16 @@ _COLLISION_DIAMETER_M = 0.65e-9
 _DRY = 1 - 1e-12  # a numerical tolerance
 
 
-def collision_factor(stage: Stage, temperature_k: Floats) -> Floats:
+def collision_factor(
+    stage: Stage, temperature_k: Floats, pressure_ratio: Floats | float = 1.0
+) -> Floats:
     """The share of evaporating molecules that cross the gap: 1 in a vacuum, and as 1/P in a dense gas."""
     collisions_per_m = (
         np.sqrt(2)
         * np.pi
         * _COLLISION_DIAMETER_M**2
         * stage.pressure_pa
+        * pressure_ratio
         / (Boltzmann * temperature_k)
     )
     return np.asarray(1 / (1 + 3 / 8 * stage.gap_m * collisions_per_m))

@@ -5,6 +5,7 @@ kilogram still leaves by exactly one stream.
 """
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.constants import zero_Celsius
 from retentate.core.arrays import Floats
 from retentate.distillation_model.domain import evaporator
 from retentate.distillation_model.domain.case import Case
+from retentate.distillation_model.domain.conditions import Condition
 
 # The priors' standard deviations, chosen by judgement and checked only on simulated plants. Rates,
 # volatilities and the feed's shares are in natural logs. _TYPICAL_ENTRAINMENT is a median.
@@ -21,6 +23,8 @@ _VOLATILITY = {"measured": 0.25, "estimated": 0.6}
 _SHARED_SLOPE_K, _STAGE_SLOPE_K, _COMPONENT_SLOPE_K = 1500, 700, 900
 _SELECTIVITY, _UNKNOWN_FEED, _KNOWN_FEED = 0.12, 0.25, 0.01
 _TYPICAL_ENTRAINMENT, _ENTRAINMENT = 0.008, 1.2
+# Those of the power of a feed rate or a pressure beyond the physics', and of its curvature.
+_FEED_POWERS, _PRESSURE_POWERS = (0.15, 0.05), (0.4, 0.05)
 # Each stage's hidden units are tanh steps, at these places in its own temperature's range.
 _UNIT_PLACES = np.array([-0.9, -0.3, 0.3, 0.9])
 
@@ -32,18 +36,21 @@ class Hybrid:
     Attributes:
         ranges_degc: Each stage's lowest and highest temperature, which place the hidden units.
         correction: The prior size of the network's output; 0 leaves the physics alone.
+        conditions: The settings that follow the temperatures.
     """
 
     case: Case
     ranges_degc: Floats
     feed_is_known: bool
     correction: float
+    conditions: Sequence[Condition] = ()
 
     @functools.cached_property
     def _sizes(self) -> list[int]:
         components, stages = len(self.case.components), len(self.case.stages)
-        weights = sum(2 * (len(_UNIT_PLACES) + 1 + stage) for stage in range(stages))
-        return [2, 4 * stages, components, components, components, weights]
+        others = len(self.conditions)
+        weights = sum(2 * (len(_UNIT_PLACES) + 1 + stage + others) for stage in range(stages))
+        return [2, 4 * stages, components, components, components, 2 * others * stages, weights]
 
     @property
     def size(self) -> int:
@@ -54,10 +61,13 @@ class Hybrid:
         """The network's weights are the last of the parameters."""
         return self._sizes[-1]
 
-    def streams(self, parameters: Floats, temperatures_degc: Floats) -> Floats:
-        """From (sets, size) and (settings, stages) to (sets, settings, stages + 1, components)."""
+    def streams(self, parameters: Floats, settings: Floats) -> Floats:
+        """From (sets, size) and (settings, inputs) to (sets, settings, stages + 1, components)."""
         case = self.case
-        shared, staged, volatility, slope, shares, weights = np.split(
+        temperatures_degc, others = np.split(settings, [len(case.stages)], axis=1)
+        ratios = np.log(others / [condition.usual for condition in self.conditions])
+        spans = [np.log(max(c.high / c.usual, 1.2)) for c in self.conditions]
+        shared, staged, volatility, slope, shares, powers, weights = np.split(
             parameters[:, None], np.cumsum(self._sizes)[:-1], axis=-1
         )
         flows = case.feed * np.exp(shares * (_KNOWN_FEED if self.feed_is_known else _UNKNOWN_FEED))
@@ -86,6 +96,8 @@ class Hybrid:
             # Diffusion in the film evens out the components' rates.
             logs += _SELECTIVITY * selectivity * (logs - logs.max(-1, keepdims=True))
             logs += _SHARED_RATE * shared[..., :1] + _STAGE_RATE * rate
+            own_powers = np.split(powers, len(case.stages), axis=-1)[number]
+            logs += self._log_change(number, temperature, ratios, own_powers)
             exponent = evaporator.depletion(
                 flows / evaporator.molar_masses(case), np.exp(logs.clip(-80, 40))
             )
@@ -101,6 +113,7 @@ class Hybrid:
                     np.tanh(1.5 * (coded[:, number, None] - _UNIT_PLACES)) / 2,
                     np.ones(len(coded)),
                     np.tanh(coded[:, :number]),
+                    np.tanh(ratios / spans),
                 ]
             )
             own, weights = np.split(weights, [2 * hidden.shape[1]], axis=-1)
@@ -113,3 +126,24 @@ class Hybrid:
             flows = flows / (1 + odds)
             streams.append(flows * odds)
         return np.stack([*streams, flows], axis=-2)
+
+    def _log_change(
+        self, number: int, temperature_degc: Floats, ratios: Floats, powers: Floats
+    ) -> Floats:
+        """What the conditions' log ratios (settings, conditions) add to a stage's log rates."""
+        stage, kelvin = self.case.stages[number], temperature_degc + zero_Celsius
+        change = np.zeros((len(powers), len(ratios)))
+        for index, (condition, ratio) in enumerate(zip(self.conditions, ratios.T, strict=True)):
+            if not condition.stages:
+                change, sizes = change - ratio, _FEED_POWERS
+            elif number in condition.stages:
+                now, usual = (
+                    evaporator.collision_factor(stage, kelvin, r) for r in (np.exp(ratio), 1)
+                )
+                change, sizes = change + np.log(now / usual), _PRESSURE_POWERS
+            else:
+                continue
+            change += (sizes * powers[:, 0, 2 * index : 2 * index + 2]) @ np.array(
+                [ratio, ratio**2]
+            )
+        return change[..., None]

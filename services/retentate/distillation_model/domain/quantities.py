@@ -56,17 +56,6 @@ def quantities(case: Case) -> dict[str, Quantity]:
     return named
 
 
-def usual_names(case: Case) -> list[str]:
-    """What a physical model predicts, whatever was measured."""
-    last = len(case.stages)
-    return [
-        *(f"d{n + 1}_f" for n in range(last)),
-        f"{case.product}_d{last}",
-        f"r{last}_f",
-        f"recovery_d{last}",
-    ]
-
-
 def temperature_names(case: Case) -> list[str]:
     return [f"t{stage + 1}_degc" for stage in range(len(case.stages))]
 

@@ -1,7 +1,7 @@
 """A table of runs, as fractions, with the impossible ones refused."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,49 +13,76 @@ from retentate.core.table import Table
 from retentate.core.units import convertible
 from retentate.core.wording import counted, joined
 from retentate.distillation_model.domain.case import HIGHEST_DEGC, LOWEST_DEGC, MAX_STAGES, Case
+from retentate.distillation_model.domain.conditions import Condition, read_conditions
+from retentate.distillation_model.domain.product import Product, product_of
 from retentate.distillation_model.domain.quantities import (
     quantities,
     temperature_names,
-    usual_names,
 )
 
 # Size limits, chosen by judgement.
 MIN_RUNS, MAX_RUNS, MAX_VALUES = 3, 1000, 20_000
 # Measured fractions may exceed a mass balance by this much before a run is refused; chosen by judgement.
 _BALANCE_TOLERANCE = 0.05
+_BOOKKEEPING = r"(run|std|standard)(order|no|number)?|id|no"
 
 
 @dataclass(frozen=True)
 class Runs:
-    """`values` has a column for each of `names`, with NaN where it was not measured."""
+    """`values` has a column for each of `names`, with NaN where it was not measured.
 
-    temperatures_degc: Floats
+    Attributes:
+        case: The case at the feed rate and pressures of these runs.
+        settings: Each stage's temperature in °C, and then each of `conditions`.
+    """
+
+    case: Case
+    product: Product
+    conditions: list[Condition]
+    settings: Floats
     names: list[str]
     values: Floats
     rows: Floats
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
+
+    @property
+    def temperatures_degc(self) -> Floats:
+        return self.settings[:, : len(self.case.stages)]
+
+    @property
+    def ranges_degc(self) -> Floats:
+        return np.quantile(self.temperatures_degc, [0, 1], axis=0).T
 
     def take(self, chosen: Flags) -> "Runs":
         return replace(
-            self,
-            temperatures_degc=self.temperatures_degc[chosen],
-            values=self.values[chosen],
-            rows=self.rows[chosen],
+            self, settings=self.settings[chosen], values=self.values[chosen], rows=self.rows[chosen]
         )
+
+
+def stage_count(table: Table) -> int:
+    """How many evaporators a table has temperatures and streams for."""
+    keys = [_key(column) for column in table.columns]
+    given = [n for n in range(1, MAX_STAGES + 1) if f"t{n}" in keys]
+    measured = [
+        n for n in range(1, MAX_STAGES + 1) if any(re.search(rf"[dr]{n}f?$", k) for k in keys)
+    ]
+    return max([*measured, *(n for n in given if n <= 2), 1])
 
 
 def read_runs(table: Table, case: Case, *, feed_is_known: bool) -> Runs:
     columns: dict[str, str] = {}
     read = set(map(_key, [*quantities(case), *temperature_names(case)]))
     for column in table.columns:
-        if columns.setdefault(_key(column), column) != column and _key(column) in read:
-            raise InputError(f"{table.source} has both {listed([columns[_key(column)], column])}.")
+        key = _full_key(column, case)
+        if columns.setdefault(key, column) != column and key in read:
+            raise InputError(f"{table.source} has both {listed([columns[key], column])}.")
     found = {name: columns[_key(name)] for name in quantities(case) if _key(name) in columns}
     measured = {name: _fractions(table, column) for name, column in found.items()}
     measured = {name: values for name, values in measured.items() if np.isfinite(values).any()}
+    product = product_of(case, measured)
     if not measured:
         raise InputError(
-            f"{table.source} has no values under any of {listed(usual_names(case))}. Its columns "
+            f"{table.source} has no values under any of {listed(product.names(case))}. Its columns "
             f"are {listed(list(table.columns))}."
         )
     values = np.column_stack(list(measured.values()))
@@ -76,18 +103,36 @@ def read_runs(table: Table, case: Case, *, feed_is_known: bool) -> Runs:
             f"A fit takes {MIN_RUNS} to {MAX_RUNS:,} measured runs and {MAX_VALUES:,} values, and "
             f"{table.source} has {made.sum():,} runs."
         )
+    case, conditions, others = read_conditions(table, case, made)
+    settings = np.column_stack([temperatures, *(others[c.name] for c in conditions)])
 
     notes = [f"Row {joined(table.rows[~made])} had no measurement."] * bool((~made).any())
     for key, column in columns.items():
-        if key not in read and re.search(r"[dr]\d|^t\d$", key):
+        if key not in read and column not in others and not re.fullmatch(_BOOKKEEPING, key):
             notes.append(f"The column {column} was not used.{suggestion(column, quantities(case))}")
-    return Runs(temperatures, list(measured), values, table.rows.astype(float), notes).take(made)
+    rows = table.rows.astype(float)
+    return Runs(case, product, conditions, settings, list(measured), values, rows, notes).take(made)
 
 
 def _key(column: str) -> str:
     """`D2/F (%)` is d2_f, and `T1 (°C)` is t1_degc."""
     bare = re.sub(r"[\W_]", "", split_suffix(column)[0].lower().replace("ω", "omega"))
-    return re.sub(r"(pct|percent)$|(?<=^t\d)(degc|degf|c|k)$", "", bare)
+    bare = re.sub(r"^(evaporator|evap)?temp(erature)?", "t", bare)
+    return re.sub(r"(pct|percent)$|((?<=^t\d)|(?<=^t))(degc|degf|c|k)$", "", bare)
+
+
+def _full_key(column: str, case: Case) -> str:
+    """One stage needs no number, and `purity` stands for the product's name."""
+    key = _key(column)
+    if key == "purity":
+        return _key(product_of(case, {}).purity)
+    key = re.sub("^purity", _key(case.product), key)
+    if len(case.stages) > 1:
+        return key
+    numbered = {
+        _key(name).replace("1f", "f").removesuffix("1"): _key(name) for name in quantities(case)
+    }
+    return (numbered | {"t": "t1"}).get(key, key)
 
 
 def _check_stages(table: Table, case: Case, columns: dict[str, str]) -> None:

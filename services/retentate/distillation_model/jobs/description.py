@@ -1,6 +1,6 @@
 """What the reports of a fit and of a simulation share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,36 +9,42 @@ from retentate.core.arrays import Floats
 from retentate.declared.options import CaseFileOptions
 from retentate.declared.results import ComponentSource, DistillationResult, StillFit
 from retentate.distillation_model.domain.case import Case, example_case, read_case
+from retentate.distillation_model.domain.conditions import Condition
+from retentate.distillation_model.domain.product import Product
 from retentate.distillation_model.domain.quantities import temperature_names
 
 
-def case_from(file: CaseFileOptions) -> Case:
+def case_from(file: CaseFileOptions, stages: int = 2) -> Case:
     return (
-        read_case(file.data, file.name or "The case") if file.data or file.name else example_case()
+        read_case(file.data, file.name or "The case")
+        if file.data or file.name
+        else example_case(stages)
     )
 
 
 def described(
     case: Case,
+    product: Product,
     setting_degc: Floats,
     streams: list[dict[str, Any]],
     fit: StillFit | None,
     *,
     is_example: bool,
+    conditions: Sequence[Condition] = (),
 ) -> DistillationResult:
-    last = len(case.stages)
     return DistillationResult(
         case=case.name,
         is_example=is_example,
         product=case.product,
-        yield_=f"d{last}_f",
-        purity=f"{case.product}_d{last}",
+        yield_=f"{product.stream}_f",
+        purity=product.purity,
         temperatures=temperature_names(case),
         max_degc=case.max_degc,
         components=[ComponentSource(c.name, c.basis, c.source) for c in case.components],
         setting_degc=setting_degc.tolist(),
         streams=streams,
         fit=fit,
+        conditions={condition.name: condition.usual for condition in conditions},
     )
 
 

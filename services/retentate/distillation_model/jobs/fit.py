@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from retentate.core.arrays import Floats
 from retentate.core.encoding import Encoded
 from retentate.core.errors import InputError
 from retentate.core.names import listed
@@ -15,15 +16,14 @@ from retentate.declared.options import FitDistillationOptions
 from retentate.declared.results import MethodScore, StillFit
 from retentate.distillation_model.domain import comparison
 from retentate.distillation_model.domain.calibration import Calibrated
-from retentate.distillation_model.domain.case import Case
+from retentate.distillation_model.domain.case import states_cap
 from retentate.distillation_model.domain.comparison import Trial, relative_error_pct, try_method
 from retentate.distillation_model.domain.empirical import NETWORKS
 from retentate.distillation_model.domain.quantities import (
     stream_rows,
     temperature_names,
-    usual_names,
 )
-from retentate.distillation_model.domain.runs import Runs, read_runs
+from retentate.distillation_model.domain.runs import Runs, read_runs, stage_count
 from retentate.distillation_model.jobs.description import case_from, curves, described
 from retentate.distillation_model.models import model_files
 from retentate.runtime.job import Job, Outcome, columns_of
@@ -35,9 +35,15 @@ def fit_distillation(options: FitDistillationOptions, job: Job) -> Outcome:
     method, seed, known = options.method, job.seed, bool(options.case.data)
     if options.search and method not in NETWORKS:
         raise InputError(f"{option('search')} is for the networks, {listed(NETWORKS)}.")
-    case = case_from(options.case)
-    runs = read_runs(job.table(options.dataset, options.units), case, feed_is_known=known)
-    if len(np.unique(runs.temperatures_degc, axis=0)) < 2:
+    table = job.table(options.dataset, options.units)
+    runs = read_runs(table, case_from(options.case, stage_count(table)), feed_is_known=known)
+    case = runs.case
+    # The example's cap is a fact about its esters. Runs that were made above it are of something else.
+    if runs.temperatures_degc.max() > (case.max_degc or 0) + 1 and not states_cap(
+        options.case.data
+    ):
+        case = case.model_copy(update={"max_degc": None})
+    if len(np.unique(runs.settings, axis=0)) < 2:
         raise InputError("All the runs are at one setting. A fit needs at least two.")
 
     plans = [(name, None) for name in comparison.METHODS] + [
@@ -62,15 +68,19 @@ def fit_distillation(options: FitDistillationOptions, job: Job) -> Outcome:
     )
     model = chosen.model
     names = list(
-        dict.fromkeys([*(usual_names(case) if isinstance(model, Calibrated) else []), *runs.names])
+        dict.fromkeys(
+            [*(runs.product.names(case) if isinstance(model, Calibrated) else []), *runs.names]
+        )
     )
-    ranges = np.column_stack(
-        [runs.temperatures_degc.min(axis=0), runs.temperatures_degc.max(axis=0)]
-    )
-    lines = curves(case, ranges, names, lambda settings: model.values(names, settings))
+    ranges, usual = runs.ranges_degc, [condition.usual for condition in runs.conditions]
+
+    def at_usual(temperatures_degc: Floats) -> Floats:
+        return np.hstack([temperatures_degc, np.tile(usual, (len(temperatures_degc), 1))])
+
+    lines = curves(case, ranges, names, lambda degrees: model.values(names, at_usual(degrees)))
     tables = {
         "comparison": columns_of([t.scores(runs) for t in compared]),
-        "runs": _run_table(case, runs, chosen),
+        "runs": _run_table(runs, chosen),
         "curves": lines,
     }
     if searched:
@@ -81,18 +91,16 @@ def fit_distillation(options: FitDistillationOptions, job: Job) -> Outcome:
     if isinstance(model, Calibrated):
         model = model.compacted(names)
         streams = stream_rows(
-            case, model.hybrid.streams(model.parameters[None], ranges.mean(axis=1)[None])[0, 0]
+            case,
+            model.hybrid.streams(model.parameters[None], at_usual(ranges.mean(axis=1)[None]))[0, 0],
         )
         tables["streams"] = columns_of(streams)
 
-    inputs = [
-        Encoded(name, column, "degC")
-        for name, column in zip(temperature_names(case), runs.temperatures_degc.T, strict=True)
-    ]
+    inputs = _inputs(runs)
     seen = dict(zip(runs.names, runs.values.T, strict=True))
     outputs = [variable_of(Encoded(name, seen.get(name, lines[name]))) for name in names]
     signature = Signature(inputs=map(variable_of, inputs), outputs=outputs)
-    for variable in signature.inputs if case.max_degc is not None else ():
+    for variable in signature.inputs[: len(case.stages)] if case.max_degc is not None else ():
         variable.safe_high = case.max_degc or 0
     headline = (
         f"From {counted(len(runs.rows), 'run')}, the {method} model predicts a run that it has not seen "
@@ -106,10 +114,12 @@ def fit_distillation(options: FitDistillationOptions, job: Job) -> Outcome:
     return Outcome(
         described(
             case,
+            runs.product,
             ranges.mean(axis=1),
             streams,
             _fit_summary(runs, chosen, compared),
             is_example=not known,
+            conditions=runs.conditions,
         ),
         headline,
         tables,
@@ -119,10 +129,19 @@ def fit_distillation(options: FitDistillationOptions, job: Job) -> Outcome:
     )
 
 
-def _run_table(case: Case, runs: Runs, trial: Trial) -> dict[str, Any]:
-    table = {"row": runs.rows.astype(int)} | dict(
-        zip(temperature_names(case), runs.temperatures_degc.T, strict=True)
-    )
+def _inputs(runs: Runs) -> list[Encoded]:
+    named = [(name, "degC") for name in temperature_names(runs.case)]
+    named += [(condition.name, condition.unit) for condition in runs.conditions]
+    return [
+        Encoded(name, values, unit)
+        for (name, unit), values in zip(named, runs.settings.T, strict=True)
+    ]
+
+
+def _run_table(runs: Runs, trial: Trial) -> dict[str, Any]:
+    table = {"row": runs.rows.astype(int)} | {
+        column.name: column.values for column in _inputs(runs)
+    }
     for index, name in enumerate(runs.names):
         table |= {
             name: runs.values[:, index],

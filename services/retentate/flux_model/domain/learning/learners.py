@@ -47,6 +47,8 @@ def linear(problem: Problem) -> list[Term]:
 
 def on_model_scale(term: Term, problem: Problem) -> Term:
     """Adapts a term that predicts y itself."""
+    if margin := problem.scale.margin:
+        term = term.with_arrays(logit=problem.scale.whole + np.array([0, margin]))
     return term.with_arrays(floor=problem.y.min(keepdims=True) / 4) if problem.relative else term
 
 

@@ -9,7 +9,7 @@ from retentate.flux_model.domain.learning.learners import on_model_scale, standa
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.terms import Term, products
 
-QUADRATIC, REDUCED, TRANSFORMED = "quadratic", "reduced quadratic", "quadratic of the logarithm"
+QUADRATIC, REDUCED, TRANSFORMED = "quadratic", "reduced quadratic", "transformed quadratic"
 _MAX_FEATURES, _MAX_ROWS = 12, 4000
 _RIDGE = 1e-6  # only enough to share an effect among terms that are aliased
 
@@ -20,15 +20,14 @@ def polynomial_names(problem: Problem) -> list[str]:
         return []
     if len(problem.features) > _MAX_FEATURES:
         return []
-    has_logarithm = problem.relative and not problem.scale.margin
-    return [QUADRATIC, REDUCED, *[TRANSFORMED] * has_logarithm]
+    return [QUADRATIC, REDUCED, *[TRANSFORMED] * problem.relative]
 
 
 def polynomial(name: str, problem: Problem, seed: int) -> list[Term]:
-    """Least squares in y itself, as `rsm fit` does, or else on the model's scale."""
+    """Least squares in y itself, as `rsm fit` does, or else in its logarithm or logit."""
     problem = problem.sample(_MAX_ROWS, seed)
     origin, spread = standardisation(problem.x)
-    on_scale = name == TRANSFORMED or bool(problem.scale.margin)
+    on_scale = name == TRANSFORMED
     y, pairs = problem.z if on_scale else problem.y, _pairs(problem.x)
     columns = products((problem.x - origin) / spread, pairs)
     if name == REDUCED:
@@ -53,7 +52,7 @@ def _pairs(x: Floats) -> Integers:
 
 def _solved(columns: Floats, y: Floats, pairs: Integers) -> Floats:
     penalty = _RIDGE * np.where(pairs[:, 0] > 0, 1, 1e-4 * (pairs[:, 1] > 0))
-    return np.linalg.solve(columns.T @ columns + np.diag(penalty), columns.T @ y)
+    return np.asarray(np.linalg.solve(columns.T @ columns + np.diag(penalty), columns.T @ y), float)
 
 
 def _selected(columns: Floats, y: Floats, pairs: Integers) -> list[int]:

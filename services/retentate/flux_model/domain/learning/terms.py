@@ -29,12 +29,16 @@ class Term:
             x = np.clip(x, *self.arrays["bounds"])
         blocks = np.array_split(x, len(x) // _BLOCK_ROWS + 1)
         values = np.concatenate([_EVALUATORS[self.kind](self.arrays, block) for block in blocks])
-        if "floor" in self.arrays:
+        if "logit" in self.arrays:
+            whole, pole = self.arrays["logit"]
+            values = np.clip(values, self.arrays["floor"], whole)
+            values = np.log(values / (pole - values))
+        elif "floor" in self.arrays:
             values = np.log(np.maximum(values, self.arrays["floor"]))
         return values * self.arrays["share"] if "share" in self.arrays else values
 
     def with_arrays(self, **arrays: Floats) -> "Term":
-        """Adds any of `share` (a weight), `bounds` (which clip x) and `floor` (to take a logarithm)."""
+        """Adds `share` (a weight), `bounds` (which clip x), `floor` (for a logarithm) or `logit`."""
         return Term(self.kind, {**self.arrays, **arrays})
 
 
