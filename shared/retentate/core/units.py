@@ -45,7 +45,7 @@ _FACTOR = re.compile(r"([^\W\d_]+|°[^\W\d_]|%)(?:\^?(-?[1-4]))?[\s.·⋅*×()]*
 _QUANTITY = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
 # Endings of snake_case headers. Single letters that are often mere labels are left out.
 _HEADER_ENDING = re.compile(
-    r"[_ /](?:in )?(lmh[_/]bar|[mu]?[gl][_/](?:min|s|h|l)|m3[_/][hd]|l[_/]m2(?:[_/]?h)?|m[_/]s|lmh"
+    r"[_ /](?:in )?(lmh[_/]bar|[kmu]?[gl][_/](?:min|s|hr?|l)|m3[_/][hd]|l[_/]m2(?:[_/]?h)?|m[_/]s|lmh"
     r"|gfd|gp[mhd]|mgd|mld|lp[smh]|psi[gad]|bar[ga]|[cm]?mh2o|mwc|kg[_/]cm2|gr"
     r"|s|sec|seconds|min|minutes|h|hr|hours|days|g|grams|kg|mg|ml|l|m3|bar|mbar|psi|kpa"
     r"|mpa|pa|°c|degc|degf|pct)$|(?<=temp)(?:erature)?_(c|f|k)$"

@@ -53,8 +53,11 @@ def conclusion(result: DistillationResult) -> Conclusion:
             f"With no --case, the feed was fitted too, as {result.streams[0]['purity']:.0%} "
             f"{result.product}. Runs fix that only roughly."
         )
+    stages = len(result.temperatures)
+    flows = {*(f"d{n + 1}_f" for n in range(stages)), f"r{stages}_f"}
+    known = {*errors, *(flows if len(flows - set(errors)) < 2 else ())}  # the last is what is left
     if result.streams and (
-        unmeasured := [n for n in (result.yield_, result.purity) if n not in errors]
+        unmeasured := [n for n in (result.yield_, result.purity) if n not in known]
     ):
         cautions.append(
             f"No run measured {joined(unmeasured)}, so its predictions rest on the case's constants."

@@ -13,11 +13,11 @@ from retentate.core.table import Table
 from retentate.core.units import convert, convertible
 from retentate.distillation_model.domain.case import MAX_PRESSURE_PA, Case
 
+# Units that end a header, as in `p_torr`.
 _UNITS = {
-    "kgh": "kg/h", "kghr": "kg/h", "kgs": "kg/s", "kgmin": "kg/min", "gh": "g/h", "gmin": "g/min",
-    "lh": "L/h", "mlh": "mL/h", "mlmin": "mL/min",
-    "pa": "Pa", "kpa": "kPa", "mbar": "mbar", "torr": "torr", "mmhg": "mmHg", "mtorr": "mtorr",
-}  # fmt: skip
+    re.sub(r"\W", "", unit.lower()): unit
+    for unit in "kg/h kg/hr kg/s kg/min g/h g/min L/h mL/h mL/min Pa kPa mbar torr mmHg mtorr".split()
+}
 _SUFFIX = f"(?P<unit>{'|'.join(_UNITS)})?"
 _FEED = re.compile(f"(feed(ing)?(mass)?(flow)?(rate)?|flow(rate)?|f|qf?){_SUFFIX}")
 _PRESSURE = re.compile(
@@ -48,7 +48,7 @@ def read_conditions(
     table: Table, case: Case, made: Flags
 ) -> tuple[Case, list[Condition], dict[str, Floats]]:
     """Returns the case at the runs' usual conditions, those that vary, and every column that was read."""
-    varied, read, owners = [], {}, dict[int | None, str]()
+    varied, read, owners = [], {}, dict[int, str]()
     for name, column in table.columns.items():
         key = re.sub(r"[\W_]", "", split_suffix(name)[0].lower())
         found = _FEED.fullmatch(key) or _PRESSURE.fullmatch(key)
@@ -61,7 +61,7 @@ def read_conditions(
             stages = [n for n in range(len(case.stages)) if found["stage"] in (None, str(n + 1))]
             if not stages:
                 continue
-        for owned in stages or [None]:
+        for owned in stages or [-1]:
             if owners.setdefault(owned, name) != name:
                 raise InputError(f"{table.source} has both {listed([owners[owned], name])}.")
         values = read[name] = table.numbers(name)
