@@ -24,13 +24,21 @@ def screening(client: Client, count: int = 100) -> None:
     print("| Design | Inside the interval | Within 1 σ of the best | Exactly the true terms |")
     print("|---|---|---|---|")
     for label, names, options in (
-        ("Plackett-Burman, 7 factors", "ABCDEFG", {"design": "plackett-burman", "runs": 12}),
-        ("Plackett-Burman, 11 factors", "ABCDEFGHJKL", {"design": "plackett-burman", "runs": 12}),
-        ("Definitive screening, 6 factors", "ABCDEF", {"design": "dsd", "runs": 16}),
-        ("Definitive screening, 8 factors", "ABCDEFGH", {"design": "dsd", "runs": 16}),
+        (
+            "Plackett-Burman, 7 factors",
+            "ABCDEFG",
+            {"design": "plackett-burman", "runs": 12, "centre_points": 0},
+        ),
+        (
+            "Plackett-Burman, 11 factors",
+            "ABCDEFGHJKL",
+            {"design": "plackett-burman", "runs": 12, "centre_points": 0},
+        ),
+        ("Definitive screening, 6 factors", "ABCDEF", {"design": "dsd", "runs": 17}),
+        ("Definitive screening, 8 factors", "ABCDEFGH", {"design": "dsd", "runs": 17}),
     ):
         factors, scores, squares = list(names), [], options["design"] == "dsd"
-        runs = planned(client, factors, centre_points=int(squares), **options)
+        runs = planned(client, factors, **options)
         for seed in range(FIRST_SEED, FIRST_SEED + count):
             truth = Truth.sparse(factors, seed, squares=squares)
             model = client.rsm.fit(truth.measured(runs, seed), factors=factors, responses="y")

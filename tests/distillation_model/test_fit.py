@@ -31,7 +31,13 @@ def runs_of(text, feed_is_known=False):
 def fitted(tmp_path_factory):
     with Client(home=tmp_path_factory.mktemp("home")) as client:
         hot = STILL.runs(np.vstack([NINE, [110, 150]]), 0.01)
-        yield client, client.distill.fit(hot, name="still")
+        case = tmp_path_factory.mktemp("case") / "case.toml"
+        feed = zip(CASE.components, STILL.feed, strict=True)
+        case.write_text(
+            'max_temperature = "140 degC"\n'
+            + "".join(f'[[component]]\nname = "{c.name}"\nmass_fraction = {x}\n' for c, x in feed)
+        )
+        yield client, client.distill.fit(hot, name="still", case=case)
 
 
 def test_five_runs_predict_the_whole_region():

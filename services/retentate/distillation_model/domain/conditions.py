@@ -16,7 +16,23 @@ from retentate.distillation_model.domain.case import MAX_PRESSURE_PA, Case
 # Units that end a header, as in `p_torr`.
 _UNITS = {
     re.sub(r"\W", "", unit.lower()): unit
-    for unit in "kg/h kg/hr kg/s kg/min g/h g/min L/h mL/h mL/min Pa kPa mbar torr mmHg mtorr".split()
+    for unit in [
+        "kg/h",
+        "kg/hr",
+        "kg/s",
+        "kg/min",
+        "g/h",
+        "g/min",
+        "L/h",
+        "mL/h",
+        "mL/min",
+        "Pa",
+        "kPa",
+        "mbar",
+        "torr",
+        "mmHg",
+        "mtorr",
+    ]
 }
 _SUFFIX = f"(?P<unit>{'|'.join(_UNITS)})?"
 _FEED = re.compile(f"(feed(ing)?(mass)?(flow)?(rate)?|flow(rate)?|f|qf?){_SUFFIX}")

@@ -125,6 +125,10 @@ def _full_key(column: str, case: Case) -> str:
     """One stage needs no number, and `purity` stands for the product's name."""
     key = _key(column)
     if key == "purity":
+        if len(case.stages) == 1 and not case.product_stream:
+            raise InputError(
+                f"Is {column} that of the distillate or of the residue? Name it purity_d or purity_r."
+            )
         return _key(product_of(case, {}).purity)
     key = re.sub("^purity", _key(case.product), key)
     if len(case.stages) > 1:

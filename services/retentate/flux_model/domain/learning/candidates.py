@@ -43,6 +43,7 @@ PRIORS = defaultdict(
         "last value": Prior(-1, 10),
     },
 )
+FLEXIBLE = ("hybrid", "boosted trees", "Gaussian process", "network ensemble")
 _MIN_LAW_SHARE = 0.02  # chosen by judgement: a law with less weight is dropped
 _FOULING_LAWS = (
     "cake filtration",
@@ -68,8 +69,7 @@ def candidate_names(problem: Problem) -> list[str]:
         *(name for name, suits in mechanistic.items() if suits and problem.relative),
         "linear",
         *polynomial_names(problem),
-        *["hybrid"] * problem.relative,
-        *("boosted trees", "Gaussian process", "network ensemble"),
+        *(name for name in FLEXIBLE if problem.relative or name != "hybrid"),
     ]
 
 

@@ -14,7 +14,7 @@ from retentate.core.parallel import in_parallel
 from retentate.core.progress import Progress, stage
 from retentate.flux_model.domain.learning import blend
 from retentate.flux_model.domain.learning.blend import Blend, Interval, Member, Ranges, mix
-from retentate.flux_model.domain.learning.candidates import PRIORS
+from retentate.flux_model.domain.learning.candidates import FLEXIBLE, PRIORS
 from retentate.flux_model.domain.learning.polynomials import QUADRATIC, REDUCED
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.splits import Fold, Plan
@@ -30,9 +30,12 @@ _TYPICAL_SCATTER = 0.2  # the prior deviation of a log error ratio between folds
 # Within one log, conditions are confounded with time, so weights fade this many times as fast. Its
 # folds overlap, so their evidence counts for this share, and Darcy's law gains this log weight.
 _CONFOUNDED_FADE, _OVERLAP_DISCOUNT, _DARCY_BONUS = 3.0, 0.3, 2.5
-# A design is planned for a quadratic, which gains this log weight there. Its runs' errors share
-# their training rows, so each counts for this share of one.
-_QUADRATIC_BONUS, _RUN_DISCOUNT = 4.0, 0.7
+# A design is planned for a quadratic, and a flexible learner often beats it on so few runs by chance.
+# These log weights were tuned on the peaks of `benchmarks/experiments.py`.
+_DESIGN_BONUSES = {QUADRATIC: 4.0, REDUCED: 2.0} | dict.fromkeys(FLEXIBLE, -7.0)
+_RUN_DISCOUNT = (
+    0.7  # the runs' errors share their training rows, so each counts for this share of one
+)
 _GROWTH = 1.5  # the interval widens by this share for each range width of extrapolation
 _FEW_FOLDS_INFLATION = 0.75  # it also widens by this over the number of folds
 _MIN_LOG_WEIGHT = -5  # a candidate that never reaches this is not stored
@@ -99,8 +102,8 @@ def select(
         priors, fades = priors + _DARCY_BONUS * (fades == 0), fades * _CONFOUNDED_FADE
         evidence_weight = _OVERLAP_DISCOUNT
     if plan.scheme == "design":
-        is_planned = np.isin(names, (QUADRATIC, REDUCED))
-        priors, fades = priors + _QUADRATIC_BONUS * is_planned, np.where(is_planned, 3, fades)
+        priors = priors + [_DESIGN_BONUSES.get(name, 0) for name in names]
+        fades = np.where(np.isin(names, (QUADRATIC, REDUCED)), PRIORS["linear"].fade, fades)
 
     def weights_from(errors: list[Floats]) -> Floats:
         # With one other run to learn from, a fold cannot show how any model follows a condition.
