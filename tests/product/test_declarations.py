@@ -40,6 +40,7 @@ WORDS = {
 ALWAYS = {
     "rsm design": ["--factor", "a=1:2"],
     "rsm fit": ["--factor", "a=1:2"],
+    "rsm augment": ["--factor", "a=1:2"],
     "optimize": ["--maximize", "a"],
     "sem tiles": ["--out", "unused"],
 }
