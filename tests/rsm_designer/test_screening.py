@@ -101,6 +101,24 @@ def test_lenth_on_montgomerys_filtration_rates(client):
     assert response.lenth.margin == pytest.approx(6.75, abs=0.01)
     best = client.optimize(model, maximize="y").summary["best"]
     assert [best[name] for name in "ACD"] == [1, -1, 1]
+    assert list(model.details.unknown_factors) == ["B"]
+
+
+def test_hunters_cast_fatigue_has_f_and_its_interaction_with_g(client):
+    """Hunter, Hodi and Eagar (1982), as Hamada and Wu (1992) analysed it."""
+    row = np.array([1, 1, -1, 1, 1, 1, -1, -1, -1, 1, -1])
+    runs = pd.DataFrame(
+        [*(np.roll(row, -n)[:7] for n in range(11)), [-1] * 7], columns=list("ABCDEFG")
+    )
+    runs["y"] = [6.058, 4.733, 4.625, 5.899, 7.0, 5.752, 5.682, 6.607, 5.818, 5.917, 5.863, 4.809]
+    assert terms_of(client.rsm.fit(runs, factors=list("ABCDEFG"), responses="y")) == {"F", "F:G"}
+
+
+def test_a_curvature_that_cannot_be_placed_gives_no_advice(client):
+    sheet = planned(client, "ABC", design="factorial", centre_points=3)
+    y = 50 + 5 * sheet.A + 3 * sheet.B - 9 * sheet.A**2 + np.arange(11) % 3 / 3
+    model = client.rsm.fit(sheet[list("ABC")].assign(y=y), factors=list("ABC"), responses="y")
+    assert set(client.optimize(model, maximize="y").details.unknown) == {"A", "B", "C"}
 
 
 def test_a_fold_over_breaks_the_aliases_of_resolution_four(client):

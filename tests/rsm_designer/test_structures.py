@@ -34,6 +34,8 @@ def test_cornells_yarn_gives_scheffes_closed_forms(client):
     found = model.tables["coefficients"].set_index("term").coded
     expected = {"a": 11.7, "b": 9.4, "c": 16.4, "a:b": 19.0, "a:c": 11.4, "b:c": -9.6}
     assert found.to_dict() == pytest.approx(expected)
+    blending = model.tables["anova"].set_index("source").loc["linear blending"]
+    assert (blending.ss, blending.f) == pytest.approx((57.63, 39.53), abs=0.01)
     best = client.optimize(model, maximize="y").summary["best"]
     assert [best[name] for name in "abc"] == pytest.approx([0.294, 0, 0.706], abs=1e-3)
 
@@ -54,15 +56,22 @@ def test_a_planned_mixture_stays_one_when_rounded(client, design, tmp_path):
         client.predict(model, pd.DataFrame([[100] * 3], columns=SOLVENTS))
 
 
-def test_a_bounded_mixture_with_a_process_factor(client):
+@pytest.mark.parametrize("hard", [[], ["Bath"]])
+def test_a_bounded_mixture_with_a_process_factor(client, hard):
     factors = ["PES=14:20", "PVP=0:8", "NMP=74:86", "Bath=20:60"]
     sheet = client.rsm.design(
-        factors=factors, components=["PES", "PVP", "NMP"], design="i-optimal", responses="y"
+        factors=factors,
+        components=["PES", "PVP", "NMP"],
+        design="i-optimal",
+        responses="y",
+        hard_to_change=hard,
     ).tables["run_sheet"]
     assert (sheet.PES + sheet.PVP + sheet.NMP).to_numpy() == pytest.approx(100)
     assert sheet.NMP.between(74, 86).all()
     y = 300 - 9 * sheet.PES - (sheet.PVP - 5) ** 2 + 0.5 * sheet.Bath + noise(len(sheet), 0.2)
-    best = client.optimize(client.rsm.fit(sheet.assign(y=y)), maximize="y").summary["best"]
+    model = client.rsm.fit(sheet.assign(y=y))
+    assert {"linear blending", "Bath"} <= set(model.details.responses[0].significant_terms)
+    best = client.optimize(model, maximize="y").summary["best"]
     assert [best[n] for n in ("PES", "PVP", "NMP", "Bath")] == pytest.approx(
         [14, 5, 81, 60], abs=0.3
     )
@@ -86,6 +95,26 @@ def test_an_unbalanced_split_plot_agrees_with_statsmodels(client):
     assert list(vars(plots).values())[1:3] == pytest.approx(
         [right.cov_re.iloc[0, 0], right.scale], rel=1e-2
     )
+
+
+def test_boxs_corrosion_study(client):
+    """Box, Hunter and Hunter (2005), table 9.1: F is 11.5 for the coatings."""
+    heats = [
+        (360, 67, 73, 83, 89),
+        (370, 65, 91, 87, 86),
+        (380, 155, 127, 147, 212),
+        (380, 108, 100, 90, 153),
+        (370, 140, 142, 121, 150),
+        (360, 33, 8, 46, 54),
+    ]
+    rows = [(n, t, f"C{c + 1}", y) for n, (t, *ys) in enumerate(heats) for c, y in enumerate(ys)]
+    runs = pd.DataFrame(rows, columns=["Heat", "Temp", "Coating", "y"])
+    model = client.rsm.fit(runs, factors=["Temp", "Coating"], responses="y")
+    anova = model.tables["anova"].set_index("source")
+    assert anova.f.Coating == pytest.approx(11.48, abs=0.01)
+    assert anova.p["Temp:Coating"] < 0.05 < anova.p.Temp
+    best = client.optimize(model, maximize="y").summary["best"]
+    assert (best["Temp"], best["Coating"], best["y"]) == (380, "C4", pytest.approx(182.5))
 
 
 def test_whole_plots_are_found_and_tested_among_themselves(client):

@@ -55,8 +55,9 @@ class DistillMethods:
         seed: int = 0,
         **reading: Unpack[ReadOptions],
     ) -> Result:
-        """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model.
-        Its table `front` has the best purity at each yield.
+        """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. A
+        feed rate or pressure is an input too, and omega3_r1 makes a residue the product. Its
+        table `front` has the best purity at each yield.
 
         Args:
             data: A CSV, TSV or xlsx file, a folder of them, or a dataset's name. Over gRPC,

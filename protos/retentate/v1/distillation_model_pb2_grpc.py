@@ -64,8 +64,9 @@ class DistillationModelServiceServicer:
     """
 
     def FitDistillation(self, request, context):
-        """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. Its table
-        `front` has the best purity at each yield.
+        """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. A feed rate
+        or pressure is an input too, and omega3_r1 makes a residue the product. Its table `front` has
+        the best purity at each yield.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

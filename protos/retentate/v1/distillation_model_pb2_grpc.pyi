@@ -36,8 +36,9 @@ class DistillationModelServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> DistillationModelServiceAsyncStub: ...
     FitDistillation: _grpc.UnaryUnaryMultiCallable[_distillation_model_pb2.FitDistillationRequest, _operations_pb2.Operation]
-    """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. Its table
-    `front` has the best purity at each yield.
+    """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. A feed rate
+    or pressure is an input too, and omega3_r1 makes a residue the product. Its table `front` has
+    the best purity at each yield.
     """
     SimulateDistillation: _grpc.UnaryUnaryMultiCallable[_distillation_model_pb2.SimulateDistillationRequest, _operations_pb2.Operation]
     """Give every stream of the uncalibrated physical model."""
@@ -52,8 +53,9 @@ class DistillationModelServiceAsyncStub(DistillationModelServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     FitDistillation: _aio.UnaryUnaryMultiCallable[_distillation_model_pb2.FitDistillationRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. Its table
-    `front` has the best purity at each yield.
+    """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. A feed rate
+    or pressure is an input too, and omega3_r1 makes a residue the product. Its table `front` has
+    the best purity at each yield.
     """
     SimulateDistillation: _aio.UnaryUnaryMultiCallable[_distillation_model_pb2.SimulateDistillationRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Give every stream of the uncalibrated physical model."""
@@ -71,8 +73,9 @@ class DistillationModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _distillation_model_pb2.FitDistillationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. Its table
-        `front` has the best purity at each yield.
+        """Fit runs with t1_degc, t2_degc and any of d1_f, d2_f and omega3_d2, and store a model. A feed rate
+        or pressure is an input too, and omega3_r1 makes a residue the product. Its table `front` has
+        the best purity at each yield.
         """
 
     @_abc_1.abstractmethod

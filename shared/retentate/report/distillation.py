@@ -64,7 +64,8 @@ def conclusion(result: DistillationResult) -> Conclusion:
         )
     if any((error or 0) > _POOR_PCT for error in errors.values()):
         cautions.append(
-            "The model predicts these runs poorly. Look for a mistyped value in the parity plot."
+            "The model predicts these runs poorly. Look for a mistyped value in the parity plot. "
+            "A feed rate or pressure is used only under a name such as Feed rate (kg/h) or Pressure (Pa)."
         )
     if limit is not None and fit.hottest_degc > limit:
         cautions.append(

@@ -72,7 +72,7 @@ def _how_fitted(response: ResponseFit) -> list[str]:
         first, *others = screening.models
         rivals = "; ".join(_changes(first.terms, model.terms) for model in others[:3])
         found.append(
-            "The runs are too few for every term, so these were chosen, "
+            "These runs cannot estimate every term, so a model was chosen, "
             f"with a probability of {first.probability:.0%}."
             + (
                 f" Models that fit about as well: {rivals}."
@@ -250,7 +250,8 @@ def _model(response: ResponseFit, tables: Tables) -> list[str | Grid | Chart]:
             f"By REML, the standard deviation is {figure(plots.plot_variance**0.5)} "
             f"between the {plots.count} whole plots, and "
             f"{figure(plots.run_variance**0.5)} within them. "
-            f"The tests' degrees of freedom for error are {freedoms}."
+            f"The tests' degrees of freedom for error are {freedoms}. "
+            "Sums of squares are weighted to the scatter within plots, so they do not add up to the total."
         )
     for shape in response.shapes:
         levels = "".join(f", {name} = {level}" for name, level in shape.levels.items())

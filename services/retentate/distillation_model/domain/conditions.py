@@ -35,7 +35,7 @@ _UNITS = {
     ]
 }
 _SUFFIX = f"(?P<unit>{'|'.join(_UNITS)})?"
-_FEED = re.compile(f"(feed(ing)?(mass)?(flow)?(rate)?|flow(rate)?|f|qf?){_SUFFIX}")
+_FEED = re.compile(f"(feed(ing)?(mass)?(flow)?(rate)?|flow(rate)?|throughput|load|f|qf?){_SUFFIX}")
 _PRESSURE = re.compile(
     rf"(operating|residual|system)?(p|(vacuum)?pressure|vacuum)(stage)?(?P<stage>\d)?{_SUFFIX}"
 )

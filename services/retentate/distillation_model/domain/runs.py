@@ -83,7 +83,7 @@ def read_runs(table: Table, case: Case, *, feed_is_known: bool) -> Runs:
     if not measured:
         raise InputError(
             f"{table.source} has no values under any of {listed(product.names(case))}. Its columns "
-            f"are {listed(list(table.columns))}."
+            f"are {listed(list(table.columns))}. Rename those that were measured."
         )
     values = np.column_stack(list(measured.values()))
     _check_stages(table, case, columns)
@@ -136,6 +136,9 @@ def _full_key(column: str, case: Case) -> str:
     numbered = {
         _key(name).replace("1f", "f").removesuffix("1"): _key(name) for name in quantities(case)
     }
+    key = re.sub(
+        r"^(d)istillate(yield|fraction|ratio|cut)?$|^(r)esidue(yield|fraction)?$", r"\1\3f", key
+    )
     return (numbered | {"t": "t1"}).get(key, key)
 
 

@@ -164,7 +164,7 @@ def _why_infeasible(problem: SearchProblem, closest: Floats) -> str:
         )
         if not s.levels and not is_idle and (min(at, 1 - at) < 0.01 or s.low == s.high)
     ]
-    held += [f"the constraint {text}" for text in _binding(problem, closest)]
+    held += [f"the constraint ({text})" for text in _binding(problem, closest)]
     return (
         f"Nothing is feasible. At the closest settings, {joined(causes) or 'a constraint is broken'}."
         + f" What binds there: {'; '.join(held)}." * bool(held)

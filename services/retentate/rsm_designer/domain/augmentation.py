@@ -33,7 +33,9 @@ def augmented(
     )
     is_optimal, factors = options.add.endswith("optimal"), runs.factors
     if runs.hard_factors:
-        raise InputError("This is a split plot. Plan more whole plots with `rsm design`.")
+        raise InputError(
+            "This is a split plot, which cannot be augmented. Repeat some whole plots under new numbers."
+        )
     if (options.runs and not is_optimal) or (options.alpha and options.add != "axial"):
         raise InputError(
             f"{option('runs')} goes with optimal runs, and {option('alpha')} with axial ones."

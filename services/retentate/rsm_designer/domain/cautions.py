@@ -16,6 +16,7 @@ from retentate.rsm_designer.domain.transforms import Transform
 
 # Rules of thumb: the first two are Design-Expert's, and the others are the usual textbook limits.
 _MAX_R2_GAP, _MIN_ADEQUATE_PRECISION, _MAX_VIF, _MAX_COOKS_DISTANCE = 0.2, 4, 10, 1
+_LEAST_RATIO = 2.5  # chosen by judgement: over a narrower span of values, a power changes little
 
 
 def cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list[str]:
@@ -126,7 +127,11 @@ def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
         found.append(
             f"{option('reduce')} left no term, so the model predicts one value at all settings."
         )
-    elif fit.effects and statistics.adjusted_r2 - statistics.predicted_r2 > _MAX_R2_GAP:
+    elif (
+        fit.effects
+        and not fit.runs.hard_factors
+        and statistics.adjusted_r2 - statistics.predicted_r2 > _MAX_R2_GAP
+    ):
         remedy = "Add runs" if analysis.is_reduced else f"Try {option('reduce', True)}"
         found.append(
             f"Predicted R² is well below adjusted R², so the model is overfitted. {remedy}."
@@ -137,10 +142,12 @@ def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
         found.append("A variance inflation factor is over 10, so the terms are hard to tell apart.")
     advice = analysis.box_cox
     power = analysis.surface.transform.power
+    values = analysis.response.values + analysis.surface.transform.shift
     if (
         advice
         and fit.variance
         and not advice.admits(power)
+        and np.nanmax(values) > _LEAST_RATIO * np.nanmin(values)
         and Transform.named(advice.advised).power != power
     ):
         current = {"none": "no transform", "ln": "the logarithm", "log10": "the logarithm"}.get(

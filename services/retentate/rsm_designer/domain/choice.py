@@ -57,7 +57,7 @@ def choose(asked: Asked, runs: Runs, z: Floats) -> Choice:
     if is_free and runs.is_mixture and not lost:
         effects = _with_richer_blending(terms, effects, runs, z)
     if is_free and runs.hard_factors:
-        effects = _leaving_plot_error(effects, runs)
+        effects = _leaving_plot_error(_with_curves_by_level(effects, runs), runs)
     return Choice(effects, lost)
 
 
@@ -126,6 +126,17 @@ def _with_richer_blending(
             if fdtrc(gained, large.degrees_of_freedom, max(f, 0)) < SIGNIFICANCE:
                 terms, effects = in_order(terms + more), richer
     return effects
+
+
+def _with_curves_by_level(effects: list[Effect], runs: Runs) -> list[Effect]:
+    """Lets each level of a category have its own curve, as the classical analysis of a split plot does."""
+    terms = [term for effect in effects for term in effect.terms]
+    categories = [t for t in terms if sum(t) == 1 and runs.factors[t.index(1)].levels]
+    curves = mixture.crossed([term for term in terms if max(term) == 2], categories)
+    richer, lost = estimable(in_order(terms + curves), runs)
+    return (
+        richer if curves and not lost and _left(richer, runs) > runs.blocks.max() + 3 else effects
+    )
 
 
 def _leaving_plot_error(effects: list[Effect], runs: Runs) -> list[Effect]:

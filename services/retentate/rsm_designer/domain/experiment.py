@@ -111,10 +111,10 @@ def experiment_from(
         # A note such as the operator's number, or an analysis just begun, must not stop the rest.
         if usable := [name for name in responses if can_be_fitted(table.numbers(name))]:
             responses, unfitted = usable, [name for name in responses if name not in usable]
-    if not factors or not responses:
+    if lacking := ["factors"] * (not factors) + ["responses"] * (not responses):
         raise InputError(
-            f"{table.source} does not say which columns are factors and which are responses. Name "
-            f"them with {option('factors')} and {option('responses')}. "
+            f"{table.source} does not say which columns are {' and which are '.join(lacking)}. Name "
+            f"them with {' and '.join(map(option, lacking))}. "
             f"Its columns are {listed(list(table.columns))}."
         )
     table = without_marks(

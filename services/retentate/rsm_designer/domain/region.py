@@ -11,10 +11,12 @@ from retentate.core.names import split_suffix
 from retentate.core.wording import joined
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis
 from retentate.rsm_designer.domain.experiment import Experiment
+from retentate.rsm_designer.domain.regression import SIGNIFICANCE, Regression
 from retentate.rsm_designer.domain.split_plot import SplitPlot
 from retentate.rsm_designer.domain.terms import term_columns
 
-_NEAR = 0.02  # chosen by judgement: a share of a range
+# Both were chosen by judgement: a share of a range, and the p of all of a factor's terms together.
+_NEAR, _NOISE_P = 0.02, 0.25
 
 
 def constraints_of(experiment: Experiment) -> list[Constraint]:
@@ -129,7 +131,32 @@ def unknown_factors(experiment: Experiment, analyses: Sequence[ResponseAnalysis]
                 found[factor.name] = "the other factors and the blocks fix its setting"
             elif isinstance(fit, SplitPlot) and index in runs.hard_factors and not fit.plot_df:
                 found[factor.name] = "no setting of it was repeated in another whole plot"
+    for index, factor in enumerate(experiment.factors):
+        if why := next(filter(None, (_aliasing(a.fit, index) for a in analyses)), ""):
+            found.setdefault(factor.name, why)
+        elif not factor.total and all(_is_noise(analysis.fit, index) for analysis in analyses):
+            found.setdefault(factor.name, "the runs do not tell it from their noise")
     return found
+
+
+def _aliasing(fit: Regression, index: int) -> str:
+    factors = fit.runs.factors
+    own = term_columns(tuple(int(i == index) for i in range(len(factors))), factors, fit.runs.coded)
+    for effect, span in zip(fit.effects, fit.spans, strict=True):
+        if span.stop - span.start > 1 or not fit.partial_f_test("", span).p < SIGNIFICANCE:
+            continue
+        name, columns = effect.name(factors), fit.matrix[:, span]
+        if len(effect.terms) > 1 and any(term[index] == 2 for term in effect.terms):
+            return f"only the sum {name} could be fitted"
+        if sum(effect.terms[0]) > 1 and not factors[index].total and _explains(columns, own[:, 0]):
+            return f"the runs cannot separate it from {name}"
+    return ""
+
+
+def _is_noise(fit: Regression, index: int) -> bool:
+    rows, pairs = np.eye(len(fit.coefficients)), zip(fit.effects, fit.spans, strict=True)
+    own = [rows[span] for effect, span in pairs if any(term[index] for term in effect.terms)]
+    return bool(own) and fit.test_of("", np.vstack(own)).p > _NOISE_P
 
 
 def _explains(columns: Floats, target: Floats) -> bool:

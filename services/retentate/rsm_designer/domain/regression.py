@@ -12,7 +12,14 @@ from retentate.core.arrays import Floats, Integers
 from retentate.rsm_designer.domain.factors import Factor
 from retentate.rsm_designer.domain.mixture import is_linear_blending
 from retentate.rsm_designer.domain.surface import Effect, Surface, effect_matrix
-from retentate.rsm_designer.domain.terms import Term, by_name, contains, contrasts, term_columns
+from retentate.rsm_designer.domain.terms import (
+    Term,
+    by_name,
+    contains,
+    contrasts,
+    term_columns,
+    term_name,
+)
 from retentate.rsm_designer.domain.transforms import Transform
 
 # Conventional levels: that of every test, and the p-value at which backward elimination drops a term.
@@ -179,15 +186,28 @@ class Regression:
 
     @cached_property
     def contrasts_by_term(self) -> dict[str, Floats]:
-        """A mixture's linear terms are tested together, for being equal and not for being zero."""
+        """Alone, a mixture's linear term speaks of a pure component, which may be far from any run.
+
+        So they are tested together, and so are their products with each process factor.
+        """
         rows, factors = np.eye(len(self.coefficients)), self.runs.factors
-        found, blending = {}, []
+        found, blending = dict[str, Floats](), []
         for effect, span in zip(self.effects, self.spans, strict=True):
-            if is_linear_blending(effect.terms[0], factors):
+            term, name = effect.terms[0], effect.name(factors)
+            process = tuple(power * (not f.total) for power, f in zip(term, factors, strict=True))
+            if is_linear_blending(term, factors):
                 blending.append(span.start)
-            else:
-                found[effect.name(factors)] = rows[span]
-        return ({LINEAR_BLENDING: np.diff(rows[blending], axis=0)} if blending else {}) | found
+                continue
+            if sum(term) == sum(process) + 1 and len(effect.terms) == 1:
+                name = term_name(process, factors)
+            found[name] = np.vstack([found.get(name, rows[:0]), rows[span]])
+        return ({LINEAR_BLENDING: self._blending_first(blending)} if blending else {}) | found
+
+    def _blending_first(self, columns: list[int]) -> Floats:
+        """Returns the differences between the linear terms as they are before any other is added."""
+        table = self._whitened(self.matrix)
+        first = np.hstack([table[:, columns], table[:, self.model_width :]])
+        return np.diff(np.linalg.lstsq(first, table)[0][: len(columns)], axis=0)
 
     def term_tests(self) -> list[AnovaRow]:
         return [self.test_of(name, rows) for name, rows in self.contrasts_by_term.items()]

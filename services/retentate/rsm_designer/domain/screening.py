@@ -21,7 +21,7 @@ from retentate.rsm_designer.domain.terms import Term, by_name, in_order, term_co
 _MAIN = 0.3
 _BY_PARENTS = np.array([0.004, 0.06, 0.25])  # with no active parent, some, and all
 _SIZES = (2.0, 5.0, 15.0, 50.0, 300.0)  # an active effect's deviation, in those of the noise
-_AS_LIKELY = 3  # an alias is reported with a term unless heredity makes it this much less likely
+_AS_LIKELY = 3  # odds below which two models, or two aliases, count as equally likely
 # These bound the work.
 _BEAM, _KEPT, _MAX_TERMS, _HOPELESS = 250, 300, 24, 12.0
 
@@ -78,6 +78,9 @@ def select(terms: Sequence[Term], runs: Runs, z: Floats) -> Selection | None:
     gram[-1, -1] += freedom * (_last_digit(z) / scales[-1]) ** 2 / 12
     search = _Search(gram, freedom, free, forced)
     found = search.models()
+    # Of models that the runs can hardly tell apart, the simplest leads.
+    simplest = min((m for m in found if _AS_LIKELY * m[1] >= found[0][1]), key=lambda m: len(m[0]))
+    found.sort(key=lambda entry: entry is not simplest)
     best, posteriors = found[0][0], []
     for model, _, size in found:
         penalty = np.r_[np.zeros(fixed.shape[1]), (scales[list(model)] / size) ** 2]

@@ -16,6 +16,7 @@ from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.rsm_designer.domain.regression import AnovaRow, Regression, Runs
 from retentate.rsm_designer.domain.surface import Effect, Surface
+from retentate.rsm_designer.domain.terms import term_name
 from retentate.rsm_designer.domain.transforms import Transform
 
 MAX_SPLIT_RUNS = 2000  # a size limit, chosen by judgement
@@ -112,6 +113,22 @@ class SplitPlot(Regression):
                 for row in np.eye(len(self.coefficients))[self.runs.is_mixture :]
             ]
         )
+
+    @cached_property
+    def contrasts_by_term(self) -> dict[str, Floats]:
+        """A category whose levels have their own curves is tested on average, not at the centre."""
+        found, factors = dict(super().contrasts_by_term), self.runs.factors
+        for effect in self.effects:
+            term = effect.terms[0]
+            rest = term_name(tuple(power % 2 for power in term), factors)
+            if (
+                sorted(filter(None, term)) == [1, 2]
+                and factors[term.index(1)].levels
+                and rest in found
+            ):
+                mean_square = np.mean(self.runs.coded[:, term.index(2)] ** 2)
+                found[rest] = found[rest] + mean_square * found[effect.name(factors)]
+        return found
 
     def test_of(self, name: str, contrasts: Floats) -> AnovaRow:
         row = super().test_of(name, contrasts)

@@ -23,9 +23,9 @@ def hard_indices(factors: Sequence[Factor], asked: Sequence[str]) -> list[int]:
 
 
 def plot_terms(terms: Sequence[Term], hard: Sequence[int]) -> list[Term]:
-    """Returns the terms in hard factors alone, as terms of just those."""
+    """Returns each term's part in the hard factors. In a mixture, a main effect is only such a part."""
     return [
-        tuple(term[i] for i in hard) for term in terms if sum(term[i] for i in hard) == sum(term)
+        part for part in dict.fromkeys(tuple(term[i] for i in hard) for term in terms) if any(part)
     ]
 
 

@@ -123,8 +123,10 @@ def _headline(analyses: list[ResponseAnalysis]) -> str:
     def quality(analysis: ResponseAnalysis) -> str:
         predicted = analysis.statistics.predicted_r2
         if np.isnan(predicted):
-            return f"fits {analysis.response.name}, with too few runs to check its predictions"
+            return f"fits {analysis.response.name} (with too few runs to check its predictions)"
         how = "well" if predicted > _GOOD_R2 else "fairly" if predicted > _FAIR_R2 else "poorly"
-        return f"predicts {analysis.response.name} {how} (predicted R² {predicted:.2f})"
+        where = " in a new whole plot" * bool(analysis.fit.runs.hard_factors)
+        flattered = ", which the choice of terms flatters" * bool(analysis.selection)
+        return f"predicts {analysis.response.name} {how}{where} (predicted R² {predicted:.2f}{flattered})"
 
     return f"The surface {joined([quality(analysis) for analysis in analyses])}."
