@@ -20,7 +20,7 @@ def planned(client: Client, factors: list[str], **options) -> pd.DataFrame:
     return sheet.tables["run_sheet"][factors]
 
 
-def screening(client: Client, count: int = 100) -> None:
+def screening(client: Client, count: int = 60) -> None:
     print("| Design | Inside the interval | Within 1 σ of the best | Exactly the true terms |")
     print("|---|---|---|---|")
     for label, names, options in (
