@@ -21,7 +21,7 @@ BARE = {
 
 @dataclass(frozen=True)
 class Labelled:
-    """An EMPS image, inverted if its particles are dark."""
+    """An EMPS image, with a number for each particle in `labels`."""
 
     name: str
     doi: str
@@ -34,8 +34,29 @@ class Labelled:
         """All of a paper's images share one of three folds."""
         return hashlib.sha256(self.doi.encode()).digest()[0] % 3
 
+    @property
+    def part(self) -> str:
+        """A paper serves the outline model in `training`, the `choice` of constants, or the `test`."""
+        share = hashlib.sha256(self.doi.encode()).digest()[1] / 256
+        return "test" if share < 0.15 else "choice" if share < 0.25 else "training"
+
+
+def outlined() -> list[Labelled]:
+    """Both sets, as they are."""
+    images = []
+    for folder in (SEM / "emps_dev", SEM / "emps_more"):
+        for row in csv.DictReader((folder / "index.csv").read_text().splitlines()):
+            pixels = cv2.imread(folder / "images" / row["file"], cv2.IMREAD_GRAYSCALE)
+            labels = cv2.imread(folder / "segmaps" / row["file"], cv2.IMREAD_UNCHANGED).astype(int)
+            name = f"{folder.name}/{row['file']}"
+            images.append(
+                Labelled(name, row["doi"], pixels, labels, float(row["median_diameter_px"]))
+            )
+    return images
+
 
 def emps() -> list[Labelled]:
+    """The round particles, inverted where they are dark."""
     images = []
     for row in csv.DictReader((SEM / "emps_dev/index.csv").read_text().splitlines()):
         pixels = cv2.imread(SEM / "emps_dev/images" / row["file"], cv2.IMREAD_GRAYSCALE)

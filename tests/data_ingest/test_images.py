@@ -18,7 +18,8 @@ from retentate.core.errors import InputError
 from retentate.core.ports import ObjectInfo
 from retentate.data_ingest.domain.images.decoding import pages_of
 from retentate.data_ingest.domain.images.info_bar import info_bar_rows
-from retentate.data_ingest.domain.images.vendors import Metadata
+from retentate.data_ingest.domain.images.survey import surveyed
+from retentate.data_ingest.domain.images.vendors import recorded_scale
 from retentate.imaging.tiles import from_shard, tiles_of, to_shard
 from retentate.simulate.micrographs import micrograph
 
@@ -90,13 +91,13 @@ def test_tiles_lose_no_pixel(height, width):
             70,
         ),
         (b"PixelWidth=2.5e-008\nResolutionX=1536\nResolutionY=1024", (768, 547), 50, 35),
-        (b"PixelWidth=2.5e-008\nResolutionX=1536\nResolutionY=1024", (500, 500), None, None),
+        (b"PixelWidth=2.5e-008\nResolutionX=1536\nResolutionY=1024", (500, 500), 25, 0),
         (b"\x01\x02PixelSizeX=5e-08\r\nImageStripSize=80", (1024, 1104), 50, 80),
         (
             "[SemImageFile]\r\nDataSize=1280x960\r\nPixelSize=33.07".encode("utf-16"),
             (1280, 960),
             33.07,
-            None,
+            0,
         ),
         (
             "$CM_IMAGE_SIZE 1280 960\n$CM_FIELD_OF_VIEW 12.8μm 9.6μm".encode("utf-16-le"),
@@ -114,15 +115,24 @@ def test_tiles_lose_no_pixel(height, width):
             b"AP_PIXEL_SIZE\r\nPixel Size = 930.4 pm\r\nFIB Pixel Size = 9 nm",
             (2048, 1536),
             0.4652,
-            None,
+            0,
         ),
-        ("Pixel Size = 1.5 µm".encode("latin-1"), (1024, 768), 1500, None),
-        (b"XResolution=72", (1024, 768), None, None),
+        ("Pixel Size = 1.5 µm".encode("latin-1"), (1024, 768), 1500, 0),
+        (b"XResolution=72", (1024, 768), None, 0),
+        (b"[SemImageFile]\nDataSize=640x480\nMagnification=20000", (640, 480), 9.921875, 40),
+        (b"[SemImageFile]\nDataSize=640x480\nPixelSize=10", (320, 240), 10, 0),
+        (b"[SemImageFile]\nDataSize=640x480\nPixelSize=10", (320, 240), 20, 20),
+        (b"PixelSizeX=5e-08\r\nImageStripSize=80", (512, 512), 50, 0),
+        (b'<databarHeight>48</databarHeight><pixelWidth unit="um">0.02<', (640, 528), 20, 48),
+        (b"Width = 6.4 um\r\nStore resolution = 640 * 480", (400, 200), 10, 0),
     ],
 )
 def test_scales_from_metadata(text, size, pixel_size_nm, bar):
-    scale = Metadata(text).scale(*size)
-    assert (scale.pixel_size_nm, scale.info_bar_px) == (pytest.approx(pixel_size_nm), bar)
+    pixels = np.random.default_rng(0).integers(60, 160, (size[1] - bar, size[0]), np.uint8)
+    found = surveyed(
+        with_bar(pixels, bar) if bar else pixels, recorded_scale(text, [], size[0]), None
+    )
+    assert (found.pixel_size_nm, found.info_bar_px) == (pytest.approx(pixel_size_nm), bar)
 
 
 def test_scales_in_tiff_tags():
@@ -134,7 +144,7 @@ def test_scales_in_tiff_tags():
     Image.fromarray(GREY).save(jeol := io.BytesIO(), "TIFF", tiffinfo=dict(exif))
     for data, expected in ((tescan, 4), (jeol.getvalue(), 10)):
         (page,) = pages_of(data)
-        assert Metadata(page.metadata).scale(320, 240).pixel_size_nm == pytest.approx(expected)
+        assert recorded_scale(page.metadata, [], 320).pixel_size_nm == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("paper", [0, 255, 70])
@@ -174,11 +184,9 @@ def test_real_vendors_files(client, reference_data, tmp_path):
         f"porous/{i['file']}": i for i in stored(client, sem / "porous/test_pore1.bmp")["images"]
     }
     for row in csv.DictReader((sem / "vendor/expected.csv").read_text().splitlines()):
-        image, bare = found[row["file"]], "NO metadata" in row["note"]
+        image = found[row["file"]]
         assert image["info_bar_px"] == pytest.approx(int(row["info_bar_rows"]), abs=2), row["file"]
-        assert image["pixel_size_nm"] == (
-            None if bare else pytest.approx(float(row["pixel_size_nm"]), rel=0.01)
-        )
+        assert image["pixel_size_nm"] == pytest.approx(float(row["pixel_size_nm"]), rel=0.01)
         if "black" not in row["note"]:
             pixels = next(pages_of((sem / row["file"]).read_bytes())).pixels
             assert info_bar_rows(pixels) == pytest.approx(int(row["info_bar_rows"]), abs=2), row[
@@ -283,7 +291,7 @@ def test_a_batch_sheet_as_people_type_it(client, tmp_path):
     (tmp_path / "raw").mkdir()
     for name in ("a.png", "B.PNG", "c.png", "unlisted.png"):
         (tmp_path / "raw" / name).write_bytes(FILES["png"][0])
-    (tmp_path / "raw/a.txt").write_text("PixelSize=12.5", "utf-16")
+    (tmp_path / "raw/a.txt").write_text("[SemImageFile]\nPixelSize=12.5", "utf-16")
     (tmp_path / "batch.csv").write_text(
         "File;Diameter;Pixel size (nm);Polarity;Concentration (mg/L);Membrane\n"
         "raw\\a.png;8 px;;Dark;0,5;PVDF\nraw/b.png;0,5 µm;62,5;;2;PES\nc;;;;;\ngone.png;;;;1;PES\n",

@@ -99,11 +99,17 @@ def test_a_batch_is_counted_and_compared(study, tmp_path):
     assert all(words in page for words in ("Blank count", "Simulated data", "data:image/jpeg"))
 
 
-def test_with_no_diameter_it_is_estimated_and_said(study):
+def test_with_no_diameter_beads_on_a_membrane_are_counted_as_with_one(study):
     client, folder, _ = study
-    assert client.sem.analyze(folder).summary["estimated_diameters_px"] == [
-        pytest.approx(8, rel=0.08)
-    ]
+    free, told = (client.sem.analyze(folder, **hint) for hint in ({}, {"diameter": "8 px"}))
+    assert free.details.particles == pytest.approx(told.details.particles, rel=0.05)
+    assert free.details.conditions[0].mean_count <= 1
+
+
+def test_the_papers_detectors_estimate_a_diameter_and_say_so(study):
+    client, folder, _ = study
+    found = client.sem.analyze(folder / "8 mg_L/001.png", detector="hough")
+    assert found.summary["estimated_diameters_px"] == [pytest.approx(8, rel=0.08)]
 
 
 def test_no_scale_is_invented(client, tmp_path):
@@ -129,7 +135,10 @@ def test_synthetic_images_are_kept_apart(study, tmp_path):
     shutil.copytree(folder / "8 mg_L", tmp_path / "mixed")
     Image.fromarray(on_film(8)[0]).save(tmp_path / "mixed/real.png")
     result = client.sem.analyze(tmp_path / "mixed", diameter="8 px")
-    assert [row["condition"] for row in result.summary["conditions"]] == ["measured", "simulated"]
+    assert [row["condition"] for row in result.summary["conditions"]] == [
+        "simulated",
+        "measured, no scale",
+    ]
     assert "mixes measured and simulated" in result.write(tmp_path / "out").read_text("utf-8")
 
 

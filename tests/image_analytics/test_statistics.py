@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
 from retentate.image_analytics.domain import clustering, comparison, evenness
-from retentate.image_analytics.domain.measures import Measures, measure
+from retentate.image_analytics.domain.measures import Measures, disc_coverage, measure
 from retentate.image_analytics.domain.particles import Particles
+from retentate.image_analytics.domain.shapes import Shapes
 from retentate.imaging.points import random_deposit, spaced
 from retentate.simulate.micrographs import deposit
 
@@ -85,7 +86,11 @@ def test_ripleys_l_tells_clusters_from_chance():
 
 def test_measures_of_a_known_layout():
     centres = np.array([[100, 100], [108, 100], [116, 100], [300.3, 300.6], [-0.5, 200]], float)
-    found = measure(Particles(centres, np.full(5, 8.0), np.ones(5)), SHAPE, 8, "touching", 0)
+    discs = Particles(centres, np.full(5, 8.0), np.ones(5))
+    cover = disc_coverage(discs, SHAPE, 8), 0.0
+    found = measure(
+        discs, Shapes.of_discs(discs, SHAPE), np.ones(SHAPE, bool), cover, "touching", 0, 8
+    )
     found = Measures.from_bytes(found.to_bytes())
     assert found.clusters.tolist() == [1, 1, 1, 0, 0]
     assert found.values["per_megapixel"] == pytest.approx(4.5 / 0.3072)

@@ -13,6 +13,7 @@ from retentate.adapters.nats_link import NatsLink
 from retentate.client import Client
 from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import micrograph, write_batch
+from retentate.simulate.pores import surface
 from retentate.v1.catalog_pb2 import BatchAnalyzed
 from retentate.v1.data_ingest_pb2 import UploadImagesRequest
 from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
@@ -103,6 +104,15 @@ def test_the_upload_call_starts_an_analysis(site):
     with grpc.insecure_channel(site.address, [("grpc.enable_http_proxy", 0)]) as channel:
         DataIngestServiceStub(channel).UploadImages(iter(messages))
     assert site.event().batch == "called@1"
+
+
+def test_a_batch_that_is_named_for_pores_has_them_measured_too(site):
+    NatsEvents(site.link).subscribe("retentate.batch.pores", site.heard.put)
+    drawn = surface("round", 0)
+    site.put("pes-pores/a.png", png_bytes(drawn.pixels))
+    results = [site.client.results.open(site.event().result) for _ in range(2)]
+    (pores,) = (result.details for result in results if result.item.type == "pores")
+    assert pores.pores == len(drawn.diameters_px)
 
 
 def test_a_watched_folder_does_the_same(client, tmp_path):

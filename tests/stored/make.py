@@ -91,6 +91,7 @@ def fill(client, folder):
         )
     write_batch(folder / "images", (0, 8), images=3, shape=(64, 64))
     client.sem.analyze(folder / "images", diameter="8 px")
+    client.sem.pores("images")
     client.sem.adapt(folder / "images/0 mg_L", diameter="8 px", steps=20, name="detector")
     client.gan.train(
         "images", condition="concentration", diameter="8 px", steps=30, name="generator"

@@ -1258,29 +1258,34 @@ class SemMethods:
         detector: str = "learned",
         diameter: str = "",
         pixel_size: str = "",
-        polarity: str = "bright",
+        polarity: str = "",
+        scale_bar: str = "",
         conditions: Sequence[str] = (),
         clusters: str = "touching",
         feed_volume: str = "",
         area: str = "",
         particle_density: str = "",
         counts: Data | None = None,
+        masks: bool = False,
+        rois: bool = False,
         name: str = "",
         seed: int = 0,
         **reading: Unpack[BatchOptions],
     ) -> Result:
-        """Count the particles in micrographs, and judge how they are spread.
+        """Count and size the particles in micrographs, and judge how they are spread.
 
         Args:
             images: An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC,
                 only a name.
-            detector: One of these, or the name of an adapted detector. One of: learned, hough,
-                threshold. Default: learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`. By default it is
-                estimated.
+            detector: One of these, or the name of an adapted detector. `learned` is `outlines`
+                unless a diameter is given, and then the quicker detector of round beads. One
+                of: learned, outlines, hough, threshold. Default: learned.
+            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if they are round
+                and of about one size.
             pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. One of: bright, dark. Default:
-                bright.
+            polarity: The particles, against their background. By default either, or with a
+                diameter bright. One of: bright, dark.
+            scale_bar: The length that is printed on the scale bar, for images with no metadata.
             conditions: A column that tells conditions apart. By default, all that do not merely
                 label images.
             clusters: `paper` takes dense regions of at least 37 particles for clusters. One of:
@@ -1290,6 +1295,8 @@ class SemMethods:
             particle_density: The density of the particles' material, as `1.05 g/cm3`, for the
                 same.
             counts: A table of your own counts, with columns `file` and `count`.
+            masks: Also write each image's particles as a mask of their numbers.
+            rois: Also write them as a zip for ImageJ's ROI manager.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
@@ -1319,12 +1326,76 @@ class SemMethods:
                     "diameter": diameter,
                     "pixel_size": pixel_size,
                     "polarity": polarity,
+                    "scale_bar": scale_bar,
                     "conditions": conditions,
                     "clusters": clusters,
                     "feed_volume": feed_volume,
                     "area": area,
                     "particle_density": particle_density,
                     "counts": counts,
+                    "masks": masks,
+                    "rois": rois,
+                    "name": name,
+                    "seed": seed,
+                    **reading,
+                },
+            ),
+        )
+
+    def pores(
+        self,
+        images: Images,
+        *,
+        pixel_size: str = "",
+        scale_bar: str = "",
+        conditions: Sequence[str] = (),
+        masks: bool = False,
+        rois: bool = False,
+        name: str = "",
+        seed: int = 0,
+        **reading: Unpack[BatchOptions],
+    ) -> Result:
+        """Measure a membrane's surface porosity, and the density and sizes of its pores.
+
+        Args:
+            images: An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC,
+                only a name.
+            pixel_size: Replaces the pixel size in the images' metadata.
+            scale_bar: The length that is printed on the scale bar, for images with no metadata.
+            conditions: A column that tells conditions apart. By default, all that do not merely
+                label images.
+            masks: Also write each image's pores as a mask of their numbers.
+            rois: Also write them as a zip for ImageJ's ROI manager.
+            name: The name to store under. By default it comes from the first input's.
+            seed: The seed of any random choices.
+            info_bar_px: The rows to crop from the bottom of every image, in place of the info
+                bar that is found.
+            decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
+                of: point, comma.
+            date_order: The order of a date such as 01/02/2024, which could be read both ways.
+                One of: dmy, mdy, ymd.
+            encoding: The text encoding, such as `cp1252`.
+            separator: The separator: one character, `tab` or `space`.
+            sheet: The workbook sheet, by name.
+            header_row: The row that names the columns, counting from 1.
+            units: A column's unit, as `Weight=g`. It replaces the one in the file.
+            text_columns: A column to keep as text, whatever it looks like.
+            time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
+                that never changes.
+            time_format: The form of times that are not read otherwise, in strptime's codes,
+                such as `%Y%m%d-%H%M%S`.
+        """
+        return cast(
+            "Result",
+            self._run(
+                "MeasurePores",
+                {
+                    "images": images,
+                    "pixel_size": pixel_size,
+                    "scale_bar": scale_bar,
+                    "conditions": conditions,
+                    "masks": masks,
+                    "rois": rois,
                     "name": name,
                     "seed": seed,
                     **reading,
@@ -1339,7 +1410,8 @@ class SemMethods:
         detector: str = "learned",
         diameter: str = "",
         pixel_size: str = "",
-        polarity: str = "bright",
+        polarity: str = "",
+        scale_bar: str = "",
         steps: int = 600,
         name: str = "",
         seed: int = 0,
@@ -1350,13 +1422,15 @@ class SemMethods:
 
         Args:
             clean: Images with no particles on them. Over gRPC, only a stored batch's name.
-            detector: One of these, or the name of an adapted detector. One of: learned, hough,
-                threshold. Default: learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`. By default it is
-                estimated.
+            detector: One of these, or the name of an adapted detector. `learned` is `outlines`
+                unless a diameter is given, and then the quicker detector of round beads. One
+                of: learned, outlines, hough, threshold. Default: learned.
+            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if they are round
+                and of about one size.
             pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. One of: bright, dark. Default:
-                bright.
+            polarity: The particles, against their background. By default either, or with a
+                diameter bright. One of: bright, dark.
+            scale_bar: The length that is printed on the scale bar, for images with no metadata.
             steps: How many steps to train for. Default: 600.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
@@ -1387,6 +1461,7 @@ class SemMethods:
                     "diameter": diameter,
                     "pixel_size": pixel_size,
                     "polarity": polarity,
+                    "scale_bar": scale_bar,
                     "steps": steps,
                     "name": name,
                     "seed": seed,
@@ -1406,7 +1481,8 @@ class SemMethods:
         detector: str = "learned",
         diameter: str = "",
         pixel_size: str = "",
-        polarity: str = "bright",
+        polarity: str = "",
+        scale_bar: str = "",
         **reading: Unpack[BatchOptions],
     ) -> list[Path]:
         """Give each image's 4 by 4 tiles as PNG files, and store nothing.
@@ -1417,13 +1493,15 @@ class SemMethods:
             clahe: Equalise each image, as the paper did.
             mark: Cover each particle with a black dot, as the paper did.
             size_px: Resize each tile to this many pixels square. The paper's are 200.
-            detector: One of these, or the name of an adapted detector. One of: learned, hough,
-                threshold. Default: learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`. By default it is
-                estimated.
+            detector: One of these, or the name of an adapted detector. `learned` is `outlines`
+                unless a diameter is given, and then the quicker detector of round beads. One
+                of: learned, outlines, hough, threshold. Default: learned.
+            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if they are round
+                and of about one size.
             pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. One of: bright, dark. Default:
-                bright.
+            polarity: The particles, against their background. By default either, or with a
+                diameter bright. One of: bright, dark.
+            scale_bar: The length that is printed on the scale bar, for images with no metadata.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
                 bar that is found.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -1454,6 +1532,7 @@ class SemMethods:
                     "diameter": diameter,
                     "pixel_size": pixel_size,
                     "polarity": polarity,
+                    "scale_bar": scale_bar,
                     "folder": folder,
                     **reading,
                 },
@@ -1473,7 +1552,8 @@ class GanMethods:
         detector: str = "learned",
         diameter: str = "",
         pixel_size: str = "",
-        polarity: str = "bright",
+        polarity: str = "",
+        scale_bar: str = "",
         preset: str = "default",
         minutes: float | None = None,
         steps: int = 0,
@@ -1488,13 +1568,15 @@ class GanMethods:
         Args:
             images: Images of one magnification. Over gRPC, only a stored batch's name.
             condition: The batch's numeric condition to learn.
-            detector: One of these, or the name of an adapted detector. One of: learned, hough,
-                threshold. Default: learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`. By default it is
-                estimated.
+            detector: One of these, or the name of an adapted detector. `learned` is `outlines`
+                unless a diameter is given, and then the quicker detector of round beads. One
+                of: learned, outlines, hough, threshold. Default: learned.
+            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if they are round
+                and of about one size.
             pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. One of: bright, dark. Default:
-                bright.
+            polarity: The particles, against their background. By default either, or with a
+                diameter bright. One of: bright, dark.
+            scale_bar: The length that is printed on the scale bar, for images with no metadata.
             preset: `paper` is the paper's ACGAN. One of: default, paper. Default: default.
             minutes: How long to train. Unless steps are given, it is 15 by default.
             steps: Stop after this many steps. With no time given, this makes training
@@ -1531,6 +1613,7 @@ class GanMethods:
                     "diameter": diameter,
                     "pixel_size": pixel_size,
                     "polarity": polarity,
+                    "scale_bar": scale_bar,
                     "preset": preset,
                     "minutes": minutes,
                     "steps": steps,

@@ -296,7 +296,8 @@ class DetectionOptions:
     detector: str = "learned"
     diameter: Quantity | None = None
     pixel_size_nm: float | None = None
-    polarity: str = "bright"
+    polarity: str = ""
+    scale_bar_nm: float | None = None
 
 
 @dataclass(frozen=True)
@@ -312,6 +313,8 @@ class AnalyzeBatchOptions:
     particle_density_mg_um3: float | None = None
     counts: str = ""
     ungrouped: bool = False
+    masks: bool = False
+    rois: bool = False
 
 
 @dataclass(frozen=True)
@@ -323,6 +326,18 @@ class BatchHeaderOptions:
     simulated: bool = False
     info_bar_px: int | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
+
+
+@dataclass(frozen=True)
+class MeasurePoresOptions:
+    """Asks for the pores of a batch. Only `batch` is needed."""
+
+    batch: str = ""
+    pixel_size_nm: float | None = None
+    scale_bar_nm: float | None = None
+    conditions: Sequence[str] = ()
+    masks: bool = False
+    rois: bool = False
 
 
 @dataclass(frozen=True)

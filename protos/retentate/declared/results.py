@@ -618,7 +618,7 @@ class DepositionResult:
     """How many particles they hold."""
 
     scaled: bool
-    """Whether every image has a pixel size."""
+    """Whether every image has a pixel size. Those without are in conditions of their own."""
 
     incomparable: bool
     """Whether images with no scale seem to differ in magnification."""
@@ -627,7 +627,7 @@ class DepositionResult:
     """Which of `measured`, `simulated` and `generated` they are."""
 
     estimated_diameters_px: Sequence[float] = ()
-    """The estimate for each scale that had no diameter. NaN is none."""
+    """For a detector that needs a diameter and was given none, its estimates. NaN is none."""
 
     conditions: Sequence[ConditionSummary] = ()
     """Each condition's statistics."""
@@ -645,13 +645,54 @@ class DepositionResult:
     """The images that the report shows."""
 
     detector: str
-    """`learned`, `hough` or `threshold`."""
+    """`learned`, `outlines`, `hough` or `threshold`."""
 
     adapted: AdaptedDetector | None = None
     """The adapted detector, if one was used."""
 
     cluster_preset: str
     """What counted as a cluster."""
+
+    scales: Sequence[ImageScale] = ()
+    """The printed bars that the report shows."""
+
+    scale_notes: Sequence[str] = ()
+    """What to know about the images' scales."""
+
+    taken_for_pores: int | None = None
+    """Dark spots that were not counted."""
+
+    may_be_pores: int | None = None
+    """Dark round spots that were counted."""
+
+
+@dataclass(frozen=True)
+class PoreResult:
+    """The pores in a batch of micrographs."""
+
+    images: int
+    """How many images were measured."""
+
+    pores: int
+    """How many pores they hold."""
+    _: KW_ONLY
+    conditions: Sequence[PoreCondition] = ()
+    """Each condition's statistics."""
+
+    unresolved: Sequence[str] = ()
+    """The images whose pores are too few pixels across."""
+
+    skipped: Sequence[SkippedFile] = ()
+    """The files that were not measured."""
+
+    pictures: Sequence[Overlay] = ()
+    """The images that the report shows."""
+
+    scales: Sequence[ImageScale] = ()
+    """The printed bars that it shows."""
+
+    scale_notes: Sequence[str] = ()
+    """What to know about the images' scales."""
 
 
 @dataclass(frozen=True)
@@ -1655,6 +1696,19 @@ class ConditionSummary:
     share_retained: float | None = None
     """Of the particles fed, the fraction seen on the surface."""
 
+    volume_p10: float | None = None
+    """The diameter below which lies a tenth of the particles' volume."""
+
+    volume_median: float | None = None
+    """The same for half."""
+
+    volume_p90: float | None = None
+    """The same for nine tenths."""
+
+    cake: float | None = None
+    """The fraction of the surface that is under a continuous layer, which `coverage`
+    includes."""
+
 
 @dataclass(frozen=True)
 class Anova:
@@ -1730,6 +1784,85 @@ class AdaptedDetector:
 
     blank_per_megapixel: float
     """The false particles that it finds on its clean membrane."""
+
+
+@dataclass(frozen=True)
+class ImageScale:
+    """A printed scale bar, as it was measured."""
+
+    file: str
+    """The image."""
+
+    source: str
+    """Where its pixel size came from."""
+
+    bar_px: float
+    """The bar's length."""
+
+    picture: str
+    """The stored file, under `pictures/`."""
+    _: KW_ONLY
+    pixel_size_nm: float | None = None
+    """The image's scale."""
+
+
+@dataclass(frozen=True)
+class PoreCondition:
+    """The pores of one condition. A diameter is that of the circle of equal area."""
+
+    condition: str
+    """Its label."""
+
+    images: int
+    """How many images it has."""
+
+    pores: int
+    """How many pores they hold."""
+
+    porosity: float
+    """The fraction of the surface that is open."""
+    _: KW_ONLY
+    porosity_low: float | None = None
+    """The lower end of its 95% interval, from the scatter between images."""
+
+    porosity_high: float | None = None
+    """The upper end."""
+
+    porosity_strict: float
+    """The porosity with the threshold at 60% of the pores' depth."""
+
+    porosity_loose: float
+    """The same at 40%."""
+
+    density: float
+    """Pores for each unit of area."""
+
+    density_unit: str
+    """`per_um2` or `per_megapixel`."""
+
+    diameter_unit: str
+    """`nm` or `px`."""
+
+    mean_diameter: float | None = None
+    """The mean diameter."""
+
+    diameter_p10: float | None = None
+    """The diameters' 10th percentile."""
+
+    diameter_median: float | None = None
+    """Their median."""
+
+    diameter_p90: float | None = None
+    """Their 90th percentile."""
+
+    inscribed_median: float | None = None
+    """The median diameter of the largest circle within a pore."""
+
+    geometric_mean: float | None = None
+    """The median of the log-normal fit."""
+
+    geometric_sd: float | None = None
+    """Its geometric standard deviation."""
 
 
 @dataclass(frozen=True)

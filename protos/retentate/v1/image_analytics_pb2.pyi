@@ -29,14 +29,19 @@ class Detection(_message.Message):
     DIAMETER_FIELD_NUMBER: _builtins.int
     PIXEL_SIZE_FIELD_NUMBER: _builtins.int
     POLARITY_FIELD_NUMBER: _builtins.int
+    SCALE_BAR_FIELD_NUMBER: _builtins.int
     detector: _builtins.str
-    """One of these, or the name of an adapted detector."""
+    """One of these, or the name of an adapted detector. `learned` is `outlines` unless a diameter is
+    given, and then the quicker detector of round beads.
+    """
     diameter: _builtins.str
-    """The particles' typical diameter, as `0.5 um` or `8 px`. By default it is estimated."""
+    """The particles' typical diameter, as `0.5 um` or `8 px`, if they are round and of about one size."""
     pixel_size: _builtins.str
     """Replaces the pixel size in the images' metadata."""
     polarity: _builtins.str
-    """The particles, against their background."""
+    """The particles, against their background. By default either, or with a diameter bright."""
+    scale_bar: _builtins.str
+    """The length that is printed on the scale bar, for images with no metadata."""
     def __init__(
         self,
         *,
@@ -44,10 +49,11 @@ class Detection(_message.Message):
         diameter: _builtins.str = ...,
         pixel_size: _builtins.str = ...,
         polarity: _builtins.str = ...,
+        scale_bar: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detector", b"detector", "diameter", b"diameter", "pixel_size", b"pixel_size", "polarity", b"polarity"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detector", b"detector", "diameter", b"diameter", "pixel_size", b"pixel_size", "polarity", b"polarity", "scale_bar", b"scale_bar"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -69,6 +75,8 @@ class AnalyzeBatchRequest(_message.Message):
     PARTICLE_DENSITY_FIELD_NUMBER: _builtins.int
     COUNTS_FIELD_NUMBER: _builtins.int
     UNGROUPED_FIELD_NUMBER: _builtins.int
+    MASKS_FIELD_NUMBER: _builtins.int
+    ROIS_FIELD_NUMBER: _builtins.int
     batch: _builtins.str
     """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     clusters: _builtins.str
@@ -83,6 +91,10 @@ class AnalyzeBatchRequest(_message.Message):
     """A table of your own counts, with columns `file` and `count`."""
     ungrouped: _builtins.bool
     """Treat all the images as one condition."""
+    masks: _builtins.bool
+    """Also write each image's particles as a mask of their numbers."""
+    rois: _builtins.bool
+    """Also write them as a zip for ImageJ's ROI manager."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The result's name, and the seed of the simulated depositions."""
@@ -108,14 +120,66 @@ class AnalyzeBatchRequest(_message.Message):
         particle_density: _builtins.str = ...,
         counts: _builtins.str = ...,
         ungrouped: _builtins.bool = ...,
+        masks: _builtins.bool = ...,
+        rois: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["detection", b"detection", "job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "batch", b"batch", "clusters", b"clusters", "conditions", b"conditions", "counts", b"counts", "detection", b"detection", "feed_volume", b"feed_volume", "job", b"job", "particle_density", b"particle_density", "ungrouped", b"ungrouped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "batch", b"batch", "clusters", b"clusters", "conditions", b"conditions", "counts", b"counts", "detection", b"detection", "feed_volume", b"feed_volume", "job", b"job", "masks", b"masks", "particle_density", b"particle_density", "rois", b"rois", "ungrouped", b"ungrouped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AnalyzeBatchRequest: _TypeAlias = AnalyzeBatchRequest  # noqa: Y015
+
+@_typing.final
+class MeasurePoresRequest(_message.Message):
+    """Asks for the pores of a batch. Only `batch` is needed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
+    PIXEL_SIZE_FIELD_NUMBER: _builtins.int
+    SCALE_BAR_FIELD_NUMBER: _builtins.int
+    CONDITIONS_FIELD_NUMBER: _builtins.int
+    MASKS_FIELD_NUMBER: _builtins.int
+    ROIS_FIELD_NUMBER: _builtins.int
+    batch: _builtins.str
+    """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
+    pixel_size: _builtins.str
+    """Replaces the pixel size in the images' metadata."""
+    scale_bar: _builtins.str
+    """The length that is printed on the scale bar, for images with no metadata."""
+    masks: _builtins.bool
+    """Also write each image's pores as a mask of their numbers."""
+    rois: _builtins.bool
+    """Also write them as a zip for ImageJ's ROI manager."""
+    @_builtins.property
+    def job(self) -> _jobs_pb2.JobOptions:
+        """Name, seed and request id."""
+
+    @_builtins.property
+    def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A column that tells conditions apart. By default, all that do not merely label images."""
+
+    def __init__(
+        self,
+        *,
+        job: _jobs_pb2.JobOptions | None = ...,
+        batch: _builtins.str = ...,
+        pixel_size: _builtins.str = ...,
+        scale_bar: _builtins.str = ...,
+        conditions: _abc.Iterable[_builtins.str] | None = ...,
+        masks: _builtins.bool = ...,
+        rois: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "conditions", b"conditions", "job", b"job", "masks", b"masks", "pixel_size", b"pixel_size", "rois", b"rois", "scale_bar", b"scale_bar"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MeasurePoresRequest: _TypeAlias = MeasurePoresRequest  # noqa: Y015
 
 @_typing.final
 class AdaptDetectorRequest(_message.Message):
@@ -324,82 +388,116 @@ class FoundParticles(_message.Message):
 Global___FoundParticles: _TypeAlias = FoundParticles  # noqa: Y015
 
 @_typing.final
+class ImageSource(_message.Message):
+    """An image to work on, and the files to make of it. No call takes this."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHARD_SHA256_FIELD_NUMBER: _builtins.int
+    OVERPRINTED_PX_FIELD_NUMBER: _builtins.int
+    MASKS_FIELD_NUMBER: _builtins.int
+    ROIS_FIELD_NUMBER: _builtins.int
+    shard_sha256: _builtins.str
+    """The address of the image's tiles."""
+    masks: _builtins.bool
+    """Whether to store a label mask."""
+    rois: _builtins.bool
+    """Whether to store regions for ImageJ."""
+    @_builtins.property
+    def overprinted_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The left, top, right and bottom of each label and bar, one after another."""
+
+    def __init__(
+        self,
+        *,
+        shard_sha256: _builtins.str = ...,
+        overprinted_px: _abc.Iterable[_builtins.int] | None = ...,
+        masks: _builtins.bool = ...,
+        rois: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["masks", b"masks", "overprinted_px", b"overprinted_px", "rois", b"rois", "shard_sha256", b"shard_sha256"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImageSource: _TypeAlias = ImageSource  # noqa: Y015
+
+@_typing.final
 class ImageAnalysis(_message.Message):
     """The part of an analysis that handles one image. No call takes this."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    SHARD_SHA256_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
     WEIGHTS_SHA256_FIELD_NUMBER: _builtins.int
     DIAMETER_PX_FIELD_NUMBER: _builtins.int
-    DARK_FIELD_NUMBER: _builtins.int
+    POLARITY_FIELD_NUMBER: _builtins.int
     CLUSTERS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
-    shard_sha256: _builtins.str
-    """The address of the image's tiles."""
+    IS_SEM_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """`learned`, `hough` or `threshold`."""
+    """`learned`, `outlines`, `hough` or `threshold`."""
     weights_sha256: _builtins.str
     """The address of an adapted detector's weights."""
     diameter_px: _builtins.float
-    """The diameter to look for."""
-    dark: _builtins.bool
-    """Whether the particles are dark."""
+    """The diameter to look for, or 0 if it is not known."""
+    polarity: _builtins.str
+    """As in Detection."""
     clusters: _builtins.str
     """As in AnalyzeBatchRequest."""
     seed: _builtins.int
     """The seed of the simulated depositions."""
+    is_sem: _builtins.bool
+    """Whether the image is known to be a scanning microscope's."""
+    @_builtins.property
+    def image(self) -> Global___ImageSource:
+        """The image."""
+
     def __init__(
         self,
         *,
-        shard_sha256: _builtins.str = ...,
+        image: Global___ImageSource | None = ...,
         method: _builtins.str = ...,
         weights_sha256: _builtins.str = ...,
         diameter_px: _builtins.float = ...,
-        dark: _builtins.bool = ...,
+        polarity: _builtins.str = ...,
         clusters: _builtins.str = ...,
         seed: _builtins.int = ...,
+        is_sem: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clusters", b"clusters", "dark", b"dark", "diameter_px", b"diameter_px", "method", b"method", "seed", b"seed", "shard_sha256", b"shard_sha256", "weights_sha256", b"weights_sha256"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clusters", b"clusters", "diameter_px", b"diameter_px", "image", b"image", "is_sem", b"is_sem", "method", b"method", "polarity", b"polarity", "seed", b"seed", "weights_sha256", b"weights_sha256"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ImageAnalysis: _TypeAlias = ImageAnalysis  # noqa: Y015
 
 @_typing.final
-class DiameterEstimate(_message.Message):
-    """The part of an analysis that estimates a diameter. No call takes this."""
+class PoreAnalysis(_message.Message):
+    """The part of MeasurePores that handles one image. No call takes this."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    SHARD_SHA256S_FIELD_NUMBER: _builtins.int
-    WEIGHTS_SHA256_FIELD_NUMBER: _builtins.int
-    DARK_FIELD_NUMBER: _builtins.int
-    weights_sha256: _builtins.str
-    """The address of an adapted detector's weights."""
-    dark: _builtins.bool
-    """Whether the particles are dark."""
+    IMAGE_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def shard_sha256s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The addresses of the tiles of a few images of one scale."""
+    def image(self) -> Global___ImageSource:
+        """The image."""
 
     def __init__(
         self,
         *,
-        shard_sha256s: _abc.Iterable[_builtins.str] | None = ...,
-        weights_sha256: _builtins.str = ...,
-        dark: _builtins.bool = ...,
+        image: Global___ImageSource | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dark", b"dark", "shard_sha256s", b"shard_sha256s", "weights_sha256", b"weights_sha256"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___DiameterEstimate: _TypeAlias = DiameterEstimate  # noqa: Y015
+Global___PoreAnalysis: _TypeAlias = PoreAnalysis  # noqa: Y015
 
 @_typing.final
 class DepositionResult(_message.Message):
@@ -421,25 +519,33 @@ class DepositionResult(_message.Message):
     DETECTOR_FIELD_NUMBER: _builtins.int
     ADAPTED_FIELD_NUMBER: _builtins.int
     CLUSTER_PRESET_FIELD_NUMBER: _builtins.int
+    SCALES_FIELD_NUMBER: _builtins.int
+    SCALE_NOTES_FIELD_NUMBER: _builtins.int
+    TAKEN_FOR_PORES_FIELD_NUMBER: _builtins.int
+    MAY_BE_PORES_FIELD_NUMBER: _builtins.int
     images: _builtins.int
     """How many images were analysed."""
     particles: _builtins.int
     """How many particles they hold."""
     scaled: _builtins.bool
-    """Whether every image has a pixel size."""
+    """Whether every image has a pixel size. Those without are in conditions of their own."""
     incomparable: _builtins.bool
     """Whether images with no scale seem to differ in magnification."""
     detector: _builtins.str
-    """`learned`, `hough` or `threshold`."""
+    """`learned`, `outlines`, `hough` or `threshold`."""
     cluster_preset: _builtins.str
     """What counted as a cluster."""
+    taken_for_pores: _builtins.int
+    """Dark spots that were not counted."""
+    may_be_pores: _builtins.int
+    """Dark round spots that were counted."""
     @_builtins.property
     def origins(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Which of `measured`, `simulated` and `generated` they are."""
 
     @_builtins.property
     def estimated_diameters_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The estimate for each scale that had no diameter. NaN is none."""
+        """For a detector that needs a diameter and was given none, its estimates. NaN is none."""
 
     @_builtins.property
     def conditions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ConditionSummary]:
@@ -465,6 +571,14 @@ class DepositionResult(_message.Message):
     def adapted(self) -> Global___AdaptedDetector:
         """The adapted detector, if one was used."""
 
+    @_builtins.property
+    def scales(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImageScale]:
+        """The printed bars that the report shows."""
+
+    @_builtins.property
+    def scale_notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What to know about the images' scales."""
+
     def __init__(
         self,
         *,
@@ -482,10 +596,14 @@ class DepositionResult(_message.Message):
         detector: _builtins.str = ...,
         adapted: Global___AdaptedDetector | None = ...,
         cluster_preset: _builtins.str = ...,
+        scales: _abc.Iterable[Global___ImageScale] | None = ...,
+        scale_notes: _abc.Iterable[_builtins.str] | None = ...,
+        taken_for_pores: _builtins.int | None = ...,
+        may_be_pores: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_adapted", b"_adapted", "_anova", b"_anova", "_bias", b"_bias", "adapted", b"adapted", "anova", b"anova", "bias", b"bias"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adapted", b"_adapted", "_anova", b"_anova", "_bias", b"_bias", "_may_be_pores", b"_may_be_pores", "_taken_for_pores", b"_taken_for_pores", "adapted", b"adapted", "anova", b"anova", "bias", b"bias", "may_be_pores", b"may_be_pores", "taken_for_pores", b"taken_for_pores"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adapted", b"_adapted", "_anova", b"_anova", "_bias", b"_bias", "adapted", b"adapted", "anova", b"anova", "bias", b"bias", "cluster_preset", b"cluster_preset", "conditions", b"conditions", "detector", b"detector", "estimated_diameters_px", b"estimated_diameters_px", "images", b"images", "incomparable", b"incomparable", "origins", b"origins", "particles", b"particles", "pictures", b"pictures", "scaled", b"scaled", "skipped", b"skipped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adapted", b"_adapted", "_anova", b"_anova", "_bias", b"_bias", "_may_be_pores", b"_may_be_pores", "_taken_for_pores", b"_taken_for_pores", "adapted", b"adapted", "anova", b"anova", "bias", b"bias", "cluster_preset", b"cluster_preset", "conditions", b"conditions", "detector", b"detector", "estimated_diameters_px", b"estimated_diameters_px", "images", b"images", "incomparable", b"incomparable", "may_be_pores", b"may_be_pores", "origins", b"origins", "particles", b"particles", "pictures", b"pictures", "scale_notes", b"scale_notes", "scaled", b"scaled", "scales", b"scales", "skipped", b"skipped", "taken_for_pores", b"taken_for_pores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__adapted: _TypeAlias = _typing.Literal["adapted"]  # noqa: Y015
     _WhichOneofArgType__adapted: _TypeAlias = _typing.Literal["_adapted", b"_adapted"]  # noqa: Y015
@@ -493,12 +611,20 @@ class DepositionResult(_message.Message):
     _WhichOneofArgType__anova: _TypeAlias = _typing.Literal["_anova", b"_anova"]  # noqa: Y015
     _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
     _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015
+    _WhichOneofReturnType__may_be_pores: _TypeAlias = _typing.Literal["may_be_pores"]  # noqa: Y015
+    _WhichOneofArgType__may_be_pores: _TypeAlias = _typing.Literal["_may_be_pores", b"_may_be_pores"]  # noqa: Y015
+    _WhichOneofReturnType__taken_for_pores: _TypeAlias = _typing.Literal["taken_for_pores"]  # noqa: Y015
+    _WhichOneofArgType__taken_for_pores: _TypeAlias = _typing.Literal["_taken_for_pores", b"_taken_for_pores"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__adapted) -> _WhichOneofReturnType__adapted | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__anova) -> _WhichOneofReturnType__anova | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__bias) -> _WhichOneofReturnType__bias | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__may_be_pores) -> _WhichOneofReturnType__may_be_pores | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__taken_for_pores) -> _WhichOneofReturnType__taken_for_pores | None: ...
 
 Global___DepositionResult: _TypeAlias = DepositionResult  # noqa: Y015
 
@@ -532,6 +658,10 @@ class ConditionSummary(_message.Message):
     PAPER_ANOVA_P_FIELD_NUMBER: _builtins.int
     ANOVA_P_FIELD_NUMBER: _builtins.int
     SHARE_RETAINED_FIELD_NUMBER: _builtins.int
+    VOLUME_P10_FIELD_NUMBER: _builtins.int
+    VOLUME_MEDIAN_FIELD_NUMBER: _builtins.int
+    VOLUME_P90_FIELD_NUMBER: _builtins.int
+    CAKE_FIELD_NUMBER: _builtins.int
     condition: _builtins.str
     """Its label."""
     concentration_mg_l: _builtins.float
@@ -580,6 +710,14 @@ class ConditionSummary(_message.Message):
     """The same, judged against random deposition."""
     share_retained: _builtins.float
     """Of the particles fed, the fraction seen on the surface."""
+    volume_p10: _builtins.float
+    """The diameter below which lies a tenth of the particles' volume."""
+    volume_median: _builtins.float
+    """The same for half."""
+    volume_p90: _builtins.float
+    """The same for nine tenths."""
+    cake: _builtins.float
+    """The fraction of the surface that is under a continuous layer, which `coverage` includes."""
     def __init__(
         self,
         *,
@@ -607,13 +745,19 @@ class ConditionSummary(_message.Message):
         paper_anova_p: _builtins.float | None = ...,
         anova_p: _builtins.float | None = ...,
         share_retained: _builtins.float | None = ...,
+        volume_p10: _builtins.float | None = ...,
+        volume_median: _builtins.float | None = ...,
+        volume_p90: _builtins.float | None = ...,
+        cake: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_anova_p", b"_anova_p", "_concentration_mg_l", b"_concentration_mg_l", "_count_sd", b"_count_sd", "_density_high", b"_density_high", "_density_low", b"_density_low", "_diameter_median", b"_diameter_median", "_diameter_p10", b"_diameter_p10", "_diameter_p90", b"_diameter_p90", "_gini", b"_gini", "_gini_by_chance", b"_gini_by_chance", "_largest_to_smallest", b"_largest_to_smallest", "_paper_anova_p", b"_paper_anova_p", "_share_retained", b"_share_retained", "_uneven_p", b"_uneven_p", "anova_p", b"anova_p", "concentration_mg_l", b"concentration_mg_l", "count_sd", b"count_sd", "density_high", b"density_high", "density_low", b"density_low", "diameter_median", b"diameter_median", "diameter_p10", b"diameter_p10", "diameter_p90", b"diameter_p90", "gini", b"gini", "gini_by_chance", b"gini_by_chance", "largest_to_smallest", b"largest_to_smallest", "paper_anova_p", b"paper_anova_p", "share_retained", b"share_retained", "uneven_p", b"uneven_p"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_anova_p", b"_anova_p", "_cake", b"_cake", "_concentration_mg_l", b"_concentration_mg_l", "_count_sd", b"_count_sd", "_density_high", b"_density_high", "_density_low", b"_density_low", "_diameter_median", b"_diameter_median", "_diameter_p10", b"_diameter_p10", "_diameter_p90", b"_diameter_p90", "_gini", b"_gini", "_gini_by_chance", b"_gini_by_chance", "_largest_to_smallest", b"_largest_to_smallest", "_paper_anova_p", b"_paper_anova_p", "_share_retained", b"_share_retained", "_uneven_p", b"_uneven_p", "_volume_median", b"_volume_median", "_volume_p10", b"_volume_p10", "_volume_p90", b"_volume_p90", "anova_p", b"anova_p", "cake", b"cake", "concentration_mg_l", b"concentration_mg_l", "count_sd", b"count_sd", "density_high", b"density_high", "density_low", b"density_low", "diameter_median", b"diameter_median", "diameter_p10", b"diameter_p10", "diameter_p90", b"diameter_p90", "gini", b"gini", "gini_by_chance", b"gini_by_chance", "largest_to_smallest", b"largest_to_smallest", "paper_anova_p", b"paper_anova_p", "share_retained", b"share_retained", "uneven_p", b"uneven_p", "volume_median", b"volume_median", "volume_p10", b"volume_p10", "volume_p90", b"volume_p90"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_anova_p", b"_anova_p", "_concentration_mg_l", b"_concentration_mg_l", "_count_sd", b"_count_sd", "_density_high", b"_density_high", "_density_low", b"_density_low", "_diameter_median", b"_diameter_median", "_diameter_p10", b"_diameter_p10", "_diameter_p90", b"_diameter_p90", "_gini", b"_gini", "_gini_by_chance", b"_gini_by_chance", "_largest_to_smallest", b"_largest_to_smallest", "_paper_anova_p", b"_paper_anova_p", "_share_retained", b"_share_retained", "_uneven_p", b"_uneven_p", "anova_p", b"anova_p", "concentration_mg_l", b"concentration_mg_l", "condition", b"condition", "count_sd", b"count_sd", "coverage", b"coverage", "density", b"density", "density_high", b"density_high", "density_low", b"density_low", "density_unit", b"density_unit", "diameter_median", b"diameter_median", "diameter_p10", b"diameter_p10", "diameter_p90", b"diameter_p90", "diameter_unit", b"diameter_unit", "gini", b"gini", "gini_by_chance", b"gini_by_chance", "images", b"images", "largest_to_smallest", b"largest_to_smallest", "mean_clusters", b"mean_clusters", "mean_count", b"mean_count", "paper_anova_p", b"paper_anova_p", "per_megapixel", b"per_megapixel", "share_in_clusters", b"share_in_clusters", "share_retained", b"share_retained", "uneven_p", b"uneven_p"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_anova_p", b"_anova_p", "_cake", b"_cake", "_concentration_mg_l", b"_concentration_mg_l", "_count_sd", b"_count_sd", "_density_high", b"_density_high", "_density_low", b"_density_low", "_diameter_median", b"_diameter_median", "_diameter_p10", b"_diameter_p10", "_diameter_p90", b"_diameter_p90", "_gini", b"_gini", "_gini_by_chance", b"_gini_by_chance", "_largest_to_smallest", b"_largest_to_smallest", "_paper_anova_p", b"_paper_anova_p", "_share_retained", b"_share_retained", "_uneven_p", b"_uneven_p", "_volume_median", b"_volume_median", "_volume_p10", b"_volume_p10", "_volume_p90", b"_volume_p90", "anova_p", b"anova_p", "cake", b"cake", "concentration_mg_l", b"concentration_mg_l", "condition", b"condition", "count_sd", b"count_sd", "coverage", b"coverage", "density", b"density", "density_high", b"density_high", "density_low", b"density_low", "density_unit", b"density_unit", "diameter_median", b"diameter_median", "diameter_p10", b"diameter_p10", "diameter_p90", b"diameter_p90", "diameter_unit", b"diameter_unit", "gini", b"gini", "gini_by_chance", b"gini_by_chance", "images", b"images", "largest_to_smallest", b"largest_to_smallest", "mean_clusters", b"mean_clusters", "mean_count", b"mean_count", "paper_anova_p", b"paper_anova_p", "per_megapixel", b"per_megapixel", "share_in_clusters", b"share_in_clusters", "share_retained", b"share_retained", "uneven_p", b"uneven_p", "volume_median", b"volume_median", "volume_p10", b"volume_p10", "volume_p90", b"volume_p90"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__anova_p: _TypeAlias = _typing.Literal["anova_p"]  # noqa: Y015
     _WhichOneofArgType__anova_p: _TypeAlias = _typing.Literal["_anova_p", b"_anova_p"]  # noqa: Y015
+    _WhichOneofReturnType__cake: _TypeAlias = _typing.Literal["cake"]  # noqa: Y015
+    _WhichOneofArgType__cake: _TypeAlias = _typing.Literal["_cake", b"_cake"]  # noqa: Y015
     _WhichOneofReturnType__concentration_mg_l: _TypeAlias = _typing.Literal["concentration_mg_l"]  # noqa: Y015
     _WhichOneofArgType__concentration_mg_l: _TypeAlias = _typing.Literal["_concentration_mg_l", b"_concentration_mg_l"]  # noqa: Y015
     _WhichOneofReturnType__count_sd: _TypeAlias = _typing.Literal["count_sd"]  # noqa: Y015
@@ -640,8 +784,16 @@ class ConditionSummary(_message.Message):
     _WhichOneofArgType__share_retained: _TypeAlias = _typing.Literal["_share_retained", b"_share_retained"]  # noqa: Y015
     _WhichOneofReturnType__uneven_p: _TypeAlias = _typing.Literal["uneven_p"]  # noqa: Y015
     _WhichOneofArgType__uneven_p: _TypeAlias = _typing.Literal["_uneven_p", b"_uneven_p"]  # noqa: Y015
+    _WhichOneofReturnType__volume_median: _TypeAlias = _typing.Literal["volume_median"]  # noqa: Y015
+    _WhichOneofArgType__volume_median: _TypeAlias = _typing.Literal["_volume_median", b"_volume_median"]  # noqa: Y015
+    _WhichOneofReturnType__volume_p10: _TypeAlias = _typing.Literal["volume_p10"]  # noqa: Y015
+    _WhichOneofArgType__volume_p10: _TypeAlias = _typing.Literal["_volume_p10", b"_volume_p10"]  # noqa: Y015
+    _WhichOneofReturnType__volume_p90: _TypeAlias = _typing.Literal["volume_p90"]  # noqa: Y015
+    _WhichOneofArgType__volume_p90: _TypeAlias = _typing.Literal["_volume_p90", b"_volume_p90"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__anova_p) -> _WhichOneofReturnType__anova_p | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cake) -> _WhichOneofReturnType__cake | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__concentration_mg_l) -> _WhichOneofReturnType__concentration_mg_l | None: ...
     @_typing.overload
@@ -668,8 +820,241 @@ class ConditionSummary(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__share_retained) -> _WhichOneofReturnType__share_retained | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__uneven_p) -> _WhichOneofReturnType__uneven_p | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__volume_median) -> _WhichOneofReturnType__volume_median | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__volume_p10) -> _WhichOneofReturnType__volume_p10 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__volume_p90) -> _WhichOneofReturnType__volume_p90 | None: ...
 
 Global___ConditionSummary: _TypeAlias = ConditionSummary  # noqa: Y015
+
+@_typing.final
+class ImageScale(_message.Message):
+    """A printed scale bar, as it was measured."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    BAR_PX_FIELD_NUMBER: _builtins.int
+    PICTURE_FIELD_NUMBER: _builtins.int
+    PIXEL_SIZE_NM_FIELD_NUMBER: _builtins.int
+    file: _builtins.str
+    """The image."""
+    source: _builtins.str
+    """Where its pixel size came from."""
+    bar_px: _builtins.float
+    """The bar's length."""
+    picture: _builtins.str
+    """The stored file, under `pictures/`."""
+    pixel_size_nm: _builtins.float
+    """The image's scale."""
+    def __init__(
+        self,
+        *,
+        file: _builtins.str = ...,
+        source: _builtins.str = ...,
+        bar_px: _builtins.float = ...,
+        picture: _builtins.str = ...,
+        pixel_size_nm: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_pixel_size_nm", b"_pixel_size_nm", "pixel_size_nm", b"pixel_size_nm"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pixel_size_nm", b"_pixel_size_nm", "bar_px", b"bar_px", "file", b"file", "picture", b"picture", "pixel_size_nm", b"pixel_size_nm", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__pixel_size_nm: _TypeAlias = _typing.Literal["pixel_size_nm"]  # noqa: Y015
+    _WhichOneofArgType__pixel_size_nm: _TypeAlias = _typing.Literal["_pixel_size_nm", b"_pixel_size_nm"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pixel_size_nm) -> _WhichOneofReturnType__pixel_size_nm | None: ...
+
+Global___ImageScale: _TypeAlias = ImageScale  # noqa: Y015
+
+@_typing.final
+class PoreResult(_message.Message):
+    """The pores in a batch of micrographs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMAGES_FIELD_NUMBER: _builtins.int
+    PORES_FIELD_NUMBER: _builtins.int
+    CONDITIONS_FIELD_NUMBER: _builtins.int
+    UNRESOLVED_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
+    PICTURES_FIELD_NUMBER: _builtins.int
+    SCALES_FIELD_NUMBER: _builtins.int
+    SCALE_NOTES_FIELD_NUMBER: _builtins.int
+    images: _builtins.int
+    """How many images were measured."""
+    pores: _builtins.int
+    """How many pores they hold."""
+    @_builtins.property
+    def conditions(self) -> _containers.RepeatedCompositeFieldContainer[Global___PoreCondition]:
+        """Each condition's statistics."""
+
+    @_builtins.property
+    def unresolved(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The images whose pores are too few pixels across."""
+
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedCompositeFieldContainer[Global___SkippedFile]:
+        """The files that were not measured."""
+
+    @_builtins.property
+    def pictures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Overlay]:
+        """The images that the report shows."""
+
+    @_builtins.property
+    def scales(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImageScale]:
+        """The printed bars that it shows."""
+
+    @_builtins.property
+    def scale_notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What to know about the images' scales."""
+
+    def __init__(
+        self,
+        *,
+        images: _builtins.int = ...,
+        pores: _builtins.int = ...,
+        conditions: _abc.Iterable[Global___PoreCondition] | None = ...,
+        unresolved: _abc.Iterable[_builtins.str] | None = ...,
+        skipped: _abc.Iterable[Global___SkippedFile] | None = ...,
+        pictures: _abc.Iterable[Global___Overlay] | None = ...,
+        scales: _abc.Iterable[Global___ImageScale] | None = ...,
+        scale_notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "images", b"images", "pictures", b"pictures", "pores", b"pores", "scale_notes", b"scale_notes", "scales", b"scales", "skipped", b"skipped", "unresolved", b"unresolved"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PoreResult: _TypeAlias = PoreResult  # noqa: Y015
+
+@_typing.final
+class PoreCondition(_message.Message):
+    """The pores of one condition. A diameter is that of the circle of equal area."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONDITION_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    PORES_FIELD_NUMBER: _builtins.int
+    POROSITY_FIELD_NUMBER: _builtins.int
+    POROSITY_LOW_FIELD_NUMBER: _builtins.int
+    POROSITY_HIGH_FIELD_NUMBER: _builtins.int
+    POROSITY_STRICT_FIELD_NUMBER: _builtins.int
+    POROSITY_LOOSE_FIELD_NUMBER: _builtins.int
+    DENSITY_FIELD_NUMBER: _builtins.int
+    DENSITY_UNIT_FIELD_NUMBER: _builtins.int
+    DIAMETER_UNIT_FIELD_NUMBER: _builtins.int
+    MEAN_DIAMETER_FIELD_NUMBER: _builtins.int
+    DIAMETER_P10_FIELD_NUMBER: _builtins.int
+    DIAMETER_MEDIAN_FIELD_NUMBER: _builtins.int
+    DIAMETER_P90_FIELD_NUMBER: _builtins.int
+    INSCRIBED_MEDIAN_FIELD_NUMBER: _builtins.int
+    GEOMETRIC_MEAN_FIELD_NUMBER: _builtins.int
+    GEOMETRIC_SD_FIELD_NUMBER: _builtins.int
+    condition: _builtins.str
+    """Its label."""
+    images: _builtins.int
+    """How many images it has."""
+    pores: _builtins.int
+    """How many pores they hold."""
+    porosity: _builtins.float
+    """The fraction of the surface that is open."""
+    porosity_low: _builtins.float
+    """The lower end of its 95% interval, from the scatter between images."""
+    porosity_high: _builtins.float
+    """The upper end."""
+    porosity_strict: _builtins.float
+    """The porosity with the threshold at 60% of the pores' depth."""
+    porosity_loose: _builtins.float
+    """The same at 40%."""
+    density: _builtins.float
+    """Pores for each unit of area."""
+    density_unit: _builtins.str
+    """`per_um2` or `per_megapixel`."""
+    diameter_unit: _builtins.str
+    """`nm` or `px`."""
+    mean_diameter: _builtins.float
+    """The mean diameter."""
+    diameter_p10: _builtins.float
+    """The diameters' 10th percentile."""
+    diameter_median: _builtins.float
+    """Their median."""
+    diameter_p90: _builtins.float
+    """Their 90th percentile."""
+    inscribed_median: _builtins.float
+    """The median diameter of the largest circle within a pore."""
+    geometric_mean: _builtins.float
+    """The median of the log-normal fit."""
+    geometric_sd: _builtins.float
+    """Its geometric standard deviation."""
+    def __init__(
+        self,
+        *,
+        condition: _builtins.str = ...,
+        images: _builtins.int = ...,
+        pores: _builtins.int = ...,
+        porosity: _builtins.float = ...,
+        porosity_low: _builtins.float | None = ...,
+        porosity_high: _builtins.float | None = ...,
+        porosity_strict: _builtins.float = ...,
+        porosity_loose: _builtins.float = ...,
+        density: _builtins.float = ...,
+        density_unit: _builtins.str = ...,
+        diameter_unit: _builtins.str = ...,
+        mean_diameter: _builtins.float | None = ...,
+        diameter_p10: _builtins.float | None = ...,
+        diameter_median: _builtins.float | None = ...,
+        diameter_p90: _builtins.float | None = ...,
+        inscribed_median: _builtins.float | None = ...,
+        geometric_mean: _builtins.float | None = ...,
+        geometric_sd: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_diameter_median", b"_diameter_median", "_diameter_p10", b"_diameter_p10", "_diameter_p90", b"_diameter_p90", "_geometric_mean", b"_geometric_mean", "_geometric_sd", b"_geometric_sd", "_inscribed_median", b"_inscribed_median", "_mean_diameter", b"_mean_diameter", "_porosity_high", b"_porosity_high", "_porosity_low", b"_porosity_low", "diameter_median", b"diameter_median", "diameter_p10", b"diameter_p10", "diameter_p90", b"diameter_p90", "geometric_mean", b"geometric_mean", "geometric_sd", b"geometric_sd", "inscribed_median", b"inscribed_median", "mean_diameter", b"mean_diameter", "porosity_high", b"porosity_high", "porosity_low", b"porosity_low"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_diameter_median", b"_diameter_median", "_diameter_p10", b"_diameter_p10", "_diameter_p90", b"_diameter_p90", "_geometric_mean", b"_geometric_mean", "_geometric_sd", b"_geometric_sd", "_inscribed_median", b"_inscribed_median", "_mean_diameter", b"_mean_diameter", "_porosity_high", b"_porosity_high", "_porosity_low", b"_porosity_low", "condition", b"condition", "density", b"density", "density_unit", b"density_unit", "diameter_median", b"diameter_median", "diameter_p10", b"diameter_p10", "diameter_p90", b"diameter_p90", "diameter_unit", b"diameter_unit", "geometric_mean", b"geometric_mean", "geometric_sd", b"geometric_sd", "images", b"images", "inscribed_median", b"inscribed_median", "mean_diameter", b"mean_diameter", "pores", b"pores", "porosity", b"porosity", "porosity_high", b"porosity_high", "porosity_loose", b"porosity_loose", "porosity_low", b"porosity_low", "porosity_strict", b"porosity_strict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__diameter_median: _TypeAlias = _typing.Literal["diameter_median"]  # noqa: Y015
+    _WhichOneofArgType__diameter_median: _TypeAlias = _typing.Literal["_diameter_median", b"_diameter_median"]  # noqa: Y015
+    _WhichOneofReturnType__diameter_p10: _TypeAlias = _typing.Literal["diameter_p10"]  # noqa: Y015
+    _WhichOneofArgType__diameter_p10: _TypeAlias = _typing.Literal["_diameter_p10", b"_diameter_p10"]  # noqa: Y015
+    _WhichOneofReturnType__diameter_p90: _TypeAlias = _typing.Literal["diameter_p90"]  # noqa: Y015
+    _WhichOneofArgType__diameter_p90: _TypeAlias = _typing.Literal["_diameter_p90", b"_diameter_p90"]  # noqa: Y015
+    _WhichOneofReturnType__geometric_mean: _TypeAlias = _typing.Literal["geometric_mean"]  # noqa: Y015
+    _WhichOneofArgType__geometric_mean: _TypeAlias = _typing.Literal["_geometric_mean", b"_geometric_mean"]  # noqa: Y015
+    _WhichOneofReturnType__geometric_sd: _TypeAlias = _typing.Literal["geometric_sd"]  # noqa: Y015
+    _WhichOneofArgType__geometric_sd: _TypeAlias = _typing.Literal["_geometric_sd", b"_geometric_sd"]  # noqa: Y015
+    _WhichOneofReturnType__inscribed_median: _TypeAlias = _typing.Literal["inscribed_median"]  # noqa: Y015
+    _WhichOneofArgType__inscribed_median: _TypeAlias = _typing.Literal["_inscribed_median", b"_inscribed_median"]  # noqa: Y015
+    _WhichOneofReturnType__mean_diameter: _TypeAlias = _typing.Literal["mean_diameter"]  # noqa: Y015
+    _WhichOneofArgType__mean_diameter: _TypeAlias = _typing.Literal["_mean_diameter", b"_mean_diameter"]  # noqa: Y015
+    _WhichOneofReturnType__porosity_high: _TypeAlias = _typing.Literal["porosity_high"]  # noqa: Y015
+    _WhichOneofArgType__porosity_high: _TypeAlias = _typing.Literal["_porosity_high", b"_porosity_high"]  # noqa: Y015
+    _WhichOneofReturnType__porosity_low: _TypeAlias = _typing.Literal["porosity_low"]  # noqa: Y015
+    _WhichOneofArgType__porosity_low: _TypeAlias = _typing.Literal["_porosity_low", b"_porosity_low"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__diameter_median) -> _WhichOneofReturnType__diameter_median | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__diameter_p10) -> _WhichOneofReturnType__diameter_p10 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__diameter_p90) -> _WhichOneofReturnType__diameter_p90 | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__geometric_mean) -> _WhichOneofReturnType__geometric_mean | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__geometric_sd) -> _WhichOneofReturnType__geometric_sd | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__inscribed_median) -> _WhichOneofReturnType__inscribed_median | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_diameter) -> _WhichOneofReturnType__mean_diameter | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__porosity_high) -> _WhichOneofReturnType__porosity_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__porosity_low) -> _WhichOneofReturnType__porosity_low | None: ...
+
+Global___PoreCondition: _TypeAlias = PoreCondition  # noqa: Y015
 
 @_typing.final
 class Anova(_message.Message):

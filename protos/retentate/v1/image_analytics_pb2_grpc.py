@@ -27,7 +27,7 @@ if _version_not_supported:
 
 
 class ImageAnalyticsServiceStub:
-    """Counts the particles in micrographs, and judges how they are spread.
+    """Outlines the particles and pores in micrographs.
     A quantity is text with a unit, such as `0.5 um`.
     """
 
@@ -40,6 +40,11 @@ class ImageAnalyticsServiceStub:
         self.AnalyzeBatch = channel.unary_unary(
                 '/retentate.v1.ImageAnalyticsService/AnalyzeBatch',
                 request_serializer=retentate_dot_v1_dot_image__analytics__pb2.AnalyzeBatchRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.MeasurePores = channel.unary_unary(
+                '/retentate.v1.ImageAnalyticsService/MeasurePores',
+                request_serializer=retentate_dot_v1_dot_image__analytics__pb2.MeasurePoresRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
         self.AdaptDetector = channel.unary_unary(
@@ -60,12 +65,19 @@ class ImageAnalyticsServiceStub:
 
 
 class ImageAnalyticsServiceServicer:
-    """Counts the particles in micrographs, and judges how they are spread.
+    """Outlines the particles and pores in micrographs.
     A quantity is text with a unit, such as `0.5 um`.
     """
 
     def AnalyzeBatch(self, request, context):
-        """Count the particles in micrographs, and judge how they are spread.
+        """Count and size the particles in micrographs, and judge how they are spread.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MeasurePores(self, request, context):
+        """Measure a membrane's surface porosity, and the density and sizes of its pores.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -100,6 +112,11 @@ def add_ImageAnalyticsServiceServicer_to_server(servicer, server):
                     request_deserializer=retentate_dot_v1_dot_image__analytics__pb2.AnalyzeBatchRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
             ),
+            'MeasurePores': grpc.unary_unary_rpc_method_handler(
+                    servicer.MeasurePores,
+                    request_deserializer=retentate_dot_v1_dot_image__analytics__pb2.MeasurePoresRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
             'AdaptDetector': grpc.unary_unary_rpc_method_handler(
                     servicer.AdaptDetector,
                     request_deserializer=retentate_dot_v1_dot_image__analytics__pb2.AdaptDetectorRequest.FromString,
@@ -124,7 +141,7 @@ def add_ImageAnalyticsServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ImageAnalyticsService:
-    """Counts the particles in micrographs, and judges how they are spread.
+    """Outlines the particles and pores in micrographs.
     A quantity is text with a unit, such as `0.5 um`.
     """
 
@@ -144,6 +161,33 @@ class ImageAnalyticsService:
             target,
             '/retentate.v1.ImageAnalyticsService/AnalyzeBatch',
             retentate_dot_v1_dot_image__analytics__pb2.AnalyzeBatchRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MeasurePores(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.ImageAnalyticsService/MeasurePores',
+            retentate_dot_v1_dot_image__analytics__pb2.MeasurePoresRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
             options,
             channel_credentials,

@@ -28,7 +28,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ImageAnalyticsServiceStub:
-    """Counts the particles in micrographs, and judges how they are spread.
+    """Outlines the particles and pores in micrographs.
     A quantity is text with a unit, such as `0.5 um`.
     """
 
@@ -37,7 +37,9 @@ class ImageAnalyticsServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ImageAnalyticsServiceAsyncStub: ...
     AnalyzeBatch: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.AnalyzeBatchRequest, _operations_pb2.Operation]
-    """Count the particles in micrographs, and judge how they are spread."""
+    """Count and size the particles in micrographs, and judge how they are spread."""
+    MeasurePores: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.MeasurePoresRequest, _operations_pb2.Operation]
+    """Measure a membrane's surface porosity, and the density and sizes of its pores."""
     AdaptDetector: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.AdaptDetectorRequest, _operations_pb2.Operation]
     """Teach the detector to ignore your membrane, from images of it clean, and store it as a model."""
     ExportTiles: _grpc.UnaryStreamMultiCallable[_image_analytics_pb2.ExportTilesRequest, _image_analytics_pb2.Tile]
@@ -47,13 +49,15 @@ class ImageAnalyticsServiceStub:
 
 @_typing.type_check_only
 class ImageAnalyticsServiceAsyncStub(ImageAnalyticsServiceStub):
-    """Counts the particles in micrographs, and judges how they are spread.
+    """Outlines the particles and pores in micrographs.
     A quantity is text with a unit, such as `0.5 um`.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     AnalyzeBatch: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.AnalyzeBatchRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Count the particles in micrographs, and judge how they are spread."""
+    """Count and size the particles in micrographs, and judge how they are spread."""
+    MeasurePores: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.MeasurePoresRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Measure a membrane's surface porosity, and the density and sizes of its pores."""
     AdaptDetector: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.AdaptDetectorRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Teach the detector to ignore your membrane, from images of it clean, and store it as a model."""
     ExportTiles: _aio.UnaryStreamMultiCallable[_image_analytics_pb2.ExportTilesRequest, _image_analytics_pb2.Tile]  # type: ignore[assignment]
@@ -62,7 +66,7 @@ class ImageAnalyticsServiceAsyncStub(ImageAnalyticsServiceStub):
     """Finds the particles in images that are sent with the call, and stores nothing."""
 
 class ImageAnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Counts the particles in micrographs, and judges how they are spread.
+    """Outlines the particles and pores in micrographs.
     A quantity is text with a unit, such as `0.5 um`.
     """
 
@@ -72,7 +76,15 @@ class ImageAnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_analytics_pb2.AnalyzeBatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Count the particles in micrographs, and judge how they are spread."""
+        """Count and size the particles in micrographs, and judge how they are spread."""
+
+    @_abc_1.abstractmethod
+    def MeasurePores(
+        self,
+        request: _image_analytics_pb2.MeasurePoresRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Measure a membrane's surface porosity, and the density and sizes of its pores."""
 
     @_abc_1.abstractmethod
     def AdaptDetector(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from google.longrunning.operations_pb2 import Operation
 
+from retentate.core.batch_files import asks_for_pores
 from retentate.core.errors import InputError
 from retentate.core.names import checked_name
 from retentate.data_ingest.intake import Intake, check_limits, store_listing
@@ -13,7 +14,7 @@ from retentate.runtime.repository import reference_to
 from retentate.runtime.validation import options_of
 from retentate.v1.catalog_pb2 import Item
 from retentate.v1.data_ingest_pb2 import BatchHeader, BatchIngestion, UploadImagesRequest
-from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest
+from retentate.v1.image_analytics_pb2 import AnalyzeBatchRequest, MeasurePoresRequest
 from retentate.v1.jobs_pb2 import JobOptions
 
 
@@ -55,5 +56,8 @@ def start_ingestion(platform: Platform, header: BatchHeader, listing_sha256: str
 
 def start_analysis(platform: Platform, batch: Item, request_id: str) -> Operation:
     """It goes straight on the queue, so that it waits there if image-analytics is down."""
+    if asks_for_pores(batch.name):
+        job = JobOptions(request_id=f"{request_id}-pores")
+        platform.start("MeasurePores", MeasurePoresRequest(job=job, batch=reference_to(batch)))
     request = AnalyzeBatchRequest(job=JobOptions(request_id=request_id), batch=reference_to(batch))
     return platform.start("AnalyzeBatch", request)

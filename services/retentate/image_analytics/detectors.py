@@ -7,16 +7,20 @@ from dataclasses import dataclass
 import cv2
 import torch
 
-from retentate.core.arrays import Pixels
+from retentate.core.arrays import Flags, Integers, Pixels
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.options import option
 from retentate.declared.options import DetectionOptions
-from retentate.image_analytics.domain import classical
+from retentate.image_analytics.domain import classical, exports, shade
 from retentate.image_analytics.domain.detector import inference
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX, SHIPPED, Network
+from retentate.image_analytics.domain.outlines import network as outline_network
+from retentate.image_analytics.domain.outlines.inference import outline
 from retentate.image_analytics.domain.particles import Particles
+from retentate.image_analytics.domain.shapes import Shapes, lie_in, renumbered, specimen_mask
 from retentate.imaging.batch import BatchImage, diameter_in_px
+from retentate.imaging.png import eight_bit
 from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_MODEL, Item
 
@@ -25,6 +29,62 @@ _CLASSICAL = {"hough": classical.hough_circles, "threshold": classical.threshold
 _MAX_WORKING_PIXELS = 100_000_000  # bounds memory; chosen by judgement
 # Replicas and workers share the cores, so a second thread here would only get in their way.
 cv2.setNumThreads(1)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known of an image and its particles beforehand."""
+
+    diameter_px: float | None = None
+    polarity: str = ""
+    is_sem: bool = False
+    overprinted: Sequence[Sequence[int]] = ()
+
+
+@dataclass(frozen=True)
+class Found:
+    """`labels` numbers the particles from 1. `sought_px` is None where no one size was looked for."""
+
+    particles: Particles
+    shapes: Shapes
+    labels: Integers
+    specimen: Flags
+    sought_px: float | None = None
+    cake: Flags | None = None
+    taken_for_pores: int = 0
+    may_be_pores: int = 0
+
+
+def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
+    torch.set_num_threads(1)
+    grey, specimen = eight_bit(pixels), specimen_mask(pixels.shape, hints.overprinted)
+    found = outline(_outline_network(), grey, hints.diameter_px)
+    shapes = Shapes.of_labels(found.labels)
+    contrast = shade.contrasts(grey, found.labels) * (clear := lie_in(specimen, shapes.centres))
+    kept, *doubts = shade.judged(
+        contrast,
+        shapes,
+        found.confidences,
+        hints.polarity,
+        is_sem=hints.is_sem,
+        is_caked=bool(found.cake.any()),
+    )
+    shapes, confidences = shapes.take(kept & clear), found.confidences[kept & clear]
+    particles = Particles(shapes.centres, shapes.diameters_px, confidences)
+    return Found(
+        particles,
+        shapes,
+        renumbered(found.labels, kept & clear),
+        specimen,
+        None,
+        found.cake,
+        *doubts,
+    )
+
+
+@functools.cache
+def _outline_network() -> outline_network.OutlineNetwork:
+    return outline_network.OutlineNetwork.from_bytes(outline_network.SHIPPED.read_bytes())
 
 
 @dataclass(frozen=True)
@@ -40,7 +100,7 @@ class Detector:
         cls, repository: Repository, detection: DetectionOptions
     ) -> "tuple[Detector, Item | None]":
         """Also returns the stored model, if the name is that of an adapted detector."""
-        if detection.detector in ("learned", *_CLASSICAL):
+        if detection.detector in ("learned", "outlines", *_CLASSICAL):
             return cls(repository, detection.detector), None
         model = repository.get(KIND_MODEL, detection.detector, pinned=True)
         if model.type != "detector":
@@ -54,9 +114,25 @@ class Detector:
             else SHIPPED.read_bytes()
         )
 
+    def search(self, pixels: Pixels, hints: Hints) -> Found:
+        """Uses the outline model, unless round beads of a known size or another detector are asked for."""
+        is_default = self.method == "learned" and not (self.weights_sha256 or hints.diameter_px)
+        if is_default or self.method == "outlines":
+            return outlined_particles(pixels, hints)
+        dark, specimen = hints.polarity == "dark", specimen_mask(pixels.shape, hints.overprinted)
+        sought_px = hints.diameter_px or self.estimate_diameter([pixels], dark=dark)
+        found = self.find(pixels, sought_px or DIAMETER_PX, dark=dark)
+        found = found.take(lie_in(specimen, found.centres))
+        shapes, labels = Shapes.of_discs(found, pixels.shape), exports.discs(found, pixels.shape)
+        return Found(found, shapes, labels, specimen, sought_px or DIAMETER_PX)
+
     def find(
         self, pixels: Pixels, diameter_px: float, *, dark: bool, quick: bool = False
     ) -> Particles:
+        if self.method == "outlines":
+            return outlined_particles(
+                pixels, Hints(diameter_px, "dark" if dark else "bright")
+            ).particles
         if self.method in _CLASSICAL:
             return _CLASSICAL[self.method](~pixels if dark else pixels, diameter_px)
         torch.set_num_threads(1)
@@ -82,14 +158,14 @@ class UnsuitableError(InputError):
 
 def given_diameter_px(image: BatchImage, detection: DetectionOptions) -> float | None:
     """Returns None if no diameter was given."""
-    scale_nm = image.scale_nm(detection.pixel_size_nm)
+    scale_nm = image.rescaled(detection.pixel_size_nm, detection.scale_bar_nm).pixel_size_nm
     if not (text := image.diameter or str(detection.diameter or "")):
         return None
     diameter_px = diameter_in_px(text, scale_nm, option("diameter"))
     if diameter_px is None:
         raise UnsuitableError(
             f"has no pixel size, so {quoted(text)} cannot be turned into pixels. Give "
-            f'{option("pixel_size")}, or a diameter such as "8 px".'
+            f'{option("pixel_size")}, {option("scale_bar")}, or a diameter such as "8 px".'
         )
     sought = f"would have particles {diameter_px:.3g} pixels across"
     if diameter_px < inference.MIN_DIAMETER_PX:

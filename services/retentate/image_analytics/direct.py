@@ -16,11 +16,10 @@ from retentate.image_analytics.detectors import (
     Detector,
     UnsuitableError,
     given_diameter_px,
-    is_dark,
 )
 from retentate.image_analytics.domain import clustering, evenness
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX
-from retentate.image_analytics.jobs.sizing import Sizing, estimated, resolve_diameters
+from retentate.image_analytics.jobs.sizing import Sizing, rescaled, searchable
 from retentate.imaging import paper
 from retentate.imaging.batch import BatchImage
 from retentate.imaging.png import png_bytes
@@ -38,14 +37,10 @@ _MAX_IMAGES, _MAX_PIXELS = 256, 16_000_000
 def export_tiles(options: ExportTilesOptions, repository: Repository) -> Iterator[Tile]:
     batch = repository.batch(repository.get(KIND_BATCH, options.batch))
     detector, _ = Detector.named(repository, options.detection)
-    sizing = Sizing(list(batch.images))
+    detection = options.detection
+    sizing = Sizing(list(rescaled(batch, detection.pixel_size_nm, detection.scale_bar_nm).images))
     if options.mark:
-        sizing = resolve_diameters(
-            batch,
-            options.detection,
-            detector,
-            lambda asked: [estimated(r, repository) for r in asked],
-        )
+        sizing = searchable(batch, detection)
         if unusable := sorted(sizing.skipped.items() - batch.skipped.items()):
             file, reason = unusable[0]
             raise InputError(f"{file} cannot be marked: it {reason}")
@@ -53,12 +48,10 @@ def export_tiles(options: ExportTilesOptions, repository: Repository) -> Iterato
         pixels = from_shard(repository.read_blob(image.shard))
         shown = paper.equalised(pixels) if options.clahe else pixels
         if options.mark:
-            found = detector.find(
-                pixels, sizing.diameters_px[number], dark=is_dark(image, options.detection)
-            )
+            found = detector.search(pixels, sizing.hints[number]).particles
             shown = paper.marked(shown, found.centres, found.diameters_px)
         stem = name_from_text(str(PurePosixPath(image.file).with_suffix("")))
-        scale_nm = None if options.size_px else image.scale_nm(options.detection.pixel_size_nm)
+        scale_nm = None if options.size_px else image.pixel_size_nm
         for index, tile in enumerate(tiles_of(shown)):
             name = f"{number + 1:05d}_{stem[:60]}_r{index // GRID + 1}c{index % GRID + 1}.png"
             data = png_bytes(

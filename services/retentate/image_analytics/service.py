@@ -31,6 +31,6 @@ def create(platform: Platform) -> Service:
         handlers=(AnalyticsApi(platform),),
         jobs={
             "AnalyzeImage": imported_when_run(f"{jobs}.analysis.analyze_image"),
-            "EstimateDiameter": imported_when_run(f"{jobs}.sizing.estimate_diameter"),
+            "MeasureImagePores": imported_when_run(f"{jobs}.pores.measure_image"),
         },
     )

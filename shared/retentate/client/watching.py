@@ -8,12 +8,14 @@ from typing import Any
 
 from retentate.client.batches import Batches
 from retentate.client.result import Result
-from retentate.core.batch_files import Settling, concentration_in, role_of
+from retentate.core.batch_files import Settling, asks_for_pores, concentration_in, role_of
 from retentate.core.errors import InputError
 from retentate.core.files import files_under
 from retentate.core.names import name_from_text
 from retentate.core.ports import ObjectInfo
 from retentate.declared.methods import BatchOptions, SemMethods
+
+_PORE_OPTIONS = ("pixel_size", "scale_bar", "conditions", "masks", "rois")
 
 
 class Sem(SemMethods):
@@ -41,6 +43,9 @@ class Sem(SemMethods):
             try:
                 batch = self._batches.upload_files(files, name, **reading)
                 yield name, self.analyze(f"{batch.name}@{batch.version}", **options)
+                if asks_for_pores(name):
+                    shared = {key: value for key, value in options.items() if key in _PORE_OPTIONS}
+                    yield f"{name}-pores", self.pores(f"{batch.name}@{batch.version}", **shared)
             except InputError as error:
                 yield name, error
 

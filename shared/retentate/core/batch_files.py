@@ -35,6 +35,11 @@ def is_clutter(path: str) -> bool:
     return bool(_CLUTTER.search(path))
 
 
+def asks_for_pores(batch_name: str) -> bool:
+    """In an inbox, a batch with the word `pores` in its name has its pores measured too."""
+    return "pores" in re.split(r"[^a-z]+", batch_name.lower())
+
+
 def role_of(path: str) -> Role | None:
     """Returns None for other files, and for clutter."""
     if is_clutter(path):

@@ -10,10 +10,12 @@ import pandas as pd
 from retentate.client.client import Client
 from retentate.core.files import csv_bytes, write_folder
 from retentate.core.formats import SIMULATED_MARK
+from retentate.imaging.png import png_bytes
 from retentate.simulate import batches, bench, filters
 from retentate.simulate.micrographs import batch_files
 from retentate.simulate.plant import flux_step_test, plant_log
 from retentate.simulate.plant_family import ro_train
+from retentate.simulate.pores import surface
 from retentate.simulate.rigs import bioreactor_log, whey_runs
 from retentate.simulate.still import Still
 
@@ -49,6 +51,7 @@ def write_examples(folder: Path) -> list[str]:
     files["points.csv"] = b"time_min\n30\n90\n"
     files["whey-points.csv"] = b"time_min,tmp_bar,cross_flow_l_min\n30,2.5,8\n"
     files["still-points.csv"] = b"t1_degc,t2_degc\n115,138\n"
+    files["surface.png"] = png_bytes(surface("overlapping", 0).pixels, "simulated", 10)
     for name, concentrations, seed in (
         ("images", (0, 2, 5, 8), 0),
         ("clean", (0,), 1),

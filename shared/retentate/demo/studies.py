@@ -1,5 +1,6 @@
 """The demo's studies, each on seeded simulated data."""
 
+import itertools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +14,10 @@ from retentate.core.names import checked_name
 from retentate.core.options import option
 from retentate.demo import bench_studies
 from retentate.demo.bench_studies import stored
+from retentate.imaging.png import png_bytes
 from retentate.report.folder import write_index
 from retentate.simulate import bench
+from retentate.simulate import pores as drawn_pores
 from retentate.simulate.micrographs import write_batch
 from retentate.simulate.plant import flux_step_test, plant_log
 from retentate.simulate.plant_family import ro_train
@@ -179,6 +182,16 @@ def deposition(client: Client, name: str, seed: int) -> Result:
     )
 
 
+def pores(client: Client, name: str, seed: int) -> Result:
+    """The surfaces of two membranes, one with round pores and one with slits."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for kind, number in itertools.product(("round", "slits"), range(3)):
+            (folder := Path(scratch, kind)).mkdir(exist_ok=True)
+            pixels = drawn_pores.surface(kind, 3 * seed + number).pixels
+            (folder / f"{number + 1}.png").write_bytes(png_bytes(pixels, "simulated", 10))
+        return client.sem.pores(client.batches.upload(scratch, name=name).name, name=name)
+
+
 def generator(client: Client, name: str, seed: int) -> Result:
     """A short training on those micrographs; a useful one takes 15 minutes."""
     batch = name.removesuffix("generator") + "deposition"
@@ -212,6 +225,7 @@ STUDIES: dict[str, Callable[[Client, str, int], Result | tuple[Result, str]]] = 
     "confirmation": confirmation,
     "distillation": distillation,
     "deposition": deposition,
+    "pores": pores,
     "generator": generator,
 }
 

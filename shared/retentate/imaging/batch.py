@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION
@@ -12,6 +12,7 @@ from retentate.core.units import positive_quantity, split_quantity
 
 INDEX_FILE = "images.json"
 CONCENTRATION = "concentration_mg_l"
+PRINTED_BAR = "printed bar"
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,14 @@ class BatchImage:
     Attributes:
         file: Its path in the batch; a TIFF's second page is `name.tif#2`.
         shard: The address of its tiles.
-        scale_source: The vendor whose metadata gave the pixel size, or `batch.csv`.
+        scale_source: The vendor whose metadata gave the pixel size, PRINTED_BAR, or `batch.csv`.
         origin: measured, simulated or generated.
         diameter: As `batch.csv` gives it, with its unit.
         own_count: The user's own count of its particles.
+        scale_note: What to know about its scale, in words that follow its name.
+        scale_bar_px, scale_picture: The printed bar's length, and the address of a picture of it.
+        is_sem: Whether its metadata or its writing is a scanning microscope's.
+        overprinted: The left, top, right and bottom of each label and bar on the specimen.
     """
 
     file: str
@@ -39,10 +44,24 @@ class BatchImage:
     polarity: str = ""
     own_count: float | None = None
     conditions: dict[str, float | str] = field(default_factory=dict)
+    scale_note: str = ""
+    scale_bar_px: float | None = None
+    scale_picture: str = ""
+    is_sem: bool = False
+    overprinted: Sequence[Sequence[int]] = ()
 
-    def scale_nm(self, given_nm: float | None) -> float | None:
-        """The pixel size: that in `batch.csv`, else the one given, else the metadata's."""
-        return given_nm if given_nm and self.scale_source != "batch.csv" else self.pixel_size_nm
+    def rescaled(self, pixel_size_nm: float | None, bar_nm: float | None) -> "BatchImage":
+        """Applies the user's pixel size, or the length that they read on its bar if it has no metadata."""
+        if pixel_size_nm and self.scale_source != "batch.csv":
+            return replace(self, pixel_size_nm=pixel_size_nm, scale_source="given", scale_note="")
+        if not bar_nm or self.scale_source not in ("", PRINTED_BAR):
+            return self
+        if not self.scale_bar_px:
+            return replace(
+                self, scale_note="has no bar that could be measured, so it has no scale."
+            )
+        size_nm = bar_nm / self.scale_bar_px
+        return replace(self, pixel_size_nm=size_nm, scale_source="given bar", scale_note="")
 
 
 @dataclass(frozen=True)

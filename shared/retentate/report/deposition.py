@@ -6,10 +6,10 @@ from math import isnan
 from retentate.core.wording import counted, figure, joined
 from retentate.declared.results import ConditionSummary, DepositionResult
 from retentate.report import deposition_charts as charts
+from retentate.report import sem_parts
 from retentate.report.page import Chart, Conclusion, Grid, Picture, Section, Tables, records
 
 TITLE = "Particle deposition"
-_MAX_ROWS = 60
 _CLUSTERS = {
     "touching": "A cluster is three or more particles chained within 1.5 diameters (DBSCAN).",
     "paper": "A cluster is a region of at least 37 particles, at 1.5 times the image's density (DBSCAN).",
@@ -26,6 +26,19 @@ def _p(value: float | None) -> str:
 
 def _findings(result: DepositionResult) -> Iterator[str]:
     conditions = result.conditions
+    if len(conditions) == 1 and (only := conditions[0]).diameter_median:
+        sizes = joined(map(figure, (only.diameter_p10, only.diameter_median, only.diameter_p90)))
+        yield (
+            f"By number, D10, D50 and D90 are {sizes} {only.diameter_unit}. "
+            f"{only.coverage:.1%} of the surface is covered."
+        )
+    if result.taken_for_pores:
+        yield (
+            f"Not counted: {counted(result.taken_for_pores, 'dark spot')}, taken for pores. `sem pores` "
+            "measures those, and --polarity dark counts them as particles."
+        )
+    if result.particles and all(row.uneven_p is None for row in conditions):
+        yield "Evenness is not judged from so few particles, or on a continuous layer."
     if anova := result.anova:
         verdict = "differs" if anova.p < 0.05 else "is not shown to differ"
         yield f"The density {verdict} between conditions (ANOVA, p {_p(anova.p)})."
@@ -76,33 +89,36 @@ def _cautions(result: DepositionResult) -> Iterator[str]:
             "No diameter was given, and some images show too few particles to estimate one. They "
             "were searched at 8 px."
         )
+    if result.may_be_pores:
+        yield "If the dark spots are pores, use `sem pores`. If they are particles, say --polarity dark."
+    yield from result.scale_notes
     if not result.scaled:
-        yield "Not every image has a pixel size, so lengths are in pixels. Give --pixel-size for µm."
+        yield sem_parts.NO_SCALE
     if result.incomparable:
         yield (
             "The images seem to differ in magnification, so densities a megapixel and diameters "
             "cannot be compared between them. Give each a pixel_size in batch.csv."
         )
-    if result.detector != "learned":
+    if result.detector in ("hough", "threshold"):
         yield (
             "The paper's detectors can find thousands of particles on a bare porous membrane. "
             "Check a blank."
         )
     if any(row.coverage > 0.4 for row in result.conditions):
         yield "Particles cover over 40% of the surface in places. Those in lower layers are not counted."
-    for skipped in result.skipped[:10]:
-        yield f"Skipped: {skipped.file} {skipped.reason}"
-    if len(result.skipped) > 10:
-        yield f"{len(result.skipped) - 10:,} more files were skipped; result.json names them."
+    yield from sem_parts.skipped_files(result.skipped)
 
 
 def sections(result: DepositionResult, tables: Tables) -> list[Section]:
-    conditions, density = result.conditions, "Per µm²" if result.scaled else "Per megapixel"
+    conditions = result.conditions
+    unit = min(row.diameter_unit for row in conditions)  # nm, if any image has a scale
+    density, table = "Per µm²" if unit == "nm" else "Per megapixel", tables["conditions"]
+    charted = {**tables, "conditions": table[table.diameter_unit == unit]}
     pictures = [
         Picture(
             shown.picture,
             f"{shown.file} ({shown.origin}): {counted(shown.count, 'particle')} and "
-            f"{counted(shown.clusters, 'cluster')}. Left, its middle with each particle ringed; "
+            f"{counted(shown.clusters, 'cluster')}. Left, its middle with each particle outlined; "
             "right, the whole image with clusters in colour.",
         )
         for shown in result.pictures
@@ -113,39 +129,41 @@ def sections(result: DepositionResult, tables: Tables) -> list[Section]:
                 "Condition",
                 "Images",
                 "Mean count",
-                density,
+                "Density",
                 "95% interval",
                 "Coverage",
-                f"Diameter ({conditions[0].diameter_unit})",
+                "D50 by number",
+                "By volume",
                 "In clusters",
             ],
             [_count_row(row) for row in conditions],
         ),
-        "The diameter is the median, with its 10th and 90th percentiles. A particle that an edge cuts is "
-        "counted, weighs half in the density, and is left out of the diameters.",
-        *charts.trend(tables["conditions"], tables["images"], density),
-        *charts.diameters(tables, conditions[0].diameter_unit),
+        "A diameter is that of the circle of equal area, and D10 and D90 are in brackets. A particle that an "
+        "edge cuts is counted, and weighs half in the density. It is left out of the diameters, and the "
+        "rest are weighted to make up.",
+        *charts.trend(charted["conditions"], tables["images"], density),
+        *charts.diameters(charted, unit),
     ]
     images = [
         [
             row["file"],
-            figure(row["pixel_size_nm"] or None, 4),
-            str(row["info_bar_px"]),
             f"{row['count']:,}",
+            f"{row['coverage']:.1%}",
             figure(row["gini"], 2),
             figure(row["uneven_p"], 2),
         ]
-        for row in records(tables["images"].head(_MAX_ROWS))
+        for row in records(tables["images"].head(sem_parts.MAX_ROWS))
     ]
-    more = [f"images.csv has all {result.images:,}."] * (result.images > _MAX_ROWS)
+    more = [f"images.csv has all {result.images:,}."] * (result.images > sem_parts.MAX_ROWS)
     return [
         Section("Counts", counts),
         Section("What was found", [_CLUSTERS[result.cluster_preset], *pictures]),
         *_evenness(conditions, tables),
+        *sem_parts.scale_section(result.scales, tables),
         Section(
             "Images",
             [
-                Grid(["File", "Pixel (nm)", "Info bar (px)", "Count", "Gini", "p, uneven"], images),
+                Grid(["File", "Count", "Coverage", "Gini", "p, uneven"], images),
                 *more,
             ],
         ),
@@ -153,17 +171,24 @@ def sections(result: DepositionResult, tables: Tables) -> list[Section]:
 
 
 def _count_row(row: ConditionSummary) -> list[str]:
-    sizes = map(figure, (row.diameter_median, row.diameter_p10, row.diameter_p90))
+    def sizes(median: float | None, low: float | None, high: float | None) -> str:
+        return (
+            f"{figure(median)} {row.diameter_unit} ({figure(low)} to {figure(high)})"
+            if median
+            else "–"
+        )
+
     return [
         row.condition,
         str(row.images),
         figure(row.mean_count),
-        figure(row.density),
+        f"{figure(row.density)} {sem_parts.DENSITIES[row.density_unit]}",
         "–"
         if row.density_high is None
         else f"{figure(row.density_low)} to {figure(row.density_high)}",
         f"{row.coverage:.1%}",
-        "{} ({} to {})".format(*sizes) if row.diameter_median else "–",
+        sizes(row.diameter_median, row.diameter_p10, row.diameter_p90),
+        sizes(row.volume_median, row.volume_p10, row.volume_p90),
         f"{row.share_in_clusters:.0%}",
     ]
 

@@ -41,7 +41,7 @@ def trend(conditions: "pd.DataFrame", images: "pd.DataFrame", density: str) -> I
     chart, (left, right) = new_panels(2, 3.3)
     shown = thinned(images)
     where = shown.condition.map(dict(zip(conditions.condition, places, strict=True)))
-    left.plot(where, shown[conditions.density_unit[0]], ".", color=GREY, label="Images")
+    left.plot(where, shown[conditions.density_unit.iloc[0]], ".", color=GREY, label="Images")
     left.plot(places, conditions.density, "o-" if numeric else "o", color=BLUE, label="Mean")
     fouled = (amounts != 0).to_numpy()
     for column, colour, label in (("gini", BLUE, "Found"), ("gini_by_chance", GREY, "By chance")):
@@ -70,7 +70,8 @@ def diameters(tables: Tables, unit: str) -> Iterator[Chart]:
         return
     chart, axes = new_chart(f"Diameter ({unit})", "Share of particles below", 2.8)
     for name, part, line in parts:
-        shares = np.repeat(np.r_[0, part["count"].cumsum() / part["count"].sum()], 2)[1:-1]
+        weights = part["share" if "share" in part else "count"]
+        shares = np.repeat(np.r_[0, weights.cumsum() / weights.sum()], 2)[1:-1]
         axes.plot(part[["low", "high"]].to_numpy().ravel(), shares, label=name[:30], **line)
     axes.legend()
     yield Chart("diameters", "The distribution of diameters.", chart)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from retentate.core.arrays import Pixels
+from retentate.imaging.points import spaced
 
 Shape = tuple[int, int]
 Texture = Callable[[Shape, float, np.random.Generator], Pixels]
@@ -133,6 +134,35 @@ def smooth(shape: Shape, size: float, rng: np.random.Generator) -> Pixels:
     return np.asarray(
         rng.uniform(0.1, 0.4) + rng.uniform(0, 0.04) * field(shape, size, rng) + grain
     )
+
+
+def foam(shape: Shape, size: float, rng: np.random.Generator) -> Pixels:
+    """Closed cells, with flat floors and straight, even walls."""
+    count = int(shape[0] * shape[1] / max(size, 9) ** 2) + 3
+    seeds = rng.random((3 * count, 2)) * shape
+    seeds = seeds[spaced(seeds, rng.uniform(0.1, 0.7) * max(size, 9))][:count]
+    distance, index = map(
+        np.asarray, KDTree(seeds).query(np.indices(shape).transpose(1, 2, 0), k=2)
+    )
+    gap = (distance[..., 1] - distance[..., 0]).astype(np.float32)
+    floor = rng.normal(rng.uniform(0.15, 0.45), rng.uniform(0, 0.08), len(seeds))[index[..., 0]]
+    wall = _step(rng.uniform(1.5, 2 + size / 6) - gap, 2)
+    return np.asarray(floor + wall * (rng.uniform(0.55, 0.85) - floor), np.float32)
+
+
+def nodules(shape: Shape, size: float, rng: np.random.Generator) -> Pixels:
+    """A skin of fused polymer nodules, with dark gaps between them."""
+    sigma = min(size, 20) / 4
+    height = field(shape, sigma, rng)
+    height -= blurred(height, 2 * sigma)
+    return np.asarray(0.38 + rng.uniform(0.05, 0.14) * np.tanh(height / height.std() / 1.5 + 0.4))
+
+
+def slits(shape: Shape, size: float, rng: np.random.Generator) -> Pixels:
+    """Long or ragged pores in a stretched or cast film."""
+    level = field(shape, max(size / 8, 0.9), rng, rng.uniform(1.5, 6))
+    solid = _step(rng.uniform(0.3, 1.6) - level, 0.4)
+    return np.asarray(0.1 + 0.4 * solid + rng.uniform(0, 0.7) * _edges(solid, 1.5))
 
 
 TEXTURES: tuple[Texture, ...] = (sponge, cells, fibres, track_etched, ridges, relief, smooth)

@@ -10,8 +10,8 @@ from retentate.core.formats import MAX_BATCH_IMAGES
 from retentate.core.wording import counted, joined
 from retentate.data_ingest.domain.images.conditions import with_folder_conditions, with_sheet
 from retentate.data_ingest.domain.images.decoding import MIN_SIDE_PX, Page, pages_of
-from retentate.data_ingest.domain.images.info_bar import info_bar_rows
-from retentate.data_ingest.domain.images.vendors import Metadata
+from retentate.data_ingest.domain.images.survey import surveyed
+from retentate.data_ingest.domain.images.vendors import Metadata, recorded_scale
 from retentate.data_ingest.domain.reader import read_table
 from retentate.data_ingest.images import start_analysis
 from retentate.data_ingest.intake import Intake, check_limits, read_listing, store_listing
@@ -42,7 +42,7 @@ def ingest_batch(request: BatchIngestion, job: Job) -> Outcome:
         if value["problem"]:
             skipped[path] = value["problem"]
         for number, page in enumerate(value["pages"], 1):
-            sizes = {name: int(size) for name, size in page.items() if name.endswith("_px")}
+            sizes = {name: int(page[name]) for name in ("width_px", "height_px", "info_bar_px")}
             images.append(BatchImage(**page | sizes | {"file": path + f"#{number}" * (number > 1)}))
     _check_count(len(images), skipped)
     if header.simulated:
@@ -127,22 +127,19 @@ def _content(file: BatchFile, job: Job) -> bytes:
 
 def _stored(page: Page, sidecars: list[bytes], request: ImageReading, job: Job) -> BatchImage:
     height, width = page.pixels.shape
-    metadata = Metadata(b"\n".join([page.metadata, *sidecars]))
-    scale = metadata.scale(width, height)
-    bar_px = request.info_bar_px if request.HasField("info_bar_px") else scale.info_bar_px
-    bar_px = info_bar_rows(page.pixels) if bar_px is None else bar_px
+    given_px = request.info_bar_px if request.HasField("info_bar_px") else None
+    found = asdict(surveyed(page.pixels, recorded_scale(page.metadata, sidecars, width), given_px))
+    bar_px, picture = found["info_bar_px"], found.pop("picture")
     if height - bar_px < MIN_SIDE_PX:
         raise InputError(f"has too little left when {bar_px} rows are cropped.")
-    shard = job.repository.put_blob(to_shard(page.pixels[: height - bar_px]))
     return BatchImage(
         "",
-        shard,
+        job.repository.put_blob(to_shard(page.pixels[: height - bar_px])),
         width,
         height - bar_px,
-        bar_px,
-        scale.pixel_size_nm,
-        scale.vendor,
-        metadata.origin,
+        origin=Metadata(page.metadata).origin,
+        scale_picture=job.repository.put_blob(picture) if picture else "",
+        **found,
     )
 
 
@@ -159,7 +156,9 @@ def _outcome(batch: Batch, bulk: dict[str, str], header: BatchHeader, job: Job) 
         MicrographsResult(origins=origins, notes=notes[:_MAX_NOTES]),
         headline + (f", and {len(notes):,} skipped" if notes else ""),
         files={INDEX_FILE: batch.to_json()},
-        bulk=bulk | {f"shards/{image.file}": image.shard for image in batch.images},
+        bulk=bulk
+        | {f"shards/{image.file}": image.shard for image in batch.images}
+        | {f"scales/{i.file}": i.scale_picture for i in batch.images if i.scale_picture},
         kind=KIND_BATCH,
         simulated=origins != ["measured"],
         notes=notes[:_MAX_NOTES],

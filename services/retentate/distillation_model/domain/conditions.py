@@ -70,7 +70,9 @@ def read_conditions(
         found = _FEED.fullmatch(key) or _PRESSURE.fullmatch(key)
         if not found or column.values.null_count == len(table.rows):
             continue
-        unit, stages = column.unit or _UNITS.get(found["unit"], ""), list[int]()
+        unit, stages = column.unit, list[int]()
+        if (ending := _UNITS.get(found["unit"])) and not convertible(unit, ending):
+            unit = ending
         if found.re is _FEED and unit and not any(convertible(unit, u) for u in ("kg/s", "L/h")):
             continue  # such as the mass that was fed
         if found.re is _PRESSURE:

@@ -28,6 +28,15 @@ class Condition:
     label: str
     concentration_mg_l: float | None
     members: list[int]
+    is_scaled: bool = False
+
+    @property
+    def density_unit(self) -> str:
+        return "per_um2" if self.is_scaled else "per_megapixel"
+
+    @property
+    def length_unit(self) -> str:
+        return "nm" if self.is_scaled else "px"
 
 
 def concentration_column(batch: Batch, among: Sequence[str]) -> str | None:
@@ -59,16 +68,17 @@ def default_columns(batch: Batch) -> list[str]:
 def conditions_of(
     batch: Batch, images: Sequence[BatchImage], columns: Sequence[str]
 ) -> list[Condition]:
-    """Measured and synthetic images never share a condition."""
+    """Measured and synthetic images never share a condition, nor do those with and without a scale."""
     groups: dict[tuple[float | str | None, ...], list[int]] = {}
     for number, image in enumerate(images):
-        groups.setdefault((*map(image.conditions.get, columns), image.origin), []).append(number)
+        own = (*map(image.conditions.get, columns), not image.pixel_size_nm, image.origin)
+        groups.setdefault(own, []).append(number)
     if len(groups) > MAX_CONDITIONS:
         raise InputError(
             f"The images fall into {len(groups):,} conditions, and {MAX_CONDITIONS} is the most. "
             f"Name the columns that matter with {option('conditions')}."
         )
-    mixed = len({key[-1] for key in groups}) > 1
+    some_unscaled, mixed = (len({key[place] for key in groups}) > 1 for place in (-2, -1))
     concentration = concentration_column(batch, columns)
     conditions = []
     for key in sorted(
@@ -89,7 +99,10 @@ def conditions_of(
         label = ", ".join(filter(None, [*words, str(key[-1]) * mixed])) or (
             "other images" if columns else "all images"
         )
-        conditions.append(Condition(label, None if amount is None else float(amount), groups[key]))
+        if some_unscaled:
+            label = label.replace("all images", "images") + (", no scale" if key[-2] else "")
+        amount = None if amount is None else float(amount)
+        conditions.append(Condition(label, amount, groups[key], not key[-2]))
     return conditions
 
 

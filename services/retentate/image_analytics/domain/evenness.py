@@ -22,6 +22,7 @@ CELLS = GRID**2
 # similar one is rescaled, and above the second a smaller deposit of the same packing is.
 _EXACT_COUNT, _LARGEST_COUNT = 40, 400
 _PACKING_STEP, _COUNT_RATIO = 0.02, 1.4
+_LEAST_PARTICLES, _MOST_CAKE = 10, 0.1  # chosen by judgement
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,11 @@ def monte_carlo_p(observed: float, simulated: Floats) -> float:
     return float(
         (1 + ((simulated > observed) & ~ties).sum() + ties.sum() / 2) / (1 + len(simulated))
     )
+
+
+def can_be_judged(count: float, cake: float) -> bool:
+    """Too few particles show nothing, and those in a continuous layer cannot be counted."""
+    return count >= _LEAST_PARTICLES and cake < _MOST_CAKE
 
 
 def image_evenness(cells: Quadrats, seed: int) -> dict[str, float | None]:

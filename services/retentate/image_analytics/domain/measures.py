@@ -6,11 +6,13 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import safetensors.numpy
 
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Flags, Floats, Integers
 from retentate.image_analytics.domain import clustering, evenness
 from retentate.image_analytics.domain.clustering import Ripley
+from retentate.image_analytics.domain.detector.network import DIAMETER_PX
 from retentate.image_analytics.domain.evenness import Quadrats
 from retentate.image_analytics.domain.particles import Particles
+from retentate.image_analytics.domain.shapes import Shapes, percentiles
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Measures:
     """`values` holds the columns of images.csv that need no scale."""
 
     particles: Particles
+    shapes: Shapes
     clusters: Integers
     cells: Quadrats
     ripley: Ripley | None
@@ -30,7 +33,8 @@ class Measures:
             "values": self.values,
         }
         text = json.dumps(rest, default=np.ndarray.tolist).encode()
-        arrays = asdict(self.particles) | {
+        arrays = asdict(self.shapes) | {
+            "scores": self.particles.scores,
             "clusters": self.clusters,
             "rest": np.frombuffer(text, np.uint8),
         }
@@ -46,33 +50,51 @@ class Measures:
             },
         )
         clusters, ripley = arrays.pop("clusters"), rest["ripley"] and Ripley(**rest["ripley"])
-        return cls(Particles(**arrays), clusters, Quadrats(**rest["cells"]), ripley, rest["values"])
+        scores = arrays.pop("scores")
+        shapes = Shapes(**arrays)
+        particles = Particles(shapes.centres, shapes.diameters_px, scores)
+        return cls(particles, shapes, clusters, Quadrats(**rest["cells"]), ripley, rest["values"])
 
 
 def measure(
-    particles: Particles, shape: tuple[int, ...], diameter_px: float, preset: str, seed: int
+    particles: Particles,
+    shapes: Shapes,
+    specimen: Flags,
+    cover: tuple[float, float],
+    preset: str,
+    seed: int,
+    sought_px: float | None,
 ) -> Measures:
-    """A particle that an edge cuts is counted, weighs half in the density, and has no diameter."""
-    cut, area_px = particles.cut_by_edge(shape), shape[0] * shape[1]
-    typical_px = float(np.median(particles.diameters_px[~cut])) if (~cut).any() else None
+    """A particle that an edge cuts is counted, weighs half in the density, and has no diameter.
+
+    `cover` has the shares of the specimen that are fouled at all, and under a cake.
+    """
+    cut, shape, area_px = shapes.cut, specimen.shape, int(specimen.sum()) or 1
+    d10_px, typical_px, d90_px = percentiles(particles.diameters_px, shapes.edge_weights)
+    diameter_px = sought_px or typical_px or float(particles.diameters_px.max(initial=DIAMETER_PX))
     spacing_px = evenness.minimum_spacing(particles.centres, typical_px or diameter_px)
     cells = Quadrats.of(particles.centres, spacing_px, shape)
     clusters = clustering.clusters(particles.centres, diameter_px, area_px, preset)
     sizes = np.bincount(clusters, minlength=1)[1:]
     values = {
         "per_megapixel": (len(particles) - cut.sum() / 2) / area_px * 1e6,
-        "coverage": _coverage(particles, shape, diameter_px),
+        "coverage": cover[0],
+        "cake": cover[1],
+        "d10_px": d10_px,
         "median_diameter_px": typical_px,
+        "d90_px": d90_px,
         "clusters": len(sizes),
         "largest_cluster": int(sizes.max(initial=0)),
         "share_in_clusters": float(sizes.sum() / len(particles)) if len(particles) else None,
         **evenness.image_evenness(cells, seed),
     }
+    if not evenness.can_be_judged(len(particles), cover[1]):
+        values["uneven_p"] = None
     ripley = clustering.ripley(particles.centres, spacing_px, diameter_px, shape, seed)
-    return Measures(particles, clusters, cells, ripley, values)
+    return Measures(particles, shapes, clusters, cells, ripley, values)
 
 
-def _coverage(particles: Particles, shape: tuple[int, ...], diameter_px: float) -> float:
+def disc_coverage(particles: Particles, shape: tuple[int, ...], diameter_px: float) -> float:
     """The share of the image under at least one disc, counted on a grid of a few points a radius."""
     step = diameter_px / 8
     grid = np.zeros([max(round(side / step), 1) for side in shape], dtype=bool)

@@ -13,10 +13,9 @@ from retentate.image_analytics.detectors import WEIGHTS_FILE, Detector, is_dark
 from retentate.image_analytics.domain.detector import inference, scenes
 from retentate.image_analytics.domain.detector.adaptation import adapt
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX, Network
-from retentate.image_analytics.jobs.sizing import resolve_diameters
+from retentate.image_analytics.jobs.sizing import searchable
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.catalog_pb2 import KIND_MODEL
-from retentate.v1.image_analytics_pb2 import DiameterEstimate
 
 # All chosen by judgement.
 _MAX_IMAGES, _MAX_SIDE_PX = 24, 2048
@@ -37,11 +36,15 @@ def adapt_detector(options: AdaptDetectorOptions, job: Job) -> Outcome:
         raise InputError(
             "This batch has images above zero concentration. Give only clean membrane."
         )
-    sizing = resolve_diameters(batch, detection, detector, _refuse_to_estimate)
+    sizing = searchable(batch, detection)
+    if not all(hints.diameter_px for hints in sizing.hints):
+        raise InputError(
+            f"Give {option('diameter')}, since a clean membrane cannot show the particles' size."
+        )
 
     known, withheld = [], []
     for index in np.unique(np.linspace(0, len(sizing.images) - 1, _MAX_IMAGES).astype(int)):
-        image, scale = sizing.images[index], DIAMETER_PX / sizing.diameters_px[index]
+        image, scale = sizing.images[index], DIAMETER_PX / (sizing.hints[index].diameter_px or 0)
         reach = int(_MAX_SIDE_PX / scale)
         pixels = inference.resized(job.pixels(image.shard)[:reach, :reach], scale)
         if min(pixels.shape) < 64:
@@ -66,14 +69,6 @@ def adapt_detector(options: AdaptDetectorOptions, job: Job) -> Outcome:
     )
     files = {WEIGHTS_FILE: network.to_bytes()}
     return Outcome(result, headline, files=files, kind=KIND_MODEL)
-
-
-def _refuse_to_estimate(requests: list[DiameterEstimate]) -> list[float | None]:
-    if requests:
-        raise InputError(
-            f"Give {option('diameter')}, since a clean membrane cannot show the particles' size."
-        )
-    return []
 
 
 def _check(network: Network, clean: list[Pixels], seed: int) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """The AnalyzeBatch job, and its part that handles one image."""
 
 from dataclasses import replace
+from typing import Any
 
 from retentate.core.batch_files import FileFinder, tidy_path
 from retentate.core.encoding import labels
@@ -9,12 +10,15 @@ from retentate.core.names import quoted
 from retentate.core.table import Table
 from retentate.declared.options import AnalyzeBatchOptions
 from retentate.declared.results import AdaptedDetector
-from retentate.image_analytics.detectors import Detector, is_dark
+from retentate.image_analytics.detectors import Detector, Hints
 from retentate.image_analytics.domain import comparison
-from retentate.image_analytics.domain.measures import measure
+from retentate.image_analytics.domain.detector.network import DIAMETER_PX
+from retentate.image_analytics.domain.measures import disc_coverage, measure
+from retentate.image_analytics.jobs import images as each
 from retentate.image_analytics.jobs.deposition import DepositionSummary
-from retentate.image_analytics.jobs.sizing import resolve_diameters
+from retentate.image_analytics.jobs.sizing import searchable
 from retentate.imaging.batch import Batch
+from retentate.imaging.png import eight_bit
 from retentate.runtime.job import Job, Outcome
 from retentate.runtime.repository import reference_to
 from retentate.v1.catalog_pb2 import KIND_MODEL, BatchAnalyzed, Item
@@ -33,35 +37,26 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
     columns = list(map(batch.condition, options.conditions)) or comparison.default_columns(batch)
     columns = [] if options.ungrouped else columns
     detector, model = Detector.named(job.repository, detection)
-    sizing = resolve_diameters(
-        batch,
-        detection,
-        detector,
-        lambda asked: [
-            v["diameter_px"]
-            for v in job.parts("EstimateDiameter", asked, "Estimating the diameter", (0, 0.05))
-        ],
-    )
+    sizing = searchable(batch, detection)
     conditions = comparison.conditions_of(batch, sizing.images, columns)
 
     parts = [
         ImageAnalysis(
-            shard_sha256=image.shard,
+            image=each.source_of(image, masks=options.masks, rois=options.rois),
             method=detector.method,
             weights_sha256=detector.weights_sha256,
-            diameter_px=diameter_px,
-            dark=is_dark(image, detection),
+            diameter_px=hints.diameter_px or 0,
+            polarity=hints.polarity,
+            is_sem=hints.is_sem,
             clusters=preset,
             seed=job.seed,
         )
-        for image, diameter_px in zip(sizing.images, sizing.diameters_px, strict=True)
+        for image, hints in zip(sizing.images, sizing.hints, strict=True)
     ]
     values = job.parts("AnalyzeImage", parts, "Finding particles", (0.05, 0.9))
     if sum(value["count"] for value in values) > MAX_PARTICLES:
         raise InputError(f"A batch may have {MAX_PARTICLES:,} particles. Split it.")
-    outcome = DepositionSummary(
-        options, job, batch, sizing, [value["measures"] for value in values]
-    ).outcome(conditions, feed)
+    outcome = DepositionSummary(options, job, batch, sizing, values).outcome(conditions, feed)
 
     def announce(result: Item) -> None:
         event = BatchAnalyzed(
@@ -79,16 +74,35 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
     outcome = outcome.extended(
         {}, {"conditions": columns}, detector=detector.method, adapted=adapted
     )
-    return replace(outcome, then=announce)
+    return replace(outcome, bulk=each.export_names(sizing.images, values), then=announce)
 
 
-def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, str | int]:
-    pixels = job.pixels(request.shard_sha256)
-    detector = Detector(job.repository, request.method, request.weights_sha256)
-    particles = detector.find(pixels, request.diameter_px, dark=request.dark)
+def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
+    pixels, boxes = job.pixels(request.image.shard_sha256), each.overprinted_in(request.image)
+    hints = Hints(request.diameter_px or None, request.polarity, request.is_sem, boxes)
+    found = Detector(job.repository, request.method, request.weights_sha256).search(pixels, hints)
     job.progress(0.5, "Measuring")
-    measures = measure(particles, pixels.shape, request.diameter_px, request.clusters, request.seed)
-    return {"measures": job.repository.put_blob(measures.to_bytes()), "count": len(particles)}
+    particles, specimen, sought_px = found.particles, found.specimen, found.sought_px
+    if found.cake is None:
+        cover = (
+            disc_coverage(particles, pixels.shape, sought_px or DIAMETER_PX) / specimen.mean(),
+            0.0,
+        )
+    else:
+        cover = (found.cake | (found.labels > 0))[specimen].mean(), found.cake[specimen].mean()
+    measures = measure(
+        particles, found.shapes, specimen, cover, request.clusters, request.seed, sought_px
+    )
+    return {
+        "measures": job.repository.put_blob(measures.to_bytes()),
+        "count": len(particles),
+        "sought_px": sought_px,
+        "taken_for_pores": found.taken_for_pores,
+        "may_be_pores": found.may_be_pores,
+        "exports": each.stored_exports(
+            request.image, job, eight_bit(pixels), found.labels, specimen, found.cake
+        ),
+    }
 
 
 def _with_counts(batch: Batch, table: Table) -> Batch:

@@ -13,33 +13,34 @@ from retentate.declared.options import AnalyzeBatchOptions
 from retentate.declared.results import ConditionSummary, DepositionResult, Overlay, SkippedFile
 from retentate.image_analytics.domain import clustering, comparison, evenness
 from retentate.image_analytics.domain.comparison import Condition, Feed
+from retentate.image_analytics.domain.distribution import Distribution
 from retentate.image_analytics.domain.measures import Measures
 from retentate.image_analytics.domain.overlays import overlay
+from retentate.image_analytics.jobs import images as each
 from retentate.image_analytics.jobs.sizing import Sizing
 from retentate.imaging.batch import Batch
 from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job, Outcome, columns_of
 
 _MAX_PICTURES = 6
-# Edges for diameters, 3% apart from a tenth of a nanometre or pixel.
-_EDGES = 0.1 * 1.03 ** np.arange(640)
-# Beyond these ratios, images count as being at different magnifications; chosen by judgement.
-_MAX_SCALE_RATIO, _MAX_DIAMETER_RATIO = 1.05, 1.5
+_MAX_DIAMETER_RATIO = 1.5  # chosen by judgement: beyond it, unscaled images differ in magnification
 
 
 class DepositionSummary:
     """Holds one image's particles at a time, so that memory stays flat."""
 
     def __init__(
-        self, options: AnalyzeBatchOptions, job: Job, batch: Batch, sizing: Sizing, blobs: list[str]
+        self,
+        options: AnalyzeBatchOptions,
+        job: Job,
+        batch: Batch,
+        sizing: Sizing,
+        values: list[dict[str, Any]],
     ) -> None:
         self._options, self._job, self._batch = options, job, batch
-        self._sizing, self._blobs = sizing, blobs
-        self._scales_nm = [
-            image.scale_nm(options.detection.pixel_size_nm) for image in sizing.images
-        ]
+        self._sizing, self._values = sizing, values
+        self._scales_nm = [image.pixel_size_nm for image in sizing.images]
         self._scaled = all(self._scales_nm)
-        self._density = "per_um2" if self._scaled else "per_megapixel"
         self._rows: list[dict[str, Any]] = []
         self._cells: list[evenness.Quadrats] = []
         self._ripleys: list[clustering.Ripley | None] = []
@@ -49,7 +50,7 @@ class DepositionSummary:
             raise InputError(
                 "The share retained needs every image's pixel size, and concentrations."
             )
-        histograms = np.zeros((len(conditions), len(_EDGES) - 1), int)
+        histograms = [Distribution() for _ in conditions]
         particles = pieces_to_parquet(self._particles(conditions, histograms))
         described, details = [], []
         for condition, histogram in zip(conditions, histograms, strict=True):
@@ -58,6 +59,9 @@ class DepositionSummary:
             described.append(row)
             details.append(detail)
         pictures, shown = self._pictures(conditions)
+        scales, bars = each.shown_scales(self._sizing.images, self._job)
+        compared = [condition for condition in conditions if condition.is_scaled] or conditions
+        pairs = zip(self._values, self._sizing.hints, strict=True)
         own = np.array(
             [(r["count"], r["own_count"]) for r in self._rows if r["own_count"] is not None]
         ).reshape(-1, 2)
@@ -65,46 +69,56 @@ class DepositionSummary:
             images=len(self._rows),
             particles=sum(row["count"] for row in self._rows),
             scaled=self._scaled,
-            incomparable=not self._scaled and self._magnifications_differ(),
+            incomparable=self._magnifications_differ(),
             origins=sorted({image.origin for image in self._sizing.images}),
-            estimated_diameters_px=[size or np.nan for size in self._sizing.estimated_px],
+            estimated_diameters_px=[
+                v["sought_px"] for v, hints in pairs if v["sought_px"] and not hints.diameter_px
+            ],
             conditions=[ConditionSummary(**row) for row in described],
-            anova=comparison.anova([self._column(self._density, c) for c in conditions]),
+            anova=comparison.anova([self._column(c.density_unit, c) for c in compared]),
             bias=comparison.bias(own[:, 0], own[:, 1]),
             skipped=[SkippedFile(*entry) for entry in self._sizing.skipped.items()],
             pictures=[Overlay(**entry) for entry in shown],
             detector="",
             cluster_preset=self._options.clusters,
+            scales=scales,
+            scale_notes=each.scale_notes(self._sizing.images),
+            taken_for_pores=sum(value["taken_for_pores"] for value in self._values),
+            may_be_pores=sum(value["may_be_pores"] for value in self._values),
         )
         tables = {"images": columns_of(self._rows), "conditions": columns_of(described)}
         for name in ("cells", "diameters", "ripley"):
             if rows := [row for detail in details for row in detail.get(name, [])]:
                 tables[name] = columns_of(rows)
-        files = {"particles.parquet": particles, **pictures}
+        files = {"particles.parquet": particles, **pictures, **bars}
         return Outcome(result, self._headline(result), tables, files=files)
 
     def _magnifications_differ(self) -> bool:
         """Where there is no scale, only the particles' size in pixels can show it."""
-        scales, sought = list(filter(None, self._scales_nm)), self._sizing.diameters_px
-        return any(
-            max(sizes) > ratio * min(sizes)
-            for sizes, ratio in ((scales, _MAX_SCALE_RATIO), (sought, _MAX_DIAMETER_RATIO))
-            if sizes
-        )
+        unscaled = [row for row in self._rows if not row["pixel_size_nm"]]
+        sizes = [
+            size
+            for row in unscaled
+            if (size := row["sought_diameter_px"] or row["median_diameter_px"])
+        ]
+        return bool(sizes) and max(sizes) > _MAX_DIAMETER_RATIO * min(sizes)
 
     def _measures(self, number: int) -> Measures:
-        return Measures.from_bytes(self._job.repository.read_blob(self._blobs[number]))
+        return Measures.from_bytes(self._job.repository.read_blob(self._values[number]["measures"]))
 
-    def _particles(self, conditions: list[Condition], histograms: Any) -> Iterator[dict[str, Any]]:
+    def _particles(
+        self, conditions: list[Condition], histograms: list[Distribution]
+    ) -> Iterator[dict[str, Any]]:
         """Yields each image's rows of particles.csv, and records its other measures meanwhile."""
         condition_of = {member: index for index, c in enumerate(conditions) for member in c.members}
         for number, image in enumerate(self._sizing.images):
-            self._job.progress(0.9 + 0.06 * number / len(self._blobs), "Gathering the images")
+            self._job.progress(0.9 + 0.06 * number / len(self._values), "Gathering the images")
             measures, scale_nm = self._measures(number), self._scales_nm[number]
             found, values = measures.particles, measures.values
-            cut = found.cut_by_edge((image.height_px, image.width_px))
-            whole = found.diameters_px[~cut] * (scale_nm if self._scaled and scale_nm else 1)
-            histograms[condition_of[number]] += np.histogram(whole, _EDGES)[0]
+            shapes = measures.shapes
+            histograms[condition_of[number]].add(
+                found.diameters_px * (scale_nm or 1), shapes.edge_weights
+            )
             row = {
                 "file": image.file,
                 "pixel_size_nm": scale_nm,
@@ -115,10 +129,11 @@ class DepositionSummary:
                 "origin": image.origin,
                 "per_um2": scale_nm and (values["per_megapixel"] or 0) / scale_nm**2,
                 **values,
-                "sought_diameter_px": self._sizing.diameters_px[number],
+                "sought_diameter_px": self._values[number]["sought_px"],
                 "own_count": image.own_count,
                 "width_px": image.width_px,
                 "height_px": image.height_px,
+                **each.scale_columns(image),
             }
             for name in self._batch.units:
                 row[f"{name} (batch)" if name in row else name] = image.conditions.get(name)
@@ -130,23 +145,32 @@ class DepositionSummary:
                 "x_px": found.centres[:, 0].round(2),
                 "y_px": found.centres[:, 1].round(2),
                 "diameter_px": found.diameters_px.round(2),
-                "cut_by_edge": cut,
+                "cut_by_edge": shapes.cut,
                 "cluster": measures.clusters.astype(np.int32),
+                **each.size_columns(shapes, scale_nm, ("feret_max", "feret_min")),
+                "confidence": found.scores.astype(float).round(3),
             }
 
     def _column(self, name: str, condition: Condition) -> Any:
         return np.array([self._rows[number][name] for number in condition.members], dtype=float)
 
     def _describe(
-        self, condition: Condition, histogram: Any, feed: Feed | None
+        self, condition: Condition, histogram: Distribution, feed: Feed | None
     ) -> tuple[dict[str, Any], dict[str, list[dict[str, Any]]]]:
         counts, members = self._column("count", condition), condition.members
-        density, low, high = comparison.mean_interval(self._column(self._density, condition))
-        even = evenness.condition_evenness([self._cells[n] for n in members], self._job.seed)
-        sizes = dict.fromkeys(("diameter_p10", "diameter_median", "diameter_p90"))
-        if histogram.any():
-            shares = np.concatenate([[0], histogram.cumsum() / histogram.sum()])
-            sizes = dict(zip(sizes, np.interp([0.1, 0.5, 0.9], shares, _EDGES), strict=True))
+        density, low, high = comparison.mean_interval(
+            self._column(condition.density_unit, condition)
+        )
+        cake, even = self._column("cake", condition).mean(), None
+        if evenness.can_be_judged(counts.sum(), cake):
+            even = evenness.condition_evenness([self._cells[n] for n in members], self._job.seed)
+        sizes = {
+            f"{kind}_{name}": size
+            for kind, power in (("diameter", 0), ("volume", 3))
+            for name, size in zip(
+                ("p10", "median", "p90"), histogram.percentiles(power), strict=True
+            )
+        }
         judged = asdict(even) if even else dict.fromkeys(evenness.Evenness.__dataclass_fields__)
         profile, by_chance = judged.pop("profile"), judged.pop("profile_by_chance")
         row = {
@@ -158,11 +182,12 @@ class DepositionSummary:
             "density": density,
             "density_low": low and max(low, 0.0),
             "density_high": high,
-            "density_unit": self._density,
+            "density_unit": condition.density_unit,
             "per_megapixel": self._column("per_megapixel", condition).mean(),
             "coverage": self._column("coverage", condition).mean(),
+            "cake": cake,
             **sizes,
-            "diameter_unit": "nm" if self._scaled else "px",
+            "diameter_unit": condition.length_unit,
             "mean_clusters": self._column("clusters", condition).mean(),
             "share_in_clusters": np.nansum(self._column("share_in_clusters", condition) * counts)
             / max(counts.sum(), 1),
@@ -170,13 +195,7 @@ class DepositionSummary:
             "share_retained": feed
             and self._retained(condition, feed, density, sizes["diameter_median"]),
         }
-        tables = {
-            "diameters": {
-                "low": _EDGES[:-1][histogram > 0],
-                "high": _EDGES[1:][histogram > 0],
-                "count": histogram[histogram > 0],
-            }
-        }
+        tables: dict[str, Any] = {}
         if even:
             tables["cells"] = {
                 "cell": np.arange(1, GRID**2 + 1),
@@ -193,17 +212,15 @@ class DepositionSummary:
                 for v in zip(*t.values(), strict=True)
             ]
             for name, t in tables.items()
-        }
+        } | {"diameters": histogram.rows(condition.label)}
 
     def _retained(
         self, condition: Condition, feed: Feed, per_um2: float, found_nm: float | None
     ) -> float | None:
         """A stated diameter is trusted above a measured one, since the mass goes with its cube."""
         first = condition.members[0]
-        stated = self._sizing.images[first].diameter or self._options.detection.diameter
-        diameter_nm = (
-            self._sizing.diameters_px[first] * (self._scales_nm[first] or 0) if stated else found_nm
-        )
+        stated_px = self._sizing.hints[first].diameter_px
+        diameter_nm = stated_px * (self._scales_nm[first] or 0) if stated_px else found_nm
         if not (condition.concentration_mg_l and diameter_nm):
             return None
         return per_um2 / feed.fed_per_um2(condition.concentration_mg_l, diameter_nm / 1000)
@@ -220,9 +237,9 @@ class DepositionSummary:
         for index in np.unique(np.linspace(0, len(choice) - 1, _MAX_PICTURES).round().astype(int)):
             number, name = choice[index], f"overlay{len(shown) + 1}.jpg"
             measures, row = self._measures(number), self._rows[number]
-            pixels = self._job.pixels(self._sizing.images[number].shard)
+            whole = self._job.repository.read_blob(self._values[number]["exports"]["overlays"])
             files[f"pictures/{name}"] = overlay(
-                pixels, measures.particles, measures.clusters, row["sought_diameter_px"]
+                whole, row["width_px"], measures.particles, measures.clusters
             )
             shown.append(
                 {"picture": name}
@@ -231,13 +248,22 @@ class DepositionSummary:
         return files, shown
 
     def _headline(self, result: DepositionResult) -> str:
-        unit = "per µm²" if self._scaled else "a megapixel"
-        ordered = sorted(result.conditions, key=lambda row: row.density)
-        found = f"{counted(result.particles, 'particle')} in {counted(result.images, 'image')}"
-        least, most = ordered[0], ordered[-1]
-        if least is most:
-            return f"{found}, or {figure(most.density)} {unit}."
-        return (
-            f"{found}, from {figure(least.density)} {unit} ({least.condition}) to "
-            f"{figure(most.density)} ({most.condition})."
-        )
+        rows = [row for row in result.conditions if row.density_unit == "per_um2"]
+        unit = "per µm²" if rows else "a megapixel"
+        least, *others = sorted(rows or result.conditions, key=lambda row: row.density)
+        noun = "dark spot" if 2 * (result.may_be_pores or 0) > result.particles else "particle"
+        text = f"{counted(result.particles, noun)} in {counted(result.images, 'image')}, "
+        if others:
+            most = others[-1]
+            text += (
+                f"from {figure(least.density)} {unit} ({least.condition}) to "
+                f"{figure(most.density)} ({most.condition})."
+            )
+        else:
+            text += f"or {figure(least.density)} {unit}."
+        if caked := [row.coverage for row in result.conditions if (row.cake or 0) > 0.05]:
+            text += (
+                " A continuous layer brings the fouled share to "
+                f"{'at most ' * bool(others)}{max(caked):.0%}."
+            )
+        return text + " The dark round ones may be particles or pores." * bool(result.may_be_pores)

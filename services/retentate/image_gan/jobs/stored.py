@@ -68,7 +68,9 @@ def batch_particles(
 
     Returns, by file, the particles (n, 3) as x, y and diameter, and the diameter sought; all in pixels.
     """
-    options = JobOptions(name=f"{name[:90]}-particles", request_id=job.id)
+    options = JobOptions(
+        name=f"{name[:90]}-particles", request_id=job.id + "-sized" * bool(detection.diameter)
+    )
     request = AnalyzeBatchRequest(job=options, batch=batch, detection=detection, ungrouped=True)
     with typed_errors():
         operation = ImageAnalyticsServiceStub(job.peers.to("image-analytics")).AnalyzeBatch(

@@ -32,7 +32,7 @@ from retentate.v1.image_analytics_pb2 import Detection
 
 # All chosen by judgement. Beyond the two ratios, images count as being at different magnifications.
 _DEFAULT_MINUTES = 15.0
-_CHECKED_TILES, _SHEET_ROWS = 64, 5
+_CHECKED_TILES, _SHEET_ROWS, _SIZED_FROM = 64, 5, 5
 _MAX_SCALE_RATIO, _MAX_DIAMETER_RATIO = 1.05, 2
 
 
@@ -42,11 +42,24 @@ def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
     batch = job.batch(options.batch)
     column = batch.condition(options.condition)
     images = _usable(batch, column)
-    scale_nm = _one_scale(images, options.detection.pixel_size_nm)
+    given_nm = options.detection.pixel_size_nm, options.detection.scale_bar_nm
+    scale_nm = _one_scale([image.rescaled(*given_nm) for image in images])
     if len({(i.polarity or options.detection.polarity) == "dark" for i in images}) > 1:
         raise InputError("The batch mixes bright particles with dark ones. Train on one kind.")
 
-    particles, sought = batch_particles(options.batch, job.request.detection, job.name, job)
+    asked = Detection.FromString(job.request.detection.SerializeToString())
+    particles, sought = batch_particles(options.batch, asked, job.name, job)
+    if not (asked.diameter or all(image.diameter for image in images)):
+        # Real and generated tiles must be counted alike, so the size that was found is now looked for.
+        found = (particles.get(image.file, np.empty((0, 3)))[:, 2] for image in images)
+        if not (
+            typical := [float(np.median(sizes)) for sizes in found if len(sizes) >= _SIZED_FROM]
+        ):
+            raise InputError(
+                f"Too few particles were found to tell their size. Give {option('diameter')}."
+            )
+        asked.diameter = f"{_one_size(typical):.6g} px"
+        particles, sought = batch_particles(options.batch, asked, job.name, job)
     if not (images := [image for image in images if image.file in particles]):
         raise InputError("No image with a value of the condition could be analysed.")
     sought_px = _one_size([sought[image.file] for image in images])
@@ -80,7 +93,7 @@ def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
     detection = {
         "detector": options.detection.detector,
         "diameter": f"{sought_px:.6g} px",
-        "polarity": known[0].polarity or options.detection.polarity,
+        "polarity": known[0].polarity or options.detection.polarity or "bright",
     }
     generator = calibrated(
         generator,
@@ -186,8 +199,8 @@ def _usable(batch: Batch, column: str) -> list[BatchImage]:
     return images
 
 
-def _one_scale(images: list[BatchImage], given_nm: float | None) -> float | None:
-    scales = [scale for image in images if (scale := image.scale_nm(given_nm))]
+def _one_scale(images: list[BatchImage]) -> float | None:
+    scales = [image.pixel_size_nm for image in images if image.pixel_size_nm]
     if scales and max(scales) > _MAX_SCALE_RATIO * min(scales):
         raise InputError(
             f"The pixel sizes run from {min(scales):.4g} to {max(scales):.4g} nm. Train on one magnification."

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import tifffile
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from retentate.core.arrays import Pixels
 from retentate.core.errors import InputError
@@ -21,7 +21,8 @@ MIN_SIDE_PX = 16
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # Tag numbers, from the TIFF and EXIF standards.
-_DESCRIPTION, _FIRST_PRIVATE_TAG, _EXIF = 270, 32768, 34665
+_DESCRIPTION, _ORIENTATION, _RESOLUTION, _FIRST_PRIVATE_TAG, _EXIF = 270, 274, 282, 32768, 34665
+RESOLUTION_KEY = "tiff_x_resolution"
 # A damaged file is reported by name, which says more than tifffile's own warnings.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is lower
@@ -57,6 +58,7 @@ def _check_size(width: int, height: int) -> None:
 def _picture(data: bytes) -> Page:
     with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "BMP")) as image:
         _check_size(*image.size)
+        ImageOps.exif_transpose(image, in_place=True)
         # Pillow's conversion would clip 16 bits to white.
         pixels = np.asarray(
             image
@@ -87,7 +89,10 @@ def _tiff_pages(data: bytes) -> Iterator[Page]:
             raise InputError(f"has over {MAX_FILE_PIXELS // 10**6} million samples in all.")
         for page in pages:
             _check_size(page.imagewidth, page.imagelength)
-            yield Page(_grey(page), _tags(page, data) + _tags(first, data) * (page is not first))
+            yield Page(
+                _upright(_grey(page), page),
+                _tags(page, data) + _tags(first, data) * (page is not first),
+            )
 
 
 def _grey(page: tifffile.TiffPage) -> Pixels:
@@ -109,6 +114,13 @@ def _grey(page: tifffile.TiffPage) -> Pixels:
     return ~pixels if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE else pixels
 
 
+def _upright(pixels: Pixels, page: tifffile.TiffPage) -> Pixels:
+    turn = int(page.tags.valueof(_ORIENTATION, 1))
+    pixels = pixels.T if turn > 4 else pixels
+    down, across = (-1 if turn in turns else 1 for turns in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    return np.ascontiguousarray(pixels[::down, ::across])
+
+
 def _tags(page: tifffile.TiffPage, data: bytes) -> bytes:
     """Vendors keep their text in the description, in private tags and in the EXIF maker's note."""
     parts = []
@@ -116,6 +128,8 @@ def _tags(page: tifffile.TiffPage, data: bytes) -> bytes:
         if tag.code == _EXIF and isinstance(tag.value, dict):
             note = tag.value.get("MakerNote", b"")
             parts.append(note.encode() if isinstance(note, str) else bytes(note))
+        elif tag.code == _RESOLUTION and tag.value[1]:
+            parts.append(f"{RESOLUTION_KEY}={tag.value[0] / tag.value[1]}".encode())
         elif tag.code == _DESCRIPTION or tag.code >= _FIRST_PRIVATE_TAG:
             parts.append(data[tag.valueoffset : tag.valueoffset + tag.valuebytecount])
     return b"\n" + b"\n".join(parts)

@@ -1,5 +1,6 @@
 """Finds an info bar from the pixels alone: a flat band with writing on it, under a straight edge."""
 
+import cv2
 import numpy as np
 
 from retentate.core.arrays import Pixels
@@ -56,3 +57,32 @@ def _border_rows(above: Pixels) -> int:
     near = above[:-9:-1].astype(np.int16)
     ruled = (np.abs(near - np.median(near[0])) <= 3 * _FLAT_LEVELS).mean(axis=1) > 0.95
     return 0 if ruled.all() else int(ruled.argmin())
+
+
+def is_flat(grey: Pixels) -> bool:
+    """Whether these rows of an 8-bit image are mostly of one shade, as an info bar is."""
+    background = int(np.bincount(grey.ravel()).argmax())
+    return bool((np.abs(grey.astype(np.int16) - background) <= 2).mean() > _MIN_MEAN_FLAT)
+
+
+def floating_bar_rows(grey: Pixels) -> int:
+    """Returns the rows from the top of a wide black or white box with writing in it to the foot, or 0."""
+    height, width = grey.shape
+    for ink in (grey[-(height // 4) :], 255 - grey[-(height // 4) :]):
+        flat = (ink <= 2 * _FLAT_LEVELS).view(np.uint8)
+        if flat.mean() < 0.02:
+            continue
+        # Its margins are unbroken lines, and closing joins them across the writing.
+        margins = cv2.erode(flat, np.ones((1, width // 3), np.uint8)).any(axis=1)
+        rows = np.flatnonzero(margins)
+        if not len(rows) or rows[0] < 3 or np.ptp(rows) < _MIN_ROWS:
+            continue
+        columns = (flat[rows[0] + 1] & flat[rows[-1] - 1]).astype(bool)
+        inside = ink[rows[0] : rows[-1] + 1, columns]
+        if columns.sum() < width // 3 or flat[rows[0] - 3, columns].mean() > 0.4:
+            continue
+        if (inside <= 2 * _FLAT_LEVELS).mean() > _MIN_MEAN_FLAT and (
+            inside > 150
+        ).mean() > 3 * _MIN_INK:
+            return int(len(ink) - rows[0])
+    return 0

@@ -1,9 +1,10 @@
-"""Pixel size and info bar from microscopes' metadata. A TIFF's own resolution is never the scale."""
+"""Pixel size and info bar from microscopes' metadata. A TIFF's resolution is a scale only to ImageJ."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from retentate.data_ingest.domain.images.decoding import RESOLUTION_KEY
 from retentate.imaging.png import ORIGIN_KEY, PIXEL_SIZE_KEY
 
 _NUMBER = r"(\d{1,15}(?:[.,]\d{0,30})?(?:[eE][-+]?\d{1,3})?)"
@@ -13,23 +14,57 @@ _NM_PER_UNIT = {"pm": 1e-3, "nm": 1.0, "mm": 1e6, "cm": 1e7, "m": 1e9}
 _LENGTH = rf"{_NUMBER} ?(pm|nm|mm|cm|m|(?:u|[^\s!-~]{{1,3}}|\?)m)(?![a-z])"
 
 
+OWN = "Retentate"
+_CALIBRATIONS = ("ImageJ", "OME")
+# What a microscope's own sidecar has, and a note that happens to share the image's name has not.
+_SIDECAR = re.compile(
+    rb"\[SemImageFile\]|InstructName ?=|\$CM_|\[MAIN\]|\[SEM\]|\[E?Scan\]|AP_PIXEL_SIZE"
+)
+_HITACHI_PRINT_NM = 127e6  # its magnification is for a print five inches wide
+
+
 @dataclass(frozen=True)
-class Scale:
-    """What the metadata says. None means that it does not say."""
+class RecordedScale:
+    """A scale that holds at the size that the microscope recorded. None means that it does not say.
 
-    vendor: str = ""
-    pixel_size_nm: float | None = None
-    info_bar_px: int | None = None
-
-
-@dataclass(frozen=True)
-class _RecordedScale:
-    """A scale that holds at the width and the specimen's height that the microscope recorded."""
+    Attributes:
+        height_px: The specimen's, or with `bar_is_within` the whole picture's.
+    """
 
     pixel_size_nm: float | None
     width_px: float | None = None
-    specimen_height_px: float | None = None
+    height_px: float | None = None
     info_bar_px: float | None = None
+    bar_is_within: bool = False
+    source: str = ""
+    in_sidecar: bool = False
+    is_sem: bool = False
+
+    def bar_rows(self, height_px: int, width_px: int) -> int:
+        """Returns the info bar's height in an image of this size, or 0 if that is not known."""
+        rows = self.info_bar_px or 0
+        if self.height_px and not self.bar_is_within:
+            rows = height_px - self.height_px
+        return round(rows) if self.width_px in (None, width_px) and 0 < rows <= height_px / 4 else 0
+
+    def has_shape(self, height_px: int, width_px: int, bar_px: int) -> bool:
+        if not (self.width_px and self.height_px):
+            return True
+        rows = height_px if self.bar_is_within else height_px - bar_px
+        return abs(rows - self.height_px * width_px / self.width_px) < 3
+
+
+def recorded_scale(own: bytes, sidecars: list[bytes], width_px: int) -> RecordedScale | None:
+    """A calibration that a user made wins over a vendor's header, and a header over a sidecar."""
+    texts = [own, *(text for text in sidecars if _SIDECAR.search(text.replace(b"\0", b"")))]
+    found = [
+        replace(scale, source=source, in_sidecar=bool(place))
+        for place, text in enumerate(map(Metadata, texts))
+        for source, read in _READERS.items()
+        if _MIN_PIXEL_NM < ((scale := read(text, width_px)).pixel_size_nm or 0) < _MAX_PIXEL_NM
+    ]
+    is_sem = any(scale.source not in (OWN, *_CALIBRATIONS) for scale in found)
+    return replace(found[0], is_sem=is_sem) if found else None
 
 
 class Metadata:
@@ -42,12 +77,9 @@ class Metadata:
         match = re.search(f"{ORIGIN_KEY}=(simulated|generated)", self._text)
         return match[1] if match else "measured"
 
-    def scale(self, width_px: int, height_px: int) -> Scale:
-        for vendor, read in _READERS.items():
-            recorded = read(self, width_px)
-            if recorded.pixel_size_nm and _MIN_PIXEL_NM < recorded.pixel_size_nm < _MAX_PIXEL_NM:
-                return _applied(vendor, recorded, width_px, height_px)
-        return Scale()
+    def word(self, pattern: str) -> str:
+        match = re.search(pattern, self._text, re.ASCII)
+        return match[1] if match else ""
 
     def number(self, key: str, factor: float = 1.0) -> float | None:
         match = re.search(key + _NUMBER, self._text, re.ASCII)
@@ -60,21 +92,42 @@ class Metadata:
         )
 
 
-def _applied(vendor: str, recorded: _RecordedScale, width_px: int, height_px: int) -> Scale:
-    shrink = (recorded.width_px or width_px) / width_px
-    bar_px = None if recorded.info_bar_px is None else round(recorded.info_bar_px / shrink)
-    if recorded.specimen_height_px:
-        bar_px = round(height_px - recorded.specimen_height_px / shrink)
-    if bar_px is not None and not -1 <= bar_px <= height_px / 4:
-        if shrink != 1:  # cropped or resized since, and nothing tells which
-            return Scale()
-        bar_px = None
-    return Scale(vendor, (recorded.pixel_size_nm or 0) * shrink, bar_px and max(bar_px, 0))
+def _nm_in(unit: str) -> float:
+    """Returns 0 for a unit that is a printer's, such as the inch or centimetre."""
+    is_micro = re.fullmatch(r"microns?|(u|\\u00B5|&#\w+;|[^!-~]{1,3})m", unit)
+    return 1e3 if is_micro else {"pm": 1e-3, "nm": 1.0, "mm": 1e6}.get(unit, 0.0)
 
 
-def _thermo(text: Metadata, width_px: int) -> _RecordedScale:
+def _imagej(text: Metadata, width_px: int) -> RecordedScale:
+    per_unit = text.number(f"{RESOLUTION_KEY}=")
+    unit_nm = _nm_in(text.word(r"ImageJ=(?:[^\n]{0,80}\n){1,30}?unit=([^\r\n]+)"))
+    return RecordedScale(unit_nm / per_unit if per_unit else None)
+
+
+def _ome(text: Metadata, width_px: int) -> RecordedScale:
+    unit_nm = _nm_in(text.word(r'PhysicalSizeXUnit="([^"]{1,9})"') or "um")
+    return RecordedScale(text.number('PhysicalSizeX="', unit_nm), text.number(r'\bSizeX="'))
+
+
+def _phenom(text: Metadata, width_px: int) -> RecordedScale:
+    unit_nm = _nm_in(text.word(r'<pixelWidth unit="([^"]{1,9})"'))
+    size_nm = text.number(r"<pixelWidth [^>]{1,30}>", unit_nm)
+    return RecordedScale(size_nm, info_bar_px=text.number("<databarHeight>"))
+
+
+def _older_fei(text: Metadata, width_px: int) -> RecordedScale:
+    """The XL series magnifies to a screen whose height and shape it records. It does not record pixels."""
+    height_mm, ratio = text.number(r"\nSizeY = "), text.number(r"\nRatioXY = ")
+    times = text.number(r"\nMagnification = ")
+    if not (height_mm and ratio and times):
+        return RecordedScale(None)
+    stored_px = 1424 if width_px > 712 else 712
+    return RecordedScale(1e6 * height_mm * ratio / times / stored_px, stored_px)
+
+
+def _thermo(text: Metadata, width_px: int) -> RecordedScale:
     # DatabarHeight can be 0 with a bar present, so the bar is what ResolutionY leaves.
-    return _RecordedScale(
+    return RecordedScale(
         text.number(r"\bPixelWidth ?= ?", 1e9)
         or text.number(r'<PixelSize>\s*<X unit="m"[^>]{0,60}>', 1e9),
         text.number(r"\bResolutionX ?= ?"),
@@ -82,39 +135,49 @@ def _thermo(text: Metadata, width_px: int) -> _RecordedScale:
     )
 
 
-def _zeiss(text: Metadata, width_px: int) -> _RecordedScale:
-    line = r"(?m)^\s?"
-    if field_nm := text.length_nm(line + "Width = +"):
-        return _RecordedScale(field_nm / width_px)
-    if own_nm := text.length_nm(line + "Image Pixel Size = +"):
-        return _RecordedScale(own_nm, text.number("Store resolution = +"))
-    return _RecordedScale(text.length_nm(line + "Pixel Size = +"), 1024)
+def _zeiss(text: Metadata, width_px: int) -> RecordedScale:
+    line, stored = r"(?m)^\s?", "Store resolution = +"
+    width, height = text.number(stored), text.number(stored + r"\d+ \* ")
+    # The older `Pixel Size` is for 1,024 pixels across, whatever was stored.
+    field_nm = text.length_nm(line + "Width = +")
+    own_nm = None if field_nm else text.length_nm(line + "Image Pixel Size = +")
+    field_nm = field_nm or 1024 * (text.length_nm(line + "Pixel Size = +") or 0)
+    return RecordedScale(
+        own_nm or field_nm / (width or width_px), width, height, bar_is_within=True
+    )
 
 
-def _jeol(text: Metadata, width_px: int) -> _RecordedScale:
+def _jeol(text: Metadata, width_px: int) -> RecordedScale:
     size = r"\$CM_(?:IMAGE|FULL)_SIZE[ =]+"
     width, height = text.number(size), text.number(size + r"\d+ +")
     field_nm = text.length_nm(r"\$CM_FIELD_OF_VIEW[ =]+")
     marker_nm = text.length_nm(r"\$SM_MICRON_MARKER[ =]+")
     marker_px = text.number(r"\$SM_MICRON_BAR[ =]+")
     if field_nm:
-        return _RecordedScale(field_nm / (width or width_px), width, height)
-    return _RecordedScale(marker_nm / marker_px if marker_nm and marker_px else None, width, height)
+        return RecordedScale(field_nm / (width or width_px), width, height)
+    return RecordedScale(marker_nm / marker_px if marker_nm and marker_px else None, width, height)
 
 
-def _tescan(text: Metadata, width_px: int) -> _RecordedScale:
-    return _RecordedScale(
+def _tescan(text: Metadata, width_px: int) -> RecordedScale:
+    return RecordedScale(
         text.number("PixelSizeX ?= ?", 1e9), info_bar_px=text.number("ImageStripSize ?= ?")
     )
 
 
-def _hitachi(text: Metadata, width_px: int) -> _RecordedScale:
-    # DataSize takes in the bar, so it says nothing of the bar's height.
-    return _RecordedScale(text.number(r"\bPixelSize ?= ?"), text.number(r"\bDataSize ?= ?"))
+def _hitachi(text: Metadata, width_px: int) -> RecordedScale:
+    width, height = text.number(r"\bDataSize ?= ?"), text.number(r"\bDataSize ?= ?\d+x")
+    times = text.number(r"\bMagnification ?= ?")
+    printed_nm = _HITACHI_PRINT_NM / times / width if times and width else None
+    size_nm = text.number(r"\bPixelSize ?= ?") or printed_nm
+    return RecordedScale(size_nm, width, height, bar_is_within=True)
 
 
-_READERS: dict[str, Callable[[Metadata, int], _RecordedScale]] = {
-    "Retentate": lambda text, _: _RecordedScale(text.number(f"{PIXEL_SIZE_KEY}="), info_bar_px=0),
+_READERS: dict[str, Callable[[Metadata, int], RecordedScale]] = {
+    OWN: lambda text, _: RecordedScale(text.number(f"{PIXEL_SIZE_KEY}=")),
+    "ImageJ": _imagej,
+    "OME": _ome,
+    "Phenom": _phenom,
+    "FEI XL": _older_fei,
     "Thermo/FEI": _thermo,
     "Zeiss": _zeiss,
     "JEOL": _jeol,

@@ -70,10 +70,10 @@ def beads_on(membrane: Pixels, rng: np.random.Generator) -> Scene:
     radii = radius * rng.lognormal(0, rng.uniform(0.01, 0.1), len(centres))
     # A bead that is no brighter than its surroundings shows only by its rim.
     lift = max(membrane.std() * rng.uniform(0.9, 3.5), rng.uniform(0.08, 0.4))
-    style = replace(_style(membrane.mean() + lift, lift, rng), core=0.0, opacity=1.0)
+    style = replace(bead_style(membrane.mean() + lift, lift, rng), core=0.0, opacity=1.0)
     style = replace(style, lumpiness=style.lumpiness / 3, variation=style.variation / 2)
     image, labels = draw_beads(membrane, centres, radii, style, rng)
-    return Scene.of(_imaged(image, lift, rng), labels, radii)
+    return Scene.of(imaged(image, lift, rng), labels, radii)
 
 
 def particles_on_film(rng: np.random.Generator) -> Scene:
@@ -91,13 +91,15 @@ def particles_on_film(rng: np.random.Generator) -> Scene:
         kept = _apart(centres, radii, rng.uniform(0.6, 1))
         centres, radii = centres[kept], radii[kept]
     lift = max(rng.uniform(0.1, 0.55), 2.5 * ground.std())
-    image, labels = draw_beads(ground, centres, radii, _style(ground.mean() + lift, lift, rng), rng)
+    image, labels = draw_beads(
+        ground, centres, radii, bead_style(ground.mean() + lift, lift, rng), rng
+    )
     if rng.random() < 0.5:
         grain = textures.field(_SHAPE, rng.uniform(0.4, 1.2), rng)
         image = image + (labels > 0) * lift * rng.uniform(0, 0.15) * grain
     for _ in range(rng.integers(0, 5)):
         image, labels = _lettered(image, labels, rng)
-    return Scene.of(_imaged(image, lift, rng), labels, radii)
+    return Scene.of(imaged(image, lift, rng), labels, radii)
 
 
 def labelled_view(pixels: Pixels, labels: Integers, rng: np.random.Generator) -> Scene:
@@ -141,7 +143,7 @@ def _apart(centres: Floats, radii: Floats, share: float) -> list[int]:
     return kept
 
 
-def _style(brightness: float, lift: float, rng: np.random.Generator) -> BeadStyle:
+def bead_style(brightness: float, lift: float, rng: np.random.Generator) -> BeadStyle:
     rim = lift * rng.choice([0, rng.uniform(-0.9, 0), rng.uniform(0, 1.1)], p=[0.15, 0.4, 0.45])
     light = rng.normal(0, rng.choice([0.03, 0.22]) * lift, 2)
     return BeadStyle(
@@ -176,10 +178,11 @@ def _lettered(image: Pixels, labels: Integers, rng: np.random.Generator) -> tupl
     return image + resized(ink, 1 / 3) / 255 * (shade - image), labels
 
 
-def _imaged(image: Pixels, contrast: float, rng: np.random.Generator) -> Pixels:
+def imaged(image: Pixels, contrast: float, rng: np.random.Generator) -> Pixels:
     """Adds uneven light, the beam's blur, noise and saturation."""
-    image = image * (1 + rng.uniform(0, 0.15) * textures.field(_SHAPE, 40, rng))
-    noise = textures.blurred(rng.standard_normal(_SHAPE, dtype=np.float32), rng.choice([0, 0.7]))
+    shape = (image.shape[0], image.shape[1])
+    image = image * (1 + rng.uniform(0, 0.15) * textures.field(shape, 40, rng))
+    noise = textures.blurred(rng.standard_normal(shape, dtype=np.float32), rng.choice([0, 0.7]))
     image = textures.blurred(image, rng.choice([0, rng.uniform(0.3, 1.1)], p=[0.25, 0.75]))
     return np.asarray(
         np.clip(

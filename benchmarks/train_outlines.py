@@ -1,0 +1,101 @@
+"""Trains the outline model that ships. It downloads ImageNet weights, and needs the `bench` extra.
+
+The papers of the `test` and `choice` parts, and the right half of the real membrane, are left out.
+"""
+
+import argparse
+import re
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import safetensors.torch
+import torch
+
+from benchmarks import sem_data
+from retentate.image_analytics.domain.outlines import pictures
+from retentate.image_analytics.domain.outlines.network import SHIPPED, OutlineNetwork
+from retentate.image_analytics.domain.outlines.pictures import Picture
+from retentate.image_analytics.domain.outlines.training import any_scale, train
+
+_POOL, _REAL_SHARE, _RENEWED = 300, 0.58, 0.1
+_NAMES = {
+    r"^conv1": "stem.0",
+    r"^bn1": "stem.1",
+    r"^layer(\d)": lambda found: f"stages.{int(found[1]) - 1}",
+    "conv1": "first.0",
+    "bn1": "first.1",
+    "conv2": "second.0",
+    "bn2": "second.1",
+}
+
+
+def pretrained(file):
+    if file is None:
+        from huggingface_hub import hf_hub_download
+
+        file = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    network, weights = OutlineNetwork(), {}
+    for name, value in safetensors.torch.load_file(file).items():
+        for pattern, ours in _NAMES.items():
+            name = re.sub(pattern, ours, name)
+        weights[name] = value.sum(1, keepdim=True) if name == "stem.0.weight" else value
+    missing = network.load_state_dict(weights, strict=False).missing_keys
+    assert not [name for name in missing if name.startswith("st")]
+    return network
+
+
+def source():
+    images = [image for image in sem_data.outlined() if image.part == "training"]
+    real = [Picture.of(image.pixels, image.labels) for image in images]
+    chances = np.array([len(picture.diameters_px) for picture in real]) ** 0.3
+    membrane = sem_data.bare("membrane cross-section")[:, :640]
+    others = [sem_data.bare(name) for name in list(sem_data.BARE)[1:]]
+    pool = []
+
+    def draw(rng):
+        if rng.random() < _REAL_SHARE:
+            picture = real[rng.choice(len(real), p=chances / chances.sum())]
+            return picture, any_scale(picture, rng), True
+        if len(pool) < 20 or rng.random() < _RENEWED:
+            on_film = rng.random() < 0.42
+            pool.append(
+                pictures.on_film(rng)
+                if on_film
+                else pictures.on_membrane([membrane] * 4 + others, rng)
+            )
+            del pool[:-_POOL]
+        scale = rng.choice(
+            [1, rng.uniform(0.5, 1), rng.uniform(0.2, 0.5), 2], p=[0.55, 0.25, 0.15, 0.05]
+        )
+        return pool[rng.integers(len(pool))], scale, False
+
+    return draw
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=10_000)
+    parser.add_argument(
+        "--backbone", type=Path, help="the ImageNet weights, if you have them already"
+    )
+    parser.add_argument("--save", type=Path, default=SHIPPED)
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    torch.manual_seed(0)
+    losses, start = [], time.process_time()
+    for loss, network in train(pretrained(options.backbone), source(), options.steps, 0):
+        losses.append(loss)
+        if len(losses) % 250 == 0 or len(losses) in (40, options.steps):
+            options.save.write_bytes(network.to_bytes())
+            minutes = (time.process_time() - start) / 60
+            print(
+                f"{len(losses)} steps, {minutes:.2f} minutes: {np.mean(losses[-250:]):.3f}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""Settles an image's scale, and which of it is specimen, from its metadata and what is printed on it."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from retentate.core.arrays import Pixels
+from retentate.data_ingest.domain.images import scale_bar
+from retentate.data_ingest.domain.images.info_bar import floating_bar_rows, info_bar_rows, is_flat
+from retentate.data_ingest.domain.images.lettering import Box, Line, lines_in
+from retentate.data_ingest.domain.images.scale_bar import PrintedBar
+from retentate.data_ingest.domain.images.vendors import OWN, RecordedScale
+from retentate.imaging.batch import PRINTED_BAR
+from retentate.imaging.png import eight_bit
+
+# All were chosen by judgement. A bar agrees with a pixel size within this share of itself, and these
+# pixels. It is looked for in these shares of the rows, at the foot and at the head.
+_AGREES, _AGREES_PX, _FOOT, _HEAD = 0.04, 2.0, 0.3, 0.2
+_CLOSE_PX = 256
+_SEM_WORDS = re.compile(
+    r"(?i)(?<![\d.])([12]?\d|30)(\.\d+)? ?kV|\b(WD|EHT|SEI|SE2|ETD|InLens|SEM)\b"
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """As in BatchImage. `picture` shows the printed bar as it was measured."""
+
+    info_bar_px: int
+    pixel_size_nm: float | None
+    scale_source: str
+    scale_note: str
+    scale_bar_px: float | None
+    is_sem: bool
+    overprinted: list[Box]
+    picture: bytes
+
+
+def surveyed(pixels: Pixels, recorded: RecordedScale | None, given_bar_px: int | None) -> Survey:
+    """`given_bar_px` is the user's own height of the info bar."""
+    if recorded and recorded.source == OWN:
+        return Survey(given_bar_px or 0, recorded.pixel_size_nm, OWN, "", None, False, [], b"")
+    grey, height = eight_bit(pixels), len(pixels)
+    seen_px = info_bar_rows(pixels) or floating_bar_rows(grey)
+    stated_px = recorded and recorded.bar_rows(*pixels.shape)
+    if recorded and recorded.info_bar_px and stated_px and not is_flat(grey[-stated_px:]):
+        stated_px = 0  # it has been cropped off
+    bar_px = (stated_px or seen_px) if given_bar_px is None else given_bar_px
+    bar, lines = _printed(grey, min(stated_px or seen_px, height))
+    size_nm, source, note = _scale(recorded, bar, pixels.shape, seen_px)
+    boxes = [line.box for line in lines if re.search(r"[a-nA-Np-zP-Z1-9].*\w.", line.text)]
+    if bar and bar.label:
+        boxes += [bar.stroke.box, bar.label]
+    return Survey(
+        bar_px,
+        size_nm,
+        source,
+        note,
+        bar.stroke.length_px if bar else None,
+        bool(recorded and recorded.is_sem) or any(_SEM_WORDS.search(line.text) for line in lines),
+        [box for box in boxes if box[1] + box[3] < 2 * (height - bar_px)],
+        scale_bar.picture_of(grey, bar) if bar else b"",
+    )
+
+
+def _printed(grey: Pixels, info_px: int) -> tuple[PrintedBar | None, list[Line]]:
+    """Reading is slow, so only a band with an info bar or a likely scale bar is read."""
+    height, lines, unlabelled = len(grey), list[Line](), None
+    bands = [(round((1 - _FOOT) * height), height), (0, round(_HEAD * height))]
+    for top, bottom in [(max(height - info_px - 4, 0), height)] * bool(info_px) + bands:
+        strokes = scale_bar.strokes_in(grey, top, bottom)
+        if not strokes and (lines or not info_px):
+            continue
+        lines += (read := lines_in(grey, (0, top, grey.shape[1], bottom)))
+        bar = scale_bar.printed_bar(grey, strokes, read, height - info_px)
+        # A label that was missed is often read when it is seen alone, at another size.
+        for stroke in sorted(strokes, key=lambda stroke: -stroke.length_px)[:2]:
+            if not (bar and bar.length_nm):
+                reach = round(max(0.6 * stroke.length_px, 30))
+                window = np.add(stroke.box, (-reach, -reach, reach, reach)).tolist()
+                closer = lines_in(grey, window, _CLOSE_PX)
+                bar = scale_bar.printed_bar(grey, strokes, closer, height - info_px)
+        if bar and bar.length_nm:
+            return bar, lines
+        unlabelled = unlabelled or bar
+    return unlabelled, lines
+
+
+def _scale(
+    recorded: RecordedScale | None, bar: PrintedBar | None, shape: tuple[int, ...], info_px: int
+) -> tuple[float | None, str, str]:
+    """Returns the pixel size, its source, and anything to say of it, in words that follow a file's name."""
+    printed_nm = bar.pixel_size_nm if bar else None
+    if not (recorded and recorded.pixel_size_nm):
+        return printed_nm, PRINTED_BAR * bool(printed_nm), ""
+
+    def agrees(size_nm: float) -> bool:
+        slack = _AGREES + _AGREES_PX / bar.stroke.length_px if bar else 0
+        return bool(printed_nm and abs(printed_nm / size_nm - 1) < slack)
+
+    size_nm, source, width = recorded.pixel_size_nm, recorded.source, shape[1]
+    shrink = (recorded.width_px or width) / width
+    if agrees(size_nm):
+        return size_nm, source, ""
+    # A crop has lost its info bar, and a resized image still has it, and its shape.
+    is_whole = bool(info_px) and recorded.has_shape(shape[0], width, info_px)
+    if shrink != 1 and (agrees(size_nm * shrink) or (not printed_nm and (is_whole or shrink < 1))):
+        return (
+            size_nm * shrink,
+            source,
+            f"was resized from {recorded.width_px:g} pixels across, so it was rescaled.",
+        )
+    if printed_nm:
+        both = f"has a printed bar of {printed_nm:.4g} nm a pixel, and {source} metadata of {size_nm:.4g}"
+        if shrink != 1:
+            return printed_nm, PRINTED_BAR, f"{both}. It has been edited, so the bar was used."
+        if recorded.in_sidecar:
+            return None, "", f"{both}. Its sidecar may be another image's, so it has no scale."
+        return size_nm, source, f"{both}. The metadata was used."
+    if shrink != 1 and info_px:
+        return None, "", "has been cropped or resized, and nothing tells which, so it has no scale."
+    return size_nm, source, "is a crop, which keeps its pixel size." * (shrink != 1)

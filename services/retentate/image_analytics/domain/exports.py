@@ -1,0 +1,59 @@
+"""An image's outlines as files: an overlay, a label mask, and regions for ImageJ."""
+
+import io
+import zipfile
+
+import cv2
+import numpy as np
+from roifile import ROI_TYPE, ImagejRoi
+from scipy import ndimage
+
+from retentate.core.arrays import Flags, Integers, Pixels
+from retentate.image_analytics.domain.particles import Particles
+from retentate.image_analytics.domain.shapes import contour_of
+
+# Okabe and Ito's orange and sky blue, as blue, green and red.
+_OUTLINE, _CAKE = (0, 159, 230), np.array([233, 180, 86], np.uint8)
+_MAX_SIDE_PX = 4096  # chosen by judgement
+
+
+def discs(found: Particles, shape: tuple[int, ...]) -> Integers:
+    """Numbers each fitted disc's pixels."""
+    labels = np.zeros(shape, np.int32)
+    for number, (centre, size) in enumerate(zip(found.centres, found.diameters_px, strict=True), 1):
+        x, y = np.rint(16 * centre).astype(int).tolist()
+        cv2.circle(labels, (x, y), max(round(8 * size - 4), 0), number, -1, cv2.LINE_8, 4)
+    return labels.astype(np.int64)
+
+
+def outlined(grey: Pixels, labels: Integers, specimen: Flags, cake: Flags | None = None) -> bytes:
+    """A JPEG of the image with each region's edge marked, cake tinted, and what was left out darkened."""
+    shown = cv2.cvtColor(np.where(specimen, grey, grey // 3), cv2.COLOR_GRAY2BGR)
+    if cake is not None:
+        shown[cake] = shown[cake] // 2 + _CAKE // 2
+    step = -(-max(grey.shape) // _MAX_SIDE_PX)
+    shown, numbers = shown[::step, ::step].copy(), labels[::step, ::step].astype(np.float32)
+    shown[cv2.dilate(numbers, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > numbers] = (
+        _OUTLINE
+    )
+    return cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+def label_mask(labels: Integers) -> bytes:
+    """A TIFF whose pixels hold their region's number, in 16 bits if they fit."""
+    numbers: Pixels = labels.astype(np.uint16 if labels.max() < 2**16 else np.float32)
+    how = [cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_ADOBE_DEFLATE]
+    return cv2.imencode(".tif", numbers, [*how, cv2.IMWRITE_TIFF_PREDICTOR, 1])[1].tobytes()
+
+
+def roi_zip(labels: Integers) -> bytes:
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for number, box in enumerate(ndimage.find_objects(labels), 1):
+            if box:
+                # ImageJ's corners lie between pixels, so the outline is traced at twice the size.
+                doubled = (labels[box] == number).repeat(2, 0).repeat(2, 1)
+                corners = (contour_of(doubled) + 1) // 2 + (box[1].start, box[0].start)
+                roi = ImagejRoi.frompoints(corners.astype(np.int32), name=str(number))
+                roi.roitype = ROI_TYPE.POLYGON
+                archive.writestr(zipfile.ZipInfo(f"{number:06d}.roi"), roi.tobytes())
+    return file.getvalue()

@@ -1,0 +1,1 @@
+"""The outline model, which finds particles of any size, shape and shade."""

@@ -1,0 +1,154 @@
+"""Finds a membrane's pores: what is darker than halfway from its surface to their floors.
+
+Both levels are followed across the image, so that uneven light and charging move the threshold with them.
+Every constant was chosen by judgement, and checked on the drawn pores of `benchmarks/sem_pores.py`.
+"""
+
+import cv2
+import numpy as np
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+from skimage.morphology import h_maxima
+from skimage.segmentation import watershed
+
+from retentate.core.arrays import Flags, Integers, Pixels
+from retentate.image_analytics.domain.shapes import renumbered
+
+HALFWAY, _HIGHEST_EDGE, LEAST_AREA_PX = 0.5, 0.3, 3
+# A pore's floor lies at least this share of the surface's brightness below it, and this many deviations.
+_LEAST_DEPTH, _LEAST_DEVIATIONS = 0.12, 5.0
+_NECK_PX, _NECK_SHARE = 0.25, 0.03  # how much narrower a neck is than the pores that it joins
+_VOID_PX, _VOID_SHARE = 8, 0.8
+_ROUND_FILL = 0.86  # circles fill this share of overlapping round pores, and less of a slit
+
+
+def depth_map(pixels: Pixels, specimen: Flags) -> Pixels:
+    """Returns 0 at the level of the surface, and 1 at that of the pores' floors."""
+    image: Pixels = pixels.astype(np.float32)
+    width_px = min(pixels.shape)
+    noise = 1.4826 * float(np.median(np.abs(np.diff(np.diff(image, axis=0), axis=1)))) / 2
+    light = _local_mean(image, specimen, width_px / 10)
+    # Just enough smoothing that noise does not fray the outlines.
+    sigma = float(np.clip(4 * noise / (0.5 * light.mean() + 1e-9), 0.3, 1.5))
+    image = cv2.GaussianBlur(image, (0, 0), sigma)
+    least = max(_LEAST_DEVIATIONS * noise / max(3.5 * sigma, 1), 1e-3)
+    dark = np.zeros_like(specimen)
+    for _ in range(3):
+        ratio = image / np.maximum(light, 1e-3)
+        sample = np.minimum(ratio[specimen][:: specimen.size // 300_000 + 1], np.float32(1.5))
+        upper = np.quantile(sample, 0.75)
+        limit = threshold_otsu(np.minimum(sample, upper))  # type: ignore[no-untyped-call]
+        dark = (
+            specimen
+            & (ratio < min(limit, (1 - _LEAST_DEPTH) * upper))
+            & (image < light * upper - least)
+        )
+        light = _local_mean(image, specimen & ~_grown(dark, 1), width_px / 12)
+    depth = np.zeros_like(image)
+    for _ in range(3):
+        distance = cv2.distanceTransform(dark.view(np.uint8), cv2.DIST_L2, 5)
+        if dark.sum() < LEAST_AREA_PX:
+            return np.zeros_like(image)
+        # Only the middles of the larger pores show the floor free of blur.
+        cores = distance >= np.quantile(distance[dark], 0.85)
+        ground = specimen & ~_grown(dark, 3)
+        ground = ground if ground.mean() > 0.03 else specimen & ~dark
+        surface = _local_mean(image, ground, max(4 * distance[cores].mean(), width_px / 60, 8))
+        # Charging brightens whole scan lines.
+        streaks = ((image - surface) * ground).sum(axis=1) / (ground.sum(axis=1) + 10)
+        surface += streaks[:, None].astype(np.float32)
+        floors = _local_mean(image / np.maximum(surface, 1e-3), cores, width_px / 8)
+        depth = (surface - image) / np.maximum(
+            surface * np.maximum(1 - floors, 2 * _LEAST_DEPTH), 1.5 * least
+        )
+        dark = specimen & (depth > HALFWAY)
+    return np.asarray(_centred_on_edges(depth, dark) * specimen)
+
+
+def _centred_on_edges(depth: Pixels, dark: Flags) -> Pixels:
+    """Puts HALFWAY where the edges are steepest, which a glowing rim moves towards the surface."""
+    edges = _grown(dark, 2) & _grown(~dark, 2)
+    steepness = sum(slope[edges].astype(float) ** 2 for slope in np.gradient(depth)) ** 2
+    if not np.any(steepness):
+        return depth
+    level = float(np.clip(np.average(depth[edges], weights=steepness), _HIGHEST_EDGE, HALFWAY))
+    return np.asarray(1 - (1 - depth) * (1 - HALFWAY) / (1 - level))
+
+
+def _grown(mask: Flags, reach_px: int) -> Flags:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach_px + 1,) * 2)
+    return np.asarray(cv2.dilate(mask.view(np.uint8), disc) > 0)
+
+
+def _local_mean(values: Pixels, where: Flags, sigma_px: float) -> Pixels:
+    """A Gaussian mean of the chosen pixels, which falls back on their overall mean far from any."""
+    step = max(sigma_px / 3, 1)
+    size = [max(round(side / step), 1) for side in values.shape[::-1]]
+    totals, weights = (
+        cv2.GaussianBlur(
+            cv2.resize(part, size, interpolation=cv2.INTER_AREA), (0, 0), sigma_px / step
+        )
+        for part in (values * where, where.astype(np.float32))
+    )
+    slight = 0.01 * weights.mean() + 1e-12
+    mean = (totals + slight * totals.mean() / (weights.mean() + 1e-12)) / (weights + slight)
+    return np.asarray(cv2.resize(mean, values.shape[::-1], interpolation=cv2.INTER_CUBIC))
+
+
+def beyond_the_specimen(depth: Pixels) -> Flags:
+    """Marks any void that runs along a whole edge of the image, as above a cross-section."""
+    wide = _grown(~_grown(depth <= HALFWAY, _VOID_PX), _VOID_PX)
+    labels = cv2.connectedComponents(wide.view(np.uint8))[1].astype(int)
+    edges = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
+    counts = [np.bincount(edge) / len(edge) for edge in edges]
+    return np.isin(labels, [n for c in counts for n in np.flatnonzero(c > _VOID_SHARE) if n])
+
+
+def openings(depth: Pixels, threshold: float) -> Integers:
+    """Numbers the connected openings. One that never gets deep is only a dip in the surface."""
+    mask = depth > threshold
+    count, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    deep = np.bincount(labels[depth > threshold + 0.12], minlength=count) > 0
+    kept = deep & (statistics[:, cv2.CC_STAT_AREA] >= LEAST_AREA_PX)
+    return renumbered(labels.astype(np.int64), kept[1:])
+
+
+def split_overlaps(labels: Integers, depth: Pixels) -> Integers:
+    """Parts each opening that is made of overlapping circles, and leaves any other whole."""
+    parted, count = labels.copy(), int(labels.max())
+    for number, box in enumerate(ndimage.find_objects(labels), 1):
+        box = tuple(slice(max(side.start - 2, 0), side.stop + 2) for side in box)
+        mask = labels[box] == number
+        if (pieces := _round_pieces(mask, depth[box])) is not None:
+            parted[box][pieces > 1] = pieces[pieces > 1] + count - 1
+            count += int(pieces.max()) - 1
+    return parted
+
+
+def _round_pieces(mask: Flags, depth: Pixels) -> Integers | None:
+    if not 12 < mask.sum() < 250_000:
+        return None
+    # Small pores are enlarged, since their shading places an edge to a fraction of a pixel.
+    zoom = 3 if mask.sum() < 3000 else 1
+    shades = cv2.resize(
+        depth * _grown(mask, 1), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC
+    )
+    fine = ndimage.binary_fill_holes(shades > HALFWAY) if mask.sum() < 60 else shades > HALFWAY
+    distance = cv2.distanceTransform(fine.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    radius = float(distance.max())
+    if not radius < mask.size or fine.sum() < 1.25 * np.pi * radius**2:
+        return None
+    smooth = cv2.GaussianBlur(distance, (0, 0), 1.0)
+    peaks = h_maxima(smooth, max(_NECK_PX * zoom, _NECK_SHARE * radius))  # type: ignore[no-untyped-call]
+    count, seeds = cv2.connectedComponents(peaks)
+    if count < 3:
+        return None
+    circles = np.zeros(fine.shape, np.uint8)
+    for y, x in np.asarray(ndimage.maximum_position(distance, seeds, range(1, count))):
+        cv2.circle(circles, (int(x), int(y)), round(float(distance[y, x])) + 1, 1, -1)
+    if circles[fine].mean() < _ROUND_FILL:
+        return None
+    basins = watershed(-smooth, seeds)[zoom // 2 :: zoom, zoom // 2 :: zoom]  # type: ignore[no-untyped-call]
+    pieces = np.zeros(mask.shape, np.int64)
+    pieces[mask] = np.unique(basins[mask], return_inverse=True)[1] + 1
+    return pieces

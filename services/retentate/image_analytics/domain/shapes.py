@@ -1,0 +1,127 @@
+"""The size and shape of each numbered region of an image, be it a particle or a pore."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from retentate.core.arrays import Flags, Floats, Integers, Pixels
+from retentate.image_analytics.domain.particles import Particles
+
+# An outline runs through its pixels' centres. These bring its length (Kulpa, 1977) and its widths out to
+# those of the true edge.
+_STEP_FACTOR, _WIDTH_PX = 0.948, 0.8
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """One entry a region. A disc that was only fitted has NaN for its shape.
+
+    Attributes:
+        centres: (x, y), always within the region.
+        edge_weights: 0 if an edge cuts it, and else the inverse of its chance to lie wholly in the frame
+            (Miles, 1974; Lantuéjoul, 1980).
+    """
+
+    centres: Floats
+    area_px2: Floats
+    feret_max_px: Floats
+    feret_min_px: Floats
+    inscribed_px: Floats
+    circularity: Floats
+    edge_weights: Floats
+
+    @property
+    def diameters_px(self) -> Floats:
+        """Of the circle of equal area."""
+        return np.sqrt(4 * self.area_px2 / np.pi)
+
+    @property
+    def cut(self) -> Flags:
+        return np.asarray(self.edge_weights == 0)
+
+    def take(self, chosen: Flags) -> "Shapes":
+        return Shapes(**{name: values[chosen] for name, values in asdict(self).items()})
+
+    @classmethod
+    def of_discs(cls, found: Particles, shape: tuple[int, ...]) -> "Shapes":
+        sizes, unknown = found.diameters_px, np.full(len(found), np.nan)
+        weights = _edge_weights(np.column_stack([sizes, sizes]), shape) * ~found.cut_by_edge(shape)
+        return cls(found.centres, np.pi * sizes**2 / 4, unknown, unknown, unknown, unknown, weights)
+
+    @classmethod
+    def of_labels(cls, labels: Integers) -> "Shapes":
+        """`labels` numbers the regions from 1, with none missing."""
+        boxes = ndimage.find_objects(labels)
+        rows = [_measured(labels[box] == number) for number, box in enumerate(boxes, 1)]
+        table = np.reshape(rows, (-1, 7))
+        starts = np.reshape([(down.start, across.start) for down, across in boxes], (-1, 2))
+        stops = np.reshape([(down.stop, across.stop) for down, across in boxes], (-1, 2))
+        whole = (starts > 0).all(axis=1) & (stops < labels.shape).all(axis=1)
+        weights = _edge_weights(stops - starts, labels.shape) * whole
+        area, longest, shortest, inscribed, circularity = table[:, 2:].T
+        centres = table[:, :2] + starts[:, ::-1]
+        return cls(centres, area, longest, shortest, inscribed, circularity, weights)
+
+
+def _edge_weights(extents_px: Floats, shape: tuple[int, ...]) -> Floats:
+    return np.asarray((1 / np.maximum(1 - extents_px / shape, 0.1)).prod(axis=1))
+
+
+def contour_of(mask: Flags) -> Pixels:
+    """Returns the corners (n, 2) of the largest piece, as x and y."""
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return np.asarray(max(contours, key=len)[:, 0])
+
+
+def _measured(mask: Flags) -> list[float]:
+    moments, contour = cv2.moments(mask.view(np.uint8)), contour_of(mask)
+    area, x, y = moments["m00"], moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
+    depth = cv2.distanceTransform(
+        np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
+    )
+    if not mask[round(y), round(x)]:
+        y, x = np.subtract(np.unravel_index(depth.argmax(), depth.shape), 1)
+    corners = cv2.convexHull(contour)[:, 0] @ np.array([1, 1j])
+    sides = np.roll(corners, 1) - corners
+    # The least width is across one of the hull's sides.
+    widths = np.ptp((corners * np.exp(-1j * np.angle(sides))[:, None]).imag, axis=1)
+    perimeter = _STEP_FACTOR * cv2.arcLength(contour, True) + np.pi
+    return [
+        x,
+        y,
+        area,
+        np.abs(corners - corners[:, None]).max() + _WIDTH_PX,
+        widths.min() + _WIDTH_PX,
+        min(2 * depth.max(), np.sqrt(4 * area / np.pi)),
+        min(4 * np.pi * area / perimeter**2, 1),
+    ]
+
+
+def renumbered(labels: Integers, kept: Flags) -> Integers:
+    """`kept` has an entry for each region."""
+    return np.asarray(np.r_[0, np.cumsum(kept) * kept][labels])
+
+
+def specimen_mask(shape: tuple[int, ...], overprinted: Sequence[Sequence[int]]) -> Flags:
+    mask = np.ones(shape, bool)
+    for left, top, right, bottom in overprinted:
+        mask[top:bottom, left:right] = False
+    return mask
+
+
+def lie_in(mask: Flags, centres: Floats) -> Flags:
+    columns, rows = np.clip(np.rint(centres).astype(int), 0, np.subtract(mask.shape[::-1], 1)).T
+    return np.asarray(mask[rows, columns])
+
+
+def percentiles(sizes: Floats, weights: Floats) -> list[float | None]:
+    """Returns D10, D50 and D90, or None for each if nothing has weight."""
+    if not weights.any():
+        return [None] * 3
+    order = np.argsort(sizes[weights > 0])
+    sizes, weights = sizes[weights > 0][order], weights[weights > 0][order]
+    shares = (weights.cumsum() - weights / 2) / weights.sum()
+    return list(map(float, np.interp([0.1, 0.5, 0.9], shares, sizes)))

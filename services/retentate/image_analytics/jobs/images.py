@@ -1,0 +1,111 @@
+"""What the analyses of particles and of pores both do with each image."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from retentate.core.arrays import Flags, Integers, Pixels
+from retentate.core.wording import joined
+from retentate.declared.results import ImageScale
+from retentate.image_analytics.domain import exports
+from retentate.image_analytics.domain.shapes import Shapes
+from retentate.imaging.batch import BatchImage
+from retentate.runtime.job import Job
+from retentate.v1.image_analytics_pb2 import ImageSource
+
+_SUFFIXES = {"overlays": "jpg", "masks": "tif", "rois": "zip"}
+_MAX_SHOWN_BARS, _MAX_NOTES = 6, 10
+
+
+def source_of(image: BatchImage, *, masks: bool, rois: bool) -> ImageSource:
+    boxes = [int(side) for box in image.overprinted for side in box]
+    return ImageSource(shard_sha256=image.shard, overprinted_px=boxes, masks=masks, rois=rois)
+
+
+def overprinted_in(source: ImageSource) -> list[list[int]]:
+    return [list(source.overprinted_px[n : n + 4]) for n in range(0, len(source.overprinted_px), 4)]
+
+
+def stored_exports(
+    source: ImageSource,
+    job: Job,
+    grey: Pixels,
+    labels: Integers,
+    specimen: Flags,
+    cake: Flags | None = None,
+) -> dict[str, str]:
+    """Returns each file's address, by its folder."""
+    files = {"overlays": exports.outlined(grey, labels, specimen, cake)}
+    if source.masks:
+        files["masks"] = exports.label_mask(labels)
+    if source.rois:
+        files["rois"] = exports.roi_zip(labels)
+    return {folder: job.repository.put_blob(data) for folder, data in files.items()}
+
+
+def export_names(
+    images: Sequence[BatchImage], values: Sequence[Mapping[str, Any]]
+) -> dict[str, str]:
+    """Numbers the files in the order of images.csv, since two images' names may differ only by folder."""
+    names = {}
+    for number, (image, value) in enumerate(zip(images, values, strict=True), 1):
+        stem = re.sub(r"\W+", "_", PurePosixPath(image.file).stem, flags=re.ASCII)[:60]
+        for folder, sha256 in value["exports"].items():
+            names[f"exports/{folder}/{number:05d}_{stem}.{_SUFFIXES[folder]}"] = sha256
+    return names
+
+
+def scale_columns(image: BatchImage) -> dict[str, Any]:
+    return {"scale_source": image.scale_source, "scale_bar_px": image.scale_bar_px}
+
+
+def size_columns(shapes: Shapes, scale_nm: float | None, lengths: Sequence[str]) -> dict[str, Any]:
+    """`lengths` names the fields of `shapes` to give in both units."""
+    scale = scale_nm or np.nan
+    columns = {"area_px2": shapes.area_px2, "area_nm2": shapes.area_px2 * scale**2}
+    columns["diameter_nm"] = shapes.diameters_px * scale
+    for name in lengths:
+        length_px = getattr(shapes, f"{name}_px")
+        columns |= {f"{name}_px": length_px.round(2), f"{name}_nm": length_px * scale}
+    return columns | {
+        "aspect_ratio": (shapes.feret_max_px / shapes.feret_min_px).round(3),
+        "circularity": shapes.circularity.round(3),
+    }
+
+
+def shown_scales(
+    images: Sequence[BatchImage], job: Job
+) -> tuple[list[ImageScale], dict[str, bytes]]:
+    """Returns one image for each different scale that has a printed bar, and the bars' pictures."""
+    distinct = {
+        (i.scale_source, f"{i.pixel_size_nm or 0:.3g}"): i for i in images[::-1] if i.scale_picture
+    }
+    chosen = list(distinct.values())[::-1][:_MAX_SHOWN_BARS]
+    scales = [
+        ImageScale(
+            i.file,
+            i.scale_source,
+            i.scale_bar_px or 0,
+            f"bar{n}.jpg",
+            pixel_size_nm=i.pixel_size_nm,
+        )
+        for n, i in enumerate(chosen, 1)
+    ]
+    return scales, {
+        f"pictures/{scale.picture}": job.repository.read_blob(image.scale_picture)
+        for scale, image in zip(scales, chosen, strict=True)
+    }
+
+
+def scale_notes(images: Sequence[BatchImage]) -> list[str]:
+    by_note: dict[str, list[str]] = {}
+    for image in images:
+        if image.scale_note:
+            by_note.setdefault(image.scale_note, []).append(image.file)
+    return [
+        f"{'Each of ' * (len(files) > 1)}{joined(files, 3)} {note}"
+        for note, files in by_note.items()
+    ][:_MAX_NOTES]

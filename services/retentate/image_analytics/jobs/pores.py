@@ -1,0 +1,193 @@
+"""The MeasurePores job, and its part that handles one image."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from retentate.core.arrays import Floats
+from retentate.core.errors import InputError
+from retentate.core.table import pieces_to_parquet
+from retentate.core.wording import counted, figure
+from retentate.declared.options import MeasurePoresOptions
+from retentate.declared.results import Overlay, PoreCondition, PoreResult, SkippedFile
+from retentate.image_analytics.domain import comparison, pores
+from retentate.image_analytics.domain.comparison import Condition
+from retentate.image_analytics.domain.distribution import Distribution
+from retentate.image_analytics.domain.shapes import Shapes, percentiles, specimen_mask
+from retentate.image_analytics.jobs import images as each
+from retentate.image_analytics.jobs.sizing import rescaled
+from retentate.imaging.batch import BatchImage
+from retentate.imaging.png import eight_bit
+from retentate.runtime.job import Job, Outcome, columns_of
+from retentate.runtime.repository import reference_to
+from retentate.v1.catalog_pb2 import BatchAnalyzed, Item
+from retentate.v1.image_analytics_pb2 import PoreAnalysis
+
+MAX_PORES, _MAX_PICTURES = 20_000_000, 6
+# Both were chosen by judgement: how far the threshold is moved, and the least diameter that is resolved.
+_NUDGE, _RESOLVED_PX = 0.1, 5.0
+
+
+def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
+    pixels = job.pixels(request.image.shard_sha256)
+    specimen = specimen_mask(pixels.shape, each.overprinted_in(request.image))
+    depth = pores.depth_map(pixels, specimen)
+    if (void := pores.beyond_the_specimen(depth)).any() and (specimen & ~void).mean() > 0.1:
+        specimen &= ~void
+        depth = pores.depth_map(pixels, specimen)
+    job.progress(0.4, "Measuring")
+    wide, usual, narrow = (pores.openings(depth, pores.HALFWAY + n * _NUDGE) for n in (-1, 0, 1))
+    labels = pores.split_overlaps(usual, depth)
+    arrays = {name: np.ascontiguousarray(v) for name, v in asdict(Shapes.of_labels(labels)).items()}
+    return {
+        "shapes": job.repository.put_blob(safetensors.numpy.save(arrays)),
+        "count": int(labels.max()),
+        "area_px": int(specimen.sum()),
+        "open_px": [int(np.count_nonzero(part)) for part in (narrow, usual, wide)],
+        "exports": each.stored_exports(request.image, job, eight_bit(pixels), labels, specimen),
+    }
+
+
+def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
+    batch = rescaled(job.batch(options.batch), options.pixel_size_nm, options.scale_bar_nm)
+    images = batch.images
+    columns = list(map(batch.condition, options.conditions)) or comparison.default_columns(batch)
+    conditions = comparison.conditions_of(batch, images, columns)
+    parts = [
+        PoreAnalysis(image=each.source_of(i, masks=options.masks, rois=options.rois))
+        for i in images
+    ]
+    values = job.parts("MeasureImagePores", parts, "Finding pores", (0.02, 0.9))
+    if sum(value["count"] for value in values) > MAX_PORES:
+        raise InputError(f"A batch may have {MAX_PORES:,} pores. Split it.")
+    owners = {member: index for index, c in enumerate(conditions) for member in c.members}
+    sizes, rows = [(Distribution(), Distribution()) for _ in conditions], []
+
+    def pieces() -> Iterator[dict[str, Any]]:
+        for number, (image, value) in enumerate(zip(images, values, strict=True)):
+            job.progress(0.9 + 0.08 * number / len(images), "Gathering the images")
+            shapes = Shapes(**safetensors.numpy.load(job.repository.read_blob(value["shapes"])))
+            lengths = (shapes.diameters_px, shapes.inscribed_px)
+            for distribution, lengths_px in zip(sizes[owners[number]], lengths, strict=True):
+                distribution.add(lengths_px * (image.pixel_size_nm or 1), shapes.edge_weights)
+            rows.append(_image_row(image, value, shapes, conditions[owners[number]].label))
+            yield {
+                "file": np.full(len(shapes.cut), image.file),
+                "x_px": shapes.centres[:, 0].round(2),
+                "y_px": shapes.centres[:, 1].round(2),
+                "diameter_px": shapes.diameters_px.round(2),
+                "cut_by_edge": shapes.cut,
+                **each.size_columns(shapes, image.pixel_size_nm, ("inscribed", "feret_max")),
+            }
+
+    files = {"pores.parquet": pieces_to_parquet(pieces())}
+    described = [_described(c, rows, *own) for c, own in zip(conditions, sizes, strict=True)]
+    scales, pictures = each.shown_scales(images, job)
+    shown = []
+    for number in np.unique(np.linspace(0, len(images) - 1, _MAX_PICTURES).round().astype(int)):
+        name, image = f"overlay{number + 1}.jpg", images[number]
+        pictures[f"pictures/{name}"] = job.repository.read_blob(
+            values[number]["exports"]["overlays"]
+        )
+        shown.append(Overlay(name, image.file, rows[number]["count"], 0, image.origin))
+    result = PoreResult(
+        images=len(images),
+        pores=sum(row["count"] for row in rows),
+        conditions=described,
+        unresolved=[
+            row["file"] for row in rows if (row["median_diameter_px"] or np.inf) < _RESOLVED_PX
+        ],
+        skipped=[SkippedFile(*entry) for entry in batch.skipped.items()],
+        pictures=shown,
+        scales=scales,
+        scale_notes=each.scale_notes(images),
+    )
+    tables = {"images": columns_of(rows), "conditions": columns_of(described)}
+    bins = [row for c, (own, _) in zip(conditions, sizes, strict=True) for row in own.rows(c.label)]
+
+    def announce(item: Item) -> None:
+        event = BatchAnalyzed(batch=options.batch, result=reference_to(item), images=len(images))
+        job.events.publish("retentate.batch.pores", event.SerializeToString())
+
+    return Outcome(
+        result,
+        _headline(result),
+        tables | ({"diameters": columns_of(bins)} if bins else {}),
+        {"conditions": columns},
+        files | pictures,
+        bulk=each.export_names(images, values),
+        then=announce,
+    )
+
+
+def _image_row(
+    image: BatchImage, value: dict[str, Any], shapes: Shapes, condition: str
+) -> dict[str, Any]:
+    low, porosity, high = np.divide(value["open_px"], value["area_px"]).tolist()
+    weights, scale_nm = shapes.edge_weights, image.pixel_size_nm
+    mean_px = float(np.average(shapes.diameters_px, weights=weights)) if weights.any() else None
+    per_megapixel = (len(weights) - shapes.cut.sum() / 2) / value["area_px"] * 1e6
+    return {
+        "file": image.file,
+        "pixel_size_nm": scale_nm,
+        "count": len(weights),
+        "porosity": porosity,
+        "mean_diameter_px": mean_px,
+        "mean_diameter_nm": mean_px and scale_nm and mean_px * scale_nm,
+        "median_diameter_px": percentiles(shapes.diameters_px, weights)[1],
+        "porosity_low": low,
+        "porosity_high": high,
+        "per_um2": scale_nm and per_megapixel / scale_nm**2,
+        "per_megapixel": per_megapixel,
+        "condition": condition,
+        "origin": image.origin,
+        "info_bar_px": image.info_bar_px,
+        **each.scale_columns(image),
+    }
+
+
+def _described(
+    condition: Condition, rows: list[dict[str, Any]], sizes: Distribution, inscribed: Distribution
+) -> PoreCondition:
+    def column(name: str) -> Floats:
+        return np.array([rows[number][name] for number in condition.members], float)
+
+    porosity, low, high = comparison.mean_interval(column("porosity"))
+    d10, d50, d90 = sizes.percentiles()
+    geometric_mean, geometric_sd = sizes.log_normal()
+    return PoreCondition(
+        condition=condition.label,
+        images=len(condition.members),
+        pores=int(column("count").sum()),
+        porosity=porosity,
+        porosity_low=low and max(low, 0.0),
+        porosity_high=high,
+        porosity_strict=column("porosity_low").mean(),
+        porosity_loose=column("porosity_high").mean(),
+        density=column(condition.density_unit).mean(),
+        density_unit=condition.density_unit,
+        diameter_unit=condition.length_unit,
+        mean_diameter=sizes.mean(),
+        diameter_p10=d10,
+        diameter_median=d50,
+        diameter_p90=d90,
+        inscribed_median=inscribed.percentiles()[1],
+        geometric_mean=geometric_mean,
+        geometric_sd=geometric_sd,
+    )
+
+
+def _headline(result: PoreResult) -> str:
+    found = f"{counted(result.pores, 'pore')} in {counted(result.images, 'image')}"
+    least, *others = sorted(result.conditions, key=lambda row: row.porosity)
+    if others:
+        most = others[-1]
+        return (
+            f"{found}, with a surface porosity from {least.porosity:.1%} ({least.condition}) to "
+            f"{most.porosity:.1%} ({most.condition})."
+        )
+    size = f" and a mean diameter of {figure(least.mean_diameter)} {least.diameter_unit}"
+    return f"{found}, with a surface porosity of {least.porosity:.1%}{size * bool(least.mean_diameter)}."

@@ -1,0 +1,157 @@
+"""The report of `sem pores`."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from retentate.core.wording import counted, figure, joined
+from retentate.declared.results import PoreCondition, PoreResult
+from retentate.report import sem_parts
+from retentate.report.charts import LINES, new_chart
+from retentate.report.page import Chart, Conclusion, Grid, Picture, Section, Tables, records
+
+TITLE = "Pores"
+_SENSITIVE = 0.25  # chosen by judgement: the relative change in porosity that calls for caution
+
+
+def _swing(row: PoreCondition) -> float:
+    return (row.porosity_loose - row.porosity_strict) / 2 / (row.porosity or 1)
+
+
+def conclusion(result: PoreResult) -> Conclusion:
+    found = [row for row in result.conditions if row.pores]
+    findings, cautions = [], list(result.scale_notes)
+    if len(found) == 1 and (row := found[0]).diameter_median:
+        findings.append(
+            f"There are {figure(row.density)} {sem_parts.DENSITIES[row.density_unit]}. D10, D50 and D90 are "
+            f"{joined(map(figure, (row.diameter_p10, row.diameter_median, row.diameter_p90)))} "
+            f"{row.diameter_unit}."
+        )
+    if found:
+        worst = max(found, key=_swing)
+        where = f" ({worst.condition})" * (len(result.conditions) > 1)
+        (cautions if _swing(worst) > _SENSITIVE else findings).append(
+            "Moving the threshold by a tenth of the pores' depth gives a porosity from "
+            f"{worst.porosity_strict:.1%} to {worst.porosity_loose:.1%}{where}."
+        )
+    else:
+        cautions.append(
+            "No pore stands out from the noise. They may be too small for this magnification."
+        )
+    if result.unresolved:
+        cautions.append(
+            f"In {joined(result.unresolved, 3)}, most pores are under 5 pixels across. Their sizes are "
+            "unsure, and smaller ones are missed. Use a higher magnification."
+        )
+    if any(row.diameter_unit == "px" for row in result.conditions):
+        cautions.append(sem_parts.NO_SCALE)
+    return Conclusion(findings, [*cautions, *sem_parts.skipped_files(result.skipped)])
+
+
+def sections(result: PoreResult, tables: Tables) -> list[Section]:
+    openness = [
+        [
+            row.condition,
+            str(row.images),
+            f"{row.pores:,}",
+            f"{row.porosity:.2%}",
+            "–"
+            if row.porosity_high is None
+            else f"{row.porosity_low:.2%} to {row.porosity_high:.2%}",
+            f"{row.porosity_strict:.2%} to {row.porosity_loose:.2%}",
+            f"{figure(row.density)} {sem_parts.DENSITIES[row.density_unit]}",
+        ]
+        for row in result.conditions
+    ]
+    sizes = [
+        [
+            f"{row.condition} ({row.diameter_unit})",
+            *map(
+                figure, (row.mean_diameter, row.diameter_p10, row.diameter_median, row.diameter_p90)
+            ),
+            *map(figure, (row.inscribed_median, row.geometric_mean, row.geometric_sd)),
+        ]
+        for row in result.conditions
+    ]
+    images = [
+        [
+            row["file"],
+            f"{row['count']:,}",
+            f"{row['porosity']:.2%}",
+            figure(row["mean_diameter_px"]),
+        ]
+        for row in records(tables["images"].head(sem_parts.MAX_ROWS))
+    ]
+    return [
+        Section(
+            "Porosity",
+            [
+                Grid(
+                    [
+                        "Condition",
+                        "Images",
+                        "Pores",
+                        "Porosity",
+                        "95% interval",
+                        "By threshold",
+                        "Density",
+                    ],
+                    openness,
+                ),
+                "A pore is what lies below halfway from the surface's brightness to that of the pores' "
+                "floors. The interval is from the scatter between images, and the range beside it from "
+                "thresholds at 40 and 60% of that depth.",
+            ],
+        ),
+        Section(
+            "Sizes",
+            [
+                Grid(
+                    [
+                        "Condition",
+                        "Mean",
+                        "D10",
+                        "D50",
+                        "D90",
+                        "Inscribed D50",
+                        "Log-normal median",
+                        "σg",
+                    ],
+                    sizes,
+                ),
+                "A diameter is that of the circle of equal area. The inscribed circle is the largest sphere "
+                "that could pass. Pores that an edge cuts are left out, and the rest weighted to make up.",
+                *_distributions(result.conditions, tables),
+            ],
+        ),
+        Section(
+            "What was found",
+            [
+                *(
+                    Picture(p.picture, f"{p.file} ({p.origin}): {counted(p.count, 'pore')}.")
+                    for p in result.pictures
+                ),
+                "The folder overlays has every image.",
+            ],
+        ),
+        *sem_parts.scale_section(result.scales, tables),
+        Section("Images", [Grid(["File", "Pores", "Porosity", "Mean diameter (px)"], images)]),
+    ]
+
+
+def _distributions(conditions: Sequence[PoreCondition], tables: Tables) -> Iterator[Chart]:
+    fitted = [row for row in conditions if row.geometric_sd]
+    for unit in dict.fromkeys(row.diameter_unit for row in fitted):
+        chart, axes = new_chart(f"Diameter ({unit})", "Share of pores below", 3.0)
+        for row, line in zip((r for r in fitted if r.diameter_unit == unit), LINES, strict=False):
+            bins = tables["diameters"][tables["diameters"].condition == row.condition]
+            axes.plot(bins.high, bins.share.cumsum(), label=row.condition[:30], **line)
+            grid = np.geomspace(bins.low.min(), bins.high.max(), 80)
+            spread = max(np.log(row.geometric_sd or 1), 1e-3)
+            fit = ndtr(np.log(grid / (row.geometric_mean or 1)) / spread)
+            axes.plot(grid, fit, color=line["color"], linewidth=5, alpha=0.2)
+        axes.legend()
+        yield Chart(
+            f"diameters_{unit}", "The diameters, with their log-normal fits as pale bands.", chart
+        )

@@ -1,0 +1,52 @@
+"""What the reports on particles and on pores share."""
+
+from collections.abc import Iterator, Sequence
+
+from retentate.core.wording import figure
+from retentate.declared.results import ImageScale, SkippedFile
+from retentate.report.page import Grid, Picture, Section, Tables, records
+
+MAX_ROWS = 60
+DENSITIES = {"per_um2": "per µm²", "per_megapixel": "a megapixel"}
+_SOURCES = {"": "none", "given": "--pixel-size", "given bar": "--scale-bar"}
+NO_SCALE = (
+    "Images with no pixel size are kept apart, with lengths in pixels. Give --pixel-size, or --scale-bar "
+    "with the length that is printed on their bar."
+)
+
+
+def skipped_files(skipped: Sequence[SkippedFile]) -> Iterator[str]:
+    for entry in skipped[:10]:
+        yield f"Skipped: {entry.file} {entry.reason}"
+    if len(skipped) > 10:
+        yield f"{len(skipped) - 10:,} more files were skipped; result.json names them."
+
+
+def scale_section(scales: Sequence[ImageScale], tables: Tables) -> list[Section]:
+    images = tables["images"]
+    if "scale_source" not in images:
+        return []
+    rows = [
+        [
+            row["file"],
+            figure(row["pixel_size_nm"] or None, 4),
+            _SOURCES.get(row["scale_source"], row["scale_source"]),
+            figure(row["scale_bar_px"] or None, 4),
+            str(row["info_bar_px"]),
+        ]
+        for row in records(images.head(MAX_ROWS))
+    ]
+    pictures = [
+        Picture(
+            scale.picture,
+            f"{scale.file}: its bar measures {scale.bar_px:.1f} pixels between the marks"
+            + (
+                f", or {figure(scale.bar_px * scale.pixel_size_nm)} nm."
+                if scale.pixel_size_nm
+                else "."
+            ),
+        )
+        for scale in scales
+    ]
+    header = ["File", "Pixel (nm)", "From", "Printed bar (px)", "Info bar (px)"]
+    return [Section("Scale", [Grid(header, rows), *pictures])]

@@ -1,0 +1,66 @@
+"""Drawn membrane surfaces whose pores are known."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from retentate.core.arrays import Floats, Pixels
+from retentate.simulate.textures import Shape, blurred, field
+
+KINDS = (
+    "round",
+    "overlapping",
+    "slits",
+    "wide",
+    "uneven light",
+    "charging",
+    "noisy",
+    "bright rims",
+)
+_FINE = 4
+
+
+@dataclass(frozen=True)
+class Surface:
+    """`diameters_px` has each pore's as it was drawn, and `porosity` the share of the image that is open."""
+
+    pixels: Pixels
+    diameters_px: Floats
+    porosity: float
+
+
+def surface(kind: str, seed: int, shape: Shape = (480, 640)) -> Surface:
+    rng = np.random.default_rng([seed, KINDS.index(kind)])
+    median_px, extent = rng.uniform(8, 22), np.array(shape[::-1])
+    count = int(rng.uniform(0.04, 0.2) * shape[0] * shape[1] / median_px**2)
+    sizes = median_px * rng.lognormal(0, 0.35 if kind == "wide" else 0.1, count)
+    stretch = np.sqrt(rng.uniform(3, 8)) if kind == "slits" else 1.0
+    centres, kept = rng.uniform(0.03, 0.97, (count, 2)) * extent, list[int]()
+    holes = np.zeros((_FINE * shape[0], _FINE * shape[1]), np.uint8)
+    for number, (centre, size) in enumerate(zip(centres, sizes, strict=True)):
+        reach = (sizes[kept] + size) / 2 * stretch
+        if (
+            np.hypot(*(centres[kept] - centre).T)
+            > (0.6 * reach if kind == "overlapping" else reach + 3)
+        ).all():
+            kept.append(number)
+            axes = _FINE * size * np.array([stretch, 1 / stretch]) - 1
+            cv2.ellipse(
+                holes, ((_FINE * centre).tolist(), axes.tolist(), rng.uniform(0, 180)), 255, -1
+            )
+    share = cv2.resize(holes, shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
+    image = 0.55 * (1 + 0.03 * field(shape, 3, rng))
+    image += share * (rng.uniform(0.08, 0.25) - image)
+    if kind == "bright rims":
+        image += 0.6 * (1 - share) * blurred(share, 1.5)
+    if kind == "uneven light":
+        image *= np.linspace(0.5, 1.35, shape[1]) * (1 + 0.08 * field(shape, 90, rng))
+    if kind == "charging":
+        image += (
+            0.2 * np.maximum(field(shape, 45, rng) - 0.7, 0) + 0.04 * field(shape, 2, rng)[:, :1]
+        )
+    image = blurred(image, 0.7) + rng.normal(0, 0.08 if kind == "noisy" else 0.025, shape)
+    return Surface(
+        np.rint(255 * image.clip(0, 1)).astype(np.uint8), sizes[kept], float(share.mean())
+    )

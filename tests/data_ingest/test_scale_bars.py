@@ -1,0 +1,134 @@
+import io
+import re
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from retentate.data_ingest.domain.images.decoding import pages_of
+from retentate.data_ingest.domain.images.survey import surveyed
+from retentate.data_ingest.domain.images.vendors import recorded_scale
+
+FEI = b"PixelWidth=1e-008\nResolutionX=640\nResolutionY=480"
+
+
+def specimen(rows=480):
+    noise = np.random.default_rng(0).integers(40, 200, (rows, 640), np.uint8)
+    return cv2.GaussianBlur(noise, (0, 0), 1)
+
+
+def printed(label, length_px=100, ink=255, style="over"):
+    pixels = (
+        specimen() if style == "over" else np.vstack([specimen(), np.zeros((50, 640), np.uint8)])
+    )
+    y = len(pixels) - 12
+    pixels[y : y + (6 if style == "over" else 2), 480 : 480 + length_px] = ink
+    if style == "ticks":
+        pixels[y - 5 : y + 7, [480, 480 + length_px]] = ink
+    cv2.putText(pixels, label, (490, y - 10), 0, 0.6, ink, 2, cv2.LINE_AA)
+    if style != "over":
+        cv2.putText(pixels, "5.0 kV  WD 5.0 mm", (10, y - 5), 0, 0.6, ink, 1, cv2.LINE_AA)
+    return pixels
+
+
+def survey(pixels, own=b"", sidecars=()):
+    return surveyed(pixels, recorded_scale(own, list(sidecars), pixels.shape[1]), None)
+
+
+@pytest.mark.parametrize(
+    ("label", "length_px", "ink", "style", "pixel_size_nm"),
+    [
+        ("1 um", 100, 255, "over", 10),
+        ("200 nm", 83, 0, "over", 200 / 83),
+        ("0.5 um", 125, 255, "bar", 4),
+        ("10 um", 77, 255, "ticks", 10_000 / 77),
+    ],
+)
+def test_a_printed_bar_gives_the_scale(label, length_px, ink, style, pixel_size_nm):
+    found = survey(printed(label, length_px, ink, style))
+    assert found.pixel_size_nm == pytest.approx(pixel_size_nm, rel=0.01)
+    assert (found.scale_source, found.is_sem) == ("printed bar", style != "over")
+    assert bool(found.overprinted) == (style == "over")
+
+
+@pytest.mark.parametrize("label", ["", "d = 2 nm", "13.3 mm", "(b)"])
+def test_a_bar_with_no_length_on_it_gives_no_scale(label):
+    found = survey(printed(label))
+    assert (found.pixel_size_nm, found.scale_bar_px) == (None, pytest.approx(100, abs=0.5))
+
+
+def test_the_user_can_name_the_bars_length(client, tmp_path):
+    cv2.imwrite(tmp_path / "a.png", printed(""))
+    images = client.sem.pores(tmp_path / "a.png", scale_bar="2 um").tables["images"]
+    assert images.pixel_size_nm[0] == pytest.approx(20, rel=0.01)
+
+
+def test_the_bar_checks_the_metadata():
+    pixels = printed("1 um", style="bar")
+    assert (survey(pixels, FEI).pixel_size_nm, survey(pixels, FEI).scale_note) == (10, "")
+    smaller = survey(cv2.resize(pixels, None, fx=0.75, fy=0.75, interpolation=cv2.INTER_AREA), FEI)
+    assert smaller.pixel_size_nm == pytest.approx(10 / 0.75)
+    assert "resized" in smaller.scale_note
+    assert survey(pixels[100:, 200:], FEI).pixel_size_nm == 10
+    stale = survey(pixels, sidecars=[b"[SemImageFile]\nDataSize=640x530\nPixelSize=25"])
+    assert stale.pixel_size_nm is None
+    assert "another image" in stale.scale_note
+
+
+def test_a_note_beside_an_image_is_no_sidecar():
+    assert survey(specimen(), sidecars=[b"Next time, try PixelSize=5"]).pixel_size_nm is None
+
+
+@pytest.mark.parametrize(
+    ("options", "pixel_size_nm"),
+    [
+        ({"imagej": True, "resolution": (50, 50), "metadata": {"unit": "um"}}, 20),
+        ({"imagej": True, "resolution": (0.25, 0.25), "metadata": {"unit": "nm"}}, 4),
+        ({"imagej": True, "resolution": (300, 300), "metadata": {"unit": "inch"}}, 10),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 0.03}}, 30),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 7, "PhysicalSizeXUnit": "nm"}}, 7),
+    ],
+)
+def test_a_calibration_wins_over_the_vendors_header(options, pixel_size_nm):
+    tifffile.imwrite(
+        file := io.BytesIO(), specimen(), extratags=[(34682, "s", 0, FEI, True)], **options
+    )
+    (page,) = pages_of(file.getvalue())
+    assert survey(page.pixels, page.metadata).pixel_size_nm == pytest.approx(pixel_size_nm)
+
+
+def test_a_floating_info_bar_is_cropped():
+    pixels = specimen()
+    pixels[425:462, 20:540] = 0
+    cv2.putText(pixels, "5.00 kV 3.0 35000x", (30, 450), 0, 0.6, 255, 2)
+    assert survey(pixels).info_bar_px == 55
+
+
+@pytest.mark.parametrize("turn", range(1, 9))
+def test_exif_rotation_is_honoured(turn):
+    exif, found = Image.Exif(), []
+    exif[274] = turn
+    Image.fromarray(specimen(40)).save(png := io.BytesIO(), "PNG", exif=exif)
+    tifffile.imwrite(tiff := io.BytesIO(), specimen(40), extratags=[(274, "H", 1, turn, True)])
+    found = [next(pages_of(file.getvalue())).pixels for file in (png, tiff)]
+    assert np.array_equal(*found)
+    assert found[0].shape == ((640, 40) if turn > 4 else (40, 640))
+
+
+def test_real_bars(reference_data):
+    read, files = 0, sorted((reference_data / "sem/scale_bars").glob("*.png"))
+    for file in files:
+        found = survey(next(pages_of(file.read_bytes())).pixels)
+        number, unit = re.match(r"(\d+) (.m)", file.name).groups()
+        if found.pixel_size_nm:
+            length_nm, read = int(number) * {"nm": 1, "um": 1000}[unit], read + 1
+            assert found.pixel_size_nm * found.scale_bar_px == pytest.approx(length_nm), file.name
+    assert read >= 0.85 * len(files)
+    for times, pixel_size_nm in {35000: 12.74, 15000: 29.94, 10000: 45.05}.items():
+        (file,) = (reference_data / "sem/scale_bars").glob(f"*{times}.TIF")
+        page = next(pages_of(file.read_bytes()))
+        assert survey(page.pixels, page.metadata).pixel_size_nm == pytest.approx(
+            pixel_size_nm, rel=0.03
+        )

@@ -1,0 +1,152 @@
+import zipfile
+
+import cv2
+import numpy as np
+import pytest
+import roifile
+import tifffile
+
+from retentate.image_analytics.detectors import Hints, outlined_particles
+from retentate.image_analytics.domain.distribution import Distribution
+from retentate.image_analytics.domain.shapes import Shapes
+from retentate.imaging.png import png_bytes
+from retentate.simulate import grains, textures
+from retentate.simulate.beads import BeadStyle
+
+SHAPE = (360, 480)
+
+
+def finished(image, seed=0):
+    noisy = textures.blurred(image.astype(np.float32), 0.6) + np.random.default_rng(seed).normal(
+        0, 0.02, SHAPE
+    )
+    return np.rint(255 * noisy.clip(0, 1)).astype(np.uint8)
+
+
+def drawn(sizes_px, shape="sphere", ground=0.28, brightness=0.7, seed=0):
+    """Returns the image, and the diameters of the particles that found room apart from the others."""
+    rng, placed = np.random.default_rng(seed), []
+    for size in sorted(sizes_px, reverse=True):
+        reach = size * (1.2 if shape == "rod" else 0.5) + 2
+        for centre in rng.uniform(reach, np.subtract(SHAPE[::-1], reach), (50, 2)):
+            if all(np.hypot(*(centre - c)) > reach + r for c, r, _ in placed):
+                placed.append((centre, reach, size))
+                break
+    outlines = [centre + size * grains.outline(shape, 2.5, rng) for centre, _, size in placed]
+    style = BeadStyle(brightness, 0.1 * (brightness - ground), shadow=0)
+    image = ground + np.zeros(SHAPE)
+    image, labels = grains.draw_grains(image, outlines, style, 0, rng)
+    return finished(image, seed), np.sqrt(4 / np.pi * np.bincount(labels.ravel())[1:])
+
+
+@pytest.mark.parametrize(
+    ("sizes_px", "options"),
+    [
+        ([6] * 150 + [40] * 10, {}),
+        (14 * np.random.default_rng(0).lognormal(0, 0.45, 90).clip(0.45, 4), {}),
+        ([24] * 15, {"shape": "rod"}),
+        ([150, 110], {"shape": "block"}),
+        ([20] * 40, {"ground": 0.7, "brightness": 0.2}),
+    ],
+    ids=["fines beside large", "wide", "rods", "large", "dark"],
+)
+def test_particles_are_counted_and_sized_with_no_hint(sizes_px, options):
+    pixels, sizes_px = drawn(sizes_px, **options)
+    found = outlined_particles(pixels, Hints()).particles.diameters_px
+    assert len(found) == pytest.approx(len(sizes_px), rel=0.02)
+    quantiles = [0.1, 0.5, 0.97]
+    assert np.quantile(found, quantiles) == pytest.approx(
+        np.quantile(sizes_px, quantiles), rel=0.08
+    )
+
+
+@pytest.mark.parametrize(
+    "texture", [textures.sponge, textures.foam, textures.fibres, textures.slits]
+)
+def test_a_bare_membrane_has_no_particles(texture):
+    found = outlined_particles(finished(texture(SHAPE, 24, np.random.default_rng(5))), Hints())
+    assert len(found.particles) <= 2
+    assert not found.cake.any()
+
+
+def test_dark_spots_are_pores_in_an_sem_or_beside_bright_particles(client, tmp_path):
+    dark, sizes = drawn([16] * 40, ground=0.5, brightness=0.1)
+    assert outlined_particles(dark, Hints(is_sem=True)).taken_for_pores == len(sizes)
+    assert len(outlined_particles(dark, Hints(polarity="dark", is_sem=True)).particles) == len(
+        sizes
+    )
+    bright, beads = drawn([20] * 20, ground=0.5, brightness=0.9, seed=1)
+    assert len(outlined_particles(np.hstack([dark, bright]), Hints()).particles) == len(beads)
+    (tmp_path / "a.png").write_bytes(png_bytes(dark))
+    assert "may be particles or pores" in client.sem.analyze(tmp_path / "a.png").summary["headline"]
+
+
+def test_a_cake_counts_as_fouled_and_its_evenness_is_not_judged(client, tmp_path):
+    image, _ = grains.draw_cake(np.full(SHAPE, 0.25), 0.6, np.random.default_rng(3))
+    (tmp_path / "a.png").write_bytes(png_bytes(finished(image)))
+    (condition,) = client.sem.analyze(tmp_path / "a.png").details.conditions
+    assert (condition.coverage, condition.uneven_p) == (pytest.approx(0.6, abs=0.05), None)
+
+
+def test_each_image_stands_alone_and_keeps_its_own_units(client, tmp_path):
+    (batch := tmp_path / "batch").mkdir()
+    for name, size_px, scale_nm in (("a", 10, 20.0), ("b", 40, 5.0), ("c", 20, None)):
+        (batch / f"{name}.png").write_bytes(
+            png_bytes(drawn([size_px] * 12)[0], pixel_size_nm=scale_nm)
+        )
+    result = client.sem.analyze(batch, masks=True, rois=True)
+    assert result.tables["images"]["count"].tolist() == [12, 12, 12]
+    scaled, unscaled = result.details.conditions
+    assert (scaled.diameter_median, scaled.diameter_unit) == (pytest.approx(205, rel=0.04), "nm")
+    assert (unscaled.diameter_median, unscaled.diameter_unit) == (
+        pytest.approx(20.3, rel=0.04),
+        "px",
+    )
+    own = result.tables["particles"].query("file == 'b.png'")
+    assert (
+        own.area_px2.tolist()
+        == client.sem.analyze(batch / "b.png").tables["particles"].area_px2.tolist()
+    )
+    out = result.write(tmp_path / "out").parent
+    assert len(list((out / "overlays").iterdir())) == 3
+    assert (
+        np.bincount(tifffile.imread(out / "masks/00002_b.tif").ravel())[1:].tolist()
+        == own.area_px2.tolist()
+    )
+    with zipfile.ZipFile(out / "rois/00002_b.zip") as archive:
+        corners = roifile.ImagejRoi.frombytes(archive.read(archive.namelist()[0])).coordinates()
+    assert cv2.contourArea(corners.astype(np.float32)) == pytest.approx(
+        own.area_px2.iloc[0], rel=0.02
+    )
+
+
+def test_two_beads_are_too_few_to_judge(client, tmp_path):
+    (tmp_path / "a.png").write_bytes(png_bytes(drawn([20, 20])[0]))
+    result = client.sem.analyze(tmp_path / "a.png", diameter="20 px")
+    assert (result.details.particles, result.details.conditions[0].uneven_p) == (2, None)
+
+
+def test_the_shapes_of_a_disc_and_a_rectangle():
+    rows, columns = np.indices((200, 300))
+    labels = 1 * (np.hypot(rows - 60.3, columns - 70.6) < 25)
+    labels[120:150, 150:230], labels[:20, 250:] = 2, 3
+    shapes = Shapes.of_labels(labels)
+    assert shapes.feret_max_px[:2] == pytest.approx([50, np.hypot(30, 80)], rel=0.015)
+    assert shapes.feret_min_px[:2] == pytest.approx([50, 30], rel=0.015)
+    assert shapes.inscribed_px[:2] == pytest.approx([50, 30], rel=0.03)
+    assert shapes.circularity[:2] == pytest.approx([1, 4 * np.pi * 2400 / 220**2], rel=0.13)
+    assert shapes.centres[0] == pytest.approx([70.6, 60.3], abs=0.1)
+    assert shapes.edge_weights[1:] == pytest.approx([200 * 300 / 170 / 220, 0])
+
+
+def test_the_edges_do_not_hide_the_large_particles():
+    rng, sizes = np.random.default_rng(0), Distribution()
+    for side in [8, 60] * 1500:
+        top, left = rng.integers(-60, 128, 2)
+        labels = np.zeros((248, 248), int)
+        labels[top + 60 : top + 60 + side, left + 60 : left + 60 + side] = 1
+        shapes = Shapes.of_labels(labels[60:188, 60:188])
+        sizes.add(shapes.diameters_px, shapes.edge_weights)
+    small, large = sizes.rows("")
+    assert large["count"] < 0.4 * small["count"]
+    assert large["share"] == pytest.approx(0.5, abs=0.04)

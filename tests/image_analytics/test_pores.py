@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from retentate.imaging.png import png_bytes
+from retentate.simulate.pores import KINDS, surface
+from retentate.simulate.textures import blurred
+
+
+def measured(client, tmp_path, pixels, pixel_size_nm=None):
+    (tmp_path / "a.png").write_bytes(png_bytes(pixels, pixel_size_nm=pixel_size_nm))
+    return client.sem.pores(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_drawn_pores(client, tmp_path, kind):
+    drawn = surface(kind, 2001)
+    result = measured(client, tmp_path, drawn.pixels, 10)
+    image, (condition,) = result.tables["images"].iloc[0], result.details.conditions
+    assert (
+        image["count"]
+        == len(result.tables["pores"])
+        == pytest.approx(len(drawn.diameters_px), rel=0.03)
+    )
+    assert image.mean_diameter_px == pytest.approx(drawn.diameters_px.mean(), rel=0.05)
+    assert image.porosity == pytest.approx(drawn.porosity, rel=0.1)
+    assert condition.porosity_strict < image.porosity < condition.porosity_loose
+    logs = np.log(10 * drawn.diameters_px)
+    assert (condition.geometric_mean, condition.geometric_sd) == pytest.approx(
+        np.exp([logs.mean(), logs.std()]), rel=0.05
+    )
+    assert (condition.inscribed_median < 0.7 * condition.diameter_median) == (kind == "slits")
+
+
+@pytest.mark.parametrize("noise", [0, 3, 20])
+def test_a_dense_film_has_no_pores(client, tmp_path, noise):
+    pixels = np.random.default_rng(0).normal(np.linspace(90, 150, 400), noise, (300, 400))
+    result = measured(client, tmp_path, pixels.astype(np.uint8))
+    assert result.details.pores == 0
+    assert "No pore stands out" in result.write(tmp_path / "out").read_text()
+
+
+def test_pores_of_a_few_pixels_are_called_unsure(client, tmp_path):
+    holes = np.zeros((200, 300), np.float32)
+    for down, across in np.ndindex(3, 3):
+        holes[down + 4 :: 12, across + 4 :: 12] = 1
+    result = measured(client, tmp_path, (150 - 120 * blurred(holes, 0.5)).astype(np.uint8))
+    assert (result.details.pores, result.details.unresolved) == (17 * 25, ["a.png"])
+
+
+def test_the_void_above_a_specimen_is_no_pore(client, tmp_path):
+    drawn = surface("round", 2001)
+    result = measured(client, tmp_path, np.vstack([np.full((90, 640), 35, np.uint8), drawn.pixels]))
+    assert result.details.conditions[0].porosity == pytest.approx(drawn.porosity, rel=0.1)
+
+
+def test_an_inbox_measures_the_pores_of_a_batch_that_is_named_for_them(client, tmp_path):
+    (folder := tmp_path / "in/pes pores").mkdir(parents=True)
+    (folder / "a.png").write_bytes(png_bytes(surface("round", 2001).pixels))
+    watching = client.sem.watch(tmp_path / "in", quiet_s=0.1)
+    assert [next(watching)[1].item.type for _ in range(2)] == ["deposition", "pores"]
