@@ -19,7 +19,9 @@ from retentate.image_analytics.domain.outlines.network import SHIPPED, OutlineNe
 from retentate.image_analytics.domain.outlines.pictures import Picture
 from retentate.image_analytics.domain.outlines.training import any_scale, train
 
-_POOL, _REAL_SHARE, _RENEWED = 300, 0.58, 0.1
+_POOL, _RENEWED = 300, 0.1
+# Steps, learning rate, and the shares of real images, of films among the rest, and of added sponges.
+_STAGES = ((10_000, 1.5e-3, 0.58, 0.42, 0), (2000, 3e-4, 0.48, 0.25, 0.5))
 _NAMES = {
     r"^conv1": "stem.0",
     r"^bn1": "stem.1",
@@ -46,7 +48,7 @@ def pretrained(file):
     return network
 
 
-def source():
+def source(real_share, film_share, sponge_share):
     images = [image for image in sem_data.outlined() if image.part == "training"]
     real = [Picture.of(image.pixels, image.labels) for image in images]
     chances = np.array([len(picture.diameters_px) for picture in real]) ** 0.3
@@ -55,15 +57,15 @@ def source():
     pool = []
 
     def draw(rng):
-        if rng.random() < _REAL_SHARE:
+        if rng.random() < real_share:
             picture = real[rng.choice(len(real), p=chances / chances.sum())]
             return picture, any_scale(picture, rng), True
         if len(pool) < 20 or rng.random() < _RENEWED:
-            on_film = rng.random() < 0.42
+            on_film = rng.random() < film_share
             pool.append(
                 pictures.on_film(rng)
                 if on_film
-                else pictures.on_membrane([membrane] * 4 + others, rng)
+                else pictures.on_membrane([membrane] * 4 + others, sponge_share, rng)
             )
             del pool[:-_POOL]
         scale = rng.choice(
@@ -76,7 +78,7 @@ def source():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=10_000)
+    parser.add_argument("--resume", type=Path, help="the weights after the first stage")
     parser.add_argument(
         "--backbone", type=Path, help="the ImageNet weights, if you have them already"
     )
@@ -85,16 +87,21 @@ def main():
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    losses, start = [], time.process_time()
-    for loss, network in train(pretrained(options.backbone), source(), options.steps, 0):
-        losses.append(loss)
-        if len(losses) % 250 == 0 or len(losses) in (40, options.steps):
-            options.save.write_bytes(network.to_bytes())
-            minutes = (time.process_time() - start) / 60
-            print(
-                f"{len(losses)} steps, {minutes:.2f} minutes: {np.mean(losses[-250:]):.3f}",
-                flush=True,
-            )
+    network, start = pretrained(options.backbone), time.process_time()
+    if options.resume:
+        network.load_state_dict(safetensors.torch.load_file(options.resume))
+    for seed, (steps, rate, *shares) in list(enumerate(_STAGES))[bool(options.resume) :]:
+        losses = []
+        for loss, average in train(network, source(*shares), steps, rate, seed):
+            losses.append(loss)
+            if len(losses) % 250 == 0:
+                options.save.write_bytes(average.to_bytes())
+                minutes = (time.process_time() - start) / 60
+                print(
+                    f"{len(losses)} steps, {minutes:.1f} minutes: {np.mean(losses[-250:]):.3f}",
+                    flush=True,
+                )
+        network.load_state_dict(average.state_dict())
 
 
 if __name__ == "__main__":

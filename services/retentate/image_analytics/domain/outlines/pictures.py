@@ -42,10 +42,17 @@ def _between(low: float, high: float, rng: np.random.Generator) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def on_membrane(backgrounds: list[Pixels], rng: np.random.Generator) -> Picture:
+def on_membrane(
+    backgrounds: list[Pixels], sponge_share: float, rng: np.random.Generator
+) -> Picture:
     """A simulated or real membrane: bare, with particles, or partly under a cake."""
     texture, fate = _MEMBRANES[rng.integers(len(_MEMBRANES))], rng.random()
-    if rng.random() < 0.25:
+    if sponge_share and rng.random() < sponge_share:  # whose islands are the most like particles
+        texture = textures.sponge
+        membrane = texture(
+            _SHAPE, _between(5, 36, rng), rng, rng.uniform(-1, 0.3) if rng.random() < 0.4 else None
+        )
+    elif rng.random() < 0.25:
         texture, membrane = (
             textures.smooth,
             _patch(backgrounds[rng.integers(len(backgrounds))], rng),

@@ -14,7 +14,7 @@ from retentate.image_analytics.domain.outlines.network import BEST_PX, OutlineNe
 from retentate.image_analytics.domain.outlines.pictures import Picture
 from retentate.imaging.precision import fast_precision
 
-_CROP_PX, _BATCH, _RATE, _AVERAGING = 128, 12, 1.5e-3, 0.995
+_CROP_PX, _BATCH, _AVERAGING = 128, 12, 0.995
 # A particle suits a scale fully between the middle two diameters, and not at all beyond the outer two.
 _SUITED_PX = (2.5, 4.0, 60.0, 100.0)
 # Gives a picture, the scale at which to show it, and whether its shades may be inverted.
@@ -107,7 +107,7 @@ def _loss(found: Tensor, batch: Tensor) -> Tensor:
 
 
 def train(
-    network: OutlineNetwork, source: Source, steps: int, seed: int
+    network: OutlineNetwork, source: Source, steps: int, rate: float, seed: int
 ) -> Iterator[tuple[float, OutlineNetwork]]:
     """Yields each step's loss, and the running average of the weights, which is what to keep."""
     rng = np.random.default_rng(seed)
@@ -117,9 +117,9 @@ def train(
         multi_avg_fn=torch.optim.swa_utils.get_ema_multi_avg_fn(_AVERAGING),  # type: ignore[no-untyped-call]
         use_buffers=True,
     )
-    optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=0.02, fused=True)
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, _RATE, total_steps=steps, pct_start=0.06
+        optimiser, rate, total_steps=steps, pct_start=0.06
     )
     for _ in range(steps):
         crops = np.zeros((_BATCH, 7, _CROP_PX, _CROP_PX), np.float32)
