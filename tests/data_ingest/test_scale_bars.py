@@ -59,6 +59,22 @@ def test_a_bar_with_no_length_on_it_gives_no_scale(label):
     assert (found.pixel_size_nm, found.scale_bar_px) == (None, pytest.approx(100, abs=0.5))
 
 
+@pytest.mark.parametrize("margin_px", [4, 12, 25])
+def test_the_box_behind_a_bar_is_not_the_bar(margin_px):
+    pixels = specimen()
+    pixels[425:470, 470 - margin_px : 580 + margin_px], pixels[456:462, 470:580] = 255, 0
+    cv2.putText(pixels, "2 um", (495, 447), 0, 0.7, 0, 2, cv2.LINE_AA)
+    assert survey(pixels).pixel_size_nm == pytest.approx(2000 / 110, rel=0.01)
+
+
+def test_half_of_a_bar_gives_no_scale():
+    pixels = np.vstack([specimen(), np.zeros((40, 640), np.uint8)])
+    pixels[499:501, 300:380] = pixels[499:501, 450:530] = pixels[493:507, [300, 529]] = 255
+    cv2.putText(pixels, "50 um", (388, 505), 0, 0.55, 255, 1, cv2.LINE_AA)
+    assert survey(pixels).pixel_size_nm == pytest.approx(50_000 / 229, rel=0.01)
+    assert survey(pixels[:, :490]).pixel_size_nm is None
+
+
 def test_the_user_can_name_the_bars_length(client, tmp_path):
     cv2.imwrite(tmp_path / "a.png", printed(""))
     images = client.sem.pores(tmp_path / "a.png", scale_bar="2 um").tables["images"]
@@ -87,6 +103,7 @@ def test_a_note_beside_an_image_is_no_sidecar():
         ({"imagej": True, "resolution": (50, 50), "metadata": {"unit": "um"}}, 20),
         ({"imagej": True, "resolution": (0.25, 0.25), "metadata": {"unit": "nm"}}, 4),
         ({"imagej": True, "resolution": (300, 300), "metadata": {"unit": "inch"}}, 10),
+        ({"imagej": True, "resolution": (50, 100), "metadata": {"unit": "um"}}, None),
         ({"ome": True, "metadata": {"PhysicalSizeX": 0.03}}, 30),
         ({"ome": True, "metadata": {"PhysicalSizeX": 7, "PhysicalSizeXUnit": "nm"}}, 7),
     ],

@@ -3,7 +3,7 @@ import pytest
 
 from retentate.imaging.png import png_bytes
 from retentate.simulate.pores import KINDS, surface
-from retentate.simulate.textures import blurred
+from retentate.simulate.textures import blurred, field
 
 
 def measured(client, tmp_path, pixels, pixel_size_nm=None):
@@ -37,6 +37,26 @@ def test_a_dense_film_has_no_pores(client, tmp_path, noise):
     result = measured(client, tmp_path, pixels.astype(np.uint8))
     assert result.details.pores == 0
     assert "No pore stands out" in result.write(tmp_path / "out").read_text()
+
+
+@pytest.mark.parametrize("kind", ["white", "mottled", "beads", "grains"])
+def test_a_surface_is_not_its_own_pore(client, tmp_path, kind):
+    rng = np.random.default_rng(1)
+    texture = field((300, 400), 3 if kind == "mottled" else 6, rng)
+    shade = {
+        "white": 999,
+        "mottled": 10 * texture,
+        "beads": 110 * (texture > 1.5),
+        "grains": 70 * (texture > 0.4),
+    }
+    pixels = (110 + shade[kind] + rng.normal(0, 3, texture.shape)).clip(0, 255).astype(np.uint8)
+    assert measured(client, tmp_path, pixels).details.pores == 0
+
+
+def test_a_deep_image_with_an_offset_gives_the_same(client, tmp_path):
+    drawn = surface("round", 2001)
+    result = measured(client, tmp_path, 30_000 + 20 * drawn.pixels.astype(np.uint16))
+    assert result.details.pores == len(drawn.diameters_px)
 
 
 def test_pores_of_a_few_pixels_are_called_unsure(client, tmp_path):

@@ -61,7 +61,12 @@ class BatchImage:
                 self, scale_note="has no bar that could be measured, so it has no scale."
             )
         size_nm = bar_nm / self.scale_bar_px
-        return replace(self, pixel_size_nm=size_nm, scale_source="given bar", scale_note="")
+        read_nm = (self.pixel_size_nm or size_nm) * self.scale_bar_px
+        note = (
+            f"has a bar that was read as {read_nm:.4g} nm, but the length that you gave was used."
+        )
+        note *= abs(read_nm / bar_nm - 1) > 0.01
+        return replace(self, pixel_size_nm=size_nm, scale_source="given bar", scale_note=note)
 
 
 @dataclass(frozen=True)

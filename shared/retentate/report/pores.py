@@ -37,7 +37,8 @@ def conclusion(result: PoreResult) -> Conclusion:
         )
     else:
         cautions.append(
-            "No pore stands out from the noise. They may be too small for this magnification."
+            "No pore stands out from the surface's own noise and texture. Pores must be darker than it, "
+            "and several pixels across."
         )
     if result.unresolved:
         cautions.append(

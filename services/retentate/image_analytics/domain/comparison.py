@@ -100,7 +100,8 @@ def conditions_of(
             "other images" if columns else "all images"
         )
         if some_unscaled:
-            label = label.replace("all images", "images") + (", no scale" if key[-2] else "")
+            plain = {"all images": "images with a scale"}.get(label, label)
+            label = f"{label.replace('all images', 'images')}, no scale" if key[-2] else plain
         amount = None if amount is None else float(amount)
         conditions.append(Condition(label, amount, groups[key], not key[-2]))
     return conditions

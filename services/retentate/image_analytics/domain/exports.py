@@ -13,7 +13,7 @@ from retentate.image_analytics.domain.particles import Particles
 from retentate.image_analytics.domain.shapes import contour_of
 
 # Okabe and Ito's orange and sky blue, as blue, green and red.
-_OUTLINE, _CAKE = (0, 159, 230), np.array([233, 180, 86], np.uint8)
+_OUTLINE, _TINT = (0, 159, 230), np.array([233, 180, 86], np.uint8)
 _MAX_SIDE_PX = 4096  # chosen by judgement
 
 
@@ -26,11 +26,11 @@ def discs(found: Particles, shape: tuple[int, ...]) -> Integers:
     return labels.astype(np.int64)
 
 
-def outlined(grey: Pixels, labels: Integers, specimen: Flags, cake: Flags | None = None) -> bytes:
-    """A JPEG of the image with each region's edge marked, cake tinted, and what was left out darkened."""
+def outlined(grey: Pixels, labels: Integers, specimen: Flags, tinted: Flags | None = None) -> bytes:
+    """A JPEG with each region's edge marked, cake or pores tinted, and what was left out darkened."""
     shown = cv2.cvtColor(np.where(specimen, grey, grey // 3), cv2.COLOR_GRAY2BGR)
-    if cake is not None:
-        shown[cake] = shown[cake] // 2 + _CAKE // 2
+    if tinted is not None:
+        shown[tinted] = shown[tinted] // 4 * 3 + _TINT // 4
     step = -(-max(grey.shape) // _MAX_SIDE_PX)
     shown, numbers = shown[::step, ::step].copy(), labels[::step, ::step].astype(np.float32)
     shown[cv2.dilate(numbers, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > numbers] = (

@@ -19,6 +19,10 @@ HALFWAY, _HIGHEST_EDGE, LEAST_AREA_PX = 0.5, 0.3, 3
 _LEAST_DEPTH, _LEAST_DEVIATIONS = 0.12, 5.0
 _NECK_PX, _NECK_SHARE = 0.25, 0.03  # how much narrower a neck is than the pores that it joins
 _VOID_PX, _VOID_SHARE = 8, 0.8
+_TEXTURE_DEVIATIONS, _JOINED = (
+    4.5,
+    0.4,
+)  # the second is a share from which a piece is the main one
 _ROUND_FILL = 0.86  # circles fill this share of overlapping round pores, and less of a slit
 
 
@@ -26,24 +30,28 @@ def depth_map(pixels: Pixels, specimen: Flags) -> Pixels:
     """Returns 0 at the level of the surface, and 1 at that of the pores' floors."""
     image: Pixels = pixels.astype(np.float32)
     width_px = min(pixels.shape)
+    if pixels.dtype != np.uint8:  # a deep image's black is seldom at zero
+        image -= max(float(image.min() - np.ptp(image) / 2), 0)
     noise = 1.4826 * float(np.median(np.abs(np.diff(np.diff(image, axis=0), axis=1)))) / 2
     light = _local_mean(image, specimen, width_px / 10)
     # Just enough smoothing that noise does not fray the outlines.
     sigma = float(np.clip(4 * noise / (0.5 * light.mean() + 1e-9), 0.3, 1.5))
     image = cv2.GaussianBlur(image, (0, 0), sigma)
     least = max(_LEAST_DEVIATIONS * noise / max(3.5 * sigma, 1), 1e-3)
-    dark = np.zeros_like(specimen)
-    for _ in range(3):
-        ratio = image / np.maximum(light, 1e-3)
-        sample = np.minimum(ratio[specimen][:: specimen.size // 300_000 + 1], np.float32(1.5))
-        upper = np.quantile(sample, 0.75)
-        limit = threshold_otsu(np.minimum(sample, upper))  # type: ignore[no-untyped-call]
-        dark = (
-            specimen
-            & (ratio < min(limit, (1 - _LEAST_DEPTH) * upper))
-            & (image < light * upper - least)
-        )
-        light = _local_mean(image, specimen & ~_grown(dark, 1), width_px / 12)
+    if not specimen.any() or not np.ptp(pixels[specimen]):
+        return np.zeros_like(image)
+    dark, solid = _darker_half(image, light, specimen, least), specimen
+    if not _is_porous(image / np.maximum(light, 1e-3), dark, specimen):
+        # The surface is then the usual shade, and a pore must stand out from its texture.
+        for _ in range(3):
+            departure = image - light - np.median((image - light)[specimen])
+            spread = max(
+                1.4826 * float(np.median(np.abs(departure[specimen]))), 0.01 * light.mean()
+            )
+            light = _local_mean(image, specimen & (np.abs(departure) < 3 * spread), width_px / 12)
+        least = max(least, _TEXTURE_DEVIATIONS * spread)
+        dark = specimen & (image < np.minimum(light - least, (1 - _LEAST_DEPTH) * light))
+        solid, least = specimen & (departure < 3 * spread), least * 4 / 3
     depth = np.zeros_like(image)
     for _ in range(3):
         distance = cv2.distanceTransform(dark.view(np.uint8), cv2.DIST_L2, 5)
@@ -51,8 +59,8 @@ def depth_map(pixels: Pixels, specimen: Flags) -> Pixels:
             return np.zeros_like(image)
         # Only the middles of the larger pores show the floor free of blur.
         cores = distance >= np.quantile(distance[dark], 0.85)
-        ground = specimen & ~_grown(dark, 3)
-        ground = ground if ground.mean() > 0.03 else specimen & ~dark
+        ground = solid & ~_grown(dark, 3)
+        ground = ground if ground.mean() > 0.03 else solid & ~dark
         surface = _local_mean(image, ground, max(4 * distance[cores].mean(), width_px / 60, 8))
         # Charging brightens whole scan lines.
         streaks = ((image - surface) * ground).sum(axis=1) / (ground.sum(axis=1) + 10)
@@ -63,6 +71,39 @@ def depth_map(pixels: Pixels, specimen: Flags) -> Pixels:
         )
         dark = specimen & (depth > HALFWAY)
     return np.asarray(_centred_on_edges(depth, dark) * specimen)
+
+
+def _darker_half(image: Pixels, light: Pixels, specimen: Flags, least: float) -> Flags:
+    """Otsu's (1979) split, under a light that is judged more and more from the brighter part alone."""
+    for _ in range(3):
+        ratio = image / np.maximum(light, 1e-3)
+        sample = ratio[specimen][:: specimen.size // 300_000 + 1].astype(float)
+        upper = np.quantile(sample, 0.75)
+        limit = threshold_otsu(np.minimum(sample, upper).round(4))  # type: ignore[no-untyped-call]
+        dark = specimen & (ratio < min(limit, (1 - _LEAST_DEPTH) * upper))
+        dark &= image < light * upper - least
+        light = _local_mean(image, specimen & ~_grown(dark, 1), min(image.shape) / 12)
+    return np.asarray(dark)
+
+
+def _is_porous(ratio: Pixels, dark: Flags, specimen: Flags) -> bool:
+    """A membrane's solid holds together, its pores are no one sheet, and it is not merely mottled."""
+    sample = ratio[specimen][:: specimen.size // 300_000 + 1].astype(float)
+    scores = (sample - sample.mean()) / (sample.std() or 1)
+    skew, kurtosis = np.mean(scores**3), np.mean(scores**4)
+    is_mottled, is_spotted = abs(skew) < 0.25 and kurtosis > 2.6, skew > 1.2
+    holds_together = (
+        _largest_piece(~dark) > _JOINED * np.mean(~dark) and _largest_piece(dark) < _JOINED
+    )
+    return bool(holds_together and not (is_mottled or is_spotted))
+
+
+def _largest_piece(mask: Flags) -> float:
+    """As a share of the image."""
+    areas = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)[2][
+        1:, cv2.CC_STAT_AREA
+    ]
+    return float(areas.max(initial=0) / mask.size)
 
 
 def _centred_on_edges(depth: Pixels, dark: Flags) -> Pixels:

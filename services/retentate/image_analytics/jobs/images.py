@@ -35,10 +35,10 @@ def stored_exports(
     grey: Pixels,
     labels: Integers,
     specimen: Flags,
-    cake: Flags | None = None,
+    tinted: Flags | None = None,
 ) -> dict[str, str]:
     """Returns each file's address, by its folder."""
-    files = {"overlays": exports.outlined(grey, labels, specimen, cake)}
+    files = {"overlays": exports.outlined(grey, labels, specimen, tinted)}
     if source.masks:
         files["masks"] = exports.label_mask(labels)
     if source.rois:

@@ -1,6 +1,6 @@
 """The MeasurePores job, and its part that handles one image."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -47,7 +47,9 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
         "count": int(labels.max()),
         "area_px": int(specimen.sum()),
         "open_px": [int(np.count_nonzero(part)) for part in (narrow, usual, wide)],
-        "exports": each.stored_exports(request.image, job, eight_bit(pixels), labels, specimen),
+        "exports": each.stored_exports(
+            request.image, job, eight_bit(pixels), labels, specimen, labels > 0
+        ),
     }
 
 
@@ -103,7 +105,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         skipped=[SkippedFile(*entry) for entry in batch.skipped.items()],
         pictures=shown,
         scales=scales,
-        scale_notes=each.scale_notes(images),
+        scale_notes=each.scale_notes(images) + _mixed_scales(images, conditions),
     )
     tables = {"images": columns_of(rows), "conditions": columns_of(described)}
     bins = [row for c, (own, _) in zip(conditions, sizes, strict=True) for row in own.rows(c.label)]
@@ -121,6 +123,16 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         bulk=each.export_names(images, values),
         then=announce,
     )
+
+
+def _mixed_scales(images: Sequence[BatchImage], conditions: list[Condition]) -> list[str]:
+    scales = {c.label: [images[n].pixel_size_nm or 0 for n in c.members] for c in conditions}
+    return [
+        f"The pixels of {label} run from {figure(min(sizes))} to {figure(max(sizes))} nm, so they show "
+        "different pores. Put each magnification in its own folder."
+        for label, sizes in scales.items()
+        if max(sizes) > 2 * min(sizes)
+    ]
 
 
 def _image_row(

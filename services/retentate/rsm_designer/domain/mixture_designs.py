@@ -34,7 +34,8 @@ def with_components(factors: Sequence[Factor], options: CreateDesignOptions) -> 
     if not low < total < high:
         raise InputError(
             f"The components add up to {low:g} at the least and {high:g} at the most, so they cannot vary "
-            f"with a total of {total:g}. Check their ranges, or give {option('total')}."
+            f"with a total of {total:g}. Check their ranges, "
+            f"or give {option('total')} or {option('components')}."
         )
     return tuple(replace(factor, total=total) if factor in parts else factor for factor in factors)
 

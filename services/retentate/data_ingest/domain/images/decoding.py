@@ -22,7 +22,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # Tag numbers, from the TIFF and EXIF standards.
 _DESCRIPTION, _ORIENTATION, _RESOLUTION, _FIRST_PRIVATE_TAG, _EXIF = 270, 274, 282, 32768, 34665
-RESOLUTION_KEY = "tiff_x_resolution"
+RESOLUTION_KEY = "tiff_resolution_"  # followed by x or y
 # A damaged file is reported by name, which says more than tifffile's own warnings.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is lower
@@ -128,8 +128,9 @@ def _tags(page: tifffile.TiffPage, data: bytes) -> bytes:
         if tag.code == _EXIF and isinstance(tag.value, dict):
             note = tag.value.get("MakerNote", b"")
             parts.append(note.encode() if isinstance(note, str) else bytes(note))
-        elif tag.code == _RESOLUTION and tag.value[1]:
-            parts.append(f"{RESOLUTION_KEY}={tag.value[0] / tag.value[1]}".encode())
+        elif tag.code in (_RESOLUTION, _RESOLUTION + 1) and tag.value[1]:
+            axis = "xy"[tag.code - _RESOLUTION]
+            parts.append(f"{RESOLUTION_KEY}{axis}={tag.value[0] / tag.value[1]}".encode())
         elif tag.code == _DESCRIPTION or tag.code >= _FIRST_PRIVATE_TAG:
             parts.append(data[tag.valueoffset : tag.valueoffset + tag.valuebytecount])
     return b"\n" + b"\n".join(parts)

@@ -29,6 +29,7 @@ class Stroke:
     right: float
     top: int
     bottom: int
+    has_one_tick: bool = False
 
     @property
     def length_px(self) -> float:
@@ -54,9 +55,9 @@ class PrintedBar:
 
 def strokes_in(grey: Pixels, top: int, bottom: int) -> list[Stroke]:
     """Finds the bright and dark bars in these rows of an 8-bit image."""
-    found: list[Stroke] = []
+    bright, dark = list[Stroke](), list[Stroke]()
     across = np.ones((1, _LEAST_PX - 3), np.uint8)
-    for ink in (grey, 255 - grey):
+    for ink, found in ((grey, bright), (255 - grey, dark)):
         opened = cv2.morphologyEx(ink[top:bottom], cv2.MORPH_OPEN, across)
         for level in _LEVELS:
             boxes = cv2.connectedComponentsWithStats((opened >= level).view(np.uint8))[2][1:]
@@ -67,7 +68,19 @@ def strokes_in(grey: Pixels, top: int, bottom: int) -> list[Stroke]:
                 box = (x, top + y, x + width, top + y + height)
                 if not any(_gaps(box, s.box) == (0, 0) for s in found):
                     found += filter(None, [_measured(ink, box)])
-    return found
+    return [
+        stroke
+        for own, others in ((bright, dark), (dark, bright))
+        for stroke in own
+        if not any(_is_backing(stroke, other) for other in others)
+    ]
+
+
+def _is_backing(stroke: Stroke, other: Stroke) -> bool:
+    """Whether a stroke is only the box or outline behind a bar of the other shade, or a strip of it."""
+    is_within = stroke.left - 1 < other.left and other.right < stroke.right + 1
+    is_large = 0.3 * stroke.length_px < other.length_px < stroke.length_px
+    return is_within and is_large and _gaps(stroke.box, other.box)[1] <= 2
 
 
 def _measured(ink: Pixels, box: Box) -> Stroke | None:
@@ -104,7 +117,9 @@ def _measured(ink: Pixels, box: Box) -> Stroke | None:
         tick = (tall > level - 0.4 * contrast).sum()
         ends.append((outer + 0.5 + step * share, tick if tick < 6 else 0))
     inset = min(tick for _, tick in ends) / 2
-    return Stroke(ends[0][0] + inset, ends[1][0] - inset, top, bottom)
+    return Stroke(
+        ends[0][0] + inset, ends[1][0] - inset, top, bottom, bool(ends[0][1]) != bool(ends[1][1])
+    )
 
 
 def _gaps(one: Box, other: Box) -> tuple[int, int]:
@@ -159,7 +174,9 @@ def _stroke_for(label: Box, strokes: list[Stroke], *, in_info_bar: bool) -> Stro
     for stroke in strokes:
         across, down = _gaps(stroke.box, label)
         is_letter = not down and not across and stroke.length_px < 0.45 * (right - left)
-        if is_letter or stroke.length_px < 0.8 * height:
+        is_half = stroke.has_one_tick and stroke in before + after  # the rest has been cropped off
+        is_box = not down and not across and stroke.bottom - stroke.top > 0.8 * height
+        if is_letter or is_half or is_box or stroke.length_px < 0.8 * height:
             continue
         if (not across and down < 1.5 * height) or (
             not down and across < height * (12 if in_info_bar else 2)

@@ -94,6 +94,12 @@ def _scale(
     printed_nm = bar.pixel_size_nm if bar else None
     if not (recorded and recorded.pixel_size_nm):
         return printed_nm, PRINTED_BAR * bool(printed_nm), ""
+    if not recorded.is_square:
+        return (
+            None,
+            "",
+            "is calibrated with pixels that are not square, so it has no scale. Resample it.",
+        )
 
     def agrees(size_nm: float) -> bool:
         slack = _AGREES + _AGREES_PX / bar.stroke.length_px if bar else 0

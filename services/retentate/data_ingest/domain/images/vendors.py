@@ -39,6 +39,7 @@ class RecordedScale:
     source: str = ""
     in_sidecar: bool = False
     is_sem: bool = False
+    is_square: bool = True
 
     def bar_rows(self, height_px: int, width_px: int) -> int:
         """Returns the info bar's height in an image of this size, or 0 if that is not known."""
@@ -99,14 +100,19 @@ def _nm_in(unit: str) -> float:
 
 
 def _imagej(text: Metadata, width_px: int) -> RecordedScale:
-    per_unit = text.number(f"{RESOLUTION_KEY}=")
+    per_unit, down = (text.number(f"{RESOLUTION_KEY}{axis}=") for axis in "xy")
     unit_nm = _nm_in(text.word(r"ImageJ=(?:[^\n]{0,80}\n){1,30}?unit=([^\r\n]+)"))
-    return RecordedScale(unit_nm / per_unit if per_unit else None)
+    return RecordedScale(unit_nm / per_unit if per_unit else None, is_square=_alike(per_unit, down))
 
 
 def _ome(text: Metadata, width_px: int) -> RecordedScale:
     unit_nm = _nm_in(text.word(r'PhysicalSizeXUnit="([^"]{1,9})"') or "um")
-    return RecordedScale(text.number('PhysicalSizeX="', unit_nm), text.number(r'\bSizeX="'))
+    across, down = (text.number(f'PhysicalSize{axis}="', unit_nm) for axis in "XY")
+    return RecordedScale(across, text.number(r'\bSizeX="'), is_square=_alike(across, down))
+
+
+def _alike(across: float | None, down: float | None) -> bool:
+    return not (across and down) or abs(across / down - 1) < 0.02
 
 
 def _phenom(text: Metadata, width_px: int) -> RecordedScale:
