@@ -19,10 +19,8 @@ HALFWAY, _HIGHEST_EDGE, LEAST_AREA_PX = 0.5, 0.3, 3
 _LEAST_DEPTH, _LEAST_DEVIATIONS = 0.12, 5.0
 _NECK_PX, _NECK_SHARE = 0.25, 0.03  # how much narrower a neck is than the pores that it joins
 _VOID_PX, _VOID_SHARE = 8, 0.8
-_TEXTURE_DEVIATIONS, _JOINED = (
-    4.5,
-    0.4,
-)  # the second is a share from which a piece is the main one
+_TEXTURE_DEVIATIONS = 4.5
+_JOINED = 0.4  # the share from which a piece is the main one
 _ROUND_FILL = 0.86  # circles fill this share of overlapping round pores, and less of a slit
 
 
@@ -40,18 +38,24 @@ def depth_map(pixels: Pixels, specimen: Flags) -> Pixels:
     least = max(_LEAST_DEVIATIONS * noise / max(3.5 * sigma, 1), 1e-3)
     if not specimen.any() or not np.ptp(pixels[specimen]):
         return np.zeros_like(image)
-    dark, solid = _darker_half(image, light, specimen, least), specimen
-    if not _is_porous(image / np.maximum(light, 1e-3), dark, specimen):
-        # The surface is then the usual shade, and a pore must stand out from its texture.
-        for _ in range(3):
-            departure = image - light - np.median((image - light)[specimen])
-            spread = max(
-                1.4826 * float(np.median(np.abs(departure[specimen]))), 0.01 * light.mean()
-            )
-            light = _local_mean(image, specimen & (np.abs(departure) < 3 * spread), width_px / 12)
-        least = max(least, _TEXTURE_DEVIATIONS * spread)
-        dark = specimen & (image < np.minimum(light - least, (1 - _LEAST_DEPTH) * light))
-        solid, least = specimen & (departure < 3 * spread), least * 4 / 3
+    dark = _darker_half(image, light, specimen, least)
+    if _is_porous(image / np.maximum(light, 1e-3), dark, specimen):
+        depth = _followed(image, dark, specimen, specimen, least)
+        if _largest_piece(depth > HALFWAY) < _JOINED:  # or else the pores would be the surface
+            return depth
+    # The surface is then the usual shade, and a pore must stand out from its texture.
+    for _ in range(3):
+        departure = image - light - np.median((image - light)[specimen])
+        spread = max(1.4826 * float(np.median(np.abs(departure[specimen]))), 0.01 * light.mean())
+        light = _local_mean(image, specimen & (np.abs(departure) < 3 * spread), width_px / 12)
+    least = max(least, min(_TEXTURE_DEVIATIONS * spread, 0.6 * light.mean()))
+    dark = specimen & (image < np.minimum(light - least, (1 - _LEAST_DEPTH) * light))
+    return _followed(image, dark, specimen, specimen & (departure < 3 * spread), least * 4 / 3)
+
+
+def _followed(image: Pixels, dark: Flags, specimen: Flags, solid: Flags, least: float) -> Pixels:
+    """Refines a first guess at the pores. The surface's level is taken only from `solid`."""
+    width_px = min(image.shape)
     depth = np.zeros_like(image)
     for _ in range(3):
         distance = cv2.distanceTransform(dark.view(np.uint8), cv2.DIST_L2, 5)
@@ -87,14 +91,12 @@ def _darker_half(image: Pixels, light: Pixels, specimen: Flags, least: float) ->
 
 
 def _is_porous(ratio: Pixels, dark: Flags, specimen: Flags) -> bool:
-    """A membrane's solid holds together, its pores are no one sheet, and it is not merely mottled."""
+    """A membrane's solid holds together, and its shades are neither mere mottling nor bright spots."""
     sample = ratio[specimen][:: specimen.size // 300_000 + 1].astype(float)
     scores = (sample - sample.mean()) / (sample.std() or 1)
     skew, kurtosis = np.mean(scores**3), np.mean(scores**4)
     is_mottled, is_spotted = abs(skew) < 0.25 and kurtosis > 2.6, skew > 1.2
-    holds_together = (
-        _largest_piece(~dark) > _JOINED * np.mean(~dark) and _largest_piece(dark) < _JOINED
-    )
+    holds_together = _largest_piece(~dark) > _JOINED * np.mean(~dark)
     return bool(holds_together and not (is_mottled or is_spotted))
 
 

@@ -136,7 +136,8 @@ def printed_bar(
     bars, labels = [], [label for line in lines for label in _labels(line)]
     # Millimetres are most often a working distance.
     for length_nm, box in [label for label in labels if label[0] < 5e5] or labels:
-        if stroke := _ticks(grey, box) or _stroke_for(box, strokes, in_info_bar=box[3] > info_top):
+        inked = [stroke for stroke in strokes if not _is_paper(grey, stroke, box)]
+        if stroke := _ticks(grey, box) or _stroke_for(box, inked, in_info_bar=box[3] > info_top):
             bars.append(PrintedBar(stroke, length_nm, box))
     if bars:
         sizes = [bar.pixel_size_nm or 0 for bar in bars]
@@ -145,6 +146,14 @@ def printed_bar(
     plain = [s for s in strokes if s.length_px > 0.04 * grey.shape[1]]
     plain = [s for s in plain if s.top >= info_top] or plain
     return PrintedBar(plain[0]) if len(plain) == 1 else None
+
+
+def _is_paper(grey: Pixels, stroke: Stroke, label: Box) -> bool:
+    """The margin of the box that a label is printed on can look like a bar."""
+    if _gaps(stroke.box, label) != (0, 0):
+        return False
+    own, around = (grey[top:bottom, left:right] for left, top, right, bottom in (stroke.box, label))
+    return bool(np.mean(np.abs(around - np.median(own)) < _CONTRAST) > 0.45)
 
 
 def _labels(line: Line) -> list[tuple[float, Box]]:
@@ -179,7 +188,7 @@ def _stroke_for(label: Box, strokes: list[Stroke], *, in_info_bar: bool) -> Stro
         if is_letter or is_half or is_box or stroke.length_px < 0.8 * height:
             continue
         if (not across and down < 1.5 * height) or (
-            not down and across < height * (12 if in_info_bar else 2)
+            not down and across < height * (12 if in_info_bar else 2 * (stroke in level))
         ):
             near.append(((down + across / 8) / height, stroke))
     near.sort(key=lambda entry: entry[0])
