@@ -153,7 +153,9 @@ def _is_paper(grey: Pixels, stroke: Stroke, label: Box) -> bool:
     if _gaps(stroke.box, label) != (0, 0):
         return False
     own, around = (grey[top:bottom, left:right] for left, top, right, bottom in (stroke.box, label))
-    return bool(np.mean(np.abs(around - np.median(own)) < _CONTRAST) > 0.45)
+    margin = len(around) // 6  # the reader pads its boxes
+    around = around[margin : len(around) - margin, margin : around.shape[1] - margin]
+    return bool((np.abs(around - np.median(own)) < _CONTRAST).sum() > 0.45 * around.size)
 
 
 def _labels(line: Line) -> list[tuple[float, Box]]:
