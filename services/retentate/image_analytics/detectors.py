@@ -58,7 +58,10 @@ class Found:
 def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
     torch.set_num_threads(1)
     grey, specimen = eight_bit(pixels), specimen_mask(pixels.shape, hints.overprinted)
-    found = outline(_outline_network(), grey, hints.diameter_px)
+    # The network has learnt to doubt dark spots, which the user has no doubt of.
+    found = outline(
+        _outline_network(), ~grey if hints.polarity == "dark" else grey, hints.diameter_px
+    )
     shapes = Shapes.of_labels(found.labels)
     contrast = shade.contrasts(grey, found.labels) * (clear := lie_in(specimen, shapes.centres))
     kept, *doubts = shade.judged(

@@ -22,7 +22,7 @@ from retentate.imaging.precision import fast_precision
 _MAX_PIXELS, _WINDOW_PX, _OVERLAP_PX, _LEAST_SIDE_PX = 20_000_000, 1280, 96, 16
 # The rest were tuned on the `choice` papers and on simulated images (see docs/validation.md).
 _SMALL_PX, _LARGE_PX, _SUPPORT, _CAKE_SIDE_PX = 13, 24, 0.7, 100
-_INSIDE, _SEED, _SURE, _LEAST_AREA_PX = 0.5, 0.5, 0.85, 7
+_INSIDE, _SEED, _SURE, _LEAST_AREA_PX = 0.5, 0.5, 0.8, 7
 _CAKE, _LEAST_CAKE = (
     (0.25, 0.7),
     0.03,
