@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import torch
@@ -27,6 +27,7 @@ from retentate.v1.catalog_pb2 import KIND_MODEL, Item
 WEIGHTS_FILE = "model/weights.safetensors"
 _CLASSICAL = {"hough": classical.hough_circles, "threshold": classical.threshold_contours}
 _MAX_WORKING_PIXELS = 100_000_000  # bounds memory; chosen by judgement
+_DOUBTED_SPOTS = 10  # chosen by judgement: fewer may be a bare membrane's strays
 # Replicas and workers share the cores, so a second thread here would only get in their way.
 cv2.setNumThreads(1)
 
@@ -72,6 +73,11 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         is_sem=hints.is_sem,
         is_caked=bool(found.cake.any()),
     )
+    if (
+        doubts[1] > _DOUBTED_SPOTS
+    ):  # they are to be counted, so they are looked for as dark particles
+        again = outlined_particles(pixels, replace(hints, polarity="dark"))
+        return replace(again, may_be_pores=len(again.particles))
     shapes, confidences = shapes.take(kept & clear), found.confidences[kept & clear]
     particles = Particles(shapes.centres, shapes.diameters_px, confidences)
     return Found(
