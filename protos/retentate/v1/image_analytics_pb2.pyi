@@ -17,6 +17,11 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
+if sys.version_info >= (3, 13):
+    from warnings import deprecated as _deprecated
+else:
+    from typing_extensions import deprecated as _deprecated
+
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
@@ -389,16 +394,13 @@ Global___FoundParticles: _TypeAlias = FoundParticles  # noqa: Y015
 
 @_typing.final
 class ImageSource(_message.Message):
-    """An image to work on, and the files to make of it. No call takes this."""
+    """What to leave out of an image, and the files to make of it. No call takes this."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    SHARD_SHA256_FIELD_NUMBER: _builtins.int
     OVERPRINTED_PX_FIELD_NUMBER: _builtins.int
     MASKS_FIELD_NUMBER: _builtins.int
     ROIS_FIELD_NUMBER: _builtins.int
-    shard_sha256: _builtins.str
-    """The address of the image's tiles."""
     masks: _builtins.bool
     """Whether to store a label mask."""
     rois: _builtins.bool
@@ -410,14 +412,13 @@ class ImageSource(_message.Message):
     def __init__(
         self,
         *,
-        shard_sha256: _builtins.str = ...,
         overprinted_px: _abc.Iterable[_builtins.int] | None = ...,
         masks: _builtins.bool = ...,
         rois: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["masks", b"masks", "overprinted_px", b"overprinted_px", "rois", b"rois", "shard_sha256", b"shard_sha256"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["masks", b"masks", "overprinted_px", b"overprinted_px", "rois", b"rois"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -429,47 +430,55 @@ class ImageAnalysis(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    IMAGE_FIELD_NUMBER: _builtins.int
+    SHARD_SHA256_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
     WEIGHTS_SHA256_FIELD_NUMBER: _builtins.int
     DIAMETER_PX_FIELD_NUMBER: _builtins.int
-    POLARITY_FIELD_NUMBER: _builtins.int
+    DARK_FIELD_NUMBER: _builtins.int
     CLUSTERS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    BRIGHT_FIELD_NUMBER: _builtins.int
     IS_SEM_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    shard_sha256: _builtins.str
+    """The address of the image's tiles."""
     method: _builtins.str
     """`learned`, `outlines`, `hough` or `threshold`."""
     weights_sha256: _builtins.str
     """The address of an adapted detector's weights."""
     diameter_px: _builtins.float
     """The diameter to look for, or 0 if it is not known."""
-    polarity: _builtins.str
-    """As in Detection."""
+    dark: _builtins.bool
+    """Whether the particles are known to be dark."""
     clusters: _builtins.str
     """As in AnalyzeBatchRequest."""
     seed: _builtins.int
     """The seed of the simulated depositions."""
+    bright: _builtins.bool
+    """Whether they are known to be bright."""
     is_sem: _builtins.bool
     """Whether the image is known to be a scanning microscope's."""
     @_builtins.property
     def image(self) -> Global___ImageSource:
-        """The image."""
+        """What to leave out, and to store."""
 
     def __init__(
         self,
         *,
-        image: Global___ImageSource | None = ...,
+        shard_sha256: _builtins.str = ...,
         method: _builtins.str = ...,
         weights_sha256: _builtins.str = ...,
         diameter_px: _builtins.float = ...,
-        polarity: _builtins.str = ...,
+        dark: _builtins.bool = ...,
         clusters: _builtins.str = ...,
         seed: _builtins.int = ...,
+        bright: _builtins.bool = ...,
         is_sem: _builtins.bool = ...,
+        image: Global___ImageSource | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clusters", b"clusters", "diameter_px", b"diameter_px", "image", b"image", "is_sem", b"is_sem", "method", b"method", "polarity", b"polarity", "seed", b"seed", "weights_sha256", b"weights_sha256"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bright", b"bright", "clusters", b"clusters", "dark", b"dark", "diameter_px", b"diameter_px", "image", b"image", "is_sem", b"is_sem", "method", b"method", "seed", b"seed", "shard_sha256", b"shard_sha256", "weights_sha256", b"weights_sha256"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -481,23 +490,60 @@ class PoreAnalysis(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    SHARD_SHA256_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
+    shard_sha256: _builtins.str
+    """The address of the image's tiles."""
     @_builtins.property
     def image(self) -> Global___ImageSource:
-        """The image."""
+        """What to leave out, and to store."""
 
     def __init__(
         self,
         *,
+        shard_sha256: _builtins.str = ...,
         image: Global___ImageSource | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "shard_sha256", b"shard_sha256"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PoreAnalysis: _TypeAlias = PoreAnalysis  # noqa: Y015
+
+@_deprecated("""This message has been marked as deprecated using proto message options.""")
+@_typing.final
+class DiameterEstimate(_message.Message):
+    """Unused. A message that was released is never removed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHARD_SHA256S_FIELD_NUMBER: _builtins.int
+    WEIGHTS_SHA256_FIELD_NUMBER: _builtins.int
+    DARK_FIELD_NUMBER: _builtins.int
+    weights_sha256: _builtins.str
+    """Unused."""
+    dark: _builtins.bool
+    """Unused."""
+    @_builtins.property
+    def shard_sha256s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Unused."""
+
+    def __init__(
+        self,
+        *,
+        shard_sha256s: _abc.Iterable[_builtins.str] | None = ...,
+        weights_sha256: _builtins.str = ...,
+        dark: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dark", b"dark", "shard_sha256s", b"shard_sha256s", "weights_sha256", b"weights_sha256"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DiameterEstimate: _TypeAlias = DiameterEstimate  # noqa: Y015
 
 @_typing.final
 class DepositionResult(_message.Message):

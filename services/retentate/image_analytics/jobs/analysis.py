@@ -42,11 +42,13 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
 
     parts = [
         ImageAnalysis(
+            shard_sha256=image.shard,
             image=each.source_of(image, masks=options.masks, rois=options.rois),
             method=detector.method,
             weights_sha256=detector.weights_sha256,
             diameter_px=hints.diameter_px or 0,
-            polarity=hints.polarity,
+            dark=hints.polarity == "dark",
+            bright=hints.polarity == "bright",
             is_sem=hints.is_sem,
             clusters=preset,
             seed=job.seed,
@@ -78,8 +80,9 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
 
 
 def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
-    pixels, boxes = job.pixels(request.image.shard_sha256), each.overprinted_in(request.image)
-    hints = Hints(request.diameter_px or None, request.polarity, request.is_sem, boxes)
+    pixels, boxes = job.pixels(request.shard_sha256), each.overprinted_in(request.image)
+    polarity = "dark" if request.dark else "bright" * request.bright
+    hints = Hints(request.diameter_px or None, polarity, request.is_sem, boxes)
     found = Detector(job.repository, request.method, request.weights_sha256).search(pixels, hints)
     job.progress(0.5, "Measuring")
     particles, specimen, sought_px = found.particles, found.specimen, found.sought_px

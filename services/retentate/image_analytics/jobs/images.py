@@ -22,7 +22,7 @@ _MAX_SHOWN_BARS, _MAX_NOTES = 6, 10
 
 def source_of(image: BatchImage, *, masks: bool, rois: bool) -> ImageSource:
     boxes = [int(side) for box in image.overprinted for side in box]
-    return ImageSource(shard_sha256=image.shard, overprinted_px=boxes, masks=masks, rois=rois)
+    return ImageSource(overprinted_px=boxes, masks=masks, rois=rois)
 
 
 def overprinted_in(source: ImageSource) -> list[list[int]]:

@@ -32,7 +32,7 @@ _NUDGE, _RESOLVED_PX = 0.1, 5.0
 
 
 def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
-    pixels = job.pixels(request.image.shard_sha256)
+    pixels = job.pixels(request.shard_sha256)
     specimen = specimen_mask(pixels.shape, each.overprinted_in(request.image))
     depth = pores.depth_map(pixels, specimen)
     if (void := pores.beyond_the_specimen(depth)).any() and (specimen & ~void).mean() > 0.1:
@@ -59,7 +59,9 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
     columns = list(map(batch.condition, options.conditions)) or comparison.default_columns(batch)
     conditions = comparison.conditions_of(batch, images, columns)
     parts = [
-        PoreAnalysis(image=each.source_of(i, masks=options.masks, rois=options.rois))
+        PoreAnalysis(
+            shard_sha256=i.shard, image=each.source_of(i, masks=options.masks, rois=options.rois)
+        )
         for i in images
     ]
     values = job.parts("MeasureImagePores", parts, "Finding pores", (0.02, 0.9))
