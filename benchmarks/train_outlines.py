@@ -20,8 +20,13 @@ from retentate.image_analytics.domain.outlines.pictures import Picture
 from retentate.image_analytics.domain.outlines.training import any_scale, train
 
 _POOL, _RENEWED = 300, 0.1
-# Steps, learning rate, and the shares of real images, of films among the rest, and of added sponges.
-_STAGES = ((10_000, 1.5e-3, 0.58, 0.42, 0), (2000, 3e-4, 0.48, 0.25, 0.5))
+# Steps, learning rate, and the shares of real images, of films among the rest, of added sponges and of
+# added rough skins.
+_STAGES = (
+    (10_000, 1.5e-3, 0.58, 0.42, 0, 0),
+    (2000, 3e-4, 0.48, 0.25, 0.5, 0),
+    (14_000, 1e-3, 0.52, 0.32, 0.33, 0.2),
+)
 _NAMES = {
     r"^conv1": "stem.0",
     r"^bn1": "stem.1",
@@ -48,7 +53,7 @@ def pretrained(file):
     return network
 
 
-def source(real_share, film_share, sponge_share):
+def source(real_share, film_share, sponge_share, relief_share):
     images = [image for image in sem_data.outlined() if image.part == "training"]
     real = [Picture.of(image.pixels, image.labels) for image in images]
     chances = np.array([len(picture.diameters_px) for picture in real]) ** 0.3
@@ -65,7 +70,7 @@ def source(real_share, film_share, sponge_share):
             pool.append(
                 pictures.on_film(rng)
                 if on_film
-                else pictures.on_membrane([membrane] * 4 + others, sponge_share, rng)
+                else pictures.on_membrane([membrane] * 4 + others, sponge_share, relief_share, rng)
             )
             del pool[:-_POOL]
         scale = rng.choice(
@@ -78,7 +83,8 @@ def source(real_share, film_share, sponge_share):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--resume", type=Path, help="the weights after the first stage")
+    parser.add_argument("--resume", type=Path, help="the weights after an earlier stage")
+    parser.add_argument("--done", type=int, default=0, help="how many stages those have had")
     parser.add_argument(
         "--backbone", type=Path, help="the ImageNet weights, if you have them already"
     )
@@ -87,10 +93,11 @@ def main():
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    network, start = pretrained(options.backbone), time.process_time()
+    network = OutlineNetwork() if options.resume else pretrained(options.backbone)
+    start = time.process_time()
     if options.resume:
         network.load_state_dict(safetensors.torch.load_file(options.resume))
-    for seed, (steps, rate, *shares) in list(enumerate(_STAGES))[bool(options.resume) :]:
+    for seed, (steps, rate, *shares) in list(enumerate(_STAGES))[options.done :]:
         losses = []
         for loss, average in train(network, source(*shares), steps, rate, seed):
             losses.append(loss)

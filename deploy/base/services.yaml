@@ -155,7 +155,7 @@ spec:
       containers:
         - name: main
           image: retentate/image-analytics:0.2.0
-          resources: { requests: { cpu: 250m, memory: 768Mi }, limits: { memory: 4Gi } }
+          resources: { requests: { cpu: 250m, memory: 768Mi }, limits: { memory: 8Gi } }
 ---
 apiVersion: v1
 kind: Service

@@ -6,7 +6,7 @@ import pytest
 import roifile
 import tifffile
 
-from retentate.image_analytics.detectors import Hints, outlined_particles
+from retentate.image_analytics.detectors import Detector, Hints, outlined_particles
 from retentate.image_analytics.domain.distribution import Distribution
 from retentate.image_analytics.domain.shapes import Shapes
 from retentate.imaging.png import png_bytes
@@ -150,3 +150,57 @@ def test_the_edges_do_not_hide_the_large_particles():
     small, large = sizes.rows("")
     assert large["count"] < 0.4 * small["count"]
     assert large["share"] == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("sizes_px", "options", "are_beads"),
+    [
+        ([20] * 40, {}, True),
+        ([8] * 80, {}, True),
+        ([24] * 15, {"shape": "rod"}, False),
+        (16 * np.random.default_rng(0).lognormal(0, 0.55, 90).clip(0.4, 4), {}, False),
+        ([20] * 40, {"ground": 0.7, "brightness": 0.2}, False),
+        ([9] * 60, {"ground": 0.7, "brightness": 0.2}, False),
+    ],
+    ids=["beads", "small beads", "rods", "wide", "dark", "small and dark"],
+)
+def test_a_diameter_is_only_a_hint(sizes_px, options, are_beads):
+    pixels, sizes_px = drawn(sizes_px, **options)
+    found = Detector(None).search(pixels, Hints(np.median(sizes_px)))
+    assert len(found.particles) == pytest.approx(len(sizes_px), rel=0.03)
+    assert bool(found.sought_px) == are_beads
+
+
+def test_a_corner_with_no_values_is_not_specimen(client, tmp_path):
+    pixels = np.full(SHAPE, 0.6, np.float32)
+    for x in range(40, 480, 40):
+        for y in range(40, 360, 40):
+            cv2.circle(pixels, (x, y), 8, 0.15, -1)
+    pixels = finished(pixels).astype(np.float32)
+    (tmp_path / "run").mkdir()
+    tifffile.imwrite(tmp_path / "run/whole.tif", pixels)
+    pixels[:180, :220] = np.nan
+    tifffile.imwrite(tmp_path / "run/corner.tif", pixels)
+    corner, whole = client.sem.pores(tmp_path / "run").tables["images"].to_dict("records")
+    assert (whole["count"], corner["count"]) == (88, 68)
+    assert corner["porosity"] == pytest.approx(whole["porosity"], rel=0.03)
+
+
+def test_spheres_from_a_microscope_with_oblong_pixels_are_round(client, tmp_path):
+    pixels, sizes_px = drawn([40] * 20)
+    header = "[DatabarData]\nMagnification = 10000\nSizeY = 240\nRatioXY = 1.3333\n"
+    stored = cv2.resize(pixels, (712, 484), interpolation=cv2.INTER_CUBIC)
+    tifffile.imwrite(tmp_path / "xl.tif", stored, extratags=[(34680, "s", 0, header, True)])
+    found = client.sem.analyze(tmp_path / "xl.tif").tables["particles"]
+    assert found["aspect_ratio"].median() < 1.07
+    assert found["diameter_nm"].median() == pytest.approx(
+        np.median(sizes_px) * 24_000 / 360, rel=0.03
+    )
+
+
+def test_windows_give_what_the_whole_image_does(monkeypatch):
+    pixels, _ = drawn([7] * 100 + [50] * 8)
+    whole = outlined_particles(pixels, Hints()).particles
+    monkeypatch.setattr("retentate.image_analytics.domain.outlines.inference._WINDOW_PX", 160)
+    pieced = outlined_particles(pixels, Hints()).particles
+    assert np.sort(pieced.diameters_px) == pytest.approx(np.sort(whole.diameters_px), rel=0.03)

@@ -181,3 +181,10 @@ def test_training_on_too_few_particles_is_reported():
         "--polarity"
         in conclusion(details_of("generator", summary | {"training": training})).cautions[0]
     )
+
+
+def test_training_finds_the_diameter_by_itself(client, tmp_path):
+    write_batch(tmp_path / "run", [0, 8], images=1, shape=(240, 320))
+    (tmp_path / "run/batch.csv").unlink(missing_ok=True)
+    trained = client.gan.train(tmp_path / "run", condition="concentration_mg_l", steps=2)
+    assert trained.summary["training"]["diameter_px"] == pytest.approx(8, rel=0.1)

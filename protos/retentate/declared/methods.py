@@ -1277,14 +1277,14 @@ class SemMethods:
         Args:
             images: An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC,
                 only a name.
-            detector: One of these, or the name of an adapted detector. `learned` is `outlines`
-                unless a diameter is given, and then the quicker detector of round beads. One
-                of: learned, outlines, hough, threshold. Default: learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if they are round
-                and of about one size.
+            detector: One of these, or the name of an adapted detector. `learned` is `outlines`,
+                or the quicker `beads` where a diameter is given and the particles are round and
+                of about that size. One of: learned, outlines, beads, hough, threshold. Default:
+                learned.
+            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if it is known.
             pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. By default either, or with a
-                diameter bright. One of: bright, dark.
+            polarity: The particles, against their background. By default either. One of:
+                bright, dark.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
             conditions: A column that tells conditions apart. By default, all that do not merely
                 label images.
@@ -1422,14 +1422,14 @@ class SemMethods:
 
         Args:
             clean: Images with no particles on them. Over gRPC, only a stored batch's name.
-            detector: One of these, or the name of an adapted detector. `learned` is `outlines`
-                unless a diameter is given, and then the quicker detector of round beads. One
-                of: learned, outlines, hough, threshold. Default: learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if they are round
-                and of about one size.
+            detector: One of these, or the name of an adapted detector. `learned` is `outlines`,
+                or the quicker `beads` where a diameter is given and the particles are round and
+                of about that size. One of: learned, outlines, beads, hough, threshold. Default:
+                learned.
+            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if it is known.
             pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. By default either, or with a
-                diameter bright. One of: bright, dark.
+            polarity: The particles, against their background. By default either. One of:
+                bright, dark.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
             steps: How many steps to train for. Default: 600.
             name: The name to store under. By default it comes from the first input's.
@@ -1493,14 +1493,14 @@ class SemMethods:
             clahe: Equalise each image, as the paper did.
             mark: Cover each particle with a black dot, as the paper did.
             size_px: Resize each tile to this many pixels square. The paper's are 200.
-            detector: One of these, or the name of an adapted detector. `learned` is `outlines`
-                unless a diameter is given, and then the quicker detector of round beads. One
-                of: learned, outlines, hough, threshold. Default: learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if they are round
-                and of about one size.
+            detector: One of these, or the name of an adapted detector. `learned` is `outlines`,
+                or the quicker `beads` where a diameter is given and the particles are round and
+                of about that size. One of: learned, outlines, beads, hough, threshold. Default:
+                learned.
+            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if it is known.
             pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. By default either, or with a
-                diameter bright. One of: bright, dark.
+            polarity: The particles, against their background. By default either. One of:
+                bright, dark.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
                 bar that is found.
@@ -1568,14 +1568,14 @@ class GanMethods:
         Args:
             images: Images of one magnification. Over gRPC, only a stored batch's name.
             condition: The batch's numeric condition to learn.
-            detector: One of these, or the name of an adapted detector. `learned` is `outlines`
-                unless a diameter is given, and then the quicker detector of round beads. One
-                of: learned, outlines, hough, threshold. Default: learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if they are round
-                and of about one size.
+            detector: One of these, or the name of an adapted detector. `learned` is `outlines`,
+                or the quicker `beads` where a diameter is given and the particles are round and
+                of about that size. One of: learned, outlines, beads, hough, threshold. Default:
+                learned.
+            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if it is known.
             pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. By default either, or with a
-                diameter bright. One of: bright, dark.
+            polarity: The particles, against their background. By default either. One of:
+                bright, dark.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
             preset: `paper` is the paper's ACGAN. One of: default, paper. Default: default.
             minutes: How long to train. Unless steps are given, it is 15 by default.

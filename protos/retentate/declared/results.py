@@ -645,7 +645,7 @@ class DepositionResult:
     """The images that the report shows."""
 
     detector: str
-    """`learned`, `outlines`, `hough` or `threshold`."""
+    """`learned`, `outlines`, `beads`, `hough` or `threshold`."""
 
     adapted: AdaptedDetector | None = None
     """The adapted detector, if one was used."""

@@ -36,15 +36,15 @@ class Detection(_message.Message):
     POLARITY_FIELD_NUMBER: _builtins.int
     SCALE_BAR_FIELD_NUMBER: _builtins.int
     detector: _builtins.str
-    """One of these, or the name of an adapted detector. `learned` is `outlines` unless a diameter is
-    given, and then the quicker detector of round beads.
+    """One of these, or the name of an adapted detector. `learned` is `outlines`, or the quicker
+    `beads` where a diameter is given and the particles are round and of about that size.
     """
     diameter: _builtins.str
-    """The particles' typical diameter, as `0.5 um` or `8 px`, if they are round and of about one size."""
+    """The particles' typical diameter, as `0.5 um` or `8 px`, if it is known."""
     pixel_size: _builtins.str
     """Replaces the pixel size in the images' metadata."""
     polarity: _builtins.str
-    """The particles, against their background. By default either, or with a diameter bright."""
+    """The particles, against their background. By default either."""
     scale_bar: _builtins.str
     """The length that is printed on the scale bar, for images with no metadata."""
     def __init__(
@@ -443,7 +443,7 @@ class ImageAnalysis(_message.Message):
     shard_sha256: _builtins.str
     """The address of the image's tiles."""
     method: _builtins.str
-    """`learned`, `outlines`, `hough` or `threshold`."""
+    """`learned`, `outlines`, `beads`, `hough` or `threshold`."""
     weights_sha256: _builtins.str
     """The address of an adapted detector's weights."""
     diameter_px: _builtins.float
@@ -578,7 +578,7 @@ class DepositionResult(_message.Message):
     incomparable: _builtins.bool
     """Whether images with no scale seem to differ in magnification."""
     detector: _builtins.str
-    """`learned`, `outlines`, `hough` or `threshold`."""
+    """`learned`, `outlines`, `beads`, `hough` or `threshold`."""
     cluster_preset: _builtins.str
     """What counted as a cluster."""
     taken_for_pores: _builtins.int

@@ -12,7 +12,7 @@ from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.options import option
 from retentate.declared.options import DetectionOptions
-from retentate.image_analytics.domain import classical, exports, shade
+from retentate.image_analytics.domain import beadlike, classical, exports, shade
 from retentate.image_analytics.domain.detector import inference
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX, SHIPPED, Network
 from retentate.image_analytics.domain.outlines import network as outline_network
@@ -109,7 +109,7 @@ class Detector:
         cls, repository: Repository, detection: DetectionOptions
     ) -> "tuple[Detector, Item | None]":
         """Also returns the stored model, if the name is that of an adapted detector."""
-        if detection.detector in ("learned", "outlines", *_CLASSICAL):
+        if detection.detector in ("learned", "outlines", "beads", *_CLASSICAL):
             return cls(repository, detection.detector), None
         model = repository.get(KIND_MODEL, detection.detector, pinned=True)
         if model.type != "detector":
@@ -124,16 +124,33 @@ class Detector:
         )
 
     def search(self, pixels: Pixels, hints: Hints) -> Found:
-        """Uses the outline model, unless round beads of a known size or another detector are asked for."""
-        is_default = self.method == "learned" and not (self.weights_sha256 or hints.diameter_px)
-        if is_default or self.method == "outlines":
+        """Uses the outline model, unless it sees round beads of a known size or another is asked for."""
+        is_default = self.method == "learned" and not self.weights_sha256
+        if (is_default and not hints.diameter_px) or self.method == "outlines":
             return outlined_particles(pixels, hints)
         dark, specimen = hints.polarity == "dark", specimen_mask(pixels.shape, hints.overprinted)
         sought_px = hints.diameter_px or self.estimate_diameter([pixels], dark=dark)
         found = self.find(pixels, sought_px or DIAMETER_PX, dark=dark)
         found = found.take(lie_in(specimen, found.centres))
+        if is_default and not self._are_beads(pixels, hints, found):
+            return outlined_particles(pixels, hints)
         shapes, labels = Shapes.of_discs(found, pixels.shape), exports.discs(found, pixels.shape)
         return Found(found, shapes, labels, specimen, sought_px or DIAMETER_PX)
+
+    def _are_beads(self, pixels: Pixels, hints: Hints, found: Particles) -> bool:
+        diameter_px, centres = hints.diameter_px or DIAMETER_PX, found.centres
+        is_in_doubt = diameter_px > beadlike.SMALL_PX
+        if not (hints.polarity or hints.is_sem) and len(found) < _DOUBTED_SPOTS:
+            dark = self.find(pixels, diameter_px, dark=True)
+            if len(dark) > _DOUBTED_SPOTS + len(found):
+                is_in_doubt, centres = True, dark.centres
+        return not is_in_doubt or beadlike.suits_beads(
+            _outline_network(),
+            eight_bit(~pixels if hints.polarity == "dark" else pixels),
+            diameter_px,
+            centres,
+            may_be_dark=not (hints.polarity or hints.is_sem),
+        )
 
     def find(
         self, pixels: Pixels, diameter_px: float, *, dark: bool, quick: bool = False

@@ -10,8 +10,8 @@ MAX_ROWS = 60
 DENSITIES = {"per_um2": "per µm²", "per_megapixel": "a megapixel"}
 _SOURCES = {"": "none", "given": "--pixel-size", "given bar": "--scale-bar"}
 NO_SCALE = (
-    "Images with no pixel size are kept apart, with lengths in pixels. Give --pixel-size, or --scale-bar "
-    "with the length that is printed on their bar."
+    "Images with no pixel size are kept apart, with lengths in pixels. Give --pixel-size or, where a bar "
+    "was measured but not read, --scale-bar with its printed length."
 )
 
 

@@ -10,6 +10,7 @@ from retentate.core.formats import MAX_BATCH_IMAGES
 from retentate.core.wording import counted, joined
 from retentate.data_ingest.domain.images.conditions import with_folder_conditions, with_sheet
 from retentate.data_ingest.domain.images.decoding import MIN_SIDE_PX, Page, pages_of
+from retentate.data_ingest.domain.images.specimen import specimen_of
 from retentate.data_ingest.domain.images.survey import surveyed
 from retentate.data_ingest.domain.images.vendors import Metadata, recorded_scale
 from retentate.data_ingest.domain.reader import read_table
@@ -128,15 +129,17 @@ def _content(file: BatchFile, job: Job) -> bytes:
 def _stored(page: Page, sidecars: list[bytes], request: ImageReading, job: Job) -> BatchImage:
     height, width = page.pixels.shape
     given_px = request.info_bar_px if request.HasField("info_bar_px") else None
-    found = asdict(surveyed(page.pixels, recorded_scale(page.metadata, sidecars, width), given_px))
-    bar_px, picture = found["info_bar_px"], found.pop("picture")
-    if height - bar_px < MIN_SIDE_PX:
-        raise InputError(f"has too little left when {bar_px} rows are cropped.")
+    recorded = recorded_scale(page.metadata, sidecars, width)
+    survey = surveyed(page.pixels, recorded, given_px)
+    if height - survey.info_bar_px < MIN_SIDE_PX:
+        raise InputError(f"has too little left when {survey.info_bar_px} rows are cropped.")
+    pixels, survey = specimen_of(page, survey, recorded.stretch if recorded else 1)
+    picture = (found := asdict(survey)).pop("picture")
     return BatchImage(
         "",
-        job.repository.put_blob(to_shard(page.pixels[: height - bar_px])),
+        job.repository.put_blob(to_shard(pixels)),
         width,
-        height - bar_px,
+        len(pixels),
         origin=Metadata(page.metadata).origin,
         scale_picture=job.repository.put_blob(picture) if picture else "",
         **found,

@@ -22,6 +22,10 @@ def contrasts(grey: Pixels, labels: Integers) -> Floats:
     return np.asarray(np.nan_to_num(means[0] - means[1])[1:] / levels(grey)[1])
 
 
+def are_mostly_dark(grey: Pixels, labels: Integers) -> bool:
+    return bool(labels.any() and np.median(contrasts(grey, labels)) < -_CLEAR)
+
+
 def judged(
     contrast: Floats,
     shapes: Shapes,

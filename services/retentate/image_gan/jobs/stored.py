@@ -63,7 +63,7 @@ class StoredGenerator:
 
 def batch_particles(
     batch: str, detection: Detection, name: str, job: Job
-) -> tuple[dict[str, Floats], dict[str, float]]:
+) -> tuple[dict[str, Floats], dict[str, float | None]]:
     """Has image-analytics find a batch's particles, and waits for it without holding a worker.
 
     Returns, by file, the particles (n, 3) as x, y and diameter, and the diameter sought; all in pixels.

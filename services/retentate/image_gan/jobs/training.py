@@ -48,8 +48,8 @@ def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
         raise InputError("The batch mixes bright particles with dark ones. Train on one kind.")
 
     asked = Detection.FromString(job.request.detection.SerializeToString())
-    particles, sought = batch_particles(options.batch, asked, job.name, job)
     if not (asked.diameter or all(image.diameter for image in images)):
+        particles, _ = batch_particles(options.batch, asked, job.name, job)
         # Real and generated tiles must be counted alike, so the size that was found is now looked for.
         found = (particles.get(image.file, np.empty((0, 3)))[:, 2] for image in images)
         if not (
@@ -59,10 +59,18 @@ def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
                 f"Too few particles were found to tell their size. Give {option('diameter')}."
             )
         asked.diameter = f"{_one_size(typical):.6g} px"
-        particles, sought = batch_particles(options.batch, asked, job.name, job)
+    if asked.detector == "learned":
+        asked.detector = "beads"  # which also counts the generated tiles
+    particles, sought = batch_particles(options.batch, asked, job.name, job)
     if not (images := [image for image in images if image.file in particles]):
         raise InputError("No image with a value of the condition could be analysed.")
-    sought_px = _one_size([sought[image.file] for image in images])
+    sought_px = _one_size(
+        [
+            sought[i.file] or np.median(particles[i.file][:, 2])
+            for i in images
+            if sought[i.file] or len(particles[i.file])
+        ]
+    )
     held = configuration.withheld(np.array([image.conditions[column] for image in images]), seed)
     known = [image for image, out in zip(images, held, strict=True) if not out]
     sources = [

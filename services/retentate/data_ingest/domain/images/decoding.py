@@ -10,7 +10,7 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from retentate.core.arrays import Pixels
+from retentate.core.arrays import Flags, Pixels
 from retentate.core.errors import InputError
 
 # Size limits, chosen by judgement.
@@ -30,8 +30,11 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MA
 
 @dataclass(frozen=True)
 class Page:
+    """`missing` marks the pixels that have no value, as in the corners of an aligned stack."""
+
     pixels: Pixels
     metadata: bytes
+    missing: Flags | None = None
 
 
 def pages_of(data: bytes) -> Iterator[Page]:
@@ -89,19 +92,21 @@ def _tiff_pages(data: bytes) -> Iterator[Page]:
             raise InputError(f"has over {MAX_FILE_PIXELS // 10**6} million samples in all.")
         for page in pages:
             _check_size(page.imagewidth, page.imagelength)
+            pixels, missing = _grey(page)
             yield Page(
-                _upright(_grey(page), page),
+                _upright(pixels, page),
                 _tags(page, data) + _tags(first, data) * (page is not first),
+                None if missing is None else _upright(missing, page),
             )
 
 
-def _grey(page: tifffile.TiffPage) -> Pixels:
-    pixels = page.asarray(maxworkers=1)
+def _grey(page: tifffile.TiffPage) -> tuple[Pixels, Flags | None]:
+    pixels, missing = page.asarray(maxworkers=1), None
     if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
         shades = _LUMA @ page.colormap
         if pixels.dtype == np.uint8 and shades.max() > 255:
             shades /= 257
-        return np.asarray(np.rint(shades).astype(pixels.dtype)[pixels])
+        return np.asarray(np.rint(shades).astype(pixels.dtype)[pixels]), None
     if "S" in page.axes:
         samples = np.moveaxis(pixels, page.axes.index("S"), -1)
         grey = samples[..., :3] @ _LUMA if samples.shape[-1] > 2 else samples[..., 0]
@@ -109,9 +114,13 @@ def _grey(page: tifffile.TiffPage) -> Pixels:
     if pixels.ndim != 2:
         raise InputError("is a volume, not an image.")
     if pixels.dtype not in (np.uint8, np.uint16):
-        values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
+        values = pixels.astype(np.float32)
+        if not (known := np.isfinite(values)).all():
+            if known.mean() < 0.1:
+                raise InputError("has no value in nearly all of its pixels.")
+            missing, values = ~known, np.where(known, values, np.median(values[known]))
         pixels = np.rint((values - values.min()) / (np.ptp(values) or 1) * 65535).astype(np.uint16)
-    return ~pixels if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE else pixels
+    return ~pixels if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE else pixels, missing
 
 
 def _upright(pixels: Pixels, page: tifffile.TiffPage) -> Pixels:

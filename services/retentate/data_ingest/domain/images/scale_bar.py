@@ -14,7 +14,8 @@ from retentate.data_ingest.domain.images.lettering import Box, Line
 _LEAST_PX, _TRUSTED_PX, _CONTRAST = 16, 25, 35
 _LEVELS = (240, 205, 165, 125)
 _LABEL = re.compile(
-    r"(?<![\d.,])(\d{1,4}(?:[.,]\d{1,2})?) ?(nm|[uμp]m|mm)(?-i:(?![a-z/]))", re.IGNORECASE
+    r"(?<![\d.,])([1-9]\d?[, ]000(?= ?nm)|\d{1,4}(?:[.,]\d{1,2})?) ?(nm|[uμp]m|mm)(?-i:(?![a-z/]))",
+    re.IGNORECASE,
 )
 _OTHER_LENGTH = re.compile(r"(?i)(wd|[hv]?fw|fov|field|width|size|[=~≈])\W*$")
 _NM_PER_UNIT = {"nm": 1.0, "mm": 1e6}  # the rest are readings of µm
@@ -162,7 +163,7 @@ def _labels(line: Line) -> list[tuple[float, Box]]:
     text, found = unicodedata.normalize("NFKC", line.text), []
     text = re.sub(r"(?<=\d)[oO]+", lambda zeros: "0" * len(zeros[0]), text)
     for match in _LABEL.finditer(text):
-        number = float(match[1].replace(",", "."))
+        number = float(re.sub(r"[, ](?=000)", "", match[1]).replace(",", "."))
         length_nm = number * _NM_PER_UNIT.get(match[2].lower(), 1e3)
         is_round = float(f"{number:e}".partition("e")[0]) in _ROUND and not re.match(
             r"0\d", match[1]

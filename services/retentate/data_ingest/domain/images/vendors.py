@@ -20,6 +20,7 @@ _CALIBRATIONS = ("ImageJ", "OME")
 _SIDECAR = re.compile(
     rb"\[SemImageFile\]|InstructName ?=|\$CM_|\[MAIN\]|\[SEM\]|\[E?Scan\]|AP_PIXEL_SIZE"
 )
+_XL_SHAPE = 712 / 484  # the columns and rows in which it stores a screen
 _HITACHI_PRINT_NM = 127e6  # its magnification is for a print five inches wide
 
 
@@ -29,6 +30,7 @@ class RecordedScale:
 
     Attributes:
         height_px: The specimen's, or with `bar_is_within` the whole picture's.
+        stretch: A pixel's height over its width, where the microscope's pixels are known to be oblong.
     """
 
     pixel_size_nm: float | None
@@ -40,6 +42,7 @@ class RecordedScale:
     in_sidecar: bool = False
     is_sem: bool = False
     is_square: bool = True
+    stretch: float = 1.0
 
     def bar_rows(self, height_px: int, width_px: int) -> int:
         """Returns the info bar's height in an image of this size, or 0 if that is not known."""
@@ -128,7 +131,10 @@ def _older_fei(text: Metadata, width_px: int) -> RecordedScale:
     if not (height_mm and ratio and times):
         return RecordedScale(None)
     stored_px = 1424 if width_px > 712 else 712
-    return RecordedScale(1e6 * height_mm * ratio / times / stored_px, stored_px)
+    size_nm = 1e6 * height_mm * ratio / times / stored_px
+    return RecordedScale(
+        size_nm, stored_px, stretch=_XL_SHAPE / ratio if width_px == stored_px else 1
+    )
 
 
 def _thermo(text: Metadata, width_px: int) -> RecordedScale:

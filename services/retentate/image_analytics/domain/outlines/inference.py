@@ -1,5 +1,6 @@
 """Runs the network on an image at every scale, merges its answers, and separates the particles."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -18,8 +19,8 @@ from retentate.image_analytics.domain.outlines.network import (
 )
 from retentate.imaging.precision import fast_precision
 
-# These bound the work. A larger image starts at a coarser scale, and is seen in windows.
-_MAX_PIXELS, _WINDOW_PX, _OVERLAP_PX, _LEAST_SIDE_PX = 20_000_000, 1280, 96, 16
+# These bound the memory: a large image is seen in windows.
+_WINDOW_PX, _OVERLAP_PX, _LEAST_SIDE_PX = 1280, 96, 16
 # The rest were tuned on the `choice` papers and on simulated images (see docs/validation.md).
 _SMALL_PX, _LARGE_PX, _SUPPORT, _CAKE_SIDE_PX = 13, 24, 0.7, 100
 _INSIDE, _SEED, _SURE, _LEAST_AREA_PX = 0.5, 0.5, 0.8, 7
@@ -27,6 +28,7 @@ _CAKE, _LEAST_CAKE = (
     (0.25, 0.7),
     0.03,
 )  # the chances at its edge and its heart, and its share of the image
+_Window = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Outlines:
 def outline(network: OutlineNetwork, grey: Pixels, diameter_px: float | None = None) -> Outlines:
     """`grey` has 8 bits. A typical diameter spares the scales that are too fine for it."""
     shrink = 1
-    while grey.size / shrink**2 > _MAX_PIXELS or (diameter_px or 0) / shrink > 64:
+    while (diameter_px or 0) / shrink > 64:
         shrink *= 2
     size = np.maximum(np.floor_divide(grey.shape[::-1], shrink), 1).tolist()
     found = separated(merged_maps(network, cv2.resize(grey, size, interpolation=cv2.INTER_AREA)))
@@ -70,45 +72,63 @@ def merged_maps(network: OutlineNetwork, grey: Pixels) -> Maps:
     while min(pyramid[-1].shape) >= 2 * _LEAST_SIDE_PX:
         half = np.floor_divide(pyramid[-1].shape[::-1], 2)
         pyramid.append(cv2.resize(pyramid[-1], half, interpolation=cv2.INTER_AREA))
-    # The best chance so far, the total weight, its product with the depth, and the sum of cake.
-    sums: list[Pixels] = [np.zeros((1, 1), np.float32)] * 4
-    coarser, judges = sums[0], 0
+    # The best chance so far, the total weight, its product with the depth, the sum of cake, and the
+    # last scale's own chance.
+    sums, judges = np.zeros((5, 1, 1), np.float32), 0
     for image in reversed(pyramid):
-        fits, depth, edge, size, cake = _raw_maps(network, image)
-        fits, size_px = expit(fits), BEST_PX * np.exp(size)
-        *sums, coarser = (cv2.resize(part, image.shape[::-1]) for part in (*sums, coarser))
-        # A particle shows at two scales, unless it is too small to. A phantom seldom does.
-        large = np.clip((size_px - _SMALL_PX) / (_LARGE_PX - _SMALL_PX), 0, 1)
-        support = np.minimum(coarser / _SUPPORT, 1)
-        # A small particle is left to a finer scale, which draws it better, if there is one.
-        chance = fits * (support * large + (1 - large) * (image is pyramid[0]))
-        weight = chance**3 + 1e-8
-        is_judge = min(image.shape) >= _CAKE_SIDE_PX or image is pyramid[0]
-        sums = [
-            np.maximum(sums[0], chance),
-            sums[1] + weight,
-            sums[2] + weight * depth * (1 - expit(edge)),
-            sums[3] + expit(cake) * is_judge,
-        ]
-        coarser, judges = cv2.dilate(fits, np.ones((3, 3), np.uint8)), judges + is_judge
-    return Maps(sums[0], sums[2] / sums[1], sums[3] / judges)
+        is_finest = image is pyramid[0]
+        is_judge = min(image.shape) >= _CAKE_SIDE_PX or is_finest
+        judges += is_judge
+        merged = np.empty((3 if is_finest else 5, *image.shape), np.float32)
+        for window, (fits, depth, edge, size, cake) in _raw_maps(network, image):
+            best, total, depths, cakes, coarser = _enlarged(sums, image.shape, window)
+            fits, size_px = expit(fits), BEST_PX * np.exp(size)
+            # A particle shows at two scales, unless it is too small to. A phantom seldom does.
+            large = np.clip((size_px - _SMALL_PX) / (_LARGE_PX - _SMALL_PX), 0, 1)
+            support = np.minimum(coarser / _SUPPORT, 1)
+            # A small particle is left to a finer scale, which draws it better, if there is one.
+            chance = fits * (support * large + (1 - large) * is_finest)
+            weight = chance**3 + 1e-8
+            best, total = np.maximum(best, chance), total + weight
+            depths += weight * depth * (1 - expit(edge))
+            cakes += expit(cake) * is_judge
+            merged[:, *window] = (
+                (best, depths / total, cakes / judges)
+                if is_finest
+                else (best, total, depths, cakes, cv2.dilate(fits, np.ones((3, 3), np.uint8)))
+            )
+        sums = merged
+    return Maps(*sums)
 
 
-def _raw_maps(network: OutlineNetwork, image: Pixels) -> Pixels:
-    height, width = image.shape
-    padded = np.pad(image, [(0, -height % BLOCK_PX), (0, -width % BLOCK_PX)])
-    maps, reach = np.empty((5, *padded.shape), np.float32), _WINDOW_PX + _OVERLAP_PX
+def _enlarged(maps: Pixels, shape: tuple[int, ...], window: _Window) -> list[Pixels]:
+    """Returns a window of the maps, as if they had been resized to this shape."""
+    (down, across), (rows, columns) = np.divide(maps.shape[1:], shape), window
+    if (rows.stop - rows.start, columns.stop - columns.start) == shape:
+        return [cv2.resize(part, shape[::-1]) for part in maps]
+    starts = (columns.start + 0.5) * across - 0.5, (rows.start + 0.5) * down - 0.5
+    transform = np.array([[across, 0, starts[0]], [0, down, starts[1]]])
+    size, how = (columns.stop - columns.start, rows.stop - rows.start), cv2.INTER_LINEAR
+    return [
+        cv2.warpAffine(
+            part, transform, size, None, how | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
+        )
+        for part in maps
+    ]
+
+
+def _raw_maps(network: OutlineNetwork, image: Pixels) -> Iterator[tuple[_Window, Pixels]]:
+    (height, width), reach = image.shape, _WINDOW_PX + _OVERLAP_PX
     for top in range(0, height, _WINDOW_PX):
         for left in range(0, width, _WINDOW_PX):
             above, before = min(top, _OVERLAP_PX), min(left, _OVERLAP_PX)
-            window = torch.from_numpy(
-                padded[top - above : top + reach, left - before : left + reach]
-            )
+            seen = image[top - above : top + reach, left - before : left + reach]
+            padded = torch.from_numpy(np.pad(seen, [(0, -side % BLOCK_PX) for side in seen.shape]))
             with torch.inference_mode(), fast_precision("cpu"):
-                found = network(window[None, None].contiguous(memory_format=torch.channels_last))
-            own = found[0, :, above:, before:][:, :_WINDOW_PX, :_WINDOW_PX]
-            maps[:, top : top + _WINDOW_PX, left : left + _WINDOW_PX] = own.float().numpy()
-    return maps[:, :height, :width]
+                found = network(padded[None, None].contiguous(memory_format=torch.channels_last))
+            rows, columns = min(_WINDOW_PX, height - top), min(_WINDOW_PX, width - left)
+            own = found[0, :, above : above + rows, before : before + columns]
+            yield np.s_[top : top + rows, left : left + columns], own.float().contiguous().numpy()
 
 
 def separated(maps: Maps) -> Outlines:

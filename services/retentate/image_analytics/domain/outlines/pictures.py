@@ -43,10 +43,12 @@ def _between(low: float, high: float, rng: np.random.Generator) -> float:
 
 
 def on_membrane(
-    backgrounds: list[Pixels], sponge_share: float, rng: np.random.Generator
+    backgrounds: list[Pixels], sponge_share: float, relief_share: float, rng: np.random.Generator
 ) -> Picture:
     """A simulated or real membrane: bare, with particles, or partly under a cake."""
     texture, fate = _MEMBRANES[rng.integers(len(_MEMBRANES))], rng.random()
+    if relief_share and rng.random() < relief_share:
+        texture = textures.relief
     if sponge_share and rng.random() < sponge_share:  # whose islands are the most like particles
         texture = textures.sponge
         membrane = texture(

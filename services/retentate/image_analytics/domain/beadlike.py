@@ -1,0 +1,48 @@
+"""Tests the bead detector's assumption, that particles are round and of one size, on a small sample.
+
+Its constants were chosen on the `choice` papers (see docs/validation.md).
+"""
+
+import cv2
+import numpy as np
+
+from retentate.core.arrays import Floats, Pixels
+from retentate.image_analytics.domain import shade
+from retentate.image_analytics.domain.outlines.inference import outline
+from retentate.image_analytics.domain.outlines.network import OutlineNetwork
+from retentate.image_analytics.domain.shapes import Shapes
+
+# Up to this diameter, shapes hardly show, and the bead detector is the better at finding particles.
+SMALL_PX = 12
+_SHOWN_PX, _SAMPLE_PX, _LEAST_SAMPLED = 16, 224, 3
+_LEAST_ASPECT, _SIZE_RANGE, _MOST_OUTSIDE = 0.66, 1.7, 0.2
+
+
+def suits_beads(
+    network: OutlineNetwork, grey: Pixels, diameter_px: float, centres: Floats, *, may_be_dark: bool
+) -> bool:
+    """`grey` has 8 bits, and is sampled around the most central of the beads that were found."""
+    size = np.array(grey.shape[::-1])
+    places = centres if len(centres) else size[None] / 2
+    centre = places[np.linalg.norm(places - size / 2, axis=1).argmin()]
+    zoom = min(max(_SHOWN_PX / diameter_px, _SAMPLE_PX / size.max()), 1)
+    sides = np.minimum(size, round(_SAMPLE_PX / zoom))
+    left, top = np.clip(centre - sides / 2, 0, size - sides).astype(int)
+    sample = cv2.resize(
+        grey[top : top + sides[1], left : left + sides[0]],
+        np.maximum(np.rint(sides * zoom), 1).astype(int),
+        interpolation=cv2.INTER_AREA,
+    )
+    labels = outline(network, sample).labels
+    shapes = Shapes.of_labels(labels)
+    # A bare membrane has a stray or two, which say nothing.
+    if labels.max() < _LEAST_SAMPLED and (sides < size).any():
+        return True
+    if may_be_dark and shade.are_mostly_dark(sample, labels):
+        return False
+    whole = shapes.take(~shapes.cut)
+    if not len(whole.area_px2):
+        return True
+    is_outside = np.abs(np.log(whole.diameters_px / zoom / diameter_px)) > np.log(_SIZE_RANGE)
+    aspect = np.median(whole.feret_min_px / whole.feret_max_px)
+    return bool(aspect >= _LEAST_ASPECT and is_outside.mean() <= _MOST_OUTSIDE)
