@@ -1,6 +1,7 @@
-"""50 seeded faults during a 200-image batch and a tuning study, beside an undisturbed run.
+"""300 seeded faults in ten rounds, each during a batch and a tuning study, beside an undisturbed run.
 
-The stack is the Compose file's, with a second replica of two services, and a lease of 5 s in place of 30.
+The stack is the `replicated` overlay's, with a lease of 5 s in place of 30.
+Give a number of rounds for fewer.
 """
 
 import sys
@@ -12,30 +13,34 @@ from pathlib import Path
 from tests import faults
 from tests.stack import stack
 
+FAULTS_A_ROUND = 30
+
 
 def run(thrown):
     settings = {"inbox_quiet_s": 3, "inbox_sweep_s": 3, "lease_s": 5}
     with (
         tempfile.TemporaryDirectory() as folder,
-        stack(Path(folder), replicas=faults.REPLICAS, **settings) as made,
+        stack(Path(folder), replicated=True, **settings) as made,
     ):
         start = time.perf_counter()
-        outcome, struck = faults.run_study(
-            made, 200, 4000, thrown, pause_s=2, shape=(960, 1280), method="paper"
-        )
-        print(
-            f"{len(thrown)} faults, {struck} before the work ended: {time.perf_counter() - start:.0f} s",
-            flush=True,
-        )
+        outcome, struck = faults.run_study(made, 100, 2000, thrown, 1, (960, 1280), "paper")
+        seconds = time.perf_counter() - start
+        print(f"{len(thrown)} faults, {struck} before the work ended: {seconds:.0f} s", flush=True)
         return outcome
 
 
 if __name__ == "__main__":
-    thrown = faults.seeded_faults(50, seed=int(sys.argv[1]) if sys.argv[1:] else 0, outage_s=180)
-    print(dict(Counter(f"{what} {whom.partition('#')[0]}" for what, whom, _ in thrown)))
-    calm, faulty = run([]), run(thrown)
-    print(
-        {name: "the same" if faulty.get(name) == calm[name] else "DIFFERENT" for name in calm},
-        faulty["stored"],
-    )
-    sys.exit(calm != faulty)
+    rounds = [
+        faults.seeded_faults(FAULTS_A_ROUND, seed, outage_s=60 * (seed == 0))
+        for seed in range(int(sys.argv[1]) if sys.argv[1:] else 10)
+    ]
+    print(Counter(f"{what} {whom.partition('#')[0]}" for some in rounds for what, whom, _ in some))
+    calm, different = run([]), 0
+    for thrown in rounds:
+        faulty = run(thrown)
+        different += faulty != calm
+        print(
+            {name: "the same" if faulty.get(name) == calm[name] else "DIFFERENT" for name in calm},
+            flush=True,
+        )
+    sys.exit(different)

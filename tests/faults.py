@@ -3,6 +3,7 @@
 import io
 import os
 import random
+import shutil
 import signal
 import threading
 import time
@@ -12,10 +13,9 @@ from retentate.core.errors import NotFoundError, UnavailableError
 from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import micrograph
 from retentate.simulate.rigs import bioreactor_log
-from tests.servers import until
+from tests.servers import healthy, until
 
-REPLICAS = ("image-analytics#2", "flux-model#2")
-_WORKERS = ("data-ingest", "image-analytics", "flux-model", "rsm-designer", *REPLICAS)
+_WORKERS = ("data-ingest", "image-analytics", "flux-model", "rsm-designer")
 
 
 def fill_inbox(stack, name, images, shape=(240, 320)):
@@ -40,27 +40,43 @@ def patiently(call, timeout_s=600):
 
 
 def seeded_faults(count, seed, outage_s):
-    """Returns (what, whom, for how many seconds). The first four are one of each kind."""
+    """Returns (what, whom, for how many seconds), for a replicated stack.
+
+    The first five are one of each kind. A node that is lost comes back without its data.
+    """
     rng = random.Random(seed)
     kinds = [
-        ("kill", "image-analytics", 0),
-        ("kill", "nats", 1),
-        ("freeze", "nats", 4),
+        ("kill", "image-analytics#", 0),
+        ("lose", "nats#", 2),
+        ("freeze", "nats#", 4),
         ("kill", "store", 1),
+        ("kill", "nats#", 1),
     ]
-    others = [("kill", name, 0) for name in _WORKERS] * 2 + [*kinds[1:], ("freeze", "nats", 14)]
-    faults = (kinds + rng.choices(others, k=max(count - 4, 0)))[:count]
+    others = [("kill", f"{name}#", 0) for name in _WORKERS] * 2 + kinds[1:]
+    others += [
+        ("freeze", "nats#", 12),
+        ("freeze", "image-analytics#", 7),
+        ("freeze", "flux-model#", 7),
+    ]
+    faults = [
+        (what, whom + str(rng.randrange(3 if whom == "nats#" else 2)) * whom.endswith("#"), seconds)
+        for what, whom, seconds in (kinds + rng.choices(others, k=max(count - 5, 0)))[:count]
+    ]
     if outage_s:
-        faults[count // 2] = ("kill", "nats store", outage_s)
+        faults[count // 2] = ("kill", "nats#0 nats#1 nats#2 store", outage_s)
     return faults
 
 
 def throw(stack, what, whom, seconds):
+    if whom.startswith("nats"):  # three nodes promise to outlast the loss of one at a time
+        until(lambda: all(healthy(f"{stack.monitor(node)}/healthz") for node in stack.nodes), 180)
     for name in whom.split():
         if what == "freeze":
             os.kill(stack.processes[name].pid, signal.SIGSTOP)
         else:
             stack.kill(name)
+        if what == "lose":
+            shutil.rmtree(stack.folder / name)
     time.sleep(seconds)
     for name in whom.split():
         if what == "freeze":

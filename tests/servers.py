@@ -1,5 +1,6 @@
 """Real NATS, MinIO and Retentate processes, on free loopback ports."""
 
+import itertools
 import json
 import os
 import secrets
@@ -9,13 +10,14 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 RETENTATE = str(Path(sys.executable).with_name("retentate"))
+_PORTS = itertools.count(10_000 + os.getpid() % 40 * 500)
 
 
 def program(name):
@@ -27,9 +29,11 @@ def program(name):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """From below the range that outgoing connections use, so that a server can come back to it."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", next(_PORTS)))
+            return probe.getsockname()[1]
 
 
 def until(condition, timeout_s=60):

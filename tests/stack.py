@@ -12,6 +12,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from minio import Minio
 
 from retentate.runtime.registry import SERVICES
+from tests.balancer import Balancer
 from tests.servers import RETENTATE, ROOT, free_port, healthy, program, until
 
 
@@ -35,18 +36,33 @@ def compose_config(folder, **variables):
 
 
 class Stack:
-    """Only addresses and paths are changed. `settings` adds to the services' environment."""
+    """Only addresses and paths are changed. `settings` adds to the services' environment.
 
-    def __init__(self, folder, settings, tls):
+    Replicated, it is as that overlay: three NATS nodes and two of each service, behind one address each.
+    """
+
+    def __init__(self, folder, settings, tls, replicated=False):
         self.folder, self.settings, self.processes = folder, settings, {}
         self.secrets, config = compose_config(
             folder, **({"GATEWAY_TLS": str(folder)} if tls else {})
         )
         self.containers = config["services"]
-        self.ports = {
-            name: free_port() for name in (*SERVICES, "nats", "store", "gateway", "monitor", "ping")
-        }
-        self.metrics_ports = {}
+        self.ports = {name: free_port() for name in (*SERVICES, "nats", "store", "gateway", "ping")}
+        self.metrics_ports, self.balancer = {}, None
+        self.nodes = ["nats#0", "nats#1", "nats#2"] if replicated else ["nats"]
+        self.replicas = (
+            [f"{name}#{n}" for name in SERVICES for n in (0, 1)] if replicated else list(SERVICES)
+        )
+        for name in (*self.nodes, *self.replicas):
+            for port in (name, f"{name} monitor", f"{name} route"):
+                self.ports.setdefault(port, free_port())
+        if replicated:
+            pods = [
+                (name.partition("#")[0], self.ports[name]) for name in (*self.nodes, *self.replicas)
+            ]
+            self.balancer = Balancer(
+                {self.ports[name]: [port for own, port in pods if own == name] for name, _ in pods}
+            )
         self.address, self.token = (
             f"127.0.0.1:{self.ports['gateway']}",
             self.secrets["RETENTATE_TOKEN"],
@@ -82,8 +98,8 @@ class Stack:
         }
 
     def start(self, name):
-        """A second replica is named like `flux-model#2`."""
-        container, _, replica = name.partition("#")
+        """A replica is named like `flux-model#1`."""
+        container = name.partition("#")[0]
         env = {
             "PATH": os.environ["PATH"],
             "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
@@ -98,10 +114,14 @@ class Stack:
                 "serve",
                 container,
                 "--port",
-                "0" if replica else str(self.ports[name]),
+                str(self.ports[name]),
             ]
-        elif name == "nats":
-            command = [program("nats-server"), "--config", self._nats_config()]
+        elif container == "nats":
+            env |= {"NODE_NAME": name.replace("#", "-"), "ROUTE_PASSWORD": env["NATS_PASSWORD"]}
+            for number, node in enumerate(self.nodes):
+                route = f"route:{env['NATS_PASSWORD']}@127.0.0.1:{self.ports[f'{node} route']}"
+                env[f"ROUTE_{number}"] = f"nats://{route}"
+            command = [program("nats-server"), "--config", self._nats_config(name)]
         elif name == "store":
             command = [program("minio"), *map(self.local, self.containers[name]["command"])]
         else:
@@ -141,46 +161,53 @@ class Stack:
     def log(self, name):
         return (self.folder / f"{name}.log").read_text("utf-8")
 
-    def up(self, replicas=()):
-        self.start("nats")
-        until(lambda: healthy(f"http://127.0.0.1:{self.ports['monitor']}/healthz"))
+    def monitor(self, node):
+        return f"http://127.0.0.1:{self.ports[f'{node} monitor']}"
+
+    def up(self):
+        for node in self.nodes:
+            self.start(node)
+        until(lambda: all(healthy(f"{self.monitor(node)}/healthz") for node in self.nodes))
         self.start("store")
         until(lambda: healthy(f"http://127.0.0.1:{self.ports['store']}/minio/health/cluster"))
         self.start("setup")
         assert self.processes["setup"].wait() == 0, self.log("setup")
-        for name in ("gateway", *SERVICES, *replicas):
+        for name in ("gateway", *self.replicas):
             self.start(name)
         until(
             lambda: (
-                all(map(self.health, SERVICES))
+                all(map(self.health, self.replicas))
                 and healthy(f"http://127.0.0.1:{self.ports['ping']}/ping")
             ),
             180,
         )
 
-    def _nats_config(self):
-        text = (ROOT / "deploy/overlays/bundled/nats.conf").read_text()
+    def _nats_config(self, node):
         changes = {
-            "0.0.0.0:4222": f"127.0.0.1:{self.ports['nats']}",
-            "0.0.0.0:8222": f"127.0.0.1:{self.ports['monitor']}",
-            '"/data"': f'"{self.folder / "nats"}"',
-            "sync_interval: always": "",  # Debian's 2.9 does not know it
+            "0.0.0.0:4222": f"127.0.0.1:{self.ports[node]}",
+            "0.0.0.0:8222": f"127.0.0.1:{self.ports[f'{node} monitor']}",
+            "0.0.0.0:6222": f"127.0.0.1:{self.ports[f'{node} route']}",
+            '"/data"': f'"{self.folder / node}"',
         }
-        for old, new in changes.items():
-            text = text.replace(old, new)
-        (self.folder / "nats.conf").write_text(text)
-        return self.folder / "nats.conf"
+        (folder := self.folder / f"{node} config").mkdir(exist_ok=True)
+        for file in ("bundled/nats.conf", "replicated/cluster.conf"):
+            text = (ROOT / "deploy/overlays" / file).read_text()
+            for old, new in changes.items():
+                text = text.replace(old, new)
+            (folder / file.partition("/")[2]).write_text(text)
+        return folder / ("cluster.conf" if self.balancer else "nats.conf")
 
 
 @contextmanager
-def stack(folder, *, tls=False, replicas=(), kind=Stack, **settings):
-    made = kind(
-        folder, {f"RETENTATE_{key.upper()}": str(value) for key, value in settings.items()}, tls
-    )
+def stack(folder, *, tls=False, replicated=False, kind=Stack, **settings):
+    variables = {f"RETENTATE_{key.upper()}": str(value) for key, value in settings.items()}
+    made = kind(folder, variables, tls, replicated)
     try:
-        made.up(replicas)
+        made.up()
         yield made
     finally:
         for process in made.processes.values():
             process.kill()
             process.wait()
+        if made.balancer:
+            made.balancer.close()

@@ -12,12 +12,27 @@ http:
       tls: {}
 {{- end }}
 {{- end }}
+  # Traefik keeps one connection to an address, which ends at one replica. So each service gets 16,
+  # and calls take them in turn.
+  serversTransports:
+{{- range $lane := until 16 }}
+    lane{{ $lane }}: { forwardingTimeouts: { dialTimeout: 5s } }
+{{- end }}
   services:
 {{- range $name, $api := $apis }}
     {{ $name }}:
+      weighted:
+        services:
+{{- range $lane := until 16 }}
+          - name: {{ $name }}-{{ $lane }}
+{{- end }}
+{{- range $lane := until 16 }}
+    {{ $name }}-{{ $lane }}:
       loadBalancer:
+        serversTransport: lane{{ $lane }}
         servers:
           - url: {{ env (printf "RETENTATE_%s_SERVER" ($name | upper | replace "-" "_")) | replace "grpc://" "h2c://" }}
+{{- end }}
 {{- end }}
 {{- if env "RETENTATE_TLS_CERT" }}
 tls:

@@ -7,13 +7,19 @@ spec:
       annotations: { prometheus.io/scrape: "true", prometheus.io/port: "9090" }
     spec:
       terminationGracePeriodSeconds: 30
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: { matchLabels: { role: service } }
+          matchLabelKeys: [app]
       containers:
         - name: main
           ports: [{ name: grpc, containerPort: 50051 }, { name: metrics, containerPort: 9090 }]
           envFrom: [{ configMapRef: { name: addresses } }, { configMapRef: { name: settings } }]
           env:
             - { name: RETENTATE_TOKEN, valueFrom: { secretKeyRef: { name: retentate, key: RETENTATE_TOKEN } } }
-            - { name: RETENTATE_S3_SECRET_KEY, valueFrom: { secretKeyRef: { name: retentate, key: RETENTATE_S3_SECRET_KEY } } }
+            - { name: RETENTATE_S3_SECRET_KEY, valueFrom: { secretKeyRef: { name: retentate, key: RETENTATE_S3_SECRET_KEY, optional: true } } }
             - { name: RETENTATE_NATS_URL, valueFrom: { secretKeyRef: { name: retentate, key: RETENTATE_NATS_URL } } }
           startupProbe: { grpc: { port: 50051, service: liveness }, periodSeconds: 2, failureThreshold: 90 }
           # A store's outage makes a pod unready, but restarting it would not help.

@@ -68,6 +68,27 @@ def test_listing_is_sorted_and_stays_under_its_prefix(backend, key):
     assert (left.key, left.tag != deep.tag) == (deep.key, True)
 
 
+def test_a_listing_goes_on_from_a_key(backend, key):
+    keys = [f"{key}/{folder}/{file}" for folder in "abc" for file in "12"]
+    for name in keys:
+        backend.objects.put(name, b"")
+    for place, after in enumerate(keys, 1):
+        assert [e.key for e in backend.objects.entries(f"{key}/", after, 2)] == keys[
+            place : place + 2
+        ]
+
+
+def test_a_group_is_scanned_in_order_and_apart(backend, key):
+    for name in "cab":
+        backend.state.swap(f"{key}.{name}", name.encode(), None)
+    first, *rest = backend.state.scan(key)
+    assert [(entry.key, entry.value) for entry in (first, *rest)] == [
+        (n, n.encode()) for n in "cab"
+    ]
+    assert list(backend.state.scan(key, first.position)) == rest
+    assert "c" not in [*backend.state.keys(), *(entry.key for entry in backend.state.scan(""))]
+
+
 def test_exactly_one_racing_creator_wins(backend, key):
     with ThreadPoolExecutor(8) as pool:
         won = list(pool.map(lambda n: backend.objects.create(f"{key}/a", bytes([n])), range(8)))

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import urllib.request
 
+import pandas as pd
 import pytest
 from minio.error import S3Error
 
@@ -16,6 +17,8 @@ from retentate.client import Client
 from retentate.core.errors import UnavailableError
 from retentate.runtime.registry import SERVICES
 from retentate.simulate.rigs import bioreactor_log
+from retentate.v1.prediction_pb2 import PredictRequest
+from retentate.v1.rsm_designer_pb2_grpc import RsmDesignerServiceStub
 from tests import faults
 from tests.servers import program, retentate, until
 from tests.stack import compose_config, stack
@@ -78,8 +81,15 @@ def test_the_demo_passes_through_one_address(site, tmp_path):
 
 
 def test_grpcurl_lists_and_calls_with_the_token_over_tls(site):
-    def grpcurl(*arguments, token=site.token):
-        options = ["-cacert", site.folder / "ca.pem", "-H", f"authorization: Bearer {token}"]
+    def grpcurl(*arguments, token=site.token, data=""):
+        options = [
+            "-cacert",
+            site.folder / "ca.pem",
+            "-H",
+            f"authorization: Bearer {token}",
+            "-d",
+            data,
+        ]
         done = subprocess.run(
             [program("grpcurl"), *options, site.address, *arguments], capture_output=True, text=True
         )
@@ -89,6 +99,9 @@ def test_grpcurl_lists_and_calls_with_the_token_over_tls(site):
         api for entry in SERVICES.values() for api in entry.apis
     }
     assert "example.toml" in grpcurl("retentate.v1.DistillationModelService/GetExampleCase")
+    assert "FluxModelService" in grpcurl(
+        "grpc.reflection.v1.ServerReflection/ServerReflectionInfo", data='{"list_services": ""}'
+    )
     assert "Unauthenticated" in grpcurl("list", token="wrong")
     assert retentate("health", env=site.client_env | {"RETENTATE_TOKEN": ""}).stdout == "Ready.\n"
     assert (
@@ -114,6 +127,42 @@ def test_the_stores_need_credentials_and_an_uploader_can_only_write_the_inbox(si
     ):
         with pytest.raises(S3Error, match="AccessDenied"):
             forbidden()
+
+
+def test_health_names_a_service_that_is_missing(site):
+    site.kill("optimizer")
+    for arguments in ([], [site.address]):
+        assert (
+            "Not available: optimizer."
+            in retentate("health", *arguments, env=site.client_env, code=1).stderr
+        )
+    site.start("optimizer")
+    until(lambda: site.health("optimizer"))
+    own = f"127.0.0.1:{site.ports['optimizer']}"
+    assert "Only optimizer" in retentate("health", own).stdout
+    assert "Not served" in retentate("health", env={"RETENTATE_SERVER": own}, code=1).stderr
+
+
+def test_a_frozen_store_is_noticed_and_a_pinned_model_still_predicts(site, remote):
+    runs = pd.DataFrame({"a": [0, 1, 2, 3, 4.0], "y": [1, 2.1, 4.9, 10.2, 17]})
+    model = remote.rsm.fit(runs, responses="y", factors="a", name="pinned").reference
+    before = remote.predict(model, runs)
+    site.processes["store"].send_signal(signal.SIGSTOP)
+    try:
+        until(lambda: not site.health("rsm-designer"), 20)  # the store's own timeout is 60 s
+        assert site.health("rsm-designer", "predictions")
+        assert remote.predict(model, runs).equals(before)
+    finally:
+        site.processes["store"].send_signal(signal.SIGCONT)
+    until(lambda: site.health("rsm-designer"))
+
+    for _ in range(2):
+        latest = remote.rsm.fit(runs * 2, responses="y", factors="a", name="pinned").reference
+        request = PredictRequest(model="pinned", inputs=[{"name": "a", "numbers": [1]}])
+        stub = RsmDesignerServiceStub(remote._channels.to("rsm-designer"))
+        assert stub.Predict(request).model == latest
+    remote.models.delete(latest)
+    assert stub.Predict(request).model == "pinned@2"
 
 
 def test_sigterm_hands_back_the_job_in_hand(site, remote):

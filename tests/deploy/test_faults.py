@@ -1,15 +1,45 @@
-"""The quick form of benchmarks/faults.py."""
+"""Three NATS nodes and two replicas of each service. benchmarks/faults.py is the long form."""
 
+import json
+import re
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from retentate.client import Client
 from tests import faults
+from tests.servers import until
 from tests.stack import stack
 
+SETTINGS = {"inbox_quiet_s": 2, "inbox_sweep_s": 2, "lease_s": 3}
 
-def test_faults_change_no_result(tmp_path):
-    found = []
-    for name, thrown in (("calm", []), ("faulty", faults.seeded_faults(7, seed=0, outage_s=0))):
-        (tmp_path / name).mkdir()
-        with stack(tmp_path / name, inbox_quiet_s=2, inbox_sweep_s=2, lease_s=3) as made:
-            found.append(faults.run_study(made, images=24, rows=300, faults=thrown))
-    (calm, _), (faulty, struck) = found
-    assert faulty == calm
+
+def fetched(url):
+    return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read().decode()
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with stack(tmp_path_factory.mktemp("replicated"), replicated=True, **SETTINGS) as made:
+        yield made
+
+
+def test_every_stream_is_on_every_node(site):
+    for node in site.nodes:
+        until(lambda node=node: json.loads(fetched(f"{site.monitor(node)}/jsz"))["streams"] == 4)
+
+
+def test_one_clients_uploads_reach_both_replicas(site, cake_log):
+    with Client(site.address, token=site.token) as client, ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: client.data.upload(cake_log, name=f"log{n}"), range(16)))
+    for replica in ("data-ingest#0", "data-ingest#1"):
+        metrics = fetched(f"http://127.0.0.1:{site.metrics_ports[replica]}/metrics")
+        assert re.search(r'rpc_seconds_count\{code="OK",method="UploadTable"\} [1-9]', metrics)
+
+
+def test_faults_change_no_result(site, tmp_path):
+    faulty, struck = faults.run_study(site, 24, 300, faults.seeded_faults(7, seed=0, outage_s=0))
+    with stack(tmp_path, **SETTINGS) as calm:
+        assert faulty == faults.run_study(calm, 24, 300)[0]
     assert struck >= 5

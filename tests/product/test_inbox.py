@@ -2,6 +2,7 @@
 
 import io
 import queue
+import re
 from contextlib import ExitStack
 
 import grpc
@@ -89,6 +90,25 @@ def test_a_folder_in_the_bucket_is_analysed_once_and_again_when_it_grows(site):
     assert (second.batch, second.result, second.images) == ("run ä+1@2", "run ä+1@2", 2)
 
 
+def test_a_late_image_adds_to_a_batch_whose_inbox_was_emptied(site):
+    for name, image in zip("ab", IMAGES, strict=False):
+        site.put(f"late/{name}.png", png_bytes(image.pixels))
+    assert site.event().images == 2
+    for name in "ab":
+        site.bucket.remove_object("retentate", f"inbox/late/{name}.png")
+    site.put("late/c.png", png_bytes(IMAGES[2].pixels))
+    event = site.event()
+    assert (event.batch, event.images) == ("late@2", 3)
+
+
+def test_folders_whose_names_differ_only_in_punctuation_are_two_batches(site):
+    site.put("run#1/a.png", png_bytes(IMAGES[0].pixels))
+    assert site.event().batch == "run_1@1"
+    site.put("run&1/b.png", png_bytes(IMAGES[1].pixels))
+    other = site.event()
+    assert (bool(re.fullmatch("run_1-[0-9a-f]{6}@1", other.batch)), other.images) == (True, 1)
+
+
 def test_a_batch_with_nothing_readable_is_announced_as_failed(site):
     site.put("bad.zip", b"not a zip")
     failed = site.event()
@@ -125,3 +145,10 @@ def test_a_watched_folder_does_the_same(client, tmp_path):
     write_batch(tmp_path / "in", [0, 5], images=1, shape=(120, 160))
     name, result = next(results)
     assert (name, len(result.summary["conditions"])) == ("in", 2)
+
+
+def test_a_watched_folder_keeps_like_names_apart(client, tmp_path):
+    for folder in ("run#1", "run_1"):
+        write_batch(tmp_path / "in" / folder, [2], images=1, shape=(64, 64))
+    results = client.sem.watch(tmp_path / "in", quiet_s=0.2, diameter="8 px")
+    assert [next(results)[0] == "run_1" for _ in range(2)] == [False, True]

@@ -1,3 +1,5 @@
+import time
+
 import grpc
 import pytest
 import trustme
@@ -13,7 +15,7 @@ from retentate.core.settings import Settings
 from retentate.runtime.host import Host, Listener
 from retentate.v1.data_ingest_pb2 import TableHeader, UploadTableRequest
 from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
-from tests.servers import served
+from tests.servers import retentate, served
 
 
 @pytest.fixture
@@ -101,3 +103,21 @@ def test_an_upload_that_was_cut_off_stores_nothing(host):
     assert "8 of 100 bytes" in caught.value.details()
     with Client(host.address, token="right") as client:
         assert client.data.all() == []
+
+
+def test_a_server_that_was_promised_a_gpu_stops_without_one():
+    env = {"RETENTATE_DEVICE": "gpu", "CUDA_VISIBLE_DEVICES": ""}
+    assert "asks for a GPU" in retentate("serve", "image-gan", "--port", 0, env=env, code=2).stderr
+
+
+def test_a_stream_outlasts_its_connections_age(tmp_path, monkeypatch):
+    def slowly():
+        yield UploadTableRequest(header=TableHeader(file_name="a.csv", size_bytes=8))
+        time.sleep(1)
+        yield UploadTableRequest(data=b"t,w\n1,2\n")
+
+    monkeypatch.setattr("retentate.runtime.host._CONNECTION_AGE_MS", 100)
+    host = Host(["data-ingest"], embedded_backend(tmp_path), Listener(), Settings())
+    with grpc.insecure_channel(host.address) as channel:
+        assert DataIngestServiceStub(channel).UploadTable(slowly()).version == 1
+    host.stop()

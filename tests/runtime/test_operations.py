@@ -87,6 +87,14 @@ def rig(backend):
     return Rig(backend)
 
 
+def listed(ledger):
+    records, after = ledger.page(0, 7)
+    while after:
+        more, after = ledger.page(after, 7)
+        records += more
+    return [record.id for record in records]
+
+
 def succeed(request, job):
     return Outcome(QuizResult(), "Done.")
 
@@ -122,7 +130,7 @@ def test_many_waiting_jobs_do_not_keep_their_parts_from_running(rig):
     ids = [rig.submit(feed_volume=str(n)) for n in range(40)]
     with rig.working(whole_or_part):
         assert all(rig.ended(job_id).HasField("item") for job_id in ids)
-    assert set(ids) <= set(rig.ledger.ids(parts=False))
+    assert listed(rig.ledger)[-40:] == ids
 
 
 def test_a_request_id_makes_a_retry_safe(rig):
@@ -198,3 +206,41 @@ def test_the_sweep_forgets_old_jobs(rig, monkeypatch):
     monkeypatch.setattr(ledger_module, "RETENTION_S", -5)
     rig.ledger.sweep(frozenset())
     assert job_id not in rig.ledger.ids()
+
+
+def test_a_restarted_sweep_reads_only_unfinished_jobs(rig, monkeypatch):
+    *ended, unfinished = (rig.submit() for _ in range(6))
+    for job_id in ended:
+        rig.ledger.cancel(job_id)
+    rig.ledger.sweep(frozenset())
+    state, read = rig.backend.state, []
+    monkeypatch.setattr(state, "get", lambda key, get=state.get: read.append(key) or get(key))
+    Ledger(state, rig.backend.queue, lambda service: None).sweep(frozenset())
+    assert (unfinished in read, set(read) & set(ended)) == (True, set())
+
+
+def test_the_jobs_of_the_first_release_are_indexed(rig):
+    job_id = rig.submit()
+    rig.backend.queue.take(rig.name, 5).finish()
+    for key in (f"open.{job_id}", f"listed.{job_id}", "index.version"):
+        rig.backend.state.delete(key)
+    restarted = Ledger(rig.backend.state, rig.backend.queue, lambda service: None)
+    restarted.sweep(frozenset([rig.name]))
+    assert (job_id in listed(restarted), rig.backend.queue.take(rig.name, 5).job_id) == (
+        True,
+        job_id,
+    )
+
+
+def test_a_draining_worker_finishes_its_job_and_takes_no_other(rig):
+    draining, first, second = threading.Event(), rig.submit(), rig.submit()
+
+    def work(request, job):
+        draining.set()
+        job.progress(0.5, "Going on")
+        return succeed(request, job)
+
+    Worker(rig.platform, Service((), {"Work": work}), rig.backend.queue, threading.Event()).run(
+        draining
+    )
+    assert [is_done(rig.ledger.get(job_id)) for job_id in (first, second)] == [True, False]

@@ -1,10 +1,12 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from retentate.adapters import embedded_backend
 from retentate.core.errors import NotFoundError, StorageError
+from retentate.core.names import Reference
 from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_MODEL, Item, ItemStored
 
@@ -43,7 +45,9 @@ def test_a_repeated_operation_stores_once(repository):
 
 def test_a_deleted_version_never_comes_back_as_something_else(repository):
     store(repository)
-    repository.delete(store(repository))
+    store(repository)
+    (marker,) = repository.deletable(KIND_MODEL, Reference("膜 one", 2)).items()
+    repository.delete(*marker)
     assert repository.get(KIND_MODEL, "膜 one").version == 1
     assert store(repository).version == 3
     with pytest.raises(NotFoundError):
@@ -54,9 +58,9 @@ def test_pages_cover_everything_once(repository, monkeypatch):
     monkeypatch.setattr("retentate.runtime.repository._PAGE_SIZE", 2)
     for name in "abcde":
         store(repository, name=name)
-    items, token = repository.page(KIND_MODEL)
+    items, _, token = repository.page(KIND_MODEL)
     while token:
-        more, token = repository.page(KIND_MODEL, token)
+        more, _, token = repository.page(KIND_MODEL, token)
         items += more
     assert sorted(item.name for item in items) == list("abcde")
 
@@ -79,3 +83,35 @@ def test_damage_and_newer_formats_are_reported(repository, tmp_path):
     manifest.write_text(json.dumps(fields | {"format_version": 99}))
     with pytest.raises(StorageError, match="Upgrade"):
         repository.get(KIND_MODEL, "膜 one")
+
+
+def test_what_is_remembered_follows_another_processs_changes(repository, tmp_path):
+    with closing(embedded_backend(tmp_path)) as backend:
+        other = Repository(backend.objects, backend.events)
+        for version in (1, 2):
+            store(other)
+            assert repository.recent(KIND_MODEL, "膜 one").version == version
+        assert repository.recent(KIND_MODEL, "膜 one@2").version == 2
+        other.delete(*other.deletable(KIND_MODEL, Reference("膜 one", 2)).popitem())
+    assert repository.recent(KIND_MODEL, "膜 one").version == 1
+    with pytest.raises(NotFoundError):
+        repository.recent(KIND_MODEL, "膜 one@2")
+
+
+@pytest.mark.parametrize("typed", ["xibre-alpha", "fibre-alphx", "Fibre-Alpha", "fibrealpha"])
+def test_a_missing_name_is_matched_without_reading_the_store_again(
+    backend, repository, typed, monkeypatch
+):
+    for number in range(30):
+        store(repository, name=f"run{number}")
+    with pytest.raises(NotFoundError):
+        repository.get(KIND_MODEL, "first")
+    store(repository, name="fibre-alpha")
+    monkeypatch.setattr(backend.objects, "read", None)
+    with pytest.raises(NotFoundError, match="Did you mean 'fibre-alpha'"):
+        repository.get(KIND_MODEL, typed)
+
+
+def test_a_disk_with_no_hard_links_will_do(repository, monkeypatch):
+    monkeypatch.delattr("os.link")
+    assert [store(repository).version for _ in range(2)] == [1, 2]

@@ -15,10 +15,11 @@ from retentate.adapters import embedded_backend
 from retentate.client import Client
 from retentate.core.errors import InputError
 from retentate.core.progress import ignore_progress
+from retentate.runtime.blobs import ANY_SHELF, CLEANING_NOTICE_S, cleaning_key
 from retentate.runtime.cleaning import clean_store
 from retentate.runtime.copying import copy_store, damaged_items
 from retentate.runtime.ledger import Ledger
-from retentate.runtime.repository import ANY_SHELF, CLEANING_NOTICE_S, Repository, cleaning_key
+from retentate.runtime.repository import Repository
 from retentate.simulate.micrographs import write_batch
 from retentate.v1.catalog_pb2 import KIND_DATASET
 from retentate.v1.flux_model_pb2 import FitFluxRequest
@@ -98,14 +99,17 @@ def test_cleaning_frees_only_what_nothing_needs(client, tmp_path):
     assert damaged(home) == []
 
 
-def test_cleaning_spares_the_inputs_of_a_job_under_way(client, tmp_path):
+def test_an_abandoned_job_keeps_its_own_inputs_and_holds_up_nothing_else(client, tmp_path):
+    client.data.upload(RUNS + 1, name="other")
     client.data.upload(RUNS, name="input")
     with closing(embedded_backend(tmp_path / "home")) as backend:
-        Ledger(backend.state, backend.queue, lambda _: None).submit(
-            "nobody", "Work", FitFluxRequest(), "", lambda: None
+        job = Ledger(backend.state, backend.queue, lambda _: None).submit(
+            "nobody", "Work", FitFluxRequest(log={"dataset": "input@1"}), "", lambda: None
         )
         client.data.delete("input")
-        assert clean(tmp_path / "home").objects == 0
+        client.data.delete("other")
+        freed = clean(tmp_path / "home")
+        assert (freed.objects, freed.idle_jobs) == (2, [job.id])
         repository = Repository(backend.objects, backend.events)
         assert repository.read(repository.get(KIND_DATASET, "input@1", pinned=True), "original")
 
@@ -148,7 +152,6 @@ def test_a_backup_goes_on_past_damage_and_a_restore_mends_it(client, tmp_path):
     ).write_text("{rot")
     done = retentate("store", "backup", tmp_path / "late", env=env, code=1)
     assert ("Copied 1 item " in done.stdout, "dataset runs0@1" in done.stderr) == (True, True)
-    client.data.delete("runs0")
     retentate("store", "restore", tmp_path / "early", env=env)
     assert retentate("store", "check", env=env).stdout == "3 items, all whole.\n"
 

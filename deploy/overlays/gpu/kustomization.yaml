@@ -18,6 +18,10 @@ patches:
             tolerations: [{ key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }]
             containers:
               - name: main
+                env:
+                  - { name: RETENTATE_DEVICE, value: gpu }
+                  # GKE mounts the driver here, and nothing else tells the loader.
+                  - { name: LD_LIBRARY_PATH, value: /usr/local/nvidia/lib64 }
                 resources: { limits: { nvidia.com/gpu: 1, memory: 16Gi } }
                 volumeMounts: [{ name: shared-memory, mountPath: /dev/shm }]
             volumes: [{ name: shared-memory, emptyDir: { medium: Memory, sizeLimit: 2Gi } }]

@@ -7,3 +7,16 @@ resources: [../bundled, scaling.yaml]
 patches:
   - target: { kind: Deployment, name: data-ingest|flux-model|image-analytics }
     patch: '[{ "op": "remove", "path": "/spec/replicas" }]'
+  # Kubernetes may pick a busy pod to remove, so a pod finishes its job first.
+  - target: { kind: Deployment, name: data-ingest|flux-model|image-analytics }
+    patch: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: { name: every-scaled-service }
+      spec:
+        template:
+          spec:
+            terminationGracePeriodSeconds: 7230
+            containers:
+              - name: main
+                env: [{ name: RETENTATE_DRAIN_S, value: "7200" }]

@@ -28,7 +28,8 @@ spec:
         account: $G
         stream: RETENTATE_JOBS
         consumer: flux-model
-        lagThreshold: "8"
+        # One job may be a long training, so each gets a pod.
+        lagThreshold: "1"
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject

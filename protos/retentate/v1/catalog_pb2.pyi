@@ -324,21 +324,27 @@ class ListItemsResponse(_message.Message):
 
     ITEMS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    UNREADABLE_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Empty on the last page."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Item]:
         """The manifests, without their columns, notes, settings and signatures."""
 
+    @_builtins.property
+    def unreadable(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A sentence about each item whose manifest cannot be read."""
+
     def __init__(
         self,
         *,
         items: _abc.Iterable[Global___Item] | None = ...,
         next_page_token: _builtins.str = ...,
+        unreadable: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "next_page_token", b"next_page_token", "unreadable", b"unreadable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -478,7 +484,8 @@ Global___DeleteItemResponse: _TypeAlias = DeleteItemResponse  # noqa: Y015
 
 @_typing.final
 class ItemStored(_message.Message):
-    """Published on `retentate.KIND.stored`, where KIND is dataset, batch, model or result.
+    """Published on `retentate.KIND.stored`, where KIND is dataset, batch, model or result, and on
+    `retentate.KIND.deleted`.
     An event can repeat, or be lost while NATS is down; the catalogue is the record.
     """
 
@@ -489,7 +496,7 @@ class ItemStored(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     OPERATION_FIELD_NUMBER: _builtins.int
     kind: Global___Kind.ValueType
-    """The new item's kind."""
+    """The item's kind."""
     name: _builtins.str
     """Its name."""
     version: _builtins.int

@@ -352,8 +352,11 @@ class BatchIngestion(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     HEADER_FIELD_NUMBER: _builtins.int
     LISTING_SHA256_FIELD_NUMBER: _builtins.int
+    FROM_INBOX_FIELD_NUMBER: _builtins.int
     listing_sha256: _builtins.str
     """The address of the BatchListing."""
+    from_inbox: _builtins.bool
+    """Whether the files came through the inbox, so that later arrivals there add to this batch."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The batch's name."""
@@ -368,10 +371,11 @@ class BatchIngestion(_message.Message):
         job: _jobs_pb2.JobOptions | None = ...,
         header: Global___BatchHeader | None = ...,
         listing_sha256: _builtins.str = ...,
+        from_inbox: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "job", b"job", "listing_sha256", b"listing_sha256"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["from_inbox", b"from_inbox", "header", b"header", "job", b"job", "listing_sha256", b"listing_sha256"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,6 +6,7 @@ import warnings
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from retentate.v1 import catalog_pb2 as retentate_dot_v1_dot_catalog__pb2
 from retentate.v1 import data_ingest_pb2 as retentate_dot_v1_dot_data__ingest__pb2
+from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -52,6 +53,11 @@ class DataIngestServiceStub:
                 request_serializer=retentate_dot_v1_dot_data__ingest__pb2.UploadImagesRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.GetReadiness = channel.unary_unary(
+                '/retentate.v1.DataIngestService/GetReadiness',
+                request_serializer=retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_jobs__pb2.Readiness.FromString,
+                _registered_method=True)
 
 
 class DataIngestServiceServicer:
@@ -82,6 +88,13 @@ class DataIngestServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetReadiness(self, request, context):
+        """Says whether this service is ready. It needs no token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DataIngestServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -99,6 +112,11 @@ def add_DataIngestServiceServicer_to_server(servicer, server):
                     servicer.UploadImages,
                     request_deserializer=retentate_dot_v1_dot_data__ingest__pb2.UploadImagesRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'GetReadiness': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetReadiness,
+                    request_deserializer=retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_jobs__pb2.Readiness.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -183,6 +201,33 @@ class DataIngestService:
             '/retentate.v1.DataIngestService/UploadImages',
             retentate_dot_v1_dot_data__ingest__pb2.UploadImagesRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetReadiness(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.DataIngestService/GetReadiness',
+            retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.SerializeToString,
+            retentate_dot_v1_dot_jobs__pb2.Readiness.FromString,
             options,
             channel_credentials,
             insecure,

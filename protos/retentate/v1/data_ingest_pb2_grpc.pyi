@@ -8,6 +8,7 @@ from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
 from retentate.v1 import catalog_pb2 as _catalog_pb2
 from retentate.v1 import data_ingest_pb2 as _data_ingest_pb2
+from retentate.v1 import jobs_pb2 as _jobs_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -46,6 +47,8 @@ class DataIngestServiceStub:
     """Stores micrographs as a batch, and then has it analysed. A file that cannot be read is noted by
     name in the batch. The same files under the same name return the version already stored.
     """
+    GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
+    """Says whether this service is ready. It needs no token."""
 
 @_typing.type_check_only
 class DataIngestServiceAsyncStub(DataIngestServiceStub):
@@ -63,6 +66,8 @@ class DataIngestServiceAsyncStub(DataIngestServiceStub):
     """Stores micrographs as a batch, and then has it analysed. A file that cannot be read is noted by
     name in the batch. The same files under the same name return the version already stored.
     """
+    GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
+    """Says whether this service is ready. It needs no token."""
 
 class DataIngestServiceServicer(metaclass=_abc_1.ABCMeta):
     """Reads the tables and micrographs that people save."""
@@ -95,5 +100,13 @@ class DataIngestServiceServicer(metaclass=_abc_1.ABCMeta):
         """Stores micrographs as a batch, and then has it analysed. A file that cannot be read is noted by
         name in the batch. The same files under the same name return the version already stored.
         """
+
+    @_abc_1.abstractmethod
+    def GetReadiness(
+        self,
+        request: _jobs_pb2.ReadinessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Readiness, _abc.Awaitable[_jobs_pb2.Readiness]]:
+        """Says whether this service is ready. It needs no token."""
 
 def add_DataIngestServiceServicer_to_server(servicer: DataIngestServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
 from retentate.v1 import distillation_model_pb2 as _distillation_model_pb2
+from retentate.v1 import jobs_pb2 as _jobs_pb2
 from retentate.v1 import prediction_pb2 as _prediction_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -46,6 +47,8 @@ class DistillationModelServiceStub:
     """Returns the built-in example, as a case file to edit."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
     """Predicts with a stored distillation model."""
+    GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
+    """Says whether this service is ready. It needs no token."""
 
 @_typing.type_check_only
 class DistillationModelServiceAsyncStub(DistillationModelServiceStub):
@@ -63,6 +66,8 @@ class DistillationModelServiceAsyncStub(DistillationModelServiceStub):
     """Returns the built-in example, as a case file to edit."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
     """Predicts with a stored distillation model."""
+    GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
+    """Says whether this service is ready. It needs no token."""
 
 class DistillationModelServiceServicer(metaclass=_abc_1.ABCMeta):
     """Molecular distillation in stages, each fed by the residue of the one before."""
@@ -101,5 +106,13 @@ class DistillationModelServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_prediction_pb2.PredictResponse, _abc.Awaitable[_prediction_pb2.PredictResponse]]:
         """Predicts with a stored distillation model."""
+
+    @_abc_1.abstractmethod
+    def GetReadiness(
+        self,
+        request: _jobs_pb2.ReadinessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Readiness, _abc.Awaitable[_jobs_pb2.Readiness]]:
+        """Says whether this service is ready. It needs no token."""
 
 def add_DistillationModelServiceServicer_to_server(servicer: DistillationModelServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
 from retentate.v1 import flux_model_pb2 as _flux_model_pb2
+from retentate.v1 import jobs_pb2 as _jobs_pb2
 from retentate.v1 import prediction_pb2 as _prediction_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -63,6 +64,8 @@ class FluxModelServiceStub:
     """Find the critical and limiting flux from a flux-step or pressure-step test."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
     """Predicts with any model that this service stored."""
+    GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
+    """Says whether this service is ready. It needs no token."""
 
 @_typing.type_check_only
 class FluxModelServiceAsyncStub(FluxModelServiceStub):
@@ -97,6 +100,8 @@ class FluxModelServiceAsyncStub(FluxModelServiceStub):
     """Find the critical and limiting flux from a flux-step or pressure-step test."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
     """Predicts with any model that this service stored."""
+    GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
+    """Says whether this service is ready. It needs no token."""
 
 class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
     """Turns filtration logs into flux, fouling laws and forecasts.
@@ -206,5 +211,13 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_prediction_pb2.PredictResponse, _abc.Awaitable[_prediction_pb2.PredictResponse]]:
         """Predicts with any model that this service stored."""
+
+    @_abc_1.abstractmethod
+    def GetReadiness(
+        self,
+        request: _jobs_pb2.ReadinessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Readiness, _abc.Awaitable[_jobs_pb2.Readiness]]:
+        """Says whether this service is ready. It needs no token."""
 
 def add_FluxModelServiceServicer_to_server(servicer: FluxModelServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -5,6 +5,7 @@ import warnings
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from retentate.v1 import image_analytics_pb2 as retentate_dot_v1_dot_image__analytics__pb2
+from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -62,6 +63,11 @@ class ImageAnalyticsServiceStub:
                 request_serializer=retentate_dot_v1_dot_image__analytics__pb2.DetectParticlesRequest.SerializeToString,
                 response_deserializer=retentate_dot_v1_dot_image__analytics__pb2.DetectParticlesResponse.FromString,
                 _registered_method=True)
+        self.GetReadiness = channel.unary_unary(
+                '/retentate.v1.ImageAnalyticsService/GetReadiness',
+                request_serializer=retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_jobs__pb2.Readiness.FromString,
+                _registered_method=True)
 
 
 class ImageAnalyticsServiceServicer:
@@ -104,6 +110,13 @@ class ImageAnalyticsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetReadiness(self, request, context):
+        """Says whether this service is ready. It needs no token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ImageAnalyticsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -131,6 +144,11 @@ def add_ImageAnalyticsServiceServicer_to_server(servicer, server):
                     servicer.DetectParticles,
                     request_deserializer=retentate_dot_v1_dot_image__analytics__pb2.DetectParticlesRequest.FromString,
                     response_serializer=retentate_dot_v1_dot_image__analytics__pb2.DetectParticlesResponse.SerializeToString,
+            ),
+            'GetReadiness': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetReadiness,
+                    request_deserializer=retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_jobs__pb2.Readiness.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -270,6 +288,33 @@ class ImageAnalyticsService:
             '/retentate.v1.ImageAnalyticsService/DetectParticles',
             retentate_dot_v1_dot_image__analytics__pb2.DetectParticlesRequest.SerializeToString,
             retentate_dot_v1_dot_image__analytics__pb2.DetectParticlesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetReadiness(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.ImageAnalyticsService/GetReadiness',
+            retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.SerializeToString,
+            retentate_dot_v1_dot_jobs__pb2.Readiness.FromString,
             options,
             channel_credentials,
             insecure,

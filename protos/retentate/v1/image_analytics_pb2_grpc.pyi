@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
 from retentate.v1 import image_analytics_pb2 as _image_analytics_pb2
+from retentate.v1 import jobs_pb2 as _jobs_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -46,6 +47,8 @@ class ImageAnalyticsServiceStub:
     """Give each image's 4 by 4 tiles as PNG files, and store nothing."""
     DetectParticles: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.DetectParticlesRequest, _image_analytics_pb2.DetectParticlesResponse]
     """Finds the particles in images that are sent with the call, and stores nothing."""
+    GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
+    """Says whether this service is ready. It needs no token."""
 
 @_typing.type_check_only
 class ImageAnalyticsServiceAsyncStub(ImageAnalyticsServiceStub):
@@ -64,6 +67,8 @@ class ImageAnalyticsServiceAsyncStub(ImageAnalyticsServiceStub):
     """Give each image's 4 by 4 tiles as PNG files, and store nothing."""
     DetectParticles: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.DetectParticlesRequest, _image_analytics_pb2.DetectParticlesResponse]  # type: ignore[assignment]
     """Finds the particles in images that are sent with the call, and stores nothing."""
+    GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
+    """Says whether this service is ready. It needs no token."""
 
 class ImageAnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
     """Outlines the particles and pores in micrographs.
@@ -109,5 +114,13 @@ class ImageAnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_image_analytics_pb2.DetectParticlesResponse, _abc.Awaitable[_image_analytics_pb2.DetectParticlesResponse]]:
         """Finds the particles in images that are sent with the call, and stores nothing."""
+
+    @_abc_1.abstractmethod
+    def GetReadiness(
+        self,
+        request: _jobs_pb2.ReadinessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Readiness, _abc.Awaitable[_jobs_pb2.Readiness]]:
+        """Says whether this service is ready. It needs no token."""
 
 def add_ImageAnalyticsServiceServicer_to_server(servicer: ImageAnalyticsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
 from retentate.v1 import image_gan_pb2 as _image_gan_pb2
+from retentate.v1 import jobs_pb2 as _jobs_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -50,6 +51,8 @@ class ImageGanServiceStub:
     """
     ScoreQuiz: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.ScoreQuizRequest, _operations_pb2.Operation]
     """Score people's answers to a quiz into a confusion matrix."""
+    GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
+    """Says whether this service is ready. It needs no token."""
 
 @_typing.type_check_only
 class ImageGanServiceAsyncStub(ImageGanServiceStub):
@@ -72,6 +75,8 @@ class ImageGanServiceAsyncStub(ImageGanServiceStub):
     """
     ScoreQuiz: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.ScoreQuizRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Score people's answers to a quiz into a confusion matrix."""
+    GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
+    """Says whether this service is ready. It needs no token."""
 
 class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
     """Learns to draw micrographs of a fouled membrane at any value of a condition."""
@@ -121,5 +126,13 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Score people's answers to a quiz into a confusion matrix."""
+
+    @_abc_1.abstractmethod
+    def GetReadiness(
+        self,
+        request: _jobs_pb2.ReadinessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Readiness, _abc.Awaitable[_jobs_pb2.Readiness]]:
+        """Says whether this service is ready. It needs no token."""
 
 def add_ImageGanServiceServicer_to_server(servicer: ImageGanServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

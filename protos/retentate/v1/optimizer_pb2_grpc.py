@@ -5,6 +5,7 @@ import warnings
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
 from retentate.v1 import catalog_pb2 as retentate_dot_v1_dot_catalog__pb2
+from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 from retentate.v1 import optimizer_pb2 as retentate_dot_v1_dot_optimizer__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -52,6 +53,11 @@ class OptimizerServiceStub:
                 request_serializer=retentate_dot_v1_dot_optimizer__pb2.PlanCleaningRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.GetReadiness = channel.unary_unary(
+                '/retentate.v1.OptimizerService/GetReadiness',
+                request_serializer=retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_jobs__pb2.Readiness.FromString,
+                _registered_method=True)
 
 
 class OptimizerServiceServicer:
@@ -80,6 +86,13 @@ class OptimizerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetReadiness(self, request, context):
+        """Says whether this service is ready. It needs no token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OptimizerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -97,6 +110,11 @@ def add_OptimizerServiceServicer_to_server(servicer, server):
                     servicer.PlanCleaning,
                     request_deserializer=retentate_dot_v1_dot_optimizer__pb2.PlanCleaningRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'GetReadiness': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetReadiness,
+                    request_deserializer=retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_jobs__pb2.Readiness.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -181,6 +199,33 @@ class OptimizerService:
             '/retentate.v1.OptimizerService/PlanCleaning',
             retentate_dot_v1_dot_optimizer__pb2.PlanCleaningRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetReadiness(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.OptimizerService/GetReadiness',
+            retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.SerializeToString,
+            retentate_dot_v1_dot_jobs__pb2.Readiness.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
 from retentate.v1 import catalog_pb2 as _catalog_pb2
+from retentate.v1 import jobs_pb2 as _jobs_pb2
 from retentate.v1 import optimizer_pb2 as _optimizer_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -43,6 +44,8 @@ class OptimizerServiceStub:
     """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
     PlanCleaning: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.PlanCleaningRequest, _operations_pb2.Operation]
     """Find the filtration time between cleanings that gives the most net permeate."""
+    GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
+    """Says whether this service is ready. It needs no token."""
 
 @_typing.type_check_only
 class OptimizerServiceAsyncStub(OptimizerServiceStub):
@@ -57,6 +60,8 @@ class OptimizerServiceAsyncStub(OptimizerServiceStub):
     """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
     PlanCleaning: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.PlanCleaningRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Find the filtration time between cleanings that gives the most net permeate."""
+    GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
+    """Says whether this service is ready. It needs no token."""
 
 class OptimizerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Searches stored models of any kind, through their Predict calls."""
@@ -86,5 +91,13 @@ class OptimizerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Find the filtration time between cleanings that gives the most net permeate."""
+
+    @_abc_1.abstractmethod
+    def GetReadiness(
+        self,
+        request: _jobs_pb2.ReadinessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Readiness, _abc.Awaitable[_jobs_pb2.Readiness]]:
+        """Says whether this service is ready. It needs no token."""
 
 def add_OptimizerServiceServicer_to_server(servicer: OptimizerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

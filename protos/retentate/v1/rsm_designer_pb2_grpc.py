@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
+from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 from retentate.v1 import prediction_pb2 as retentate_dot_v1_dot_prediction__pb2
 from retentate.v1 import rsm_designer_pb2 as retentate_dot_v1_dot_rsm__designer__pb2
 
@@ -57,6 +58,11 @@ class RsmDesignerServiceStub:
                 request_serializer=retentate_dot_v1_dot_prediction__pb2.PredictRequest.SerializeToString,
                 response_deserializer=retentate_dot_v1_dot_prediction__pb2.PredictResponse.FromString,
                 _registered_method=True)
+        self.GetReadiness = channel.unary_unary(
+                '/retentate.v1.RsmDesignerService/GetReadiness',
+                request_serializer=retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_jobs__pb2.Readiness.FromString,
+                _registered_method=True)
 
 
 class RsmDesignerServiceServicer:
@@ -92,6 +98,13 @@ class RsmDesignerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetReadiness(self, request, context):
+        """Says whether this service is ready. It needs no token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RsmDesignerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -114,6 +127,11 @@ def add_RsmDesignerServiceServicer_to_server(servicer, server):
                     servicer.Predict,
                     request_deserializer=retentate_dot_v1_dot_prediction__pb2.PredictRequest.FromString,
                     response_serializer=retentate_dot_v1_dot_prediction__pb2.PredictResponse.SerializeToString,
+            ),
+            'GetReadiness': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetReadiness,
+                    request_deserializer=retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_jobs__pb2.Readiness.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -225,6 +243,33 @@ class RsmDesignerService:
             '/retentate.v1.RsmDesignerService/Predict',
             retentate_dot_v1_dot_prediction__pb2.PredictRequest.SerializeToString,
             retentate_dot_v1_dot_prediction__pb2.PredictResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetReadiness(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.RsmDesignerService/GetReadiness',
+            retentate_dot_v1_dot_jobs__pb2.ReadinessRequest.SerializeToString,
+            retentate_dot_v1_dot_jobs__pb2.Readiness.FromString,
             options,
             channel_credentials,
             insecure,

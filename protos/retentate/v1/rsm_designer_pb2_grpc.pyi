@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
+from retentate.v1 import jobs_pb2 as _jobs_pb2
 from retentate.v1 import prediction_pb2 as _prediction_pb2
 from retentate.v1 import rsm_designer_pb2 as _rsm_designer_pb2
 import abc as _abc_1
@@ -45,6 +46,8 @@ class RsmDesignerServiceStub:
     """Plan more runs for an experiment. The new run sheet has the old runs too, with their results."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
     """Predicts with any model that this service stored."""
+    GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
+    """Says whether this service is ready. It needs no token."""
 
 @_typing.type_check_only
 class RsmDesignerServiceAsyncStub(RsmDesignerServiceStub):
@@ -61,6 +64,8 @@ class RsmDesignerServiceAsyncStub(RsmDesignerServiceStub):
     """Plan more runs for an experiment. The new run sheet has the old runs too, with their results."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
     """Predicts with any model that this service stored."""
+    GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
+    """Says whether this service is ready. It needs no token."""
 
 class RsmDesignerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Plans experiments and fits response surfaces."""
@@ -98,5 +103,13 @@ class RsmDesignerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_prediction_pb2.PredictResponse, _abc.Awaitable[_prediction_pb2.PredictResponse]]:
         """Predicts with any model that this service stored."""
+
+    @_abc_1.abstractmethod
+    def GetReadiness(
+        self,
+        request: _jobs_pb2.ReadinessRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Readiness, _abc.Awaitable[_jobs_pb2.Readiness]]:
+        """Says whether this service is ready. It needs no token."""
 
 def add_RsmDesignerServiceServicer_to_server(servicer: RsmDesignerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

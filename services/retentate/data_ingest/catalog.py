@@ -1,16 +1,19 @@
 """The CatalogService calls."""
 
+import functools
 from collections.abc import Iterator
 
 from google.protobuf.field_mask_pb2 import FieldMask
 from google.protobuf.json_format import ParseDict
 
-from retentate.core.errors import InputError
+from retentate.core.errors import FullError, InputError
 from retentate.core.names import Reference, quoted
 from retentate.core.options import option
 from retentate.core.records import details_of, plain
 from retentate.declared.forms import RESULT_TYPES
-from retentate.runtime.repository import Repository, reference_to
+from retentate.runtime.cleaning import Cleaner
+from retentate.runtime.manifests import reference_to
+from retentate.runtime.platform import Platform
 from retentate.v1 import catalog_pb2
 from retentate.v1.catalog_pb2 import FileChunk, Item
 
@@ -25,18 +28,20 @@ _LISTED = FieldMask(
 
 
 class CatalogApi:
-    def __init__(self, repository: Repository) -> None:
-        self._repository = repository
+    def __init__(self, platform: Platform) -> None:
+        self._platform, self._repository = platform, platform.repository
 
     def list_items(self, request: catalog_pb2.ListItemsRequest) -> catalog_pb2.ListItemsResponse:
-        items, token = self._repository.page(request.kind, request.page_token)
-        response = catalog_pb2.ListItemsResponse(next_page_token=token)
+        items, unreadable, token = self._repository.page(request.kind, request.page_token)
+        response = catalog_pb2.ListItemsResponse(
+            next_page_token=token, unreadable=[lost.sentence for lost in unreadable]
+        )
         for item in items:
             _LISTED.MergeMessage(item, response.items.add())
         return response
 
     def get_item(self, request: catalog_pb2.GetItemRequest) -> Item:
-        return self._repository.get(request.kind, request.reference)
+        return self._item(request.kind, request.reference)
 
     def get_result(self, request: catalog_pb2.GetItemRequest) -> catalog_pb2.Result:
         if (item := self.get_item(request)).kind == catalog_pb2.KIND_DATASET:
@@ -48,18 +53,31 @@ class CatalogApi:
         return ParseDict(envelope | {"details": details}, catalog_pb2.Result())
 
     def download_file(self, request: catalog_pb2.DownloadFileRequest) -> Iterator[FileChunk]:
-        item = self._repository.get(request.kind, request.reference)
+        item = self._item(request.kind, request.reference)
         for chunk in self._repository.stream(item, request.file):
             yield FileChunk(data=chunk)
 
     def delete_item(self, request: catalog_pb2.DeleteItemRequest) -> catalog_pb2.DeleteItemResponse:
-        latest = self._repository.get(request.kind, request.reference)
-        items = list(self._repository.versions(request.kind, Reference.parse(request.reference)))
-        if len(items) > 1 and not request.all_versions:
+        markers = self._repository.deletable(request.kind, Reference.parse(request.reference))
+        latest = next(iter(markers.values()), None) or self._repository.get(
+            request.kind, request.reference
+        )
+        if len(markers) > 1 and not request.all_versions:
             raise InputError(
-                f"{quoted(latest.name)} has {len(items)} versions. Name one, such as "
+                f"{quoted(latest.name)} has {len(markers)} versions. Name one, such as "
                 f"{quoted(reference_to(latest))}, or add {option('all_versions')}."
             )
-        for item in items:
-            self._repository.delete(item)
-        return catalog_pb2.DeleteItemResponse(references=map(reference_to, items))
+        for key, marker in markers.items():
+            delete = functools.partial(self._repository.delete, key, marker)
+            try:
+                delete()
+            except FullError:
+                platform = self._platform
+                Cleaner(platform.objects, self._repository, platform.ledger).make_room(
+                    marker, delete
+                )
+        return catalog_pb2.DeleteItemResponse(references=map(reference_to, markers.values()))
+
+    def _item(self, kind: catalog_pb2.Kind.ValueType, reference: str) -> Item:
+        look = self._repository.recent if "@" in reference else self._repository.get
+        return look(kind, reference)

@@ -9,8 +9,8 @@ from retentate.core.batch_files import asks_for_pores
 from retentate.core.errors import InputError
 from retentate.core.names import checked_name
 from retentate.data_ingest.intake import Intake, check_limits, store_listing
+from retentate.runtime.manifests import reference_to
 from retentate.runtime.platform import Platform
-from retentate.runtime.repository import reference_to
 from retentate.runtime.validation import options_of
 from retentate.v1.catalog_pb2 import Item
 from retentate.v1.data_ingest_pb2 import BatchHeader, BatchIngestion, UploadImagesRequest
@@ -48,8 +48,12 @@ class ImagesApi:
         )
 
 
-def start_ingestion(platform: Platform, header: BatchHeader, listing_sha256: str) -> Operation:
-    request = BatchIngestion(job=header.job, header=header, listing_sha256=listing_sha256)
+def start_ingestion(
+    platform: Platform, header: BatchHeader, listing_sha256: str, *, from_inbox: bool = False
+) -> Operation:
+    request = BatchIngestion(
+        job=header.job, header=header, listing_sha256=listing_sha256, from_inbox=from_inbox
+    )
     request.header.ClearField("job")
     return platform.start("UploadImages", request)
 

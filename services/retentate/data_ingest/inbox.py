@@ -4,34 +4,32 @@ Bucket events can be lost or repeated, so they only bring the next listing forwa
 together with a marker in the object store that records the state in which each batch was last handled.
 """
 
-import hashlib
 import json
 import logging
+import math
 import threading
 import time
-import unicodedata
 from collections import defaultdict
 
 from google.longrunning.operations_pb2 import Operation
 
-from retentate.core.batch_files import Settling, role_of, tidy_path
-from retentate.core.errors import InputError, NotFoundError, RetentateError
-from retentate.core.formats import FORMAT_VERSION, MAX_IMAGE_BYTES
-from retentate.core.names import name_from_text
+from retentate.core.batch_files import Settling, role_of
+from retentate.core.errors import DamagedError, InputError, NotFoundError, RetentateError
+from retentate.core.formats import FORMAT_VERSION
 from retentate.core.ports import UPLOADS_SUBJECT, ObjectInfo
 from retentate.data_ingest.images import start_analysis, start_ingestion
-from retentate.data_ingest.intake import TOO_LARGE, check_limits, store_listing
+from retentate.data_ingest.inbox_batches import INBOX, files_of, hashed, name_of
+from retentate.data_ingest.intake import check_limits, store_listing
 from retentate.runtime.ledger import is_done
+from retentate.runtime.manifests import reference_to
 from retentate.runtime.operations import job_id_of
 from retentate.runtime.platform import Platform
-from retentate.runtime.repository import reference_to
 from retentate.v1.catalog_pb2 import BatchAnalyzed, Item
-from retentate.v1.data_ingest_pb2 import BatchFile, BatchHeader
+from retentate.v1.data_ingest_pb2 import BatchHeader
 from retentate.v1.jobs_pb2 import JobOptions
 
 _log = logging.getLogger(__name__)
-INBOX = "inbox/"
-_TICK_S = 0.5
+_TICK_S, _ASK_AGAIN_S = 0.5, 600.0
 
 
 class Inbox:
@@ -45,17 +43,13 @@ class Inbox:
         self._dealt_with: dict[str, str] = {}
         # For each batch that is under way, its marker and the id of the job that it is at.
         self._under_way: dict[str, tuple[str, str]] = {}
-        self._listing_due_s = 0.0
+        self._listing_due_s = self._asking_due_s = 0.0
 
     def watch(self, stopping: threading.Event) -> None:
-        listening = False
         while not stopping.wait(_TICK_S):
             try:
-                if not listening:
-                    self._platform.objects.announce_uploads(INBOX)
-                    self._platform.events.subscribe(UPLOADS_SUBJECT, self._schedule_sweep)
-                    listening = True
                 if time.monotonic() >= self._listing_due_s:
+                    self._ask_for_events()
                     self._sweep()
                 for folder in list(self._under_way):
                     self._advance(folder)
@@ -65,6 +59,17 @@ class Inbox:
             except Exception:
                 _log.exception("The inbox must wait")
                 stopping.wait(self._sweep_s)
+
+    def _ask_for_events(self) -> None:
+        """Stores refuse this in many ways, and the sweep does without it."""
+        if time.monotonic() >= self._asking_due_s:
+            try:
+                self._platform.objects.announce_uploads(INBOX)
+                self._platform.events.subscribe(UPLOADS_SUBJECT, self._schedule_sweep)
+                self._asking_due_s = math.inf
+            except Exception as error:
+                _log.info("The store sends no events, so the inbox is only swept. %s", error)
+                self._asking_due_s = time.monotonic() + _ASK_AGAIN_S
 
     def _schedule_sweep(self, event: bytes) -> None:
         self._listing_due_s = min(self._listing_due_s, time.monotonic() + self._quiet_s / 2)
@@ -86,21 +91,23 @@ class Inbox:
                 self._begin(folder, state, batches[folder])
 
     def _begin(self, folder: str, state: str, entries: list[ObjectInfo]) -> None:
-        if self._marked_state(folder) == state:
+        if (marked := self._marked_state(folder)) == state:
             self._dealt_with[folder] = state
             return
-        files = [_file(entry, folder) for entry in entries]
-        if all(role_of(file.path) in ("sidecar", "sheet") for file in files):
-            return  # its images are still to come
+        repository, name = self._platform.repository, name_of(folder, self._platform.objects)
         try:
+            files = files_of(folder, name, entries, repository, was_seen=bool(marked))
             check_limits(len(files), sum(file.size_bytes for file in files if not file.problem))
-        except InputError as error:
+        except (InputError, DamagedError) as error:
             self._end(folder, state, str(error))
             return
-        header = BatchHeader(job=JobOptions(name=_name(folder), request_id=state), store_only=True)
-        operation = start_ingestion(
-            self._platform, header, store_listing(self._platform.repository, files)
+        if all(role_of(file.path) in ("sidecar", "sheet") for file in files):
+            return  # its images are still to come
+        listing = store_listing(repository, files)
+        header = BatchHeader(
+            job=JobOptions(name=name, request_id=f"{state}-{listing}"), store_only=True
         )
+        operation = start_ingestion(self._platform, header, listing, from_inbox=True)
         self._under_way[folder] = (state, job_id_of(operation))
 
     def _advance(self, folder: str) -> None:
@@ -133,7 +140,7 @@ class Inbox:
     def _end(self, folder: str, state: str, error: str) -> None:
         if error and self._marked_state(folder) != state:
             _log.warning("The batch %r in the inbox failed: %s", folder, error)
-            event = BatchAnalyzed(batch=_name(folder), error=error)
+            event = BatchAnalyzed(batch=name_of(folder, self._platform.objects), error=error)
             self._platform.events.publish("retentate.batch.failed", event.SerializeToString())
         marker = {"format_version": FORMAT_VERSION, "state": state, "error": error}
         self._platform.objects.put(_marker_key(folder), json.dumps(marker).encode())
@@ -144,27 +151,9 @@ class Inbox:
             return str(
                 json.loads(b"".join(self._platform.objects.read(_marker_key(folder))))["state"]
             )
-        except NotFoundError:
+        except (NotFoundError, ValueError):
             return ""
 
 
-def _file(entry: ObjectInfo, folder: str) -> BatchFile:
-    path = tidy_path(entry.key.removeprefix(INBOX).removeprefix(f"{folder}/"))
-    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in entry.key):
-        return BatchFile(path=path, problem="has a name that is not text.")
-    if entry.size_bytes > MAX_IMAGE_BYTES and role_of(path) != "zip":
-        return BatchFile(path=path, problem=TOO_LARGE)
-    return BatchFile(
-        path=path,
-        size_bytes=entry.size_bytes,
-        inbox_key=entry.key,
-        inbox_tag=f"{entry.tag}-{entry.modified_s}",
-    )
-
-
-def _name(folder: str) -> str:
-    return name_from_text(folder[:-4] if role_of(folder) == "zip" else folder) or "batch"
-
-
 def _marker_key(folder: str) -> str:
-    return f"inbox-done/{hashlib.sha256(ascii(folder).encode()).hexdigest()[:32]}.json"
+    return f"inbox-done/{hashed(folder)}.json"

@@ -21,7 +21,7 @@ def create(platform: Platform) -> Service:
         handlers=(
             TablesApi(platform.repository),
             ImagesApi(platform),
-            CatalogApi(platform.repository),
+            CatalogApi(platform),
         ),
         jobs={
             "UploadImages": imported_when_run(f"{jobs}.ingest_batch"),

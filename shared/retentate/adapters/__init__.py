@@ -30,7 +30,7 @@ def server_backend(settings: Settings) -> Backend:
     from retentate.adapters.s3 import S3Store
 
     objects = S3Store(settings)
-    link = NatsLink(nats_url)
+    link = NatsLink(nats_url, replicas=settings.nats_replicas)
     queue, events, state = NatsQueue(link, settings.lease_s), NatsEvents(link), NatsState(link)
 
     def check() -> None:

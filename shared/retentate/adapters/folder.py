@@ -1,19 +1,31 @@
-"""The object store as a folder, safe to share between processes."""
+"""The object store as a folder on any kind of disk, safe to share between processes."""
 
+import bisect
+import errno
+import itertools
 import os
+import stat
+import sys
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from retentate.core.errors import NotFoundError, StorageError
-from retentate.core.files import files_under
+from filelock import FileLock
+
+from retentate.core.errors import FullError, NotFoundError, StorageError
+from retentate.core.files import object_info
 from retentate.core.formats import CHUNK_BYTES
 from retentate.core.ports import ObjectInfo
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class FolderStore:
     """Writes each object aside, flushes it to disk, and only then gives it its name."""
+
+    is_local = True
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -23,14 +35,15 @@ class FolderStore:
 
     def put(self, key: str, data: bytes) -> None:
         with self._staged(key, data) as (partial, target):
-            partial.replace(target)
+            _replace(partial, target)
 
     def create(self, key: str, data: bytes) -> bool:
-        with self._staged(key, data) as (partial, target):
-            try:
-                os.link(partial, target)
-            except FileExistsError:
+        # A hard link would need no lock, but USB disks and many shares have none.
+        lock = FileLock(self._root / "create.lock")
+        with self._staged(key, data) as (partial, target), lock.acquire(60, 0.002):
+            if target.exists():
                 return False
+            _replace(partial, target)
         return True
 
     def read(self, key: str) -> Iterator[bytes]:
@@ -43,9 +56,10 @@ class FolderStore:
                 while chunk := file.read(CHUNK_BYTES):
                     yield chunk
 
-    def entries(self, prefix: str) -> list[ObjectInfo]:
+    def entries(self, prefix: str, after: str = "", limit: int | None = None) -> list[ObjectInfo]:
         with self._disk_errors():
-            return files_under(self._root / prefix, prefix)
+            found = itertools.islice(self._walk(prefix, after), limit)
+            return sorted(found, key=lambda entry: entry.key)
 
     def delete(self, key: str) -> None:
         with self._disk_errors():
@@ -53,6 +67,25 @@ class FolderStore:
 
     def announce_uploads(self, prefix: str) -> None:
         """A folder sends no events, so only the sweep finds what is put in it."""
+
+    def _walk(self, prefix: str, after: str) -> Iterator[ObjectInfo]:
+        """Looks only as far as it is read. A folder that may not be entered is an error, not empty."""
+        folder = f"{self._root}/{prefix}"
+        try:
+            names = os.listdir(folder)  # noqa: PTH208 - a Path for each of many names is slow
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        names.sort()
+        first = after[len(prefix) :].partition("/")[0] if after.startswith(prefix) else ""
+        for name in itertools.islice(names, bisect.bisect_left(names, first), None):
+            try:
+                facts = os.stat(folder + name)  # noqa: PTH116
+            except FileNotFoundError:  # a broken link, or gone since it was listed
+                continue
+            if stat.S_ISREG(facts.st_mode) and prefix + name > after:
+                yield object_info(prefix + name, facts)
+            elif stat.S_ISDIR(facts.st_mode) and not os.path.islink(folder + name):  # noqa: PTH114
+                yield from self._walk(f"{prefix}{name}/", after)
 
     @contextmanager
     def _staged(self, key: str, data: bytes) -> Iterator[tuple[Path, Path]]:
@@ -74,14 +107,29 @@ class FolderStore:
         try:
             yield
         except OSError as error:
-            raise StorageError(f"Cannot use the store in {self._root}: {error.strerror}.") from None
+            kind = FullError if error.errno in _FULL else StorageError
+            cause = error.strerror or "another process holds its lock"
+            raise kind(f"Cannot use the store in {self._root}: {cause}.") from None
+
+
+def _replace(partial: Path, target: Path) -> None:
+    # Windows refuses while a reader, or a virus scanner, has either file open.
+    for _ in range(50 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            partial.replace(target)
+            return
+        time.sleep(0.1)
+    partial.replace(target)
 
 
 def _flush_folder(folder: Path) -> None:
     """Keeps a manifest from outliving, after a power cut, the blobs that it names."""
-    if os.name == "posix":
+    if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some shares cannot
+                raise
         finally:
             os.close(descriptor)

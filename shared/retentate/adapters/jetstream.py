@@ -1,30 +1,27 @@
 """The work queue, event bus and state store on NATS JetStream."""
 
-import json
-from collections.abc import Callable
+import base64
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api, errors
 
 from retentate.adapters.nats_link import NatsLink
+from retentate.adapters.streams import Stream
 from retentate.core.errors import UnavailableError
-from retentate.core.ports import UPLOADS_SUBJECT
+from retentate.core.ports import UPLOADS_SUBJECT, StateEntry
 
 JOBS_STREAM = "RETENTATE_JOBS"
 EVENTS_STREAM = "RETENTATE_EVENTS"
 UPLOADS_STREAM = "RETENTATE_UPLOADS"
 STATE_BUCKET = "retentate_jobs"
+_STATE_SUBJECT = f"$KV.{STATE_BUCKET}."
 _EVENT_RETENTION_S = 7 * 24 * 3600
-
-
-async def _ensure_stream(link: NatsLink, config: api.StreamConfig) -> None:
-    """Leaves an existing stream as it is, since an operator may have added replicas."""
-    try:
-        await link.jetstream.find_stream_name_by_subject((config.subjects or [])[0])
-    except errors.NotFoundError:
-        await link.jetstream.add_stream(config)
+_NS_PER_S = 10**9
+_NO_MESSAGE = 10037  # JetStream's code
 
 
 class NatsQueue:
@@ -34,19 +31,18 @@ class NatsQueue:
         self._link = link
         self._redelivery_s = redelivery_s
         self._subscriptions: dict[str, JetStreamContext.PullSubscription] = {}
-        self.prepare()
-
-    def prepare(self) -> None:
-        """Makes whatever is missing, as after NATS has lost its data."""
-        config = api.StreamConfig(
+        self._stream = Stream(
+            link,
             name=JOBS_STREAM,
             subjects=["retentate_jobs.*.*"],
-            retention=api.RetentionPolicy.WORK_QUEUE,
+            retention="workqueue",
             max_msgs_per_subject=1,
-            discard=api.DiscardPolicy.NEW,
+            discard="new",
             discard_new_per_subject=True,
         )
-        self._link.run(_ensure_stream(self._link, config))
+
+    def prepare(self) -> None:
+        self._stream.prepare()
         for queue in list(self._subscriptions):
             self._link.run(self._consumer(queue))
 
@@ -125,15 +121,17 @@ class NatsEvents:
 
     def __init__(self, link: NatsLink) -> None:
         self._link = link
-        self.prepare()
+        self._streams = [
+            Stream(link, name=name, subjects=[subject], max_age=age_s * _NS_PER_S)
+            for name, subject, age_s in (
+                (EVENTS_STREAM, "retentate.*.*", _EVENT_RETENTION_S),
+                (UPLOADS_STREAM, UPLOADS_SUBJECT, 3600),
+            )
+        ]
 
     def prepare(self) -> None:
-        for name, subject, age_s in (
-            (EVENTS_STREAM, "retentate.*.*", _EVENT_RETENTION_S),
-            (UPLOADS_STREAM, UPLOADS_SUBJECT, 3600),
-        ):
-            config = api.StreamConfig(name=name, subjects=[subject], max_age=age_s)
-            self._link.run(_ensure_stream(self._link, config))
+        for stream in self._streams:
+            stream.prepare()
 
     def publish(self, subject: str, payload: bytes) -> None:
         self._link.run(self._link.jetstream.publish(subject, payload))
@@ -149,16 +147,20 @@ class NatsEvents:
 class NatsState:
     def __init__(self, link: NatsLink) -> None:
         self._link = link
-        self.prepare()
+        # These settings make a stream a key-value bucket.
+        self._stream = Stream(
+            link,
+            name=f"KV_{STATE_BUCKET}",
+            subjects=[f"{_STATE_SUBJECT}>"],
+            max_msgs_per_subject=1,
+            discard="new",
+            allow_rollup_hdrs=True,
+            deny_delete=True,
+        )
+        self._bucket = link.run(link.jetstream.key_value(STATE_BUCKET))
 
     def prepare(self) -> None:
-        async def open_bucket() -> None:
-            try:
-                self._bucket = await self._link.jetstream.key_value(STATE_BUCKET)
-            except errors.BucketNotFoundError:
-                self._bucket = await self._link.jetstream.create_key_value(bucket=STATE_BUCKET)
-
-        self._link.run(open_bucket())
+        self._stream.prepare()
 
     def get(self, key: str) -> tuple[bytes, int] | None:
         async def read() -> tuple[bytes, int] | None:
@@ -185,19 +187,31 @@ class NatsState:
 
     def delete(self, key: str) -> None:
         # Unlike the bucket's own delete, this leaves no marker to pile up.
-        subject = f"$KV.{STATE_BUCKET}.{key}"
-        self._link.run(self._link.jetstream.purge_stream(f"KV_{STATE_BUCKET}", subject=subject))
+        self._ask("PURGE", {"filter": _STATE_SUBJECT + key})
 
     def keys(self) -> list[str]:
         """Reads the stream's subjects. The bucket's own listing would leave a consumer behind each time."""
-        own, found = f"$KV.{STATE_BUCKET}.", list[str]()
+        found = list[str]()
         while True:
-            query = json.dumps({"subjects_filter": f"{own}*", "offset": len(found)}).encode()
-            reply = self._link.run(
-                self._link.client.request(f"$JS.API.STREAM.INFO.KV_{STATE_BUCKET}", query, 10)
+            page = self._ask(
+                "INFO", {"subjects_filter": f"{_STATE_SUBJECT}*", "offset": len(found)}
             )
-            if "error" in (page := json.loads(reply.data)):
-                raise UnavailableError("NATS could not list the jobs.")
             found += (subjects := page["state"].get("subjects", {}))
             if not subjects or len(found) >= page["total"]:
-                return [subject.removeprefix(own) for subject in found]
+                return [subject.removeprefix(_STATE_SUBJECT) for subject in found]
+
+    def scan(self, group: str, after: int = 0) -> Iterator[StateEntry]:
+        subjects = _STATE_SUBJECT + (f"{group}.*" if group else "*")
+        while found := self._ask("MSG.GET", {"seq": after + 1, "next_by_subj": subjects}).get(
+            "message"
+        ):
+            after, key = found["seq"], found["subject"].rpartition(".")[2]
+            yield StateEntry(after, key, base64.b64decode(found.get("data", "")))
+
+    def _ask(self, action: str, body: dict[str, Any]) -> dict[str, Any]:
+        reply = self._stream.ask(action, body)
+        if "error" in reply and reply["error"].get("err_code") != _NO_MESSAGE:
+            raise UnavailableError(
+                f"NATS could not use the list of jobs: {reply['error']['description']}."
+            )
+        return reply

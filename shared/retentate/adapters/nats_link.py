@@ -17,7 +17,9 @@ _log = logging.getLogger(__name__)
 
 
 class NatsLink:
-    def __init__(self, url: str, connect_timeout_s: float = 10.0) -> None:
+    def __init__(self, url: str, connect_timeout_s: float = 10.0, replicas: int = 3) -> None:
+        """`replicas` is how many nodes of a cluster should keep each stream."""
+        self.replicas = replicas
         self.client = Client()
         self._wanted = False
         self.jetstream = self.client.jetstream()
@@ -28,7 +30,8 @@ class NatsLink:
             max_reconnect_attempts=-1,
             reconnect_time_wait=1,
             # A frozen server keeps its socket open, and only unanswered pings show it.
-            ping_interval=10,
+            ping_interval=2,
+            max_outstanding_pings=3,
             error_cb=_log_error,
             closed_cb=self._on_closed,
         )

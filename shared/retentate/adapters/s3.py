@@ -1,7 +1,8 @@
 """The object store on MinIO or any S3 that honours If-None-Match on PUT."""
 
 import io
-import logging
+import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -12,51 +13,60 @@ from minio import Minio
 from minio.error import MinioException, S3Error
 from minio.notificationconfig import PrefixFilterRule, QueueConfig
 
+from retentate.adapters import s3_access
 from retentate.core.addresses import Address
-from retentate.core.errors import InputError, NotFoundError, StorageError, UnavailableError
+from retentate.core.errors import (
+    FullError,
+    InputError,
+    NotFoundError,
+    StorageError,
+    UnavailableError,
+)
 from retentate.core.formats import CHUNK_BYTES
 from retentate.core.ports import ObjectInfo
 from retentate.core.settings import Settings
 
-_log = logging.getLogger(__name__)
+_PROBE_KEY = "checks/if-none-match"
+_FULL = ("XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded")
 _NATS_TARGET = "arn:minio:sqs::PRIMARY:nats"
 
 
 class S3Store:
+    is_local = False
+
     def __init__(self, settings: Settings) -> None:
         address = Address.parse(settings.s3_endpoint, "RETENTATE_S3_ENDPOINT")
         self._bucket = settings.s3_bucket
+        context = s3_access.trust(settings) if address.encrypted else None
         # The SDK's own pool would wait five minutes for a stalled server.
         self._http = urllib3.PoolManager(
             maxsize=32,
             timeout=urllib3.Timeout(connect=3, read=60),
             retries=urllib3.Retry(total=3, backoff_factor=0.2, status_forcelist=[500, 502, 503]),
+            ssl_context=context,
         )
         try:
             self._client = Minio(
                 endpoint=address.authority,
-                access_key=settings.s3_access_key,
-                secret_key=settings.s3_secret_key.get_secret_value(),
+                credentials=s3_access.credentials(settings, context),
                 secure=address.encrypted,
                 region=settings.s3_region,
                 http_client=self._http,
             )
-            self.prepare()
         except ValueError as error:
             raise InputError(f"Check the RETENTATE_S3_* settings: {error}.") from None
+        try:
+            self.prepare()
+        except _UnusableError as error:
+            raise InputError(error.template) from None
+        self._require_create_only_writes()
 
     def put(self, key: str, data: bytes) -> None:
         with s3_errors():
             self._client.put_object(self._bucket, key, io.BytesIO(data), len(data))
 
     def create(self, key: str, data: bytes) -> bool:
-        # put_object turns If-None-Match into user metadata and overwrites, so sign the PUT.
-        with s3_errors():
-            url = self._client.presigned_put_object(self._bucket, key, timedelta(minutes=15))
-            # Not retried: after a lost reply, the retry would report our own write as a rival's.
-            status = self._http.request(
-                "PUT", url, body=data, headers={"If-None-Match": "*"}, retries=False
-            ).status
+        status = self._put_if_absent(key, data)
         if status in (HTTPStatus.OK, HTTPStatus.PRECONDITION_FAILED):
             return status == HTTPStatus.OK
         raise _error_for(status)(f"The object store answered a write with status {status}.")
@@ -70,14 +80,15 @@ class S3Store:
                 response.close()
                 response.release_conn()
 
-    def entries(self, prefix: str) -> list[ObjectInfo]:
+    def entries(self, prefix: str, after: str = "", limit: int | None = None) -> list[ObjectInfo]:
         with s3_errors():
-            found = [
+            listed = self._client.list_objects(self._bucket, prefix, True, after or None)
+            found = (
                 ObjectInfo(o.object_name, o.size or 0, o.last_modified.timestamp(), o.etag or "")
-                for o in self._client.list_objects(self._bucket, prefix, recursive=True)
+                for o in listed
                 if o.object_name and o.last_modified and not o.is_dir
-            ]
-        return sorted(found, key=lambda entry: entry.key)
+            )
+            return sorted(itertools.islice(found, limit), key=lambda entry: entry.key)
 
     def delete(self, key: str) -> None:
         with s3_errors():
@@ -90,14 +101,11 @@ class S3Store:
             queue=_NATS_TARGET,
             prefix_filter_rule=PrefixFilterRule(prefix),
         )
-        try:
-            with s3_errors():
-                rules = self._client.get_bucket_notification(self._bucket)
-                if all(known.queue != _NATS_TARGET for known in rules.queue_config_list):
-                    rules.queue_config_list.append(rule)
-                    self._client.set_bucket_notification(self._bucket, rules)
-        except StorageError as error:
-            _log.info("The store will send no events, so the inbox is only swept. %s", error)
+        with s3_errors():
+            rules = self._client.get_bucket_notification(self._bucket)
+            if all(known.queue != _NATS_TARGET for known in rules.queue_config_list):
+                rules.queue_config_list.append(rule)
+                self._client.set_bucket_notification(self._bucket, rules)
 
     def prepare(self) -> None:
         with s3_errors():
@@ -108,10 +116,35 @@ class S3Store:
                 if error.code != "BucketAlreadyOwnedByYou":  # another replica was first
                     raise
 
+    def _put_if_absent(self, key: str, data: bytes) -> int:
+        # put_object turns If-None-Match into user metadata and overwrites, so sign the PUT.
+        with s3_errors():
+            url = self._client.presigned_put_object(self._bucket, key, timedelta(minutes=15))
+            # Not retried: after a lost reply, the retry would report our own write as a rival's.
+            return self._http.request(
+                "PUT", url, body=data, headers={"If-None-Match": "*"}, retries=False
+            ).status
+
+    def _require_create_only_writes(self) -> None:
+        """A store that is full, or that we may only read, cannot be tested and cannot be harmed."""
+        status = self._put_if_absent(_PROBE_KEY, b"1")
+        if status == HTTPStatus.OK:
+            status = self._put_if_absent(_PROBE_KEY, b"1")
+        if status in (HTTPStatus.OK, HTTPStatus.NOT_IMPLEMENTED):
+            raise StorageError(
+                "The object store does not honour If-None-Match on PUT, so one version could overwrite "
+                "another. Use a store that does."
+            )
+
+
+class _UnusableError(StorageError):
+    """The settings give no bucket or no credentials that can be used."""
+
 
 def _error_for(status: int) -> type[StorageError | UnavailableError]:
-    passing = status in (408, 409, 429, 500, 502, 503, 504)
-    return UnavailableError if passing else StorageError
+    if status == HTTPStatus.INSUFFICIENT_STORAGE:
+        return FullError
+    return UnavailableError if status in (408, 409, 429, 500, 502, 503, 504) else StorageError
 
 
 @contextmanager
@@ -122,8 +155,12 @@ def s3_errors() -> Iterator[None]:
     except S3Error as error:
         if error.code == "NoSuchKey":
             raise NotFoundError(f"The store has no object {error.object_name}.") from None
-        raise _error_for(error.response.status)(
+        raise (FullError if error.code in _FULL else _error_for(error.response.status))(
             f"The object store refused a request: {error.code}."
         ) from None
     except (MinioException, urllib3.exceptions.HTTPError):
         raise UnavailableError("The object store cannot be reached.") from None
+    except ValueError as error:
+        cause = re.sub(r"\?\S+", "", str(error))
+        kind = UnavailableError if re.search(r"status code (5|429)", cause) else _UnusableError
+        raise kind(f"Check the RETENTATE_S3_* settings: {cause}.") from None

@@ -2,10 +2,16 @@
 
 import sqlite3
 import threading
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from retentate.core.errors import StorageError
+from retentate.core.errors import FullError, StorageError
+from retentate.core.ports import StateEntry
+
+_GROUP = "substr(key, 1, instr(key, '.'))"
+_SCAN_ROWS = 50
 
 
 class SqliteState:
@@ -17,6 +23,8 @@ class SqliteState:
             "CREATE TABLE IF NOT EXISTS state "
             "(key TEXT PRIMARY KEY, value BLOB NOT NULL, revision INTEGER NOT NULL)"
         )
+        with suppress(StorageError):  # a store that is full or read-only works without it
+            self._run(f"CREATE INDEX IF NOT EXISTS state_groups ON state ({_GROUP})")
 
     def get(self, key: str) -> tuple[bytes, int] | None:
         rows, _ = self._run("SELECT value, revision FROM state WHERE key = ?", key)
@@ -34,10 +42,23 @@ class SqliteState:
         return changed == 1
 
     def delete(self, key: str) -> None:
-        self._run("DELETE FROM state WHERE key = ?", key)
+        try:
+            self._run("DELETE FROM state WHERE key = ?", key)
+        except FullError:  # making room must not need room for a journal
+            self._run("PRAGMA journal_mode = MEMORY")
+            try:
+                self._run("DELETE FROM state WHERE key = ?", key)
+            finally:
+                self._run("PRAGMA journal_mode = DELETE")
 
     def keys(self) -> list[str]:
-        return [key for (key,) in self._run("SELECT key FROM state")[0]]
+        return [key for (key,) in self._run(f"SELECT key FROM state WHERE {_GROUP} = ''")[0]]
+
+    def scan(self, group: str, after: int = 0) -> Iterator[StateEntry]:
+        query = f"SELECT rowid, key, value FROM state WHERE {_GROUP} = ? AND rowid > ? ORDER BY rowid LIMIT ?"
+        while rows := self._run(query, group and f"{group}.", after, _SCAN_ROWS)[0]:
+            for after, key, value in rows:
+                yield StateEntry(after, key.rpartition(".")[2], value)
 
     def close(self) -> None:
         with self._lock:
@@ -53,4 +74,6 @@ class SqliteState:
                 cursor = self._connection.execute(statement, values)
                 return cursor.fetchall(), cursor.rowcount
             except sqlite3.Error as error:
-                raise StorageError(f"Cannot use {self._path}: {error}.") from None
+                full = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+                kind = FullError if getattr(error, "sqlite_errorcode", 0) in full else StorageError
+                raise kind(f"Cannot use {self._path}: {error}.") from None

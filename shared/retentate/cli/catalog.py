@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from retentate.cli.options import Json, option, with_options
-from retentate.cli.terminal import say, say_json, say_table, session
+from retentate.cli.terminal import complain, say, say_json, say_table, session
 from retentate.declared.forms import READING
 
 if TYPE_CHECKING:
@@ -28,10 +28,12 @@ def catalog_app(group: str, things: str) -> typer.Typer:
         from retentate.client.result import manifest_fields
 
         with session() as client:
-            items = getattr(client, group).all()
+            items, unreadable = getattr(client, group).listing()
+        for sentence in unreadable:
+            complain(sentence)
         if json:
             say_json([manifest_fields(item) for item in items])
-        elif not items:
+        elif not (items or unreadable):
             say(f"No {things} are stored.")
         else:
             rows = [(_title(item), _created(item), _description(item)) for item in items]

@@ -2,15 +2,23 @@
 
 import signal
 import threading
-from typing import Annotated
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from retentate.cli.options import option
 from retentate.cli.terminal import say, say_json
-from retentate.core.errors import InputError, UnavailableError
+from retentate.core.errors import InputError, NotOfferedError, RetentateError, UnavailableError
 from retentate.core.names import quoted, suggestion
+from retentate.core.wording import joined
 from retentate.runtime.registry import SERVICES
+
+if TYPE_CHECKING:
+    from retentate.runtime.channels import Channels
+
+_ABSENT = "Not served at the address that is set"
 
 
 def serve(
@@ -69,24 +77,50 @@ def health(
         str, typer.Argument(metavar="[ADDRESS]", help="RETENTATE_SERVER by default.")
     ] = "",
 ) -> None:
-    """Ask whether a server and its stores are ready. Exits 1 if not.
+    """Ask whether every service, and its stores, is ready. Exits 1 if not.
+
+    Given an address, it asks about the services that are served there.
 
     Example: retentate health 127.0.0.1:50051
     """
-    from grpc_health.v1 import health_pb2, health_pb2_grpc
-
     from retentate.core.settings import load_settings
     from retentate.runtime.channels import Channels
-    from retentate.runtime.status import typed_errors
 
     settings = load_settings()
-    channel = Channels(lambda name: address or settings.address_of(name), "", settings.tls_ca).to(
-        "data-ingest"
-    )
-    with typed_errors():
-        reply = health_pb2_grpc.HealthStub(channel).Check(
-            health_pb2.HealthCheckRequest(), timeout=5
+    channels = Channels(lambda name: address or settings.address_of(name), "", settings.tls_ca)
+    channels.to("data-ingest")
+    with ThreadPoolExecutor(len(SERVICES)) as pool:
+        faults = dict(zip(SERVICES, pool.map(partial(_fault_of, channels), SERVICES), strict=True))
+    if address and set(faults.values()) != {_ABSENT}:
+        faults = {name: fault for name, fault in faults.items() if fault != _ABSENT}
+    if any(faults.values()):
+        by_fault = {
+            fault: [n for n in faults if faults[n] == fault] for fault in faults.values() if fault
+        }
+        raise UnavailableError(
+            " ".join(f"{fault}: {joined(names)}." for fault, names in by_fault.items())
         )
-    if reply.status != health_pb2.HealthCheckResponse.SERVING:
-        raise UnavailableError("The server is up, but cannot use its stores.")
-    say("Ready.")
+    is_all = len(faults) == len(SERVICES)
+    say(
+        "Ready."
+        if is_all
+        else f"Only {joined(list(faults))} can be asked at this address. That much is ready."
+    )
+
+
+def _fault_of(channels: "Channels", service: str) -> str:
+    from retentate.runtime.status import typed_errors
+    from retentate.v1.jobs_pb2 import Readiness, ReadinessRequest
+
+    path = f"/{next(iter(SERVICES[service].apis))}/GetReadiness"
+    try:
+        with typed_errors():
+            call = channels.to(service).unary_unary(
+                path, ReadinessRequest.SerializeToString, Readiness.FromString
+            )
+            reply = call(ReadinessRequest(), timeout=5)
+    except (NotOfferedError, InputError):
+        return _ABSENT
+    except RetentateError:
+        return "Not available"
+    return "" if reply.ready else "Up, but without their stores"

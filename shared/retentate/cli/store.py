@@ -56,13 +56,22 @@ def _copy(folder: Path, *, outwards: bool, skip_conflicts: bool) -> None:
     say(f"Copied {counted(copied.items, 'item')} ({copied.size_bytes / 1e6:,.1f} MB).")
     if copied.skipped:
         say(f"Left out, as they clash: {joined(copied.skipped, 50)}.")
-    if copied.damaged:
-        raise StorageError(f"These are damaged, and were not copied: {joined(copied.damaged, 50)}.")
+    if copied.mended:
+        say(f"Mended: {joined(copied.mended, 50)}.")
+    here, there = ("this store", str(folder)) if outwards else (str(folder), "this store")
+    faults = {
+        f"These are damaged in {here}, and were not copied": copied.damaged,
+        f"These are damaged in {there}, and {here} cannot mend them": copied.unmended,
+    }
+    if any(faults.values()):
+        raise StorageError(
+            " ".join(f"{what}: {joined(titles, 50)}." for what, titles in faults.items() if titles)
+        )
 
 
 @app.command()
 def backup(folder: Folder, skip_conflicts: SkipConflicts = False) -> None:
-    """Add everything that is stored to a backup folder.
+    """Add everything that is stored to a backup folder, and check and mend what that holds.
 
     Example: retentate store backup backup/
     """
@@ -71,7 +80,7 @@ def backup(folder: Folder, skip_conflicts: SkipConflicts = False) -> None:
 
 @app.command()
 def restore(folder: Folder, skip_conflicts: SkipConflicts = False) -> None:
-    """Add everything in a backup, or in a laptop's store, to this store.
+    """Add everything in a backup, or in a laptop's store, to this store, and mend what is damaged.
 
     Example: retentate store restore backup/
     """
@@ -91,7 +100,7 @@ def check() -> None:
     with _own_store() as backend, progress_bar() as progress:
         count, damaged = damaged_items(backend, progress)
     if damaged:
-        raise StorageError(f"Damaged: {joined(damaged, 50)}. Delete them, and restore a backup.")
+        raise StorageError(f"Damaged: {joined(damaged, 50)}. Restore a backup, or delete them.")
     say(f"{counted(count, 'item')}, all whole.")
 
 
@@ -118,6 +127,17 @@ def clean(
         f"{'Would free' if dry_run else 'Freed'} {freed.size_bytes / 1e6:,.1f} MB in "
         f"{counted(freed.objects, 'file')}."
     )
+    if freed.idle_jobs:
+        say(
+            f"Nobody is running {counted(len(freed.idle_jobs), 'unfinished job')}, whose inputs were kept: "
+            f"{joined(freed.idle_jobs, 10)}. `retentate jobs wait ID` finishes one, and "
+            "`retentate jobs cancel ID` drops it."
+        )
+    if freed.unreadable:
+        say(
+            f"Files that no item names were kept, as they may belong to {joined(freed.unreadable, 10)}, "
+            "which cannot be read. Restore a backup, or delete what is damaged."
+        )
 
 
 @app.command()

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from retentate.core.errors import InputError
 from retentate.core.files import output_errors
@@ -105,8 +105,12 @@ def _detach(compute: Callable[["Client"], "Result"], *, as_json: bool) -> None:
         job, embedded = client.jobs.start(lambda: compute(client)), client.embedded
     if embedded:  # its services stop with this command, so another process must see the job through
         command = [sys.executable, "-m", "retentate.cli", "jobs", "wait", job]
-        quiet = subprocess.DEVNULL
-        subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+        streams: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        if sys.platform == "win32":
+            apart = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+            subprocess.Popen(command, creationflags=apart, **streams)
+        else:
+            subprocess.Popen(command, start_new_session=True, **streams)
     if as_json:
         say_json({"job": job})
     else:

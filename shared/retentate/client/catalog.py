@@ -7,7 +7,7 @@ from pathlib import Path
 
 from retentate.client.result import MoreTables, Result
 from retentate.core.errors import InputError
-from retentate.core.files import output_errors
+from retentate.core.files import write_whole
 from retentate.core.formats import BULK_FILE, bulk_files
 from retentate.runtime.channels import CALL_TIMEOUT_S, TRANSFER_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
@@ -28,16 +28,21 @@ class Catalog:
         return CatalogServiceStub(self._channels.to("data-ingest"))
 
     def all(self) -> list[Item]:
-        """Returns every version of everything, by name and version."""
+        """Returns every version of everything that can be read, by name and version."""
+        return self.listing()[0]
+
+    def listing(self) -> tuple[list[Item], list[str]]:
+        """Returns the same, and a sentence about each item that cannot be read."""
         request = catalog_pb2.ListItemsRequest(kind=self._kind)
-        items: list[Item] = []
+        items, unreadable = list[Item](), list[str]()
         while True:
             with typed_errors():
                 page = self._stub.ListItems(request, timeout=CALL_TIMEOUT_S)
             items += page.items
+            unreadable += page.unreadable
             request.page_token = page.next_page_token
             if not page.next_page_token:
-                return sorted(items, key=lambda item: (item.name, item.version))
+                return sorted(items, key=lambda item: (item.name, item.version)), unreadable
 
     def get(self, reference: str) -> Item:
         request = catalog_pb2.GetItemRequest(kind=self._kind, reference=reference)
@@ -62,10 +67,7 @@ class Catalog:
             if path.exists():
                 raise InputError(f"{path} already exists. Choose another folder.")
         for file, path in paths.items():
-            data = self.read(item, file)
-            with output_errors(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
+            write_whole({path: self.read(item, file)})
         return list(paths.values())
 
     def delete(self, reference: str, *, all_versions: bool = False) -> list[str]:

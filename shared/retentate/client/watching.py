@@ -8,10 +8,15 @@ from typing import Any
 
 from retentate.client.batches import Batches
 from retentate.client.result import Result
-from retentate.core.batch_files import Settling, asks_for_pores, concentration_in, role_of
+from retentate.core.batch_files import (
+    Settling,
+    asks_for_pores,
+    batch_names,
+    concentration_in,
+    role_of,
+)
 from retentate.core.errors import InputError
 from retentate.core.files import files_under
-from retentate.core.names import name_from_text
 from retentate.core.ports import ObjectInfo
 from retentate.declared.methods import BatchOptions, SemMethods
 
@@ -60,6 +65,7 @@ def _complete_batches(
     if not 0 < quiet_s < 1e6:
         raise InputError("The quiet time must be more than zero seconds.")
     settling, dealt_with = Settling(quiet_s), dict[str, str]()
+    owners: dict[str, str] = {}
     while True:
         batches = _batches(folder, ignore)
         for top, state in settling.complete(batches, time.monotonic()).items():
@@ -68,9 +74,11 @@ def _complete_batches(
                 role_of(e.key) in ("image", "zip") for e in entries
             ):
                 dealt_with[top] = state
-                name = name_from_text(top[:-4] if role_of(top) == "zip" else top or folder.name)
+                name, spare = batch_names(top or folder.name)
+                # A folder that spells the name exactly has the first right to it.
+                is_owner = owners.setdefault(name, name if name in batches else top) == top
                 yield (
-                    name or "batch",
+                    name if is_owner else spare,
                     {e.key.removeprefix(f"{top}/"): folder / e.key for e in entries},
                 )
         time.sleep(min(quiet_s / 4, 2))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Literal
 
-from retentate.core.names import printable
+from retentate.core.names import MAX_NAME_LENGTH, name_from_text, printable
 from retentate.core.ports import ObjectInfo
 
 if TYPE_CHECKING:
@@ -38,6 +38,15 @@ def is_clutter(path: str) -> bool:
 def asks_for_pores(batch_name: str) -> bool:
     """In an inbox, a batch with the word `pores` in its name has its pores measured too."""
     return "pores" in re.split(r"[^a-z]+", batch_name.lower())
+
+
+def batch_names(folder: str) -> tuple[str, str]:
+    """Returns the name of a folder's or zip's batch, and the one to use if another folder has that."""
+    name = name_from_text(folder[:-4] if role_of(folder) == "zip" else folder) or "batch"
+    return (
+        name,
+        f"{name[: MAX_NAME_LENGTH - 7]}-{hashlib.sha256(ascii(folder).encode()).hexdigest()[:6]}",
+    )
 
 
 def role_of(path: str) -> Role | None:

@@ -48,6 +48,10 @@ class StorageError(RetentateError):
     """A store is full, forbidden, damaged or of a newer format. Trying again will not help."""
 
 
+class FullError(StorageError):
+    """A store has no room for what was to be written."""
+
+
 class DamagedError(StorageError):
     """A stored thing was read, and is not as it was written."""
 

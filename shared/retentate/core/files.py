@@ -4,8 +4,10 @@ import csv
 import hashlib
 import io
 import itertools
+import os
 import re
 import stat
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,7 +30,7 @@ def output_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write {error.filename or path}: {error.strerror}.") from None
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> dict[str, str]:
@@ -44,19 +46,35 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> dict[str, str]:
         known = set(ledger.read_text("ascii", "replace").split()) if ledger.exists() else set()
         for name, data in files.items():
             path = folder / name
-            if path.exists() and (old := path.read_bytes()) != data and _digest(old) not in known:
+            old = path.read_bytes() if path.exists() else b""
+            if not data.startswith(old) and _digest(old) not in known:
                 raise InputError(
                     f"{path} exists, and is not as Retentate wrote it, so it was not replaced. "
                     "Move it, or choose another folder."
                 )
         # Noted first, so that an interrupted write does not block the next.
         with ledger.open("a", encoding="ascii") as lines:
-            lines.write("" if known else f"format_version={FORMAT_VERSION}\n")
+            lines.write("\n" if known else f"format_version={FORMAT_VERSION}\n")
             lines.writelines(f"{digest}\n" for digest in set(digests.values()) - known)
-        for name, data in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(data)
+        write_whole({folder / name: data for name, data in files.items()})
     return digests
+
+
+def write_whole(files: Mapping[Path, bytes]) -> None:
+    """No file gets its name until all are written, so a full disk leaves none cut short."""
+    aside = {path: path.with_name(f".retentate-{uuid.uuid4().hex[:12]}.partial") for path in files}
+    try:
+        for path, data in files.items():
+            with output_errors(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                aside[path].write_bytes(data)
+        for path in files:
+            with output_errors(path):
+                aside[path].replace(path)
+    finally:
+        for partial in aside.values():
+            with suppress(OSError):
+                partial.unlink()
 
 
 def write_many(folder: Path, files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
@@ -80,16 +98,18 @@ def drop_stale(folder: Path, kind: str, now: Mapping[str, str]) -> None:
         record.write_text(f"format_version={FORMAT_VERSION}\n{listing}", "ascii", "replace")
 
 
-def files_under(folder: Path, prefix: str = "") -> list[ObjectInfo]:
+def files_under(folder: Path) -> list[ObjectInfo]:
     """Lists a folder's files at any depth, without entering links to folders."""
     found = []
     for path in folder.rglob("*"):
         with suppress(FileNotFoundError):  # a broken link, or gone since it was listed
             if stat.S_ISREG((facts := path.stat()).st_mode):
-                key = prefix + path.relative_to(folder).as_posix()
-                tag = f"{facts.st_size}-{facts.st_mtime_ns}"
-                found.append(ObjectInfo(key, facts.st_size, facts.st_mtime, tag))
+                found.append(object_info(path.relative_to(folder).as_posix(), facts))
     return sorted(found, key=lambda entry: entry.key)
+
+
+def object_info(key: str, facts: os.stat_result) -> ObjectInfo:
+    return ObjectInfo(key, facts.st_size, facts.st_mtime, f"{facts.st_size}-{facts.st_mtime_ns}")
 
 
 def _digest(data: bytes) -> str:

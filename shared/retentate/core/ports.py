@@ -24,6 +24,9 @@ class ObjectInfo:
 class ObjectStore(Protocol):
     """Bytes by key. A reader sees a whole object or none of it."""
 
+    # Whether looking at it takes no trip over a network.
+    is_local: bool
+
     def put(self, key: str, data: bytes) -> None: ...
 
     def create(self, key: str, data: bytes) -> bool:
@@ -32,7 +35,7 @@ class ObjectStore(Protocol):
     def read(self, key: str) -> Iterator[bytes]:
         """Yields the object in chunks, or raises NotFoundError."""
 
-    def entries(self, prefix: str) -> list[ObjectInfo]:
+    def entries(self, prefix: str, after: str = "", limit: int | None = None) -> list[ObjectInfo]:
         """Returns, sorted by key, the objects under a prefix that ends in a slash."""
 
     def delete(self, key: str) -> None:
@@ -80,8 +83,15 @@ class EventBus(Protocol):
         """The listener is called on another thread, and must not block."""
 
 
+@dataclass(frozen=True)
+class StateEntry:
+    position: int
+    key: str
+    value: bytes
+
+
 class StateStore(Protocol):
-    """Small values with revisions, changed by compare-and-set."""
+    """Small values with revisions, changed by compare-and-set. A key may be in a group, as `open.KEY`."""
 
     def get(self, key: str) -> tuple[bytes, int] | None:
         """Returns the value and its revision."""
@@ -91,7 +101,11 @@ class StateStore(Protocol):
 
     def delete(self, key: str) -> None: ...
 
-    def keys(self) -> list[str]: ...
+    def keys(self) -> list[str]:
+        """Returns those that are in no group."""
+
+    def scan(self, group: str, after: int = 0) -> Iterator[StateEntry]:
+        """Yields a group's entries from a position, oldest first. One that changes may move to the end."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError
@@ -31,13 +32,18 @@ class Settings(BaseSettings):
     workers: int = Field(default=1, ge=1, le=64)
     max_queued_jobs: int = Field(default=200, ge=1)
     lease_s: float = Field(default=30, ge=1, le=3600)
+    drain_s: float = Field(default=0, ge=0, le=7 * 86_400)
+    device: Literal["auto", "cpu", "gpu"] = "auto"
     metrics_port: int | None = Field(default=None, ge=1, le=65535)
     inbox_quiet_s: float = Field(default=10, gt=0, le=86_400)
     inbox_sweep_s: float = Field(default=15, gt=0, le=86_400)
     nats_url: SecretStr = SecretStr("")
+    nats_replicas: int = Field(default=3, ge=1, le=5)
     s3_endpoint: str = ""
     s3_access_key: str = ""
     s3_secret_key: SecretStr = SecretStr("")
+    s3_credentials: Literal["keys", "environment", "file", "web-identity"] = "keys"
+    s3_ca: Path | None = None
     s3_bucket: str = "retentate"
     s3_region: str = "us-east-1"
 

@@ -62,6 +62,8 @@ class Channels:
         options = [
             ("grpc.enable_http_proxy", int(not address.loopback)),
             ("grpc.max_reconnect_backoff_ms", 2000),
+            # A name may stand for several replicas, as in Compose.
+            ("grpc.lb_policy_name", "pick_first" if address.loopback else "round_robin"),
         ]
         if address.encrypted:
             roots = read_pem(self._tls_ca, "RETENTATE_TLS_CA") if self._tls_ca else None

@@ -1,96 +1,148 @@
-"""Copies every stored thing from one store to another, and checks a store. Both are safe while it is used."""
+"""Copies one store to another, mending it too, and checks a store. All are safe while it is used."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from retentate.core.errors import DamagedError, InputError, NotFoundError, StorageError
-from retentate.core.names import listed
+from retentate.core.errors import DamagedError, InputError, NotFoundError
+from retentate.core.names import Reference, listed
 from retentate.core.options import option
 from retentate.core.ports import Backend
 from retentate.core.progress import Progress
-from retentate.runtime.repository import Repository, kind_word, reference_to
+from retentate.runtime.manifests import Unreadable, title_of
+from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import Item
 
 
-@dataclass(frozen=True)
+@dataclass
 class Copied:
-    items: int
-    size_bytes: int
-    skipped: list[str]
-    damaged: list[str]
+    """Each list has titles. `damaged` could not be copied, and `unmended` are not whole in the target."""
+
+    items: int = 0
+    size_bytes: int = 0
+    skipped: list[str] = field(default_factory=list)
+    mended: list[str] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
+    unmended: list[str] = field(default_factory=list)
 
 
 def copy_store(
     source: Backend, target: Backend, progress: Progress, *, skip_conflicts: bool = False
 ) -> Copied:
-    """Adds what the target lacks, and takes nothing from it. What it has deleted since comes back.
+    """Adds what the target lacks, mends what it has, and takes nothing from it. What it deleted comes back.
 
     A name and version that mean different things in the two stores is a conflict. Each item's files go
     before its manifest, so a copy that was cut off is whole as far as it got, and can be run again.
     """
     origin, copy = (Repository(backend.objects, backend.events) for backend in (source, target))
-    held = {_title(item): item for item in copy.manifests([])}
-    wanted, conflicts, damaged = [], [], list[str]()
-    for item in origin.manifests(damaged):
-        other = held.get(_title(item))
-        if (
-            other
-            and not item.deleted
-            and other.create_time != item.create_time
-            and (other.deleted or other.files != item.files)
-        ):
-            conflicts.append(_title(item))
-        elif not other or (other.deleted and not item.deleted):
-            wanted.append(item)
-    if conflicts and not skip_conflicts:
+    (held, broken), (offered, lost) = _contents(copy), _contents(origin)
+    done = Copied(skipped=[title for title in offered if _clash(offered[title], held.get(title))])
+    if done.skipped and not skip_conflicts:
         raise InputError(
-            f"The two stores hold different things as {listed(conflicts)}, so nothing was copied. "
+            f"The two stores hold different things as {listed(done.skipped)}, so nothing was copied. "
             f"{option('skip_conflicts')} copies the rest."
         )
-    # Only what a live item names is sure to stay while the target is being cleaned.
-    present, size_bytes, count = set[str](), 0, 0
-    for item in held.values():
-        with suppress(NotFoundError, StorageError):
-            present |= set() if item.deleted else copy.addresses(item)
-    for number, item in enumerate(wanted):
+    files, faulty = _Files(origin, copy, done), []
+    for title, item in _each(held, progress, "Checking"):
+        before = files.copied
+        if not item.deleted and not files.complete(item, check=True):
+            faulty.append(title)
+        elif files.copied > before:
+            done.mended.append(title)
+    for title, item in _each(offered, progress, "Copying"):
+        other = held.get(title)
+        if title in done.skipped or (
+            other and (item.deleted or not (other.deleted or title in faulty))
+        ):
+            continue
         if item.deleted:
             item.ClearField("files")
-        for data in _files(origin, item, present):
-            if data is None:
-                damaged.append(_title(item))
-                break
-            progress(number / len(wanted), f"Copying {_title(item)}")
-            present.add(copy.put_blob(data))
-            size_bytes += len(data)
+        if not files.complete(item, check=False):
+            done.damaged += [] if other and not other.deleted else [title]
+        elif other:
+            copy.rewrite(item)
+            done.items += other.deleted
+            done.mended += [title] * (not other.deleted)
+        elif copy.adopt(item):
+            done.items += not item.deleted
         else:
-            if _title(item) in held:
-                copy.rewrite(item)
-            elif not copy.adopt(item):
-                conflicts.append(_title(item))
-                continue
-            count += not item.deleted
-    return Copied(count, size_bytes, conflicts, damaged)
+            done.skipped.append(title)
+    done.damaged += [entry.title for entry in lost]
+    done.unmended = [t for t in faulty if t not in done.mended and _is_stored(copy, held[t])]
+    done.unmended += [entry.title for entry in _contents(copy)[1]] if broken else []
+    return done
 
 
 def damaged_items(backend: Backend, progress: Progress) -> tuple[int, list[str]]:
     """Reads every file against its checksum. Returns the number of items, and those that are not whole."""
-    repository, damaged = Repository(backend.objects, backend.events), list[str]()
-    items = [item for item in repository.manifests(damaged) if not item.deleted]
-    for number, item in enumerate(items):
-        progress(number / len(items), f"Checking {_title(item)}")
-        if any(data is None for data in _files(repository, item, set())):
-            damaged.append(_title(item))
-    return len(items), damaged
+    repository = Repository(backend.objects, backend.events)
+    held, broken = _contents(repository)
+    live, files = (
+        {t: item for t, item in held.items() if not item.deleted},
+        _Files(None, repository, Copied()),
+    )
+    return len(live), [entry.title for entry in broken] + [
+        title
+        for title, item in _each(live, progress, "Checking")
+        if not files.complete(item, check=True) and _is_stored(repository, item)
+    ]
 
 
-def _files(repository: Repository, item: Item, skipped: set[str]) -> Iterator[bytes | None]:
-    """Ends with None if a file is missing or damaged."""
-    try:
-        yield from map(repository.read_blob, repository.addresses(item) - skipped)
-    except (NotFoundError, DamagedError):
-        yield None
+class _Files:
+    """Sees to it that the target has an item's files."""
+
+    def __init__(self, origin: Repository | None, target: Repository, done: Copied) -> None:
+        self._origin, self._target, self._done = origin, target, done
+        self._whole, self.copied = set[str](), 0
+
+    def complete(self, item: Item, *, check: bool) -> bool:
+        """Only a live item's files are worth a `check`, as others may be cleaned away at any moment."""
+        # One lost file does not keep the others from being mended.
+        supplied = [self._supply(file.sha256, check) for file in item.files.values()]
+        with suppress(NotFoundError, DamagedError):
+            supplied += [self._supply(at, check) for at in self._target.bulk(item).values()]
+        return all(supplied)
+
+    def _supply(self, sha256: str, check: bool) -> bool:
+        if sha256 not in self._whole and not (check and _read(self._target, sha256) is not None):
+            if self._origin is None or (data := _read(self._origin, sha256)) is None:
+                return False
+            self._target.put_blob(data)
+            self.copied += 1
+            self._done.size_bytes += len(data)
+        self._whole.add(sha256)
+        return True
 
 
-def _title(item: Item) -> str:
-    return f"{kind_word(item.kind)} {reference_to(item)}"
+def _read(repository: Repository, sha256: str) -> bytes | None:
+    """A store that refuses the read raises, since that says nothing of the file."""
+    with suppress(NotFoundError, DamagedError):
+        return repository.read_blob(sha256)
+    return None
+
+
+def _contents(repository: Repository) -> tuple[dict[str, Item], list[Unreadable]]:
+    unreadable = list[Unreadable]()
+    items = {title_of(item): item for item in repository.manifests(unreadable)}
+    for entry in unreadable:
+        if entry.refusal:
+            raise entry.refusal
+    return items, unreadable
+
+
+def _clash(item: Item, other: Item | None) -> bool:
+    """The marker of a damaged item that was deleted has no time, and yields to anything."""
+    if other is None or item.deleted or not other.HasField("create_time"):
+        return False
+    return other.create_time != item.create_time and (other.deleted or other.files != item.files)
+
+
+def _is_stored(repository: Repository, item: Item) -> bool:
+    """It may have been deleted, and cleaned away, since it was listed."""
+    return any(repository.versions(item.kind, Reference(item.name, item.version)))
+
+
+def _each(items: dict[str, Item], progress: Progress, doing: str) -> Iterator[tuple[str, Item]]:
+    for number, (title, item) in enumerate(items.items()):
+        progress(number / len(items), f"{doing} {title}")
+        yield title, item

@@ -10,17 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_health.v1 import health, health_pb2_grpc
 
 from retentate.core.addresses import is_loopback
 from retentate.core.errors import InputError, RetentateError
 from retentate.core.ports import Backend
 from retentate.core.settings import Settings
 from retentate.runtime.channels import Channels
+from retentate.runtime.health import Health
 from retentate.runtime.ledger import Ledger
 from retentate.runtime.operations import OperationsApi
 from retentate.runtime.platform import Platform
+from retentate.runtime.reflection import add_reflection
 from retentate.runtime.registry import OPERATIONS_API, SERVICES, Service, load_service
 from retentate.runtime.repository import Repository
 from retentate.runtime.routing import CALL_LIMITS, Router, TokenGuard
@@ -29,8 +30,8 @@ from retentate.v1.jobs_pb2 import JobRecord
 _log = logging.getLogger(__name__)
 # The spare threads answer health checks and refusals.
 _RPC_THREADS = sum(CALL_LIMITS.values()) + 16
-LIVENESS = "liveness"
-_CHECK_S = 2.0
+# A client then connects anew, perhaps to another replica. Calls in hand stay, for as long as they take.
+_CONNECTION_AGE_MS = 10_000
 _SWEEP_S = 20.0
 _GRACE_S = 10.0
 
@@ -87,11 +88,12 @@ class Host:
         self._threads: list[threading.Thread] = []
         self._lock = threading.RLock()
         self._stopping = threading.Event()
-        self._health = health.HealthServicer()
+        self._draining = threading.Event()
+        self._health = Health([api for name in self._names for api in SERVICES[name].apis])
         self._server = grpc.server(
             ThreadPoolExecutor(_RPC_THREADS, "rpc"),
             interceptors=[TokenGuard(listener.token)] if listener.token else [],
-            options=[("grpc.so_reuseport", 0)],
+            options=[("grpc.so_reuseport", 0), ("grpc.max_connection_age_ms", _CONNECTION_AGE_MS)],
             maximum_concurrent_rpcs=8 * _RPC_THREADS,
         )
         self._add_apis()
@@ -111,13 +113,24 @@ class Host:
             if watch := self._service(name).watch:
                 self._spawn(functools.partial(watch, self._stopping), f"{name}-watch")
         self._spawn(self._sweep, "sweep")
-        self._spawn(self._check_stores, "readiness")
+        self._spawn(
+            functools.partial(self._health.keep_checking, self._check_stores, self._stopping),
+            "readiness",
+        )
 
     def stop(self) -> None:
-        """Lets calls end and hands back the jobs in hand, within a grace period."""
-        self._stopping.set()
+        """Lets calls end and hands back the jobs in hand, within a grace period.
+
+        If so set, it first gives those jobs time to finish.
+        """
+        self._health.leave()
+        self._draining.set()
         self._backend.queue.wake()
-        self._health.enter_graceful_shutdown()
+        deadline = time.monotonic() + self._settings.drain_s
+        for thread in [thread for thread in self._threads if thread.name.endswith("-worker")]:
+            thread.join(max(deadline - time.monotonic(), 0))
+        self._stopping.set()
+        self._health.servicer.enter_graceful_shutdown()
         self._server.stop(_GRACE_S).wait()
         deadline = time.monotonic() + _GRACE_S
         for thread in self._threads:
@@ -128,21 +141,19 @@ class Host:
     def _add_apis(self) -> None:
         operations = (OperationsApi(self._ledger),)
         route = Router(self._observer.call_ended).route
-        self._health.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
         routes = [route(OPERATIONS_API, lambda: operations)]
-        listed = [OPERATIONS_API, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        listed = [OPERATIONS_API, health.SERVICE_NAME]
         for name, entry in SERVICES.items():
             for api, module in entry.apis.items():
                 importlib.import_module(module)
                 if name in self._names:
                     routes.append(route(api, functools.partial(self._handlers, name)))
-                    self._health.set(api, health_pb2.HealthCheckResponse.SERVING)
                 # Behind a gateway, data-ingest answers reflection for all.
                 if name in self._names or "data-ingest" in self._names:
                     listed.append(api)
         self._server.add_generic_rpc_handlers(routes)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        reflection.enable_server_reflection(listed, self._server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health.servicer, self._server)
+        add_reflection(self._server, listed)
 
     def _listen(self, listener: Listener) -> str:
         host = f"[{listener.host}]" if ":" in listener.host else listener.host
@@ -175,7 +186,8 @@ class Host:
             return self._services[name]
 
     def _handlers(self, name: str) -> tuple[object, ...]:
-        return self._service(name).handlers
+        # Not through the lock, which the import of another service may hold for seconds.
+        return (*(self._services.get(name) or self._service(name)).handlers, self._health)
 
     def _start_workers(self, name: str) -> None:
         from retentate.runtime.worker import Worker
@@ -194,7 +206,7 @@ class Host:
                 self._observer.job_ended,
             )
             for _ in range(self._settings.workers if service.jobs else 0):
-                self._spawn(worker.run, f"{name}-worker")
+                self._spawn(functools.partial(worker.run, self._draining), f"{name}-worker")
 
     def _spawn(self, loop: Callable[[], None], name: str) -> None:
         self._threads.append(threading.Thread(target=loop, name=name, daemon=True))
@@ -209,16 +221,6 @@ class Host:
             self._stopping.wait(min(_SWEEP_S, self._settings.lease_s))
 
     def _check_stores(self) -> None:
-        """Makes health, but for LIVENESS, say whether the stores can be used."""
-        while not self._stopping.is_set():
-            status = health_pb2.HealthCheckResponse.SERVING
-            try:
-                self._backend.check()
-                for name in self._names:
-                    self._observer.queue_measured(name, self._backend.queue.depth(name))
-            except RetentateError as error:
-                _log.warning("Not ready: %s", error)
-                status = health_pb2.HealthCheckResponse.NOT_SERVING
-            for api in ("", *(api for name in self._names for api in SERVICES[name].apis)):
-                self._health.set(api, status)
-            self._stopping.wait(_CHECK_S)
+        self._backend.check()
+        for name in self._names:
+            self._observer.queue_measured(name, self._backend.queue.depth(name))

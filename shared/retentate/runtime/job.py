@@ -20,10 +20,10 @@ from retentate.declared.forms import RESULT_TYPES
 from retentate.imaging.batch import Batch
 from retentate.imaging.tiles import from_shard
 from retentate.runtime.ledger import is_done
+from retentate.runtime.manifests import reference_to
 from retentate.runtime.operations import job_id_of
 from retentate.runtime.platform import Platform
 from retentate.runtime.provenance import code_digest
-from retentate.runtime.repository import reference_to
 from retentate.runtime.status import error_of
 from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, KIND_MODEL, KIND_RESULT, Item, Kind
 from retentate.v1.jobs_pb2 import JobRecord

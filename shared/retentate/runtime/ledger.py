@@ -1,8 +1,10 @@
 """The record of every job, and the rules for queueing it."""
 
 import hashlib
+import itertools
 import logging
 import re
+import threading
 import time
 import uuid
 from collections import defaultdict
@@ -32,6 +34,9 @@ _log = logging.getLogger(__name__)
 MAX_REQUEST_BYTES = 256 << 10
 _ID_LENGTH = 20
 RETENTION_S = 30 * 24 * 3600
+# Two groups of keys index the jobs that are no parts: all of them, and those that are unfinished.
+_LISTED, _OPEN, _INDEXED = "listed", "open", "index.version"
+_SUBMITTING_S = 600.0
 
 
 def is_done(record: JobRecord) -> bool:
@@ -87,7 +92,7 @@ class Ledger:
         self._queue = queue
         self._wake = wake
         self._max_open = max_open
-        self._end_s_by_id: dict[str, int] = {}
+        self._is_indexed, self._indexing = False, threading.Lock()
         self._open_by_service: dict[str, set[str]] = defaultdict(set)
         self._unwritable: dict[str, StorageError] = {}
 
@@ -106,6 +111,7 @@ class Ledger:
             self._require_room(service)
             pin()
             self._open_by_service[service].add(job_id)
+            self._index(job_id, is_open=True)  # first, so that no job is ever missing from it
             self._state.swap(job_id, _new(job_id, service, method, request, digest=digest), None)
         record = self.get(job_id)
         if record.request_sha256 != digest:
@@ -126,7 +132,6 @@ class Ledger:
         if record is None or (record.HasField("error") and record.parent != parent.id):
             fresh = _new(job_id, service, method, request, parent=parent.id)
             self._state.swap(job_id, fresh, stored[1] if stored else None)
-            self._end_s_by_id.pop(job_id, None)
             record = self.get(job_id)
         self.revive(record)
         return record
@@ -145,10 +150,14 @@ class Ledger:
             after = record.SerializeToString(deterministic=True)
             try:
                 if after == before or self._state.swap(job_id, after, revision):
-                    return record
+                    break
             except StorageError as error:
                 self._unwritable[record.root] = error
                 raise
+        if is_done(record) and not record.parent:
+            with suppress(UnavailableError, StorageError):  # left to the sweep
+                self._state.delete(f"{_OPEN}.{job_id}")
+        return record
 
     def raise_if_stuck(self, job_id: str) -> None:
         """On a full disk a job cannot even record its failure, so whoever waits is told here."""
@@ -172,8 +181,16 @@ class Ledger:
                 _log.warning("Job %s is saved, and waits for the next sweep: %s", record.id, error)
             self._wake(record.status.service)
 
-    def ids(self, *, parts: bool = True) -> list[str]:
-        return sorted(key for key in self._state.keys() if parts or len(key) == _ID_LENGTH)  # noqa: SIM118
+    def ids(self) -> list[str]:
+        """Returns every job's, and every part's."""
+        return sorted(self._state.keys())
+
+    def page(self, after: int, size: int) -> tuple[list[JobRecord], int]:
+        """Returns jobs, oldest first and without parts, and the position to go on from, or 0."""
+        self._require_index()
+        entries = list(itertools.islice(self._state.scan(_LISTED, after), size + 1))
+        records = list(self.records([entry.key for entry in entries[:size]]))
+        return records, entries[size - 1].position if len(entries) > size else 0
 
     def records(self, ids: list[str]) -> Iterator[JobRecord]:
         for job_id in ids:
@@ -181,24 +198,45 @@ class Ledger:
                 yield self.get(job_id)
 
     def sweep(self, services: frozenset[str]) -> None:
-        """Requeues these services' lost jobs, and forgets jobs that ended long ago."""
-        unread = [job_id for job_id in self.ids() if job_id not in self._end_s_by_id]
-        for record in self.records(unread):
-            if is_done(record):
-                self._end_s_by_id[record.id] = record.status.end_time.seconds
+        """Requeues these services' lost jobs, which requeue their parts, and forgets old jobs."""
+        self._require_index()
+        still_open: dict[str, set[str]] = defaultdict(set)
+        for entry in self._state.scan(_OPEN):
+            record = next(self.records([entry.key]), None)
+            if record is None:
+                if float(entry.value) < time.time() - _SUBMITTING_S:
+                    self.forget(entry.key)
+            elif is_done(record):
+                self._state.delete(f"{_OPEN}.{record.id}")
             elif record.status.service in services:
                 self.revive(record)
-                if not record.parent:
-                    self._open_by_service[record.status.service].add(record.id)
-        for job_id, end_s in list(self._end_s_by_id.items()):
-            if end_s < time.time() - RETENTION_S:
-                self.forget(job_id)
-        for known in self._open_by_service.values():
-            known -= self._end_s_by_id.keys()
+                still_open[record.status.service].add(record.id)
+        self._open_by_service = still_open
+        oldest_s = time.time() - RETENTION_S
+        for entry in self._state.scan(""):
+            status = (record := JobRecord.FromString(entry.value)).status
+            if status.create_time.seconds >= oldest_s:
+                break
+            if (is_done(record) or record.parent) and status.end_time.seconds < oldest_s:
+                self.forget(record.id)
 
     def forget(self, job_id: str) -> None:
+        for group in (_OPEN, _LISTED) if len(job_id) == _ID_LENGTH else ():
+            self._state.delete(f"{group}.{job_id}")
         self._state.delete(job_id)
-        self._end_s_by_id.pop(job_id, None)
+
+    def _index(self, job_id: str, *, is_open: bool) -> None:
+        for group in (_OPEN, _LISTED) if is_open else (_LISTED,):
+            self._state.swap(f"{group}.{job_id}", repr(time.time()).encode(), None)
+
+    def _require_index(self) -> None:
+        """Indexes, once for all processes, the jobs that version 0.1.0 recorded."""
+        with self._indexing:
+            if not self._is_indexed and self._state.get(_INDEXED) is None:
+                for record in self.records([key for key in self.ids() if len(key) == _ID_LENGTH]):
+                    self._index(record.id, is_open=not is_done(record))
+                self._state.swap(_INDEXED, str(FORMAT_VERSION).encode(), None)
+            self._is_indexed = True
 
     def _require_room(self, service: str) -> None:
         """Counts the jobs that this process took, and those of others as of the last sweep."""

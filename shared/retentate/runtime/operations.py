@@ -1,5 +1,6 @@
 """The google.longrunning.Operations API over the ledger."""
 
+import re
 import time
 
 from google.longrunning import operations_pb2
@@ -61,11 +62,10 @@ class OperationsApi:
         if request.filter:
             raise InputError("Operations cannot be filtered.")
         size = request.page_size if 0 < request.page_size < _MAX_PAGE_SIZE else _MAX_PAGE_SIZE
-        ids = [job_id for job_id in self._ledger.ids(parts=False) if job_id > request.page_token]
+        if not re.fullmatch(r"[0-9]{0,18}", request.page_token):
+            raise InputError("That page_token is not one that this server gave.")
+        records, after = self._ledger.page(int(request.page_token or 0), size)
         return operations_pb2.ListOperationsResponse(
-            operations=[
-                as_operation(record, with_response=False)
-                for record in self._ledger.records(ids[:size])
-            ],
-            next_page_token=ids[size - 1] if len(ids) > size else "",
+            operations=[as_operation(record, with_response=False) for record in records],
+            next_page_token=str(after or ""),
         )

@@ -15,7 +15,8 @@ from retentate.core.names import Reference, find_column, quoted
 from retentate.core.records import require_known_type
 from retentate.core.table import columns_to_parquet, read_parquet
 from retentate.core.units import convert, unit_in_header
-from retentate.runtime.repository import Repository, reference_to
+from retentate.runtime.manifests import reference_to
+from retentate.runtime.repository import Repository
 from retentate.v1 import prediction_pb2
 from retentate.v1.catalog_pb2 import KIND_MODEL, Item
 from retentate.v1.prediction_pb2 import (
@@ -43,9 +44,12 @@ class PredictApi:
         self._loaders = loaders
         # Versions are immutable, so a cached predictor cannot go stale.
         self._predictor = functools.lru_cache(_CACHED_MODELS)(self._load)
+        self._runs = functools.lru_cache(_CACHED_MODELS)(
+            lambda at: read_parquet(repository.read_blob(at))
+        )
 
     def predict(self, request: PredictRequest) -> PredictResponse:
-        model = self._repository.get(KIND_MODEL, request.model)
+        model = self._repository.recent(KIND_MODEL, request.model)
         if model.type not in self._loaders:
             raise InputError(f"Ask {model.service} about {reference_to(model)}.")
         inputs = _inputs(model, request)
@@ -70,7 +74,7 @@ class PredictApi:
             raise InputError(f"check_distance allows at most {_MAX_DISTANCE_CHECKS:,} points.")
         if _RUNS_FILE not in model.files:  # its one input is covered from end to end
             return np.asarray(np.any(outside, axis=0))
-        runs = read_parquet(self._repository.read(model, _RUNS_FILE))
+        runs = self._runs(model.files[_RUNS_FILE].sha256)
         points = np.column_stack(list(inputs.values()))
         return far_from_runs(points, np.column_stack([runs[name].to_numpy() for name in inputs]))
 

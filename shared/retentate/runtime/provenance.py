@@ -12,6 +12,7 @@ _LIBRARIES = (
     "numpy",
     "opencv-python-headless",
     "pillow",
+    "rapidocr",
     "scipy",
     "tifffile",
     "torch",

@@ -101,16 +101,17 @@ def _bind(
 
 
 class TokenGuard(grpc.ServerInterceptor):
-    """Refuses every call but health unless it carries the bearer token."""
+    """Refuses every call but health and readiness unless it carries the bearer token."""
 
     def __init__(self, token: str) -> None:
         self._expected = f"Bearer {token}".encode()
 
     def intercept_service(self, continuation: Callable[[Any], Any], details: Any) -> Any:
         offered = dict(details.invocation_metadata).get("authorization", "")
-        if details.method.startswith("/grpc.health.v1.Health/") or hmac.compare_digest(
-            offered.encode(), self._expected
-        ):
+        is_open = details.method.startswith("/grpc.health.v1.Health/") or details.method.endswith(
+            "/GetReadiness"
+        )
+        if is_open or hmac.compare_digest(offered.encode(), self._expected):
             return continuation(details)
         return grpc.stream_stream_rpc_method_handler(_refuse)
 

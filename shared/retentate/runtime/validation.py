@@ -21,7 +21,8 @@ from retentate.core.names import (
 from retentate.core.options import option
 from retentate.core.wording import joined
 from retentate.declared.forms import FIELDS
-from retentate.runtime.repository import Repository, reference_to
+from retentate.runtime.manifests import reference_to
+from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_DATASET, Kind
 
 

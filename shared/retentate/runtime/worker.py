@@ -68,9 +68,9 @@ class Worker:
             self._waiting_due_s = max(self._waiting_due_s, now_s) + 8 * min(look_s, 0.1)
             return max(self._waiting_due_s - now_s, _BEAT_S)
 
-    def run(self) -> None:
-        """Works until `stopping` is set."""
-        while not self.stopping.is_set():
+    def run(self, draining: threading.Event | None = None) -> None:
+        """Works until `stopping` is set. Once `draining` is, it ends with the job in hand."""
+        while not (self.stopping.is_set() or (draining and draining.is_set())):
             try:
                 if delivery := self._queue.take(self.platform.service, timeout_s=0.2):
                     _Attempt(self, delivery).run()

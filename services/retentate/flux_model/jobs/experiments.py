@@ -13,8 +13,8 @@ from retentate.flux_model.jobs.trials import Trials
 from retentate.nn.training import Recipe
 from retentate.runtime.channels import CALL_TIMEOUT_S
 from retentate.runtime.job import Job
+from retentate.runtime.manifests import reference_to
 from retentate.runtime.remote_model import Points, RemoteModel
-from retentate.runtime.repository import reference_to
 from retentate.runtime.status import typed_errors
 from retentate.v1 import data_ingest_pb2, rsm_designer_pb2
 from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub

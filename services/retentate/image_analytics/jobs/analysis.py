@@ -20,7 +20,7 @@ from retentate.image_analytics.jobs.sizing import searchable
 from retentate.imaging.batch import Batch
 from retentate.imaging.png import eight_bit
 from retentate.runtime.job import Job, Outcome
-from retentate.runtime.repository import reference_to
+from retentate.runtime.manifests import reference_to
 from retentate.v1.catalog_pb2 import KIND_MODEL, BatchAnalyzed, Item
 from retentate.v1.image_analytics_pb2 import ImageAnalysis
 

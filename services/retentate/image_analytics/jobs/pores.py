@@ -22,7 +22,7 @@ from retentate.image_analytics.jobs.sizing import rescaled
 from retentate.imaging.batch import BatchImage
 from retentate.imaging.png import eight_bit
 from retentate.runtime.job import Job, Outcome, columns_of
-from retentate.runtime.repository import reference_to
+from retentate.runtime.manifests import reference_to
 from retentate.v1.catalog_pb2 import BatchAnalyzed, Item
 from retentate.v1.image_analytics_pb2 import PoreAnalysis
 

@@ -6,7 +6,6 @@ batch, so they need no store of their own.
 
 import os
 import signal
-import sys
 import tempfile
 import threading
 import warnings
@@ -16,6 +15,7 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
+import psutil
 import safetensors.torch
 import torch
 from loky.backend import get_context
@@ -49,7 +49,9 @@ def data_parallel(
         # Unlike the standard library's, loky's processes do not run the user's script again.
         replicas = [
             get_context("loky").Process(
-                target=_run_replica, args=(config, rank, processes, seed, scratch), daemon=True
+                target=_run_replica,
+                args=(config, trainer.device, rank, processes, seed, scratch),
+                daemon=True,
             )
             for rank in range(1, processes)
         ]
@@ -71,12 +73,13 @@ def _join_process_group(
     trainer: AdversarialTrainer, rank: int, processes: int, scratch: str
 ) -> None:
     # Listen only on the loopback interface.
+    interfaces = psutil.net_if_addrs().items()
+    loopback = next(name for name, own in interfaces if any(a.address == "127.0.0.1" for a in own))
     for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
-        os.environ.setdefault(variable, "lo0" if sys.platform == "darwin" else "lo")
+        os.environ.setdefault(variable, loopback)
     backend = "nccl" if trainer.device.type == "cuda" else "gloo"
-    distributed.init_process_group(
-        backend, (Path(scratch) / "group").as_uri(), timedelta(minutes=5), processes, rank
-    )
+    meeting = distributed.FileStore(str(Path(scratch) / "group"), processes)  # type: ignore[attr-defined]
+    distributed.init_process_group(backend, None, timedelta(minutes=5), processes, rank, meeting)
     # This warning is given for 1 by 1 kernels, whose two layouts in memory are the same.
     warnings.filterwarnings("ignore", "Grad strides do not match")
     trainer.distribute(DistributedDataParallel)
@@ -98,14 +101,19 @@ def _local_step(
 
 
 def _run_replica(
-    config: GeneratorConfig, rank: int, processes: int, seed: int, scratch: str
+    config: GeneratorConfig,
+    device: torch.device,
+    rank: int,
+    processes: int,
+    seed: int,
+    scratch: str,
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     torch.set_num_threads(max(core_count() // processes, 1))
     torch.manual_seed(seed + rank)
-    if torch.cuda.is_available():
+    if device.type == "cuda":
         torch.cuda.set_device(rank)
-    trainer = config.trainer(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    trainer = config.trainer(device)
     trainer.restore(safetensors.torch.load_file(Path(scratch) / "state"))
     _join_process_group(trainer, rank, processes, scratch)
     with suppress(RuntimeError):  # the first process has gone

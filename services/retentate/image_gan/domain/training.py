@@ -56,6 +56,7 @@ def train(
     seed: int,
     progress: Progress,
     *,
+    device: torch.device | None = None,
     processes: int = 1,
     resume: bytes | None = None,
     save: Callable[[bytes, Generator, TrainingHistory], None] = lambda checkpoint, generator, run: (
@@ -64,7 +65,7 @@ def train(
 ) -> tuple[Generator, TrainingHistory]:
     """Calls `save` every minute and at the end, with a checkpoint that `resume` takes."""
     torch.manual_seed(seed)
-    trainer = config.trainer(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    trainer = config.trainer(device or torch.device("cpu"))
     run = TrainingHistory()
     if resume:
         trainer.restore(state := safetensors.torch.load(resume))

@@ -11,6 +11,7 @@ from retentate.core.errors import InputError
 from retentate.core.formats import FORMAT_VERSION
 from retentate.core.parallel import core_count
 from retentate.core.table import read_parquet
+from retentate.image_gan.devices import chosen_device
 from retentate.image_gan.domain.adversarial import tensor_bytes
 from retentate.image_gan.domain.generator import Generator, GeneratorConfig
 from retentate.runtime.channels import CALL_TIMEOUT_S
@@ -58,7 +59,9 @@ class StoredGenerator:
         origin = json.loads(job.repository.read(model, _ORIGIN))
         del origin["format_version"]
         config = GeneratorConfig.from_json(job.repository.read(model, _CONFIG))
-        return cls(Generator.load(config, job.repository.read(model, _WEIGHTS)), Origin(**origin))
+        generator = Generator.load(config, job.repository.read(model, _WEIGHTS))
+        generator.network.to(chosen_device())
+        return cls(generator, Origin(**origin))
 
 
 def batch_particles(

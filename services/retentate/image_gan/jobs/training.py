@@ -15,6 +15,7 @@ from retentate.core.parallel import core_count
 from retentate.core.progress import stage
 from retentate.declared.options import TrainGeneratorOptions
 from retentate.declared.results import TrainingRecord
+from retentate.image_gan.devices import chosen_device
 from retentate.image_gan.domain import acgan, configuration, similarity
 from retentate.image_gan.domain.crops import SourceImage
 from retentate.image_gan.domain.generator import Generator
@@ -38,7 +39,8 @@ _MAX_SCALE_RATIO, _MAX_DIAMETER_RATIO = 1.05, 2
 
 def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
     preset, seed = options.preset, job.seed
-    budget, processes = _budget(options), _processes(options.processes)
+    budget, device = _budget(options), chosen_device()
+    processes = _processes(options.processes, device)
     batch = job.batch(options.batch)
     column = batch.condition(options.condition)
     images = _usable(batch, column)
@@ -94,6 +96,7 @@ def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
         budget,
         seed,
         lambda share, step: job.progress(0.03 + 0.9 * share, step),
+        device=device,
         processes=processes,
         resume=checkpoints.latest(),
         save=checkpoints.save,
@@ -138,7 +141,7 @@ def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
         left_out_images=len(batch.images) - len(images),
         steps=run.steps,
         minutes=run.seconds / 60,
-        device="GPU" if torch.cuda.is_available() else "CPU",
+        device="GPU" if device.type == "cuda" else "CPU",
         processes=processes,
         diameter_px=config.diameter_px,
         sheets=list(sheets),
@@ -191,11 +194,12 @@ def _budget(options: TrainGeneratorOptions) -> Budget:
     )
 
 
-def _processes(asked: int) -> int:
-    most = torch.cuda.device_count() or max(core_count(), 2)
+def _processes(asked: int, device: torch.device) -> int:
+    gpus = torch.cuda.device_count() if device.type == "cuda" else 0
+    most = gpus or max(core_count(), 2)
     if asked > most:
         raise InputError(f"{option('processes')} may be at most {most} on this worker.")
-    return asked or torch.cuda.device_count() or 1
+    return asked or gpus or 1
 
 
 def _usable(batch: Batch, column: str) -> list[BatchImage]:
