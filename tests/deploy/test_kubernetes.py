@@ -114,7 +114,7 @@ def test_an_overlay_is_accepted_and_needs_only_the_documented_secrets(kubectl, o
         assert {
             e["valueFrom"]["secretKeyRef"]["key"]
             for e in container.get("env", [])
-            if "valueFrom" in e
+            if "secretKeyRef" in e.get("valueFrom", {})
         } <= made
         assert {source["configMapRef"]["name"] for source in container.get("envFrom", [])} <= maps
         assert container["resources"]["limits"]["memory"]

@@ -1,10 +1,14 @@
 """The two adapters of each port: folder, SQLite and memory; S3 and NATS."""
 
+import time
 from pathlib import Path
 
-from retentate.core.errors import InputError
+from retentate.core.errors import InputError, UnavailableError
 from retentate.core.ports import Backend
 from retentate.core.settings import Settings
+
+# A cluster answers nothing about a stream while it chooses that stream's leader.
+_ELECTION_S = 45.0
 
 
 def embedded_backend(home: Path) -> Backend:
@@ -31,7 +35,19 @@ def server_backend(settings: Settings) -> Backend:
 
     objects = S3Store(settings)
     link = NatsLink(nats_url, replicas=settings.nats_replicas)
-    queue, events, state = NatsQueue(link, settings.lease_s), NatsEvents(link), NatsState(link)
+    deadline = time.monotonic() + _ELECTION_S
+    while True:
+        try:
+            queue, events, state = (
+                NatsQueue(link, settings.lease_s),
+                NatsEvents(link),
+                NatsState(link),
+            )
+            break
+        except UnavailableError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
 
     def check() -> None:
         for adapter in (state, queue, events, objects):
