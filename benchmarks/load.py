@@ -1,36 +1,38 @@
-"""32 clients call Predict through the gateway for a minute, while the same service trains a network."""
+"""32 clients call Predict through the gateway, beside an empty call by the same route."""
 
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import grpc
 import numpy as np
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from retentate.adapters import server_backend
 from retentate.client import Client
+from retentate.core.settings import Settings
 from retentate.runtime.channels import Channels
+from retentate.runtime.repository import Repository
 from retentate.simulate.rigs import bioreactor_log
+from retentate.v1.catalog_pb2 import KIND_MODEL
 from retentate.v1.flux_model_pb2_grpc import FluxModelServiceStub
+from retentate.v1.jobs_pb2 import ReadinessRequest
 from retentate.v1.prediction_pb2 import PredictRequest
-from tests.servers import until
 from tests.stack import stack
 
 CLIENTS = 32
-COLUMNS = {"target": "flux_lmh", "inputs": ["pump", "tmp_mbar"], "method": "network"}
-REQUEST = PredictRequest(
-    model="served",
-    inputs=[{"name": "pump", "numbers": [2]}, {"name": "tmp_mbar", "numbers": [100]}],
-)
+COLUMNS = {"target": "flux_lmh", "inputs": ["pump", "tmp_mbar"]}
+POINT = [{"name": "pump", "numbers": [2]}, {"name": "tmp_mbar", "numbers": [100]}]
 
 
 def load(label, address, token, call, seconds):
     def client(_):
-        channel, times, errors = Channels(lambda name: address, token, None).to(""), [], 0
+        stub = FluxModelServiceStub(Channels(lambda name: address, token, None).to(""))
+        times, errors = [], 0
         while (start := time.perf_counter()) < end:
             try:
-                call(channel)
+                call(stub)
                 times.append(time.perf_counter() - start)
             except grpc.RpcError:
                 errors += 1
@@ -46,33 +48,43 @@ def load(label, address, token, call, seconds):
     )
 
 
+def add_versions(made, name, versions):
+    variables = {
+        k: v for k, v in made.environment("flux-model").items() if k.startswith("RETENTATE_")
+    }
+    settings = Settings(
+        **{key.removeprefix("RETENTATE_").lower(): v for key, v in variables.items()}
+    )
+    with closing(server_backend(settings)) as backend:
+        repository = Repository(backend.objects, backend.events)
+        item = repository.get(KIND_MODEL, "served")
+        item.name, item.operation = name, ""
+        for _ in range(versions):
+            repository.commit(item, {})
+
+
 if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory() as folder,
         stack(Path(folder)) as made,
         Client(made.address, token=made.token) as client,
     ):
-        client.flux.train(bioreactor_log(rows=600), name="served", **COLUMNS)
-        endless = {"trainer": "gdm", "epochs": 100_000, "restarts": 100}
-        job = client.jobs.start(
-            lambda: client.flux.train(bioreactor_log(), name="busy", **COLUMNS, **endless)
-        )
-        until(lambda: client.jobs.get(job).state == "running")
+        client.flux.train(bioreactor_log(rows=600), name="served", method="network", **COLUMNS)
+        add_versions(made, "many", 200)
         print("| Call | Calls a second | p50 (ms) | p99 (ms) | Errors |\n|---|---|---|---|---|")
+        empty, route = ReadinessRequest(), (made.address, made.token)
         load(
-            "Predict",
-            made.address,
-            made.token,
-            lambda c: FluxModelServiceStub(c).Predict(REQUEST, timeout=30),
-            60,
+            "Empty (`GetReadiness`)", *route, lambda stub: stub.GetReadiness(empty, timeout=30), 12
         )
-        direct, empty = f"127.0.0.1:{made.ports['flux-model']}", health_pb2.HealthCheckRequest()
-        load(
-            "Health, straight to that service",
-            direct,
-            "",
-            lambda c: health_pb2_grpc.HealthStub(c).Check(empty, timeout=30),
-            15,
-        )
-        print(f"The training was still {client.jobs.get(job).state}.")
-        client.jobs.cancel(job)
+        for label, model in {
+            "1 version": "served",
+            "200 versions": "many",
+            "pinned": "many@7",
+        }.items():
+            request = PredictRequest(model=model, inputs=POINT)
+            load(
+                f"`Predict`, {label}",
+                *route,
+                lambda stub, r=request: stub.Predict(r, timeout=30),
+                12,
+            )

@@ -188,7 +188,8 @@ def test_an_image_of_one_shade_has_no_particles_at_any_size():
 
 def test_a_filtration_time_is_a_condition_and_mixed_magnifications_are_noted(client, tmp_path):
     for number in range(4):
-        Image.fromarray(micrograph(5, number, (96, 96)).pixels).save(tmp_path / f"{number}.png")
+        image = Image.fromarray(micrograph(5, number, (96, 96)).pixels)
+        image.resize((96 * (1 + number // 2),) * 2).save(tmp_path / f"{number}.png")
     (tmp_path / "batch.csv").write_text(
         "file,Time (min),replicate,diameter\n0,5,1,8 px\n1,5,2,8 px\n2,60,1,16 px\n3,60,2,16 px\n"
     )

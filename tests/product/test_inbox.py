@@ -9,7 +9,7 @@ import grpc
 import pytest
 from minio import Minio
 
-from retentate.adapters.jetstream import NatsEvents
+from retentate.adapters.jetstream import NatsEvents, NatsState
 from retentate.adapters.nats_link import NatsLink
 from retentate.client import Client
 from retentate.imaging.png import png_bytes
@@ -18,6 +18,7 @@ from retentate.simulate.pores import surface
 from retentate.v1.catalog_pb2 import BatchAnalyzed
 from retentate.v1.data_ingest_pb2 import UploadImagesRequest
 from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
+from retentate.v1.jobs_pb2 import JobRecord
 from tests.servers import minio_server, served
 
 IMAGES = [micrograph(5, seed, (240, 320)) for seed in range(3)]
@@ -107,6 +108,17 @@ def test_folders_whose_names_differ_only_in_punctuation_are_two_batches(site):
     site.put("run&1/b.png", png_bytes(IMAGES[1].pixels))
     other = site.event()
     assert (bool(re.fullmatch("run_1-[0-9a-f]{6}@1", other.batch)), other.images) == (True, 1)
+
+
+def test_an_analysis_finds_the_work_that_ingestion_began(site):
+    state = NatsState(site.link)
+    before = set(state.keys())
+    site.put("large/a.png", png_bytes(micrograph(5, 0).pixels))
+    site.put("large/batch.csv", b"file,diameter,pixel_size\na.png,0.5 um,62.5 nm\n")
+    assert site.event().batch == "large@1"
+    records = [JobRecord.FromString(state.get(key)[0]) for key in set(state.keys()) - before]
+    (part,) = (record for record in records if record.status.method == "AnalyzeImage")
+    assert part.parent not in [record.id for record in records]
 
 
 def test_a_batch_with_nothing_readable_is_announced_as_failed(site):

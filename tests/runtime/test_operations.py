@@ -244,3 +244,23 @@ def test_a_draining_worker_finishes_its_job_and_takes_no_other(rig):
         draining
     )
     assert [is_done(rig.ledger.get(job_id)) for job_id in (first, second)] == [True, False]
+
+
+def test_small_parts_are_grouped_and_a_new_one_redoes_only_its_group(rig):
+    runs = []
+
+    def whole_or_part(request, job):
+        if request.batch_time:
+            runs.append(request.batch_time)
+            return {"own": request.batch_time}
+        names = [f"n{n}" for n in range(101) if n != 50 or request.feed_volume]
+        parts = [FitFluxRequest(batch_time=name) for name in names]
+        values = job.parts("Work", parts, "Parts", (0, 1), [1 if n == "n7" else 0.1 for n in names])
+        assert [value["own"] for value in values] == names
+        return succeed(request, job)
+
+    before = len(rig.ledger.ids())
+    with rig.working(whole_or_part):
+        for more in ("", "one more"):
+            assert rig.ended(rig.submit(feed_volume=more)).HasField("item")
+    assert (len(rig.ledger.ids()) - before < 30, 100 < len(runs) < 150) == (True, True)

@@ -390,6 +390,7 @@ class ImageReading(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     SIDECARS_FIELD_NUMBER: _builtins.int
     INFO_BAR_PX_FIELD_NUMBER: _builtins.int
+    AHEAD_FIELD_NUMBER: _builtins.int
     info_bar_px: _builtins.int
     """As in BatchHeader."""
     @_builtins.property
@@ -400,22 +401,57 @@ class ImageReading(_message.Message):
     def sidecars(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchFile]:
         """The files that may hold the image's metadata."""
 
+    @_builtins.property
+    def ahead(self) -> Global___ImageHints:
+        """Set if the batch will be analysed with no options, which can then begin with this image."""
+
     def __init__(
         self,
         *,
         file: Global___BatchFile | None = ...,
         sidecars: _abc.Iterable[Global___BatchFile] | None = ...,
         info_bar_px: _builtins.int | None = ...,
+        ahead: Global___ImageHints | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px", "file", b"file", "info_bar_px", b"info_bar_px"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px", "ahead", b"ahead", "file", b"file", "info_bar_px", b"info_bar_px"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px", "file", b"file", "info_bar_px", b"info_bar_px", "sidecars", b"sidecars"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px", "ahead", b"ahead", "file", b"file", "info_bar_px", b"info_bar_px", "sidecars", b"sidecars"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__info_bar_px: _TypeAlias = _typing.Literal["info_bar_px"]  # noqa: Y015
     _WhichOneofArgType__info_bar_px: _TypeAlias = _typing.Literal["_info_bar_px", b"_info_bar_px"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__info_bar_px) -> _WhichOneofReturnType__info_bar_px | None: ...
 
 Global___ImageReading: _TypeAlias = ImageReading  # noqa: Y015
+
+@_typing.final
+class ImageHints(_message.Message):
+    """What a `batch.csv` says of one image. No call takes this."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIAMETER_FIELD_NUMBER: _builtins.int
+    POLARITY_FIELD_NUMBER: _builtins.int
+    PIXEL_SIZE_NM_FIELD_NUMBER: _builtins.int
+    diameter: _builtins.str
+    """With its unit."""
+    polarity: _builtins.str
+    """`bright`, `dark`, or empty."""
+    pixel_size_nm: _builtins.float
+    """0 if it gives none."""
+    def __init__(
+        self,
+        *,
+        diameter: _builtins.str = ...,
+        polarity: _builtins.str = ...,
+        pixel_size_nm: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["diameter", b"diameter", "pixel_size_nm", b"pixel_size_nm", "polarity", b"polarity"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImageHints: _TypeAlias = ImageHints  # noqa: Y015
 
 @_typing.final
 class MicrographsResult(_message.Message):

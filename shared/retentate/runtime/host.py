@@ -21,6 +21,7 @@ from retentate.runtime.health import Health
 from retentate.runtime.ledger import Ledger
 from retentate.runtime.operations import OperationsApi
 from retentate.runtime.platform import Platform
+from retentate.runtime.provenance import code_digest
 from retentate.runtime.reflection import add_reflection
 from retentate.runtime.registry import OPERATIONS_API, SERVICES, Service, load_service
 from retentate.runtime.repository import Repository
@@ -215,6 +216,8 @@ class Host:
     def _sweep(self) -> None:
         while not self._stopping.is_set():
             try:
+                for name in self._names:
+                    self._ledger.announce_code(name, code_digest(name))
                 self._ledger.sweep(self._names)
             except RetentateError as error:
                 _log.warning("The sweep for lost jobs failed: %s", error)

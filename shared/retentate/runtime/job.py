@@ -1,8 +1,8 @@
 """What a job function is given, and what it returns."""
 
-import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,10 +26,11 @@ from retentate.runtime.platform import Platform
 from retentate.runtime.provenance import code_digest
 from retentate.runtime.status import error_of
 from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, KIND_MODEL, KIND_RESULT, Item, Kind
-from retentate.v1.jobs_pb2 import JobRecord
+from retentate.v1.jobs_pb2 import JobRecord, PartGroup
 from retentate.v1.prediction_pb2 import Signature
 
-_MAX_AWAITED = 16
+_MAX_AWAITED, _MAX_GROUPED = 16, 64
+GROUP_VALUES = "values of the group"
 
 
 @dataclass(frozen=True)
@@ -141,19 +142,25 @@ class Job(Platform):
         return from_shard(self.repository.read_blob(shard_sha256))
 
     def parts(
-        self, method: str, requests: Sequence[Message], step: str, progress: tuple[float, float]
+        self,
+        method: str,
+        requests: Sequence[Message],
+        step: str,
+        progress: tuple[float, float],
+        sizes: Sequence[float] = (),
     ) -> list[dict[str, Any]]:
         """Queues a part for each request, for any replica, and returns their values once all end.
 
-        A part that some earlier job finished with the same code is not run again.
+        A part that some earlier job finished with the same code is not run again. `sizes` may give
+        each one's work, as a share of what is worth a part of its own, and smaller ones are grouped.
         """
         code = code_digest(self.service)
-        keys = (hashlib.sha256(code + r.SerializeToString(deterministic=True)) for r in requests)
         records = [
-            self.ledger.submit_part(self.record, method, request, key.hexdigest())
-            for request, key in zip(requests, keys, strict=True)
+            self.ledger.submit_part(self.record, method, request, code)
+            for request in (_grouped(requests, sizes) if sizes else requests)
         ]
-        return [MessageToDict(record.value) for record in _ended(records, step, progress)]
+        values = (MessageToDict(record.value) for record in _ended(records, step, progress))
+        return [own for value in values for own in value.get(GROUP_VALUES, [value])]
 
     def outcome_of(self, operation: Operation, step: str, progress: float) -> Item:
         """Returns what another service's operation stored, once it has ended."""
@@ -177,6 +184,22 @@ class Job(Platform):
 
 def scratch_prefix(job_id: str) -> str:
     return f"scratch/{job_id}/"
+
+
+def _grouped(requests: Sequence[Message], sizes: Sequence[float]) -> Iterator[Message]:
+    """A request's own checksum decides whether it ends its group, so a new one changes only one group."""
+    group = PartGroup()
+    for request, size in zip(requests, sizes, strict=True):
+        if size >= 1:
+            yield from [group, request] if group.requests else [request]
+            group = PartGroup()
+            continue
+        group.requests.add().Pack(request, deterministic=True)
+        luck = zlib.crc32(group.requests[-1].value) / 2**32
+        if luck < size or len(group.requests) == _MAX_GROUPED:
+            yield group
+            group = PartGroup()
+    yield from [group] if group.requests else []
 
 
 def _ended(records: list[JobRecord], step: str, progress: tuple[float, float]) -> list[JobRecord]:

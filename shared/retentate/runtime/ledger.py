@@ -36,6 +36,7 @@ _ID_LENGTH = 20
 RETENTION_S = 30 * 24 * 3600
 # Two groups of keys index the jobs that are no parts: all of them, and those that are unfinished.
 _LISTED, _OPEN, _INDEXED = "listed", "open", "index.version"
+_CODE = "code"  # the group that has the digest of each service's code
 _SUBMITTING_S = 600.0
 
 
@@ -119,22 +120,36 @@ class Ledger:
         self.revive(record)
         return record
 
-    def submit_part(self, parent: JobRecord, method: str, request: Message, key: str) -> JobRecord:
-        """Returns the part with this key, queueing it unless it has succeeded or is under way.
+    def submit_part(
+        self, parent: JobRecord, method: str, request: Message, code: bytes
+    ) -> JobRecord:
+        """Returns this part, queueing it unless it has succeeded or is under way.
 
-        The key stands for all that decides the outcome, so any later job may reuse it.
+        The request and the digest of the code decide the outcome, so any later job may reuse it.
         """
         service = parent.status.service
+        key = hashlib.sha256(code + request.SerializeToString(deterministic=True)).hexdigest()
         job_id = _id(service, method, key, part=True)
         stored = self._state.get(job_id)
         record = JobRecord.FromString(stored[0]) if stored else None
         # A part that failed for this very parent is a failure of the parent.
         if record is None or (record.HasField("error") and record.parent != parent.id):
             fresh = _new(job_id, service, method, request, parent=parent.id)
-            self._state.swap(job_id, fresh, stored[1] if stored else None)
-            record = self.get(job_id)
+            is_ours = self._state.swap(job_id, fresh, stored[1] if stored else None)
+            record = JobRecord.FromString(fresh) if is_ours else self.get(job_id)
         self.revive(record)
         return record
+
+    def submit_ahead(self, service: str, method: str, request: Message) -> None:
+        """Queues a part that a job of another service will soon ask for, if that service has ever run."""
+        if code := self._state.get(f"{_CODE}.{service}"):
+            nobody = JobRecord(id="0" * _ID_LENGTH, status=jobs_pb2.JobStatus(service=service))
+            self.submit_part(nobody, method, request, code[0])
+
+    def announce_code(self, service: str, code: bytes) -> None:
+        known = self._state.get(key := f"{_CODE}.{service}")
+        if not known or known[0] != code:
+            self._state.swap(key, code, known[1] if known else None)
 
     def get(self, job_id: str) -> JobRecord:
         return self._read(job_id)[0]

@@ -1,6 +1,7 @@
 """The part of Predict that is the same for every model: checking inputs and building the reply."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -34,6 +35,7 @@ Predictor = Callable[[Mapping[str, Floats]], Mapping[str, tuple[Floats, Floats, 
 Loader = Callable[[Callable[[str], bytes], Signature], Predictor]
 _CACHED_MODELS = 32
 _MAX_DISTANCE_CHECKS = 1000
+_unit_in_header = functools.lru_cache(1024)(unit_in_header)
 _RUNS_FILE = "model/runs.parquet"
 
 
@@ -56,7 +58,8 @@ class PredictApi:
         outputs = self._predictor(Reference(model.name, model.version))(inputs)
         outside = [_outside(variable, inputs[variable.name]) for variable in model.signature.inputs]
         response = PredictResponse(
-            model=reference_to(model), extrapolated=np.any(outside, axis=0).tolist()
+            model=reference_to(model),
+            extrapolated=functools.reduce(np.logical_or, outside).tolist(),
         )
         if request.check_distance:
             response.far_from_runs.extend(self._far_from_runs(model, inputs, outside).tolist())
@@ -86,11 +89,16 @@ class PredictApi:
         )
 
 
+@functools.lru_cache(1024)
+def _given_as(name: str, given: tuple[str, ...]) -> str:
+    return find_column(name, given, "the request", any_unit=True)
+
+
 def _inputs(model: Item, request: PredictRequest) -> dict[str, Floats]:
     given = {values.name: values for values in request.inputs}
     inputs = {}
     for variable in model.signature.inputs:
-        values = given[find_column(variable.name, list(given), "the request", any_unit=True)]
+        values = given[_given_as(variable.name, tuple(given))]
         if max(len(values.numbers), len(values.texts)) > MAX_POINTS_PER_CALL:
             raise InputError(f"One call may predict at most {MAX_POINTS_PER_CALL:,} points.")
         inputs[variable.name] = _DECODERS[variable.type](variable, values)
@@ -100,13 +108,19 @@ def _inputs(model: Item, request: PredictRequest) -> dict[str, Floats]:
 
 
 def _numbers(variable: Variable, values: InputValues) -> Floats:
-    what, numbers = f"Input {quoted(values.name)}", np.array(values.numbers, dtype=float)
+    # NumPy would hand the interpreter to another thread, which costs more than one point does.
+    what, listed = f"Input {quoted(values.name)}", values.numbers[:]
+    numbers = np.array(listed, dtype=float)
     if values.texts:
         raise InputError(f"{what} takes numbers, not text.")
-    if not np.isfinite(numbers).all():
+    if not all(map(math.isfinite, listed)):
         raise InputError(f"{what} has no number at point {np.isfinite(numbers).argmin() + 1}.")
-    unit = values.unit or unit_in_header(values.name)
-    return convert(numbers, unit, variable.unit, what) if unit and variable.unit else numbers
+    unit = values.unit or _unit_in_header(values.name)
+    return (
+        convert(numbers, unit, variable.unit, what)
+        if unit and variable.unit and unit != variable.unit
+        else numbers
+    )
 
 
 def _levels(variable: Variable, values: InputValues) -> Floats:

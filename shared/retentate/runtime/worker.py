@@ -7,22 +7,23 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from google.protobuf import descriptor_pool, message_factory
+from google.protobuf import any_pb2, descriptor_pool, message_factory
 
 from retentate.core.errors import CancelledError, NotFoundError, RetentateError, UnavailableError
 from retentate.core.ports import Delivery, WorkQueue
 from retentate.core.records import plain
 from retentate.declared.forms import ANALYSES
-from retentate.runtime.job import Job, Outcome, Waiting, scratch_prefix
+from retentate.runtime.job import GROUP_VALUES, Job, Outcome, Waiting, scratch_prefix
 from retentate.runtime.ledger import end, is_done, is_held
 from retentate.runtime.logs import working_for
 from retentate.runtime.platform import Platform
 from retentate.runtime.registry import Service
 from retentate.runtime.validation import options_of, settings_of
 from retentate.v1 import jobs_pb2
-from retentate.v1.jobs_pb2 import JobRecord
+from retentate.v1.jobs_pb2 import JobRecord, PartGroup
 
 _log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 5
@@ -189,10 +190,15 @@ class _Attempt:
 
     def _produce(self, record: JobRecord) -> Callable[[JobRecord], None]:
         platform = self._worker.platform
-        descriptor = descriptor_pool.Default().FindMessageTypeByName(record.request.TypeName())
-        request: Any = message_factory.GetMessageClass(descriptor).FromString(record.request.value)
+        request = _unpacked(record.request)
         job = Job(**vars(platform), record=record, request=request, progress=self._report)
         method = record.status.method
+        if isinstance(request, PartGroup):
+            values = []
+            for number, own in enumerate(map(_unpacked, request.requests)):
+                self._report(number / len(request.requests), "Working")
+                values.append(self._worker.service.jobs[method](own, replace(job, request=own)))
+            return functools.partial(_succeed, JobRecord(value=plain({GROUP_VALUES: values})))
         options = options_of(request, platform.repository) if method in ANALYSES else request
         outcome = self._worker.service.jobs[method](options, job)
         if not isinstance(outcome, Outcome):
@@ -250,6 +256,11 @@ class _Attempt:
             self._delivery.job_id,
             lambda record: edit(record) if record.holder == self._holder else None,
         )
+
+
+def _unpacked(packed: any_pb2.Any) -> Any:
+    descriptor = descriptor_pool.Default().FindMessageTypeByName(packed.TypeName())
+    return message_factory.GetMessageClass(descriptor).FromString(packed.value)
 
 
 def _succeed(outcome: JobRecord, record: JobRecord) -> None:

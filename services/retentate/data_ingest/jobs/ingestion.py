@@ -1,12 +1,14 @@
 """The job that turns a list of files into a batch, and its parts, which each read one file."""
 
 import posixpath
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
 from retentate.core.batch_files import role_of, sidecar_paths
 from retentate.core.errors import InputError, NotFoundError
 from retentate.core.formats import MAX_BATCH_IMAGES
+from retentate.core.table import Table
 from retentate.core.wording import counted, joined
 from retentate.data_ingest.domain.images.conditions import with_folder_conditions, with_sheet
 from retentate.data_ingest.domain.images.decoding import MIN_SIDE_PX, Page, pages_of
@@ -19,13 +21,21 @@ from retentate.data_ingest.intake import Intake, check_limits, read_listing, sto
 from retentate.declared.results import MicrographsResult
 from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
 from retentate.imaging.tiles import to_shard
+from retentate.runtime.image_parts import analyse_ahead
 from retentate.runtime.job import Job, Outcome
 from retentate.runtime.validation import options_of
 from retentate.v1.catalog_pb2 import KIND_BATCH, Item
-from retentate.v1.data_ingest_pb2 import BatchFile, BatchHeader, BatchIngestion, ImageReading
+from retentate.v1.data_ingest_pb2 import (
+    BatchFile,
+    BatchHeader,
+    BatchIngestion,
+    ImageHints,
+    ImageReading,
+)
 
 _MAX_SIDECAR_BYTES = 1 << 20
 _MAX_NOTES = 20
+_ALONE_BYTES = 600_000  # chosen by judgement: smaller files are read in groups
 
 
 def ingest_batch(request: BatchIngestion, job: Job) -> Outcome:
@@ -34,7 +44,24 @@ def ingest_batch(request: BatchIngestion, job: Job) -> Outcome:
     skipped = {f.path: f.problem for f in files if f.problem and role_of(f.path) != "sidecar"}
     usable = {f.path: f for f in sorted(files, key=lambda f: f.path) if not f.problem}
     readings = _readings(usable, header)
-    values = job.parts("ReadImage", readings, "Reading images", (0.05, 0.95))
+    sheets = {
+        file.path: _content(file, job) for file in usable.values() if role_of(file.path) == "sheet"
+    }
+    tables = [read_table(data, path, options_of(header.options)) for path, data in sheets.items()]
+    if request.from_inbox or not header.store_only:
+        unread = Batch([BatchImage(reading.file.path, "", 0, 0) for reading in readings])
+        for reading, image in zip(
+            readings, _with_sheets(unread, sheets, tables).images, strict=True
+        ):
+            hints = ImageHints(
+                diameter=image.diameter,
+                polarity=image.polarity,
+                pixel_size_nm=image.pixel_size_nm or 0,
+            )
+            reading.ahead.CopyFrom(hints)
+    # A file that an earlier version of the batch kept has no size here.
+    shares = [reading.file.size_bytes / _ALONE_BYTES or 1 for reading in readings]
+    values = job.parts("ReadImage", readings, "Reading images", (0.05, 0.95), shares)
 
     images, bulk = [], {f"originals/{f.path}": f.sha256 for f in usable.values() if f.sha256}
     for reading, value in zip(readings, values, strict=True):
@@ -49,13 +76,15 @@ def ingest_batch(request: BatchIngestion, job: Job) -> Outcome:
     if header.simulated:
         images = [replace(i, origin="simulated") if i.origin == "measured" else i for i in images]
 
-    batch = with_folder_conditions(images, skipped)
-    for sheet in (file for file in usable.values() if role_of(file.path) == "sheet"):
-        data = _content(sheet, job)
-        bulk[f"originals/{sheet.path}"] = job.repository.put_blob(data)
-        table = read_table(data, sheet.path, options_of(header.options))
-        batch = with_sheet(batch, table, posixpath.dirname(sheet.path))
+    batch = _with_sheets(with_folder_conditions(images, skipped), sheets, tables)
+    bulk |= {f"originals/{path}": job.repository.put_blob(data) for path, data in sheets.items()}
     return _outcome(batch, bulk, header, job)
+
+
+def _with_sheets(batch: Batch, paths: Iterable[str], tables: Iterable[Table]) -> Batch:
+    for path, table in zip(paths, tables, strict=True):
+        batch = with_sheet(batch, table, posixpath.dirname(path))
+    return batch
 
 
 def read_image(request: ImageReading, job: Job) -> dict[str, Any]:
@@ -67,7 +96,11 @@ def read_image(request: ImageReading, job: Job) -> dict[str, Any]:
             originals[file.path] = file.sha256 or job.repository.put_blob(content)
         for page in pages_of(data):
             job.progress(0.5, "Reading an image")
-            pages.append(asdict(_stored(page, notes, request, job)))
+            pages.append(asdict(image := _stored(page, notes, request, job)))
+            if request.HasField("ahead"):
+                hints = request.ahead
+                image = replace(image, diameter=hints.diameter, polarity=hints.polarity)
+                analyse_ahead(image.rescaled(hints.pixel_size_nm, None), job.ledger)
     except NotFoundError:  # the store's fault, not the image's, so it must not be remembered
         raise
     except InputError as error:

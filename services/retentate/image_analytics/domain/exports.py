@@ -17,25 +17,26 @@ _OUTLINE, _TINT = (0, 159, 230), np.array([233, 180, 86], np.uint8)
 _MAX_SIDE_PX = 4096  # chosen by judgement
 
 
-def discs(found: Particles, shape: tuple[int, ...]) -> Integers:
+def discs(found: Particles, shape: tuple[int, ...]) -> Pixels:
     """Numbers each fitted disc's pixels."""
     labels = np.zeros(shape, np.int32)
     for number, (centre, size) in enumerate(zip(found.centres, found.diameters_px, strict=True), 1):
         x, y = np.rint(16 * centre).astype(int).tolist()
         cv2.circle(labels, (x, y), max(round(8 * size - 4), 0), number, -1, cv2.LINE_8, 4)
-    return labels.astype(np.int64)
+    return labels
 
 
 def outlined(grey: Pixels, labels: Integers, specimen: Flags, tinted: Flags | None = None) -> bytes:
     """A JPEG with each region's edge marked, cake or pores tinted, and what was left out darkened."""
-    shown = cv2.cvtColor(np.where(specimen, grey, grey // 3), cv2.COLOR_GRAY2BGR)
-    if tinted is not None:
-        shown[tinted] = shown[tinted] // 4 * 3 + _TINT // 4
-    step = -(-max(grey.shape) // _MAX_SIDE_PX)
-    shown, numbers = shown[::step, ::step].copy(), labels[::step, ::step].astype(np.float32)
-    shown[cv2.dilate(numbers, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > numbers] = (
-        _OUTLINE
-    )
+    every = np.s_[:: (step := -(-max(grey.shape) // _MAX_SIDE_PX)), ::step]
+    shown: Pixels = cv2.cvtColor(grey[every], cv2.COLOR_GRAY2BGR)
+    if not specimen.all():
+        shown[~specimen[every]] //= 3
+    if tinted is not None and tinted.any():
+        shown[tinted[every]] = shown[tinted[every]] // 4 * 3 + _TINT // 4
+    numbers: Pixels = labels[every].astype(np.uint16 if labels.max() < 2**16 else np.float32)
+    edges = cv2.dilate(numbers, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > numbers
+    shown.reshape(-1, 3)[np.flatnonzero(edges)] = _OUTLINE
     return cv2.imencode(".jpg", shown, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 

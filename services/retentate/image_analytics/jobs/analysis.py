@@ -19,6 +19,7 @@ from retentate.image_analytics.jobs.deposition import DepositionSummary
 from retentate.image_analytics.jobs.sizing import searchable
 from retentate.imaging.batch import Batch
 from retentate.imaging.png import eight_bit
+from retentate.runtime.image_parts import image_analysis, part_size
 from retentate.runtime.job import Job, Outcome
 from retentate.runtime.manifests import reference_to
 from retentate.v1.catalog_pb2 import KIND_MODEL, BatchAnalyzed, Item
@@ -40,22 +41,14 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
     sizing = searchable(batch, detection)
     conditions = comparison.conditions_of(batch, sizing.images, columns)
 
-    parts = [
-        ImageAnalysis(
-            shard_sha256=image.shard,
-            image=each.source_of(image, masks=options.masks, rois=options.rois),
-            method=detector.method,
-            weights_sha256=detector.weights_sha256,
-            diameter_px=hints.diameter_px or 0,
-            dark=hints.polarity == "dark",
-            bright=hints.polarity == "bright",
-            is_sem=hints.is_sem,
-            clusters=preset,
-            seed=job.seed,
-        )
-        for image, hints in zip(sizing.images, sizing.hints, strict=True)
-    ]
-    values = job.parts("AnalyzeImage", parts, "Finding particles", (0.05, 0.9))
+    parts = []
+    for image, hints in zip(sizing.images, sizing.hints, strict=True):
+        parts.append(part := image_analysis(image, hints.diameter_px, hints.polarity))
+        part.method, part.weights_sha256 = detector.method, detector.weights_sha256
+        part.image.masks, part.image.rois = options.masks, options.rois
+        part.clusters, part.seed = preset, job.seed
+    sizes = list(map(part_size, sizing.images))
+    values = job.parts("AnalyzeImage", parts, "Finding particles", (0.05, 0.9), sizes)
     if sum(value["count"] for value in values) > MAX_PARTICLES:
         raise InputError(f"A batch may have {MAX_PARTICLES:,} particles. Split it.")
     outcome = DepositionSummary(options, job, batch, sizing, values).outcome(conditions, feed)

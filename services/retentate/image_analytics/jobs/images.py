@@ -20,11 +20,6 @@ _SUFFIXES = {"overlays": "jpg", "masks": "tif", "rois": "zip"}
 _MAX_SHOWN_BARS, _MAX_NOTES = 6, 10
 
 
-def source_of(image: BatchImage, *, masks: bool, rois: bool) -> ImageSource:
-    boxes = [int(side) for box in image.overprinted for side in box]
-    return ImageSource(overprinted_px=boxes, masks=masks, rois=rois)
-
-
 def overprinted_in(source: ImageSource) -> list[list[int]]:
     return [list(source.overprinted_px[n : n + 4]) for n in range(0, len(source.overprinted_px), 4)]
 

@@ -21,6 +21,7 @@ from retentate.image_analytics.jobs import images as each
 from retentate.image_analytics.jobs.sizing import rescaled
 from retentate.imaging.batch import BatchImage
 from retentate.imaging.png import eight_bit
+from retentate.runtime.image_parts import part_size, source_of
 from retentate.runtime.job import Job, Outcome, columns_of
 from retentate.runtime.manifests import reference_to
 from retentate.v1.catalog_pb2 import BatchAnalyzed, Item
@@ -60,11 +61,13 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
     conditions = comparison.conditions_of(batch, images, columns)
     parts = [
         PoreAnalysis(
-            shard_sha256=i.shard, image=each.source_of(i, masks=options.masks, rois=options.rois)
+            shard_sha256=i.shard, image=source_of(i, masks=options.masks, rois=options.rois)
         )
         for i in images
     ]
-    values = job.parts("MeasureImagePores", parts, "Finding pores", (0.02, 0.9))
+    values = job.parts(
+        "MeasureImagePores", parts, "Finding pores", (0.02, 0.9), list(map(part_size, images))
+    )
     if sum(value["count"] for value in values) > MAX_PORES:
         raise InputError(f"A batch may have {MAX_PORES:,} pores. Split it.")
     owners = {member: index for index, c in enumerate(conditions) for member in c.members}
