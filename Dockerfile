@@ -1,4 +1,5 @@
 # One image for each service: docker build --build-arg SERVICE=flux-model .
+# SERVICE=workbench builds the browser workbench, which is a client and holds no service.
 ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS build
@@ -22,7 +23,7 @@ COPY protos protos
 COPY shared shared
 COPY services all-services
 RUN mkdir -p services/retentate \
- && mv "all-services/retentate/$(echo "$SERVICE" | tr - _)" services/retentate/ \
+ && { [ "$SERVICE" = workbench ] || mv "all-services/retentate/$(echo "$SERVICE" | tr - _)" services/retentate/; } \
  && $INSTALL $PIP_OPTIONS --no-deps .
 
 FROM ${BASE}

@@ -25,7 +25,7 @@ x-service: &service
     RETENTATE_NATS_URL: nats://retentate:${NATS_PASSWORD:?run scripts/up}@nats:4222
     RETENTATE_METRICS_PORT: "9090"
     # Docker may hand containers a company's proxy, which calls between services must not use.
-    no_grpc_proxy: data-ingest,flux-model,rsm-designer,optimizer,distillation-model,image-gan,image-analytics
+    no_grpc_proxy: &services data-ingest,flux-model,rsm-designer,optimizer,distillation-model,image-gan,image-analytics
   depends_on:
     setup: { condition: service_completed_successfully }
   healthcheck:
@@ -69,6 +69,23 @@ services:
     <<: *service
     image: retentate/image-analytics:0.2.0
     build: { context: ., args: { SERVICE: image-analytics } }
+
+  workbench:
+    <<: *confined
+    image: retentate/workbench:0.2.0
+    build: { context: ., args: { SERVICE: workbench } }
+    command: [retentate, ui, --host, 0.0.0.0, --port, "8765"]
+    init: true
+    volumes: [/tmp]
+    env_file: deploy/base/addresses.env
+    environment:
+      RETENTATE_TOKEN: ${RETENTATE_TOKEN:?run scripts/up}
+      RETENTATE_UI_HOSTS: ${WORKBENCH_HOSTS:-}
+      no_grpc_proxy: *services
+    ports: ["${WORKBENCH_BIND:-127.0.0.1}:8765:8765"]
+    healthcheck:
+      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8765), 5)"]
+      interval: 15s
 
   setup:
     <<: *confined

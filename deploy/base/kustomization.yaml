@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: retentate
-resources: [namespace.yaml, services.yaml, gateway.yaml, network.yaml]
+resources: [namespace.yaml, services.yaml, gateway.yaml, workbench.yaml, network.yaml]
 components: [../restricted]
 patches:
   - { path: service-patch.yaml, target: { kind: Deployment, labelSelector: role=service } }

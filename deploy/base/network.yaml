@@ -23,7 +23,7 @@ metadata: { name: services }
 spec:
   podSelector: { matchLabels: { role: service } }
   ingress:
-    - from: [{ podSelector: { matchLabels: { role: gateway } } }, { podSelector: { matchLabels: { role: service } } }]
+    - from: [{ podSelector: { matchExpressions: [{ key: role, operator: In, values: [gateway, service, workbench] }] } }]
       ports: [{ port: 50051 }]
     - from: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: monitoring } } }]
       ports: [{ port: 9090 }]

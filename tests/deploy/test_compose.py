@@ -20,7 +20,7 @@ from retentate.simulate.rigs import bioreactor_log
 from retentate.v1.prediction_pb2 import PredictRequest
 from retentate.v1.rsm_designer_pb2_grpc import RsmDesignerServiceStub
 from tests import faults
-from tests.servers import program, retentate, until
+from tests.servers import RETENTATE, program, retentate, running, until
 from tests.stack import compose_config, stack
 
 
@@ -127,6 +127,25 @@ def test_the_stores_need_credentials_and_an_uploader_can_only_write_the_inbox(si
     ):
         with pytest.raises(S3Error, match="AccessDenied"):
             forbidden()
+
+
+def test_the_workbench_runs_with_its_containers_environment(site):
+    command = [
+        RETENTATE,
+        *site.containers["workbench"]["command"][1:],
+        "--host",
+        "127.0.0.1",
+        "--port",
+        "0",
+    ]
+    env = site.environment("workbench") | {"RETENTATE_UI_TOKEN": site.token}
+    with running(command, env, stdout=subprocess.PIPE, text=True) as process:
+        address = re.search(r"http://[^,]+", process.stdout.readline())[0]
+        asked = urllib.request.Request(
+            f"{address}examples/log.csv", b"", {"Authorization": f"Bearer {site.token}"}
+        )
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        assert b"example-log@1" in opener.open(asked).read()
 
 
 def test_health_names_a_service_that_is_missing(site):

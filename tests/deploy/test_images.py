@@ -33,7 +33,7 @@ def graph():
     )
 
 
-@pytest.mark.parametrize("service", SERVICES)
+@pytest.mark.parametrize("service", [*SERVICES, "workbench"])
 def test_a_group_holds_all_that_its_service_imports(graph, service):
     own = graph.find_descendants(f"retentate.{service.replace('-', '_')}") | {
         "retentate.runtime.metrics",

@@ -2,8 +2,9 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from urllib import request
 
-from tests.servers import ROOT
+from tests.servers import ROOT, running
 
 
 def test_the_wheel_runs_outside_the_checkout(cake_log, tmp_path):
@@ -20,3 +21,10 @@ def test_the_wheel_runs_outside_the_checkout(cake_log, tmp_path):
         [sys.executable, "-S", "-c", script, *fit, "--out", "."], cwd=tmp_path, check=True
     )
     assert (tmp_path / "report.html").exists()
+
+    ui = [sys.executable, "-S", "-c", script, "ui", "--port", "0", "--no-browser"]
+    with running(ui, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        link = process.stdout.readline().split()[-1]
+        browser = request.build_opener(request.ProxyHandler({}), request.HTTPCookieProcessor())
+        assert b"Start from your data" in browser.open(link).read()
+        assert browser.open(link.replace("/?", "/static/drop.js?")).status == 200

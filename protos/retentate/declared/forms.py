@@ -2053,6 +2053,17 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             kind="switch",
             panel="Statistics",
         ),
+        Option(
+            path="corrections",
+            attribute="corrections",
+            keyword="corrections",
+            flag="correct",
+            help="A correction by hand, in pixels: `FILE: add X Y DIAMETER`, `FILE: remove X Y`, `FILE: exclude X Y X Y` for a box, or `FILE: scale X Y X Y 2 um` for a line of known length.",
+            repeated=True,
+            metavar="EDIT",
+            panel="Corrections",
+            max=5000.0,
+        ),
     ),
     "BatchHeader": (
         Option(
@@ -2183,6 +2194,17 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="Also write them as a zip for ImageJ's ROI manager.",
             kind="switch",
             panel="Pores",
+        ),
+        Option(
+            path="corrections",
+            attribute="corrections",
+            keyword="corrections",
+            flag="correct",
+            help="A correction by hand, in pixels: `FILE: add X Y DIAMETER`, `FILE: remove X Y`, `FILE: exclude X Y X Y` for a box, or `FILE: scale X Y X Y 2 um` for a line of known length.",
+            repeated=True,
+            metavar="EDIT",
+            panel="Corrections",
+            max=5000.0,
         ),
     ),
     "AdaptDetectorRequest": (

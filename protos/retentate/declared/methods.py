@@ -1268,6 +1268,7 @@ class SemMethods:
         counts: Data | None = None,
         masks: bool = False,
         rois: bool = False,
+        corrections: Sequence[str] = (),
         name: str = "",
         seed: int = 0,
         **reading: Unpack[BatchOptions],
@@ -1297,6 +1298,9 @@ class SemMethods:
             counts: A table of your own counts, with columns `file` and `count`.
             masks: Also write each image's particles as a mask of their numbers.
             rois: Also write them as a zip for ImageJ's ROI manager.
+            corrections: A correction by hand, in pixels: `FILE: add X Y DIAMETER`, `FILE:
+                remove X Y`, `FILE: exclude X Y X Y` for a box, or `FILE: scale X Y X Y 2 um`
+                for a line of known length.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
@@ -1335,6 +1339,7 @@ class SemMethods:
                     "counts": counts,
                     "masks": masks,
                     "rois": rois,
+                    "corrections": corrections,
                     "name": name,
                     "seed": seed,
                     **reading,
@@ -1351,6 +1356,7 @@ class SemMethods:
         conditions: Sequence[str] = (),
         masks: bool = False,
         rois: bool = False,
+        corrections: Sequence[str] = (),
         name: str = "",
         seed: int = 0,
         **reading: Unpack[BatchOptions],
@@ -1366,6 +1372,9 @@ class SemMethods:
                 label images.
             masks: Also write each image's pores as a mask of their numbers.
             rois: Also write them as a zip for ImageJ's ROI manager.
+            corrections: A correction by hand, in pixels: `FILE: add X Y DIAMETER`, `FILE:
+                remove X Y`, `FILE: exclude X Y X Y` for a box, or `FILE: scale X Y X Y 2 um`
+                for a line of known length.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
@@ -1396,6 +1405,7 @@ class SemMethods:
                     "conditions": conditions,
                     "masks": masks,
                     "rois": rois,
+                    "corrections": corrections,
                     "name": name,
                     "seed": seed,
                     **reading,

@@ -315,6 +315,7 @@ class AnalyzeBatchOptions:
     ungrouped: bool = False
     masks: bool = False
     rois: bool = False
+    corrections: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -338,6 +339,7 @@ class MeasurePoresOptions:
     conditions: Sequence[str] = ()
     masks: bool = False
     rois: bool = False
+    corrections: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -665,6 +665,9 @@ class DepositionResult:
     may_be_pores: int | None = None
     """Dark round spots that were counted."""
 
+    corrections: Sequence[str] = ()
+    """The corrections that were made by hand."""
+
 
 @dataclass(frozen=True)
 class PoreResult:
@@ -693,6 +696,9 @@ class PoreResult:
 
     scale_notes: Sequence[str] = ()
     """What to know about the images' scales."""
+
+    corrections: Sequence[str] = ()
+    """The corrections that were made by hand."""
 
 
 @dataclass(frozen=True)

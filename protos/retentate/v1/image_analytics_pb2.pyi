@@ -82,6 +82,7 @@ class AnalyzeBatchRequest(_message.Message):
     UNGROUPED_FIELD_NUMBER: _builtins.int
     MASKS_FIELD_NUMBER: _builtins.int
     ROIS_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
     batch: _builtins.str
     """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     clusters: _builtins.str
@@ -112,6 +113,12 @@ class AnalyzeBatchRequest(_message.Message):
     def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A column that tells conditions apart. By default, all that do not merely label images."""
 
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A correction by hand, in pixels: `FILE: add X Y DIAMETER`, `FILE: remove X Y`,
+        `FILE: exclude X Y X Y` for a box, or `FILE: scale X Y X Y 2 um` for a line of known length.
+        """
+
     def __init__(
         self,
         *,
@@ -127,10 +134,11 @@ class AnalyzeBatchRequest(_message.Message):
         ungrouped: _builtins.bool = ...,
         masks: _builtins.bool = ...,
         rois: _builtins.bool = ...,
+        corrections: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["detection", b"detection", "job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "batch", b"batch", "clusters", b"clusters", "conditions", b"conditions", "counts", b"counts", "detection", b"detection", "feed_volume", b"feed_volume", "job", b"job", "masks", b"masks", "particle_density", b"particle_density", "rois", b"rois", "ungrouped", b"ungrouped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["area", b"area", "batch", b"batch", "clusters", b"clusters", "conditions", b"conditions", "corrections", b"corrections", "counts", b"counts", "detection", b"detection", "feed_volume", b"feed_volume", "job", b"job", "masks", b"masks", "particle_density", b"particle_density", "rois", b"rois", "ungrouped", b"ungrouped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -149,6 +157,7 @@ class MeasurePoresRequest(_message.Message):
     CONDITIONS_FIELD_NUMBER: _builtins.int
     MASKS_FIELD_NUMBER: _builtins.int
     ROIS_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
     batch: _builtins.str
     """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     pixel_size: _builtins.str
@@ -167,6 +176,12 @@ class MeasurePoresRequest(_message.Message):
     def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A column that tells conditions apart. By default, all that do not merely label images."""
 
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A correction by hand, in pixels: `FILE: add X Y DIAMETER`, `FILE: remove X Y`,
+        `FILE: exclude X Y X Y` for a box, or `FILE: scale X Y X Y 2 um` for a line of known length.
+        """
+
     def __init__(
         self,
         *,
@@ -177,10 +192,11 @@ class MeasurePoresRequest(_message.Message):
         conditions: _abc.Iterable[_builtins.str] | None = ...,
         masks: _builtins.bool = ...,
         rois: _builtins.bool = ...,
+        corrections: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "conditions", b"conditions", "job", b"job", "masks", b"masks", "pixel_size", b"pixel_size", "rois", b"rois", "scale_bar", b"scale_bar"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "conditions", b"conditions", "corrections", b"corrections", "job", b"job", "masks", b"masks", "pixel_size", b"pixel_size", "rois", b"rois", "scale_bar", b"scale_bar"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -401,6 +417,7 @@ class ImageSource(_message.Message):
     OVERPRINTED_PX_FIELD_NUMBER: _builtins.int
     MASKS_FIELD_NUMBER: _builtins.int
     ROIS_FIELD_NUMBER: _builtins.int
+    EDITS_PX_FIELD_NUMBER: _builtins.int
     masks: _builtins.bool
     """Whether to store a label mask."""
     rois: _builtins.bool
@@ -409,16 +426,21 @@ class ImageSource(_message.Message):
     def overprinted_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The left, top, right and bottom of each label and bar, one after another."""
 
+    @_builtins.property
+    def edits_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """What was added and removed by hand, in order: x, y, and a diameter that is 0 for a removal."""
+
     def __init__(
         self,
         *,
         overprinted_px: _abc.Iterable[_builtins.int] | None = ...,
         masks: _builtins.bool = ...,
         rois: _builtins.bool = ...,
+        edits_px: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["masks", b"masks", "overprinted_px", b"overprinted_px", "rois", b"rois"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edits_px", b"edits_px", "masks", b"masks", "overprinted_px", b"overprinted_px", "rois", b"rois"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -569,6 +591,7 @@ class DepositionResult(_message.Message):
     SCALE_NOTES_FIELD_NUMBER: _builtins.int
     TAKEN_FOR_PORES_FIELD_NUMBER: _builtins.int
     MAY_BE_PORES_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
     images: _builtins.int
     """How many images were analysed."""
     particles: _builtins.int
@@ -625,6 +648,10 @@ class DepositionResult(_message.Message):
     def scale_notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What to know about the images' scales."""
 
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The corrections that were made by hand."""
+
     def __init__(
         self,
         *,
@@ -646,10 +673,11 @@ class DepositionResult(_message.Message):
         scale_notes: _abc.Iterable[_builtins.str] | None = ...,
         taken_for_pores: _builtins.int | None = ...,
         may_be_pores: _builtins.int | None = ...,
+        corrections: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_adapted", b"_adapted", "_anova", b"_anova", "_bias", b"_bias", "_may_be_pores", b"_may_be_pores", "_taken_for_pores", b"_taken_for_pores", "adapted", b"adapted", "anova", b"anova", "bias", b"bias", "may_be_pores", b"may_be_pores", "taken_for_pores", b"taken_for_pores"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adapted", b"_adapted", "_anova", b"_anova", "_bias", b"_bias", "_may_be_pores", b"_may_be_pores", "_taken_for_pores", b"_taken_for_pores", "adapted", b"adapted", "anova", b"anova", "bias", b"bias", "cluster_preset", b"cluster_preset", "conditions", b"conditions", "detector", b"detector", "estimated_diameters_px", b"estimated_diameters_px", "images", b"images", "incomparable", b"incomparable", "may_be_pores", b"may_be_pores", "origins", b"origins", "particles", b"particles", "pictures", b"pictures", "scale_notes", b"scale_notes", "scaled", b"scaled", "scales", b"scales", "skipped", b"skipped", "taken_for_pores", b"taken_for_pores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adapted", b"_adapted", "_anova", b"_anova", "_bias", b"_bias", "_may_be_pores", b"_may_be_pores", "_taken_for_pores", b"_taken_for_pores", "adapted", b"adapted", "anova", b"anova", "bias", b"bias", "cluster_preset", b"cluster_preset", "conditions", b"conditions", "corrections", b"corrections", "detector", b"detector", "estimated_diameters_px", b"estimated_diameters_px", "images", b"images", "incomparable", b"incomparable", "may_be_pores", b"may_be_pores", "origins", b"origins", "particles", b"particles", "pictures", b"pictures", "scale_notes", b"scale_notes", "scaled", b"scaled", "scales", b"scales", "skipped", b"skipped", "taken_for_pores", b"taken_for_pores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__adapted: _TypeAlias = _typing.Literal["adapted"]  # noqa: Y015
     _WhichOneofArgType__adapted: _TypeAlias = _typing.Literal["_adapted", b"_adapted"]  # noqa: Y015
@@ -929,6 +957,7 @@ class PoreResult(_message.Message):
     PICTURES_FIELD_NUMBER: _builtins.int
     SCALES_FIELD_NUMBER: _builtins.int
     SCALE_NOTES_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
     images: _builtins.int
     """How many images were measured."""
     pores: _builtins.int
@@ -957,6 +986,10 @@ class PoreResult(_message.Message):
     def scale_notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What to know about the images' scales."""
 
+    @_builtins.property
+    def corrections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The corrections that were made by hand."""
+
     def __init__(
         self,
         *,
@@ -968,10 +1001,11 @@ class PoreResult(_message.Message):
         pictures: _abc.Iterable[Global___Overlay] | None = ...,
         scales: _abc.Iterable[Global___ImageScale] | None = ...,
         scale_notes: _abc.Iterable[_builtins.str] | None = ...,
+        corrections: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "images", b"images", "pictures", b"pictures", "pores", b"pores", "scale_notes", b"scale_notes", "scales", b"scales", "skipped", b"skipped", "unresolved", b"unresolved"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "corrections", b"corrections", "images", b"images", "pictures", b"pictures", "pores", b"pores", "scale_notes", b"scale_notes", "scales", b"scales", "skipped", b"skipped", "unresolved", b"unresolved"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

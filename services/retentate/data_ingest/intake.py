@@ -13,16 +13,15 @@ from retentate.core.errors import InputError
 from retentate.core.formats import (
     FORMAT_VERSION,
     MAX_BATCH_BYTES,
-    MAX_BATCH_IMAGES,
+    MAX_BATCH_FILES,
     MAX_IMAGE_BYTES,
+    MAX_ZIP_BYTES,
 )
 from retentate.core.progress import Progress, ignore_progress
 from retentate.runtime.repository import Repository
 from retentate.v1.data_ingest_pb2 import BatchFile, BatchListing
 
 # Size limits, chosen by judgement.
-MAX_FILES = 3 * MAX_BATCH_IMAGES
-MAX_ZIP_BYTES = 8 << 30
 MAX_UNPACKED_BYTES = 16 << 30
 _MAX_PATH_LENGTH = 1024
 TOO_LARGE = f"is over {MAX_IMAGE_BYTES >> 20} MiB."
@@ -80,8 +79,13 @@ class Intake:
                 self._record(BatchFile(path=file.path, problem="is damaged, or is not a zip."))
                 return
             entries = [e for e in archive.infolist() if role_of(tidy_path(e.filename))]
-            if len(entries) > MAX_FILES or sum(e.file_size for e in entries) > MAX_UNPACKED_BYTES:
-                problem = f"unpacks to over {MAX_FILES:,} files or {MAX_UNPACKED_BYTES >> 30} GiB."
+            if (
+                len(entries) > MAX_BATCH_FILES
+                or sum(e.file_size for e in entries) > MAX_UNPACKED_BYTES
+            ):
+                problem = (
+                    f"unpacks to over {MAX_BATCH_FILES:,} files or {MAX_UNPACKED_BYTES >> 30} GiB."
+                )
                 self._record(BatchFile(path=file.path, problem=problem))
                 return
             for number, entry in enumerate(entries):
@@ -124,8 +128,10 @@ class Intake:
 
 
 def check_limits(files: int, size_bytes: int) -> None:
-    if files > MAX_FILES or size_bytes > MAX_BATCH_BYTES:
-        raise InputError(f"A batch may have {MAX_FILES:,} files and {MAX_BATCH_BYTES >> 30} GiB.")
+    if files > MAX_BATCH_FILES or size_bytes > MAX_BATCH_BYTES:
+        raise InputError(
+            f"A batch may have {MAX_BATCH_FILES:,} files and {MAX_BATCH_BYTES >> 30} GiB."
+        )
 
 
 def store_listing(repository: Repository, files: Iterable[BatchFile]) -> str:

@@ -1,5 +1,7 @@
 """`retentate demo` and `retentate examples`"""
 
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -29,6 +31,8 @@ def demo(
     for summary in summaries.values():
         say(f"{summary['name']} (simulated data): {summary['headline']}")
     say(f"Open {index}")
+    program = "retentate" if shutil.which("retentate") else sys.argv[0]
+    say(f"To see these, and your own files, in the workbench, run: {program} ui")
 
 
 def examples(

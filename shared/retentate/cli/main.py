@@ -18,6 +18,7 @@ from retentate.cli.demo import demo, examples
 from retentate.cli.options import Json, Out, option, with_options
 from retentate.cli.serve import health, serve
 from retentate.cli.terminal import complain, deliver, say, session
+from retentate.cli.ui import ui
 from retentate.core.errors import InputError, NotFoundError, RetentateError
 from retentate.core.files import csv_bytes, write_folder
 from retentate.declared.forms import READING
@@ -94,6 +95,7 @@ def report(
     deliver(opened, out, as_json=json)
 
 
+app.command()(ui)
 app.command()(serve)
 app.command()(health)
 app.command()(demo)

@@ -25,9 +25,11 @@ from retentate.core.options import option
 from retentate.core.wording import joined
 from retentate.declared.forms import ANALYSES, FIELDS
 from retentate.runtime.channels import TRANSFER_TIMEOUT_S, Channels
+from retentate.runtime.manifests import reference_to
 from retentate.runtime.registry import SERVICES, service_of
 from retentate.runtime.status import typed_errors
 from retentate.runtime.validation import holder_of
+from retentate.v1.catalog_pb2 import Item
 
 # A second table of another shape shares only these with the first.
 _WAYS_OF_WRITING = ("units", "decimal", "date_order", "time_zone")
@@ -61,7 +63,7 @@ class Analyses:
         start = channel.unary_unary(path, type(request).SerializeToString, Operation.FromString)
         result = self._jobs.run(start, request)
         if analysis.writes == "quiz":
-            _write_quiz(result, Path(folder))
+            write_quiz_page(result, Path(folder))
         return result
 
     def _request(self, analysis: Analysis, request: Any, values: dict[str, Any]) -> Any:
@@ -117,6 +119,8 @@ class Analyses:
 def _references(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_references, value))
+    if isinstance(value, Item):
+        return reference_to(value)
     return value.reference if isinstance(value, Result) else value
 
 
@@ -143,7 +147,7 @@ def _write_tiles(pieces: Iterator[Any], folder: Path) -> list[Path]:
     return [folder / name for name in write_many(folder, files)]
 
 
-def _write_quiz(quiz: Result, folder: Path) -> None:
+def write_quiz_page(quiz: Result, folder: Path) -> None:
     from retentate.report.folder import write_quiz
 
     pictures, examples = (

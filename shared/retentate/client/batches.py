@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
+from google.longrunning.operations_pb2 import Operation
+
 from retentate.client.catalog import Results
 from retentate.client.datasets import Datasets
 from retentate.client.jobs import Jobs
@@ -27,7 +29,7 @@ from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
 from retentate.v1.jobs_pb2 import JobOptions
 
 # An image, a folder, a zip, a batch.csv, or a stored batch's name. A path wins over a batch.
-Images: TypeAlias = "str | os.PathLike[str]"
+Images: TypeAlias = "str | os.PathLike[str] | Item"
 
 
 class Batches(Results):
@@ -41,7 +43,7 @@ class Batches(Results):
 
     def upload(
         self,
-        images: Images,
+        images: str | os.PathLike[str],
         *,
         name: str = "",
         simulated: bool = False,
@@ -77,6 +79,17 @@ class Batches(Results):
         **options: Unpack[BatchOptions],
     ) -> Item:
         """`files` maps each path within the batch to the file."""
+        return self._jobs.follow(self.send_files(files, name, simulated=simulated, **options)).item
+
+    def send_files(
+        self,
+        files: Mapping[str, Path],
+        name: str,
+        *,
+        simulated: bool = False,
+        **options: Unpack[BatchOptions],
+    ) -> Operation:
+        """As `upload_files`, without waiting for them to be read."""
         header = build(
             BatchHeader,
             job=JobOptions(name=checked_name(name)),
@@ -88,12 +101,13 @@ class Batches(Results):
         )
         stub = DataIngestServiceStub(self._channels.to("data-ingest"))
         with typed_errors():
-            operation = stub.UploadImages(self._messages(header, files), timeout=TRANSFER_TIMEOUT_S)
-        return self._jobs.follow(operation).item
+            return stub.UploadImages(self._messages(header, files), timeout=TRANSFER_TIMEOUT_S)
 
     def reference(self, images: Images, options: BatchOptions, name: str = "") -> str:
         """Returns the stored batch that `images` means, uploading it first if need be."""
-        if not isinstance(images, str) or os.access(images, os.F_OK):
+        if isinstance(images, Item):
+            item = images
+        elif not isinstance(images, str) or os.access(images, os.F_OK):
             item = self.upload(images, name=name, **options)
         else:
             try:

@@ -29,8 +29,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # A DataFrame, a file's or folder's path, or a stored dataset's name. A file wins over a dataset of
-# its name, and so does a folder of which it was made. Any other dataset wins over a folder.
-Data: TypeAlias = "pd.DataFrame | str | os.PathLike[str]"
+# its name, and so does a folder of which it was made. Any other dataset wins over a folder. An Item is
+# always the stored dataset.
+Data: TypeAlias = "pd.DataFrame | str | os.PathLike[str] | Item"
 
 
 class Datasets(Catalog):
@@ -107,6 +108,9 @@ class Datasets(Catalog):
         given = json_format.MessageToDict(
             build(data_ingest_pb2.ReadOptions, **options), preserving_proto_field_name=True
         )
+        if isinstance(data, Item):
+            self._require_same_reading(data, {key: v for key, v in given.items() if key != "units"})
+            return data
         if not isinstance(data, str) or _is_table_path(data):
             return None
         try:
@@ -161,6 +165,8 @@ class Datasets(Catalog):
 
 
 def _contents(data: Data) -> tuple[str, bytes]:
+    if isinstance(data, Item):
+        raise InputError(f"{quoted(data.name)} is stored already.")
     return (
         path_contents(Path(data)) if isinstance(data, str | os.PathLike) else frame_contents(data)
     )

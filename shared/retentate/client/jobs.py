@@ -93,18 +93,27 @@ class Jobs:
 
     def wait(self, job_id: str) -> Result:
         """Returns the job's outcome when it ends, or raises its error."""
+        while True:
+            if isinstance(state := _patiently(lambda: self._look(job_id)), Result):
+                return state
+            if isinstance(state, RetentateError):
+                raise state
+            self._progress(state.progress, state.step or "Waiting for a worker")
+
+    def poll(self, job_id: str) -> Result | RetentateError | JobInfo:
+        """Waits a moment, resuming the job if need be. Returns its outcome, its error, or where it stands."""
+        with typed_errors():
+            return self._look(job_id)
+
+    def _look(self, job_id: str) -> Result | RetentateError | JobInfo:
         request = operations_pb2.WaitOperationRequest(name=job_id)
         request.timeout.FromMilliseconds(300)
-        while True:
-            operation = _patiently(
-                lambda: self._stub.WaitOperation(request, timeout=CALL_TIMEOUT_S)
-            )
-            if operation.HasField("error"):
-                raise error_of(operation.error)
-            if operation.done:
-                return self._results.wrap(Item.FromString(operation.response.value))
-            info = JobInfo.of(operation)
-            self._progress(info.progress, info.step or "Waiting for a worker")
+        operation = self._stub.WaitOperation(request, timeout=CALL_TIMEOUT_S)
+        if operation.HasField("error"):
+            return error_of(operation.error)
+        if operation.done:
+            return self._results.wrap(Item.FromString(operation.response.value))
+        return JobInfo.of(operation)
 
     def get(self, job_id: str) -> JobInfo:
         request = operations_pb2.GetOperationRequest(name=job_id)

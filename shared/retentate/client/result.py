@@ -93,9 +93,7 @@ class Result:
         bulk = bulk_files(self._read(BULK_FILE)) if BULK_FILE in self.item.files else {}
         names = [name for name in bulk if re.fullmatch(f"exports/{PLAIN_PATH}", name)]
         exports = ((name.removeprefix("exports/"), self._read(name)) for name in names)
-        with ThreadPoolExecutor(1) as beside:
-            written_out = beside.submit(_data_files, self.summary, self.tables)
-            report = self._page(draw) | written_out.result()
+        report = self.report_files(draw)
         try:
             written = write_folder(Path(folder), report) | write_many(Path(folder), exports)
         except InputError as error:
@@ -104,6 +102,12 @@ class Result:
             ) from None
         drop_stale(Path(folder), self.item.type, written)
         return Path(folder) / "report.html"
+
+    def report_files(self, draw: Callable[..., Files] = draw_here) -> Files:
+        """Returns what `write` writes, but for the files of each image."""
+        with ThreadPoolExecutor(1) as beside:
+            written_out = beside.submit(_data_files, self.summary, self.tables)
+            return self._page(draw) | written_out.result()
 
     def _repr_html_(self) -> str:
         """Shows the report in a notebook, in a frame that keeps its styles apart and runs no script."""

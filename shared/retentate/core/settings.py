@@ -26,6 +26,8 @@ class Settings(BaseSettings):
     image_gan_server: str = ""
     image_analytics_server: str = ""
     token: SecretStr = SecretStr("")
+    ui_token: SecretStr = SecretStr("")
+    ui_hosts: str = ""
     tls_cert: Path | None = None
     tls_key: Path | None = None
     tls_ca: Path | None = None
@@ -54,7 +56,11 @@ class Settings(BaseSettings):
     def secrets(self) -> list[str]:
         """What must never be shown."""
         in_urls = re.findall(r"//(?:[^/,@:]*:)?([^,@]+)@", self.nats_url.get_secret_value())
-        own = (self.token.get_secret_value().strip(), self.s3_secret_key.get_secret_value())
+        own = (
+            self.token.get_secret_value().strip(),
+            self.ui_token.get_secret_value().strip(),
+            self.s3_secret_key.get_secret_value(),
+        )
         return [secret for secret in (*own, *in_urls) if secret]
 
     def bearer_token(self) -> str:

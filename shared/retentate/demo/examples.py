@@ -22,12 +22,24 @@ from retentate.simulate.still import Still
 
 def write_examples(folder: Path) -> list[str]:
     """Returns the names of the files and folders that it wrote."""
+    with tempfile.TemporaryDirectory() as home, Client(home=home) as client:
+        files = example_files() | {"filled.csv": filled_sheet(client)}
+    write_folder(folder, files)
+    return list(dict.fromkeys(name.partition("/")[0] for name in files))
+
+
+def filled_sheet(client: Client) -> bytes:
+    """Stores the design that it fills in."""
+    design = client.rsm.design(bench.WHEY_FACTORS, responses=bench.WHEY_RESPONSES)
+    return SIMULATED_MARK + csv_bytes(
+        bench.measured_on_whey_rig(design.tables["run_sheet"], 0).round(4)
+    )
+
+
+def example_files() -> dict[str, bytes]:
+    """Returns, by path, those that need no service to make."""
     log = bench.fouling_log(0)
     dates = pd.Timestamp("2024-06-20 13:44") + pd.to_timedelta(log["Time (s)"], "s")
-    with tempfile.TemporaryDirectory() as home, Client(home=home) as client:
-        sheet = client.rsm.design(bench.WHEY_FACTORS, responses=bench.WHEY_RESPONSES).tables[
-            "run_sheet"
-        ]
     settings = np.array(list(itertools.product((100.0, 110, 120), (120, 130, 140))))
     measurements = {
         "log.csv": pd.DataFrame({"Date": dates.astype(str), "Weight": log["Weight (g)"]}),
@@ -42,7 +54,6 @@ def write_examples(folder: Path) -> list[str]:
         "plant.csv": plant_log(days=3).drop(columns="state").astype({"timestamp": str}),
         "ro.csv": ro_train(0, losses=(0.04, 0.15)).astype({"date": str}),
         "steps.csv": flux_step_test(),
-        "filled.csv": bench.measured_on_whey_rig(sheet, 0),
         "still.csv": Still.drawn(0).runs(settings, noise=0.01),
     }
     files = {
@@ -61,5 +72,4 @@ def write_examples(folder: Path) -> list[str]:
             f"{name}/{path}": png
             for path, png, _ in batch_files(concentrations, 4, seed, (480, 640))
         }
-    write_folder(folder, files)
-    return list(dict.fromkeys(name.partition("/")[0] for name in files))
+    return files

@@ -12,7 +12,7 @@ from retentate.core.units import positive_quantity, split_quantity
 
 INDEX_FILE = "images.json"
 CONCENTRATION = "concentration_mg_l"
-PRINTED_BAR = "printed bar"
+PRINTED_BAR, DRAWN = "printed bar", "drawn by hand"
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class BatchImage:
         scale_bar_px, scale_picture: The printed bar's length, and the address of a picture of it.
         is_sem: Whether its metadata or its writing is a scanning microscope's.
         overprinted: The left, top, right and bottom of each label and bar on the specimen.
+        info_picture: The address of a picture of the info bar that was cropped.
     """
 
     file: str
@@ -49,10 +50,11 @@ class BatchImage:
     scale_picture: str = ""
     is_sem: bool = False
     overprinted: Sequence[Sequence[int]] = ()
+    info_picture: str = ""
 
     def rescaled(self, pixel_size_nm: float | None, bar_nm: float | None) -> "BatchImage":
         """Applies the user's pixel size, or the length that they read on its bar if it has no metadata."""
-        if pixel_size_nm and self.scale_source != "batch.csv":
+        if pixel_size_nm and self.scale_source not in ("batch.csv", DRAWN):
             return replace(self, pixel_size_nm=pixel_size_nm, scale_source="given", scale_note="")
         if not bar_nm or self.scale_source not in ("", PRINTED_BAR):
             return self

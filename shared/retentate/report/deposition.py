@@ -17,7 +17,9 @@ _CLUSTERS = {
 
 
 def conclusion(result: DepositionResult) -> Conclusion:
-    return Conclusion(list(_findings(result)), list(_cautions(result)))
+    return Conclusion(
+        [*_findings(result), *sem_parts.corrected(result.corrections)], list(_cautions(result))
+    )
 
 
 def _p(value: float | None) -> str:
@@ -38,7 +40,7 @@ def _findings(result: DepositionResult) -> Iterator[str]:
             "measures those, and --polarity dark counts them as particles."
         )
     if result.particles and all(row.uneven_p is None for row in conditions):
-        yield "Evenness is not judged from so few particles, or on a continuous layer."
+        yield "Evenness is not judged from so few particles, on a continuous layer, or with much left out."
     if anova := result.anova:
         verdict = "differs" if anova.p < 0.05 else "is not shown to differ"
         yield f"The density {verdict} between conditions (ANOVA, p {_p(anova.p)})."

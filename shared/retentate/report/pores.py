@@ -21,7 +21,7 @@ def _swing(row: PoreCondition) -> float:
 
 def conclusion(result: PoreResult) -> Conclusion:
     found = [row for row in result.conditions if row.pores]
-    findings, cautions = [], list(result.scale_notes)
+    findings, cautions = sem_parts.corrected(result.corrections), list(result.scale_notes)
     if len(found) == 1 and (row := found[0]).diameter_median:
         findings.append(
             f"There are {figure(row.density)} {sem_parts.DENSITIES[row.density_unit]}. D10, D50 and D90 are "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from retentate.core.wording import figure
+from retentate.core.wording import counted, figure
 from retentate.declared.results import ImageScale, SkippedFile
 from retentate.report.page import Grid, Picture, Section, Tables, records
 
@@ -13,6 +13,11 @@ NO_SCALE = (
     "Images with no pixel size are kept apart, with lengths in pixels. Give --pixel-size or, where a bar "
     "was measured but not read, --scale-bar with its printed length."
 )
+
+
+def corrected(corrections: Sequence[str]) -> list[str]:
+    said = f"It includes {counted(len(corrections), 'correction')} by hand, listed under how this was made."
+    return [said] if corrections else []
 
 
 def skipped_files(skipped: Sequence[SkippedFile]) -> Iterator[str]:

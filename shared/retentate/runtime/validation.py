@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from operator import attrgetter
 from typing import Any
@@ -65,6 +66,11 @@ def options_of(message: Any, repository: Repository | None = None) -> Any:
     Given the repository, it looks for the columns that are named in the message's dataset.
     """
     return _Reading(repository).dataclass_of(message)
+
+
+def check_quantity(declared: Option, text: str) -> None:
+    """Raises what a request would, for an option that has a unit."""
+    _quantity(text, replace(declared, path=declared.path.rpartition(".")[2]))
 
 
 def settings_of(message: Any) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from retentate.data_ingest.images import start_analysis
 from retentate.data_ingest.intake import Intake, check_limits, read_listing, store_listing
 from retentate.declared.results import MicrographsResult
 from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
+from retentate.imaging.png import eight_bit, png_bytes
 from retentate.imaging.tiles import to_shard
 from retentate.runtime.image_parts import analyse_ahead
 from retentate.runtime.job import Job, Outcome
@@ -167,6 +168,7 @@ def _stored(page: Page, sidecars: list[bytes], request: ImageReading, job: Job) 
     if height - survey.info_bar_px < MIN_SIDE_PX:
         raise InputError(f"has too little left when {survey.info_bar_px} rows are cropped.")
     pixels, survey = specimen_of(page, survey, recorded.stretch if recorded else 1)
+    bar_px = survey.info_bar_px
     picture = (found := asdict(survey)).pop("picture")
     return BatchImage(
         "",
@@ -175,6 +177,9 @@ def _stored(page: Page, sidecars: list[bytes], request: ImageReading, job: Job) 
         len(pixels),
         origin=Metadata(page.metadata).origin,
         scale_picture=job.repository.put_blob(picture) if picture else "",
+        info_picture=job.repository.put_blob(png_bytes(eight_bit(page.pixels)[-bar_px:]))
+        if bar_px
+        else "",
         **found,
     )
 
@@ -194,7 +199,8 @@ def _outcome(batch: Batch, bulk: dict[str, str], header: BatchHeader, job: Job) 
         files={INDEX_FILE: batch.to_json()},
         bulk=bulk
         | {f"shards/{image.file}": image.shard for image in batch.images}
-        | {f"scales/{i.file}": i.scale_picture for i in batch.images if i.scale_picture},
+        | {f"scales/{i.file}": i.scale_picture for i in batch.images if i.scale_picture}
+        | {f"info/{i.file}": i.info_picture for i in batch.images if i.info_picture},
         kind=KIND_BATCH,
         simulated=origins != ["measured"],
         notes=notes[:_MAX_NOTES],

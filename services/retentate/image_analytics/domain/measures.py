@@ -1,7 +1,7 @@
 """Everything that is measured in one image."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import safetensors.numpy
@@ -13,6 +13,8 @@ from retentate.image_analytics.domain.detector.network import DIAMETER_PX
 from retentate.image_analytics.domain.evenness import Quadrats
 from retentate.image_analytics.domain.particles import Particles
 from retentate.image_analytics.domain.shapes import Shapes, percentiles
+
+_LEAST_SPECIMEN = 0.95  # chosen by judgement
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,9 @@ def measure(
     if not evenness.can_be_judged(len(particles), cover[1]):
         values["uneven_p"] = None
     ripley = clustering.ripley(particles.centres, spacing_px, diameter_px, shape, seed)
+    if area_px < _LEAST_SPECIMEN * specimen.size:  # an empty region would read as unevenness
+        values |= dict.fromkeys(("gini", "gini_by_chance", "uneven_p", "largest_to_smallest"))
+        cells, ripley = replace(cells, counts=0 * cells.counts, packing=0), None
     return Measures(particles, shapes, clusters, cells, ripley, values)
 
 

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from retentate.core.batch_files import FileFinder, tidy_path
 from retentate.core.encoding import labels
 from retentate.core.errors import InputError
@@ -12,8 +14,10 @@ from retentate.declared.options import AnalyzeBatchOptions
 from retentate.declared.results import AdaptedDetector
 from retentate.image_analytics.detectors import Detector, Hints
 from retentate.image_analytics.domain import comparison
+from retentate.image_analytics.domain.corrections import corrected_batch, edited
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX
 from retentate.image_analytics.domain.measures import disc_coverage, measure
+from retentate.image_analytics.domain.particles import Particles
 from retentate.image_analytics.jobs import images as each
 from retentate.image_analytics.jobs.deposition import DepositionSummary
 from retentate.image_analytics.jobs.sizing import searchable
@@ -32,7 +36,7 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
     preset, detection = options.clusters, options.detection
     fed = (options.feed_volume_l, options.area_um2, options.particle_density_mg_um3)
     feed = comparison.Feed(*filter(None, fed)) if all(fed) else None
-    batch = job.batch(options.batch)
+    batch, edits = corrected_batch(job.batch(options.batch), options.corrections)
     if options.counts:
         batch = _with_counts(batch, job.table(options.counts))
     columns = list(map(batch.condition, options.conditions)) or comparison.default_columns(batch)
@@ -46,6 +50,7 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
         parts.append(part := image_analysis(image, hints.diameter_px, hints.polarity))
         part.method, part.weights_sha256 = detector.method, detector.weights_sha256
         part.image.masks, part.image.rois = options.masks, options.rois
+        part.image.edits_px.extend(edits.get(image.file, ()))
         part.clusters, part.seed = preset, job.seed
     sizes = list(map(part_size, sizing.images))
     values = job.parts("AnalyzeImage", parts, "Finding particles", (0.05, 0.9), sizes)
@@ -67,7 +72,11 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
         job.details(job.item(KIND_MODEL, reference_to(model))).blank_per_megapixel.after,
     )
     outcome = outcome.extended(
-        {}, {"conditions": columns}, detector=detector.method, adapted=adapted
+        {},
+        {"conditions": columns},
+        detector=detector.method,
+        adapted=adapted,
+        corrections=options.corrections,
     )
     return replace(outcome, bulk=each.export_names(sizing.images, values), then=announce)
 
@@ -77,6 +86,11 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
     polarity = "dark" if request.dark else "bright" * request.bright
     hints = Hints(request.diameter_px or None, polarity, request.is_sem, boxes)
     found = Detector(job.repository, request.method, request.weights_sha256).search(pixels, hints)
+    if request.image.edits_px:
+        now = edited(found.labels, found.shapes, found.specimen, request.image.edits_px)
+        scores = np.append(found.particles.scores, 1)[now.origins]
+        kept = Particles(now.shapes.centres, now.shapes.diameters_px, scores)
+        found = replace(found, particles=kept, shapes=now.shapes, labels=now.labels)
     job.progress(0.5, "Measuring")
     particles, specimen, sought_px = found.particles, found.specimen, found.sought_px
     if found.cake is None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from scipy import ndimage
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
@@ -15,6 +16,7 @@ from retentate.declared.options import MeasurePoresOptions
 from retentate.declared.results import Overlay, PoreCondition, PoreResult, SkippedFile
 from retentate.image_analytics.domain import comparison, pores
 from retentate.image_analytics.domain.comparison import Condition
+from retentate.image_analytics.domain.corrections import corrected_batch, edited
 from retentate.image_analytics.domain.distribution import Distribution
 from retentate.image_analytics.domain.shapes import Shapes, percentiles, specimen_mask
 from retentate.image_analytics.jobs import images as each
@@ -42,10 +44,20 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
     job.progress(0.4, "Measuring")
     wide, usual, narrow = (pores.openings(depth, pores.HALFWAY + n * _NUDGE) for n in (-1, 0, 1))
     labels = pores.split_overlaps(usual, depth)
-    arrays = {name: np.ascontiguousarray(v) for name, v in asdict(Shapes.of_labels(labels)).items()}
+    shapes = Shapes.of_labels(labels)
+    if request.image.edits_px:
+        now = edited(labels, shapes, specimen, request.image.edits_px)
+        gone, new = (labels > 0) & (now.labels == 0), (labels == 0) & (now.labels > 0) & specimen
+        # A pore's rim at the looser threshold goes with it.
+        gone = ndimage.binary_dilation(gone, iterations=2) & (now.labels == 0)
+        wide, usual, narrow = (
+            ((part > 0) & ~gone | new).astype(int) for part in (wide, usual, narrow)
+        )
+        labels, shapes = now.labels, now.shapes
+    arrays = {name: np.ascontiguousarray(v) for name, v in asdict(shapes).items()}
     return {
         "shapes": job.repository.put_blob(safetensors.numpy.save(arrays)),
-        "count": int(labels.max()),
+        "count": len(shapes.area_px2),
         "area_px": int(specimen.sum()),
         "open_px": [int(np.count_nonzero(part)) for part in (narrow, usual, wide)],
         "exports": each.stored_exports(
@@ -55,7 +67,8 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
 
 
 def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
-    batch = rescaled(job.batch(options.batch), options.pixel_size_nm, options.scale_bar_nm)
+    batch, edits = corrected_batch(job.batch(options.batch), options.corrections)
+    batch = rescaled(batch, options.pixel_size_nm, options.scale_bar_nm)
     images = batch.images
     columns = list(map(batch.condition, options.conditions)) or comparison.default_columns(batch)
     conditions = comparison.conditions_of(batch, images, columns)
@@ -65,6 +78,8 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         )
         for i in images
     ]
+    for part, image in zip(parts, images, strict=True):
+        part.image.edits_px.extend(edits.get(image.file, ()))
     values = job.parts(
         "MeasureImagePores", parts, "Finding pores", (0.02, 0.9), list(map(part_size, images))
     )
@@ -79,6 +94,8 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
             shapes = Shapes(**safetensors.numpy.load(job.repository.read_blob(value["shapes"])))
             lengths = (shapes.diameters_px, shapes.inscribed_px)
             for distribution, lengths_px in zip(sizes[owners[number]], lengths, strict=True):
+                # A disc that was added by hand is its own inscribed circle.
+                lengths_px = np.where(np.isnan(lengths_px), shapes.diameters_px, lengths_px)
                 distribution.add(lengths_px * (image.pixel_size_nm or 1), shapes.edge_weights)
             rows.append(_image_row(image, value, shapes, conditions[owners[number]].label))
             yield {
@@ -111,6 +128,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         pictures=shown,
         scales=scales,
         scale_notes=each.scale_notes(images) + _mixed_scales(images, conditions),
+        corrections=options.corrections,
     )
     tables = {"images": columns_of(rows), "conditions": columns_of(described)}
     bins = [row for c, (own, _) in zip(conditions, sizes, strict=True) for row in own.rows(c.label)]

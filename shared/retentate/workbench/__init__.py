@@ -1,0 +1,1 @@
+"""The browser workbench. It is one more client, and has no science of its own."""

@@ -1,0 +1,217 @@
+"""Files that the user drops: they stream to disk, and then become a table or a batch."""
+
+import re
+import shutil
+import threading
+import uuid
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from retentate.core.batch_files import is_clutter, role_of, tidy_path
+from retentate.core.errors import InputError, NotFoundError
+from retentate.core.files import output_errors
+from retentate.core.formats import MAX_BATCH_BYTES, MAX_BATCH_FILES, MAX_TABLE_BYTES, MAX_ZIP_BYTES
+from retentate.core.names import name_from_text
+from retentate.core.table_files import is_table_file
+from retentate.declared.forms import READING
+from retentate.runtime.manifests import reference_to
+from retentate.runtime.operations import job_id_of
+from retentate.v1.catalog_pb2 import Item
+from retentate.workbench.fields import fields_of, values_of
+from retentate.workbench.pages import Visit, address_of, go_to, in_words, page, route, with_query
+
+_MAX_DROPS = 50
+
+
+@dataclass
+class Drop:
+    """`files` maps each path, as the user has it, to a file here whose name was chosen here.
+
+    `replaces` is the dataset of which it is to be the next version.
+    """
+
+    id: str
+    folder: Path
+    files: dict[str, Path] = field(default_factory=dict)
+    size_bytes: int = 0
+    replaces: Item | None = None
+
+    def place_for(self, path: str) -> Path:
+        if len(self.files) >= MAX_BATCH_FILES:
+            raise InputError(f"Drop at most {MAX_BATCH_FILES:,} files at a time.")
+        name = PurePosixPath(path := tidy_path(path)[-1024:])
+        suffix = name.suffix if re.fullmatch(r"\.[A-Za-z0-9]{1,9}", name.suffix) else ""
+        stem = (name_from_text(name.stem) or "table").encode()[:200].decode(errors="ignore")
+        self.files[path] = self.folder / uuid.uuid4().hex / (stem + suffix)
+        self.files[path].parent.mkdir()
+        return self.files[path]
+
+    @property
+    def name(self) -> str:
+        """That of the folder that holds everything, or else of the first file."""
+        tops = {path.partition("/")[0] for path in self.files if "/" in path}
+        is_folder = len(tops) == 1 and all("/" in path for path in self.files)
+        return (
+            name_from_text(tops.pop() if is_folder else PurePosixPath(min(self.files)).stem)
+            or "upload"
+        )
+
+    @property
+    def has_images(self) -> bool:
+        paths = list(self.files)
+        for path, file in self.files.items():
+            with suppress(zipfile.BadZipFile, ValueError, NotImplementedError):
+                paths += zipfile.ZipFile(file).namelist() if role_of(path) == "zip" else []
+        return any(role_of(path) == "image" for path in paths)
+
+
+class Drops:
+    """The oldest make way, since each is only needed until it has been stored."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch, self._drops, self._lock = scratch, dict[str, Drop](), threading.Lock()
+
+    def new(self) -> Drop:
+        drop = Drop(name := uuid.uuid4().hex, self._scratch / name)
+        drop.folder.mkdir()
+        with self._lock:
+            self._drops[name] = drop
+            oldest = list(self._drops.values())[:-_MAX_DROPS]
+        for old in oldest:
+            self.discard(old)
+        return drop
+
+    def get(self, name: str) -> Drop:
+        if name not in self._drops:
+            raise NotFoundError(
+                "These files are no longer waiting. If they are not in the library, drop them again."
+            )
+        return self._drops[name]
+
+    def discard(self, drop: Drop) -> None:
+        self._drops.pop(drop.id, None)
+        shutil.rmtree(drop.folder, ignore_errors=True)
+
+
+def _begin(visit: Visit) -> Response:
+    return JSONResponse({"address": f"/drops/{visit.state.drops.new().id}"})
+
+
+async def _receive(request: Request) -> Response:
+    drop, path = (
+        request.app.state.drops.get(request.path_params["drop"]),
+        request.query_params.get("path", ""),
+    )
+    limit_bytes = MAX_ZIP_BYTES if role_of(path) == "zip" else MAX_TABLE_BYTES
+    too_large = InputError(
+        f"A file may be {limit_bytes >> 20:,} MiB, and all together {MAX_BATCH_BYTES >> 30} GiB."
+    )
+    if int(request.headers.get("content-length", 0)) > limit_bytes:
+        raise too_large
+    if is_clutter(tidy_path(path)):
+        return JSONResponse({})
+    try:
+        with output_errors(Path("the upload")), drop.place_for(path).open("wb") as file:
+            async for chunk in request.stream():
+                drop.size_bytes += await run_in_threadpool(file.write, chunk)
+                if file.tell() > limit_bytes or drop.size_bytes > MAX_BATCH_BYTES:
+                    raise too_large
+    except BaseException:  # a file that was cut short must not pass for a whole one
+        request.app.state.drops.discard(drop)
+        raise
+    return JSONResponse({})
+
+
+def _paste(visit: Visit) -> Response:
+    drop = visit.state.drops.new()
+    drop.place_for(f"{name_from_text(visit.text('name')) or 'pasted'}.txt").write_text(
+        visit.text("cells"), "utf-8", newline=""
+    )
+    return store(visit, drop)
+
+
+def _settle(visit: Visit) -> Response:
+    return store(visit, visit.state.drops.get(visit.path["drop"]))
+
+
+def store(visit: Visit, drop: Drop) -> Response:
+    """Stores the files, or asks what they leave open."""
+    if not drop.files:
+        raise InputError("There was no file in that.")
+    has_images = drop.has_images
+    declared, error = READING["BatchOptions" if has_images else "ReadOptions"], None
+    tables = (
+        drop.files
+        if len(drop.files) == 1
+        else {p: f for p, f in drop.files.items() if is_table_file(p)}
+    )
+    if has_images or len(tables) == 1 or visit.text("several") or not tables:
+        try:
+            options = values_of(visit, declared)
+            address = (
+                _as_batch(visit, drop, options)
+                if has_images
+                else _as_tables(visit, drop, tables, options)
+            )
+        except InputError as fault:
+            error = fault
+        else:
+            visit.state.drops.discard(drop)
+            return go_to(address)
+    return page(
+        "drop",
+        400 if error else 200,
+        drop=drop,
+        names=sorted(drop.files if has_images else tables),
+        is_several=len(tables) > 1 and not has_images,
+        several=visit.text("several"),
+        error=error and in_words(error),
+        fields=fields_of(declared, visit.texts, error=error),
+    )
+
+
+def _as_batch(visit: Visit, drop: Drop, options: dict[str, Any]) -> str:
+    top = next(iter(drop.files)).partition("/")[0] + "/"
+    within = top if all(path.startswith(top) for path in drop.files) else ""
+    files = {path.removeprefix(within): file for path, file in drop.files.items() if role_of(path)}
+    return f"/jobs/{job_id_of(visit.client.batches.send_files(files, drop.name, **options))}"
+
+
+def _as_tables(visit: Visit, drop: Drop, tables: dict[str, Path], options: dict[str, Any]) -> str:
+    if not tables:
+        raise InputError("None of these files is a table or a micrograph.")
+    sources = list(tables.values())
+    if visit.text("several") == "joined":
+        (folder := drop.folder / uuid.uuid4().hex / drop.name).mkdir(parents=True)
+        for path, file in tables.items():
+            place = folder.joinpath(
+                *(name_from_text(part)[:60] or "_" for part in path.split("/")[1:-1][:8]), file.name
+            )
+            place.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(
+                file,
+                place.with_stem(f"{place.stem} {uuid.uuid4().hex[:4]}")
+                if place.exists()
+                else place,
+            )
+        sources = [folder]
+    if drop.replaces:
+        options = options | {"name": drop.replaces.name, "simulated": drop.replaces.simulated}
+    first, *more = (visit.client.data.upload(file, lenient=True, **options) for file in sources)
+    return with_query(address_of(first), more=[reference_to(item) for item in more])
+
+
+ROUTES = [
+    route("/drops", _begin, "POST"),
+    Route("/drops/{drop}/file", _receive, methods=["PUT"]),
+    route("/drops/{drop}", _settle, "POST"),
+    route("/paste", _paste, "POST"),
+]

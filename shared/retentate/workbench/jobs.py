@@ -1,0 +1,64 @@
+"""The list of jobs, and following one."""
+
+from starlette.responses import JSONResponse, Response
+
+from retentate.client import Result
+from retentate.client.jobs import JobInfo
+from retentate.core.errors import CancelledError, InputError
+from retentate.declared.forms import ANALYSES
+from retentate.workbench.pages import Visit, address_of, go_to, in_words, page, route, with_query
+from retentate.workbench.suggestions import title_of
+
+_SHOWN = 200
+
+
+def _title(job: JobInfo) -> str:
+    return title_of(ANALYSES[job.method]) if job.method in ANALYSES else "Read micrographs"
+
+
+def _index(visit: Visit) -> Response:
+    jobs = visit.client.jobs.all()[::-1]
+    return page("jobs", jobs=jobs[:_SHOWN], total=len(jobs), title_of=_title)
+
+
+def _form(visit: Visit) -> str:
+    return form if (form := visit.text("form")).startswith("/run/") and "?" in form else ""
+
+
+def _job(visit: Visit) -> Response:
+    state = visit.client.jobs.poll(job_id := visit.path["job"])
+    if isinstance(state, Result):
+        return go_to(address_of(state.item))
+    if isinstance(state, InputError) and _form(visit):
+        return go_to(f"{_form(visit)}&failed={job_id}")
+    job = state if isinstance(state, JobInfo) else visit.client.jobs.get(job_id)
+    error = "" if isinstance(state, JobInfo) else in_words(state)
+    return page(
+        "job",
+        job=job,
+        title=_title(job),
+        error=error,
+        was_cancelled=isinstance(state, CancelledError),
+        form=_form(visit),
+    )
+
+
+def _progress(visit: Visit) -> Response:
+    if isinstance(state := visit.client.jobs.poll(visit.path["job"]), JobInfo):
+        return JSONResponse(
+            {"progress": state.progress, "step": state.step or "Waiting for a worker"}
+        )
+    return JSONResponse({"done": True})
+
+
+def _cancel(visit: Visit) -> Response:
+    visit.client.jobs.cancel(visit.path["job"])
+    return go_to(with_query(f"/jobs/{visit.path['job']}", form=_form(visit)))
+
+
+ROUTES = [
+    route("/jobs", _index),
+    route("/jobs/{job}", _job),
+    route("/jobs/{job}/progress", _progress),
+    route("/jobs/{job}/cancel", _cancel, "POST"),
+]

@@ -1,0 +1,141 @@
+"""A model's predictions at one setting, and along each input from there."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from starlette.responses import JSONResponse, Response
+
+from retentate.core.errors import InputError, NotFoundError
+from retentate.v1 import prediction_pb2
+from retentate.v1.catalog_pb2 import Item
+from retentate.v1.prediction_pb2 import SettingConstraint, Signature, Variable
+from retentate.workbench.pages import Visit, page, route
+
+_TRACE_POINTS = 31
+Setting = dict[str, float]
+
+
+def _model(visit: Visit) -> Item:
+    if not (item := visit.item()).signature.inputs:
+        raise NotFoundError("Only a model that predicts numbers has a profiler.")
+    return item
+
+
+def _ends(variable: Variable) -> tuple[float, float]:
+    return (0, len(variable.levels) - 1) if variable.levels else (variable.low, variable.high)
+
+
+def _is_whole(variable: Variable) -> bool:
+    return bool(variable.levels) or variable.type == prediction_pb2.VARIABLE_TYPE_INTEGER
+
+
+def _shown(variable: Variable, value: float) -> float | str:
+    if variable.levels:
+        return variable.levels[round(value)]
+    if variable.type == prediction_pb2.VARIABLE_TYPE_TIMESTAMP:
+        return str(np.datetime64(round(60 * value), "s"))
+    return value
+
+
+def _balanced(setting: Setting, moved: str, signature: Signature) -> Setting:
+    """A mixture keeps its total: the other components give way, in proportion to the room that they have."""
+    setting, variables = dict(setting), {v.name: v for v in signature.inputs}
+    for rule in (rule for rule in signature.constraints if rule.is_equality):
+        others = [name for name in rule.slopes if name != moved]
+        for names in (others, [moved] * (moved in rule.slopes)):
+            excess = _total(rule, setting) - rule.limit
+            ends = {n: _ends(variables[n])[(excess < 0) == (rule.slopes[n] > 0)] for n in names}
+            room = _total(rule, setting) - _total(rule, setting | ends)
+            share = min(excess / room, 1) if room else 0
+            setting |= {
+                name: setting[name] + share * (end - setting[name]) for name, end in ends.items()
+            }
+    return setting
+
+
+def _total(rule: SettingConstraint, setting: Setting) -> float:
+    terms = {
+        n: (setting[n] - rule.centres[n]) ** 2 if n in rule.centres else setting[n]
+        for n in rule.slopes
+    }
+    return sum(rule.slopes[name] * term for name, term in terms.items())
+
+
+def _profiler(visit: Visit) -> Response:
+    item = _model(visit)
+    return page("profiler", item=item, ends=_ends, is_whole=_is_whole)
+
+
+def _predict(visit: Visit) -> Response:
+    item = _model(visit)
+    inputs, setting = list(item.signature.inputs), Setting()
+    for number, variable in enumerate(inputs):
+        low, high = _ends(variable)
+        try:
+            value = float(
+                visit.text(f"x{number}", repr(0 if variable.levels else (low + high) / 2))
+            )
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise InputError(f"{variable.name} needs a number.")
+        value = min(max(value, low), high)
+        setting[variable.name] = round(value) if _is_whole(variable) else value
+    moved = visit.number("moved", len(inputs))
+    setting = _balanced(setting, inputs[moved].name if moved < len(inputs) else "", item.signature)
+    points, spans = [setting], []
+    for variable in inputs:
+        values = np.linspace(*_ends(variable), _TRACE_POINTS)
+        values = np.unique(values.round()) if _is_whole(variable) else values
+        spans.append(slice(len(points), len(points) + len(values)))
+        points += [
+            _balanced(setting | {variable.name: v}, variable.name, item.signature)
+            for v in values.tolist()
+        ]
+    frame = pd.DataFrame({v.name: [_shown(v, point[v.name]) for point in points] for v in inputs})
+    predicted = visit.client.predict(visit.client.models.wrap(item), frame)
+
+    def numbers(name: str) -> list[Any]:
+        return [value if math.isfinite(value) else None for value in predicted[name].tolist()]
+
+    broken = [
+        r.text
+        for r in item.signature.constraints
+        if not r.is_equality and _total(r, setting) > r.limit + 1e-9 * (1 + abs(r.limit))
+    ]
+    cautions = [f"This breaks the constraint {text}." for text in broken] + [
+        f"{v.name}: {v.unknown}" for v in inputs if v.unknown
+    ]
+    return JSONResponse(
+        {
+            "inputs": [
+                {
+                    "value": setting[v.name],
+                    "shown": _shown(v, setting[v.name]),
+                    "first": span.start,
+                    "x": [p[v.name] for p in points[span]],
+                    "ends": [_shown(v, end) for end in _ends(v)],
+                }
+                for v, span in zip(inputs, spans, strict=True)
+            ],
+            "outputs": [
+                {
+                    "value": numbers(o.name),
+                    "low": numbers(f"{o.name}_low"),
+                    "high": numbers(f"{o.name}_high"),
+                }
+                for o in item.signature.outputs
+            ],
+            "cautions": cautions
+            + ["This is outside the data that the model was made from."]
+            * bool(predicted["extrapolated"][0]),
+        }
+    )
+
+
+ROUTES = [
+    route("/library/{kind}/{reference}/profiler", _profiler),
+    route("/library/{kind}/{reference}/predict", _predict),
+]

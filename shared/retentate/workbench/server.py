@@ -1,0 +1,141 @@
+"""Starts the workbench."""
+
+import secrets
+import signal
+import socket
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from retentate.client import Client
+from retentate.core.addresses import is_loopback
+from retentate.core.errors import InputError, NotFoundError, RetentateError, UnavailableError
+from retentate.core.settings import load_settings
+from retentate.workbench import (
+    drops,
+    examples,
+    forms,
+    jobs,
+    library,
+    micrographs,
+    profiler,
+    reports,
+    sheets,
+    tables,
+)
+from retentate.workbench.guard import Guard
+from retentate.workbench.pages import in_words, page
+
+_USUAL_PORT, _LEAST_TOKEN = 8765, 16
+_STATUSES = {NotFoundError: 404, InputError: 400, UnavailableError: 503, RetentateError: 500}
+
+
+def create_app(client: Client, scratch: Path) -> Starlette:
+    modules = (
+        drops,
+        examples,
+        forms,
+        jobs,
+        library,
+        micrographs,
+        profiler,
+        reports,
+        sheets,
+        tables,
+    )
+    static = Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app = Starlette(
+        routes=[static, *(own for module in modules for own in module.ROUTES)],
+        exception_handlers=dict.fromkeys(
+            (RetentateError, HTTPException, ClientDisconnect, Exception), _failure
+        ),
+    )
+    app.state.client, app.state.scratch, app.state.drops = client, scratch, drops.Drops(scratch)
+    return app
+
+
+def _failure(request: Request, error: Exception) -> Response:
+    status, message = (
+        500,
+        f"The workbench hit an internal error ({type(error).__name__}). Please report it.",
+    )
+    if isinstance(error, RetentateError):
+        status, message = (
+            next(s for kind, s in _STATUSES.items() if isinstance(error, kind)),
+            in_words(error),
+        )
+    elif isinstance(error, HTTPException):
+        status, message = error.status_code, "There is no such page."
+    if request.headers.get("accept") == "application/json":
+        return JSONResponse({"error": message}, status)
+    return page("failure", status, message=message, is_missing=status == 404)
+
+
+def serve(host: str, port: int | None, say: Callable[[str], None], *, open_browser: bool) -> None:
+    settings, is_public = load_settings(), not is_loopback(host)
+    chosen = settings.ui_token.get_secret_value().strip() or (
+        settings.bearer_token() if is_public else ""
+    )
+    if is_public and len(chosen) < _LEAST_TOKEN:
+        raise InputError(
+            f"Binding {host} lets other machines in, so RETENTATE_UI_TOKEN must be set, to at least "
+            f"{_LEAST_TOKEN} characters."
+        )
+    token, names = chosen or secrets.token_urlsafe(32), settings.ui_hosts.replace(",", " ").split()
+    with (
+        _bound(host, port) as listener,
+        tempfile.TemporaryDirectory(prefix="retentate-") as scratch,
+        Client() as client,
+    ):
+        port = int(listener.getsockname()[1])
+        guard = Guard(
+            create_app(client, Path(scratch)), token, [host, *names], is_public=is_public, port=port
+        )
+        shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        address = f"http://{shown}:{port}/"
+        # A token that was set lasts, so it is kept out of logs.
+        say(
+            f"The workbench is at {address}"
+            + (", with the token that you set" if chosen else f"?token={token}")
+        )
+        say("Ctrl-C stops it.")
+        if open_browser and not is_public:
+            threading.Thread(
+                target=webbrowser.open, args=(f"{address}?token={guard.once}",), daemon=True
+            ).start()
+        config = uvicorn.Config(
+            guard,
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=5,
+            h11_max_incomplete_event_size=1 << 20,
+        )
+        # uvicorn raises the signal again when it has stopped, which must not skip the tidying up.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _bound(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    if port is None:
+        with suppress(OSError):
+            return socket.create_server((host, _USUAL_PORT), family=family)
+    try:
+        return socket.create_server((host, port or 0), family=family)
+    except (OSError, OverflowError):
+        raise InputError(
+            f"Cannot listen on {host}:{port or 0}. Check that the port is free."
+        ) from None

@@ -1,0 +1,49 @@
+// The run sheet's grid: keys and pasting as in a spreadsheet, and entries that outlast a reload.
+import { $, $$, draft } from "./page.js";
+
+const form = $("#sheet");
+const rows = $$("tbody tr", form).map((row) => $$("input", row));
+const kept = draft(`sheet ${form.dataset.key}`);
+const open = $$(".open", form);
+
+function restore() {
+  const entries = kept.read() ?? {};
+  for (const cell of rows.flat()) cell.value = entries[cell.name] ?? cell.defaultValue;
+  count();
+}
+function count() {
+  $("#filled").textContent = `${open.filter((cell) => cell.value.trim()).length} of ${open.length} results are filled in.`;
+}
+function keep() {
+  const changed = rows.flat().filter((cell) => cell.value !== cell.defaultValue);
+  kept.write(Object.fromEntries(changed.map((cell) => [cell.name, cell.value])));
+  count();
+}
+
+rows.forEach((cells, row) =>
+  cells.forEach((cell, column) => {
+    cell.oninput = keep;
+    cell.onkeydown = (event) => {
+      const step = { ArrowDown: 1, ArrowUp: -1, Enter: event.shiftKey ? -1 : 1 }[event.key];
+      if (!step) return;
+      event.preventDefault();
+      rows[row + step]?.[column].focus();
+      rows[row + step]?.[column].select();
+    };
+    cell.onpaste = (event) => {
+      const lines = event.clipboardData.getData("text").replace(/\r?\n$/, "").split(/\r?\n/);
+      const block = lines.map((line) => line.split("\t"));
+      if (block.length === 1 && block[0].length === 1) return;
+      event.preventDefault();
+      // A block that is too large has most likely brought its header, and every value would be a row out.
+      if (row + block.length > rows.length || block.some((line) => column + line.length > cells.length)) {
+        $("#filled").textContent = `Nothing was pasted: ${block.length} rows of ${block[0].length} do not fit from here. Copy only the values.`;
+        return;
+      }
+      block.forEach((line, down) => line.forEach((text, across) => (rows[row + down][column + across].value = text.trim())));
+      keep();
+    };
+  }),
+);
+addEventListener("storage", restore);
+restore();

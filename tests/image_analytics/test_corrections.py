@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from retentate.core.errors import InputError
+from retentate.imaging.png import png_bytes
+from retentate.simulate.micrographs import micrograph
+from retentate.simulate.pores import surface
+
+
+@pytest.fixture
+def beads(tmp_path):
+    (tmp_path / "a.png").write_bytes(png_bytes(micrograph(5, 0, (240, 320)).pixels))
+    return tmp_path / "a.png"
+
+
+@pytest.mark.parametrize("options", [{}, {"diameter": "8 px"}])
+def test_particles_are_added_and_removed_in_order(client, beads, options):
+    before = client.sem.analyze(beads, **options).tables["particles"]
+    edits = [f"a: remove {row.x_px} {row.y_px}" for row in before.head(3).itertuples()]
+    edits += [
+        "a: add 50 60 20",
+        "a: add 200 100 30",
+        "a: remove 200 100",
+        "a: scale 0 0 30 40 1 um",
+    ]
+    after = client.sem.analyze(beads, corrections=edits, pixel_size="5 nm", **options)
+    particles = after.tables["particles"]
+    assert particles.x_px.tolist() == [*before.x_px[3:], 50]
+    assert (particles.diameter_nm.iloc[-1], after.summary["corrections"]) == (
+        pytest.approx(400),
+        edits,
+    )
+
+
+def test_an_excluded_region_leaves_the_area_and_is_not_called_uneven(client, beads):
+    particles = client.sem.analyze(beads).tables["particles"].query("x_px > 159.5")
+    result = client.sem.analyze(beads, corrections=["a.png: exclude 159.5 -9 -9 999"])
+    (image,) = result.tables["images"].itertuples()
+    assert image.per_megapixel == pytest.approx(
+        (len(particles) - particles.cut_by_edge.sum() / 2) / 0.0384
+    )
+    assert result.details.conditions[0].uneven_p is None
+
+
+def test_a_pore_that_is_removed_leaves_the_porosity(client, tmp_path):
+    (tmp_path / "a.png").write_bytes(png_bytes(pixels := surface("round", 0).pixels))
+    before = client.sem.pores(tmp_path / "a.png").tables
+    pore = before["pores"].iloc[5]
+    after = client.sem.pores(
+        tmp_path / "a.png", corrections=[f"a: remove {pore.x_px} {pore.y_px}"]
+    ).tables
+    lost = (before["images"][["count", "porosity"]] - after["images"][["count", "porosity"]]).iloc[
+        0
+    ]
+    assert np.allclose(lost, [1, pore.area_px2 / pixels.size], rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ("a: add 5 5", "is not like"),
+        ("b: add 5 5 5", "no one image"),
+        ("a: add 900 5 5", "outside"),
+        ("a: scale 0 0 100 0 2", "unit"),
+        ("a: exclude -1 -1 999 999", "leaves nothing"),
+    ],
+)
+def test_a_faulty_correction_is_refused(client, beads, edit, message):
+    with pytest.raises(InputError, match=message):
+        client.sem.analyze(beads, corrections=[edit])

@@ -1,0 +1,283 @@
+"""The workbench in Chromium, on a laptop's store and against a server. Each screen is checked with axe.
+
+Set SCREENSHOTS to a folder to keep a picture of each.
+"""
+
+import os
+import re
+import zipfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from retentate.client import Client
+from retentate.declared.forms import ANALYSES
+from retentate.simulate.micrographs import write_batch
+from tests.servers import program, served
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+class User:
+    def __init__(self, page, root, client):
+        self.page, self.root, self.client = page, root, client
+
+    def visit(self, path):
+        self.page.goto(self.root + path)
+
+    def press(self, name):
+        named = re.compile(f"^{re.escape(name)}")
+        either = self.page.get_by_role("button", name=named).or_(
+            self.page.get_by_role("link", name=named)
+        )
+        either.first.click()
+
+    def drop(self, *files, kind="files"):
+        self.visit("/")
+        self.page.set_input_files(f"#{kind}", files)
+
+    def report(self):
+        expect(self.page.locator("#drawing")).to_be_attached()
+        expect(self.page.locator("#drawing")).to_be_hidden()
+        return self.page.frame_locator("#report").locator("body")
+
+    def drag(self, selector, start, end):
+        self.page.locator(selector).scroll_into_view_if_needed()
+        box = self.page.locator(selector).bounding_box()
+        for (across, down), button in ((start, self.page.mouse.down), (end, self.page.mouse.up)):
+            self.page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+            button()
+
+    def looks_at(self, name):
+        self.page.wait_for_load_state()
+        found = Axe().run(self.page, options={"iframes": False}).response["violations"]
+        assert [
+            (v["id"], v["nodes"][0]["html"])
+            for v in found
+            if v["impact"] in ("serious", "critical")
+        ] == []
+        assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        if folder := os.environ.get("SCREENSHOTS"):
+            self.page.screenshot(path=Path(folder) / f"{name}.png")
+
+
+@pytest.fixture(scope="module", params=["embedded", "server"])
+def user(request, workbench, tmp_path_factory):
+    home, faults = tmp_path_factory.mktemp("store"), []
+    with ExitStack() as stack:
+        env = {"RETENTATE_HOME": str(home)}
+        if request.param == "server":
+            _, address = stack.enter_context(served("all", env | {"RETENTATE_TOKEN": "t0ken"}))
+            env = {"RETENTATE_SERVER": address, "RETENTATE_TOKEN": "t0ken"}
+        link = stack.enter_context(workbench(env))
+        browser = stack.enter_context(sync_playwright()).chromium.launch(
+            executable_path=program("chromium")
+        )
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on(
+            "request", lambda sent: sent.url.startswith((link[:21], "data:")) or faults.append(sent)
+        )
+        page.goto(link)
+        yield User(page, link.partition("/?")[0], stack.enter_context(Client(home=home)))
+    assert faults == []
+
+
+def test_a_first_visit(user):
+    assert "token" not in user.page.url
+    expect(user.page.get_by_text("Try an example")).to_be_visible()
+    user.looks_at("start")
+    for path, text in {
+        "library": "Nothing is stored",
+        "jobs": "No job",
+        "run": "Size a filter",
+        "nowhere": "no such page",
+    }.items():
+        user.visit(f"/{path}")
+        expect(user.page.get_by_text(text).first).to_be_visible()
+        user.looks_at(f"first-{path}")
+    for analysis in ANALYSES.values():
+        user.visit(f"/run/{analysis.command.replace(' ', '-')}")
+        assert user.page.locator(".field").count() >= len(analysis.options)
+
+
+def test_a_log_from_the_file_to_the_answer(user, cake_log):
+    page = user.page
+    user.drop(cake_log)
+    expect(page.get_by_text("3,601 rows")).to_be_visible()
+    user.looks_at("table")
+    user.press("Fouling at constant pressure")
+    assert [page.input_value(f"#{name}") for name in ("time", "mass")] == ["Date", "Weight (g)"]
+    page.fill("#area", "10 kg")
+    expect(page.locator("#area-fault")).to_contain_text("kg")
+    expect(page.locator("#plot .curve")).to_be_attached()
+    user.drag("#plot svg", (0.05, 0.5), (0.53, 0.5))
+    assert page.input_value("#until").startswith("2025-03-14 09:30")
+    user.looks_at("form")
+    page.fill("#area", "")
+    user.press("Run")
+    expect(page.locator("#area-fault")).to_contain_text("Area")
+
+    page.fill("#area", "10 cm2")
+    user.press("Run")
+    expect(user.report()).to_contain_text("cake")
+    user.looks_at("result")
+    assert "--until '2025-03-14 09:30" in page.text_content("#command")
+    with page.expect_download() as download:
+        user.press("Everything, as a zip")
+    assert {"report.html", "result.json"} <= set(zipfile.ZipFile(download.value.path()).namelist())
+
+    user.press("Run again with changes")
+    user.press("Use the whole log")
+    user.press("Run")
+    expect(page.locator("h1")).to_have_text("cake@2")
+    user.press("Profiler")
+    expect(page.locator(".predicted").first).not_to_have_text("…")
+    page.locator("#x0").fill("30")
+    expect(page.locator("thead output")).to_have_text("30")
+    assert float(page.text_content(".predicted")) == pytest.approx(750, rel=0.02)
+
+
+def test_an_ambiguous_file_is_settled_and_its_text_stays_text(user, tmp_path):
+    page = user.page
+    (tmp_path / "days.csv").write_text(f"day,{MARKUP}\n01/02/2024,1\n01/03/2024,2\n02/01/2024,3\n")
+    user.drop(tmp_path / "days.csv")
+    expect(page.locator("th", has_text=MARKUP)).to_be_visible()
+    expect(page.locator(".caution")).to_contain_text("Date order")
+    user.looks_at("ambiguous")
+    page.select_option("#date_order", "mdy")
+    user.press("Read it again")
+    expect(page.get_by_text("2024-01-03")).to_be_visible()
+
+    user.visit("/library?q=days")
+    user.looks_at("library")
+    user.press("days@1")
+    user.press("Delete…")
+    user.looks_at("delete")
+    user.press("Delete")
+    expect(page.get_by_text("Deleted 1 version")).to_be_visible()
+    assert [item.version for item in user.client.data.all() if item.name == "days"] == [2]
+
+
+def test_several_files_are_one_log_or_separate_runs(user, tmp_path):
+    for number in (0, 1):
+        minutes = 30 * number + np.arange(30)
+        pd.DataFrame({"t (min)": minutes, "J (LMH)": 100 - minutes}).to_csv(
+            tmp_path / f"part{number}.csv", index=False
+        )
+    for choice, text in (("One log", "60 rows"), ("Separate runs", "Compare runs")):
+        user.drop(*sorted(tmp_path.glob("*.csv")))
+        user.page.get_by_label(choice).check()
+        user.looks_at("several")
+        user.press("Read")
+        expect(user.page.get_by_text(text).first).to_be_visible()
+
+
+def test_an_experiment_from_its_plan_to_the_best_settings(user):
+    page = user.page
+    user.visit("/run/rsm-design")
+    page.fill("#factors", "TMP (bar)=1:3\npH=5:8")
+    page.fill("#responses", "Flux")
+    user.press("Run")
+    user.press("Fill in the run sheet")
+    cells = page.locator("#sheet tbody input")
+    expect(page.locator("#filled")).to_contain_text("0 of")
+    tmp, ph, _ = (
+        np.reshape([cell.input_value() or 0 for cell in cells.all()], (-1, 3)).astype(float).T
+    )
+    flux = (
+        50
+        - 4 * (tmp - 2.4) ** 2
+        - (ph - 6) ** 2
+        + np.random.default_rng(0).normal(0, 0.02, len(ph))
+    )
+    cells.nth(2).evaluate(
+        """(cell, text) => { const clipboardData = new DataTransfer(); clipboardData.setData("text", text);
+        cell.dispatchEvent(new ClipboardEvent("paste", {clipboardData})); }""",
+        "".join(f"{value:.4f}\r\n" for value in flux),
+    )
+    page.reload()
+    expect(page.locator("#filled")).to_contain_text(f"{len(flux)} of {len(flux)}")
+    user.looks_at("sheet")
+    user.press("Save and fit")
+    user.press("Run")
+    user.press("Profiler")
+    expect(page.locator("#profiler .curve")).to_have_count(2)
+    user.looks_at("profiler")
+    page.locator(".crumb a").click()
+    user.press("Find the best settings")
+    page.fill("#maximize", "Flux")
+    user.looks_at("goals")
+    user.press("Run")
+    expect(user.report()).to_contain_text("2.4")
+
+
+def test_micrographs_are_corrected_by_hand(user, tmp_path):
+    page = user.page
+    write_batch(tmp_path / "beads", [5], images=2, shape=(240, 320))
+    user.drop(tmp_path / "beads", kind="folder")
+    user.press("Count particles")
+    user.press("Run")
+    user.press("See and correct")
+    expect(page.locator(".gallery img")).to_have_count(2)
+    user.looks_at("gallery")
+    page.locator(".gallery a").first.click()
+    before = user.client.results.open("beads").tables
+    first = before["particles"].query("x_px > 100 and not cut_by_edge").iloc[0]
+    expect(page.locator("#hint")).to_contain_text("Choose a tool")
+
+    page.get_by_label("Remove").check()
+    user.drag("#stage svg", *[((first.x_px + 0.5) / 320, (first.y_px + 0.5) / 240)] * 2)
+    page.get_by_label("Add", exact=True).check()
+    for _ in range(3):
+        page.press("#stage", "Shift+ArrowRight")
+        page.press("#stage", "Enter")
+    user.press("Undo")
+    page.get_by_label("Exclude a region").check()
+    user.drag("#stage svg", (0.002, 0.002), (0.25, 0.5))
+    page.get_by_label("Set the scale").check()
+    page.fill("#length", "8 um")
+    user.drag("#stage svg", (0.25, 0.6), (0.75, 0.6))
+    expect(page.locator("#hint")).to_contain_text("5 unsaved")
+    page.reload()
+    expect(page.locator("#marks > *")).to_have_count(5)
+    user.looks_at("viewer")
+    user.press("Save as a new version")
+    expect(user.report()).to_contain_text("5 corrections by hand")
+
+    after = user.client.results.open("beads@2").tables["images"].iloc[0]
+    hidden = len(before["particles"].query("file == @first.file and x_px < 79.5 and y_px < 119.5"))
+    assert after["count"] == before["images"]["count"][0] - hidden + 1
+    assert after["pixel_size_nm"] == pytest.approx(50, rel=0.01)
+
+
+def test_an_example_runs_and_a_job_outlasts_a_reload_until_it_is_cancelled(user):
+    user.visit("/")
+    user.press("A two-stage RO log")
+    user.press("Run")
+    expect(user.report()).to_contain_text("Simulated data")
+
+    rng = np.random.default_rng(0)
+    user.client.data.upload(
+        pd.DataFrame(rng.random((900, 3)), columns=["a", "b", "y"]), name="noise"
+    )
+    slow = "method=network&trainer=gdm&epochs=100000&restarts=100"
+    user.visit(f"/run/flux-train?data=noise&target=y&inputs=a&inputs=b&{slow}")
+    user.press("Run")
+    expect(user.page.locator("#job")).to_be_visible()
+    user.page.reload()
+    user.looks_at("job")
+    user.press("Cancel")
+    user.press("Back to the form")
+    assert user.page.input_value("#epochs") == "100000"
+    user.visit("/jobs")
+    expect(user.page.locator(".tag.cancelled")).to_be_visible()
+    user.looks_at("jobs")
