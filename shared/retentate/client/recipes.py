@@ -1,6 +1,5 @@
 """How a stored result was made, read back from its settings, and the command and Python that repeat it."""
 
-import base64
 import functools
 import shlex
 from collections.abc import Callable, Mapping
@@ -129,10 +128,6 @@ def _at(settings: Any, path: str) -> Any:
 def _texts(declared: Option, value: Any) -> list[str]:
     if value is None or not (value or (declared.optional and declared.kind != "switch")):
         return []
-    if declared.syntax == "case_file":
-        return (
-            [base64.b64decode(value["data"]).decode(errors="replace")] if value.get("data") else []
-        )
     if declared.syntax == "layers":
         return [",".join(map(_text, value))]
     if isinstance(value, dict):

@@ -22,6 +22,17 @@ from retentate.workbench.fields import Choices, Field, fields_of, refers_to, val
 from retentate.workbench.pages import Visit, go_to, in_words, page, route, with_query
 from retentate.workbench.reports import zipped
 
+# These would be wrong for another file, and might not be noticed.
+_OF_ONE_FILE = (
+    "start",
+    "until",
+    "units",
+    "cleanings",
+    "baseline_from",
+    "baseline_until",
+    "corrections",
+    "name",
+)
 _MAX_CHOICES, _MAX_REMEMBERED = 300, 4000
 
 
@@ -61,7 +72,11 @@ def _form(visit: Visit, error: RetentateError | None = None) -> Response:
     except InputError as fault:
         item, error = None, error or fault
     if item and visit.text("suggest_columns"):
-        kept = {o.keyword: texts[o.keyword] for o in options if o.keyword in texts and not o.column}
+        kept = {
+            o.keyword: texts[o.keyword]
+            for o in options
+            if o.keyword in texts and not (o.column or o.keyword in _OF_ONE_FILE)
+        }
         texts = suggestions.filled_in(analysis, item) | kept
     columns = [
         (c.name, c.name + f" [{c.unit}]" * (c.unit not in c.name))
