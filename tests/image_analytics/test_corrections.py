@@ -55,6 +55,15 @@ def test_a_pore_that_is_removed_leaves_the_porosity(client, tmp_path):
     assert np.allclose(lost, [1, pore.area_px2 / pixels.size], rtol=0.02)
 
 
+def test_an_excluded_region_changes_no_pore_elsewhere(client, tmp_path):
+    (tmp_path / "a.png").write_bytes(png_bytes(surface("uneven light", 0).pixels))
+    before = client.sem.pores(tmp_path / "a.png").tables["pores"].query("y_px > 99.5")
+    after = client.sem.pores(tmp_path / "a.png", corrections=["a: exclude -1 -1 9999 99.5"]).tables[
+        "pores"
+    ]
+    assert after.area_px2.tolist() == before.area_px2.tolist()
+
+
 @pytest.mark.parametrize(
     ("edit", "message"),
     [

@@ -204,3 +204,11 @@ def test_windows_give_what_the_whole_image_does(monkeypatch):
     monkeypatch.setattr("retentate.image_analytics.domain.outlines.inference._WINDOW_PX", 160)
     pieced = outlined_particles(pixels, Hints()).particles
     assert np.sort(pieced.diameters_px) == pytest.approx(np.sort(whole.diameters_px), rel=0.03)
+
+
+def test_a_real_heap_is_not_taken_for_a_sparse_and_uneven_deposit(client, reference_data):
+    (file,) = (reference_data / "sem/scale_bars").glob("*10000.TIF")
+    result = client.sem.analyze(file)
+    (condition,) = result.details.conditions
+    assert (condition.coverage > 0.3, condition.uneven_p) == (True, None)
+    assert "lower bounds" in result.summary["headline"]

@@ -61,6 +61,7 @@ class User:
             for v in found
             if v["impact"] in ("serious", "critical")
         ] == []
+        assert "<code>" not in self.page.inner_text("body")
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         if folder := os.environ.get("SCREENSHOTS"):
             self.page.screenshot(path=Path(folder) / f"{name}.png")
@@ -79,8 +80,8 @@ def user(request, workbench, tmp_path_factory):
             executable_path=program("chromium")
         )
         page = browser.new_page(viewport={"width": 1280, "height": 800})
-        page.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
+        page.set_default_timeout(45_000)
+        expect.set_options(timeout=45_000)
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
         page.on(
@@ -173,12 +174,50 @@ def test_several_files_are_one_log_or_separate_runs(user, tmp_path):
         pd.DataFrame({"t (min)": minutes, "J (LMH)": 100 - minutes}).to_csv(
             tmp_path / f"part{number}.csv", index=False
         )
-    for choice, text in (("One log", "60 rows"), ("Separate runs", "Compare runs")):
-        user.drop(*sorted(tmp_path.glob("*.csv")))
+    with zipfile.ZipFile(tmp_path / "parts.zip", "w") as archive:
+        for file in tmp_path.glob("*.csv"):
+            archive.write(file, file.name)
+    for ending, choice, text in (
+        ("csv", "One log", "60 rows"),
+        ("zip", "Separate runs", "1 more table"),
+    ):
+        user.drop(*sorted(tmp_path.glob(f"*.{ending}")))
         user.page.get_by_label(choice).check()
         user.looks_at("several")
         user.press("Read")
         expect(user.page.get_by_text(text).first).to_be_visible()
+    user.page.get_by_text("Read it differently").click()
+    user.page.fill("#units", "J=gfd")
+    user.press("Read it again")
+    expect(user.page.locator("h1")).to_contain_text("@2")
+    assert [user.client.data.get(f"part{n}").columns[1].unit for n in (0, 1)] == ["gfd", "gfd"]
+    user.press("Compare runs")
+    expect(user.page.locator("#more input:checked")).to_have_count(1)
+
+
+def test_a_drag_in_the_hour_that_occurs_twice_takes_what_it_shows(user, tmp_path):
+    times = pd.date_range("2024-10-26 23:00", periods=241, freq="min", tz="UTC").tz_convert(
+        "Europe/Berlin"
+    )
+    flux = 100 / np.sqrt(1 + np.arange(241) / 100)
+    pd.DataFrame({"when": times.tz_localize(None), "J (LMH)": flux}).to_csv(
+        tmp_path / "night.csv", index=False
+    )
+    user.client.data.upload(tmp_path / "night.csv", time_zone="Europe/Berlin")
+    user.visit("/run/flux-fit?data=night&time=when&flux=J")
+    expect(user.page.locator("#plot .curve")).to_be_attached()
+    user.drag("#plot svg", (0.07 + 0.92 * 149.5 / 240, 0.5), (0.999, 0.5))
+    user.press("Run")
+    expect(user.report()).to_contain_text(f"Flux went from {flux[150]:.1f}")
+
+
+def test_a_still_opens_with_its_case(user):
+    user.visit("/run/distill-simulate")
+    user.page.fill("#case", user.client.distill.example())
+    user.press("Run")
+    expect(user.report()).to_contain_text("Uncalibrated")
+    user.press("Run again with changes")
+    assert user.page.input_value("#case").strip() == user.client.distill.example().strip()
 
 
 def test_an_experiment_from_its_plan_to_the_best_settings(user):

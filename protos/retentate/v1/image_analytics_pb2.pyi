@@ -418,10 +418,13 @@ class ImageSource(_message.Message):
     MASKS_FIELD_NUMBER: _builtins.int
     ROIS_FIELD_NUMBER: _builtins.int
     EDITS_PX_FIELD_NUMBER: _builtins.int
+    DRAWN_BOXES_FIELD_NUMBER: _builtins.int
     masks: _builtins.bool
     """Whether to store a label mask."""
     rois: _builtins.bool
     """Whether to store regions for ImageJ."""
+    drawn_boxes: _builtins.int
+    """How many of the last boxes in `overprinted_px` were drawn by hand."""
     @_builtins.property
     def overprinted_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The left, top, right and bottom of each label and bar, one after another."""
@@ -437,10 +440,11 @@ class ImageSource(_message.Message):
         masks: _builtins.bool = ...,
         rois: _builtins.bool = ...,
         edits_px: _abc.Iterable[_builtins.float] | None = ...,
+        drawn_boxes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["edits_px", b"edits_px", "masks", b"masks", "overprinted_px", b"overprinted_px", "rois", b"rois"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["drawn_boxes", b"drawn_boxes", "edits_px", b"edits_px", "masks", b"masks", "overprinted_px", b"overprinted_px", "rois", b"rois"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

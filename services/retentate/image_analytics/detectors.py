@@ -54,6 +54,7 @@ class Found:
     cake: Flags | None = None
     taken_for_pores: int = 0
     may_be_pores: int = 0
+    is_incomplete: bool = False
 
 
 def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
@@ -87,7 +88,9 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         specimen,
         None,
         found.cake,
-        *doubts,
+        doubts[0],
+        doubts[1],
+        found.is_incomplete,
     )
 
 
@@ -162,6 +165,9 @@ class Detector:
         if self.method in _CLASSICAL:
             return _CLASSICAL[self.method](~pixels if dark else pixels, diameter_px)
         torch.set_num_threads(1)
+        # Augmenting is a dozen times the work, which only a shrunken image repays. A stored detector
+        # keeps it, so that its answers never change.
+        quick = quick or (diameter_px < beadlike.SMALL_PX and not self.weights_sha256)
         return inference.detect(_network(self), pixels, diameter_px, dark=dark, quick=quick)
 
     def estimate_diameter(self, images: Sequence[Pixels], *, dark: bool) -> float | None:

@@ -40,7 +40,7 @@ def _findings(result: DepositionResult) -> Iterator[str]:
             "measures those, and --polarity dark counts them as particles."
         )
     if result.particles and all(row.uneven_p is None for row in conditions):
-        yield "Evenness is not judged from so few particles, on a continuous layer, or with much left out."
+        yield "Evenness is not judged from so few particles, on a heap or a cake, or with much left out."
     if anova := result.anova:
         verdict = "differs" if anova.p < 0.05 else "is not shown to differ"
         yield f"The density {verdict} between conditions (ANOVA, p {_p(anova.p)})."

@@ -27,7 +27,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
 # A command's name stands in backticks. The text is escaped first, so only the tags are markup.
 _TEMPLATES.filters["with_code"] = lambda text: Markup(
-    re.sub(r"`([a-z ]+)`", r"<code>\1</code>", escape(text))
+    re.sub(r"`([a-z ]+)`", r"<code>\1</code>", str(escape(text)))
 )
 
 

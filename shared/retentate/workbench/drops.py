@@ -19,7 +19,7 @@ from retentate.core.batch_files import is_clutter, role_of, tidy_path
 from retentate.core.errors import InputError, NotFoundError
 from retentate.core.files import output_errors
 from retentate.core.formats import MAX_BATCH_BYTES, MAX_BATCH_FILES, MAX_TABLE_BYTES, MAX_ZIP_BYTES
-from retentate.core.names import name_from_text
+from retentate.core.names import name_from_text, quoted
 from retentate.core.table_files import is_table_file
 from retentate.declared.forms import READING
 from retentate.runtime.manifests import reference_to
@@ -35,14 +35,14 @@ _MAX_DROPS = 50
 class Drop:
     """`files` maps each path, as the user has it, to a file here whose name was chosen here.
 
-    `replaces` is the dataset of which it is to be the next version.
+    `replaces` has the dataset of which a file is to be the next version, if there is one.
     """
 
     id: str
     folder: Path
     files: dict[str, Path] = field(default_factory=dict)
     size_bytes: int = 0
-    replaces: Item | None = None
+    replaces: dict[Path, Item] = field(default_factory=dict)
 
     def place_for(self, path: str) -> Path:
         if len(self.files) >= MAX_BATCH_FILES:
@@ -53,6 +53,40 @@ class Drop:
         self.files[path] = self.folder / uuid.uuid4().hex / (stem + suffix)
         self.files[path].parent.mkdir()
         return self.files[path]
+
+    def unpack(self) -> None:
+        """Replaces each zip by the tables in it, as if its folder had been dropped."""
+        for path in [path for path in self.files if role_of(path) == "zip"]:
+            try:
+                with zipfile.ZipFile(self.files[path]) as archive:
+                    entries = [
+                        e for e in archive.infolist() if is_table_file(tidy_path(e.filename))
+                    ]
+                    self.size_bytes += (size_bytes := sum(entry.file_size for entry in entries))
+                    is_plain = all(
+                        e.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+                        for e in entries
+                    )
+                    if (
+                        size_bytes > MAX_TABLE_BYTES
+                        or self.size_bytes > MAX_BATCH_BYTES
+                        or not is_plain
+                    ):
+                        raise InputError(
+                            f"{quoted(path)} must be zipped with Deflate, and unpack to at "
+                            f"most {MAX_TABLE_BYTES >> 20} MiB."
+                        )
+                    for entry in entries:
+                        with (
+                            archive.open(entry) as source,
+                            self.place_for(f"{path[:-4]}/{entry.filename}").open("wb") as target,
+                        ):
+                            shutil.copyfileobj(source, target)
+            except InputError:
+                raise
+            except Exception:  # zipfile and zlib raise many types
+                raise InputError(f"{quoted(path)} is damaged or encrypted.") from None
+            del self.files[path]
 
     @property
     def name(self) -> str:
@@ -144,16 +178,17 @@ def _settle(visit: Visit) -> Response:
 
 def store(visit: Visit, drop: Drop) -> Response:
     """Stores the files, or asks what they leave open."""
+    if not (has_images := drop.has_images) and not drop.replaces:
+        drop.unpack()
     if not drop.files:
-        raise InputError("There was no file in that.")
-    has_images = drop.has_images
+        raise InputError("There was no table or micrograph in that.")
     declared, error = READING["BatchOptions" if has_images else "ReadOptions"], None
     tables = (
         drop.files
-        if len(drop.files) == 1
+        if len(drop.files) == 1 or drop.replaces
         else {p: f for p, f in drop.files.items() if is_table_file(p)}
     )
-    if has_images or len(tables) == 1 or visit.text("several") or not tables:
+    if has_images or len(tables) == 1 or visit.text("several") or drop.replaces or not tables:
         try:
             options = values_of(visit, declared)
             address = (
@@ -171,7 +206,7 @@ def store(visit: Visit, drop: Drop) -> Response:
         400 if error else 200,
         drop=drop,
         names=sorted(drop.files if has_images else tables),
-        is_several=len(tables) > 1 and not has_images,
+        is_several=len(tables) > 1 and not (has_images or drop.replaces),
         several=visit.text("several"),
         error=error and in_words(error),
         fields=fields_of(declared, visit.texts, error=error),
@@ -203,9 +238,12 @@ def _as_tables(visit: Visit, drop: Drop, tables: dict[str, Path], options: dict[
                 else place,
             )
         sources = [folder]
-    if drop.replaces:
-        options = options | {"name": drop.replaces.name, "simulated": drop.replaces.simulated}
-    first, *more = (visit.client.data.upload(file, lenient=True, **options) for file in sources)
+    stored = []
+    for file in sources:
+        old = drop.replaces.get(file, Item())
+        own: dict[str, Any] = {"name": old.name, "simulated": old.simulated, "lenient": True}
+        stored.append(visit.client.data.upload(file, **options | own))
+    first, *more = stored
     return with_query(address_of(first), more=[reference_to(item) for item in more])
 
 

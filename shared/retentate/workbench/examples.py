@@ -10,6 +10,7 @@ from retentate.declared.forms import ANALYSES
 from retentate.demo.examples import example_files, filled_sheet
 from retentate.runtime.manifests import reference_to
 from retentate.workbench import suggestions
+from retentate.workbench.columns import filled_in
 from retentate.workbench.drops import store
 from retentate.workbench.library import newest_first
 from retentate.workbench.pages import Visit, go_to, page, route, with_query
@@ -72,7 +73,7 @@ def _open(visit: Visit) -> Response:
         return store(visit, drop)
     item, analysis = visit.client.data.upload(*drop.files.values()), ANALYSES[example.rpc]
     visit.state.drops.discard(drop)
-    texts = suggestions.filled_in(analysis, item)
+    texts = filled_in(analysis, item)
     return go_to(
         with_query(
             suggestions.address_for(analysis), data=reference_to(item), **texts, **example.known

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import tempfile
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
@@ -14,10 +15,12 @@ from retentate.core.forms import Analysis, Option
 from retentate.core.names import matching_columns
 from retentate.core.units import is_quantity
 from retentate.declared.forms import ANALYSES
+from retentate.imaging.batch import INDEX_FILE, Batch
 from retentate.runtime.manifests import reference_to
 from retentate.runtime.validation import check_quantity
-from retentate.v1.catalog_pb2 import Item
+from retentate.v1.catalog_pb2 import KIND_BATCH, Item
 from retentate.workbench import suggestions
+from retentate.workbench.columns import filled_in
 from retentate.workbench.fields import Choices, Field, fields_of, refers_to, values_of
 from retentate.workbench.pages import Visit, go_to, in_words, page, route, with_query
 from retentate.workbench.reports import zipped
@@ -77,7 +80,7 @@ def _form(visit: Visit, error: RetentateError | None = None) -> Response:
             for o in options
             if o.keyword in texts and not (o.column or o.keyword in _OF_ONE_FILE)
         }
-        texts = suggestions.filled_in(analysis, item) | kept
+        texts = filled_in(analysis, item) | kept
     columns = [
         (c.name, c.name + f" [{c.unit}]" * (c.unit not in c.name))
         for c in (item.columns if item else ())
@@ -88,6 +91,10 @@ def _form(visit: Visit, error: RetentateError | None = None) -> Response:
             m[0] if len(m := matching_columns(t, names)) == 1 else t
             for t in texts[declared.keyword]
         ]
+    if item and item.kind == KIND_BATCH:
+        conditions = Batch.from_json(visit.client.batches.read(item, INDEX_FILE)).units
+        options = [replace(o, column=True) if o.metavar == "COL" else o for o in options]
+        columns = [(name, name) for name in conditions]
     listing = functools.cache(lambda kind: visit.catalog(kind).all())
     fields = fields_of(
         options, texts, columns, lambda o: _stored(o, analysis, listing(refers_to(o))), error

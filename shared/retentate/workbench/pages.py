@@ -137,5 +137,5 @@ _TEMPLATES.filters.update(
     kind_word=kind_word,
     day=lambda stamp: stamp.ToDatetime().strftime("%Y-%m-%d %H:%M"),
     # The text is escaped first, so only the tags are markup.
-    with_code=lambda text: Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))),
+    with_code=lambda text: Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text)))),
 )

@@ -115,6 +115,7 @@ def _predict(visit: Visit) -> Response:
                     "value": setting[v.name],
                     "shown": _shown(v, setting[v.name]),
                     "first": span.start,
+                    "levels": list(v.levels),
                     "x": [p[v.name] for p in points[span]],
                     "ends": [_shown(v, end) for end in _ends(v)],
                 }

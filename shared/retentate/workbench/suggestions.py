@@ -1,19 +1,17 @@
-"""Which analyses suit a stored thing, and which of its columns they would take.
+"""Which analyses suit a stored thing.
 
 These are only offers. An analysis that is not named here still has its form, and is offered for any
 thing of the kind that it takes.
 """
 
-import re
 from collections.abc import Sequence
 
 from retentate.core.forms import Analysis, Option
-from retentate.core.names import RUN_COLUMN
-from retentate.core.units import convertible
 from retentate.declared.forms import ANALYSES
 from retentate.runtime.manifests import kind_word, reference_to
-from retentate.v1.catalog_pb2 import KIND_DATASET, Item, TableColumn
-from retentate.workbench.pages import Texts, with_query
+from retentate.v1.catalog_pb2 import KIND_DATASET, Item
+from retentate.workbench.columns import filled_in, roles_in
+from retentate.workbench.pages import with_query
 
 _FIELDS = {
     "flux": "Filtration",
@@ -61,26 +59,6 @@ _TYPES = {
     "gan": "generator",
     "detector": "detector",
 }
-# For an option: the units that its column may have, and what its name must say if it has none or must choose.
-_COLUMNS = {
-    "time": (("min",), "time|date|zeit|^t$"),
-    "flux": (("LMH", "L/h"), "flux|^j$|filtrate|permeate"),
-    "mass": (("g",), "mass|weight|balance|gewicht"),
-    "volume": (("L",), "vol|permeate"),
-    "pressure": (("bar",), "tmp|transmembrane|^pressure"),
-    "temperature": (("degC",), "temp"),
-    "feed_pressure": (("bar",), "feed|inlet"),
-    "concentrate_pressure": (("bar",), "conc|brine|reject"),
-    "retentate_pressure": (("bar",), "retentate|conc|outlet"),
-    "permeate_pressure": (("bar",), "perm|filtrate"),
-    "permeate_flow": (("L/h",), "perm|product"),
-    "concentrate_flow": (("L/h",), "conc|brine|reject"),
-    "feed_salinity": (("mg/L", "uS/cm", "ppm"), "feed|inlet"),
-    "permeate_salinity": (("mg/L", "uS/cm", "ppm"), "perm|product"),
-    "phase": ((), "^phase$"),
-    "group": ((), f"^{RUN_COLUMN.pattern.removeprefix('(?i)')}$"),
-}
-_BY_UNIT_ALONE = ("time", "flux", "mass", "volume", "pressure", "temperature")
 
 
 def address_for(analysis: Analysis) -> str:
@@ -103,40 +81,6 @@ def suits(item: Item, declared: Option, analysis: Analysis) -> bool:
     return item.type == wanted if wanted else item.type not in ("detector", "generator")
 
 
-def filled_in(analysis: Analysis, item: Item) -> Texts:
-    """A column is offered only where no other could be meant."""
-    texts: Texts = {}
-    for declared in (o for o in analysis.options if o.column and o.keyword in _COLUMNS):
-        rivals = [o.keyword for o in analysis.options if o.one_of and o.one_of == declared.one_of]
-        found = _columns_for(declared.keyword, item.columns)
-        if (len(found) == 1 or (found and declared.repeated)) and not texts.keys() & set(rivals):
-            texts[declared.keyword] = found
-    if texts.get("pressure"):  # the three gauges are another way to give it
-        return {
-            keyword: names for keyword, names in texts.items() if not keyword.endswith("_pressure")
-        }
-    return texts
-
-
-def _columns_for(keyword: str, columns: Sequence[TableColumn]) -> list[str]:
-    units, words = _COLUMNS[keyword]
-    if keyword == "time" and (
-        dated := [c.name for c in columns if c.type in ("timestamp", "clock")]
-    ):
-        return dated[:1]
-    numeric = [c for c in columns if c.type == "number" or not units]
-    fitting = [
-        c.name
-        for c in numeric
-        if not units or any(c.unit and convertible(c.unit, u) for u in units)
-    ]
-    unitless = [c.name for c in numeric if not c.unit and keyword in _BY_UNIT_ALONE]
-    named = [name for name in fitting or unitless if re.search(words, name, re.IGNORECASE)]
-    if keyword == "group":
-        return [name for name in named if re.match("(?i)run|replicate", name)] or named
-    return named or (fitting if keyword in _BY_UNIT_ALONE else [])
-
-
 def offers(
     item: Item, more: Sequence[str] = ()
 ) -> tuple[list[tuple[Analysis, str]], list[tuple[Analysis, str]]]:
@@ -157,7 +101,7 @@ def offers(
 
 
 def _likely(item: Item, is_several: bool) -> list[str]:
-    has = {keyword for keyword in _COLUMNS if _columns_for(keyword, item.columns)}
+    has = roles_in(item.columns)
     names = [column.name.lower() for column in item.columns]
     if any(name.startswith("t1_") for name in names) and any(
         name.startswith("d1_") for name in names
@@ -165,19 +109,22 @@ def _likely(item: Item, is_several: bool) -> list[str]:
         return ["distill fit"]
     if "time" not in has or any(name.startswith("design (") for name in names):
         return ["rsm fit", "flux train", "rsm augment"]
-    if {"feed_pressure", "permeate_flow", "feed_salinity"} <= has:
-        return ["flux ro"]
-    if not has & {"flux", "mass", "volume"}:
-        return ["flux train"]
-    if is_several or "group" in has:
-        return ["flux compare", "flux train", "flux batch"]
-    if "phase" in has:
-        return ["flux recovery"]
-    if "flux" in has and has & {"pressure", "feed_pressure"}:
-        is_dated = any(column.type == "timestamp" for column in item.columns)
-        return (
-            ["flux plant", "flux steps", "flux fit"]
-            if is_dated
-            else ["flux steps", "flux fit", "flux train"]
-        )
-    return ["flux fit", "flux size", "flux permeability" if "pressure" in has else "flux batch"]
+    # Columns cannot settle what kind of test it was, so each that they allow is offered.
+    is_dated = any(column.type == "timestamp" for column in item.columns)
+    is_collected, is_log = bool(has & {"mass", "volume"}), bool(has & {"flux", "mass", "volume"})
+    is_gauged = "flux" in has and bool(has & {"pressure", "feed_pressure"})
+    is_salty = bool(has & {"feed_salinity", "permeate_salinity"})
+    allowed = {
+        "flux ro": is_salty and "feed_pressure" in has,
+        "flux compare": is_log and (is_several or "group" in has),
+        "flux recovery": is_log and "phase" in has,
+        "rsm fit": "group" in has and not (is_dated or is_collected),
+        "flux fit": is_log and not (is_gauged and is_dated and not is_collected),
+        "flux size": is_collected,
+        "flux plant": is_gauged and not is_salty,
+        "flux steps": is_gauged and not is_salty,
+        "flux permeability": is_log and "pressure" in has and not is_dated,
+        "flux batch": is_collected,
+        "flux train": not is_collected,
+    }
+    return [command for command, is_allowed in allowed.items() if is_allowed][:6]

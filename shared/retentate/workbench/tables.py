@@ -68,11 +68,13 @@ def preview(visit: Visit, item: Item) -> dict[str, Any]:
 
 
 def _read_again(visit: Visit) -> Response:
-    item, drop = visit.client.data.get(visit.path["reference"]), visit.state.drops.new()
-    drop.place_for(str(item.settings["file_name"])).write_bytes(
-        visit.client.data.read(item, "original")
-    )
-    drop.replaces = item
+    """Runs that were dropped together are read alike."""
+    drop = visit.state.drops.new()
+    for number, reference in enumerate([visit.path["reference"], *visit.texts.get("more", [])]):
+        item = visit.client.data.get(reference)
+        file = drop.place_for(f"{number}/{item.settings['file_name']}")
+        file.write_bytes(visit.client.data.read(item, "original"))
+        drop.replaces[file] = item
     return store(visit, drop)
 
 
@@ -95,19 +97,22 @@ def _plot(visit: Visit) -> Response:
             "low": ends["min"].tolist(),
             "high": ends["max"].tolist(),
             "edges": _moments(time, edges, np.nanmin(x)),
+            "ticks": _moments(time, edges, np.nanmin(x), to_read=True)[:: _BINS // 3],
+            "span_min": np.ptp(edges) if time.type != "number" else None,
         }
     )
 
 
-def _moments(time: Column, values: Floats, first: float) -> list[str]:
+def _moments(time: Column, values: Floats, first: float, *, to_read: bool = False) -> list[str]:
     """Writes each as a stretch's ends are typed. The last is rounded up, so as to keep the last reading."""
-    if time.type == "timestamp":
+    # Where clocks go back, an hour's times occur twice, so only the time since the first is exact.
+    if time.type == "timestamp" and (to_read or not time.clock_changes):
         seconds = np.append(np.floor(60 * values[:-1] + 1e-3), np.ceil(60 * values[-1] - 1e-3))
-        zone = time.values.type.tz or ""
-        for moment_min, ahead_min in () if zone else time.clock_changes:
+        zone = "" if to_read else time.values.type.tz or ""
+        for moment_min, ahead_min in time.clock_changes:
             seconds = np.where(values >= moment_min, np.rint(60 * (values + ahead_min)), seconds)
         return [f"{moment}{zone}".replace("T", " ") for moment in seconds.astype("datetime64[s]")]
-    values, unit = (values - first, "min") if time.type == "clock" else (values, time.unit)
+    values, unit = (values - first, "min") if time.type != "number" else (values, time.unit)
     scale = 10.0 ** (1 - np.floor(np.log10(values[1] - values[0])))
     rounded = np.append(np.floor(values[:-1] * scale), np.ceil(values[-1] * scale)) / scale
     return [f"{value:.12g} {unit}".strip() for value in rounded]

@@ -66,6 +66,8 @@ def measure(
     preset: str,
     seed: int,
     sought_px: float | None,
+    *,
+    is_incomplete: bool = False,
 ) -> Measures:
     """A particle that an edge cuts is counted, weighs half in the density, and has no diameter.
 
@@ -93,7 +95,8 @@ def measure(
     if not evenness.can_be_judged(len(particles), cover[1]):
         values["uneven_p"] = None
     ripley = clustering.ripley(particles.centres, spacing_px, diameter_px, shape, seed)
-    if area_px < _LEAST_SPECIMEN * specimen.size:  # an empty region would read as unevenness
+    # A region that was left out, or whose particles were missed, would read as unevenness.
+    if is_incomplete or area_px < _LEAST_SPECIMEN * specimen.size:
         values |= dict.fromkeys(("gini", "gini_by_chance", "uneven_p", "largest_to_smallest"))
         cells, ripley = replace(cells, counts=0 * cells.counts, packing=0), None
     return Measures(particles, shapes, clusters, cells, ripley, values)

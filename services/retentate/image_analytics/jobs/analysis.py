@@ -101,13 +101,21 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
     else:
         cover = (found.cake | (found.labels > 0))[specimen].mean(), found.cake[specimen].mean()
     measures = measure(
-        particles, found.shapes, specimen, cover, request.clusters, request.seed, sought_px
+        particles,
+        found.shapes,
+        specimen,
+        cover,
+        request.clusters,
+        request.seed,
+        sought_px,
+        is_incomplete=found.is_incomplete,
     )
     return {
         "measures": job.repository.put_blob(measures.to_bytes()),
         "count": len(particles),
         "sought_px": sought_px,
         "taken_for_pores": found.taken_for_pores,
+        "is_incomplete": found.is_incomplete,
         "may_be_pores": found.may_be_pores,
         "exports": each.stored_exports(
             request.image, job, eight_bit(pixels), found.labels, specimen, found.cake

@@ -266,4 +266,9 @@ class DepositionSummary:
                 " A continuous layer brings the fouled share to "
                 f"{'at most ' * bool(others)}{max(caked):.0%}."
             )
+        if heaps := sum(value["is_incomplete"] for value in self._values):
+            text += (
+                f" In {counted(heaps, 'image')} they are heaped and many cannot be told apart, so the "
+                "count and the coverage are only lower bounds."
+            )
         return text + " The dark round ones may be particles or pores." * bool(result.may_be_pores)

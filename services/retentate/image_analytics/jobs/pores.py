@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.table import pieces_to_parquet
 from retentate.core.wording import counted, figure
 from retentate.declared.options import MeasurePoresOptions
@@ -18,7 +19,13 @@ from retentate.image_analytics.domain import comparison, pores
 from retentate.image_analytics.domain.comparison import Condition
 from retentate.image_analytics.domain.corrections import corrected_batch, edited
 from retentate.image_analytics.domain.distribution import Distribution
-from retentate.image_analytics.domain.shapes import Shapes, percentiles, specimen_mask
+from retentate.image_analytics.domain.shapes import (
+    Shapes,
+    lie_in,
+    percentiles,
+    renumbered,
+    specimen_mask,
+)
 from retentate.image_analytics.jobs import images as each
 from retentate.image_analytics.jobs.sizing import rescaled
 from retentate.imaging.batch import BatchImage
@@ -36,7 +43,8 @@ _NUDGE, _RESOLVED_PX = 0.1, 5.0
 
 def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
     pixels = job.pixels(request.shard_sha256)
-    specimen = specimen_mask(pixels.shape, each.overprinted_in(request.image))
+    boxes = each.overprinted_in(request.image)
+    specimen = specimen_mask(pixels.shape, boxes[: len(boxes) - request.image.drawn_boxes])
     depth = pores.depth_map(pixels, specimen)
     if (void := pores.beyond_the_specimen(depth)).any() and (specimen & ~void).mean() > 0.1:
         specimen &= ~void
@@ -45,6 +53,14 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
     wide, usual, narrow = (pores.openings(depth, pores.HALFWAY + n * _NUDGE) for n in (-1, 0, 1))
     labels = pores.split_overlaps(usual, depth)
     shapes = Shapes.of_labels(labels)
+    if (
+        request.image.drawn_boxes
+    ):  # only now, so that the rest of the image stays as the user saw it
+        if not (specimen := specimen & specimen_mask(pixels.shape, boxes)).any():
+            raise InputError(f"{option('corrections')} leaves nothing of an image's specimen.")
+        kept = lie_in(specimen, shapes.centres)
+        labels, shapes = renumbered(labels, kept), shapes.take(kept)
+        wide, usual, narrow = (part * specimen for part in (wide, usual, narrow))
     if request.image.edits_px:
         now = edited(labels, shapes, specimen, request.image.edits_px)
         gone, new = (labels > 0) & (now.labels == 0), (labels == 0) & (now.labels > 0) & specimen
@@ -67,7 +83,7 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
 
 
 def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
-    batch, edits = corrected_batch(job.batch(options.batch), options.corrections)
+    batch, edits = corrected_batch(stored := job.batch(options.batch), options.corrections)
     batch = rescaled(batch, options.pixel_size_nm, options.scale_bar_nm)
     images = batch.images
     columns = list(map(batch.condition, options.conditions)) or comparison.default_columns(batch)
@@ -78,7 +94,8 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         )
         for i in images
     ]
-    for part, image in zip(parts, images, strict=True):
+    for part, image, before in zip(parts, images, stored.images, strict=True):
+        part.image.drawn_boxes = len(image.overprinted) - len(before.overprinted)
         part.image.edits_px.extend(edits.get(image.file, ()))
     values = job.parts(
         "MeasureImagePores", parts, "Finding pores", (0.02, 0.9), list(map(part_size, images))

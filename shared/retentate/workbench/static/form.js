@@ -35,7 +35,7 @@ for (const input of $$("[data-checked]")) {
 if ($("#plot")) {
   const [svg, plotted, said, start, until] = ["#plot svg", "#plotted", "#stretch", "#start", "#until"].map((s) => $(s));
   const box = { left: 70, right: 990, top: 8, bottom: 205 };
-  let edges = [], chosen, anchor = null, latest = 0;
+  let edges = [], spanMin, chosen, anchor = null, latest = 0;
   const x = (edge) => box.left + (edge / (edges.length - 1)) * (box.right - box.left);
   const edgeAt = (event) => {
     const share = (pointIn(svg, event).x - box.left) / (box.right - box.left);
@@ -46,10 +46,23 @@ if ($("#plot")) {
     chosen.setAttribute("width", Math.abs(x(a) - x(b)));
   };
 
+  /** Returns where a typed moment lies, or -1 if only the analysis can tell. */
+  function edgeOf(text) {
+    const within = (edge) => (edge < 0 || edge >= edges.length ? edges.length - 1 : edge);
+    const [, number, unit] = text.trim().match(/^([\d.]+) ?([a-z]*)$/) ?? [];
+    const minutes = number * { s: 1 / 60, min: 1, h: 60, d: 1440 }[unit];
+    if (edges.includes(text)) return edges.indexOf(text);
+    if (/^\d{4}-/.test(text) && /^\d{4}-/.test(edges[0])) return within(edges.findIndex((edge) => edge >= text));
+    if (spanMin && minutes >= 0) return within(Math.round((minutes / spanMin) * (edges.length - 1)));
+    if (!spanMin && number && [edges[0].split(" ")[1], ""].includes(unit))
+      return within(edges.findIndex((edge) => parseFloat(edge) >= number));
+    return -1;
+  }
+
   function showStretch() {
     if (!edges.length) return;
     const isSet = start.value || until.value;
-    const [a, b] = [start.value ? edges.indexOf(start.value) : 0, until.value ? edges.indexOf(until.value) : edges.length - 1];
+    const [a, b] = [start.value ? edgeOf(start.value) : 0, until.value ? edgeOf(until.value) : edges.length - 1];
     isSet && a >= 0 && b >= 0 ? shade(a, b) : shade(0, 0);
     said.textContent = isSet
       ? `From ${start.value || "the start"} until ${until.value || "the end"}.`
@@ -71,14 +84,14 @@ if ($("#plot")) {
     try {
       const data = await ask(`${$("#plot").dataset.address}?${new URLSearchParams({ x: time, y: plotted.value })}`);
       if (own !== latest) return;
-      edges = data.edges;
+      [edges, spanMin] = [data.edges, data.span_min];
       const y = heightAxis(svg, [...data.low, ...data.high], box);
       const points = data.bins.flatMap((bin, n) => [data.high[n], data.low[n]].map((v) => `${x(bin + 0.5)},${y(v)}`));
       chosen = draw(svg, "rect", { class: "chosen", y: box.top, height: box.bottom - box.top });
       draw(svg, "polyline", { class: "curve", points: points.join(" ") });
       ["start", "middle", "middle", "end"].forEach((side, n) => {
         const edge = Math.round((n * (edges.length - 1)) / 3);
-        draw(svg, "text", { x: x(edge), y: 224, "text-anchor": side }, edges[edge]);
+        draw(svg, "text", { x: x(edge), y: 224, "text-anchor": side }, data.ticks[n]);
       });
       showStretch();
     } catch (error) {

@@ -23,12 +23,23 @@ function show({ inputs, outputs, cautions }) {
       const y = heightAxis(svg, [...low, ...high, ...value], box);
       const along = (values) =>
         input.x.flatMap((at, k) => (values[input.first + k] === null ? [] : `${x(at)},${y(values[input.first + k])}`));
-      draw(svg, "polygon", { class: "band", points: [...along(high), ...along(low).reverse()].join(" ") });
-      draw(svg, "polyline", { class: "curve", points: along(value).join(" ") });
+      if (input.levels.length)
+        input.levels.forEach((level, k) => {
+          const [at, side] = [input.first + k, k === 0 ? "start" : k === most ? "end" : "middle"];
+          if (value[at] === null) return;
+          draw(svg, "line", { class: "curve", x1: x(k), x2: x(k), y1: y(low[at]), y2: y(high[at]) });
+          draw(svg, "circle", { class: "curve", cx: x(k), cy: y(value[at]), r: 3 });
+          if (input.levels.length <= 5) draw(svg, "text", { x: x(k), y: 165, "text-anchor": side }, level.slice(0, 8));
+        });
+      else {
+        draw(svg, "polygon", { class: "band", points: [...along(high), ...along(low).reverse()].join(" ") });
+        draw(svg, "polyline", { class: "curve", points: along(value).join(" ") });
+        ["start", "end"].forEach((side, k) =>
+          draw(svg, "text", { x: x([least, most][k]), y: 165, "text-anchor": side }, figure(input.ends[k]).replace(/T\d\d:.*/, "")),
+        );
+      }
       draw(svg, "line", { class: "now", x1: x(input.value), x2: x(input.value), y1: box.top, y2: box.bottom });
       if (value[0] !== null) draw(svg, "circle", { class: "now", cx: x(input.value), cy: y(value[0]), r: 3.5 });
-      draw(svg, "text", { x: box.left, y: 165 }, figure(input.ends[0]).replace(/T\d\d:.*/, ""));
-      draw(svg, "text", { x: box.right, y: 165, "text-anchor": "end" }, figure(input.ends[1]).replace(/T\d\d:.*/, ""));
     });
   });
   $("#cautions").textContent = cautions.join(" ");

@@ -110,7 +110,8 @@ def require_one_condition(run: Run, series: FluxSeries) -> None:
         ):
             raise InputError(
                 f"The flux in {source} steps by {change:+.0%} at {figure(at_min)} min, so it is not "
-                f"one run at one setting. {choose} For several runs use `flux compare`, for water and a "
+                f"one run at one setting. {choose} For several runs in one file use `flux compare` with "
+                f"{option('group')}, for water and a "
                 "foulant `flux recovery`, for a step test `flux steps`, and for backflushes `flux plant`."
             )
 

@@ -24,8 +24,8 @@ MIN_DIAMETER_PX = 3.0
 # Larger images are cut up, with more overlap than the network can see across.
 _WINDOW_PX, _OVERLAP_PX = 1536, 48
 # Test-time augmentation: an image this small at the network's scale is enlarged, and seen in all eight
-# orientations. That is a dozen times the work, so it is only for an image that was shrunk this much.
-_SMALL_PX, _ENLARGEMENT, _SHRUNK = 60_000, 1.2, 0.7
+# orientations.
+_SMALL_PX, _ENLARGEMENT = 60_000, 1.2
 # Two particles' centres are at least this share of the sum of their radii apart.
 _SEPARATION = 0.5
 # Only peaks above this score count towards an estimate of the diameter; chosen by judgement.
@@ -61,7 +61,7 @@ def detect(
     if pixels.min() == pixels.max():  # standardising would amplify rounding errors
         return Particles(np.empty((0, 2)), np.empty(0), np.empty(0))
     scale = DIAMETER_PX / diameter_px
-    augmented = not quick and scale < _SHRUNK and pixels.size * scale**2 < _SMALL_PX
+    augmented = not quick and pixels.size * scale**2 < _SMALL_PX
     working = standardised(resized(pixels, scale * (_ENLARGEMENT if augmented else 1)))
     predict, usual = (_augmented_maps, _AUGMENTED_THRESHOLD) if augmented else (_maps, _THRESHOLD)
     found = _decode(predict(network, -working if dark else working), threshold or usual)

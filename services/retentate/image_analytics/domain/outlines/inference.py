@@ -1,7 +1,7 @@
 """Runs the network on an image at every scale, merges its answers, and separates the particles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -28,6 +28,9 @@ _CAKE, _LEAST_CAKE = (
     (0.25, 0.7),
     0.03,
 )  # the chances at its edge and its heart, and its share of the image
+# The shares of an image that are surely particles, and in doubt, beyond which it is a heap; the share in
+# doubt beyond which many are missed all the same; and how much likelier a particle is in a heap.
+_HEAP_SURE, _HEAP_DOUBT, _HEAP_MISSED, _HEAP_ODDS, _DOUBTFUL = 0.08, 0.06, 0.15, 8, 0.2
 _Window = tuple[slice, slice]
 
 
@@ -47,6 +50,7 @@ class Outlines:
     labels: Integers
     confidences: Floats
     cake: Flags
+    is_incomplete: bool = False
 
 
 def outline(network: OutlineNetwork, grey: Pixels, diameter_px: float | None = None) -> Outlines:
@@ -55,14 +59,30 @@ def outline(network: OutlineNetwork, grey: Pixels, diameter_px: float | None = N
     while (diameter_px or 0) / shrink > 64:
         shrink *= 2
     size = np.maximum(np.floor_divide(grey.shape[::-1], shrink), 1).tolist()
-    found = separated(merged_maps(network, cv2.resize(grey, size, interpolation=cv2.INTER_AREA)))
+    found = _allowing_for_heaps(
+        merged_maps(network, cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
+    )
     if shrink == 1:
         return found
     labels, cake = (
         cv2.resize(part.astype(np.float32), grey.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         for part in (found.labels, found.cake)
     )
-    return Outlines(labels.astype(np.int64), found.confidences, cake > 0)
+    return Outlines(labels.astype(np.int64), found.confidences, cake > 0, found.is_incomplete)
+
+
+def _allowing_for_heaps(maps: Maps) -> Outlines:
+    """A heap looks like a nodular membrane, so the network doubts it. Many sure particles settle that."""
+    found = separated(maps)
+    if (sure := found.labels > 0).mean() < _HEAP_SURE:
+        return found
+    near = cv2.dilate(sure.view(np.uint8), np.ones((5, 5), np.uint8))
+    if (doubt := ((maps.inside > _DOUBTFUL) & (near == 0) & ~found.cake).mean()) < _HEAP_DOUBT:
+        return found
+    likelier = _HEAP_ODDS * maps.inside / (1 + (_HEAP_ODDS - 1) * maps.inside)
+    return replace(
+        separated(replace(maps, inside=likelier)), is_incomplete=bool(doubt > _HEAP_MISSED)
+    )
 
 
 def merged_maps(network: OutlineNetwork, grey: Pixels) -> Maps:

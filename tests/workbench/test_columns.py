@@ -1,0 +1,63 @@
+"""A form is filled in with the right column, or with none."""
+
+import pytest
+
+from retentate.core.units import unit_in_header
+from retentate.declared.forms import ANALYSES
+from retentate.v1.catalog_pb2 import KIND_DATASET, Item
+from retentate.workbench.columns import filled_in
+from retentate.workbench.suggestions import offers
+
+
+def table(header):
+    types = {"date": "timestamp", "step": "text"}
+    columns = [
+        {"name": n, "unit": unit_in_header(n), "type": types.get(n, "number")}
+        for n in header.split(",")
+    ]
+    return Item(kind=KIND_DATASET, name="log", version=1, columns=columns)
+
+
+@pytest.mark.parametrize(
+    ("rpc", "header", "expected"),
+    [
+        ("FitFlux", "t (s),Feed flow (L/h),Permeate mass (g),Feed pressure (bar)", "time:0 mass:2"),
+        ("FitFlux", "date,Elapsed (min),Weight,TMP setpoint (bar)", "time:1 mass:2"),
+        ("FitFlux", "date,Weight A (g),Weight B (g),Tank volume (L),Room temp (degC)", "time:0"),
+        (
+            "AnalysePlant",
+            "date,cycle time (min),flux_lmh,tmp_bar,feed_pressure_bar",
+            "time:0 flux:2 pressure:3",
+        ),
+        (
+            "AnalysePlant",
+            "date,J (LMH),Pressure feed (bar),Retentate (bar),Permeate (bar)",
+            "time:0 flux:1 feed_pressure:2 retentate_pressure:3 permeate_pressure:4",
+        ),
+        (
+            "NormaliseRo",
+            "date,feed antiscalant (mg/L),raw TDS (mg/L),feed valve (%)",
+            "time:0 feed_salinity:2",
+        ),
+        ("NormaliseRo", "date,feed 1 (bar),feed 2 (bar)", "time:0 feed_pressure:1,2"),
+        ("NormaliseRo", "date,feed header (bar),filter inlet (bar)", "time:0"),
+    ],
+)
+def test_what_is_filled_in(rpc, header, expected):
+    names, pairs = header.split(","), (pair.split(":") for pair in expected.split())
+    wanted = {keyword: [names[int(n)] for n in places.split(",")] for keyword, places in pairs}
+    assert filled_in(ANALYSES[rpc], table(header)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("header", "command"),
+    [
+        ("date,flux (LMH),feed pressure (bar),feed TDS (mg/L)", "flux ro"),
+        ("time (min),volume (mL),flux (LMH),pressure (psi)", "flux size"),
+        ("time (min),mass (g),step", "flux recovery"),
+        ("time (min),flux (LMH),tmp (bar)", "flux plant"),
+        ("Run,Time (min),TMP (bar),Flux (LMH)", "rsm fit"),
+    ],
+)
+def test_the_right_analysis_is_among_the_first_three(header, command):
+    assert command in [analysis.command for analysis, _ in offers(table(header))[0][:3]]
