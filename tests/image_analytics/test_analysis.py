@@ -198,6 +198,16 @@ def test_a_filtration_time_is_a_condition_and_mixed_magnifications_are_noted(cli
     assert "differ in magnification" in result.write(tmp_path / "out").read_text("utf-8")
 
 
+def test_a_stray_of_another_size_is_no_other_magnification(client, tmp_path):
+    Image.fromarray(micrograph(8, 0, (240, 240)).pixels).save(tmp_path / "beads.png")
+    lone = 60 + 140 * (np.hypot(*np.indices((240, 240)) - 120) < 20)
+    noise = np.random.default_rng(0).normal(0, 4, lone.shape)
+    Image.fromarray((lone + noise).astype(np.uint8)).save(tmp_path / "lone.png")
+    result = client.sem.analyze(tmp_path)
+    assert result.tables["images"]["count"][1] == 1
+    assert not result.details.incomparable
+
+
 @pytest.mark.parametrize(
     ("files", "conditions"),
     [

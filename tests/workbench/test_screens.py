@@ -189,7 +189,7 @@ def test_several_files_are_one_log_or_separate_runs(user, tmp_path):
     user.page.get_by_text("Read it differently").click()
     user.page.fill("#units", "J=gfd")
     user.press("Read it again")
-    expect(user.page.locator("h1")).to_contain_text("@2")
+    expect(user.page.locator("h1")).to_have_text("part0@3")
     assert [user.client.data.get(f"part{n}").columns[1].unit for n in (0, 1)] == ["gfd", "gfd"]
     user.press("Compare runs")
     expect(user.page.locator("#more input:checked")).to_have_count(1)
@@ -319,4 +319,5 @@ def test_an_example_runs_and_a_job_outlasts_a_reload_until_it_is_cancelled(user)
     assert user.page.input_value("#epochs") == "100000"
     user.visit("/jobs")
     expect(user.page.locator(".tag.cancelled")).to_be_visible()
+    assert "log.area" not in user.page.inner_text("main")
     user.looks_at("jobs")

@@ -1758,8 +1758,8 @@ class ClientMethods:
         name: str = "",
         seed: int = 0,
     ) -> Result:
-        """Find the best settings for one or more stored models, in their own units. It fails if
-        nothing is feasible: with exit code 1, InfeasibleError or OUT_OF_RANGE.
+        """Find the best settings for one or more stored models, in their own units. If nothing is
+        feasible, it fails and names the limit that binds.
 
         Args:
             models: The models, as `name` or `name@3`. Inputs of one name are one setting.
@@ -1873,8 +1873,8 @@ class RsmMethods:
         name: str = "",
         seed: int = 0,
     ) -> Result:
-        """Plan an experiment. Its run sheet is the table `run_sheet`, which a report has as CSV
-        and xlsx.
+        """Plan a screening, response-surface or mixture experiment. Its run sheet is the table
+        `run_sheet`, which a report has as CSV and xlsx.
 
         Args:
             factors: A range, as `TMP=1:3`, or levels, as `Membrane=PES,PVDF`.

@@ -65,8 +65,8 @@ class OptimizerServiceServicer:
     """
 
     def Optimize(self, request, context):
-        """Find the best settings for one or more stored models, in their own units. It fails if nothing is
-        feasible: with exit code 1, InfeasibleError or OUT_OF_RANGE.
+        """Find the best settings for one or more stored models, in their own units. If nothing is
+        feasible, it fails and names the limit that binds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,8 +37,8 @@ class OptimizerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> OptimizerServiceAsyncStub: ...
     Optimize: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _operations_pb2.Operation]
-    """Find the best settings for one or more stored models, in their own units. It fails if nothing is
-    feasible: with exit code 1, InfeasibleError or OUT_OF_RANGE.
+    """Find the best settings for one or more stored models, in their own units. If nothing is
+    feasible, it fails and names the limit that binds.
     """
     TraceFront: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _catalog_pb2.FileChunk]
     """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
@@ -53,8 +53,8 @@ class OptimizerServiceAsyncStub(OptimizerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Optimize: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Find the best settings for one or more stored models, in their own units. It fails if nothing is
-    feasible: with exit code 1, InfeasibleError or OUT_OF_RANGE.
+    """Find the best settings for one or more stored models, in their own units. If nothing is
+    feasible, it fails and names the limit that binds.
     """
     TraceFront: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _catalog_pb2.FileChunk]  # type: ignore[assignment]
     """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
@@ -72,8 +72,8 @@ class OptimizerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _optimizer_pb2.OptimizeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Find the best settings for one or more stored models, in their own units. It fails if nothing is
-        feasible: with exit code 1, InfeasibleError or OUT_OF_RANGE.
+        """Find the best settings for one or more stored models, in their own units. If nothing is
+        feasible, it fails and names the limit that binds.
         """
 
     @_abc_1.abstractmethod

@@ -70,7 +70,8 @@ class RsmDesignerServiceServicer:
     """
 
     def CreateDesign(self, request, context):
-        """Plan an experiment. Its run sheet is the table `run_sheet`, which a report has as CSV and xlsx.
+        """Plan a screening, response-surface or mixture experiment. Its run sheet is the table `run_sheet`,
+        which a report has as CSV and xlsx.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,7 +37,9 @@ class RsmDesignerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RsmDesignerServiceAsyncStub: ...
     CreateDesign: _grpc.UnaryUnaryMultiCallable[_rsm_designer_pb2.CreateDesignRequest, _operations_pb2.Operation]
-    """Plan an experiment. Its run sheet is the table `run_sheet`, which a report has as CSV and xlsx."""
+    """Plan a screening, response-surface or mixture experiment. Its run sheet is the table `run_sheet`,
+    which a report has as CSV and xlsx.
+    """
     FitSurface: _grpc.UnaryUnaryMultiCallable[_rsm_designer_pb2.FitSurfaceRequest, _operations_pb2.Operation]
     """Fit a response surface to each response, and store a model. A filled-in run sheet needs no
     options.
@@ -55,7 +57,9 @@ class RsmDesignerServiceAsyncStub(RsmDesignerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateDesign: _aio.UnaryUnaryMultiCallable[_rsm_designer_pb2.CreateDesignRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Plan an experiment. Its run sheet is the table `run_sheet`, which a report has as CSV and xlsx."""
+    """Plan a screening, response-surface or mixture experiment. Its run sheet is the table `run_sheet`,
+    which a report has as CSV and xlsx.
+    """
     FitSurface: _aio.UnaryUnaryMultiCallable[_rsm_designer_pb2.FitSurfaceRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Fit a response surface to each response, and store a model. A filled-in run sheet needs no
     options.
@@ -76,7 +80,9 @@ class RsmDesignerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _rsm_designer_pb2.CreateDesignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Plan an experiment. Its run sheet is the table `run_sheet`, which a report has as CSV and xlsx."""
+        """Plan a screening, response-surface or mixture experiment. Its run sheet is the table `run_sheet`,
+        which a report has as CSV and xlsx.
+        """
 
     @_abc_1.abstractmethod
     def FitSurface(

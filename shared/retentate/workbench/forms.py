@@ -132,6 +132,7 @@ def _comes_first(field: Field) -> bool:
         "maximize",
         "minimize",
         "temperatures",
+        "case",
     )
     is_given = field.texts and declared.panel != "Output"
     return bool(declared.required or field.error or is_given or (is_usual and not declared.needs))

@@ -1,5 +1,7 @@
 """The list of jobs, and following one."""
 
+from dataclasses import replace
+
 from starlette.responses import JSONResponse, Response
 
 from retentate.client import Result
@@ -18,7 +20,14 @@ def _title(job: JobInfo) -> str:
 
 def _index(visit: Visit) -> Response:
     jobs = visit.client.jobs.all()[::-1]
-    return page("jobs", jobs=jobs[:_SHOWN], total=len(jobs), title_of=_title)
+    shown = [_reworded(job, visit) for job in jobs[:_SHOWN]]
+    return page("jobs", jobs=shown, total=len(jobs), title_of=_title)
+
+
+def _reworded(job: JobInfo, visit: Visit) -> JobInfo:
+    """A listing's errors name the request's fields, and a form has other labels."""
+    error = job.state == "failed" and visit.client.jobs.poll(job.id)
+    return replace(job, error=in_words(error)) if isinstance(error, InputError) else job
 
 
 def _form(visit: Visit) -> str:

@@ -23,6 +23,7 @@ from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job, Outcome, columns_of
 
 _MAX_PICTURES = 6
+_LEAST_FOR_A_SIZE = 10  # chosen by judgement: fewer may be a bare membrane's strays
 _MAX_DIAMETER_RATIO = 1.5  # chosen by judgement: beyond it, unscaled images differ in magnification
 
 
@@ -95,11 +96,15 @@ class DepositionSummary:
 
     def _magnifications_differ(self) -> bool:
         """Where there is no scale, only the particles' size in pixels can show it."""
-        unscaled = [row for row in self._rows if not row["pixel_size_nm"]]
         sizes = [
             size
-            for row in unscaled
-            if (size := row["sought_diameter_px"] or row["median_diameter_px"])
+            for row, hints in zip(self._rows, self._sizing.hints, strict=True)
+            if not row["pixel_size_nm"]
+            and (
+                size := hints.diameter_px
+                or row["sought_diameter_px"]
+                or (row["count"] >= _LEAST_FOR_A_SIZE and row["median_diameter_px"])
+            )
         ]
         return bool(sizes) and max(sizes) > _MAX_DIAMETER_RATIO * min(sizes)
 
