@@ -80,9 +80,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         stage(Path(scratch))
         if arguments.save:
-            subprocess.run(
-                ["buf", "build", "-o", arguments.save.resolve()], cwd=scratch, check=True
-            )
+            build = ["buf", "build", "--exclude-source-info", "-o", arguments.save.resolve()]
+            subprocess.run(build, cwd=scratch, check=True)
         if check:
             subprocess.run(["buf", "lint"], cwd=scratch, check=True)
             for release in ROOT.glob("tests/released/*.binpb"):
