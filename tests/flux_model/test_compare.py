@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
 
+from retentate.core import water
 from retentate.core.errors import InputError
 from retentate.flux_model.domain.comparison.differences import MAIN_MEASURE, differences
 from retentate.flux_model.domain.recovery.labels import kinds_of
@@ -183,3 +184,60 @@ def test_a_recovery_needs_water_on_both_sides(client):
     for log, message in ((RUNS[:21], "flux fit"), (protocol()[:90], "both before and after")):
         with pytest.raises(InputError, match=message):
             client.flux.recovery(log, **FLUX)
+
+
+def equal_membranes(column, settings, paces):
+    """Cake filtration, in which the flux at a given volume goes with the pace."""
+    rng, minutes = np.random.default_rng(0), np.arange(61.0)
+    return pd.concat(
+        pd.DataFrame(
+            {
+                "run": f"{name}{number}",
+                "membrane": name,
+                "time (min)": minutes,
+                "flux (LMH)": pace
+                * 100
+                / np.sqrt(1 + 0.04 * pace * minutes)
+                * rng.normal(1, 0.005, 61),
+                column: setting,
+            }
+        )
+        for name, setting, pace in zip("AB", settings, paces, strict=True)
+        for number in range(3)
+    )
+
+
+def test_a_warmer_day_or_a_higher_pressure_is_not_another_membrane(client):
+    paces = 1 / water.factor_to_20c(np.array([15.0, 25.0]))
+    warmer = client.flux.compare(equal_membranes("T (°C)", (15, 25), paces), by="membrane", **FLUX)
+    assert warmer.summary["headline"].startswith("No difference")
+    harder = client.flux.compare(equal_membranes("P (bar)", (1, 2), (1, 2)), by="membrane", **FLUX)
+    assert "different pressure (1 to 2 bar)" in harder.summary["headline"]
+
+
+def labelled_protocol(*phases):
+    """Each phase is its label, its permeability at 20 °C, its pressure and its temperature."""
+    labels, *numbers = (np.repeat(column, 30) for column in zip(*phases, strict=True))
+    permeability, bar, celsius = numbers
+    flux = permeability * bar / water.factor_to_20c(celsius.astype(float))
+    flux *= np.random.default_rng(0).normal(1, 0.003, len(flux))
+    columns = {"step": labels, "flux (LMH)": flux, "P (bar)": bar, "T (°C)": celsius}
+    return pd.DataFrame({"time (min)": np.arange(len(flux)), **columns})
+
+
+def test_a_recovery_after_compaction_and_warming(client):
+    log = labelled_protocol(
+        ("water", 100, 2, 20), ("water", 100, 1, 20), ("BSA", 30, 1, 23), ("water", 70, 1, 27)
+    )
+    found = client.flux.recovery(log, **FLUX).details
+    assert found.flux_recovery.value == pytest.approx(0.7, abs=0.01)
+    assert [phase.flux_lmh for phase in found.phases] == pytest.approx([100, 30, 70], rel=0.01)
+
+
+@pytest.mark.parametrize(("agent", "lmh"), [("Citric acid", 50), ("Ultrasil 10", 75)])
+def test_a_cleaning_agent_is_no_second_foulant(client, agent, lmh):
+    steps = [("water", 100), ("humic acid", 30), ("water", 60), (agent, lmh), ("water", 92)]
+    found = client.flux.recovery(
+        labelled_protocol(*((*step, 1, 20) for step in steps)), **FLUX
+    ).details
+    assert [cycle.flux_recovery.value for cycle in found.cycles] == pytest.approx([0.6], abs=0.01)

@@ -254,3 +254,24 @@ def test_the_real_pilot_keeps_its_permeability_as_the_pressure_swings(client, re
     thirds = table.groupby(pd.qcut(table.driving_pressure_bar, 3)).flow_ratio.median()
     assert thirds.tolist() == pytest.approx([1, 1, 1], abs=0.05)
     assert result.summary["headline"].startswith("No trigger")
+
+
+def loose_nf(feed_mg_l):
+    """An unchanging membrane that passes 60% of the salt, at a steady flow, as its feed freshens."""
+    feed = feed_mg_l * np.linspace(1.15, 0.85, 120)
+    held_bar = 0.75e-3 * 0.4 * feed * -np.log(0.25) / 0.75
+    noise = np.random.default_rng(0).normal(1, 0.002, 120)
+    columns = {"P (bar)": (4 + held_bar) / 0.95, "Q (m3/h)": 50 * noise, "C (mg/L)": feed}
+    return pd.DataFrame(
+        {"day": pd.date_range("2025-01-01", periods=120), "Cp (mg/L)": 0.6 * feed, **columns}
+    )
+
+
+def test_salt_that_nf_passes_is_not_taken_for_fouling(client):
+    given = {"time": "day", "feed_pressure": "P", "permeate_flow": "Q", "feed_salinity": "C"}
+    given |= {"recovery": "75%", "temperature": "25 degC"}
+    with pytest.raises(InputError, match="permeate_salinity"):
+        client.flux.ro(loose_nf(3200), **given)
+    assert "could explain" in client.flux.ro(loose_nf(1800), **given).summary["headline"]
+    told = client.flux.ro(loose_nf(3200), permeate_salinity="Cp", **given)
+    assert told.details.stages[0].measures[0].ratio_now == pytest.approx(1, abs=0.02)

@@ -165,3 +165,18 @@ def test_a_flux_that_steps_is_not_one_run(client, factor):
     )
     with pytest.raises(InputError, match="steps by"):
         client.flux.fit(log, time="t", flux="J")
+
+
+def test_only_what_the_test_supports_is_said(client):
+    minutes = np.arange(0, 30.5, 0.5)
+    asked = {"time": "t", "volume": "V", "pressure": "P", "area": "10 cm2"}
+    asked |= {"batch_volume": "100 L", "batch_time": "1 h"}
+    level = pd.DataFrame({"t (min)": minutes, "V (mL)": 4 * minutes, "P (psi)": 10.0})
+    assert not np.isfinite(client.flux.size(level, **asked).details.capacity_l_m2.value)
+
+    psi = np.where(minutes < 18, 10.0, 20.0)
+    clock = np.r_[0, np.cumsum(psi[:-1] / 20)]
+    stepped = level.assign(**{"V (mL)": clock / (clock / 1500 + 0.01), "P (psi)": psi})
+    result = client.flux.size(stepped, **asked)
+    assert "in 60 min at 10 psi" in result.summary["headline"]
+    assert result.details.min_area_m2.value == pytest.approx(100 / 1200, rel=0.05)

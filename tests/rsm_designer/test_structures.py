@@ -199,3 +199,16 @@ def test_the_declared_ranges_are_searched_and_a_plane_is_called_one(client):
     assert model.details.responses[0].shapes[0].canonical.kind == "plane"
     best = client.optimize(model, maximize="y").summary["best"]
     assert (best["T"], best["P"]) == (140, 3)
+
+
+DOPE = {"PES": (14, 20), "PVP": (0, 6), "GO": (0, 0.5), "NMP": (73.5, 86)}
+
+
+@pytest.mark.parametrize("design", ["d-optimal", "i-optimal"])
+def test_a_minor_additive_is_planned_fitted_and_optimised_as_a_component(client, design):
+    plan = client.rsm.design(factors=DOPE, components=list(DOPE), design=design, runs=18)
+    runs = plan.tables["run_sheet"][list(DOPE)]
+    flux = 300 - 5 * runs.PES + 4 * runs.PVP - 800 * (runs.GO - 0.3) ** 2 + noise(len(runs), 0.3)
+    model = client.rsm.fit(runs.assign(flux=flux), factors=list(DOPE), responses="flux")
+    best = client.optimize(model, maximize="flux").summary["best"]
+    assert [best[name] for name in DOPE] == pytest.approx([14, 6, 0.3, 79.7], abs=0.02)

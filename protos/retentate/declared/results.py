@@ -132,6 +132,10 @@ class FilterSizing:
     classical: VmaxLine | None = None
     """At constant pressure, the classical answer."""
 
+    sized_at_bar: float | None = None
+    """The pressure that the area is for, where the test's was meant to be constant and was
+    not."""
+
 
 @dataclass(frozen=True)
 class BatchResult:

@@ -64,6 +64,7 @@ class FilterSizing(_message.Message):
     MAX_PRESSURE_BAR_FIELD_NUMBER: _builtins.int
     CARTRIDGES_FIELD_NUMBER: _builtins.int
     CLASSICAL_FIELD_NUMBER: _builtins.int
+    SIZED_AT_BAR_FIELD_NUMBER: _builtins.int
     held: _builtins.str
     """What the test held constant: `pressure` or `flux`."""
     safety_factor: _builtins.float
@@ -88,6 +89,8 @@ class FilterSizing(_message.Message):
     """At constant flux, the limit that was used."""
     cartridges: _builtins.int
     """How many cartridges give the area with its safety factor."""
+    sized_at_bar: _builtins.float
+    """The pressure that the area is for, where the test's was meant to be constant and was not."""
     @_builtins.property
     def min_area_m2(self) -> _estimate_pb2.Estimate:
         """The least area. Its value leans to the safe side of its interval."""
@@ -138,10 +141,11 @@ class FilterSizing(_message.Message):
         max_pressure_bar: _builtins.float | None = ...,
         cartridges: _builtins.int | None = ...,
         classical: Global___VmaxLine | None = ...,
+        sized_at_bar: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cartridges", b"_cartridges", "_classical", b"_classical", "_max_pressure_bar", b"_max_pressure_bar", "area_m2", b"area_m2", "capacity_l_m2", b"capacity_l_m2", "cartridges", b"cartridges", "classical", b"classical", "max_pressure_bar", b"max_pressure_bar", "min_area_m2", b"min_area_m2"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cartridges", b"_cartridges", "_classical", b"_classical", "_max_pressure_bar", b"_max_pressure_bar", "_sized_at_bar", b"_sized_at_bar", "area_m2", b"area_m2", "capacity_l_m2", b"capacity_l_m2", "cartridges", b"cartridges", "classical", b"classical", "max_pressure_bar", b"max_pressure_bar", "min_area_m2", b"min_area_m2", "sized_at_bar", b"sized_at_bar"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cartridges", b"_cartridges", "_classical", b"_classical", "_max_pressure_bar", b"_max_pressure_bar", "area_m2", b"area_m2", "batch_l", b"batch_l", "batch_min", b"batch_min", "capacity_l_m2", b"capacity_l_m2", "cartridges", b"cartridges", "cautions", b"cautions", "classical", b"classical", "flux_lmh", b"flux_lmh", "held", b"held", "laws", b"laws", "limited_by", b"limited_by", "max_pressure_bar", b"max_pressure_bar", "min_area_m2", b"min_area_m2", "pressure_scale", b"pressure_scale", "pressure_unit", b"pressure_unit", "resistance_ratio", b"resistance_ratio", "roles", b"roles", "safety_factor", b"safety_factor", "tested_l_m2", b"tested_l_m2"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cartridges", b"_cartridges", "_classical", b"_classical", "_max_pressure_bar", b"_max_pressure_bar", "_sized_at_bar", b"_sized_at_bar", "area_m2", b"area_m2", "batch_l", b"batch_l", "batch_min", b"batch_min", "capacity_l_m2", b"capacity_l_m2", "cartridges", b"cartridges", "cautions", b"cautions", "classical", b"classical", "flux_lmh", b"flux_lmh", "held", b"held", "laws", b"laws", "limited_by", b"limited_by", "max_pressure_bar", b"max_pressure_bar", "min_area_m2", b"min_area_m2", "pressure_scale", b"pressure_scale", "pressure_unit", b"pressure_unit", "resistance_ratio", b"resistance_ratio", "roles", b"roles", "safety_factor", b"safety_factor", "sized_at_bar", b"sized_at_bar", "tested_l_m2", b"tested_l_m2"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__cartridges: _TypeAlias = _typing.Literal["cartridges"]  # noqa: Y015
     _WhichOneofArgType__cartridges: _TypeAlias = _typing.Literal["_cartridges", b"_cartridges"]  # noqa: Y015
@@ -149,12 +153,16 @@ class FilterSizing(_message.Message):
     _WhichOneofArgType__classical: _TypeAlias = _typing.Literal["_classical", b"_classical"]  # noqa: Y015
     _WhichOneofReturnType__max_pressure_bar: _TypeAlias = _typing.Literal["max_pressure_bar"]  # noqa: Y015
     _WhichOneofArgType__max_pressure_bar: _TypeAlias = _typing.Literal["_max_pressure_bar", b"_max_pressure_bar"]  # noqa: Y015
+    _WhichOneofReturnType__sized_at_bar: _TypeAlias = _typing.Literal["sized_at_bar"]  # noqa: Y015
+    _WhichOneofArgType__sized_at_bar: _TypeAlias = _typing.Literal["_sized_at_bar", b"_sized_at_bar"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cartridges) -> _WhichOneofReturnType__cartridges | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__classical) -> _WhichOneofReturnType__classical | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_pressure_bar) -> _WhichOneofReturnType__max_pressure_bar | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sized_at_bar) -> _WhichOneofReturnType__sized_at_bar | None: ...
 
 Global___FilterSizing: _TypeAlias = FilterSizing  # noqa: Y015
 

@@ -21,7 +21,7 @@ def conclusion(result: RecoveryResult) -> Conclusion:
     shown = [
         f"{p.kind} from {figure(p.from_min)} min ({figure(p.flux_lmh)} LMH)" for p in result.phases
     ]
-    findings = [f"The phases are {joined(shown, 7)}."]
+    findings = [f"The phases are {joined(shown, 7)}, all at the first water's conditions."]
     if len(result.cycles) > 1:
         findings.append(
             "Cycle by cycle, the recovery is "

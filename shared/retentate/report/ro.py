@@ -46,6 +46,8 @@ def conclusion(result: RoResult) -> Conclusion:
         cautions.append(
             f"Conditions are far from the baseline's, so normalised flow may be off by "
             f"{100 * error:.0f} points. A baseline from a like season (--baseline-from) would settle it."
+            + " If the membrane passes salt, as NF does, so would --permeate-salinity."
+            * ("permeate salinity" not in result.roles)
         )
     return Conclusion(findings, cautions)
 

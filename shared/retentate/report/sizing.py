@@ -26,8 +26,13 @@ def conclusion(result: FilterSizing) -> Conclusion:
             f"pressure rose {figure(result.resistance_ratio, 2)}-fold."
         ) + f" The filter reaches {_pressure(result)} at {capacity}." * known
     else:
+        ran = (
+            "The test's pressure changed. Taken at its median, it passed"
+            if result.sized_at_bar
+            else "The test held its pressure for"
+        )
         tested = (
-            f"The test held its pressure for {figure(result.tested_l_m2)} L/m², and lost "
+            f"{ran} {figure(result.tested_l_m2)} L/m², and lost "
             f"{1 - 1 / result.resistance_ratio:.0%} of its flux."
         ) + f" The filter loses 90% by {capacity}." * known
     findings = [

@@ -1,5 +1,6 @@
 """The CompareRuns job."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,17 @@ from retentate.core.wording import counted, figure, joined
 from retentate.declared.options import CompareRunsOptions
 from retentate.declared.results import ComparisonResult, RunGroup
 from retentate.flux_model.domain.comparison import measures
-from retentate.flux_model.domain.comparison.checks import require_distinct, unequal_conditions
+from retentate.flux_model.domain.comparison.checks import (
+    confounded,
+    require_distinct,
+    unequal_conditions,
+)
 from retentate.flux_model.domain.comparison.differences import MAIN_MEASURE, RISK, differences
 from retentate.flux_model.domain.comparison.grouping import compared_column, groups_of
 from retentate.flux_model.domain.comparison.measures import Course
 from retentate.flux_model.domain.logs.replicates import blamed_on, describe, replicates_in
 from retentate.flux_model.domain.logs.run import Run
+from retentate.flux_model.domain.logs.unnamed import changing_thermometer
 from retentate.flux_model.jobs.comparison_tables import flux_table, means_table
 from retentate.flux_model.jobs.pressures import as_read, permeate_roles
 from retentate.runtime.job import Job, Outcome
@@ -34,6 +40,8 @@ def compare_runs(options: CompareRunsOptions, job: Job) -> Outcome:
     tables = [
         job.table(name, log.units) for name in dict.fromkeys([log.dataset, *options.more_datasets])
     ]
+    if log.temperature_degc is None and (thermometer := changing_thermometer(tables)):
+        log = replace(log, temperature_degc=thermometer)
     replicates = replicates_in(tables, log, options.group, options.by)
     if not options.by and (by := compared_column(replicates)):
         replicates = replicates_in(tables, log, options.group, by)
@@ -52,6 +60,7 @@ def compare_runs(options: CompareRunsOptions, job: Job) -> Outcome:
             courses.append(measures.course_of(run := Run(replicate.table, replicate.options)))
         read.append(run.table)
     require_distinct(courses, names)
+    courses = measures.on_one_clock(courses)
 
     until_min, cautions = measures.shared_minutes(courses, names)
     grid_min, shared = (
@@ -72,7 +81,7 @@ def compare_runs(options: CompareRunsOptions, job: Job) -> Outcome:
         "compared": f"from {figure(grid_min[0])} to {figure(until_min)} min",
     } | ({"run": options.group} if options.group else {})
     if log.temperature_degc is not None:
-        assumed["flux shown"] = "at 20 °C"
+        assumed["flux shown"] = "at 20 °C, and timed as at the runs' median temperature"
     result = ComparisonResult(
         until_min,
         law,
@@ -99,7 +108,8 @@ def compare_runs(options: CompareRunsOptions, job: Job) -> Outcome:
         "flux": flux_table(courses, names, groups, curves[:, 0]),
         "means": means_table(grid_min, curves, groups),
     }
-    return Outcome(result, _headline(result), written, read=as_read(read))
+    headline = _headline(result, confounded(courses, groups))
+    return Outcome(result, headline, written, read=as_read(read))
 
 
 def _group(name: str, names: list[str], rows: Any, values: dict[str, Floats]) -> RunGroup:
@@ -113,7 +123,7 @@ def _group(name: str, names: list[str], rows: Any, values: dict[str, Floats]) ->
     )
 
 
-def _headline(result: ComparisonResult) -> str:
+def _headline(result: ComparisonResult, unequal: list[str]) -> str:
     groups = sorted(result.groups, key=lambda group: -group.means[MAIN_MEASURE])
     shares = joined((f"{g.name} {g.means[MAIN_MEASURE]:.0%}" for g in groups), 5)
     left = (
@@ -130,6 +140,8 @@ def _headline(result: ComparisonResult) -> str:
             claimed.setdefault((row.a, row.b), []).append(_WORDS[row.measure])
     if not claimed:
         return f"No difference stands out from the scatter between runs. {left}"
+    if unequal:
+        left = f"They were run at a different {joined(unequal)}, which may be the cause. {left}"
     if len(claimed) > 1:
         return f"{len(claimed)} pairs of groups differ. {left}"
     [((a, b), words)] = claimed.items()

@@ -7,10 +7,10 @@ import numpy as np
 from retentate.core.wording import counted
 from retentate.declared.options import MeasureRecoveryOptions
 from retentate.declared.results import ProtocolPhase, RecoveryResult
+from retentate.flux_model.domain.logs.unnamed import changing_gauge, changing_thermometer
 from retentate.flux_model.domain.recovery.cycles import cautions_of, cycles_of, level_of
 from retentate.flux_model.domain.recovery.phases import FOULANT, WATER
 from retentate.flux_model.domain.recovery.protocol import (
-    changing_gauge,
     found_phases,
     named_phases,
     phase_column,
@@ -25,13 +25,17 @@ def measure_recovery(options: MeasureRecoveryOptions, job: Job) -> Outcome:
     table = job.table(log.dataset, log.units)
     if log.pressure_bar is None and (gauge := changing_gauge(table)):
         log = replace(log, pressure_bar=gauge)
+    if log.temperature_degc is None and (thermometer := changing_thermometer([table])):
+        log = replace(log, temperature_degc=thermometer)
     column = options.phase or phase_column(table)
     phases, table = named_phases(table, log, column) if column else found_phases(table, log)
     has_pressure = log.pressure_bar is not None
     cycles, kinds = cycles_of(phases, has_pressure=has_pressure), [phase.kind for phase in phases]
     first_foulant = kinds.index(FOULANT, kinds.index(WATER))
     clean = next(phase for phase in phases[first_foulant::-1] if phase.kind == WATER)
-    to_lmh, last = float(np.median(clean.flux_lmh / clean.permeability)), cycles[-1]
+    # The first water may have begun at a higher pressure, to compact the membrane.
+    settled = slice(3 * len(clean.flux_lmh) // 4, None)
+    to_lmh, last = float(np.median((clean.flux_lmh / clean.permeability)[settled])), cycles[-1]
     assumed = {"phases": f"the column {table.find(column)}" if column else "the flux itself"}
     if log.temperature_degc is None:
         assumed["temperature"] = "the same in every phase" + ", and 20 °C" * has_pressure

@@ -20,6 +20,7 @@ from retentate.flux_model.domain.ro.normalisation import normalised
 from retentate.flux_model.domain.ro.ro_log import ro_log
 from retentate.flux_model.domain.ro.triggers import likely_cause, measure_of
 from retentate.flux_model.domain.ro.uneven_flux import corrected_flow
+from retentate.flux_model.domain.ro.unmeasured_salt import passage_error, require_salt_held_back
 from retentate.flux_model.jobs.plant_wording import staleness
 from retentate.flux_model.jobs.pressures import logged_scale, roles
 from retentate.flux_model.jobs.ro_tables import left_out_table, normalised_table
@@ -34,6 +35,7 @@ def normalise_ro(options: NormaliseRoOptions, job: Job) -> Outcome:
     stages = normalised(log, options.temperature_constant)
     reasons = operation.reasons_of(log, stages)
     rows = np.flatnonzero(reasons == operation.WORKING)
+    require_salt_held_back(log, stages[0], rows)
     all_days = (log.minutes - log.minutes[0]) / DAY_MIN
     days, calendar = (
         all_days[rows],
@@ -61,6 +63,7 @@ def normalise_ro(options: NormaliseRoOptions, job: Job) -> Outcome:
         ratio["flow"], error, is_corrected = corrected_flow(
             stage, log.celsius, rows, base, Levels(days, ratio["flow"]), list(cleanings)
         )
+        error = float(np.hypot(error, passage_error(log, stage, rows, base)))
         measures = [
             measure_of(
                 name,

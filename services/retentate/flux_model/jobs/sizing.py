@@ -16,7 +16,10 @@ from retentate.flux_model.domain.logs.regime import regime_of, require_one_condi
 from retentate.flux_model.domain.logs.run import Run
 from retentate.flux_model.domain.logs.series import FluxSeries
 from retentate.flux_model.domain.sizing.constant_flux import size_at_constant_flux
-from retentate.flux_model.domain.sizing.constant_pressure import size_at_constant_pressure
+from retentate.flux_model.domain.sizing.constant_pressure import (
+    size_at_constant_pressure,
+    wandering_median_bar,
+)
 from retentate.flux_model.domain.sizing.sizing import Sizing, safe_area
 from retentate.flux_model.jobs.pressures import logged_scale, permeate_roles
 from retentate.runtime.job import Job, Outcome, columns_of
@@ -84,11 +87,13 @@ def size_filter(options: SizeFilterOptions, job: Job) -> Outcome:
         if options.cartridge_area_m2
         else None,
         classical=classical,
+        sized_at_bar=None if holds_flux else wandering_median_bar(run, series),
     )
     count = f", or {counted(result.cartridges, 'cartridge')}" if result.cartridges else ""
+    at = f" at {figure(result.sized_at_bar * scale)} {unit}" if result.sized_at_bar else ""
     headline = (
-        f"Use {figure(area.value)} m²{count}, for {figure(batch[0])} L in {figure(batch[1])} min. That is "
-        f"{options.safety_factor:g} times the least area, {figure(least.value)} m² (95% interval "
+        f"Use {figure(area.value)} m²{count}, for {figure(batch[0])} L in {figure(batch[1])} min{at}. "
+        f"That is {options.safety_factor:g} times the least area, {figure(least.value)} m² (95% interval "
         f"{figure(least.low)} to {figure(least.high)}), which the {sizing.limited_by} decides."
     )
     tables: dict[str, Any] = {

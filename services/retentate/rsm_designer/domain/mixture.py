@@ -13,6 +13,7 @@ from retentate.rsm_designer.domain.terms import Term, in_order, model_terms
 
 # All were chosen by judgement. A rounded sum may move by these shares of itself and of a usual range.
 _OF_TOTAL, _OF_RANGE, _TRIED_RUNS = 0.035, 0.15, 12
+_STEADIER = 0.7  # a minor additive is a component if it cuts the sum's spread to this share
 
 
 def find_mixture(names: Sequence[str], settings: Floats) -> tuple[list[int], float] | None:
@@ -26,15 +27,19 @@ def find_mixture(names: Sequence[str], settings: Floats) -> tuple[list[int], flo
     sums = np.zeros((len(tried), 1), dtype=np.float32)
     for column in tried.T:
         sums = np.hstack([sums, sums + column[:, None]])
-    found: list[tuple[set[int], float]] = []
+    found: list[tuple[set[int], Floats]] = []
     steady = np.flatnonzero(np.ptp(sums, axis=0) <= _OF_TOTAL * sums[0])
     for code in sorted(steady.tolist(), key=int.bit_count)[:20_000]:
         members = [bit for bit in range(len(usable)) if code >> bit & 1]
-        if len(members) < 2 or any(earlier & {*members} for earlier, _ in found):
+        met = [place for place, (earlier, _) in enumerate(found) if earlier & {*members}]
+        if len(members) < 2 or len(met) > 1 or (met and not found[met[0]][0] < {*members}):
             continue
         totals, ranges = runs[:, members].sum(axis=1), np.ptp(runs[:, members], axis=0)
-        if np.ptp(totals) <= min(_OF_TOTAL * totals.mean(), _OF_RANGE * np.median(ranges)):
-            found.append(({*members}, _round_total(totals)))
+        if met:
+            if np.ptp(totals) < _STEADIER * np.ptp(found[met[0]][1]):
+                found[met[0]] = ({*members}, totals)
+        elif np.ptp(totals) <= min(_OF_TOTAL * totals.mean(), _OF_RANGE * np.median(ranges)):
+            found.append(({*members}, totals))
     if len(found) > 1:
         groups = " and of ".join(
             listed([names[usable[i]] for i in sorted(members)]) for members, _ in found
@@ -43,7 +48,7 @@ def find_mixture(names: Sequence[str], settings: Floats) -> tuple[list[int], flo
             f"The sums of {groups} are each constant. One model may have one mixture, "
             "so leave a part of the other out."
         )
-    return (usable[sorted(found[0][0])].tolist(), found[0][1]) if found else None
+    return (usable[sorted(found[0][0])].tolist(), _round_total(found[0][1])) if found else None
 
 
 def _round_total(totals: Floats) -> float:

@@ -44,11 +44,14 @@ class Search:
         self._factors, self._terms, self._constraints = factors, terms, constraints
         self._rng, self._progress = rng, progress
         self._candidates, region = _candidates(factors, constraints, rng)
-        self._rows, inside = self._model_rows(self._candidates), self._model_rows(region)
-        if np.linalg.matrix_rank(self._rows) < self._rows.shape[1]:
+        rows = model_matrix(terms, factors, coded_matrix(factors, self._candidates))
+        if np.linalg.matrix_rank(rows) < rows.shape[1]:
             raise InputError(
                 f"The allowed settings are too few for this model. Choose a smaller {option('model')}."
             )
+        # Neither criterion depends on the basis, and an orthonormal one keeps a narrow range in sight.
+        self._basis = np.linalg.inv(np.linalg.qr(rows, mode="r")) * np.sqrt(len(rows))
+        self._rows, inside = rows @ self._basis, self._model_rows(region)
         self._moments = inside.T @ inside / len(inside) if criterion == "i" else None
 
     def design(self, runs: int) -> Floats:
@@ -58,7 +61,7 @@ class Search:
     def added_to(self, made: Floats, blocks: Integers, runs: int) -> Floats:
         """`made` has the model's columns for the earlier runs. Each block, old or new, may shift a little."""
         self._require(runs, max(self._rows.shape[1] - int(np.linalg.matrix_rank(made)), 2))
-        known = _information(made, blocks, _PLOT_VARIANCE)
+        known = _information(made @ self._basis, blocks, _PLOT_VARIANCE)
         return self._candidates[
             self._best([self._rows] * runs, np.zeros(runs, dtype=np.int64), _PLOT_VARIANCE, known)
         ]
@@ -93,7 +96,8 @@ class Search:
         return settings[min(tries, key=lambda found: found[0])[1]]
 
     def _model_rows(self, settings: Floats) -> Floats:
-        return model_matrix(self._terms, self._factors, coded_matrix(self._factors, settings))
+        coded = coded_matrix(self._factors, settings)
+        return np.asarray(model_matrix(self._terms, self._factors, coded) @ self._basis)
 
     def _require(self, runs: int, least: int) -> None:
         if not least <= runs <= MAX_OPTIMAL_RUNS:

@@ -1,10 +1,12 @@
 """Whether runs can be compared at all."""
 
+import numpy as np
+
 from retentate.core.errors import InputError
 from retentate.core.wording import figure
 from retentate.flux_model.domain.comparison.measures import Course
 
-_SAME_PRESSURE = 1.05  # chosen by judgement
+_SAME_PRESSURE, _SAME_DEGC = 1.05, 3.0  # chosen by judgement
 
 
 def require_distinct(courses: list[Course], names: list[str]) -> None:
@@ -38,3 +40,15 @@ def unequal_conditions(courses: list[Course]) -> list[str]:
             "which may explain a difference."
         ]
     return []
+
+
+def confounded(courses: list[Course], groups: list[str]) -> list[str]:
+    """Names each condition in which the groups differ, with its range."""
+    found = []
+    for key in (key for key in courses[0].conditions if all(key in c.conditions for c in courses)):
+        values = np.array([course.conditions[key] for course in courses])
+        means = [values[np.array(groups) == group].mean() for group in set(groups)]
+        low, high, (name, unit) = min(means), max(means), key
+        if high > (low + _SAME_DEGC if name == "temperature" else _SAME_PRESSURE * low + 0.01):
+            found.append(f"{name} ({figure(low)} to {figure(high)} {unit})")
+    return found

@@ -15,6 +15,7 @@ from retentate.flux_model.domain.fouling.laws import HERMIA
 from retentate.flux_model.domain.fouling.model import fit_model, running_time
 from retentate.flux_model.domain.logs.regime import regime_of, require_one_condition, rising_gauges
 from retentate.flux_model.domain.logs.run import MIN_VALUES, Run
+from retentate.flux_model.domain.logs.unnamed import readings_in
 
 GRID_POINTS = 61
 
@@ -24,6 +25,10 @@ class Course:
     """A run's flux (n,) in running time, at 20 °C if its temperature is known.
 
     If the run held its flux, this is the flux that its first pressure would have given.
+
+    Attributes:
+        to_20c: The factor by which its flux was corrected.
+        conditions: What it was run at, by the name and unit to show.
     """
 
     time_min: Floats
@@ -32,6 +37,8 @@ class Course:
     end_min: float
     pressure_bar: float | None
     holds_flux: bool
+    to_20c: float
+    conditions: dict[tuple[str, str], float]
 
     def until(self, end_min: float) -> "Course":
         """Keeps one value past the end, so that nothing is extrapolated."""
@@ -49,8 +56,9 @@ def course_of(run: Run) -> Course:
     time_min, flux_lmh = series.time_min[series.kept], series.flux_lmh[series.kept]
     celsius, bar = run.temperature_c(time_min), run.pressure_bar(time_min)
     holds_flux = regime_of(run, series).holds_flux
-    if celsius is not None:
-        flux_lmh = flux_lmh * water.factor_to_20c(celsius)
+    conditions = _conditions(run, float(np.median(flux_lmh)) if holds_flux else None)
+    to_20c = np.ones(1) if celsius is None else water.factor_to_20c(celsius)
+    flux_lmh = flux_lmh * to_20c
     usual_bar = None
     if bar is not None:
         usual_bar = float(bar[np.isfinite(bar)][0] if holds_flux else np.nanmedian(bar))
@@ -63,8 +71,39 @@ def course_of(run: Run) -> Course:
     start_min = run.lead_min
     running = running + start_min
     return Course(
-        running[:-1], flux_lmh[known], start_min, float(running[-1]), usual_bar, holds_flux
+        running[:-1],
+        flux_lmh[known],
+        start_min,
+        float(running[-1]),
+        usual_bar,
+        holds_flux,
+        float(np.nanmean(to_20c)),
+        conditions,
     )
+
+
+def _conditions(run: Run, held_lmh: float | None) -> dict[tuple[str, str], float]:
+    """Where the flux is held, the pressure is a result and no condition."""
+    found = {("flux", "LMH"): held_lmh} if held_lmh else {}
+    kinds = [("temperature", "degC", "°C")] + [("pressure", "bar", "bar")] * (not held_lmh)
+    for name, unit, shown in kinds:
+        named = (run.temperature_c if unit == "degC" else run.pressure_bar)(run.time_min)
+        columns = [named] if named is not None else readings_in(run.table, unit).values()
+        if medians := [float(np.nanmedian(values)) for values in columns]:
+            found[name, shown] = max(medians)
+    return found
+
+
+def on_one_clock(courses: Sequence[Course]) -> list[Course]:
+    """A warm run passes its volume sooner, and so fouls sooner. Each is timed as at the usual temperature."""
+    usual = float(np.median([course.to_20c for course in courses]))
+    paces = [1.0 if course.holds_flux else usual / course.to_20c for course in courses]
+    return [
+        replace(
+            c, time_min=c.time_min * pace, start_min=c.start_min * pace, end_min=c.end_min * pace
+        )
+        for c, pace in zip(courses, paces, strict=True)
+    ]
 
 
 def smoothed(course: Course, grid_min: Floats) -> tuple[Floats, float]:

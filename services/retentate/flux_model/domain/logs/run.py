@@ -18,6 +18,7 @@ from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns
 from retentate.flux_model.domain.logs.feed import is_falling, permeate_from_feed
 from retentate.flux_model.domain.logs.series import FluxSeries, series_from_flux, series_from_volume
 from retentate.flux_model.domain.logs.timeline import Timeline, in_time_order
+from retentate.flux_model.domain.logs.unnamed import changing_thermometers
 
 # All were chosen by judgement.
 MIN_VALUES = 5
@@ -64,6 +65,11 @@ class Run:
         table = as_gauge(
             cleaned(table, time, self._used, options.temperature_degc), options.pressure_bar
         )
+        if options.temperature_degc is None and (unused := changing_thermometers([table])):
+            table = table.noting(
+                f"{quoted(unused[0])} changes, and was not used. Each °C moves the flux by about 2%, so "
+                f"give it as {option('temperature')}."
+            )
         self.table, self.options = table, options
         self.cumulative = not options.flux
         self.area_m2, self.window_min = options.area_m2, options.window_min

@@ -16,7 +16,7 @@ _DIRTY = (
 )
 _RINSE = (
     r"rin[sçc]|wash|flush|cleaning|clean$|\bcip\b|soak|naoh|naocl|relax|pause|compaction|sp[uü]e?l"
-    r"|reinig|enjuag|lava[dg]"
+    r"|reinig|enjuag|lava[dg]|caustic|bleach|hypochlor|^(citric|oxalic|nitric)|^hcl$|^edta$|^acid$"
 )
 _AFTER = r"after|post|following|before|\bpre\b|rinsed|cleaned|washed|\bnach\b|\bvor\b"
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from retentate.core import units, water
+from retentate.core import water
 from retentate.core.arrays import Floats, Integers
 from retentate.core.errors import InputError
-from retentate.core.names import listed, quoted
+from retentate.core.names import quoted
 from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.declared.options import PermeateLogOptions
@@ -27,7 +27,6 @@ from retentate.flux_model.domain.recovery.phases import (
 )
 
 _MAX_PHASES = 200
-_SAME_PRESSURE = 1.03  # chosen by judgement
 _AT = r"(?i)phase|step|stage|feed|solution|fluid|medium"
 
 
@@ -53,24 +52,6 @@ def phase_column(table: Table) -> str:
     }
     found = [name for name in kinds if WATER in kinds[name] and kinds[name] - {WATER, RINSE}]
     return found[0] if len(found) == 1 else ""
-
-
-def changing_gauge(table: Table) -> str:
-    """Returns the column of pressure that changes too much to ignore, though none was named."""
-    found = []
-    for name, column in sorted(table.columns.items()):
-        if (
-            column.type == "number"
-            and units.convertible(column.unit, "bar")
-            and column.values.null_count < len(table.rows)
-        ):
-            low, high = np.nanquantile(table.numbers(name, "bar(g)"), [0.15, 0.85])
-            found += [name] * bool(high > _SAME_PRESSURE * low and high - low > 0.02)
-    if len(found) > 1:
-        raise InputError(
-            f"{listed(found)} change. Name the transmembrane pressure with {option('pressure')}."
-        )
-    return found[0] if found else ""
 
 
 def found_phases(table: Table, options: PermeateLogOptions) -> tuple[list[PhaseReadings], Table]:
@@ -126,7 +107,7 @@ def named_phases(
         phases.append(replace(own, kind=kind, label=label, time_min=own.time_min + start_min))
         clock_min = start_min + run.time_min[-1]
         table = replace(table, set_aside=run.table.set_aside, notes=run.table.notes)
-    return _with_one_foulant(phases), table
+    return _with_cleanings(_with_one_foulant(phases)), table
 
 
 def _with_one_foulant(phases: list[PhaseReadings]) -> list[PhaseReadings]:
@@ -139,6 +120,20 @@ def _with_one_foulant(phases: list[PhaseReadings]) -> list[PhaseReadings]:
             and np.ptp(phase.time_min) < np.ptp(before.time_min)
         ):
             phases[index] = replace(phase, kind=RINSE)
+    return phases
+
+
+def _with_cleanings(phases: list[PhaseReadings]) -> list[PhaseReadings]:
+    """After the first foulant, a new label that ends above the water before it is a cleaning."""
+    fouling = set[str]()
+    for index, (before, phase) in enumerate(pairwise(phases), 1):
+        if phase.kind == FOULANT:
+            name = re.sub(r"[\W\d]+", "", phase.label.casefold())
+            ends = [np.median(p.permeability[-5:]) for p in (before, phase)]
+            if fouling and name not in fouling and before.kind == WATER and ends[1] > ends[0]:
+                phases[index] = replace(phase, kind=RINSE)
+            else:
+                fouling.add(name)
     return phases
 
 

@@ -72,17 +72,24 @@ def least_area(laws: LawDraws, batch_l: float, batch_min: float) -> Estimate:
     return safe_area(batch_l / batch, batch_l / float(np.median(test)))
 
 
+def wandering_median_bar(run: Run, series: FluxSeries) -> float | None:
+    """Returns None if the pressure was steady, or is not known."""
+    bar = run.pressure_bar(series.time_min[series.kept])
+    is_steady = abs(regime_of(run, series).pressure_rise) < _WANDERING
+    return None if bar is None or is_steady else float(np.nanmedian(bar))
+
+
 def _at_one_pressure(run: Run, series: FluxSeries, points: FluxPoints) -> FluxPoints:
     """Resistance depends on the volume, so a test at a wandering pressure maps onto one at its median."""
-    if abs(regime_of(run, series).pressure_rise) < _WANDERING:
-        return points
     time_min = series.time_min[series.kept]
-    bar = run.pressure_bar(time_min)
-    assert bar is not None
+    bar, median_bar = run.pressure_bar(time_min), wandering_median_bar(run, series)
+    if bar is None or median_bar is None:
+        return points
     known = np.isfinite(bar)
-    ratio = np.interp(
-        points.time_min, running_time(time_min, series.pauses())[known], bar[known]
-    ) / np.median(bar[known])
+    ratio = (
+        np.interp(points.time_min, running_time(time_min, series.pauses())[known], bar[known])
+        / median_bar
+    )
     clock = np.cumsum(
         np.diff(points.time_min, prepend=0) * (ratio + np.r_[ratio[0], ratio[:-1]]) / 2
     )

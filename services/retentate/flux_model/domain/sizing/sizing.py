@@ -14,6 +14,7 @@ from retentate.flux_model.domain.inference import estimate_of
 _SAFE = 0.85
 # No law is exact. Intervals allow this deviation, and this more for each e-fold beyond the test.
 _LAW_ERROR, _EXTRAPOLATION_ERROR = 0.005, 0.04
+_FARTHEST = 100  # times the tested volume, by judgement; a test says nothing of a capacity beyond
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,9 @@ class Sizing:
     @property
     def capacity_l_m2(self) -> Estimate:
         found = estimate_of(self.capacities_l_m2, 1 - _SAFE)
-        return (
-            _widened(found, found.value / self.tested_l_m2) if np.isfinite(found.value) else found
-        )
+        if found.value < (farthest := _FARTHEST * self.tested_l_m2):
+            return _widened(found, found.value / self.tested_l_m2)
+        return Estimate(np.inf, min(found.low, farthest), np.inf)
 
     def by_law(self) -> list[LawArea]:
         drawn, found = self.laws.drawn, []
