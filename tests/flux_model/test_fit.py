@@ -185,3 +185,22 @@ def test_every_pressure_step_counts_once(client, levels, lengths, noise):
         "steps"
     ]
     assert steps.pressure_bar.tolist() == pytest.approx(levels, abs=0.03)
+
+
+def test_a_salt_that_is_given_as_a_quantity_concentrates_with_the_feed(client):
+    left_ml, rows = 200.0, []
+    while left_ml > 60:
+        rows.append((len(rows) / 4, 200 - left_ml))
+        left_ml -= 8 * (10 - 0.95 * 1.668 * (200 / left_ml) ** 0.95) * 1.46 / 240
+    result = client.flux.fit(
+        pd.DataFrame(rows, columns=["t (min)", "V (mL)"]),
+        time="t",
+        volume="V",
+        area="14.6 cm2",
+        pressure="10 bar",
+        feed_volume="200 mL",
+        feed_concentration="2000 mg/L",
+        permeate_concentration="100 mg/L",
+        molar_mass="58.44 g/mol",
+    )
+    assert result.tables["flux"].permeability_lmh_bar.to_numpy() == pytest.approx(8, rel=0.02)

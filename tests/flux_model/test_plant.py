@@ -143,3 +143,32 @@ def test_short_flux_steps_are_reported_with_the_rule_that_judged_them(client, tm
     log = pd.DataFrame({"t_min": 5 * np.arange(15), "J_lmh": flux, "P_bar": tmp})
     result = client.flux.steps(log, time="t_min", flux="J_lmh", pressure="P_bar")
     assert "too few readings to measure" in result.write(tmp_path).read_text("utf-8")
+
+
+@pytest.mark.parametrize("zero_bar", [0.08, 0.25, 1.013])
+def test_a_head_of_water_on_a_suction_gauge_changes_nothing(client, zero_bar):
+    log = plant_log(days=6)
+    plain = client.flux.plant(log, tmp_limit="300 mbar", **WARM).summary
+    found = client.flux.plant(
+        log.assign(tmp_bar=zero_bar - log.tmp_bar), tmp_limit="300 mbar", **WARM
+    ).summary
+    assert found["clean_permeability"] == pytest.approx(250, rel=0.01)
+    assert found["days_to_limit"]["value"] == pytest.approx(
+        plain["days_to_limit"]["value"], rel=0.02
+    )
+
+
+@pytest.mark.parametrize("zero_kpa", [8, 25, 101.3])
+def test_a_head_of_water_does_not_hide_the_critical_flux(client, zero_kpa):
+    minutes = np.arange(0, 105, 0.25)
+    flux = 10 + 5 * (minutes // 15)
+    tmp_kpa = flux / 5 + np.cumsum(0.0025 * np.maximum(flux - 22, 0))
+    log = pd.DataFrame({"t (min)": minutes, "J (LMH)": flux, "P (kPa)": zero_kpa - tmp_kpa})
+    found = client.flux.steps(log, time="t", flux="J", pressure="P").details.critical_flux
+    assert (found.above, found.below) == pytest.approx((20, 25))
+
+
+def test_a_gauge_that_reads_low_is_not_fouling(client):
+    bar = np.arange(0.5, 3.1, 0.5)
+    log = pd.DataFrame({"J (LMH)": 100 * bar, "P (bar)": bar - 0.1})
+    assert client.flux.steps(log, flux="J", pressure="P").details.critical_flux.below is None

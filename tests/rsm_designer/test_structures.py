@@ -212,3 +212,39 @@ def test_a_minor_additive_is_planned_fitted_and_optimised_as_a_component(client,
     model = client.rsm.fit(runs.assign(flux=flux), factors=list(DOPE), responses="flux")
     best = client.optimize(model, maximize="flux").summary["best"]
     assert [best[name] for name in DOPE] == pytest.approx([14, 6, 0.3, 79.7], abs=0.02)
+
+
+def square(first, second):
+    return pd.DataFrame(
+        list(itertools.product([1, 2, 3], [20, 30, 40])) * 2, columns=[first, second]
+    )
+
+
+def test_a_flux_recovery_may_pass_a_hundred_percent(client):
+    runs = square("a", "b")
+    runs["Flux recovery (%)"] = 80 + 4 * runs.a + 0.3 * runs.b + noise(18, 0.2)
+    model = client.rsm.fit(runs, factors=["a", "b"], responses="Flux recovery")
+    assert client.predict(model, runs[8:9])["Flux recovery (%)"].item() == pytest.approx(
+        104, abs=0.4
+    )
+
+
+def test_two_spellings_of_a_setting_are_one_setting(client):
+    one, other = square("TMP (bar)", "Temp (degC)"), square("tmp_bar", "temp_degc")
+    models = [
+        client.rsm.fit(
+            runs.assign(**{name: runs.iloc[:, 0] + noise(18, 0.01)}),
+            factors=list(runs),
+            responses=name,
+            name=name,
+        )
+        for runs, name in ((one, "flux"), (other, "energy"))
+    ]
+    best = client.optimize(models, maximize="flux", limits="energy=:2").summary["best"]
+    assert best["TMP (bar)"] == pytest.approx(2, abs=0.05)
+
+
+def test_added_runs_are_not_swallowed_by_their_block(client):
+    runs = square("a", "b").assign(y=noise(18, 1))
+    sheet = client.rsm.augment(runs, factors=["a", "b"], responses="y", runs=4).tables["run_sheet"]
+    assert np.ptp(sheet.a[18:]) + np.ptp(sheet.b[18:]) / 10 >= 2

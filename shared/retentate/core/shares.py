@@ -13,6 +13,8 @@ _SHARE = (
 )
 # Percentages that may pass 100, or are of no whole.
 _UNBOUNDED = r"elong|swell|uptake|strain|increase|change|gain|error|flow|press|flux$|relative|normal|log|time"
+# A cleaning can really leave a membrane more open than it was.
+_RESTORED = r"(flux|permea\w+|nwp) recovery|recovery ratio|\bfrr\b"
 _OVERSHOOT = 1.05  # chosen by judgement: measurement may put a share this far over its whole
 
 
@@ -33,5 +35,7 @@ def possible_whole(values: Floats, unit: str) -> float:
 def whole_of(name: str, values: Floats, unit: str) -> float:
     """Returns the whole of a share, by its name and its values, or 0 for any other quantity."""
     words = words_of(name)
+    if re.search(_RESTORED, words) and np.nanmax(values) > possible_whole(values, unit):
+        return 0.0
     is_share = (re.search(_SHARE, words) or "%" in name + unit) and not re.search(_UNBOUNDED, words)
     return possible_whole(values, unit) * bool(is_share)

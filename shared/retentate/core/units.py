@@ -119,6 +119,12 @@ def unit_in_header(header: str) -> str:
     return next(filter(None, match.groups())).replace("_", "/") if match else ""
 
 
+def without_unit(header: str) -> str:
+    """Returns `Flux` for `Flux (LMH)`, and `flux` for `flux_lmh`."""
+    stem, suffix = split_suffix(header)
+    return stem if suffix else _HEADER_ENDING.sub("", stem) or stem
+
+
 @functools.cache
 def _registry() -> "pint.UnitRegistry[Any]":
     import pint

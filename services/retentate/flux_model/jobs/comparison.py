@@ -1,6 +1,5 @@
 """The CompareRuns job."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from retentate.flux_model.domain.comparison.grouping import compared_column, gro
 from retentate.flux_model.domain.comparison.measures import Course
 from retentate.flux_model.domain.logs.replicates import blamed_on, describe, replicates_in
 from retentate.flux_model.domain.logs.run import Run
-from retentate.flux_model.domain.logs.unnamed import changing_thermometer
+from retentate.flux_model.domain.logs.unnamed import with_thermometer
 from retentate.flux_model.jobs.comparison_tables import flux_table, means_table
 from retentate.flux_model.jobs.pressures import as_read, permeate_roles
 from retentate.runtime.job import Job, Outcome
@@ -40,8 +39,7 @@ def compare_runs(options: CompareRunsOptions, job: Job) -> Outcome:
     tables = [
         job.table(name, log.units) for name in dict.fromkeys([log.dataset, *options.more_datasets])
     ]
-    if log.temperature_degc is None and (thermometer := changing_thermometer(tables)):
-        log = replace(log, temperature_degc=thermometer)
+    log = with_thermometer(log, tables)
     replicates = replicates_in(tables, log, options.group, options.by)
     if not options.by and (by := compared_column(replicates)):
         replicates = replicates_in(tables, log, options.group, by)

@@ -22,6 +22,8 @@ def tmp_limit(given: Quantity, log: PressureLog) -> float:
     """The limit may be written as the gauge reads it: negative, or absolute."""
     limit = in_unit(given, log.tmp_unit and "bar(g)", option("tmp_limit"))
     is_absolute = units.is_absolute_pressure(given.unit)
+    if log.gauge_zero and (is_absolute or limit < 0) and limit < log.gauge_zero:
+        return log.gauge_zero - limit
     if not limit or (limit < 0 and not log.suction) or (is_absolute and limit > 0 and log.suction):
         raise InputError(
             f"{option('tmp_limit')} of {given} does not suit this log. Give the difference across the "

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from retentate.core.names import quoted
 from retentate.core.wording import counted
 from retentate.declared.options import MeasureRecoveryOptions
 from retentate.declared.results import ProtocolPhase, RecoveryResult
-from retentate.flux_model.domain.logs.unnamed import changing_gauge, changing_thermometer
+from retentate.flux_model.domain.logs.unnamed import changing_gauge, with_thermometer
 from retentate.flux_model.domain.recovery.cycles import cautions_of, cycles_of, level_of
 from retentate.flux_model.domain.recovery.phases import FOULANT, WATER
 from retentate.flux_model.domain.recovery.protocol import (
@@ -25,8 +26,7 @@ def measure_recovery(options: MeasureRecoveryOptions, job: Job) -> Outcome:
     table = job.table(log.dataset, log.units)
     if log.pressure_bar is None and (gauge := changing_gauge(table)):
         log = replace(log, pressure_bar=gauge)
-    if log.temperature_degc is None and (thermometer := changing_thermometer([table])):
-        log = replace(log, temperature_degc=thermometer)
+    log = with_thermometer(log, [table])
     column = options.phase or phase_column(table)
     phases, table = named_phases(table, log, column) if column else found_phases(table, log)
     has_pressure = log.pressure_bar is not None
@@ -65,6 +65,10 @@ def measure_recovery(options: MeasureRecoveryOptions, job: Job) -> Outcome:
         f"The flux recovery{after} is {found.value:.1%}{interval}. Of the first water flux, "
         f"{last.reversible.value:.0%} was lost reversibly and {last.irreversible.value:.0%} irreversibly."
     )
+    if log.temperature_degc != options.log.temperature_degc:
+        table = table.noting(
+            f"The flux was corrected for {quoted(str(log.temperature_degc))}, which changes."
+        )
     tables = {
         "flux": {
             "time_min": np.concatenate([phase.time_min for phase in phases]),

@@ -12,6 +12,7 @@ from retentate.runtime.job import Job, Outcome
 
 def analyse_steps(options: AnalyseStepsOptions, job: Job) -> Outcome:
     log = pressure_log(job.table(options.log.dataset, options.log.units), options.log)
+    log = step_test.from_no_flow(log)
     threshold = step_test.DEFAULT_THRESHOLD_BAR_MIN if log.tmp_unit else None
     if options.threshold:
         threshold = in_unit(options.threshold, log.tmp_unit and "bar/min", option("threshold"))

@@ -10,7 +10,8 @@ from retentate.core.constraints import Constraint, parse_constraints
 from retentate.core.errors import InputError
 from retentate.core.names import find_column, matching_columns, quoted, split_suffix
 from retentate.core.options import option
-from retentate.core.units import convert
+from retentate.core.shares import words_of
+from retentate.core.units import convert, without_unit
 from retentate.declared.options import OptimizeOptions, RangeOptions
 from retentate.optimizer.domain.goals import Goal, Limit, Objectives
 from retentate.optimizer.domain.rules import constrained
@@ -184,8 +185,11 @@ class JointModel:
     def _share(self, variable: Variable, model: RemoteModel) -> str:
         own = [other.name for other in model.item.signature.inputs]
         known = [name for name in self._shared if name == variable.name or name not in own]
-        found = matching_columns(variable.name, known) or matching_columns(
-            split_suffix(variable.name)[0], known
+        words = words_of(without_unit(variable.name))
+        found = (
+            matching_columns(variable.name, known)
+            or matching_columns(split_suffix(variable.name)[0], known)
+            or [name for name in known if words and words_of(without_unit(name)) == words]
         )
         name = found[0] if found and model is not self._models[0] else variable.name
         self._shared.setdefault(name, []).append(variable)

@@ -22,7 +22,8 @@ MAX_OPTIMAL_RUNS = 500
 _CANDIDATES = 3000
 _STARTS = 8
 _PASSES = 12
-_PLOT_VARIANCE = 1.0  # between whole plots or blocks, relative to that within them
+_PLOT_VARIANCE = 1.0  # between whole plots, relative to that within them
+_BLOCK_VARIANCE = 1000.0  # so large that a block's level is unknown, as it is in the fit
 
 
 class Search:
@@ -52,6 +53,7 @@ class Search:
         # Neither criterion depends on the basis, and an orthonormal one keeps a narrow range in sight.
         self._basis = np.linalg.inv(np.linalg.qr(rows, mode="r")) * np.sqrt(len(rows))
         self._rows, inside = rows @ self._basis, self._model_rows(region)
+        self._mean = inside.mean(axis=0)
         self._moments = inside.T @ inside / len(inside) if criterion == "i" else None
 
     def design(self, runs: int) -> Floats:
@@ -59,11 +61,13 @@ class Search:
         return self._candidates[self._best([self._rows] * runs, np.arange(runs), 0.0, 0.0)]
 
     def added_to(self, made: Floats, blocks: Integers, runs: int) -> Floats:
-        """`made` has the model's columns for the earlier runs. Each block, old or new, may shift a little."""
+        """`made` has the model's columns for the earlier runs. Each block, old or new, has its own level."""
         self._require(runs, max(self._rows.shape[1] - int(np.linalg.matrix_rank(made)), 2))
-        known = _information(made @ self._basis, blocks, _PLOT_VARIANCE)
+        if self._moments is not None:  # only differences within the region can be learnt
+            self._moments = self._moments - np.outer(self._mean, self._mean)
+        known = _information(made @ self._basis, blocks, _BLOCK_VARIANCE)
         return self._candidates[
-            self._best([self._rows] * runs, np.zeros(runs, dtype=np.int64), _PLOT_VARIANCE, known)
+            self._best([self._rows] * runs, np.zeros(runs, dtype=np.int64), _BLOCK_VARIANCE, known)
         ]
 
     def in_plots(self, hard: Sequence[int], held: Floats, plots: Integers) -> Floats:

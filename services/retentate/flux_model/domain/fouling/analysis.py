@@ -46,13 +46,6 @@ def analyse(run: Run, options: FitFluxOptions, seed: int, progress: Progress) ->
     series = run.series()
     require_constant_pressure(run, series)
     time_min, flux_lmh = series.time_min[series.kept], series.flux_lmh[series.kept]
-    osmosis = osmosis_of(run, options, time_min, flux_lmh)
-    measured = {
-        "time_min": time_min,
-        "flux_lmh": flux_lmh,
-        "normalised_flux": flux_lmh / flux_lmh[0],
-        **properties.transport_columns(run, time_min, flux_lmh, osmosis.bar),
-    }
 
     progress(0.3, "Fitting the laws")
     method = fit_forecast(run, series, options, seed)
@@ -60,15 +53,23 @@ def analyse(run: Run, options: FitFluxOptions, seed: int, progress: Progress) ->
         method.model,
         options.feed_volume_l and options.feed_volume_l / (run.area_m2 or 1),
     )
+    factor = None
+    if feed_l_m2:
+        factor = 1 / np.maximum(1 - model.curve.volume_at(time_min)[0] / feed_l_m2, 1e-6)
+    osmosis = osmosis_of(run, options, time_min, flux_lmh, factor)
+    measured = {
+        "time_min": time_min,
+        "flux_lmh": flux_lmh,
+        "normalised_flux": flux_lmh / flux_lmh[0],
+        **properties.transport_columns(run, time_min, flux_lmh, osmosis.bar),
+    }
     if options.feed_concentration and options.permeate_concentration:
         feed, permeate, _ = properties.concentrations(
             run, options.feed_concentration, options.permeate_concentration, time_min
         )
         measured["rejection"] = 1 - permeate / feed
-    if feed_l_m2:
-        measured["concentration_factor"] = 1 / np.maximum(
-            1 - model.curve.volume_at(time_min)[0] / feed_l_m2, 1e-6
-        )
+    if factor is not None:
+        measured["concentration_factor"] = factor
 
     progress(0.55, "Comparing mechanisms")
     causes = other_causes(run, measured, method)

@@ -23,6 +23,7 @@ from retentate.flux_model.domain.logs.alignment import (
 )
 from retentate.flux_model.domain.logs.cleaning import as_gauge, cleaned, columns_among, with_clock
 from retentate.flux_model.domain.logs.spikes import frozen_readings
+from retentate.flux_model.domain.logs.suction import gauge_of
 from retentate.flux_model.domain.logs.timeline import Timeline, in_time_order
 
 _DERIVED_TMP = "TMP from the gauges"
@@ -41,7 +42,8 @@ class PressureLog:
         table: The log, less what was set aside.
         status: What the plant's record says that it was doing, if it has one.
         silent_min: How long the log goes on after the last reading that can be used.
-        suction: Whether the pressure was logged as negative.
+        suction: Whether the pressure was logged as falling with the flux.
+        gauge_zero: The reading from which a suction gauge's TMP was measured.
         logged_tmp_unit: The unit of the first pressure column.
         timeline, zero_min: The log's clock, and the first reading's time on it.
     """
@@ -60,6 +62,7 @@ class PressureLog:
     logged_tmp_unit: str = ""
     timeline: Timeline | None = None
     zero_min: float = 0.0
+    gauge_zero: float = 0.0
 
 
 def pressure_log(
@@ -144,8 +147,10 @@ def pressure_log(
             f"{table.describe(options.flux)} is mostly negative. Flux must be positive during "
             "filtration, and empty where it is missing."
         )
-    if suction := bool(np.average(np.sign(tmp), weights=np.maximum(flux, 0)) < 0):
-        tmp = -tmp
+    states = _status(table, status, minutes, base, rows) if status else None
+    gauge = gauge_of(minutes[rows], flux, tmp, states)
+    tmp = gauge.zero - tmp if gauge.is_suction else tmp
+    table = table.noting(gauge.note) if gauge.note else table
     last_min = max(minutes[tag.rows[wanted[tag.rows]]].max(initial=-np.inf) for tag in tags)
     return PressureLog(
         minutes[rows] - minutes[rows[0]],
@@ -157,11 +162,12 @@ def pressure_log(
         timeline.describe(minutes[rows[0]]) if timeline else "",
         table,
         float(last_min - minutes[rows[-1]]),
-        _status(table, status, minutes, base, rows) if status else None,
-        suction,
+        states,
+        gauge.is_suction,
         logged_unit,
         timeline,
         float(minutes[rows[0]]),
+        gauge.zero,
     )
 
 

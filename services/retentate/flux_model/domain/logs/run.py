@@ -67,8 +67,8 @@ class Run:
         )
         if options.temperature_degc is None and (unused := changing_thermometers([table])):
             table = table.noting(
-                f"{quoted(unused[0])} changes, and was not used. Each °C moves the flux by about 2%, so "
-                f"give it as {option('temperature')}."
+                f"{quoted(unused[0])} changes, and was not used. Each °C moves the flux by about 2%, "
+                f"so if it is the liquid's, give it as {option('temperature')}."
             )
         self.table, self.options = table, options
         self.cumulative = not options.flux

@@ -1,6 +1,6 @@
 """Critical and limiting flux, from a test that steps either the flux or the pressure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -19,6 +19,10 @@ _PERMEABILITY_LOSS = 0.1  # with pressure steps, fouling has begun once this sha
 _RISE_ERRORS = 3  # with flux steps, a rise in TMP must exceed this many standard errors
 _IDLE_SHARE = 0.02  # below this share of the highest flux, there is no flow
 _MIN_MOVE = 0.02  # a larger change in log TMP between rows is a step
+_STRAIGHT, _STRAIGHT_STEPS = (
+    0.005,
+    4,
+)  # this many first steps, this close to a line, show the gauge's zero
 _REACHED_SHARE = 0.8  # a limiting flux is given only if the test reached this share of it
 
 
@@ -35,6 +39,26 @@ class StepTest:
     critical_flux: Bracket
     limiting_flux: Estimate | None
     curve: dict[str, Floats]
+
+
+def from_no_flow(log: PressureLog) -> PressureLog:
+    """Measures TMP from the reading that no flow would give, if the gauge starts below zero or runs down."""
+    rows = np.flatnonzero(log.flux > _IDLE_SHARE * log.flux.max())
+    first = rows[: max(len(rows) // 20, 1)]
+    top = rows[log.flux[rows] >= np.quantile(log.flux[rows], 0.9)]
+    (low, high), (early, late) = (
+        [np.median(values[own]) for own in (first, top)] for values in (log.flux, log.tmp)
+    )
+    if high < 1.3 * low or 0 < early <= late:
+        return log
+    tmp = log.tmp * np.sign(late - early)
+    rising = rows[(rows <= top[0]) & (log.flux[rows] <= (low + 2 * high) / 3)]
+    zero = np.polyfit(log.flux[rising], tmp[rising], 1)[1] if len(rising) > 1 else np.inf
+    zero = min(zero, tmp[first].min() - 0.02 * abs(late - early))
+    note = (
+        "The gauge does not rise from zero, so TMP was measured from where the first steps point."
+    )
+    return replace(log, tmp=tmp - zero, table=log.table.noting(note))
 
 
 def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: bool) -> StepTest:
@@ -73,12 +97,23 @@ def analyse_steps(log: PressureLog, threshold_per_min: float | None, *, timed: b
         fouls = (steps["tmp_rise_per_min"] > np.maximum(threshold_per_min or 0, noise))[rising]
     else:
         permeability = steps["permeability_20c"][rising]
+        permeability = permeability * tmp / (tmp - _offset(tmp, permeability * tmp))
         fouls = permeability < (1 - _PERMEABILITY_LOSS) * np.maximum.accumulate(permeability)
     limit, curve = _limiting_flux(tmp, flux)
     # When flux is imposed, the bend in the curve is fouling over time and not a limit.
     limit = limit if stepped == "pressure" else None
     judged_by = "tmp_rise" if by_rise else "permeability"
     return StepTest(stepped, judged_by, steps, _bracket(flux, fouls), limit, curve)
+
+
+def _offset(tmp: Floats, flux: Floats) -> float:
+    """Returns the TMP at which the first steps' line has no flux, if they lie on one."""
+    tmp, flux = tmp[:_STRAIGHT_STEPS], flux[:_STRAIGHT_STEPS]
+    if len(np.unique(tmp)) < _STRAIGHT_STEPS or flux[-1] < 2 * flux[0]:
+        return 0.0
+    slope, intercept = np.polyfit(tmp, flux, 1)
+    is_straight = np.abs(flux - slope * tmp - intercept).max() < _STRAIGHT * flux[-1]
+    return float(-intercept / slope) if is_straight and slope * tmp[0] > -intercept else 0.0
 
 
 def _one_row_a_step(tmp: Floats) -> bool:

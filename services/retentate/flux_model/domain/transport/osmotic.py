@@ -32,7 +32,9 @@ class Osmosis:
     caution: str = ""
 
 
-def osmosis_of(run: Run, options: FitFluxOptions, time_min: Floats, flux_lmh: Floats) -> Osmosis:
+def osmosis_of(
+    run: Run, options: FitFluxOptions, time_min: Floats, flux_lmh: Floats, factor: Floats | None
+) -> Osmosis:
     """Van 't Hoff's law on the bulk concentrations, or for salinity the formula of `flux ro`."""
     given, applied = (
         (options.feed_concentration, options.permeate_concentration),
@@ -40,7 +42,7 @@ def osmosis_of(run: Run, options: FitFluxOptions, time_min: Floats, flux_lmh: Fl
     )
     if not (given[0] and given[1]) or applied is None:
         return Osmosis()
-    feed, permeate, unit = concentrations(run, given[0], given[1], time_min)
+    feed, permeate, unit = concentrations(run, given[0], given[1], time_min, factor)
     celsius, mass = run.temperature_c(time_min), options.molar_mass_g_mol
     celsius = np.full(len(time_min), 20.0) if celsius is None else celsius
     by_mass = units.convertible(unit, "mg/L") or units.convertible(unit, "ppm")

@@ -83,6 +83,8 @@ def logged_steps(run: Run) -> dict[str, Floats]:
         )
         for share in (0.1, 0.5, 0.9)
     )
+    if np.nanmedian(middle) < 0:  # a suction gauge
+        middle = -middle
     # A window in which the pressure changed belongs to neither step.
     change = np.abs(late - early)
     steady = change <= _STEADY_SHARE * middle + _STEADY_MEDIANS * np.nanmedian(change)

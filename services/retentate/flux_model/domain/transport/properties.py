@@ -1,5 +1,7 @@
 """Permeability, resistances in series, rejection and concentration factor along a run."""
 
+import numpy as np
+
 from retentate.core import units, water
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
@@ -50,9 +52,16 @@ def split_resistance(
 
 
 def concentrations(
-    run: Run, feed: Quantity | str, permeate: Quantity | str, time_min: Floats
+    run: Run,
+    feed: Quantity | str,
+    permeate: Quantity | str,
+    time_min: Floats,
+    factor: Floats | None = None,
 ) -> tuple[Floats, Floats, str]:
-    """Returns the feed's and the permeate's (n,), and their unit. Each is given as a quantity or a column."""
+    """Returns the feed's and the permeate's (n,), and their unit. Each is given as a quantity or a column.
+
+    If the feed concentrates by a `factor` (n,) in volume, a quantity is the value at the start.
+    """
     unit, other = (
         run.table.column(c).unit if isinstance(c, str) else c.unit for c in (feed, permeate)
     )
@@ -67,4 +76,8 @@ def concentrations(
     in_feed, in_permeate = (run.condition(c, unit or None, time_min) for c in given)
     if (in_feed <= 0).any():
         raise InputError(f"{option('feed_concentration')} must be greater than zero.")
+    if factor is not None and not isinstance(feed, str):
+        passage = (in_permeate / in_feed)[np.isfinite(in_permeate).argmax()]
+        gain = factor ** (1 - passage)
+        return in_feed * gain, in_permeate * (1 if isinstance(permeate, str) else gain), unit
     return in_feed, in_permeate, unit
