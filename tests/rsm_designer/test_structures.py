@@ -228,6 +228,11 @@ def test_a_flux_recovery_may_pass_a_hundred_percent(client):
         104, abs=0.4
     )
 
+    capped = runs.rename(columns={"Flux recovery (%)": "Yield (%)"})
+    assert "no higher than 100" in str(
+        client.rsm.fit(capped, factors=["a", "b"], responses="Yield").summary
+    )
+
 
 def test_two_spellings_of_a_setting_are_one_setting(client):
     one, other = square("TMP (bar)", "Temp (degC)"), square("tmp_bar", "temp_degc")

@@ -16,6 +16,7 @@ from retentate.rsm_designer.domain.transforms import Transform
 
 # Rules of thumb: the first two are Design-Expert's, and the others are the usual textbook limits.
 _MAX_R2_GAP, _MIN_ADEQUATE_PRECISION, _MAX_VIF, _MAX_COOKS_DISTANCE = 0.2, 4, 10, 1
+_BEYOND_WHOLE = 1.02  # chosen by judgement: noise seldom puts a share further over its whole
 _LEAST_RATIO = 2.5  # chosen by judgement: over a narrower span of values, a power changes little
 
 
@@ -62,6 +63,15 @@ def _design_cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list
         )
     if missing := len(experiment.rows) - len(analysis.rows):
         found.append(f"Runs with no value, which were left out: {missing}.")
+    if (
+        0
+        < _BEYOND_WHOLE * (whole := analysis.surface.transform.whole)
+        < (top := np.nanmax(analysis.response.values))
+    ):
+        found.append(
+            f"It was measured as high as {figure(top, 4)}, but as a share it is predicted no higher than "
+            f"{whole:g}. Check those runs."
+        )
     return found
 
 
