@@ -66,7 +66,7 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
     )
     shapes = Shapes.of_labels(found.labels)
     contrast = shade.contrasts(grey, found.labels) * (clear := lie_in(specimen, shapes.centres))
-    kept, *doubts = shade.judged(
+    kept, taken_for_pores, may_be_pores = shade.judged(
         contrast,
         shapes,
         found.confidences,
@@ -74,9 +74,8 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         is_sem=hints.is_sem,
         is_caked=bool(found.cake.any()),
     )
-    if (
-        doubts[1] > _DOUBTED_SPOTS
-    ):  # they are to be counted, so they are looked for as dark particles
+    # They are to be counted, so they are looked for as dark particles.
+    if may_be_pores > _DOUBTED_SPOTS:
         again = outlined_particles(pixels, replace(hints, polarity="dark"))
         return replace(again, may_be_pores=len(again.particles))
     shapes, confidences = shapes.take(kept & clear), found.confidences[kept & clear]
@@ -88,8 +87,8 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         specimen,
         None,
         found.cake,
-        doubts[0],
-        doubts[1],
+        taken_for_pores,
+        may_be_pores,
         found.is_incomplete,
     )
 

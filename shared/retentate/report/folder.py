@@ -8,22 +8,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from markupsafe import Markup, escape
 
 from retentate.core.files import write_folder
 from retentate.report.charts import GREY, house_style, plain_log_ticks
 from retentate.report.kinds import kind_of
 from retentate.report.page import Chart, Grid, Picture, Tables
+from retentate.report.templating import templates_beside
 
 Summary = Mapping[str, Any]
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_TEMPLATES = templates_beside(__file__)
 _TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
 # A command's name stands in backticks. The text is escaped first, so only the tags are markup.
 _TEMPLATES.filters["with_code"] = lambda text: Markup(

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
-import jinja2
 from markupsafe import Markup, escape
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -18,6 +16,7 @@ from retentate.client import Client
 from retentate.client.catalog import Catalog
 from retentate.core.errors import InputError, NotFoundError, RetentateError
 from retentate.core.options import worded
+from retentate.report.templating import templates_beside
 from retentate.runtime.manifests import kind_word, reference_to
 from retentate.v1.catalog_pb2 import Item
 
@@ -124,13 +123,7 @@ def page(template: str, status: int = 200, **values: Any) -> Response:
     return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(values), status)
 
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_TEMPLATES = templates_beside(__file__)
 _TEMPLATES.globals.update(address_of=address_of, reference_to=reference_to, with_query=with_query)
 _TEMPLATES.filters.update(
     label=label_of,

@@ -63,11 +63,8 @@ def _design_cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list
         )
     if missing := len(experiment.rows) - len(analysis.rows):
         found.append(f"Runs with no value, which were left out: {missing}.")
-    if (
-        0
-        < _BEYOND_WHOLE * (whole := analysis.surface.transform.whole)
-        < (top := np.nanmax(analysis.response.values))
-    ):
+    whole, top = analysis.surface.transform.whole, np.nanmax(analysis.response.values)
+    if whole and top > _BEYOND_WHOLE * whole:
         found.append(
             f"It was measured as high as {figure(top, 4)}, but as a share it is predicted no higher than "
             f"{whole:g}. Check those runs."

@@ -24,6 +24,7 @@ _STARTS = 8
 _PASSES = 12
 _PLOT_VARIANCE = 1.0  # between whole plots, relative to that within them
 _BLOCK_VARIANCE = 1000.0  # so large that a block's level is unknown, as it is in the fit
+Aim = tuple[float, Floats | float, Floats | None]
 
 
 class Search:
@@ -58,16 +59,19 @@ class Search:
 
     def design(self, runs: int) -> Floats:
         self._require(runs, self._rows.shape[1])
-        return self._candidates[self._best([self._rows] * runs, np.arange(runs), 0.0, 0.0)]
+        return self._candidates[
+            self._best([self._rows] * runs, np.arange(runs), (0.0, 0.0, self._moments))
+        ]
 
     def added_to(self, made: Floats, blocks: Integers, runs: int) -> Floats:
         """`made` has the model's columns for the earlier runs. Each block, old or new, has its own level."""
         self._require(runs, max(self._rows.shape[1] - int(np.linalg.matrix_rank(made)), 2))
-        if self._moments is not None:  # only differences within the region can be learnt
-            self._moments = self._moments - np.outer(self._mean, self._mean)
-        known = _information(made @ self._basis, blocks, _BLOCK_VARIANCE)
+        known, moments = _information(made @ self._basis, blocks, _BLOCK_VARIANCE), self._moments
+        if moments is not None:  # only differences within the region can be learnt
+            moments = moments - np.outer(self._mean, self._mean)
+        aim = (_BLOCK_VARIANCE, known, moments)
         return self._candidates[
-            self._best([self._rows] * runs, np.zeros(runs, dtype=np.int64), _BLOCK_VARIANCE, known)
+            self._best([self._rows] * runs, np.zeros(runs, dtype=np.int64), aim)
         ]
 
     def in_plots(self, hard: Sequence[int], held: Floats, plots: Integers) -> Floats:
@@ -79,7 +83,9 @@ class Search:
             own[:, hard] = setting
             choices.append(np.unique(own[self._constraints.allow(own)], axis=0))
         rows = list(map(self._model_rows, choices))
-        chosen = self._best([rows[plot] for plot in plots], plots, _PLOT_VARIANCE, 0.0)
+        chosen = self._best(
+            [rows[plot] for plot in plots], plots, (_PLOT_VARIANCE, 0.0, self._moments)
+        )
         return np.array([choices[plot][index] for plot, index in zip(plots, chosen, strict=True)])
 
     def plot_settings(self, hard: Sequence[int], terms: Sequence[Term], count: int) -> Floats:
@@ -109,15 +115,13 @@ class Search:
                 f"For this model, {option('runs')} must be from {least} to {MAX_OPTIMAL_RUNS}."
             )
 
-    def _best(
-        self, rows: list[Floats], plots: Integers, variance: float, known: Floats | float
-    ) -> Integers:
+    def _best(self, rows: list[Floats], plots: Integers, aim: Aim) -> Integers:
         starts = _STARTS if self._rows.shape[1] < 60 else 2
         tries = [
             exchange(
                 rows,
                 plots,
-                (variance, known, self._moments),
+                aim,
                 self._rng,
                 partial(self._progress, n / starts, "Searching"),
             )
@@ -188,7 +192,7 @@ def _information(rows: Floats, plots: Integers, variance: float) -> Floats:
 def exchange(
     rows: list[Floats],
     plots: Integers,
-    aim: tuple[float, Floats | float, Floats | None],
+    aim: Aim,
     rng: np.random.Generator,
     heartbeat: Callable[[], None],
 ) -> tuple[float, Integers]:

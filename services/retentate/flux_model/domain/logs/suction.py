@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retentate.core.arrays import Flags, Floats, Integers
+from retentate.core.arrays import Flags, Floats
 from retentate.core.encoding import Encoded
 from retentate.core.options import option
+from retentate.flux_model.domain.logs.spells import RELAXING, STOPPED, named, spells_of, within
 
 # All were chosen by judgement.
 _IDLE_SHARE, _FLOWING_SHARE, _MIN_READINGS = 0.05, 0.25, 10
 _LONGEST_BACKWASH_MIN = 3.0
 # Between these shares of the working reading, an offset is small enough for the cycles to find.
 _SMALL_HEAD, _SMALL_LIFT = 0.25, 0.4
-_UNMOVED = 0.15
+_UNMOVED = 0.15  # of the working reading's change over the log
 _HELD = 0.7  # a vacuum that stays above this share of the working one is held by a valve
 
 
@@ -33,7 +34,10 @@ def gauge_of(time_min: Floats, flux: Floats, reading: Floats, status: Encoded | 
     if idle.sum() < _MIN_READINGS:
         return Gauge(is_suction)
     # A meter may read nothing in a backwash too, so a long or named pause shows the zero best.
-    resting = idle & (_is_long(time_min, idle) | _is_named(status, len(idle)))
+    first, last = spells_of(idle)
+    resting = within(idle, time_min[last] - time_min[first] > _LONGEST_BACKWASH_MIN)
+    if status is not None:
+        resting |= idle & named(status, RELAXING + STOPPED)
     is_sure = resting.sum() >= _MIN_READINGS
     working, rest = (
         float(np.median(reading[rows])) for rows in (flowing, resting if is_sure else idle)
@@ -54,39 +58,15 @@ def gauge_of(time_min: Floats, flux: Floats, reading: Floats, status: Encoded | 
     )
 
 
-def _spells(flags: Flags) -> tuple[Integers, Integers]:
-    """Returns the first and last row of each stretch of flags."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return edges[::2], edges[1::2] - 1
-
-
 def _ignores_fouling(idle: Floats, working: Floats) -> bool:
     """A head of water stays as it is, while a backwash needs more pressure as the membrane fouls."""
     moved = [np.ptp([np.median(part) for part in np.array_split(v, 5)]) for v in (idle, working)]
     return bool(moved[0] < _UNMOVED * moved[1])
 
 
-def _is_long(time_min: Floats, idle: Flags) -> Flags:
-    first, last = _spells(idle)
-    found = idle.copy()
-    found[idle] = np.repeat(
-        time_min[last] - time_min[first] > _LONGEST_BACKWASH_MIN, last - first + 1
-    )
-    return found
-
-
-def _is_named(status: Encoded | None, count: int) -> Flags:
-    if status is None:
-        return np.zeros(count, dtype=bool)
-    words = ("relax", "stop", "standby", "off")
-    return np.isin(
-        status.values, [n for n, s in enumerate(status.levels) if s.casefold().startswith(words)]
-    )
-
-
 def _sinks(reading: Floats, flowing: Flags) -> bool:
     """Whether the reading mostly falls in a spell of flow, as suction does while a membrane fouls."""
-    first, last = _spells(flowing)
+    first, last = spells_of(flowing)
     quarter = (last - first) // 4
     changes = (reading[last - quarter] - reading[first + quarter])[quarter > 0]
     return bool(len(changes) > 2 and np.mean(np.sign(changes)) < -3 / np.sqrt(len(changes)))

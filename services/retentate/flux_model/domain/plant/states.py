@@ -7,6 +7,7 @@ from retentate.core.encoding import Encoded
 from retentate.core.errors import InputError
 from retentate.core.options import option
 from retentate.flux_model.domain.logs.pressure_log import PressureLog
+from retentate.flux_model.domain.logs.spells import BACKWASHING, RELAXING, STOPPED, named
 
 STATES = ("filtration", "relaxation", "backwash", "stop")
 FILTRATION, RELAXATION, BACKWASH, STOP = range(4)
@@ -14,7 +15,7 @@ FILTRATION, RELAXATION, BACKWASH, STOP = range(4)
 FLOWING_SHARE = 0.25  # a flux or pressure counts as present from this share of its typical value
 _LONGEST_RELAXATION_MIN = 5.0  # a longer pause is a stop, unless it is short beside the cycles
 _FILTERING_SHARE = 0.6  # a status means filtration if this share of its readings have flow
-_STATUS_WORDS = {RELAXATION: ("relax",), BACKWASH: ("back", "bw"), STOP: ("stop", "standby", "off")}
+_STATUS_WORDS = {RELAXATION: RELAXING, BACKWASH: BACKWASHING, STOP: STOPPED}
 
 
 def typical_flux(flux: Floats) -> float:
@@ -57,8 +58,7 @@ def find_states(log: PressureLog, filtering: str = "") -> Integers:
     states[np.repeat(~working & (length_min > longest_min), ends - starts) & ~reversed_flow] = STOP
     if status is not None:
         for state, words in _STATUS_WORDS.items():
-            named = [n for n, text in enumerate(status.levels) if text.casefold().startswith(words)]
-            states[np.isin(status.values, named) & ~is_filtering] = state
+            states[named(status, words) & ~is_filtering] = state
     return states
 
 
@@ -71,7 +71,7 @@ def _filtering_levels(status: Encoded, flowing: Flags, named: str) -> list[int]:
         level
         for level in present
         if flowing[codes == level].mean() > _FILTERING_SHARE
-        and not status.levels[level].casefold().startswith(_STATUS_WORDS[BACKWASH])
+        and not status.levels[level].casefold().startswith(BACKWASHING)
     ]
     if not levels:
         raise InputError(

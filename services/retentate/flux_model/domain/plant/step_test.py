@@ -19,10 +19,8 @@ _PERMEABILITY_LOSS = 0.1  # with pressure steps, fouling has begun once this sha
 _RISE_ERRORS = 3  # with flux steps, a rise in TMP must exceed this many standard errors
 _IDLE_SHARE = 0.02  # below this share of the highest flux, there is no flow
 _MIN_MOVE = 0.02  # a larger change in log TMP between rows is a step
-_STRAIGHT, _STRAIGHT_STEPS = (
-    0.005,
-    4,
-)  # this many first steps, this close to a line, show the gauge's zero
+# This many first steps, this close to a line, show the gauge's zero.
+_STRAIGHT_STEPS, _STRAIGHT = 4, 0.005
 _REACHED_SHARE = 0.8  # a limiting flux is given only if the test reached this share of it
 
 

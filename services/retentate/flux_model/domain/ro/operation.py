@@ -6,6 +6,7 @@ from retentate.core.arrays import Flags, Floats, Integers
 from retentate.core.errors import InputError
 from retentate.core.options import option
 from retentate.core.wording import figure
+from retentate.flux_model.domain.logs.spells import spells_of, within
 from retentate.flux_model.domain.plant.levels import scatter
 from retentate.flux_model.domain.plant.states import FLOWING_SHARE, typical_flux
 from retentate.flux_model.domain.ro.evidence import LOWEST_NF_BAR
@@ -63,12 +64,9 @@ def reasons_of(log: RoLog, stages: list[Stage]) -> Integers:
 
 def _brief(flags: Flags, minutes: Floats) -> Flags:
     """Keeps the stretches of flags (n,) that are short, and over before the log is."""
-    starts, ends = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).T
-    brief = flags.copy()
-    lasting = (minutes[ends - 1] - minutes[starts] > _BRIEF_MIN) | (ends == len(flags))
-    for start, end in zip(starts[lasting], ends[lasting], strict=True):
-        brief[start:end] = False
-    return brief
+    first, last = spells_of(flags)
+    lasting = (minutes[last] - minutes[first] > _BRIEF_MIN) | (last == len(flags) - 1)
+    return within(flags, ~lasting)
 
 
 def _is_dead(values: Floats, flowing: Flags) -> Flags:
