@@ -24,6 +24,12 @@ def table(header):
         ("FitFlux", "t (s),Feed flow (L/h),Permeate mass (g),Feed pressure (bar)", "time:0 mass:2"),
         ("FitFlux", "date,Elapsed (min),Weight,TMP setpoint (bar)", "time:1 mass:2"),
         ("FitFlux", "date,Weight A (g),Weight B (g),Tank volume (L),Room temp (degC)", "time:0"),
+        ("FitFlux", "t (s),J (LMH),Chiller temp (degC)", "time:0 flux:1"),
+        (
+            "FitFlux",
+            "t (s),J (LMH),CPU temp (degC),Feed temp (degC)",
+            "time:0 flux:1 temperature:3",
+        ),
         (
             "AnalysePlant",
             "date,cycle time (min),flux_lmh,tmp_bar,feed_pressure_bar",

@@ -33,6 +33,7 @@ _SALTS, _SALINE = ("mg/L", "uS/cm", "ppm"), r"tds|cond|salin|nacl|\bec\b"
 # What marks a column as something beside the process's own reading.
 _ASIDE = r"set ?point|\bsp\b|\bair|back ?(wash|flush)|\bcip\b|ambient|room|pump|valve|drop|limit|norm|tare"
 _NOT_PERMEATE = f"^(?!.*({_FEED}|{_RETENTATE}|cross|recirc|tank|buffer))"
+_NOT_THE_RIG = r"^(?!.*(\bamb|outside|chiller|bath|jacket|motor|cpu|balance))"
 _ROLES = {
     "time": Role(("min",), (r"time|elapsed|zeit|^t$",)),
     "flux": Role(("LMH", "L/h"), (rf"flux|^j$|{_PERMEATE}", _NOT_PERMEATE), ("LMH",)),
@@ -46,7 +47,7 @@ _ROLES = {
             f"^(?!.*({_PERMEATE}|\\b(in|out)\\b))",
         ),
     ),
-    "temperature": Role(("degC",), (r"temp|^t$",)),
+    "temperature": Role(("degC",), (r"temp|^t$", _NOT_THE_RIG)),
     "feed_pressure": Role(("bar",), (_FEED,)),
     "concentrate_pressure": Role(("bar",), (_RETENTATE,)),
     "retentate_pressure": Role(("bar",), (f"{_RETENTATE}|outlet",)),
