@@ -121,9 +121,9 @@ class S3Store:
         with s3_errors():
             url = self._client.presigned_put_object(self._bucket, key, timedelta(minutes=15))
             # Not retried: after a lost reply, the retry would report our own write as a rival's.
-            return self._http.request(
-                "PUT", url, body=data, headers={"If-None-Match": "*"}, retries=False
-            ).status
+            # MinIO may hang up after it refuses one, so the connection must not be used again.
+            headers = {"If-None-Match": "*", "Connection": "close"}
+            return self._http.request("PUT", url, body=data, headers=headers, retries=False).status
 
     def _require_create_only_writes(self) -> None:
         """A store that is full, or that we may only read, cannot be tested and cannot be harmed."""
