@@ -49,7 +49,15 @@ def test_the_alphabet_does_not_order_a_protocol(client, tmp_path, names):
     assert client.flux.recovery(folder, **FLUX).details.flux_recovery.value == pytest.approx(0.8)
 
 
-@pytest.mark.parametrize("names", [("GO 0.1", "GO 0.2", "GO 0.5"), ("M0", "M1", "M2")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("GO 0.1", "GO 0.2", "GO 0.5"),
+        ("M0", "M1", "M2"),
+        ("M1", "M2", "M3"),
+        ("PSF1", "PSF2", "control"),
+    ],
+)
 def test_loadings_are_no_replicates(client, tmp_path, names):
     folder = save(
         tmp_path / "runs", {n: 100 / np.sqrt(1 + MINUTES / (9 + k)) for k, n in enumerate(names)}
@@ -57,6 +65,17 @@ def test_loadings_are_no_replicates(client, tmp_path, names):
     assert (
         tuple(group.name for group in client.flux.compare(folder, **FLUX).details.groups) == names
     )
+
+
+def test_codes_that_share_their_numbers_are_replicates(client, tmp_path):
+    names = ("A1", "A2", "B1", "B2")
+    folder = save(
+        tmp_path / "runs", {n: 100 / np.sqrt(1 + MINUTES / (9 + k)) for k, n in enumerate(names)}
+    )
+    assert [group.name for group in client.flux.compare(folder, **FLUX).details.groups] == [
+        "A",
+        "B",
+    ]
 
 
 def test_means_are_the_runs_where_only_they_were_kept(client):

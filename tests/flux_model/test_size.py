@@ -166,11 +166,56 @@ def test_a_flux_that_steps_is_forecast_from_the_step_on(client, factor):
     found = client.predict(model, pd.DataFrame({"time_min": times}))
     assert found.flux_lmh.tolist() == pytest.approx(flux(times), rel=0.02)
     assert found.volume_l_m2.iloc[-1] == pytest.approx(flux(fine).sum() / 600, rel=0.01)
-    with pytest.raises(InputError, match="steps by"):
-        client.flux.size(log, time="t", flux="J", **BATCH)
+    exact = client.flux.fit(log, time="t", flux="J", law="cake")
+    found = client.predict(exact, pd.DataFrame({"time_min": times}))
+    assert found.flux_lmh.tolist() == pytest.approx(flux(times), rel=0.01)
     twice = log.assign(**{"J (LMH)": log["J (LMH)"] * np.where(log.index < 15, 1, factor)})
     with pytest.raises(InputError, match="steps by"):
         client.flux.fit(twice, time="t", flux="J")
+
+
+@pytest.mark.parametrize("factor", [0.6, 1.5])
+@pytest.mark.parametrize("reading", ["flux", "volume"])
+def test_a_batch_is_sized_to_run_as_the_test_did_after_its_step(client, factor, reading):
+    minutes = np.arange(0, 60.1, 0.5)
+    # Standard blocking with a Vmax of 400 L/m², and a driving force that changes at 15 min.
+    hours = np.where(minutes < 15, minutes / factor, minutes - 15 + 15 / factor) / 60
+    passed = 1 / (1 / (600 * hours + 1e-12) + 1 / 400)
+    flux = 600 * (1 - passed / 400) ** 2 / np.where(minutes < 15, factor, 1)
+    log = pd.DataFrame({"t (min)": minutes, "flux (LMH)": flux, "volume (L)": passed / 1000})
+    options = {
+        "time": "t",
+        reading: reading,
+        "area": "10 cm2",
+        "batch_volume": "500 L",
+        "batch_time": "3 h",
+    }
+    sized, fitted = (
+        client.flux.size(log, **options).details,
+        client.flux.fit(log, **options).details,
+    )
+    assert sized.min_area_m2.value == pytest.approx(500 * (1 / 1800 + 1 / 400), rel=0.04)
+    assert "as the test did after that" in sized.cautions[0]
+    assert fitted.sizing.area_m2.value == pytest.approx(sized.min_area_m2.value, rel=0.01)
+
+
+def test_a_pump_that_was_turned_down_sizes_the_batch_at_its_later_flux(client):
+    minutes = np.arange(61.0)
+    flux = np.where(minutes < 15, 300.0, 200)
+    passed = np.r_[0, np.cumsum(flux[1:] + flux[:-1]) / 120]
+    log = pd.DataFrame(
+        {"t (min)": minutes, "J (LMH)": flux, "P (bar)": flux / 1000 * np.exp(passed / 150)}
+    )
+    batch = {"batch_volume": "500 L", "batch_time": "9 h", "max_pressure": "2 bar"}
+    found = client.flux.size(log, time="t", flux="J", pressure="P", **batch).details
+    assert found.min_area_m2.value == pytest.approx(500 / 150 / np.log(10), rel=0.03)
+
+
+def test_a_feed_runs_out_at_the_pace_after_the_step(client):
+    minutes = np.arange(61.0)
+    log = pd.DataFrame({"t (min)": minutes, "J (LMH)": np.where(minutes < 20, 90.0, 60)})
+    found = client.flux.fit(log, time="t", flux="J", area="0.01 m2", feed_volume="1 L").details
+    assert found.feed_empty_min == pytest.approx(90, abs=1)
 
 
 def test_only_what_the_test_supports_is_said(client):

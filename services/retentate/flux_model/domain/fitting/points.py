@@ -177,6 +177,9 @@ def pressure_clock(run: Run, running_min: Floats) -> Floats:
 
 
 def at_one_pressure(run: Run) -> FluxPoints:
+    """Returns the run as at its median pressure. A step that no gauge explains sets the condition instead."""
+    if run.description.large_steps and not wandering_median_bar(run):
+        return _as_after_step(run)
     points = FluxPoints.of(run)
     share, clock = pressure_share(run, points.time_min), pressure_clock(run, points.time_min)
     moved = replace(
@@ -186,6 +189,18 @@ def at_one_pressure(run: Run) -> FluxPoints:
         flux_lmh=points.flux_lmh / share,
     )
     return moved.after(run.lead_min)
+
+
+def _as_after_step(run: Run) -> FluxPoints:
+    """What passed before the step has loaded the filter, and would have taken another time at its flux."""
+    later, change = run.after_step, run.description.large_steps[-1][1]
+    points = FluxPoints.of(later)
+    at_min = running_time(np.array([later.series.since_min]), run.series.pauses())[0] + run.lead_min
+    return replace(
+        points,
+        time_min=points.time_min + at_min / (1 + change),
+        permeate_l_m2=points.permeate_l_m2 + np.interp(at_min, *collected(run)),
+    )
 
 
 def groups_of(count: int, most: int) -> Integers:

@@ -40,8 +40,9 @@ def analyse_fouling(
     solutes = {
         name: getattr(options, name) for name in ("feed_concentration", "permeate_concentration")
     }
-    run, is_plain = Run(table, options.log, solutes), not (options.law or options.feed_volume_l)
-    require_constant_pressure(run, large_steps=int(is_plain and not options.batch_volume_l))
+    run = Run(table, options.log, solutes)
+    require_constant_pressure(run, large_steps=1)
+    later = run.after_step.series
     series, (time_min, flux_lmh) = run.series, run.kept
     start_min, end_min = series.start_min[series.kept][0], float(series.end_min[series.kept][-1])
 
@@ -59,13 +60,13 @@ def analyse_fouling(
     measured = _measured(run, first_lmh, osmotic.bar, factor)
 
     progress(0.55, "Comparing mechanisms")
-    own = {name: values[time_min >= method.since_min] for name, values in measured.items()}
+    own = {name: values[time_min >= later.since_min] for name, values in measured.items()}
     own_min, causes = own["time_min"], other_causes(run, own, method)
     running_min = running_time(own_min, method.model.inert_pauses)
     diagnosis = diagnose_fouling(running_min, own["flux_lmh"], causes)
 
     progress(0.7, "Backtesting")
-    pauses = series.pauses(method.since_min)
+    pauses = later.pauses()
     tested = backtest(own_min, own["flux_lmh"], pauses, own_min[[0, -1]].mean(), method.refit)
     crossings = [
         planning.crossing(curve, limit, first_lmh, end_min) for limit in options.thresholds
@@ -96,14 +97,14 @@ def analyse_fouling(
         backtest=tested[0] if tested else None,
         cautions=[
             *filter(None, [osmotic.caution, method.caution]),
-            *cautions_of(run, method.since_min),
+            *cautions_of(run),
         ],
         thresholds=crossings,
         volumes=volumes,
         sizing=_sizing(run, options, seed),
         resistances=_resistances(options, measured, causes),
         capacity=Capacity(Estimate(np.nan, np.nan, np.nan), False)
-        if causes or method.since_min
+        if causes or later.since_min
         else planning.capacity(diagnosis),
         feed_empty_min=planning.empty_min(curve, feed_l_m2, end_min) if feed_l_m2 else None,
         roles=permeate_roles(run.options)

@@ -53,11 +53,10 @@ def other_causes(run: Run, measured: dict[str, Floats], method: Method) -> Other
             left = (applied - osmotic) / (applied - osmotic)[0]
             return OtherCauses(left, " with the ".join(names), True, _POLARISATION * abs(by_salt))
     if method.batch:
-        factors = np.geomspace(1, measured["concentration_factor"][-1], 100)
+        since_first = measured["concentration_factor"] / measured["concentration_factor"][0]
+        factors = np.geomspace(1, since_first[-1], 100)
         flux = method.batch.model.clean_flux(factors)
-        left = np.interp(
-            measured["concentration_factor"], factors, np.median(flux / flux[:, :1], axis=0)
-        )
+        left = np.interp(since_first, factors, np.median(flux / flux[:, :1], axis=0))
         return OtherCauses(
             np.maximum(left, 1e-3),
             "feed's concentrating",

@@ -10,12 +10,13 @@ from retentate.flux_model.domain.logs.run import Run
 from retentate.flux_model.domain.logs.unnamed import changing
 
 
-def cautions_of(run: Run, since_min: float) -> list[str]:
+def cautions_of(run: Run) -> list[str]:
     series, time_min = run.series, run.kept[0]
     choose = f"Fit one side of it, with {option('start')} or {option('until')}."
+    large = run.description.large_steps
     cautions = [
         f"The flux steps by {change:+.0%} at {at_min:.4g} min, so the conditions probably changed. "
-        + ("The forecast is from the stretch after it." if at_min == since_min else choose)
+        + ("The forecast is from the stretch after it." if (at_min, change) in large else choose)
         for at_min, change in run.description.flux_steps[:3]
     ]
     pressure_bar, temperature_c = run.pressure_bar(time_min), run.temperature_c(time_min)

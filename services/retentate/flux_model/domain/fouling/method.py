@@ -39,7 +39,6 @@ class Method:
     Attributes:
         refit: Gives the curve from the run up to a time alone, unless it is the average of laws.
         batch: The fit against concentration, if the feed's concentrating lowers the flux.
-        since_min: The step from which the run is forecast, if it has one.
     """
 
     name: str
@@ -47,10 +46,23 @@ class Method:
     refit: Callable[[float], Curve] | None = None
     batch: BatchFit | None = None
     caution: str = ""
-    since_min: float = 0.0
 
 
 def fit_forecast(run: Run, options: FitFluxOptions, seed: int) -> Method:
+    """After a large step each side is fitted alone, and the later one is forecast."""
+    if not (at_min := run.after_step.series.since_min):
+        return _at_one_setting(run, options, seed)
+    early = slice(max(int(np.searchsorted(run.kept[0], at_min)), MIN_VALUES))
+    before = fit_model(run.kept[0][early], run.kept[1][early], run.series.pauses()).curve
+    if options.feed_volume_l and run.area_m2:
+        passed_l = run.area_m2 * float(before.volume_at(np.array([at_min]))[0][0])
+        options = replace(options, feed_volume_l=options.feed_volume_l - passed_l)
+    after = _at_one_setting(run.after_step, options, seed)
+    model = replace(after.model, curve=before.then(after.model.curve, at_min))
+    return replace(after, name=f"{after.name}, from the step on", model=model)
+
+
+def _at_one_setting(run: Run, options: FitFluxOptions, seed: int) -> Method:
     if not (options.feed_volume_l and run.area_m2):
         return _on_endless_feed(run, options.law, seed)
     points, feed_l_m2 = FluxPoints.of(run), options.feed_volume_l / run.area_m2
@@ -90,8 +102,6 @@ def fit_forecast(run: Run, options: FitFluxOptions, seed: int) -> Method:
 
 
 def _on_endless_feed(run: Run, law: str, seed: int) -> Method:
-    if run.description.large_steps:
-        return _after_step(run, run.description.large_steps[0][0])
     # Volumes that were read by hand are few, and may follow a law to within their own errors.
     if law or (run.cumulative and len(run.totals[0]) <= 65):
         points = FluxPoints.of(run)
@@ -116,16 +126,6 @@ def _on_endless_feed(run: Run, law: str, seed: int) -> Method:
                 refit,
             )
     return Method("the average of all laws", fit_model(*run.kept, run.series.pauses()))
-
-
-def _after_step(run: Run, at_min: float) -> Method:
-    """Fits each side alone. For the later one, all before the step is a pause."""
-    row = int(np.searchsorted(run.kept[0], at_min))
-    early, late = slice(max(row, MIN_VALUES)), slice(min(row, len(run.kept[0]) - MIN_VALUES), None)
-    before = fit_model(run.kept[0][early], run.kept[1][early], run.series.pauses())
-    after = fit_model(run.kept[0][late], run.kept[1][late], run.series.pauses(at_min))
-    model = replace(after, curve=before.curve.then(after.curve, at_min))
-    return Method("the average of all laws, from the step on", model, since_min=at_min)
 
 
 def _is_exact(points: FluxPoints, laws: LawDraws) -> bool:

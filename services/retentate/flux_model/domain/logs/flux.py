@@ -1,6 +1,6 @@
 """The measured flux of a run, with what was left out of it and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class FluxSeries:
         rounding_lmh: How far the readings' last digit moves a value.
         window_min: The window's length, or None for a flux column.
         spike_count: How many single balance readings were smoothed over before averaging.
+        since_min: The step in the run from which these values go on, if they are only those.
     """
 
     time_min: Floats
@@ -42,6 +43,7 @@ class FluxSeries:
     rounding_lmh: float
     window_min: float | None = None
     spike_count: int = 0
+    since_min: float = 0.0
 
     @property
     def kept(self) -> Flags:
@@ -53,6 +55,12 @@ class FluxSeries:
         span_min = self.end_min[-1] - self.start_min[0]
         return bool(self.start_min[0] > max(0.1 * span_min, 1.5 * span_min / len(self.time_min)))
 
+    def since(self, at_min: float) -> "FluxSeries":
+        rows = self.time_min >= at_min
+        arrays = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        arrays["start_min"] = np.maximum(arrays["start_min"], at_min)
+        return replace(self, **arrays, since_min=at_min)  # type: ignore[arg-type]
+
     def left_out(self) -> list[Stretch]:
         return [
             Stretch(float(self.start_min[a]), float(self.end_min[b - 1]), REASONS[self.labels[a]])
@@ -60,7 +68,7 @@ class FluxSeries:
             if self.labels[a] != KEPT
         ]
 
-    def pauses(self, since_min: float = 0.0) -> Floats:
+    def pauses(self) -> Floats:
         """Returns the start and end (k, 2) of each stop before the last kept value.
 
         A window that was stopped for part of its length adds that part. All before `since_min` is one stop.
@@ -77,8 +85,8 @@ class FluxSeries:
                 spans.append((middle - lost.sum() / 2, middle + lost.sum() / 2))
             else:
                 spans = [(0.0, self.start_min[0] + lost.sum())]
-        if since_min:
-            spans = [(0.0, since_min), *(span for span in spans if span[0] > since_min)]
+        if self.since_min:
+            spans = [(0.0, self.since_min), *(span for span in spans if span[0] > self.since_min)]
         return np.array(spans).reshape(-1, 2)
 
 

@@ -15,6 +15,7 @@ _NUMBERED = (
     r"(?is)(?P<stem>.*?)([\W_]+(rep(licate)?|run|trial|test|r|n))?"
     r"[\W_]*(?<!\d)(?<!\d[.,])(?P<number>\d{1,9})\)?"
 )
+_CODE = r"(?!(R|N|RUN|REP)\d)([A-Z]+|[A-Z]-)\d+"
 
 
 def grouped_runs(
@@ -23,6 +24,7 @@ def grouped_runs(
     """Returns the runs, each one's group, and where the groups came from."""
     runs = replicates_in(tables, options, group, by)
     if not by and len(runs) > 2 and (by := _compared_column(runs)):
+        # The column may have named the runs too, and now names their groups.
         runs = replicates_in(tables, options, group, by)
     return runs, *_groups_of(runs, by)
 
@@ -58,7 +60,8 @@ def _groups_of(runs: Sequence[Replicate], by: str) -> tuple[list[str], str]:
     elif len({run.file for run in runs}) > 1:
         # The columns may be coupons and the files membranes, or the other way round.
         kinds = [
-            _without_numbers([getattr(run, key) for run in runs]) for key in ("file", "column")
+            _without_numbers([getattr(run, key) for run in runs], may_be_codes=key == "file")
+            for key in ("file", "column")
         ]
         kinds = [names for names in kinds if len(set(names)) > 1] or [[run.file for run in runs]]
         groups, source = (
@@ -67,9 +70,7 @@ def _groups_of(runs: Sequence[Replicate], by: str) -> tuple[list[str], str]:
         )
     else:
         groups = [run.name for run in runs]
-        # Files named `M0`, `M1` and `M2` are a control and its variants.
-        if runs[0].column or not any(re.fullmatch(r"[A-Z]{1,2}-?0", name) for name in groups):
-            groups = _without_numbers(groups)
+        groups = _without_numbers(groups, may_be_codes=not runs[0].column)
         source = "the runs' names, less their numbers"
     # Files may spell one label in different cases.
     spellings = {group.casefold(): group for group in sorted(groups, reverse=True)}
@@ -80,15 +81,23 @@ def _groups_of(runs: Sequence[Replicate], by: str) -> tuple[list[str], str]:
     return [spellings[group.casefold()] for group in groups], source
 
 
-def _without_numbers(names: list[str]) -> list[str]:
-    """`PES_rep2` is a replicate of `PES`. `PES-30` is a membrane, since replicates count up from one."""
+def _without_numbers(names: list[str], *, may_be_codes: bool) -> list[str]:
+    """`PES_rep2` is a replicate of `PES`. `PES-30` is a membrane, since replicates count up from one.
+
+    A code such as `M2` is a membrane too, unless its number comes again, as in `A2` and `B2`.
+    """
     parts = [re.fullmatch(_NUMBERED, name) for name in names]
-    numbers: dict[str, list[int]] = {}
+    numbers: dict[str, set[int]] = {}
     for part in filter(None, parts):
-        numbers.setdefault(part["stem"], []).append(int(part["number"]))
+        numbers.setdefault(part["stem"], set()).add(int(part["number"]))
+
+    def is_replicate(part: re.Match[str]) -> bool:
+        own = numbers[part["stem"]]
+        is_shared = sum(bool(own & other) for other in numbers.values()) > 1
+        is_code = may_be_codes and re.fullmatch(_CODE, part.string) and not is_shared
+        return max(own) <= max(len(names), 6) and not is_code
+
     return [
-        part["stem"] or "runs"
-        if part and max(numbers[part["stem"]]) <= max(len(names), 6)
-        else name
+        part["stem"] or "runs" if part and is_replicate(part) else name
         for name, part in zip(names, parts, strict=True)
     ]

@@ -54,7 +54,7 @@ def require_one_condition(run: Run, *, large_steps: float = 0) -> None:
         )
 
 
-def require_constant_pressure(run: Run, *, large_steps: int = 0) -> None:
+def require_constant_pressure(run: Run, *, large_steps: float = 0) -> None:
     require_one_condition(run, large_steps=large_steps)
     if run.description.held == "flux" or rising_gauges(run):
         raise InputError(

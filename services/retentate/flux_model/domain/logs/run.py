@@ -1,5 +1,6 @@
 """The log of a bench run: its permeate, as flux or as a total, and the conditions."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -143,6 +144,16 @@ class Run(Log):
     @cached_property
     def description(self) -> Description:
         return Description(self.kept[1], self.pressure_bar(self.kept[0]), self.series)
+
+    @cached_property
+    def after_step(self) -> "Run":
+        """The run from its last large step on, with all before that as a pause. With none, the run itself."""
+        if not (steps := self.description.large_steps):
+            return self
+        later = copy(self)
+        del later.kept, later.description
+        later.series = self.series.since(min(steps[-1][0], self.kept[0][-MIN_VALUES]))
+        return later
 
     @property
     def lead_min(self) -> float:

@@ -34,10 +34,10 @@ def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findi
         )
     run = Run(table, replace(options.log, pressure_bar=gauges[0])) if gauges else run
     # A change of pressure is allowed for, and explains a step in the flux.
-    may_step = run.description.held != "flux" and wandering_median_bar(run)
-    require_one_condition(run, large_steps=math.inf if may_step else 0)
+    is_explained = run.description.held != "flux" and wandering_median_bar(run)
+    require_one_condition(run, large_steps=math.inf if is_explained else 1)
     batch, classical = (options.batch_volume_l, options.batch_time_min), None
-    if holds_flux := _holds_flux(run, options):
+    if holds_flux := _holds_flux(run.after_step, options):
         sizing = size_at_constant_flux(run, batch, options.max_pressure_bar, options.law, seed)
     else:
         sizing, classical = size_at_constant_pressure(run, *batch, options.law, seed)
@@ -49,6 +49,12 @@ def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findi
         )
     area = Estimate(*(options.safety_factor * value for value in astuple(least)))
     unit, scale = run.logged_scale("pressure", "bar")
+    steps = [
+        f"The flux steps by {change:+.0%} at {figure(at_min)} min. The batch is sized to run as the test "
+        "did after that."
+        for at_min, change in run.description.large_steps
+        if holds_flux or not is_explained
+    ]
     result = FilterSizing(
         "flux" if holds_flux else "pressure",
         least,
@@ -63,7 +69,7 @@ def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findi
         laws=sizing.by_law(),
         pressure_unit=unit,
         pressure_scale=scale,
-        cautions=_cautions(sizing, least, options),
+        cautions=[*steps, *_cautions(sizing, least, options)],
         roles=permeate_roles(run.options)
         | {
             "the test held": "the flux" if holds_flux else "the pressure",

@@ -97,7 +97,9 @@ def _pressures(run: Run) -> tuple[float, Floats, Floats, Floats]:
     usual = float(np.median(flux_lmh))
     level = median_filter(flux_lmh, size=2 * (len(flux_lmh) // 40) + 3, mode="nearest")
     if np.ptp(np.log(level)) > _SETTLED + 6 * noise(np.log(flux_lmh)):
-        usual = float(np.median(flux_lmh[: len(flux_lmh) // 2]))
+        # A pump sags as the pressure rises, so its setting is the flux that it began with.
+        held_lmh = run.after_step.kept[1]
+        usual = float(np.median(held_lmh[: len(held_lmh) // 2]))
         bar = bar * usual / np.interp(time_min, middles, level)
     passed, ends = permeate_l_m2(series), np.clip(time_min, middles[0], middles[-1])
     volume = (
