@@ -68,7 +68,7 @@ def sizing(client: Client) -> None:
         "Constant pressure, just 25% lost": lambda kind, seed: filters.vmax_test(kind, seed, 0.25),
         "Constant flux": filters.pmax_test,
     }.items():
-        tests = [make(kind, seed) for kind in filters.FILTERS for seed in seeds(15)]
+        tests = [make(kind, seed) for kind in filters.FILTERS for seed in seeds(60)]
         row(name, list(map(area, tests)), [test.area_m2 for test in tests])
 
 

@@ -1,10 +1,15 @@
-"""The outline model, with no options, on papers that it never saw, and its time beside `blob_log`.
+"""The outline model, with no options, on papers that it never saw.
 
 Give `choice` to score the papers on which its thresholds were chosen, in place of the test.
+Give `speed` for its time beside `blob_log`, in a batch, and at ten times the pixels.
 """
 
+import os
 import sys
+import tempfile
+import time
 import timeit
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,8 +18,12 @@ from skimage.feature import blob_log
 from threadpoolctl import threadpool_limits
 
 from benchmarks import sem_data
+from benchmarks.harness import RETENTATE, measure
 from retentate.image_analytics.detectors import Hints, outlined_particles
+from retentate.image_analytics.domain.outlines.network import SHIPPED, OutlineNetwork
 from retentate.image_analytics.domain.shapes import Shapes
+from retentate.imaging.png import png_bytes
+from retentate.imaging.precision import fast_precision
 from retentate.simulate.micrographs import micrograph
 
 
@@ -43,17 +52,48 @@ def main(part):
     membrane = sem_data.bare("membrane cross-section")[:, 640:]
     false = len(outlined_particles(membrane, Hints()).particles)
     print(f"On the half of the real membrane that training never saw: {false} particles.")
+
+
+def least_s(call):
+    return min(timeit.repeat(call, timer=time.process_time, number=1, repeat=3))
+
+
+def speed():
     pixels = micrograph(5, 0).pixels
-    calls = (
-        lambda: outlined_particles(pixels, Hints()),
-        lambda: blob_log(pixels / 255, 2.26, 3.1, 3, 0.05),
+    own = least_s(lambda: outlined_particles(pixels, Hints()))
+    peer = least_s(lambda: blob_log(pixels / 255, 2.26, 3.1, 3, 0.05))
+    print(f"1280 by 960: {own:.2f} s, or {own / peer:.2f} times blob_log's.")
+
+    network, sizes = OutlineNetwork.from_bytes(SHIPPED.read_bytes()), (960, 480, 240, 128, 64, 32)
+    with torch.inference_mode(), fast_precision("cpu"):
+        inputs = [torch.randn(1, 1, side, side * 4 // 3 // 16 * 16) for side in sizes]
+        inputs = [one.contiguous(memory_format=torch.channels_last) for one in inputs]
+        alone = least_s(lambda: list(map(network, inputs)))
+    spent = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, count, tiles in (("few", 2, 1), ("many", 22, 1), ("large", 2, (2, 5))):
+            (folder := Path(scratch, name)).mkdir()
+            for seed in range(count):
+                (folder / f"{seed}.png").write_bytes(
+                    png_bytes(np.tile(micrograph(5, seed).pixels, tiles))
+                )
+            before = sum(os.times()[2:4])
+            _, peak_mb = measure(
+                [RETENTATE, "sem", "analyze", folder], Path(tempfile.mkdtemp(dir=scratch))
+            )
+            spent[name] = sum(os.times()[2:4]) - before, peak_mb
+    each = (spent["many"][0] - spent["few"][0]) / 20
+    print(f"A batch: {each:.2f} s of CPU an image, or {each / alone:.1f} times the network alone.")
+    larger = each + (spent["large"][0] - spent["few"][0]) / 2
+    print(
+        f"Ten times the pixels: {larger / each:.1f} times the CPU, and "
+        f"{spent['large'][1]:.0f} MB for {spent['few'][1]:.0f}."
     )
-    own, peer = (min(timeit.repeat(call, number=1, repeat=3)) for call in calls)
-    print(f"1280 by 960: {own:.2f} s, or {own / peer:.1f} times blob_log's.")
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        main(sys.argv[1] if sys.argv[1:] else "test")
+        part = sys.argv[1] if sys.argv[1:] else "test"
+        speed() if part == "speed" else main(part)

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 
 from retentate.image_analytics.domain import pores
+from retentate.image_analytics.domain.overlaps import split_overlaps
 from retentate.image_analytics.domain.shapes import Shapes
 from retentate.simulate.pores import KINDS, surface
 
@@ -12,7 +13,7 @@ from retentate.simulate.pores import KINDS, surface
 def errors(kind, seed):
     drawn = surface(kind, seed)
     depth = pores.depth_map(drawn.pixels, np.ones(drawn.pixels.shape, bool))
-    labels = pores.split_overlaps(pores.openings(depth, pores.HALFWAY), depth)
+    labels = split_overlaps(pores.openings(depth, pores.HALFWAY), depth)
     shapes = Shapes.of_labels(labels)
     found = (
         labels.max(),

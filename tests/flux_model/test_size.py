@@ -218,6 +218,21 @@ def test_a_feed_runs_out_at_the_pace_after_the_step(client):
     assert found.feed_empty_min == pytest.approx(90, abs=1)
 
 
+@pytest.mark.parametrize("seed", [200, 203, 207])
+def test_a_filter_that_plugged_is_sized_from_a_few_coarse_readings(client, seed):
+    test = filters.vmax_test("standard", seed, lost=0.98)
+    log = test.log.iloc[:: len(test.log) // 10].copy()
+    digit_ml = log["volume (mL)"].max() / 40
+    read = log["volume (mL)"] / digit_ml + np.random.default_rng(seed).normal(0, 0.5, 11) * (
+        log.index > 0
+    )
+    log["volume (mL)"] = read.round().cummax() * digit_ml
+    options = {"area": "3.5 cm2", "batch_volume": "500 L", "batch_time": "3 h"}
+    found = client.flux.size(log, time="time", volume="volume", **options).details
+    assert found.min_area_m2.low < test.area_m2 < found.min_area_m2.high
+    assert "three quarters" not in " ".join(found.cautions)
+
+
 def test_only_what_the_test_supports_is_said(client):
     minutes = np.arange(0, 30.5, 0.5)
     asked = {"time": "t", "volume": "V", "pressure": "P", "area": "10 cm2"}

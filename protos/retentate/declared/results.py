@@ -830,6 +830,9 @@ class PoreResult:
     differences: Sequence[SampleDifference] = ()
     """Whether the conditions differ."""
 
+    has_own_masks: bool
+    """Whether every image had the user's own mask, so that no threshold was used."""
+
 
 @dataclass(frozen=True)
 class DetectorResult:

@@ -1160,10 +1160,13 @@ class PoreResult(_message.Message):
     SCALE_NOTES_FIELD_NUMBER: _builtins.int
     CORRECTIONS_FIELD_NUMBER: _builtins.int
     DIFFERENCES_FIELD_NUMBER: _builtins.int
+    HAS_OWN_MASKS_FIELD_NUMBER: _builtins.int
     images: _builtins.int
     """How many images were measured."""
     pores: _builtins.int
     """How many pores they hold."""
+    has_own_masks: _builtins.bool
+    """Whether every image had the user's own mask, so that no threshold was used."""
     @_builtins.property
     def conditions(self) -> _containers.RepeatedCompositeFieldContainer[Global___PoreCondition]:
         """Each condition's statistics."""
@@ -1209,10 +1212,11 @@ class PoreResult(_message.Message):
         scale_notes: _abc.Iterable[_builtins.str] | None = ...,
         corrections: _abc.Iterable[_builtins.str] | None = ...,
         differences: _abc.Iterable[Global___SampleDifference] | None = ...,
+        has_own_masks: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "corrections", b"corrections", "differences", b"differences", "images", b"images", "pictures", b"pictures", "pores", b"pores", "scale_notes", b"scale_notes", "scales", b"scales", "skipped", b"skipped", "unresolved", b"unresolved"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "corrections", b"corrections", "differences", b"differences", "has_own_masks", b"has_own_masks", "images", b"images", "pictures", b"pictures", "pores", b"pores", "scale_notes", b"scale_notes", "scales", b"scales", "skipped", b"skipped", "unresolved", b"unresolved"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

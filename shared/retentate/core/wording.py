@@ -14,6 +14,11 @@ def figure(value: float | None, digits: int = 3) -> str:
     return f"{value:.{digits}g}"
 
 
+def p_value(p: float | None, sign: str = "") -> str:
+    """Returns "0.032" after `sign`, or "< 0.0001"."""
+    return "< 0.0001" if p is not None and p < 1e-4 else sign + figure(p, 2)
+
+
 def joined(things: Iterable[object], limit: int = 10) -> str:
     """Returns "a, b and c"."""
     words = list(map(str, things))

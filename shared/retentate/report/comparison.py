@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import isnan
 
-from retentate.core.wording import counted, figure, joined
+from retentate.core.wording import counted, figure, joined, p_value
 from retentate.declared.results import ComparisonResult, GroupDifference
 from retentate.report.charts.plot import (
     MINUTES,
@@ -57,7 +57,7 @@ def conclusion(result: ComparisonResult) -> Conclusion:
     main = _clearest(result.differences)
     findings = [
         f"In J/J₀, {row.a} less {row.b} is {figure(row.difference)} (interval "
-        f"{_interval(row)}, p {_p(row, '= ')})."
+        f"{_interval(row)}, p {p_value(row.p, '= ')})."
         for row in main[:most]
     ]
     groups = joined(
@@ -72,10 +72,6 @@ def conclusion(result: ComparisonResult) -> Conclusion:
 def _clearest(rows: Sequence[GroupDifference]) -> list[GroupDifference]:
     tested = [row for row in rows if row.measure == "final_normalised_flux" and not isnan(row.p)]
     return sorted(tested, key=lambda row: (round(row.p, 4), -abs(row.difference)))
-
-
-def _p(row: GroupDifference, sign: str = "") -> str:
-    return "< 0.0001" if row.p < 1e-4 else sign + figure(row.p, 2)
 
 
 def _interval(row: GroupDifference) -> str:
@@ -105,7 +101,7 @@ def sections(result: ComparisonResult, tables: Tables) -> list[Section]:
             f"{row.a} − {row.b}",
             figure(row.difference),
             _interval(row),
-            _p(row),
+            p_value(row.p),
         ]
         for row in result.differences
     ]

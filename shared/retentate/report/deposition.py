@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import isnan
 
 from retentate.core.options import option
-from retentate.core.wording import counted, figure, joined
+from retentate.core.wording import counted, figure, joined, p_value
 from retentate.declared.results import ConditionSummary, DepositionResult
 from retentate.report import deposition_charts as charts
 from retentate.report import sem_parts
@@ -60,10 +60,6 @@ def conclusion(result: DepositionResult) -> Conclusion:
     )
 
 
-def _p(value: float | None) -> str:
-    return "–" if value is None else "< 0.001" if value < 0.001 else figure(value, 2)
-
-
 def _findings(result: DepositionResult) -> Iterator[str]:
     conditions = result.conditions
     if len(conditions) == 1 and (only := conditions[0]).diameter_median:
@@ -81,7 +77,7 @@ def _findings(result: DepositionResult) -> Iterator[str]:
         yield "Evenness is not judged from so few particles, on a heap or a cake, or with much left out."
     if anova := result.anova:
         verdict = "differs" if anova.p < 0.05 else "is not shown to differ"
-        yield f"The density {verdict} between conditions (ANOVA, p {_p(anova.p)})."
+        yield f"The density {verdict} between conditions (ANOVA, p {p_value(anova.p, '= ')})."
     if judged := [
         row for row in conditions if row.uneven_p is not None and row.concentration_mg_l != 0
     ]:
@@ -190,6 +186,7 @@ def sections(result: DepositionResult, tables: Tables) -> list[Section]:
     images = [
         [
             row["file"],
+            row.get("shows", "–"),
             f"{row['count']:,}",
             f"{row['coverage']:.1%}",
             figure(row["gini"], 2),
@@ -206,7 +203,7 @@ def sections(result: DepositionResult, tables: Tables) -> list[Section]:
         Section(
             "Images",
             [
-                Grid(["File", "Count", "Coverage", "Gini", "p, uneven"], images),
+                Grid(["File", "Shows", "Count", "Coverage", "Gini", "p, uneven"], images),
                 *more,
             ],
         ),
@@ -244,10 +241,10 @@ def _evenness(conditions: Sequence[ConditionSummary], tables: Tables) -> list[Se
             row.condition,
             figure(row.gini, 2),
             figure(row.gini_by_chance, 2),
-            _p(row.uneven_p),
+            p_value(row.uneven_p),
             figure(row.largest_to_smallest),
-            _p(row.paper_anova_p),
-            _p(row.anova_p),
+            p_value(row.paper_anova_p),
+            p_value(row.anova_p),
         ]
         for row in conditions
         if row.gini is not None

@@ -54,7 +54,7 @@ def key_figures(result: PoreResult) -> list[KeyFigure]:
             ranging(row.porosity, row.porosity_low, row.porosity_high),
             "%",
             100,
-            swing,
+            "from your own masks" if result.has_own_masks else swing,
         ),
         *key_figure(f"D50{where}", row.diameter_median, row.diameter_unit, beside=sizes),
         *key_figure(f"Number {sem_parts.DENSITIES[row.density_unit]}{where}", row.density),
@@ -82,6 +82,8 @@ def conclusion(result: PoreResult) -> Conclusion:
             "The porosity moves with the image's brightness, and so do the count and the sizes. Check the "
             f"overlays, then set {option('threshold')} or give {option('own_masks')}."
         )
+    elif result.has_own_masks:
+        findings.append("The pores are those of your own masks.")
     elif found:
         worst = max(found, key=_swing)
         where = f" ({worst.condition})" if len(result.conditions) > 1 else ""

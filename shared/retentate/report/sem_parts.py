@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from retentate.core.options import option
-from retentate.core.wording import counted, figure
+from retentate.core.wording import counted, figure, p_value
 from retentate.declared.results import ImageScale, Overlay, SampleDifference, SkippedFile
 from retentate.report.page import (
     Grid,
@@ -37,7 +37,7 @@ def differences(found: Sequence[SampleDifference]) -> list[str]:
     return [
         f"The samples {'differ' if own.p < 0.05 / len(found) else 'show no clear difference'} in "
         f"{own.measure} (p "
-        f"{'< 0.0001' if own.p < 1e-4 else '= ' + figure(own.p, 2)}, with each image as one replicate)."
+        f"{p_value(own.p, '= ')}, with each image as one replicate)."
         for own in found
     ]
 

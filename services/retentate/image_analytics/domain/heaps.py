@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from retentate.core.arrays import Flags, Pixels
+from retentate.image_analytics.domain.shapes import largest_share
 
 _WORKING_PX = 480  # on the longer side, at which a crumpled sheet is rough and the noise is not
 _ROUGHER = 2.2  # a heap has this many times the support's texture
@@ -35,7 +36,7 @@ def find_heaps(grey: Pixels, specimen: Flags) -> Flags | None:
     rough = _opened(texture > _ROUGHER * calm, 5)
     support = _opened(~rough & lit, 9)
     heaps = _opened(~support, 9) & known
-    if min(_largest_mass(support, 20), _largest_mass(heaps, 30)) < _LEAST_SHARE:
+    if min(largest_share(_opened(support, 20)), largest_share(_opened(heaps, 30))) < _LEAST_SHARE:
         return None
     # Pits and stains fade into a surface. A heap ends at an outline.
     rim = heaps & (cv2.dilate(support.view(np.uint8), np.ones((3, 3))) > 0)
@@ -55,14 +56,6 @@ def find_heaps(grey: Pixels, specimen: Flags) -> Flags | None:
         )
         & specimen
     )
-
-
-def _largest_mass(mask: Flags, radius_px: int) -> float:
-    """As a share of the image."""
-    areas = cv2.connectedComponentsWithStats(_opened(mask, radius_px).view(np.uint8))[2][
-        1:, cv2.CC_STAT_AREA
-    ]
-    return float(areas.max(initial=0) / mask.size)
 
 
 def _opened(mask: Flags, radius_px: int) -> Flags:

@@ -14,15 +14,15 @@ COMMANDS = {
 }
 
 
-def is_section(grey: Pixels, specimen: Flags) -> bool:
-    section = find_section(grey, specimen)
-    return section is not None and section.is_alone
-
-
 def kind_of(grey: Pixels, specimen: Flags, fibres: Fibres | None = None) -> str:
     """The walls of finger voids look like fibres, so a section is looked for first."""
-    if is_section(grey, specimen):
+    if (section := find_section(grey, specimen)) and section.is_alone:
         return SECTION
+    return kind_from_above(grey, specimen, fibres)
+
+
+def kind_from_above(grey: Pixels, specimen: Flags, fibres: Fibres | None = None) -> str:
+    """For an image that is known to be no cross-section."""
     if (fibres or find_fibres(grey, specimen, QUICK_POINTS)).is_mat:
         return MAT
     return SURFACE if find_heaps(grey, specimen) is None else DEPOSIT

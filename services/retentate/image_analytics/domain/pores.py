@@ -7,19 +7,15 @@ The thresholds were checked on the drawn pores of `benchmarks/sem_pores.py`.
 import cv2
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
-from skimage.morphology import h_maxima
-from skimage.segmentation import watershed
 
 from retentate.core.arrays import Flags, Integers, Pixels
-from retentate.image_analytics.domain.shapes import Shapes, renumbered
+from retentate.image_analytics.domain.shapes import grown, largest_share, renumbered
 from retentate.imaging.png import eight_bit
 
 HALFWAY = 0.5  # the share of a pore's depth at which a blurred edge lies
 LEAST_AREA_PX = 3  # a smaller spot is noise
 _LEAST_DEPTH = 0.12  # of the surface's brightness: shallower spots are texture
 _JOINED = 0.4  # the share from which a piece is the main one
-_ROUND_FILL = 0.86  # circles fill this share of overlapping round pores, and less of a slit
 
 
 def depth_map(
@@ -55,7 +51,7 @@ def depth_map(
         depth = _followed(image, dark, specimen, specimen, least)
         # A membrane's solid holds together, as bright spots do not.
         solid = depth <= HALFWAY
-        if _largest_piece(~solid) < _JOINED < _largest_piece(solid) / solid.mean():
+        if largest_share(~solid) < _JOINED < largest_share(solid) / solid.mean():
             return depth
     # The surface is then the usual shade, and a pore must stand out from its texture.
     for _ in range(3):
@@ -77,7 +73,7 @@ def _followed(image: Pixels, dark: Flags, specimen: Flags, solid: Flags, least: 
             return np.zeros_like(image)
         # Only the middles of the larger pores show the floor free of blur.
         cores = distance >= np.quantile(distance[dark], 0.85)
-        ground = solid & ~_grown(dark, 3)
+        ground = solid & ~grown(dark, 3)
         ground = ground if ground.mean() > 0.03 else solid & ~dark
         surface = _local_mean(image, ground, max(4 * distance[cores].mean(), width_px / 60, 8))
         # Charging brightens whole scan lines.
@@ -99,7 +95,7 @@ def _true_openings(image: Pixels, depth: Pixels, specimen: Flags) -> Flags:
     dark = specimen & (depth > HALFWAY)
     labels = cv2.connectedComponents(dark.view(np.uint8))[1].astype(int)
     count = int(labels.max()) + 1
-    rim, ground = dark & _grown(~dark, 1), depth[specimen & ~_grown(dark, 2)]
+    rim, ground = dark & grown(~dark, 1), depth[specimen & ~grown(dark, 2)]
     if not (rim.any() and ground.size):
         return np.asarray(dark)
     slopes = cv2.magnitude(*(cv2.Sobel(image, cv2.CV_32F, *order) for order in ((1, 0), (0, 1))))
@@ -120,9 +116,12 @@ def _true_openings(image: Pixels, depth: Pixels, specimen: Flags) -> Flags:
 def _only_near(depth: Pixels, dark: Flags) -> Pixels:
     """Flattens the dips that were not taken for openings, so that no usual threshold finds them."""
     labels = cv2.connectedComponents((depth > HALFWAY).view(np.uint8))[1].astype(int)
-    is_open = np.bincount(labels[dark], minlength=labels.max() + 1) > 0
+    # A shallow pit with one deep corner is no opening.
+    is_open = 2 * np.bincount(labels[dark], minlength=labels.max() + 1) > np.bincount(
+        labels.ravel()
+    )
     is_open[0] = False
-    return np.where(_grown(is_open[labels], 3), depth, np.minimum(depth, HALFWAY))
+    return np.where(grown(is_open[labels], 3), depth, np.minimum(depth, HALFWAY))
 
 
 def _within_steep_edges(
@@ -156,31 +155,18 @@ def _is_mottled(shades: Pixels) -> bool:
     return bool(abs(np.mean(scores**3)) < 0.25 and np.mean(scores**4) > 2.6)
 
 
-def _largest_piece(mask: Flags) -> float:
-    """As a share of the image."""
-    areas = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)[2][
-        1:, cv2.CC_STAT_AREA
-    ]
-    return float(areas.max(initial=0) / mask.size)
-
-
 def _centred_on_edges(depth: Pixels, dark: Flags, *, highest_edge: float = 0.3) -> Pixels:
     """Puts HALFWAY where the edges are steepest, which a glowing rim moves towards the surface.
 
     Args:
         highest_edge: An edge lies at no less than this share of the depth.
     """
-    edges = _grown(dark, 2) & _grown(~dark, 2)
+    edges = grown(dark, 2) & grown(~dark, 2)
     steepness = sum(slope[edges].astype(float) ** 2 for slope in np.gradient(depth)) ** 2
     if not np.any(steepness):
         return depth
     level = float(np.clip(np.average(depth[edges], weights=steepness), highest_edge, HALFWAY))
     return np.asarray(1 - (1 - depth) * (1 - HALFWAY) / (1 - level))
-
-
-def _grown(mask: Flags, reach_px: int) -> Flags:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach_px + 1,) * 2)
-    return np.asarray(cv2.dilate(mask.view(np.uint8), disc) > 0)
 
 
 def _local_mean(values: Pixels, where: Flags, sigma_px: float) -> Pixels:
@@ -221,7 +207,7 @@ def beyond_the_specimen(depth: Pixels, *, void_px: int = 8, void_share: float = 
         void_px: A dark patch of this radius may be a void.
         void_share: It is one if it holds this share of a side.
     """
-    wide = _grown(~_grown(depth <= HALFWAY, void_px), void_px)
+    wide = grown(~grown(depth <= HALFWAY, void_px), void_px)
     labels = cv2.connectedComponents(wide.view(np.uint8))[1].astype(int)
     edges = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
     counts = [np.bincount(edge) / len(edge) for edge in edges]
@@ -235,85 +221,3 @@ def openings(depth: Pixels, threshold: float) -> Integers:
     deep = np.bincount(labels[depth > threshold + 0.12], minlength=count) > 0
     kept = deep & (statistics[:, cv2.CC_STAT_AREA] >= LEAST_AREA_PX)
     return renumbered(labels.astype(np.int64), kept[1:])
-
-
-def split_overlaps(labels: Integers, depth: Pixels) -> Integers:
-    """Parts each opening that is made of overlapping circles, and leaves any other whole."""
-    parted, count, tracks = labels.copy(), int(labels.max()), _tracks_within(labels)
-    for number, box in enumerate(ndimage.find_objects(labels), 1):
-        box = tuple(slice(max(side.start - 2, 0), side.stop + 2) for side in box)
-        mask = labels[box] == number
-        pieces = _round_pieces(mask, depth[box])
-        if tracks is not None and (1 if pieces is None else pieces.max()) < tracks[number - 1] < 50:
-            pieces = _equal_pieces(mask, tracks[number - 1])
-        if pieces is not None:
-            parted[box][pieces > 1] = pieces[pieces > 1] + count - 1
-            count += int(pieces.max()) - 1
-    return parted
-
-
-def _tracks_within(labels: Integers) -> Integers | None:
-    """Where the single pores are all alike, as etched tracks are, returns how many made each opening."""
-    shapes = Shapes.of_labels(labels)
-    is_single = ~shapes.cut & (shapes.feret_max_px < 1.15 * shapes.feret_min_px + 1.5)
-    if is_single.sum() < max(15, len(is_single) / 4):
-        return None
-    low, usual, high = np.quantile(shapes.area_px2[is_single], [0.2, 0.5, 0.8])
-    if high - low > 0.25 * usual or usual < 20:
-        return None
-    # Any area beyond one track's is another track. The share is set on drawn tracks that fall at random.
-    counts = 1 + np.ceil(
-        (shapes.area_px2 - max(high, 1.1 * usual) - (high - low) / 2) / (0.95 * usual)
-    )
-    is_track = shapes.inscribed_px < 2 * np.median(shapes.inscribed_px[is_single])
-    is_long = shapes.feret_max_px > 1.12 * np.median(shapes.feret_max_px[is_single])
-    is_long &= shapes.feret_max_px > 1.12 * shapes.inscribed_px
-    return np.where(is_track & is_long, np.maximum(counts, 1), 1).astype(int)
-
-
-def _equal_pieces(mask: Flags, count: int) -> Integers:
-    """Lloyd's (1982) clusters, from seeds that lie far apart."""
-    points = np.argwhere(mask).astype(float)
-    centres = points[:1]
-    for _ in range(count - 1):
-        centres = np.vstack([centres, points[np.argmax(KDTree(centres).query(points)[0])]])
-    for _ in range(6):
-        owners = np.unique(KDTree(centres).query(points)[1], return_inverse=True)[1]
-        centres = (
-            np.column_stack([np.bincount(owners, side) for side in points.T])
-            / np.bincount(owners)[:, None]
-        )
-    pieces = np.zeros(mask.shape, np.int64)
-    pieces[mask] = owners + 1
-    return pieces
-
-
-def _round_pieces(mask: Flags, depth: Pixels) -> Integers | None:
-    neck_px = 0.25  # pores part where a neck is this much narrower than they are
-    neck_share = 0.03  # or this share of their radius, if that is more
-    if not 12 < mask.sum() < 250_000:
-        return None
-    # Small pores are enlarged, since their shading places an edge to a fraction of a pixel.
-    zoom = 3 if mask.sum() < 3000 else 1
-    shades = cv2.resize(
-        depth * _grown(mask, 1), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC
-    )
-    fine = ndimage.binary_fill_holes(shades > HALFWAY) if mask.sum() < 60 else shades > HALFWAY
-    distance = cv2.distanceTransform(fine.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    radius = float(distance.max())
-    if not radius < mask.size or fine.sum() < 1.25 * np.pi * radius**2:
-        return None
-    smooth = cv2.GaussianBlur(distance, (0, 0), 1.0)
-    peaks = h_maxima(smooth, max(neck_px * zoom, neck_share * radius))  # type: ignore[no-untyped-call]
-    count, seeds = cv2.connectedComponents(peaks)
-    if count < 3:
-        return None
-    circles = np.zeros(fine.shape, np.uint8)
-    for y, x in np.asarray(ndimage.maximum_position(distance, seeds, range(1, count))):
-        cv2.circle(circles, (int(x), int(y)), round(float(distance[y, x])) + 1, 1, -1)
-    if circles[fine].mean() < _ROUND_FILL:
-        return None
-    basins = watershed(-smooth, seeds)[zoom // 2 :: zoom, zoom // 2 :: zoom]  # type: ignore[no-untyped-call]
-    pieces = np.zeros(mask.shape, np.int64)
-    pieces[mask] = np.unique(basins[mask], return_inverse=True)[1] + 1
-    return pieces

@@ -18,9 +18,10 @@ def contrasts(grey: Pixels, labels: Integers, *, ring_px: int = 5) -> Floats:
     """
     near = cv2.dilate(labels.astype(np.float32), np.ones((2 * ring_px + 1,) * 2, np.uint8))
     means = []
-    for owners in (labels, near.astype(int) * (labels == 0)):
-        counts = np.bincount(owners.ravel(), minlength=labels.max() + 1)
-        totals = np.bincount(owners.ravel(), grey.ravel(), len(counts))
+    for numbers, within in ((labels, inside := labels > 0), (near, (near > 0) & ~inside)):
+        owners = numbers[within].astype(int)
+        counts = np.bincount(owners, minlength=int(near.max()) + 1)
+        totals = np.bincount(owners, grey[within], len(counts))
         means.append(totals / np.where(counts > 5, counts, np.nan))
     return np.asarray(np.nan_to_num(means[0] - means[1])[1:] / levels(grey)[1])
 

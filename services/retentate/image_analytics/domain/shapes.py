@@ -90,25 +90,36 @@ def contour_of(mask: Flags) -> Pixels:
 def _measured(mask: Flags) -> list[float]:
     moments, contour = cv2.moments(mask.view(np.uint8)), contour_of(mask)
     area, x, y = moments["m00"], moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
-    depth = cv2.distanceTransform(
-        np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
-    )
+    framed = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    depth = cv2.distanceTransform(framed, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     if not mask[round(y), round(x)]:
         y, x = np.subtract(np.unravel_index(depth.argmax(), depth.shape), 1)
     corners = cv2.convexHull(contour)[:, 0] @ np.array([1, 1j])
-    sides = np.roll(corners, 1) - corners
+    chords = corners - corners[:, None]
+    sides = chords[np.arange(len(corners)) - 1, np.arange(len(corners))]
     # The least width is across one of the hull's sides.
-    widths = np.ptp((corners * np.exp(-1j * np.angle(sides))[:, None]).imag, axis=1)
+    widths = np.abs((chords * sides.conj()[:, None]).imag).max(axis=1) / np.maximum(abs(sides), 1)
     perimeter = _STEP_FACTOR * cv2.arcLength(contour, True) + np.pi
     return [
         x,
         y,
         area,
-        np.abs(corners - corners[:, None]).max() + _WIDTH_PX,
+        np.abs(chords).max() + _WIDTH_PX,
         widths.min() + _WIDTH_PX,
         min(2 * depth.max(), np.sqrt(4 * area / np.pi)),
         min(4 * np.pi * area / perimeter**2, 1),
     ]
+
+
+def largest_share(mask: Flags) -> float:
+    """Returns the share of the image that the mask's largest piece takes."""
+    statistics = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)[2]
+    return float(statistics[1:, cv2.CC_STAT_AREA].max(initial=0) / mask.size)
+
+
+def grown(mask: Flags, reach_px: int) -> Flags:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach_px + 1,) * 2)
+    return np.asarray(cv2.dilate(mask.view(np.uint8), disc) > 0)
 
 
 def renumbered(labels: Integers, kept: Flags) -> Integers:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from retentate.core.arrays import Pixels
 from retentate.core.batch_files import FileFinder, tidy_path
 from retentate.core.encoding import labels
 from retentate.core.errors import InputError
@@ -13,7 +14,7 @@ from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.declared.options import AnalyzeBatchOptions
 from retentate.declared.results import AdaptedDetector
-from retentate.image_analytics.detectors import Detector, Hints
+from retentate.image_analytics.detectors import Detector, Found, Hints
 from retentate.image_analytics.domain import comparison, kinds
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX
 from retentate.image_analytics.domain.editing import edited
@@ -59,7 +60,8 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
     sizes = list(map(part_size, sizing.images))
     values = job.parts("AnalyzeImage", parts, "Finding particles", (0.05, 0.9), sizes)
     faults = [
-        each.other_kind(kinds.SECTION) * (v["is_section"] and not options.any_kind) for v in values
+        each.other_kind(kinds.SECTION) * (v["kind"] == kinds.SECTION and not options.any_kind)
+        for v in values
     ]
     kept, skipped = each.sorted_out(sizing.images, faults, sizing.skipped)
     sizing = Sizing(
@@ -132,9 +134,7 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
         "measures": job.repository.put_blob(measures.to_bytes()),
         "count": len(particles),
         "sought_px": sought_px,
-        # A rod that crosses the image looks like a section, but is outlined as a particle.
-        "is_section": bool((found.labels > 0).mean() < 0.15)
-        and kinds.is_section(eight_bit(pixels), specimen),
+        "kind": _kind(eight_bit(pixels), found),
         "taken_for_pores": found.taken_for_pores,
         "is_incomplete": found.is_incomplete,
         "may_be_pores": found.may_be_pores,
@@ -142,6 +142,21 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
             request.image, job, eight_bit(pixels), found.labels, specimen, found.cake
         ),
     }
+
+
+def _kind(grey: Pixels, found: Found, *, many: int = 50, sure: float = 0.9) -> str:
+    """A rod that crosses the image looks like a section, but is surely outlined as a particle.
+
+    Args:
+        many: So many particles make a deposit, whatever they lie on.
+        sure: The confidence of such an outline.
+    """
+    sure_px = found.shapes.area_px2[found.particles.scores > sure].sum()
+    if len(found.particles) >= many or sure_px > 0.15 * grey.size:
+        return kinds.DEPOSIT
+    kind = kinds.kind_of(grey, found.specimen)
+    is_fouled = len(found.particles) or (found.cake is not None and found.cake.any())
+    return kinds.DEPOSIT if kind == kinds.SURFACE and is_fouled else kind
 
 
 def _with_counts(batch: Batch, table: Table) -> Batch:

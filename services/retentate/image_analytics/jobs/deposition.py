@@ -147,6 +147,7 @@ class DepositionSummary:
                 "origin": image.origin,
                 "per_um2": scale_nm and (values["per_megapixel"] or 0) / scale_nm**2,
                 **values,
+                "shows": self._values[number]["kind"],
                 "sought_diameter_px": self._values[number]["sought_px"],
                 "own_count": image.own_count,
                 "width_px": image.width_px,
@@ -244,19 +245,15 @@ class DepositionSummary:
         return per_um2 / feed.fed_per_um2(condition.concentration_mg_l, diameter_nm / 1000)
 
     def _pictures(
-        self, conditions: list[Condition], *, most: int = 6
+        self, conditions: list[Condition]
     ) -> tuple[dict[str, bytes], list[dict[str, Any]]]:
-        """Shows each condition's median image, or a spread of images if there is one condition.
-
-        Args:
-            most: Pictures, so that the report stays small.
-        """
+        """Shows each condition's median image, or a spread of images if there is one condition."""
         ordered = [sorted(c.members, key=lambda n: self._rows[n]["count"]) for c in conditions]
         choice = (
             [members[len(members) // 2] for members in ordered] if len(ordered) > 1 else ordered[0]
         )
         files, shown = {}, list[dict[str, Any]]()
-        for index in np.unique(np.linspace(0, len(choice) - 1, most).round().astype(int)):
+        for index in each.spread_over(len(choice)):
             number, name = choice[index], f"overlay{len(shown) + 1}.jpg"
             measures, row = self._measures(number), self._rows[number]
             whole = self._job.repository.read_blob(self._values[number]["exports"]["overlays"])
@@ -284,9 +281,9 @@ class DepositionSummary:
         else:
             text += f"or {figure(least.density)} {unit}."
         if caked := [row.coverage for row in result.conditions if (row.cake or 0) > 0.05]:
-            text += (
-                " A continuous layer brings the fouled share to "
-                f"{'at most ' * bool(others)}{max(caked):.0%}."
+            text = (
+                f"The deposit covers {'at most ' * bool(others)}{max(caked):.0%} of the surface, with "
+                f"heaps or a continuous layer. Apart from those there are {text}"
             )
         if heaps := sum(value["is_incomplete"] for value in self._values):
             text += (

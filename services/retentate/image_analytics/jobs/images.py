@@ -12,7 +12,7 @@ from retentate.core.arrays import Flags, Integers, Pixels
 from retentate.core.errors import InputError
 from retentate.core.options import option
 from retentate.core.wording import joined
-from retentate.declared.results import ImageScale, SkippedFile
+from retentate.declared.results import ImageScale, Overlay, SkippedFile
 from retentate.image_analytics.domain import exports
 from retentate.image_analytics.domain.kinds import COMMANDS
 from retentate.image_analytics.domain.shapes import Shapes
@@ -106,6 +106,23 @@ def shown_scales(
         f"pictures/{scale.picture}": job.repository.read_blob(image.scale_picture)
         for scale, image in zip(scales, chosen, strict=True)
     }
+
+
+def spread_over(count: int, *, most: int = 6) -> list[int]:
+    """Chooses evenly among so many images, few enough that the report stays small."""
+    return list(np.unique(np.linspace(0, count - 1, most).round().astype(int)))
+
+
+def shown_overlays(
+    images: Sequence[BatchImage], values: Sequence[Mapping[str, Any]], job: Job
+) -> tuple[list[Overlay], dict[str, bytes]]:
+    """Returns the overlays that the report shows, and their files."""
+    shown, files = [], {}
+    for number in spread_over(len(images)):
+        name, image, value = f"overlay{number + 1}.jpg", images[number], values[number]
+        files[f"pictures/{name}"] = job.repository.read_blob(value["exports"]["overlays"])
+        shown.append(Overlay(name, image.file, value.get("count", 0), 0, image.origin))
+    return shown, files
 
 
 def scale_notes(images: Sequence[BatchImage]) -> list[str]:

@@ -14,11 +14,12 @@ from retentate.core.options import option
 from retentate.core.table import columns_of, pieces_to_parquet
 from retentate.core.wording import counted, figure
 from retentate.declared.options import MeasurePoresOptions
-from retentate.declared.results import Overlay, PoreCondition, PoreResult
+from retentate.declared.results import PoreCondition, PoreResult
 from retentate.image_analytics.domain import comparison, exports, fibres, kinds, pores
 from retentate.image_analytics.domain.comparison import Condition
 from retentate.image_analytics.domain.distribution import Distribution
 from retentate.image_analytics.domain.editing import edited
+from retentate.image_analytics.domain.overlaps import split_overlaps
 from retentate.image_analytics.domain.shapes import (
     Shapes,
     lie_in,
@@ -38,7 +39,6 @@ from retentate.v1.catalog_pb2 import BatchAnalyzed, Item
 from retentate.v1.image_analytics_pb2 import PoreAnalysis
 
 MAX_PORES = 20_000_000  # in a batch, which bounds the memory
-_MAX_PICTURES = 6  # so that the report stays small
 _NUDGE = 0.1  # of the pores' depth: how far people's thresholds differ
 
 
@@ -69,7 +69,7 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
         depth = (depth + np.float32(pores.HALFWAY - request.threshold)) * specimen
     job.progress(0.4, "Measuring")
     wide, usual, narrow = (pores.openings(depth, pores.HALFWAY + n * _NUDGE) for n in (-1, 0, 1))
-    labels = pores.split_overlaps(usual, depth)
+    labels = split_overlaps(usual, depth)
     shapes = Shapes.of_labels(labels)
     if (
         request.image.drawn_boxes
@@ -164,13 +164,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
     files = {"pores.parquet": pieces_to_parquet(pieces())}
     described = [_described(c, rows, *own) for c, own in zip(conditions, sizes, strict=True)]
     scales, pictures = each.shown_scales(images, job)
-    shown = []
-    for number in np.unique(np.linspace(0, len(images) - 1, _MAX_PICTURES).round().astype(int)):
-        name, image = f"overlay{number + 1}.jpg", images[number]
-        pictures[f"pictures/{name}"] = job.repository.read_blob(
-            values[number]["exports"]["overlays"]
-        )
-        shown.append(Overlay(name, image.file, rows[number]["count"], 0, image.origin))
+    shown, overlays = each.shown_overlays(images, values, job)
     result = PoreResult(
         images=len(images),
         pores=sum(row["count"] for row in rows),
@@ -183,6 +177,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         scales=scales,
         scale_notes=each.scale_notes(images) + _mixed_scales(images, conditions),
         corrections=by_hand.applied,
+        has_own_masks=all(value["threshold"] is None for value in values),
         differences=comparison.differences(conditions, _compared(rows)),
     )
     tables = {"images": columns_of(rows), "conditions": columns_of(described)}
@@ -198,7 +193,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         _headline(result),
         tables | ({"diameters": columns_of(bins)} if bins else {}),
         {"conditions": columns, "corrections": by_hand.applied},
-        files | pictures,
+        files | pictures | overlays,
         bulk=each.export_names(images, values),
         then=announce,
     )

@@ -9,7 +9,7 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats, Pixels
 from retentate.core.table import columns_of
 from retentate.declared.options import MeasureFibresOptions, MeasureThicknessOptions
-from retentate.declared.results import Estimate, Overlay
+from retentate.declared.results import Estimate
 from retentate.image_analytics.domain import comparison, exports
 from retentate.image_analytics.domain.comparison import Condition
 from retentate.image_analytics.domain.shapes import specimen_mask
@@ -18,8 +18,6 @@ from retentate.imaging.png import eight_bit
 from retentate.runtime.image_parts import part_size, source_of
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.image_analytics_pb2 import StructureAnalysis
-
-_MAX_PICTURES = 6  # so that the report stays small
 
 
 def image_of(request: StructureAnalysis, job: Job) -> tuple[Pixels, Flags]:
@@ -83,15 +81,8 @@ class MeasuredBatch:
         self, measures: Mapping[str, Floats], cautions: Sequence[str] = ()
     ) -> dict[str, Any]:
         """Returns what both results hold. `measures` are compared between the conditions."""
-        pictures = []
-        for number in np.unique(
-            np.linspace(0, len(self.images) - 1, _MAX_PICTURES).round().astype(int)
-        ):
-            name, image = f"overlay{number + 1}.jpg", self.images[number]
-            self._files[f"pictures/{name}"] = self._job.repository.read_blob(
-                self.values[number]["exports"]["overlays"]
-            )
-            pictures.append(Overlay(name, image.file, 0, 0, image.origin))
+        pictures, files = each.shown_overlays(self.images, self.values, self._job)
+        self._files |= files
         return {
             "images": len(self.images),
             "differences": comparison.differences(self.conditions, measures),

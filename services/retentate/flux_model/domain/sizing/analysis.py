@@ -42,10 +42,10 @@ def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findi
     else:
         sizing, classical = size_at_constant_pressure(run, *batch, options.law, seed)
     least = area_estimate(sizing.areas_m2, batch[0] / sizing.tested_l_m2)
-    if least.high > 10 * least.low:
+    if least.high > 10 * least.low and not _has_plugged(sizing):
         raise InputError(
             f"This test allows any area from {figure(least.low)} to {figure(least.high)} m². It filtered "
-            f"only {figure(sizing.tested_l_m2)} L/m². {_advice(holds_flux=holds_flux)}"
+            f"only {figure(sizing.tested_l_m2)} L/m². {_advice(sizing)}"
         )
     area = Estimate(*(options.safety_factor * value for value in astuple(least)))
     unit, scale = run.logged_scale("pressure", "bar")
@@ -115,8 +115,19 @@ def _holds_flux(run: Run, options: SizeFilterOptions) -> bool:
     return False
 
 
-def _advice(*, holds_flux: bool) -> str:
-    goal = "the pressure nears its limit" if holds_flux else "three quarters of the flux is lost"
+def _has_plugged(sizing: Sizing) -> bool:
+    """Such a test has run long enough: the filter needs little less area than its own load gives."""
+    return sizing.max_pressure_bar is None and sizing.resistance_ratio > 4
+
+
+def _advice(sizing: Sizing) -> str:
+    if _has_plugged(sizing):
+        return "Read the volume more often and more finely."
+    goal = (
+        "the pressure nears its limit"
+        if sizing.max_pressure_bar
+        else "three quarters of the flux is lost"
+    )
     return f"Run it until {goal}, or for the batch's whole time."
 
 
@@ -126,7 +137,7 @@ def _cautions(sizing: Sizing, least: Estimate, options: SizeFilterOptions) -> li
     if beyond > 1.1 and (sizing.resistance_ratio < 1.25 or least.high > 1.5 * least.low):
         cautions.append(
             f"The batch passes {figure(beyond, 2)} times as much per area as the test did, and the test "
-            f"leaves open how the filter plugs. {_advice(holds_flux=holds_flux)}"
+            f"leaves open how the filter plugs. {_advice(sizing)}"
         )
     if holds_flux and not options.max_pressure_bar and sizing.limited_by == "pressure":
         cautions.append(

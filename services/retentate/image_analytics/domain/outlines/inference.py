@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 import torch
-from scipy.special import expit
 from skimage.filters import apply_hysteresis_threshold
 from skimage.segmentation import watershed
 
@@ -14,6 +13,8 @@ from retentate.core.arrays import Flags, Floats, Integers, Pixels
 from retentate.image_analytics.domain.outlines.network import (
     BEST_PX,
     BLOCK_PX,
+    EDGE,
+    FITS,
     OutlineNetwork,
     levels,
 )
@@ -127,16 +128,16 @@ def merged_maps(
         merged = np.empty((3 if is_finest else 5, *image.shape), np.float32)
         for window, (fits, depth, edge, size, cake) in _raw_maps(network, image):
             best, total, depths, cakes, coarser = _enlarged(sums, image.shape, window)
-            fits, size_px = expit(fits), BEST_PX * np.exp(size)
+            size_px = BEST_PX * np.exp(size)
             # A particle shows at two scales, unless it is too small to. A phantom seldom does.
             large = np.clip((size_px - small_px) / (large_px - small_px), 0, 1)
             support = np.minimum(coarser / full_support, 1)
             # A small particle is left to a finer scale, which draws it better, if there is one.
             chance = fits * (support * large + (1 - large) * is_finest)
-            weight = chance**3 + 1e-8
+            weight = chance * chance * chance + 1e-8  # a power of 3 is far slower
             best, total = np.maximum(best, chance), total + weight
-            depths += weight * depth * (1 - expit(edge))
-            cakes += expit(cake) * is_judge
+            depths += weight * depth * (1 - edge)
+            cakes += cake * is_judge
             merged[:, *window] = (
                 (best, depths / total, cakes / judges)
                 if is_finest
@@ -173,8 +174,9 @@ def _raw_maps(network: OutlineNetwork, image: Pixels) -> Iterator[tuple[_Window,
             with torch.inference_mode(), fast_precision("cpu"):
                 found = network(padded[None, None].contiguous(memory_format=torch.channels_last))
             rows, columns = min(_WINDOW_PX, height - top), min(_WINDOW_PX, width - left)
-            own = found[0, :, above : above + rows, before : before + columns]
-            yield np.s_[top : top + rows, left : left + columns], own.float().contiguous().numpy()
+            own = found[0, :, above : above + rows, before : before + columns].clone().float()
+            own[FITS :: EDGE - FITS].sigmoid_()  # the chances: FITS, EDGE and CAKE
+            yield np.s_[top : top + rows, left : left + columns], own.numpy()
 
 
 def separated(
@@ -200,11 +202,13 @@ def separated(
         (inside & (maps.depth > seed_depth)).view(np.uint8), connectivity=4
     )
     labels = watershed(-maps.depth, seeds, mask=inside)  # type: ignore[no-untyped-call]
-    areas, depths = (np.bincount(labels.ravel(), w, count) for w in (None, maps.depth.ravel()))
+    owners, depth = labels[inside], maps.depth[inside]
+    areas, depths = (np.bincount(owners, w, count) for w in (None, depth))
     # The middle counts most, or a small particle, which is mostly edge, would always seem doubtful.
-    totals = np.bincount(labels.ravel(), (maps.inside * maps.depth).ravel(), count)
+    totals = np.bincount(owners, maps.inside[inside] * depth, count)
     confidences: Floats = np.minimum(totals / np.maximum(depths, 1e-6), 1)
-    cake = apply_hysteresis_threshold(maps.cake, *_CAKE)  # type: ignore[no-untyped-call]
+    if (cake := maps.cake > _CAKE[1]).any():
+        cake = apply_hysteresis_threshold(maps.cake, *_CAKE)  # type: ignore[no-untyped-call]
     cake &= cake.mean() > least_cake
     caked = np.bincount(labels[cake], minlength=count) > areas / 2
     kept = (

@@ -32,6 +32,15 @@ def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Se
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 
 
+def _pooled(features: Tensor) -> Tensor:
+    """`max_pool2d(features, 3, 2, 1)` for even sides, which on a CPU takes three times as long."""
+    rows = torch.maximum(features[:, :, ::2], features[:, :, 1::2])
+    rows[:, :, 1:].clamp_(min=features[:, :, 1:-1:2])
+    pooled = torch.maximum(rows[..., ::2], rows[..., 1::2])
+    pooled[..., 1:].clamp_(min=rows[..., 1:-1:2])
+    return pooled
+
+
 class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -62,7 +71,7 @@ class OutlineNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         skips = [self.stem(images).relu_()]
-        features = functional.max_pool2d(skips[0], 3, 2, 1)
+        features = _pooled(skips[0])
         for stage in self.stages:
             skips.append(features := stage(features))
         for narrow, side, merge, skip in zip(
@@ -70,7 +79,7 @@ class OutlineNetwork(nn.Module):
         ):
             wider = functional.interpolate(narrow(features), scale_factor=2)
             features = merge(wider.add_(side(skip)).relu_()).relu_()
-        return functional.pixel_shuffle(self.head(features), 2)
+        return functional.pixel_shuffle(self.head(features).contiguous(), 2)
 
     def to_bytes(self) -> bytes:
         weights = {
