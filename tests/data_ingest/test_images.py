@@ -154,6 +154,13 @@ def test_an_info_bar_is_found_without_metadata(paper, kind):
     assert info_bar_rows(page.pixels) == pytest.approx(30, abs=2)
 
 
+@pytest.mark.parametrize("ground_px", [20, 150])
+def test_a_ruled_info_bar_is_found_under_a_ground_of_its_own_shade(ground_px):
+    pixels = with_bar(np.pad(GREY, ((0, ground_px), (0, 0))), 30, 0)
+    pixels[-30] = 255
+    assert info_bar_rows(pixels) == 30
+
+
 def test_a_flat_background_is_not_an_info_bar():
     discs = np.zeros((300, 400), np.uint8)
     for x, y in np.random.default_rng(0).integers(0, (400, 265), (600, 2)):

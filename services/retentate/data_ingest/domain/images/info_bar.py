@@ -36,6 +36,16 @@ def _bar_rows(grey: Pixels) -> int:
     departure = np.abs(grey[: -(height // 3) - 1 : -1].astype(np.int16) - background)
     flat = (departure <= _FLAT_LEVELS).mean(axis=1)
     tops = np.arange(_MIN_ROWS, min(height // 4, width // 2) + 1)
+    # Under a ground of the bar's own shade, as a cross-section has, only a ruled line shows its top.
+    inked = (departure > ink_levels).mean(axis=1)
+    for top in tops[(inked[tops - 1] > 0.95) & (inked[tops] < _MIN_INK)]:
+        is_written = _MIN_INK < inked[: top - 3].mean() < most_ink
+        if (
+            is_written
+            and flat[:top].mean() > _MIN_MEAN_FLAT
+            and inked[top:][: top // 2].max() < _MIN_INK
+        ):
+            return int(top)
     beyond = np.median(
         np.lib.stride_tricks.sliding_window_view(np.pad(flat, (0, 10), "edge"), 10), axis=1
     )
