@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from retentate.core.arrays import Flags, Integers, Pixels
 from retentate.image_analytics.domain.particles import Particles
+from retentate.image_analytics.domain.pores import DEEPER_PERCENT, LEAST_AREA_PX
 from retentate.image_analytics.domain.shapes import contour_of
 
 # Okabe and Ito's orange and sky blue, as blue, green and red.
@@ -76,13 +77,13 @@ def label_runs(labels: Integers, specimen: Flags, tinted: Flags | None = None) -
 
 
 def depth_percents(depth: Pixels, specimen: Flags) -> bytes:
-    """A gzipped byte a pixel, and 255 outside the specimen.
+    """A gzipped byte a pixel, and 255 outside the specimen, and then the two limits on an opening.
 
     Rounding up keeps each pixel on its side of any threshold of a whole percent.
     """
     percents = np.ceil(np.clip(depth * 100, 0, 120)).astype(np.uint8)
     percents[~specimen] = 255
-    return gzip.compress(percents.tobytes(), 1, mtime=0)
+    return gzip.compress(percents.tobytes() + bytes([LEAST_AREA_PX, DEEPER_PERCENT]), 1, mtime=0)
 
 
 def roi_zip(labels: Integers) -> bytes:

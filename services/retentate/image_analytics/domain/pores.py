@@ -14,6 +14,7 @@ from retentate.imaging.png import eight_bit
 
 HALFWAY = 0.5  # the share of a pore's depth at which a blurred edge lies
 LEAST_AREA_PX = 3  # a smaller spot is noise
+DEEPER_PERCENT = 12  # of the pores' depth, by which an opening somewhere passes the threshold
 _LEAST_DEPTH = 0.12  # of the surface's brightness: shallower spots are texture
 _JOINED = 0.4  # the share from which a piece is the main one
 
@@ -218,6 +219,6 @@ def openings(depth: Pixels, threshold: float) -> Integers:
     """Numbers the connected openings. One that never gets deep is only a dip in the surface."""
     mask = depth > threshold
     count, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    deep = np.bincount(labels[depth > threshold + 0.12], minlength=count) > 0
+    deep = np.bincount(labels[depth > threshold + DEEPER_PERCENT / 100], minlength=count) > 0
     kept = deep & (statistics[:, cv2.CC_STAT_AREA] >= LEAST_AREA_PX)
     return renumbered(labels.astype(np.int64), kept[1:])

@@ -1,10 +1,9 @@
 // What a threshold would make of an image, from each pixel's depth in percent.
 
 export const OUTSIDE = 255;
-const [LEAST_AREA_PX, DEEPER_PERCENT] = [3, 12]; // as in image_analytics/domain/pores.py
 
 /** Returns the count of openings and the share of the specimen that they take. Overlapping pores count as one. */
-export function openings(depths, width, percent) {
+export function openings(depths, width, percent, [leastAreaPx, deeperPercent]) {
   const [parents, areas, deep] = [[], [], []];
   const root = (run) => {
     while (parents[run] !== run) run = parents[run] = parents[parents[run]];
@@ -19,7 +18,7 @@ export function openings(depths, width, percent) {
         const [left, run] = [x, parents.length];
         let deepest = depths[start + x];
         while (x + 1 < width && depths[start + x + 1] > percent && depths[start + x + 1] !== OUTSIDE) deepest = Math.max(deepest, depths[start + ++x]);
-        parents.push(run), areas.push(x - left + 1), deep.push(deepest > percent + DEEPER_PERCENT);
+        parents.push(run), areas.push(x - left + 1), deep.push(deepest > percent + deeperPercent);
         while (above[first]?.right < left - 1) first++;
         for (let n = first; above[n]?.left <= x + 1; n++) {
           const other = root(above[n].run);
@@ -30,6 +29,6 @@ export function openings(depths, width, percent) {
     }
     above = row;
   }
-  const kept = areas.filter((area, run) => parents[run] === run && deep[run] && area >= LEAST_AREA_PX);
+  const kept = areas.filter((area, run) => parents[run] === run && deep[run] && area >= leastAreaPx);
   return { count: kept.length, porosity: kept.reduce((sum, area) => sum + area, 0) / specimenPx };
 }

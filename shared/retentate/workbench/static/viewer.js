@@ -28,7 +28,7 @@ const distance = ([x, y], [x2, y2]) => Math.hypot(x2 - x, y2 - y);
 const write = (selector, text) => $(selector) && $(selector).textContent !== text && ($(selector).textContent = text);
 
 let edits = ($("#undo") && kept.read()) || [], undone = [];
-let outlines, sizes, depths, pixelSizeNm, isOutdated, anchor, pressed, cursor, pointed, counting;
+let outlines, sizes, depths, limits, pixelSizeNm, isOutdated, anchor, pressed, cursor, pointed, counting;
 
 function length(lengthPx) {
   if (!pixelSizeNm) return `${figure(lengthPx, lengthPx < 1000 ? 3 : 5)} px`;
@@ -80,7 +80,7 @@ function previewThreshold() {
   // Counting reads every pixel, so it waits until the slider rests.
   clearTimeout(counting);
   counting = setTimeout(() => {
-    const { count, porosity } = openings(depths, stage.width, percent);
+    const { count, porosity } = openings(depths, stage.width, percent, limits);
     write("#count", `About ${count} openings, ${(100 * porosity).toFixed(1)}% of the area`);
   }, 80);
 }
@@ -258,7 +258,8 @@ try {
   if ($("#undo")) {
     const [runs, found, percents] = await Promise.all([bytesOf("outlines"), ask(`${address}/found`), slider && bytesOf("depths"), stage.opened]);
     outlines = new Outlines(stage.width, stage.height, new Int32Array(runs), found);
-    depths = percents && new Uint8Array(percents);
+    // The limits on an opening follow the last pixel.
+    if (percents) [depths, limits] = [new Uint8Array(percents, 0, stage.width * stage.height), new Uint8Array(percents, stage.width * stage.height)];
     sizes = new Sizes(point, (one) => (stage.element.focus({ preventScroll: true }), goTo(one)));
     listenToButtons();
   }
