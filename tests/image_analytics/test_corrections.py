@@ -3,6 +3,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from retentate.core.errors import InputError
 from retentate.imaging.png import png_bytes
@@ -219,6 +220,28 @@ def test_a_mask_takes_the_thresholds_place(client, slit, tmp_path):
     again = client.sem.pores(slit, own_masks=tmp_path / "out/masks").tables["images"]
     assert again.porosity.tolist() == images.porosity.tolist()
     assert not (tmp_path / "out/outlines").exists()
+
+
+SAVED_AS = {
+    "1-bit.tif": lambda pores: pores > 0,
+    "inverted.png": lambda pores: 255 - pores,
+    "lossy.jpg": lambda pores: pores,
+    "classes.png": lambda pores: pores // 255 + 1,
+    "numbered.png": lambda pores: cv2.connectedComponents(pores)[1].astype(np.uint8),
+    "red.png": lambda pores: np.dstack([pores, 0 * pores, 0 * pores]),
+    "cut-out.png": lambda pores: np.dstack([0 * pores] * 3 + [pores]),
+}
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_a_mask_is_read_however_it_was_saved(client, tmp_path, name):
+    pores = np.zeros((100, 120), np.uint8)
+    pores[10:30, 10:70] = pores[60:80, 30:60] = 255
+    (tmp_path / "a.png").write_bytes(png_bytes(180 - pores // 2))
+    Image.fromarray(SAVED_AS[name](pores)).save(tmp_path / name)
+    result = client.sem.pores(tmp_path / "a.png", own_masks=tmp_path / name)
+    assert (result.details.pores, result.tables["images"].porosity[0]) == (2, 0.15)
+    assert len(result.details.scale_notes) == (name == "inverted.png")
 
 
 @pytest.mark.parametrize(

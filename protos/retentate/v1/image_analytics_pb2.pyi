@@ -677,12 +677,15 @@ class PoreAnalysis(_message.Message):
     THRESHOLD_FIELD_NUMBER: _builtins.int
     OWN_MASK_FIELD_NUMBER: _builtins.int
     INFO_BAR_PX_FIELD_NUMBER: _builtins.int
+    ANY_KIND_FIELD_NUMBER: _builtins.int
     shard_sha256: _builtins.str
     """The address of the image's tiles."""
     threshold: _builtins.float
     """As in MeasurePoresRequest."""
     info_bar_px: _builtins.int
     """The height of the info bar that was cropped, which the mask may still have."""
+    any_kind: _builtins.bool
+    """As in MeasurePoresRequest."""
     @_builtins.property
     def image(self) -> Global___ImageSource:
         """What to leave out, and to store."""
@@ -699,10 +702,11 @@ class PoreAnalysis(_message.Message):
         threshold: _builtins.float = ...,
         own_mask: Global___OwnMask | None = ...,
         info_bar_px: _builtins.int = ...,
+        any_kind: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "own_mask", b"own_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "info_bar_px", b"info_bar_px", "own_mask", b"own_mask", "shard_sha256", b"shard_sha256", "threshold", b"threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_kind", b"any_kind", "image", b"image", "info_bar_px", b"info_bar_px", "own_mask", b"own_mask", "shard_sha256", b"shard_sha256", "threshold", b"threshold"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,7 +6,7 @@ import re
 import cv2
 import numpy as np
 
-from retentate.core.arrays import Flags
+from retentate.core.arrays import Flags, Pixels
 from retentate.core.batch_files import FileFinder
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
@@ -41,24 +41,49 @@ def by_image(job: Job, reference: str, batch: Batch) -> dict[str, OwnMask]:
     return paired
 
 
-def pores_in(mask: OwnMask, job: Job, shape: tuple[int, ...], info_bar_px: int) -> Flags:
-    """Whatever is not black is a pore. The mask may have the image's info bar or lack it."""
+def pores_in(mask: OwnMask, job: Job, image: Pixels, info_bar_px: int) -> tuple[Flags, str]:
+    """Returns the pores, and any caution. The mask may have the image's info bar or lack it."""
     data = np.frombuffer(job.repository.read_blob(mask.sha256), np.uint8)
-    if (pixels := cv2.imdecode(data, cv2.IMREAD_ANYDEPTH)) is None:
+    if (pixels := cv2.imdecode(data, cv2.IMREAD_UNCHANGED)) is None:
         raise InputError(f"{_named(mask.file)} cannot be read. Save it as a PNG file.")
-    height, width = shape
+    if pixels.ndim == 3:
+        is_cut_out = pixels.shape[2] == 4 and np.ptp(pixels[..., 3])
+        pixels = pixels[..., 3] if is_cut_out else pixels[..., :3].sum(axis=2)
+    height, width = image.shape
     if pixels.shape not in ((height, width), (height + info_bar_px, width)):
         raise InputError(
             f"{_named(mask.file)} is {pixels.shape[1]} by {pixels.shape[0]} pixels, and its image is "
             f"{width} by {height + info_bar_px}."
         )
-    pixels = pixels[:height]
-    is_grey = pixels.dtype == np.uint8 and ((pixels > 0) & (pixels < pixels.max())).any()
-    if is_grey or pixels.all():
+    if (marked := _marked(pixels[:height].astype(np.float32))) is None:
         raise InputError(
             f"{_named(mask.file)} is not white pores on black. Save it as a PNG or TIFF file of two shades."
         )
-    return np.asarray(pixels > 0)
+    if not marked.any() or image[marked].mean() - image[~marked].mean() <= image.std():
+        return marked, ""
+    # ImageJ shows a mask as black on white, and so do programs that save truth values in a TIFF.
+    if marked.mean() > 0.5:
+        return (
+            ~marked,
+            "is white on most of its image, and black on the dark parts. Black was taken for the pores.",
+        )
+    return marked, "is white on its image's bright parts. If those are not the pores, invert it."
+
+
+def _marked(pixels: Pixels) -> Flags | None:
+    """Reads two shades, numbered regions, or two shades that were blurred. A photograph gives None."""
+    above: Flags = pixels > pixels.min()
+    if not above.any():
+        return None if pixels.any() else above
+    steps, outlines = (
+        sum(np.count_nonzero(np.diff(own, axis=axis)) for axis in (0, 1)) for own in (pixels, above)
+    )
+    if steps <= 1.5 * outlines:
+        return above
+    shares = (pixels - pixels.min()) / np.ptp(pixels)
+    is_marked: Flags = shares > 0.5
+    is_plain = np.abs(shares - is_marked) < 0.1
+    return is_marked if min(is_plain[own].mean() for own in (is_marked, ~is_marked)) > 0.5 else None
 
 
 def _named(file: str) -> str:

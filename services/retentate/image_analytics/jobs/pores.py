@@ -12,7 +12,7 @@ from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
 from retentate.core.options import option
 from retentate.core.table import columns_of, pieces_to_parquet
-from retentate.core.wording import counted, figure
+from retentate.core.wording import counted, figure, joined
 from retentate.declared.options import MeasurePoresOptions
 from retentate.declared.results import PoreCondition, PoreResult
 from retentate.image_analytics.domain import comparison, exports, fibres, kinds, pores
@@ -46,12 +46,15 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
     pixels = job.pixels(request.shard_sha256)
     boxes = each.overprinted_in(request.image)
     specimen = specimen_mask(pixels.shape, boxes[: len(boxes) - request.image.drawn_boxes])
-    grey, unsteady = eight_bit(pixels), None
+    grey, unsteady, caution = eight_bit(pixels), None, ""
     kind = kinds.kind_of(
         grey, specimen, mat := fibres.find_fibres(grey, specimen, fibres.QUICK_POINTS)
     )
-    if is_masked := request.HasField("own_mask"):
-        is_open = own_masks.pores_in(request.own_mask, job, pixels.shape, request.info_bar_px)
+    is_masked = request.HasField("own_mask")
+    if kind in (kinds.SECTION, kinds.DEPOSIT) and not (request.any_kind or is_masked):
+        return {"fault": each.other_kind(kind)}
+    if is_masked:
+        is_open, caution = own_masks.pores_in(request.own_mask, job, pixels, request.info_bar_px)
         depth, layers = (is_open & specimen).astype(np.float32), {}
     else:
         if kind == kinds.MAT:
@@ -98,6 +101,7 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
         | layers,
         "kind": kind,
         "unsteady": unsteady,
+        "mask_caution": caution,
         "threshold": None if is_masked else request.threshold,
     }
 
@@ -114,6 +118,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         PoreAnalysis(
             own_mask=masks.get(i.file),
             info_bar_px=i.info_bar_px,
+            any_kind=options.any_kind,
             shard_sha256=i.shard,
             image=source_of(i, masks=options.masks, rois=options.rois),
         )
@@ -126,14 +131,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
     values = job.parts(
         "MeasureImagePores", parts, "Finding pores", (0.02, 0.9), list(map(part_size, images))
     )
-    faults = [
-        each.other_kind(value["kind"])
-        * (
-            value["kind"] in (kinds.SECTION, kinds.DEPOSIT)
-            and not (options.any_kind or image.file in masks)
-        )
-        for image, value in zip(images, values, strict=True)
-    ]
+    faults = [value.get("fault", "") for value in values]
     kept, skipped = each.sorted_out(images, faults, batch.skipped)
     images, values = [images[n] for n in kept], [values[n] for n in kept]
     conditions = comparison.conditions_of(batch, images, columns)
@@ -175,7 +173,9 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         skipped=skipped,
         pictures=shown,
         scales=scales,
-        scale_notes=each.scale_notes(images) + _mixed_scales(images, conditions),
+        scale_notes=each.scale_notes(images)
+        + _mixed_scales(images, conditions)
+        + _of_masks(images, values),
         corrections=by_hand.applied,
         has_own_masks=all(value["threshold"] is None for value in values),
         differences=comparison.differences(conditions, _compared(rows)),
@@ -214,6 +214,14 @@ def _mixed_scales(images: Sequence[BatchImage], conditions: list[Condition]) -> 
         "different pores. Put each magnification in its own folder."
         for label, sizes in scales.items()
         if max(sizes) > 2 * min(sizes)
+    ]
+
+
+def _of_masks(images: Sequence[BatchImage], values: Sequence[dict[str, Any]]) -> list[str]:
+    cautions = {i.file: value["mask_caution"] for i, value in zip(images, values, strict=True)}
+    return [
+        f"The mask of {joined([file for file, own in cautions.items() if own == caution], 3)} {caution}"
+        for caution in sorted(set(cautions.values()) - {""})
     ]
 
 
