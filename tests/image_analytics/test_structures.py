@@ -2,11 +2,15 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import spatial, stats
 
 from retentate.core.errors import InputError
+from retentate.declared.results import SampleDifference
 from retentate.image_analytics.domain.comparison import Condition, differences
+from retentate.image_analytics.domain.fibres import find_fibres
+from retentate.image_analytics.domain.sections import find_section
 from retentate.imaging.png import png_bytes
+from retentate.report import sem_parts
 from retentate.simulate.pores import surface
 from retentate.simulate.structures import mat, section
 from retentate.simulate.textures import blurred, field
@@ -40,6 +44,34 @@ def test_drawn_fibres(client, tmp_path, seed):
     )
 
 
+def photographed(shades):
+    noise = np.random.default_rng(0).normal(0, 5, shades.shape)
+    pixels = (blurred(shades.astype(np.float32), 0.8) + noise).clip(0, 255).astype(np.uint8)
+    return pixels, np.ones(pixels.shape, bool)
+
+
+@pytest.mark.parametrize(
+    ("diameter_px", "count", "rim"), [(16, 120, 0.6), (30, 40, 1.0), (10, 12, 0), (7, 300, 0)]
+)
+def test_rimmed_sparse_and_crowded_mats(diameter_px, count, rim):
+    rng, (y, x) = np.random.default_rng(0), np.indices((480, 640), np.float32)
+    shades = np.full(x.shape, 25.0)
+    for shade in np.linspace(60, 200 / (1 + rim), count):
+        angle, right, down = rng.uniform(0, [np.pi, 640, 480])
+        radii = np.abs((x - right) * np.sin(angle) + (y - down) * np.cos(angle)) / (diameter_px / 2)
+        shades *= 1 - 0.15 * np.exp(-2 * np.abs(radii - 1))  # its shadow
+        shades[radii < 1] = shade * (1 + rim * radii[radii < 1] ** 4)
+    found = find_fibres(*photographed(shades))
+    assert found.is_mat
+    assert np.median(found.diameters_px) == pytest.approx(diameter_px, rel=0.1)
+
+
+def test_the_thin_walls_of_a_foam_are_no_mat():
+    seeds = np.random.default_rng(0).uniform(0, (480, 640), (120, 2))
+    nearest = spatial.KDTree(seeds).query(np.indices((480, 640)).T, 2)[0].T
+    assert not find_fibres(*photographed(np.where(nearest[1] - nearest[0] < 5, 180, 50))).is_mat
+
+
 def test_aligned_fibres_have_a_direction(client, tmp_path):
     image = (
         client.sem.fibres(saved(tmp_path / "a.png", mat(2, spread_deg=10).pixels))
@@ -59,6 +91,17 @@ def test_drawn_sections_either_way_up(client, tmp_path, seed):
         [drawn.size_px] * 2, rel=0.02
     )
     assert image.thickness_sd_px < 2
+
+
+@pytest.mark.parametrize(
+    ("dense_share", "radius_px"), [(0, 500), (0.15, 900), (0.25, 1e5), (0.5, 1e5), (1, 1e5)]
+)
+def test_curved_sections_and_dense_layers(dense_share, radius_px):
+    y, x = np.indices((480, 640))
+    depth = (radius_px - np.hypot(x - 280, y - 120 - radius_px)) / 160
+    sponge = 140 + 30 * field(x.shape, 2, np.random.default_rng(0)) * (depth > dense_share)
+    found = find_section(*photographed(np.where((depth > 0) & (depth < 1), sponge, 30)))
+    assert np.median(found.thickness_px) == pytest.approx(160, rel=0.03)
 
 
 def test_a_section_with_one_face_in_view_has_no_thickness(client, tmp_path):
@@ -121,3 +164,10 @@ def test_two_samples_are_compared_as_by_welchs_t(seed):
     conditions = [Condition("a", None, list(range(4))), Condition("b", None, list(range(4, 10)))]
     [found] = differences(conditions, {"size": values})
     assert found.p == pytest.approx(stats.ttest_ind(values[:4], values[4:], equal_var=False).pvalue)
+
+
+def test_a_small_p_that_is_not_small_enough_is_explained():
+    said = sem_parts.differences(
+        [SampleDifference("size", 0.04), SampleDifference("porosity", 0.4)]
+    )
+    assert ["under 0.025" in sentence for sentence in said] == [True, False]

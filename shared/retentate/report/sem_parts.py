@@ -34,10 +34,13 @@ def corrected(corrections: Sequence[str]) -> list[str]:
 
 def differences(found: Sequence[SampleDifference]) -> list[str]:
     """The risk of 5% is shared between the measures."""
+    risk = 0.05 / max(len(found), 1)
     return [
-        f"The samples {'differ' if own.p < 0.05 / len(found) else 'show no clear difference'} in "
+        f"The samples {'differ' if own.p < risk else 'show no clear difference'} in "
         f"{own.measure} (p "
         f"{p_value(own.p, '= ')}, with each image as one replicate)."
+        + f" With {len(found)} measures compared, p must be under {risk:.2g}."
+        * (risk <= own.p < 0.05)
         for own in found
     ]
 

@@ -3,16 +3,18 @@
 The idea is that of the stroke width transform (Epshtein, Ofek and Wexler, 2010).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
-from retentate.core.arrays import Flags, Floats, Pixels
+from retentate.core.arrays import Flags, Floats, Integers, Pixels
 from retentate.membrane.series import spells
 
 _REACH_PX = 40  # the widest fibre at one magnification; wider ones are found in a reduced image
+_INNER = 0.8  # a bright rim's inner side has at most this share of its outer side's steepness
+_RIMMED = 0.06  # a mat has bright rims if pairs of them enclose this share of what its chords cover
 QUICK_POINTS = 2_000  # on edges, which are enough to know a mat
 _FAR_EDGE = 0.4  # a fibre's other edge has at least this share of the first one's steepness
 
@@ -26,8 +28,9 @@ class Fibres:
         angles_deg: The fibre's direction, anticlockwise from the horizontal, from 0 to 180.
         weights: The steepness of its edges, so that fibres in plain view count most.
         edge_shades: The image's shade at its first edge.
-        paired: The share of the image's edges that are those of long fibres.
-        covered: The share of the image that these chords stand for.
+        rims_px: The width of the two bright rims that it crosses, or 0.
+        edge_shares: The share of the image's edges that it stands for.
+        length_per_px2: The length of fibre that a chord stands for, over the image's area.
     """
 
     ends_px: Floats
@@ -35,13 +38,45 @@ class Fibres:
     angles_deg: Floats
     weights: Floats
     edge_shades: Floats
-    paired: float
-    covered: float
+    rims_px: Floats
+    edge_shares: Floats
+    length_per_px2: float
+
+    def only(self, kept: Flags) -> "Fibres":
+        return replace(
+            self, **{name: own[kept] for name, own in vars(self).items() if np.ndim(own)}
+        )
+
+    @property
+    def paired(self) -> float:
+        """The share of the image's edges that are those of long fibres."""
+        return float(self.edge_shares.sum())
+
+    @property
+    def covered(self) -> float:
+        """The share of the image that these chords stand for."""
+        return float(self.diameters_px.sum() * self.length_per_px2)
 
     @property
     def is_mat(self) -> bool:
-        """The rims of a foam are long too, but cover little."""
-        return self.paired > 0.11 and self.covered > 0.37 * self.paired
+        """The walls of a foam are long too, but they cover little, and end where they meet."""
+        return self.covered > 0.045 and (
+            self.covered > 0.37 * self.paired or self._running_on() > 2.2
+        )
+
+    def _running_on(self) -> float:
+        """How many times more chords lie in line than by chance, a few crossings apart."""
+        some = np.s_[:: len(self.angles_deg) // 600 + 1]
+        places = self.ends_px[some].mean(axis=1) @ np.array([1, -1j])
+        ways, lines = np.exp(2j * np.radians(self.angles_deg[some])), places - places[:, None]
+        meshes = np.abs(lines) * self.length_per_px2 * len(self.angles_deg)
+        first, second = np.nonzero((meshes > 1) & (meshes < 3))
+        lines = np.exp(2j * np.angle(lines[first, second]))
+        # On one arc, the two directions lie equally far to either side of the line between them.
+        is_ahead = np.abs(np.angle(ways[first] / lines)) < np.radians(2 * 20)
+        misses = np.abs(np.angle(ways[first] * ways[second] / lines**2)[is_ahead])
+        in_line, beside = np.histogram(np.degrees(misses) / 2, [0, 5, 25])[0]
+        return float(4 * in_line / (beside + 10))
 
     @property
     def mean_direction(self) -> complex:
@@ -55,6 +90,10 @@ def find_fibres(grey: Pixels, specimen: Flags, most_points: int = 12_000) -> Fib
     found = [
         _chords(grey, specimen, step, most_points) for step in steps if grey.size / step**2 < 2e7
     ]
+    rimmed = max((own.only(own.rims_px > 0) for own in found), key=lambda own: own.covered)
+    if rimmed.covered > _RIMMED * max(own.covered for own in found):
+        # A rim whose partner is hidden looks like a thin fibre.
+        found = [own.only(own.diameters_px > 2 * np.median(rimmed.rims_px)) for own in found]
     best = max(own.covered * own.paired for own in found)
     return next(own for own in found if own.covered * own.paired >= 0.8 * best)
 
@@ -116,7 +155,7 @@ def _chords(grey: Pixels, specimen: Flags, step: int, most_points: int) -> Fibre
     y, x = y[::every], x[::every]
     if not len(x):
         none = np.zeros(0)
-        return Fibres(np.zeros((0, 2, 2)), none, none, none, none, 0.0, 0.0)
+        return Fibres(np.zeros((0, 2, 2)), none, none, none, none, none, none, 0.0)
     points, first = np.column_stack([x, y]).astype(np.float32), steepness[y, x]
     normals = slopes[y, x] / first[:, None]
 
@@ -134,34 +173,44 @@ def _chords(grey: Pixels, specimen: Flags, step: int, most_points: int) -> Fibre
         points[:, None] + np.arange(-1, _REACH_PX + 2)[:, None] * normals[:, None]
     )
     before, here, after = rising[:, :-2], rising[:, 1:-1], rising[:, 2:]
-    is_far = (here < -_FAR_EDGE) & (here <= before) & (here < after)
-    is_other = (
-        (here > _FAR_EDGE) & (here > before) & (here >= after) & (np.arange(_REACH_PX + 1) > 2)
-    )
-    rows, far = np.arange(len(x)), (is_far | is_other).argmax(axis=1)
+    rows, places_px = np.arange(len(x)), np.arange(_REACH_PX + 1)
+    falls = (here < -_FAR_EDGE) & (here <= before) & (here < after)
+    rises = (here > _FAR_EDGE) & (here > before) & (here >= after) & (places_px > 2)
     bends = before - 2 * here + after
     summits = np.clip((before - after) / 2 / np.where(np.abs(bends) > 1e-6, bends, np.inf), -1, 1)
-    start, end, second = summits[:, 0], far + summits[rows, far], -here[rows, far]
-    ends = points[:, None] + np.column_stack([start, end])[..., None] * normals[:, None]
-    is_chord = (
-        is_far[rows, far]
-        & (np.abs(sideways[rows, far + 1]) < 0.27 * second)
-        & (second < 1 / _FAR_EDGE)
-    )
-    # Both edges of a fibre go straight on, one way at least, as those of a grain or a strut do not.
-    lengthwise = np.maximum(1.5 * (end - start), 8)[:, None] * normals[:, ::-1] * [1, -1]
-    goes_on = np.zeros(len(x), bool)
-    for way in (1, -1):
-        places = ends[:, :, None] + way * np.array([0.5, 1])[:, None] * lengthwise[:, None, None]
-        further = slopes_at(places.reshape(-1, 4, 2))[0]
-        goes_on |= (further[:, :2].min(axis=1) > 0.3) & (further[:, 2:].max(axis=1) < -0.3 * second)
-    kept = is_chord & goes_on
+
+    def reaching(far: Integers) -> tuple[Floats, Floats, Floats, Flags]:
+        """Returns each chord's ends, length and far steepness, and whether it crosses a fibre."""
+        start, end, second = summits[:, 0], far + summits[rows, far], -here[rows, far]
+        ends = points[:, None] + np.column_stack([start, end])[..., None] * normals[:, None]
+        is_chord = falls[rows, far] & (second < 1 / _FAR_EDGE)
+        is_chord &= np.abs(sideways[rows, far + 1]) < 0.27 * second
+        # Both edges of a fibre go straight on, one way at least, as those of a grain or a strut do not.
+        lengthwise = np.maximum(1.5 * (end - start), 8)[:, None] * normals[:, ::-1] * [1, -1]
+        goes_on = np.zeros(len(x), bool)
+        for way in (1, -1):
+            steps = way * np.array([0.5, 1])[:, None] * lengthwise[:, None, None]
+            further = slopes_at((ends[:, :, None] + steps).reshape(-1, 4, 2))[0]
+            goes_on |= (further[:, :2].min(axis=1) > 0.3) & (
+                further[:, 2:].max(axis=1) < -0.3 * second
+            )
+        return ends, end - start, second, is_chord & goes_on
+
+    # A fibre with bright rims has four edges: its rims are alike, and steeper outside than inside.
+    turns = (falls | rises).cumsum(axis=1)
+    near, back, far = ((turns >= count).argmax(axis=1) for count in (1, 2, 3))
+    _, _, outer, is_whole = reaching(far)
+    is_whole &= falls[rows, near] & rises[rows, back] & (here[rows, near] > -_INNER)
+    is_whole &= here[rows, back] < _INNER * outer
+    is_whole &= (np.abs(far - back - near) <= 1 + near / 4) & (far > 3 * near)
+    ends, lengths, second, kept = reaching(np.where(is_whole, far, near))
     return Fibres(
         (ends[kept] + 0.5) * step - 0.5,
-        (end - start)[kept] * step,
+        lengths[kept] * step,
         np.degrees(np.arctan2(normals[kept, 0], normals[kept, 1])) % 180,
         (first * np.minimum(second, 1))[kept],
-        image[y, x][kept],
-        float(first[kept].sum() / first.sum()),
-        float((end - start)[kept].sum() * every / 2 / usable.sum()),
+        image[y, x][kept].astype(float),
+        (near * is_whole)[kept] * float(step),
+        first[kept] / first.sum(),
+        float(every / 2 / step / usable.sum()),
     )

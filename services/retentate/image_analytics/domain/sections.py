@@ -1,16 +1,18 @@
 """Finds the two faces of a cross-section.
 
 A broken edge has texture along its length. What lies beyond it has none, however bright it is.
+A dense film or layer has none either, and is known by its having only two edges.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
-from retentate.core.arrays import Flags, Floats, Pixels
+from retentate.core.arrays import Flags, Floats, Integers, Pixels
 from retentate.membrane.series import spells
 
 _WORKING_PX = 640  # on the longer side, which places a face to 0.2% of the image
@@ -57,8 +59,57 @@ def _section(image: Pixels, known: Pixels, tilt_deg: float, zoom: float) -> Sect
         np.where(inside, slope, np.nan).reshape(side, -1, _STRIP_PX).mean(axis=2)
         for slope in (np.gradient(smooth, axis=0), np.abs(np.gradient(smooth, axis=1)))
     )
-    if not (rows := _textured_rows(along)):
+    views = [(bow, _straightened(across, bow), _straightened(along, bow)) for bow in _bows(along)]
+    for by_edges, (bow, across, along) in product((True, False), views):  # noqa: B007
+        rows, steepness = _lone_edges(across) if by_edges else (_textured_rows(along), 0.0)
+        if rows and (found := _faces(across, along, rows, steepness)):
+            break
+    else:
         return None
+    strips, top, bottom, is_alone = found
+    top, bottom, x = top + bow[strips], bottom + bow[strips], (strips + 0.5) * _STRIP_PX - 0.5
+    slope = np.gradient(ndimage.gaussian_filter1d((top + bottom) / 2, 3, mode="nearest"), x)
+    back = cv2.invertAffineTransform(turn)
+    faces = np.array([np.column_stack([x, y, np.ones(len(x))]) @ back.T for y in (top, bottom)])
+    return Section(
+        (faces + 0.5) / zoom - 0.5,
+        (x - x[0]) / zoom,
+        (bottom - top) / np.hypot(1, slope) / zoom,
+        tilt_deg,
+        is_alone,
+    )
+
+
+def _bows(along: Floats) -> Iterator[Integers]:
+    """Yields how far each strip of the section lies out of line: not at all, and then along an arc."""
+    yield np.zeros(along.shape[1], int)
+    if (seen := np.isfinite(along)).sum() < 100:
+        return
+    calm, rough = np.quantile(along[seen][::7], [0.1, 0.95])
+    is_rough = cv2.blur((along > (2 * calm + rough) / 3).astype(np.float32), (1, 9)) > 0.5
+    # Where the image's border cuts the section, its middle is not known.
+    is_cut = (is_rough & (cv2.erode(seen.view(np.uint8), np.ones((9, 1))) == 0)).any(axis=0)
+    strips = np.flatnonzero(is_rough.any(axis=0) & ~is_cut)
+    if len(strips) >= seen.any(axis=0).sum() / 3 > 4:
+        middles = (is_rough.argmax(axis=0) - is_rough[::-1].argmax(axis=0))[strips] / 2
+        bow = np.polyval(np.polyfit(strips, middles, 2), np.arange(along.shape[1]))
+        yield np.rint(bow).astype(int)
+
+
+def _straightened(layer: Floats, bow: Integers) -> Floats:
+    if not bow.any():
+        return layer
+    rows = np.arange(len(layer))[:, None] + bow
+    return np.take_along_axis(layer, rows.clip(0, len(layer) - 1), axis=0)
+
+
+def _faces(
+    across: Floats, along: Floats, rows: tuple[int, int], steepness: float
+) -> tuple[Integers, Floats, Floats, bool] | None:
+    """Returns the strips that the section crosses, its faces' rows in each, and whether it is alone.
+
+    The ground must be calm beside the section's texture, or beside the `steepness` of its faces.
+    """
     first, last = rows
     strips = np.flatnonzero(np.isfinite(across[[first + 2, last - 2]]).all(axis=0))
     if len(strips) < 8:
@@ -72,31 +123,21 @@ def _section(image: Pixels, known: Pixels, tilt_deg: float, zoom: float) -> Sect
     if np.isnan(rest).all():
         return None
     within, further = np.nanmedian(wide[first:last]), np.nanmedian(rest)
-    if not further < 2 * _CALM * within:
+    if not further < _CALM * max(2 * within, steepness / 2):
         return None
     for face, way in ((top, -1), (bottom, 1)):
         outside = along[
-            np.clip(face.astype(int) + way * np.arange(3, reach)[:, None], 0, side - 1), strips
+            np.clip(face.astype(int) + way * np.arange(3, reach)[:, None], 0, len(along) - 1),
+            strips,
         ]
-        if (
-            not (beyond := outside[np.isfinite(outside)]).size
-            or np.quantile(beyond, 0.6) > _CALM * within
-        ):
+        if not (beyond := outside[np.isfinite(outside)]).size or np.quantile(
+            beyond, 0.6
+        ) > _CALM * max(within, steepness / 2):
             return None
         faint, usual = np.quantile(edges[face.astype(int), columns], [0.15, 0.5])
         if faint < max(2 * np.median(beyond), 0.2 * usual):
             return None
-    x = (strips + 0.5) * _STRIP_PX - 0.5
-    slope = np.gradient(ndimage.gaussian_filter1d((top + bottom) / 2, 3, mode="nearest"), x)
-    back = cv2.invertAffineTransform(turn)
-    faces = np.array([np.column_stack([x, y, np.ones(len(x))]) @ back.T for y in (top, bottom)])
-    return Section(
-        (faces + 0.5) / zoom - 0.5,
-        (x - x[0]) / zoom,
-        (bottom - top) / np.hypot(1, slope) / zoom,
-        tilt_deg,
-        bool(further < _CALM * within),
-    )
+    return strips, top, bottom, bool(further < _CALM * within)
 
 
 def _tilts_deg(image: Pixels, known: Pixels) -> Iterator[float]:
@@ -151,6 +192,24 @@ def _textured_rows(along: Floats) -> tuple[int, int] | None:
     if first < 3 or last > len(level) - 3 or last - first < 12:
         return None
     return int(seen[first]), int(seen[last - 1])
+
+
+def _lone_edges(across: Floats) -> tuple[tuple[int, int] | None, float]:
+    """A dense film has no texture, but just two edges run all along it. Returns their rows and steepness."""
+    counts = np.isfinite(across).sum(axis=1)
+    if not len(seen := np.flatnonzero(counts >= max(counts.max() / 4, 8))):
+        return None, 0.0
+    # An edge may wander by a few rows.
+    slopes = cv2.blur(np.nan_to_num(across[seen]), (1, 7)) + 0 * across[seen]
+    steps = np.abs(np.sort(slopes, axis=1)[np.arange(len(seen)), counts[seen] // 2])
+    starts, ends = spells(steps > steps.max() / 5)
+    runs = [
+        slice(*run) for run in zip(starts, ends, strict=True) if steps[run[0]] > steps.max() / 5
+    ]
+    if len(runs) != 2 or runs[1].start - runs[0].stop < 4:
+        return None, 0.0
+    first, last = (int(np.average(seen[run], weights=steps[run]) + 0.5) for run in runs)
+    return (first, last), 3 * float(min(steps[run].max() for run in runs))
 
 
 def _face(edges: Floats, row: int, outward_px: int) -> Floats:

@@ -62,7 +62,7 @@ def measure_thickness(options: MeasureThicknessOptions, job: Job) -> Outcome:
     ]
     result = ThicknessResult(conditions=conditions, **batch.fields({"thickness": thickness}))
     rows = [
-        {key: value[key] for key in value if key.startswith(("thickness", "tilt"))}
+        {key: value[key] for key in sorted(value) if key.startswith(("thickness", "tilt"))}
         | {"thickness_um": image.pixel_size_nm and own}
         for image, value, own in zip(batch.images, batch.values, thickness, strict=True)
     ]
@@ -89,5 +89,5 @@ def _headline(result: ThicknessResult) -> str:
     [own] = result.conditions
     return (
         f"The thickness is {with_ends(own.thickness, own.unit)}, with a standard "
-        f"deviation of {figure(own.deviation, 2)} along the section."
+        f"deviation of {figure(own.deviation, 2)} {own.unit} along the section."
     )
