@@ -72,6 +72,13 @@ def test_the_thin_walls_of_a_foam_are_no_mat():
     assert not find_fibres(*photographed(np.where(nearest[1] - nearest[0] < 5, 180, 50))).is_mat
 
 
+def test_the_streaks_of_charging_are_no_fibres_but_level_fibres_are():
+    pores = surface("round", 2001).pixels
+    streaks = 25 * field(pores.shape, 2, np.random.default_rng(0))[:, :1]
+    assert not find_fibres(*photographed(pores + streaks)).is_mat
+    assert find_fibres(*photographed(40 + 120 * (np.indices(pores.shape)[0] % 31 < 12))).is_mat
+
+
 def test_aligned_fibres_have_a_direction(client, tmp_path):
     image = (
         client.sem.fibres(saved(tmp_path / "a.png", mat(2, spread_deg=10).pixels))

@@ -140,6 +140,10 @@ def _chords(grey: Pixels, specimen: Flags, step: int, most_points: int) -> Fibre
     slopes = np.dstack(
         [cv2.Scharr(image, cv2.CV_32F, *order) * usable for order in ((1, 0), (0, 1))]
     )
+    # Charging draws streaks along whole scan lines. They are fibres only if little else is as steep.
+    streaks = np.median(slopes[:, ::4, 1], axis=1, keepdims=True)
+    if np.quantile(np.abs(streaks), 0.99) < 2 * np.quantile(np.abs(slopes[::3, ::3, 0]), 0.99):
+        slopes[..., 1] -= streaks * usable
     steepness = np.hypot(slopes[..., 0], slopes[..., 1])
     least = max(0.2 * float(np.quantile(steepness[::3, ::3], 0.99)), 16)
     y, x = np.nonzero(
