@@ -2,14 +2,16 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import spatial, stats
 
 from retentate.core.errors import InputError
 from retentate.declared.results import SampleDifference
 from retentate.image_analytics.domain.comparison import Condition, differences
 from retentate.image_analytics.domain.fibres import find_fibres
+from retentate.image_analytics.domain.heaps import find_heaps
 from retentate.image_analytics.domain.sections import find_section
-from retentate.imaging.png import png_bytes
+from retentate.imaging.png import eight_bit, png_bytes
 from retentate.report import sem_parts
 from retentate.simulate.pores import surface
 from retentate.simulate.structures import mat, section
@@ -120,6 +122,22 @@ def test_a_heap_covers_its_outline(client, tmp_path):
     pixels, covered = lump()
     result = client.sem.analyze(saved(tmp_path / "a.png", pixels))
     assert result.tables["images"].coverage[0] == pytest.approx(covered, abs=0.05)
+
+
+@pytest.mark.parametrize(("number", "covered"), [(85, 0.64), (86, 0.62), (88, 0.26)])
+def test_real_flakes_are_found_turned_and_noisy(reference_data, number, covered):
+    [file] = (reference_data / "sem/membranes/flakes").glob(f"*{number}.png")
+    grey = np.array(Image.open(file).convert("L"))
+    noisy = (grey + np.random.default_rng(0).normal(0, 6, grey.shape)).clip(0, 255).astype(np.uint8)
+    for own in (np.rot90(grey).copy(), noisy):
+        assert find_heaps(own, own >= 0).mean() == pytest.approx(covered, abs=0.1)
+
+
+def test_a_hot_pixel_does_not_dim_a_deep_image():
+    deep = mat(1).pixels.astype(np.uint16) * 16
+    hot = deep.copy()
+    hot[9, 9] = 65535
+    assert (eight_bit(hot) != eight_bit(deep)).sum() == 1
 
 
 @pytest.mark.parametrize(

@@ -26,8 +26,11 @@ def png_bytes(
 
 
 def eight_bit(pixels: Pixels) -> Pixels:
-    """Deeper images are stretched, since many use only 12 of their 16 bits."""
+    """Deeper images are stretched, since many use only 12 of their 16 bits. A hot pixel sets no range."""
     if pixels.dtype == np.uint8:
         return pixels
-    low, span = float(pixels.min()), float(np.ptp(pixels)) or 1.0
-    return np.asarray(np.rint((pixels - np.float32(low)) * np.float32(255 / span)).astype(np.uint8))
+    beside = pixels[:, 1:], pixels[:, :-1]
+    low = float(np.maximum(*beside).min(initial=pixels.max()))
+    high = float(np.minimum(*beside).max(initial=low))
+    stretched = (pixels - np.float32(low)) * np.float32(255 / (high - low or 1))
+    return np.asarray(np.rint(stretched.clip(0, 255)).astype(np.uint8))

@@ -38,10 +38,12 @@ def find_heaps(grey: Pixels, specimen: Flags) -> Flags | None:
     heaps = _opened(~support, 9) & known
     if min(largest_share(_opened(support, 20)), largest_share(_opened(heaps, 30))) < _LEAST_SHARE:
         return None
-    # Pits and stains fade into a surface. A heap ends at an outline.
+    # Pits and stains fade into a surface. A heap ends at an outline, which outlasts more smoothing.
     rim = heaps & (cv2.dilate(support.view(np.uint8), np.ones((3, 3))) > 0)
-    nearby = cv2.dilate(np.hypot(*np.gradient(smooth)), np.ones((15, 15)))
-    is_outlined = rim.sum() > 2 and np.median(nearby[rim]) > 8 * calm
+    nearby = cv2.dilate(
+        np.hypot(*np.gradient(cv2.GaussianBlur(image, (0, 0), 3))), np.ones((15, 15))
+    )
+    is_outlined = rim.sum() > 2 and np.median(nearby[rim]) > 3 * calm
     # Between pores lies the plain surface, whereas a heap is rough throughout.
     is_rough = np.quantile(logs[heaps], 0.15) > np.median(logs[support]) + np.log(1.5)
     # One straight edge across the image is the face of a cross-section.
