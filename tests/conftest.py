@@ -29,7 +29,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"nats_url", "s3_env"} & set(item.fixturenames):
+        if {"nats_url", "s3_env", "user"} & set(item.fixturenames):
             item.add_marker("servers")
         for marker in ("servers", "slow"):
             if any(part in item.nodeid for part in config.getini(f"{marker}_tests")):

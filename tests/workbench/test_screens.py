@@ -1,103 +1,20 @@
-"""The workbench in Chromium, on a laptop's store and against a server. Each screen is checked with axe.
+"""The workbench in a browser, on a laptop's store and against a server."""
 
-Set SCREENSHOTS to a folder to keep a picture of each.
-"""
-
-import os
 import re
 import threading
 import zipfile
-from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from retentate.client import Client
 from retentate.declared.forms import ANALYSES
 from retentate.simulate.micrographs import write_batch
-from tests.servers import program, served
+from tests.workbench.browsing import MARKUP
 
-MARKUP = "<img src=x onerror=alert(1)>"
 PLOT = "#plot .background[fill='transparent']"
-
-
-class User:
-    def __init__(self, page, root, client):
-        self.page, self.root, self.client = page, root, client
-
-    def visit(self, path):
-        self.page.goto(self.root + path)
-
-    def press(self, name):
-        named = re.compile(f"^{re.escape(name)}")
-        either = self.page.get_by_role("button", name=named).or_(
-            self.page.get_by_role("link", name=named)
-        )
-        either.first.click()
-
-    def drop(self, *files, kind="files"):
-        self.visit("/")
-        self.page.set_input_files(f"#{kind}", files)
-
-    def report(self):
-        expect(self.page.locator("#drawing")).to_be_attached()
-        expect(self.page.locator("#drawing")).to_be_hidden()
-        return self.page.frame_locator("#report").locator("body")
-
-    def drag(self, selector, start, end):
-        self.page.locator(selector).scroll_into_view_if_needed()
-        box = self.page.locator(selector).bounding_box()
-        for (across, down), button in ((start, self.page.mouse.down), (end, self.page.mouse.up)):
-            self.page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
-            button()
-
-    def looks_at(self, name):
-        self.page.wait_for_load_state()
-        found = Axe().run(self.page, options={"iframes": False}).response["violations"]
-        assert [
-            (v["id"], v["nodes"][0]["html"])
-            for v in found
-            if v["impact"] in ("serious", "critical")
-        ] == []
-        assert "<code>" not in self.page.inner_text("body")
-        assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        if folder := os.environ.get("SCREENSHOTS"):
-            self.page.screenshot(path=Path(folder) / f"{name}.png")
-
-
-def _is_viewers_breach(said):
-    return "/images/" in said.page.url and "Content Security Policy" in said.text
-
-
-@pytest.fixture(scope="module", params=["embedded", "server"])
-def user(request, workbench, tmp_path_factory):
-    home, faults = tmp_path_factory.mktemp("store"), []
-    with ExitStack() as stack:
-        env = {"RETENTATE_HOME": str(home)}
-        if request.param == "server":
-            _, address = stack.enter_context(served("all", env | {"RETENTATE_TOKEN": "t0ken"}))
-            env = {"RETENTATE_SERVER": address, "RETENTATE_TOKEN": "t0ken"}
-        link = stack.enter_context(workbench(env))
-        browser = stack.enter_context(sync_playwright()).chromium.launch(
-            executable_path=program("chromium")
-        )
-        page = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
-        page.set_default_timeout(45_000)
-        expect.set_options(timeout=45_000)
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on("console", lambda said: _is_viewers_breach(said) and faults.append(said.text))
-        page.on(
-            "request", lambda sent: sent.url.startswith((link[:21], "data:")) or faults.append(sent)
-        )
-        page.goto(link)
-        yield User(page, page.url.rstrip("/"), stack.enter_context(Client(home=home)))
-    assert faults == []
 
 
 def test_a_first_visit(user):
@@ -229,45 +146,6 @@ def test_a_still_opens_with_its_case(user):
     expect(user.report()).to_contain_text("Uncalibrated")
     user.press("Run again with changes")
     assert user.page.input_value("#case").strip() == user.client.distill.example().strip()
-
-
-def test_an_experiment_from_its_plan_to_the_best_settings(user):
-    page = user.page
-    user.visit("/run/rsm-design")
-    page.fill("#factors", "TMP (bar)=1:3\npH=5:8")
-    page.fill("#responses", "Flux")
-    user.press("Run")
-    user.press("Fill in the run sheet")
-    cells = page.locator("#sheet tbody input")
-    expect(page.locator("#filled")).to_contain_text("0 of")
-    tmp, ph, _ = (
-        np.reshape([cell.input_value() or 0 for cell in cells.all()], (-1, 3)).astype(float).T
-    )
-    flux = (
-        50
-        - 4 * (tmp - 2.4) ** 2
-        - (ph - 6) ** 2
-        + np.random.default_rng(0).normal(0, 0.02, len(ph))
-    )
-    cells.nth(2).evaluate(
-        """(cell, text) => { const clipboardData = new DataTransfer(); clipboardData.setData("text", text);
-        cell.dispatchEvent(new ClipboardEvent("paste", {clipboardData})); }""",
-        "".join(f"{value:.4f}\r\n" for value in flux),
-    )
-    page.reload()
-    expect(page.locator("#filled")).to_contain_text(f"{len(flux)} of {len(flux)}")
-    user.looks_at("sheet")
-    user.press("Save and fit")
-    user.press("Run")
-    user.press("Profiler")
-    expect(page.locator("#profiler .mark-line path")).to_have_count(2)
-    user.looks_at("profiler")
-    page.locator(".crumb a").click()
-    user.press("Find the best settings")
-    page.fill("#maximize", "Flux")
-    user.looks_at("goals")
-    user.press("Run")
-    expect(user.report()).to_contain_text("2.4")
 
 
 def test_an_example_runs_and_a_job_outlasts_a_reload_until_it_is_cancelled(user):

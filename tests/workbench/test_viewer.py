@@ -11,10 +11,7 @@ from playwright.sync_api import expect
 
 from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import write_batch
-from tests.workbench import test_screens
-from tests.workbench.test_screens import MARKUP, User
-
-user = test_screens.user
+from tests.workbench.browsing import MARKUP, User
 
 
 class Viewer:
