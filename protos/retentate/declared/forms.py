@@ -18,6 +18,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="The name to store under. By default it comes from the first input's.",
             metavar="NAME",
             panel="Output",
+            of_one_file=True,
         ),
         Option(
             path="seed",
@@ -93,6 +94,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The model",
             syntax="case_file",
             type="str | Path | None",
+            usual=True,
         ),
         Option(
             path="method",
@@ -193,6 +195,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             kind="map",
             metavar="COL=UNIT",
             panel="Reading the file",
+            editor="units",
         ),
         Option(
             path="text_columns",
@@ -241,6 +244,18 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             kind="switch",
             panel="Reading the file",
         ),
+        Option(
+            path="cells",
+            attribute="cells",
+            keyword="cells",
+            flag="cell",
+            help='A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading is left out.',
+            repeated=True,
+            metavar="ROW:COL=VALUE",
+            panel="Reading the file",
+            max=5000.0,
+            of_one_file=True,
+        ),
     ),
     "SimulateDistillationRequest": (
         Option(
@@ -264,6 +279,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The model",
             syntax="case_file",
             type="str | Path | None",
+            usual=True,
         ),
         Option(
             path="temperatures",
@@ -277,6 +293,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             unit=("degC",),
             min=0.0,
             max=350.0,
+            usual=True,
         ),
     ),
     "PermeateLog": (
@@ -301,6 +318,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COL",
             panel="The log",
             column=True,
+            usual=True,
         ),
         Option(
             path="flux",
@@ -345,6 +363,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="Q",
             panel="The log",
             unit=("m2",),
+            usual=True,
         ),
         Option(
             path="units",
@@ -365,6 +384,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="Ignore readings before this, and count time from here: `2024-06-20 13:44`, `13:44` or `5 min`.",
             metavar="T",
             panel="The log",
+            of_one_file=True,
         ),
         Option(
             path="until",
@@ -374,6 +394,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="Ignore readings after this. A date includes its whole day.",
             metavar="T",
             panel="The log",
+            of_one_file=True,
         ),
         Option(
             path="window",
@@ -396,6 +417,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             unit=("bar(g)",),
             column=True,
             lenient=True,
+            usual=True,
         ),
         Option(
             path="temperature",
@@ -637,6 +659,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             refers_to="dataset",
             usual_columns=("Pressure",),
+            of_one_file=True,
         ),
         Option(
             path="group",
@@ -943,6 +966,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             unit=("%",),
             min=0.0,
             max=100.0,
+            usual=True,
         ),
         Option(
             path="purity",
@@ -965,6 +989,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="Q",
             panel="The batch",
             unit=("m2",),
+            usual=True,
         ),
         Option(
             path="batch_time",
@@ -1011,6 +1036,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="NAME=Q:R",
             panel="Components",
             max=30.0,
+            editor="solids",
         ),
         Option(
             path="diafilter_at",
@@ -1085,6 +1111,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The runs",
             column=True,
             lenient=True,
+            usual=True,
         ),
         Option(
             path="more_datasets",
@@ -1213,6 +1240,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COL",
             panel="The points",
             column=True,
+            usual=True,
         ),
         Option(
             path="feed_concentration",
@@ -1245,6 +1273,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COL",
             panel="The points",
             column=True,
+            usual=True,
         ),
         Option(
             path="mass_transfer",
@@ -1463,6 +1492,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COL",
             panel="What to learn",
             column=True,
+            usual=True,
         ),
         Option(
             path="time",
@@ -1473,6 +1503,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COL",
             panel="What to learn",
             column=True,
+            usual=True,
         ),
         Option(
             path="group",
@@ -1506,6 +1537,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COL=ROLE",
             panel="What to learn",
             max=61.0,
+            editor="roles",
         ),
     ),
     "NetworkSettings": (
@@ -1655,6 +1687,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="FILE",
             panel="What to learn",
             refers_to="dataset",
+            of_one_file=True,
         ),
         Option(
             path="feed_volume",
@@ -1742,6 +1775,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COL",
             panel="The log",
             column=True,
+            usual=True,
         ),
         Option(
             path="flux",
@@ -1763,6 +1797,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COL",
             panel="The log",
             column=True,
+            usual=True,
         ),
         Option(
             path="temperature",
@@ -1776,6 +1811,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             min=0.0,
             max=100.0,
             column=True,
+            usual=True,
         ),
         Option(
             path="area",
@@ -1786,6 +1822,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="Q",
             panel="The log",
             unit=("m2",),
+            usual=True,
         ),
         Option(
             path="units",
@@ -1806,6 +1843,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="Ignore readings before this, and count time from here: `2024-06-20 13:44`, `13:44` or `5 min`.",
             metavar="T",
             panel="The log",
+            of_one_file=True,
         ),
         Option(
             path="until",
@@ -1815,6 +1853,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="Ignore readings after this. A date includes its whole day.",
             metavar="T",
             panel="The log",
+            of_one_file=True,
         ),
         Option(
             path="interval",
@@ -1969,6 +2008,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             unit=("bar", ""),
             min=float("-inf"),
+            usual=True,
         ),
         Option(
             path="flux_limit",
@@ -1990,6 +2030,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="T",
             panel="The log",
             max=1000.0,
+            of_one_file=True,
+            editor="dates",
         ),
         Option(
             path="events",
@@ -2001,6 +2043,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             refers_to="dataset",
             usual_columns=("event",),
+            of_one_file=True,
         ),
         Option(
             path="design_permeability",
@@ -2056,6 +2099,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             required=True,
             column=True,
+            usual=True,
         ),
         Option(
             path="feed_pressure",
@@ -2069,6 +2113,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             required=True,
             max=6.0,
             column=True,
+            editor="stages",
         ),
         Option(
             path="permeate_flow",
@@ -2082,6 +2127,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             required=True,
             max=6.0,
             column=True,
+            editor="stages",
         ),
         Option(
             path="concentrate_flow",
@@ -2092,6 +2138,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COL",
             panel="The log",
             column=True,
+            usual=True,
         ),
         Option(
             path="recovery",
@@ -2103,6 +2150,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             unit=("%", ""),
             column=True,
+            usual=True,
         ),
         Option(
             path="feed_salinity",
@@ -2128,6 +2176,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             max=6.0,
             column=True,
+            editor="stages",
         ),
         Option(
             path="permeate_pressure",
@@ -2141,6 +2190,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             unit=("bar(g)",),
             min=-1.0,
             column=True,
+            editor="stages",
         ),
         Option(
             path="permeate_salinity",
@@ -2153,6 +2203,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             max=6.0,
             column=True,
+            editor="stages",
         ),
         Option(
             path="temperature",
@@ -2166,6 +2217,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             min=0.0,
             max=100.0,
             column=True,
+            usual=True,
         ),
         Option(
             path="area",
@@ -2177,6 +2229,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="Q",
             panel="The log",
             unit=("m2",),
+            editor="stages",
         ),
         Option(
             path="units",
@@ -2197,6 +2250,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="Ignore readings before this, and count time from here: `2024-06-20 13:44`, `13:44` or `5 min`.",
             metavar="T",
             panel="The log",
+            of_one_file=True,
         ),
         Option(
             path="until",
@@ -2206,6 +2260,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="Ignore readings after this. A date includes its whole day.",
             metavar="T",
             panel="The log",
+            of_one_file=True,
         ),
         Option(
             path="cleanings",
@@ -2217,6 +2272,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="T",
             panel="The log",
             max=1000.0,
+            of_one_file=True,
+            editor="dates",
         ),
         Option(
             path="baseline_from",
@@ -2226,6 +2283,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="The start of the baseline, if that is not the first steady days.",
             metavar="T",
             panel="Normalising",
+            of_one_file=True,
         ),
         Option(
             path="baseline_until",
@@ -2235,6 +2293,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             help="Its end.",
             metavar="T",
             panel="Normalising",
+            of_one_file=True,
         ),
         Option(
             path="temperature_constant",
@@ -2305,6 +2364,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             max=6.0,
             column=True,
+            editor="stages",
         ),
         Option(
             path="interstage_salinity",
@@ -2317,6 +2377,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             max=5.0,
             column=True,
+            editor="stages",
         ),
         Option(
             path="concentrate_salinity",
@@ -2338,6 +2399,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The log",
             refers_to="dataset",
             usual_columns=("event",),
+            of_one_file=True,
         ),
         Option(
             path="design",
@@ -2349,6 +2411,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="COLUMN=VALUE",
             panel="Normalising",
             max=50.0,
+            editor="design_sheet",
         ),
         Option(
             path="costs",
@@ -2568,6 +2631,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="Statistics",
             refers_to="dataset",
             usual_columns=("count",),
+            of_one_file=True,
         ),
         Option(
             path="ungrouped",
@@ -2607,6 +2671,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="EDIT",
             panel="Corrections",
             max=5000.0,
+            of_one_file=True,
         ),
         Option(
             path="any_kind",
@@ -2776,6 +2841,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="EDIT",
             panel="Corrections",
             max=5000.0,
+            of_one_file=True,
         ),
         Option(
             path="any_kind",
@@ -2808,6 +2874,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="PATH",
             panel="Pores",
             refers_to="batch",
+            of_one_file=True,
         ),
     ),
     "MeasureFibresRequest": (
@@ -3471,6 +3538,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="Goals",
             syntax="goals",
             type="Specs",
+            usual=True,
+            editor="goals",
         ),
         Option(
             path="goals",
@@ -3484,6 +3553,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="Goals",
             syntax="goals",
             type="Specs",
+            usual=True,
+            editor="goals",
         ),
         Option(
             path="goals",
@@ -3497,6 +3568,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="Goals",
             syntax="goals",
             type="Specs",
+            usual=True,
+            editor="goals",
         ),
         Option(
             path="goals",
@@ -3510,6 +3583,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="Goals",
             syntax="goals",
             type="Specs",
+            usual=True,
+            editor="goals",
         ),
         Option(
             path="goals",
@@ -3523,6 +3598,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="Goals",
             syntax="goals",
             type="Specs",
+            usual=True,
+            editor="goals",
         ),
         Option(
             path="bounds",
@@ -3536,6 +3613,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="Where to look",
             syntax="bounds",
             type="Specs",
+            editor="ranges",
         ),
         Option(
             path="bounds",
@@ -3549,6 +3627,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="Where to look",
             syntax="bounds",
             type="Specs",
+            editor="ranges",
         ),
         Option(
             path="limits",
@@ -3562,6 +3641,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="Where to look",
             syntax="limits",
             type="Specs",
+            usual=True,
+            editor="goals",
         ),
         Option(
             path="integers",
@@ -3572,6 +3653,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             repeated=True,
             metavar="IN",
             panel="Where to look",
+            editor="ranges",
         ),
         Option(
             path="pareto",
@@ -3602,6 +3684,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             repeated=True,
             metavar="TEXT",
             panel="Where to look",
+            editor="constraints",
         ),
     ),
     "PlanCleaningRequest": (
@@ -3768,6 +3851,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             max=20.0,
             syntax="factors",
             type="Specs",
+            editor="factors",
         ),
         Option(
             path="factors",
@@ -3781,6 +3865,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The design",
             syntax="factors",
             type="Sequence[str]",
+            editor="factors",
         ),
         Option(
             path="factors",
@@ -3794,6 +3879,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The design",
             syntax="factors",
             type="Specs",
+            editor="factors",
         ),
         Option(
             path="responses",
@@ -3805,6 +3891,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="NAME",
             panel="The design",
             default="response",
+            usual=True,
+            editor="responses",
         ),
         Option(
             path="design",
@@ -3828,6 +3916,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
                 "lattice",
                 "centroid",
             ),
+            usual=True,
         ),
         Option(
             path="alpha",
@@ -3900,6 +3989,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             repeated=True,
             metavar="TEXT",
             panel="The design",
+            editor="constraints",
         ),
         Option(
             path="model",
@@ -3943,6 +4033,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="NAME",
             panel="Mixtures and split plots",
             max=20.0,
+            editor="factors",
         ),
         Option(
             path="total",
@@ -3966,6 +4057,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             metavar="NAME",
             panel="Mixtures and split plots",
             max=20.0,
+            editor="factors",
         ),
         Option(
             path="whole_plots",
@@ -4015,6 +4107,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The model",
             max=20.0,
             column=True,
+            usual=True,
         ),
         Option(
             path="factors",
@@ -4029,6 +4122,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             max=20.0,
             syntax="factors",
             type="Specs",
+            usual=True,
+            editor="columns_set",
         ),
         Option(
             path="factors",
@@ -4042,6 +4137,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The model",
             syntax="factors",
             type="Sequence[str]",
+            usual=True,
+            editor="columns_set",
         ),
         Option(
             path="block",
@@ -4073,6 +4170,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             repeated=True,
             metavar="TERM",
             panel="The model",
+            editor="terms",
         ),
         Option(
             path="transforms",
@@ -4085,6 +4183,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The model",
             syntax="transforms",
             type="str | Mapping[str, str]",
+            editor="transforms",
         ),
         Option(
             path="shift",
@@ -4125,6 +4224,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             repeated=True,
             metavar="TEXT",
             panel="The model",
+            editor="constraints",
         ),
     ),
     "AugmentDesignRequest": (
@@ -4162,6 +4262,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The runs",
             max=20.0,
             column=True,
+            usual=True,
         ),
         Option(
             path="factors",
@@ -4176,6 +4277,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             max=20.0,
             syntax="factors",
             type="Specs",
+            usual=True,
+            editor="columns_set",
         ),
         Option(
             path="factors",
@@ -4189,6 +4292,8 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             panel="The runs",
             syntax="factors",
             type="Sequence[str]",
+            usual=True,
+            editor="columns_set",
         ),
         Option(
             path="block",
@@ -4251,6 +4356,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             repeated=True,
             metavar="TEXT",
             panel="The runs",
+            editor="constraints",
         ),
         Option(
             path="units",
@@ -4282,6 +4388,8 @@ ANALYSES = {
         method="distill.fit",
         job="fit.fit_distillation",
         result="DistillationResult",
+        title="Fit a still",
+        question="How does my still behave, and what will it give?",
     ),
     "SimulateDistillation": Analysis(
         rpc="SimulateDistillation",
@@ -4296,6 +4404,8 @@ ANALYSES = {
         job="simulation.simulate_distillation",
         result="DistillationResult",
         name="streams",
+        title="Simulate a still",
+        question="What would a still give at these temperatures?",
     ),
     "FitFlux": Analysis(
         rpc="FitFlux",
@@ -4309,6 +4419,8 @@ ANALYSES = {
         method="flux.fit",
         job="logs.fit_flux",
         result="FoulingResult",
+        title="Fouling at constant pressure",
+        question="How does it foul, and what will the flux do next?",
     ),
     "MeasurePermeability": Analysis(
         rpc="MeasurePermeability",
@@ -4322,6 +4434,8 @@ ANALYSES = {
         method="flux.permeability",
         job="logs.measure_permeability",
         result="PermeabilityResult",
+        title="Clean-water permeability",
+        question="What is the membrane's permeability?",
     ),
     "SizeFilter": Analysis(
         rpc="SizeFilter",
@@ -4335,6 +4449,8 @@ ANALYSES = {
         method="flux.size",
         job="logs.size_filter",
         result="FilterSizing",
+        title="Size a filter",
+        question="How large a filter does my batch need?",
     ),
     "FitBatch": Analysis(
         rpc="FitBatch",
@@ -4348,6 +4464,8 @@ ANALYSES = {
         method="flux.batch",
         job="logs.fit_batch",
         result="BatchResult",
+        title="Flux against concentration",
+        question="How does the flux fall as the feed concentrates?",
     ),
     "PlanDiafiltration": Analysis(
         rpc="PlanDiafiltration",
@@ -4362,6 +4480,8 @@ ANALYSES = {
         job="logs.plan_diafiltration",
         result="DiafiltrationPlan",
         name="{}-plan",
+        title="Plan a UF/DF batch",
+        question="How long will my batch take, and with how much buffer?",
     ),
     "CompareRuns": Analysis(
         rpc="CompareRuns",
@@ -4375,6 +4495,8 @@ ANALYSES = {
         method="flux.compare",
         job="logs.compare_runs",
         result="ComparisonResult",
+        title="Compare runs",
+        question="Which membrane or treatment fouls less?",
     ),
     "MeasureRecovery": Analysis(
         rpc="MeasureRecovery",
@@ -4388,6 +4510,8 @@ ANALYSES = {
         method="flux.recovery",
         job="logs.measure_recovery",
         result="RecoveryResult",
+        title="Flux recovery",
+        question="How much of the flux comes back after cleaning?",
     ),
     "FitRejection": Analysis(
         rpc="FitRejection",
@@ -4401,6 +4525,8 @@ ANALYSES = {
         method="flux.rejection",
         job="solutes.fit_rejection",
         result="RejectionResult",
+        title="Rejection against flux",
+        question="How does the rejection depend on the flux?",
     ),
     "FindCutoff": Analysis(
         rpc="FindCutoff",
@@ -4414,6 +4540,8 @@ ANALYSES = {
         method="flux.cutoff",
         job="solutes.find_cutoff",
         result="CutoffResult",
+        title="Molar-mass cut-off",
+        question="What is the membrane's cut-off?",
     ),
     "MeasureCake": Analysis(
         rpc="MeasureCake",
@@ -4427,6 +4555,8 @@ ANALYSES = {
         method="flux.cake",
         job="logs.measure_cake",
         result="CakeResult",
+        title="Cake resistance and fouling index",
+        question="How much does the cake resist the flow?",
     ),
     "TrainModel": Analysis(
         rpc="TrainModel",
@@ -4440,6 +4570,8 @@ ANALYSES = {
         method="flux.train",
         job="training.train_model",
         result="TrainedResult",
+        title="Train a model",
+        question="Can one column be predicted from the others?",
     ),
     "TuneNetwork": Analysis(
         rpc="TuneNetwork",
@@ -4453,6 +4585,8 @@ ANALYSES = {
         method="flux.tune",
         job="tuning.tune_network",
         result="TrainedResult",
+        title="Tune a network",
+        question="Which network predicts best?",
     ),
     "AnalysePlant": Analysis(
         rpc="AnalysePlant",
@@ -4466,6 +4600,8 @@ ANALYSES = {
         method="flux.plant",
         job="logs.analyse_plant",
         result="PlantResult",
+        title="When to clean a UF or MBR plant",
+        question="When must my UF or MBR plant be cleaned?",
     ),
     "NormaliseRo": Analysis(
         rpc="NormaliseRo",
@@ -4479,6 +4615,8 @@ ANALYSES = {
         method="flux.ro",
         job="logs.normalise_ro",
         result="RoResult",
+        title="Normalise an RO or NF plant",
+        question="Is my RO or NF plant fouling, and when must it be cleaned?",
     ),
     "AnalyseSteps": Analysis(
         rpc="AnalyseSteps",
@@ -4492,6 +4630,8 @@ ANALYSES = {
         method="flux.steps",
         job="logs.analyse_steps",
         result="StepsResult",
+        title="Critical flux from a step test",
+        question="Up to which flux does it not foul?",
     ),
     "AnalyzeBatch": Analysis(
         rpc="AnalyzeBatch",
@@ -4505,6 +4645,8 @@ ANALYSES = {
         method="sem.analyze",
         job="analysis.analyze_batch",
         result="DepositionResult",
+        title="Count particles",
+        question="How many particles are there, and how large?",
     ),
     "MeasurePores": Analysis(
         rpc="MeasurePores",
@@ -4519,6 +4661,8 @@ ANALYSES = {
         job="pores.measure_pores",
         result="PoreResult",
         name="{}-pores",
+        title="Measure pores",
+        question="How porous is the surface?",
     ),
     "MeasureFibres": Analysis(
         rpc="MeasureFibres",
@@ -4533,6 +4677,8 @@ ANALYSES = {
         job="fibres.measure_fibres",
         result="FibreResult",
         name="{}-fibres",
+        title="Measure fibres",
+        question="How thick are the fibres?",
     ),
     "MeasureThickness": Analysis(
         rpc="MeasureThickness",
@@ -4547,6 +4693,8 @@ ANALYSES = {
         job="thickness.measure_thickness",
         result="ThicknessResult",
         name="{}-thickness",
+        title="Measure a cross-section",
+        question="How thick is the membrane?",
     ),
     "AdaptDetector": Analysis(
         rpc="AdaptDetector",
@@ -4561,6 +4709,8 @@ ANALYSES = {
         job="adaptation.adapt_detector",
         result="DetectorResult",
         name="{}-detector",
+        title="Adapt the detector",
+        question="Can the detector learn to ignore my membrane?",
     ),
     "ExportTiles": Analysis(
         rpc="ExportTiles",
@@ -4573,6 +4723,8 @@ ANALYSES = {
         example="images/ --clahe --mark --size 200 --out tiles/",
         method="sem.tiles",
         writes="tiles",
+        title="Export tiles",
+        question="Can I have the images as tiles?",
     ),
     "TrainGenerator": Analysis(
         rpc="TrainGenerator",
@@ -4587,6 +4739,8 @@ ANALYSES = {
         job="training.train_generator",
         result="GeneratorResult",
         name="{}-generator",
+        title="Train a generator",
+        question="Can it learn to draw micrographs like mine?",
     ),
     "GenerateTiles": Analysis(
         rpc="GenerateTiles",
@@ -4601,6 +4755,8 @@ ANALYSES = {
         job="generation.generate_tiles",
         result="MicrographsResult",
         name="{}-tiles",
+        title="Generate micrographs",
+        question="What would a micrograph look like at this condition?",
     ),
     "EvaluateGenerator": Analysis(
         rpc="EvaluateGenerator",
@@ -4615,6 +4771,8 @@ ANALYSES = {
         job="evaluation.evaluate_generator",
         result="GeneratorResult",
         name="{}-evaluation",
+        title="Check a generator",
+        question="Are the generated micrographs like real ones?",
     ),
     "CreateQuiz": Analysis(
         rpc="CreateQuiz",
@@ -4630,6 +4788,8 @@ ANALYSES = {
         result="QuizResult",
         name="{}-quiz",
         writes="quiz",
+        title="Make a quiz",
+        question="Can people tell generated micrographs from real ones?",
     ),
     "ScoreQuiz": Analysis(
         rpc="ScoreQuiz",
@@ -4644,6 +4804,8 @@ ANALYSES = {
         job="quiz.score_quiz",
         result="QuizScoreResult",
         name="quiz-score",
+        title="Score a quiz",
+        question="How well did people do in the quiz?",
     ),
     "Optimize": Analysis(
         rpc="Optimize",
@@ -4658,6 +4820,8 @@ ANALYSES = {
         job="optimize.optimize",
         result="OptimumResult",
         name="{}-optimum",
+        title="Find the best settings",
+        question="Which settings should I run?",
     ),
     "PlanCleaning": Analysis(
         rpc="PlanCleaning",
@@ -4672,6 +4836,8 @@ ANALYSES = {
         job="cleaning.plan_cleaning",
         result="CleaningResult",
         name="{}-cleaning",
+        title="Plan a cleaning cycle",
+        question="How often should I clean?",
     ),
     "CreateDesign": Analysis(
         rpc="CreateDesign",
@@ -4686,6 +4852,8 @@ ANALYSES = {
         job="design.create_design",
         result="DesignResult",
         name="design",
+        title="Plan an experiment",
+        question="Which runs should I make?",
     ),
     "FitSurface": Analysis(
         rpc="FitSurface",
@@ -4699,6 +4867,8 @@ ANALYSES = {
         method="rsm.fit",
         job="fit.fit_surface",
         result="SurfaceResult",
+        title="Fit an experiment",
+        question="Which factors matter, and how much?",
     ),
     "AugmentDesign": Analysis(
         rpc="AugmentDesign",
@@ -4713,6 +4883,8 @@ ANALYSES = {
         job="augment.augment_design",
         result="DesignResult",
         name="{}-augmented",
+        title="Add runs to an experiment",
+        question="Which runs should I add?",
     ),
 }
 # Each type of result's message and version.

@@ -26,6 +26,7 @@ class ReadOptions(TypedDict, total=False):
     time_format: str
     good_quality: Sequence[str]
     several_runs: bool
+    cells: Sequence[str]
 
 
 class BatchOptions(TypedDict, total=False):
@@ -42,6 +43,7 @@ class BatchOptions(TypedDict, total=False):
     time_format: str
     good_quality: Sequence[str]
     several_runs: bool
+    cells: Sequence[str]
 
 
 class DistillMethods:
@@ -91,6 +93,8 @@ class DistillMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -231,6 +235,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -337,6 +343,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -443,6 +451,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -550,6 +560,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -719,6 +731,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -813,6 +827,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -900,6 +916,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -965,6 +983,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1049,6 +1069,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1152,6 +1174,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1234,6 +1258,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1341,6 +1367,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1490,6 +1518,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1598,6 +1628,8 @@ class FluxMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1706,6 +1738,8 @@ class SemMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1796,6 +1830,8 @@ class SemMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1863,6 +1899,8 @@ class SemMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1925,6 +1963,8 @@ class SemMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -1994,6 +2034,8 @@ class SemMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -2066,6 +2108,8 @@ class SemMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "list[Path]",
@@ -2153,6 +2197,8 @@ class GanMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -2539,6 +2585,8 @@ class RsmMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",
@@ -2620,6 +2668,8 @@ class RsmMethods:
                 any other are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
+            cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
+                is left out.
         """
         return cast(
             "Result",

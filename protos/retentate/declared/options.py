@@ -54,6 +54,7 @@ class ReadOptions:
     time_format: str = ""
     good_quality: Sequence[str] = ()
     several_runs: bool = False
+    cells: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

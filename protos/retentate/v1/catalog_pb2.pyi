@@ -274,6 +274,7 @@ class TableColumn(_message.Message):
     TYPE_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name, as in the file."""
     type: _builtins.str
@@ -282,6 +283,8 @@ class TableColumn(_message.Message):
     """The unit, or empty if none was given."""
     problem: _builtins.str
     """Why a column that looks like numbers or times was kept as text."""
+    role: _builtins.str
+    """What the user said that it is, as `flux` or `other`. Empty leaves that to its name and unit."""
     def __init__(
         self,
         *,
@@ -289,10 +292,11 @@ class TableColumn(_message.Message):
         type: _builtins.str = ...,
         unit: _builtins.str = ...,
         problem: _builtins.str = ...,
+        role: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "problem", b"problem", "type", b"type", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "problem", b"problem", "role", b"role", "type", b"type", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

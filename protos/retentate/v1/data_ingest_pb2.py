@@ -28,13 +28,15 @@ from retentate.v1 import declaration_pb2 as retentate_dot_v1_dot_declaration__pb
 from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eretentate/v1/data_ingest.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1aretentate/v1/catalog.proto\x1a\x1eretentate/v1/declaration.proto\x1a\x17retentate/v1/jobs.proto\"Y\n\x12UploadTableRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.TableHeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\xe7\x01\n\x0bTableHeader\x12\x11\n\tfile_name\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x07options\x18\x03 \x01(\x0b\x32\x19.retentate.v1.ReadOptions\x12\x16\n\x0eneeded_columns\x18\x04 \x03(\t\x12\x11\n\tsimulated\x18\x05 \x01(\x08\x12\x12\n\nsize_bytes\x18\x06 \x01(\x04\x12\x0f\n\x07lenient\x18\x07 \x01(\x08\x12\x19\n\x11preferred_columns\x18\x08 \x03(\t\x12\x0e\n\x06origin\x18\t \x01(\t\x12\x10\n\x08left_out\x18\n \x03(\t\"\x89\x04\n\x0bReadOptions\x12)\n\x07\x64\x65\x63imal\x18\x01 \x01(\tB\x18\x8a\xb5\x18\x14\x1a\x04MARKB\x05pointB\x05\x63omma\x12.\n\ndate_order\x18\x02 \x01(\tB\x1a\x8a\xb5\x18\x16\x1a\x05ORDERB\x03\x64myB\x03mdyB\x03ymd\x12\x1c\n\x08\x65ncoding\x18\x03 \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04NAME\x12\x1c\n\tseparator\x18\x04 \x01(\tB\t\x8a\xb5\x18\x05\x1a\x03SEP\x12\x19\n\x05sheet\x18\x05 \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04NAME\x12\x12\n\nheader_row\x18\x06 \x01(\r\x12\x43\n\x05units\x18\x07 \x03(\x0b\x32$.retentate.v1.ReadOptions.UnitsEntryB\x0e\x8a\xb5\x18\n\x1a\x08\x43OL=UNIT\x12%\n\x0ctext_columns\x18\x08 \x03(\tB\x0f\x8a\xb5\x18\x0b\n\x04text\x1a\x03\x43OL\x12\x1d\n\ttime_zone\x18\t \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04ZONE\x12\x1f\n\x0btime_format\x18\n \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04\x46ORM\x12.\n\x0cgood_quality\x18\x0b \x03(\tB\x18\x8a\xb5\x18\x14\n\x0cgood-quality\x1a\x04\x43ODE\x12\x14\n\x0cseveral_runs\x18\x0c \x01(\x08\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:\x14\x92\xb5\x18\x10Reading the file\"\x83\x01\n\x13UploadImagesRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.BatchHeaderH\x00\x12\'\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x17.retentate.v1.BatchFileH\x00\x12\x0e\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04part\"\xbc\x02\n\x0b\x42\x61tchHeader\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x1b\n\nfile_count\x18\x02 \x01(\rB\x07\x8a\xb5\x18\x03\xa0\x01\x01\x12\x1b\n\nstore_only\x18\x03 \x01(\x08\x42\x07\x8a\xb5\x18\x03\xa0\x01\x01\x12\x1a\n\tsimulated\x18\x04 \x01(\x08\x42\x07\x8a\xb5\x18\x03\xa0\x01\x01\x12\x39\n\x0binfo_bar_px\x18\x05 \x01(\rB\x1f\x8a\xb5\x18\x1b\n\x08info-bar\x1a\x04ROWS\"\tParticlesH\x00\x88\x01\x01\x12*\n\x07options\x18\x06 \x01(\x0b\x32\x19.retentate.v1.ReadOptions\x12 \n\x0fname_is_derived\x18\x07 \x01(\x08\x42\x07\x8a\xb5\x18\x03\xa0\x01\x01\x12\x17\n\x06origin\x18\x08 \x01(\tB\x07\x8a\xb5\x18\x03\xa0\x01\x01\x42\x0e\n\x0c_info_bar_px\"t\n\tBatchFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x11\n\tinbox_key\x18\x05 \x01(\t\x12\x11\n\tinbox_tag\x18\x06 \x01(\t\"N\n\x0c\x42\x61tchListing\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12&\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x17.retentate.v1.BatchFile\"\x8e\x01\n\x0e\x42\x61tchIngestion\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12)\n\x06header\x18\x02 \x01(\x0b\x32\x19.retentate.v1.BatchHeader\x12\x16\n\x0elisting_sha256\x18\x03 \x01(\t\x12\x12\n\nfrom_inbox\x18\x04 \x01(\x08\"\xb3\x01\n\x0cImageReading\x12%\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x17.retentate.v1.BatchFile\x12)\n\x08sidecars\x18\x02 \x03(\x0b\x32\x17.retentate.v1.BatchFile\x12\x18\n\x0binfo_bar_px\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\'\n\x05\x61head\x18\x04 \x01(\x0b\x32\x18.retentate.v1.ImageHintsB\x0e\n\x0c_info_bar_px\"G\n\nImageHints\x12\x10\n\x08\x64iameter\x18\x01 \x01(\t\x12\x10\n\x08polarity\x18\x02 \x01(\t\x12\x15\n\rpixel_size_nm\x18\x03 \x01(\x01\"\xa8\x01\n\x11MicrographsResult\x12\x0f\n\x07origins\x18\x01 \x03(\t\x12\r\n\x05notes\x18\x02 \x03(\t\x12\x1f\n\x0c\x65xtrapolated\x18\x03 \x01(\x08\x42\x04\x90\xb5\x18\x01H\x00\x88\x01\x01\x12\x1a\n\rpixel_size_nm\x18\x04 \x01(\x01H\x01\x88\x01\x01:\x13\x8a\xb5\x18\x0f\n\x0bmicrographs\x10\x01\x42\x0f\n\r_extrapolatedB\x10\n\x0e_pixel_size_nm2\xda\x02\n\x11\x44\x61taIngestService\x12\x45\n\x0bUploadTable\x12 .retentate.v1.UploadTableRequest\x1a\x12.retentate.v1.Item(\x01\x12K\n\nParseTable\x12 .retentate.v1.UploadTableRequest\x1a\x17.retentate.v1.FileChunk(\x01\x30\x01\x12h\n\x0cUploadImages\x12!.retentate.v1.UploadImagesRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus(\x01\x12G\n\x0cGetReadiness\x12\x1e.retentate.v1.ReadinessRequest\x1a\x17.retentate.v1.Readinessb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eretentate/v1/data_ingest.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1aretentate/v1/catalog.proto\x1a\x1eretentate/v1/declaration.proto\x1a\x17retentate/v1/jobs.proto\"Y\n\x12UploadTableRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.TableHeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\xca\x02\n\x0bTableHeader\x12\x11\n\tfile_name\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x07options\x18\x03 \x01(\x0b\x32\x19.retentate.v1.ReadOptions\x12\x16\n\x0eneeded_columns\x18\x04 \x03(\t\x12\x11\n\tsimulated\x18\x05 \x01(\x08\x12\x12\n\nsize_bytes\x18\x06 \x01(\x04\x12\x0f\n\x07lenient\x18\x07 \x01(\x08\x12\x19\n\x11preferred_columns\x18\x08 \x03(\t\x12\x0e\n\x06origin\x18\t \x01(\t\x12\x10\n\x08left_out\x18\n \x03(\t\x12\x33\n\x05roles\x18\x0b \x03(\x0b\x32$.retentate.v1.TableHeader.RolesEntry\x1a,\n\nRolesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xc1\x04\n\x0bReadOptions\x12)\n\x07\x64\x65\x63imal\x18\x01 \x01(\tB\x18\x8a\xb5\x18\x14\x1a\x04MARKB\x05pointB\x05\x63omma\x12.\n\ndate_order\x18\x02 \x01(\tB\x1a\x8a\xb5\x18\x16\x1a\x05ORDERB\x03\x64myB\x03mdyB\x03ymd\x12\x1c\n\x08\x65ncoding\x18\x03 \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04NAME\x12\x1c\n\tseparator\x18\x04 \x01(\tB\t\x8a\xb5\x18\x05\x1a\x03SEP\x12\x19\n\x05sheet\x18\x05 \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04NAME\x12\x12\n\nheader_row\x18\x06 \x01(\r\x12K\n\x05units\x18\x07 \x03(\x0b\x32$.retentate.v1.ReadOptions.UnitsEntryB\x16\x8a\xb5\x18\x12\x1a\x08\x43OL=UNIT\xba\x01\x05units\x12%\n\x0ctext_columns\x18\x08 \x03(\tB\x0f\x8a\xb5\x18\x0b\n\x04text\x1a\x03\x43OL\x12\x1d\n\ttime_zone\x18\t \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04ZONE\x12\x1f\n\x0btime_format\x18\n \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04\x46ORM\x12.\n\x0cgood_quality\x18\x0b \x03(\tB\x18\x8a\xb5\x18\x14\n\x0cgood-quality\x1a\x04\x43ODE\x12\x14\n\x0cseveral_runs\x18\x0c \x01(\x08\x12.\n\x05\x63\x65lls\x18\r \x03(\tB\x1f\x8a\xb5\x18\x1b\x1a\rROW:COL=VALUEY\x00\x00\x00\x00\x00\x88\xb3@\xb0\x01\x01\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:\x14\x92\xb5\x18\x10Reading the file\"\x83\x01\n\x13UploadImagesRequest\x12+\n\x06header\x18\x01 \x01(\x0b\x32\x19.retentate.v1.BatchHeaderH\x00\x12\'\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x17.retentate.v1.BatchFileH\x00\x12\x0e\n\x04\x64\x61ta\x18\x03 \x01(\x0cH\x00\x42\x06\n\x04part\"\xbc\x02\n\x0b\x42\x61tchHeader\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x1b\n\nfile_count\x18\x02 \x01(\rB\x07\x8a\xb5\x18\x03\xa0\x01\x01\x12\x1b\n\nstore_only\x18\x03 \x01(\x08\x42\x07\x8a\xb5\x18\x03\xa0\x01\x01\x12\x1a\n\tsimulated\x18\x04 \x01(\x08\x42\x07\x8a\xb5\x18\x03\xa0\x01\x01\x12\x39\n\x0binfo_bar_px\x18\x05 \x01(\rB\x1f\x8a\xb5\x18\x1b\n\x08info-bar\x1a\x04ROWS\"\tParticlesH\x00\x88\x01\x01\x12*\n\x07options\x18\x06 \x01(\x0b\x32\x19.retentate.v1.ReadOptions\x12 \n\x0fname_is_derived\x18\x07 \x01(\x08\x42\x07\x8a\xb5\x18\x03\xa0\x01\x01\x12\x17\n\x06origin\x18\x08 \x01(\tB\x07\x8a\xb5\x18\x03\xa0\x01\x01\x42\x0e\n\x0c_info_bar_px\"t\n\tBatchFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x11\n\tinbox_key\x18\x05 \x01(\t\x12\x11\n\tinbox_tag\x18\x06 \x01(\t\"N\n\x0c\x42\x61tchListing\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12&\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x17.retentate.v1.BatchFile\"\x8e\x01\n\x0e\x42\x61tchIngestion\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12)\n\x06header\x18\x02 \x01(\x0b\x32\x19.retentate.v1.BatchHeader\x12\x16\n\x0elisting_sha256\x18\x03 \x01(\t\x12\x12\n\nfrom_inbox\x18\x04 \x01(\x08\"\xb3\x01\n\x0cImageReading\x12%\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x17.retentate.v1.BatchFile\x12)\n\x08sidecars\x18\x02 \x03(\x0b\x32\x17.retentate.v1.BatchFile\x12\x18\n\x0binfo_bar_px\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\'\n\x05\x61head\x18\x04 \x01(\x0b\x32\x18.retentate.v1.ImageHintsB\x0e\n\x0c_info_bar_px\"G\n\nImageHints\x12\x10\n\x08\x64iameter\x18\x01 \x01(\t\x12\x10\n\x08polarity\x18\x02 \x01(\t\x12\x15\n\rpixel_size_nm\x18\x03 \x01(\x01\"\xa8\x01\n\x11MicrographsResult\x12\x0f\n\x07origins\x18\x01 \x03(\t\x12\r\n\x05notes\x18\x02 \x03(\t\x12\x1f\n\x0c\x65xtrapolated\x18\x03 \x01(\x08\x42\x04\x90\xb5\x18\x01H\x00\x88\x01\x01\x12\x1a\n\rpixel_size_nm\x18\x04 \x01(\x01H\x01\x88\x01\x01:\x13\x8a\xb5\x18\x0f\n\x0bmicrographs\x10\x01\x42\x0f\n\r_extrapolatedB\x10\n\x0e_pixel_size_nm2\xda\x02\n\x11\x44\x61taIngestService\x12\x45\n\x0bUploadTable\x12 .retentate.v1.UploadTableRequest\x1a\x12.retentate.v1.Item(\x01\x12K\n\nParseTable\x12 .retentate.v1.UploadTableRequest\x1a\x17.retentate.v1.FileChunk(\x01\x30\x01\x12h\n\x0cUploadImages\x12!.retentate.v1.UploadImagesRequest\x1a\x1d.google.longrunning.Operation\"\x14\xca\x41\x11\n\x04Item\x12\tJobStatus(\x01\x12G\n\x0cGetReadiness\x12\x1e.retentate.v1.ReadinessRequest\x1a\x17.retentate.v1.Readinessb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'retentate.v1.data_ingest_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_TABLEHEADER_ROLESENTRY']._loaded_options = None
+  _globals['_TABLEHEADER_ROLESENTRY']._serialized_options = b'8\001'
   _globals['_READOPTIONS_UNITSENTRY']._loaded_options = None
   _globals['_READOPTIONS_UNITSENTRY']._serialized_options = b'8\001'
   _globals['_READOPTIONS'].fields_by_name['decimal']._loaded_options = None
@@ -48,7 +50,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_READOPTIONS'].fields_by_name['sheet']._loaded_options = None
   _globals['_READOPTIONS'].fields_by_name['sheet']._serialized_options = b'\212\265\030\006\032\004NAME'
   _globals['_READOPTIONS'].fields_by_name['units']._loaded_options = None
-  _globals['_READOPTIONS'].fields_by_name['units']._serialized_options = b'\212\265\030\n\032\010COL=UNIT'
+  _globals['_READOPTIONS'].fields_by_name['units']._serialized_options = b'\212\265\030\022\032\010COL=UNIT\272\001\005units'
   _globals['_READOPTIONS'].fields_by_name['text_columns']._loaded_options = None
   _globals['_READOPTIONS'].fields_by_name['text_columns']._serialized_options = b'\212\265\030\013\n\004text\032\003COL'
   _globals['_READOPTIONS'].fields_by_name['time_zone']._loaded_options = None
@@ -57,6 +59,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_READOPTIONS'].fields_by_name['time_format']._serialized_options = b'\212\265\030\006\032\004FORM'
   _globals['_READOPTIONS'].fields_by_name['good_quality']._loaded_options = None
   _globals['_READOPTIONS'].fields_by_name['good_quality']._serialized_options = b'\212\265\030\024\n\014good-quality\032\004CODE'
+  _globals['_READOPTIONS'].fields_by_name['cells']._loaded_options = None
+  _globals['_READOPTIONS'].fields_by_name['cells']._serialized_options = b'\212\265\030\033\032\rROW:COL=VALUEY\000\000\000\000\000\210\263@\260\001\001'
   _globals['_READOPTIONS']._loaded_options = None
   _globals['_READOPTIONS']._serialized_options = b'\222\265\030\020Reading the file'
   _globals['_BATCHHEADER'].fields_by_name['file_count']._loaded_options = None
@@ -80,27 +84,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPLOADTABLEREQUEST']._serialized_start=170
   _globals['_UPLOADTABLEREQUEST']._serialized_end=259
   _globals['_TABLEHEADER']._serialized_start=262
-  _globals['_TABLEHEADER']._serialized_end=493
-  _globals['_READOPTIONS']._serialized_start=496
-  _globals['_READOPTIONS']._serialized_end=1017
-  _globals['_READOPTIONS_UNITSENTRY']._serialized_start=951
-  _globals['_READOPTIONS_UNITSENTRY']._serialized_end=995
-  _globals['_UPLOADIMAGESREQUEST']._serialized_start=1020
-  _globals['_UPLOADIMAGESREQUEST']._serialized_end=1151
-  _globals['_BATCHHEADER']._serialized_start=1154
-  _globals['_BATCHHEADER']._serialized_end=1470
-  _globals['_BATCHFILE']._serialized_start=1472
-  _globals['_BATCHFILE']._serialized_end=1588
-  _globals['_BATCHLISTING']._serialized_start=1590
-  _globals['_BATCHLISTING']._serialized_end=1668
-  _globals['_BATCHINGESTION']._serialized_start=1671
-  _globals['_BATCHINGESTION']._serialized_end=1813
-  _globals['_IMAGEREADING']._serialized_start=1816
-  _globals['_IMAGEREADING']._serialized_end=1995
-  _globals['_IMAGEHINTS']._serialized_start=1997
-  _globals['_IMAGEHINTS']._serialized_end=2068
-  _globals['_MICROGRAPHSRESULT']._serialized_start=2071
-  _globals['_MICROGRAPHSRESULT']._serialized_end=2239
-  _globals['_DATAINGESTSERVICE']._serialized_start=2242
-  _globals['_DATAINGESTSERVICE']._serialized_end=2588
+  _globals['_TABLEHEADER']._serialized_end=592
+  _globals['_TABLEHEADER_ROLESENTRY']._serialized_start=548
+  _globals['_TABLEHEADER_ROLESENTRY']._serialized_end=592
+  _globals['_READOPTIONS']._serialized_start=595
+  _globals['_READOPTIONS']._serialized_end=1172
+  _globals['_READOPTIONS_UNITSENTRY']._serialized_start=1106
+  _globals['_READOPTIONS_UNITSENTRY']._serialized_end=1150
+  _globals['_UPLOADIMAGESREQUEST']._serialized_start=1175
+  _globals['_UPLOADIMAGESREQUEST']._serialized_end=1306
+  _globals['_BATCHHEADER']._serialized_start=1309
+  _globals['_BATCHHEADER']._serialized_end=1625
+  _globals['_BATCHFILE']._serialized_start=1627
+  _globals['_BATCHFILE']._serialized_end=1743
+  _globals['_BATCHLISTING']._serialized_start=1745
+  _globals['_BATCHLISTING']._serialized_end=1823
+  _globals['_BATCHINGESTION']._serialized_start=1826
+  _globals['_BATCHINGESTION']._serialized_end=1968
+  _globals['_IMAGEREADING']._serialized_start=1971
+  _globals['_IMAGEREADING']._serialized_end=2150
+  _globals['_IMAGEHINTS']._serialized_start=2152
+  _globals['_IMAGEHINTS']._serialized_end=2223
+  _globals['_MICROGRAPHSRESULT']._serialized_start=2226
+  _globals['_MICROGRAPHSRESULT']._serialized_end=2394
+  _globals['_DATAINGESTSERVICE']._serialized_start=2397
+  _globals['_DATAINGESTSERVICE']._serialized_end=2743
 # @@protoc_insertion_point(module_scope)

@@ -55,6 +55,26 @@ class TableHeader(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class RolesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FILE_NAME_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
@@ -65,6 +85,7 @@ class TableHeader(_message.Message):
     PREFERRED_COLUMNS_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
     file_name: _builtins.str
     """The file's name, for messages and downloads."""
     name: _builtins.str
@@ -97,6 +118,10 @@ class TableHeader(_message.Message):
     def left_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The files of its folder that were not sent, as they are no tables. The dataset's notes name them."""
 
+    @_builtins.property
+    def roles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What columns are, by name. Forms are filled in from these."""
+
     def __init__(
         self,
         *,
@@ -110,10 +135,11 @@ class TableHeader(_message.Message):
         preferred_columns: _abc.Iterable[_builtins.str] | None = ...,
         origin: _builtins.str = ...,
         left_out: _abc.Iterable[_builtins.str] | None = ...,
+        roles: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "left_out", b"left_out", "lenient", b"lenient", "name", b"name", "needed_columns", b"needed_columns", "options", b"options", "origin", b"origin", "preferred_columns", b"preferred_columns", "simulated", b"simulated", "size_bytes", b"size_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "left_out", b"left_out", "lenient", b"lenient", "name", b"name", "needed_columns", b"needed_columns", "options", b"options", "origin", b"origin", "preferred_columns", b"preferred_columns", "roles", b"roles", "simulated", b"simulated", "size_bytes", b"size_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -157,6 +183,7 @@ class ReadOptions(_message.Message):
     TIME_FORMAT_FIELD_NUMBER: _builtins.int
     GOOD_QUALITY_FIELD_NUMBER: _builtins.int
     SEVERAL_RUNS_FIELD_NUMBER: _builtins.int
+    CELLS_FIELD_NUMBER: _builtins.int
     decimal: _builtins.str
     """The decimal mark, where a value such as 1,234 could be read both ways."""
     date_order: _builtins.str
@@ -187,6 +214,10 @@ class ReadOptions(_message.Message):
     def good_quality(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A historian's quality code that means a good reading. Readings with any other are set aside."""
 
+    @_builtins.property
+    def cells(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading is left out."""
+
     def __init__(
         self,
         *,
@@ -202,10 +233,11 @@ class ReadOptions(_message.Message):
         time_format: _builtins.str = ...,
         good_quality: _abc.Iterable[_builtins.str] | None = ...,
         several_runs: _builtins.bool = ...,
+        cells: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "good_quality", b"good_quality", "header_row", b"header_row", "separator", b"separator", "several_runs", b"several_runs", "sheet", b"sheet", "text_columns", b"text_columns", "time_format", b"time_format", "time_zone", b"time_zone", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cells", b"cells", "date_order", b"date_order", "decimal", b"decimal", "encoding", b"encoding", "good_quality", b"good_quality", "header_row", b"header_row", "separator", b"separator", "several_runs", b"several_runs", "sheet", b"sheet", "text_columns", b"text_columns", "time_format", b"time_format", "time_zone", b"time_zone", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

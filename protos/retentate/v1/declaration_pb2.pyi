@@ -34,6 +34,8 @@ class Analysis(_message.Message):
     RESULT_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     WRITES_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
     command: _builtins.str
     """The words after `retentate`."""
     example: _builtins.str
@@ -48,6 +50,10 @@ class Analysis(_message.Message):
     """The default name of its result, in which `{}` is that of its first input. Empty means `{}`."""
     writes: _builtins.str
     """What the client's method writes in a folder, if anything: `tiles` or `quiz`."""
+    title: _builtins.str
+    """Its name in the workbench."""
+    question: _builtins.str
+    """The question that it answers, as a user would ask it."""
     def __init__(
         self,
         *,
@@ -58,10 +64,12 @@ class Analysis(_message.Message):
         result: _builtins.str = ...,
         name: _builtins.str = ...,
         writes: _builtins.str = ...,
+        title: _builtins.str = ...,
+        question: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "example", b"example", "job", b"job", "method", b"method", "name", b"name", "result", b"result", "writes", b"writes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "example", b"example", "job", b"job", "method", b"method", "name", b"name", "question", b"question", "result", b"result", "title", b"title", "writes", b"writes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -95,6 +103,9 @@ class Option(_message.Message):
     TYPE_FIELD_NUMBER: _builtins.int
     HELP_FIELD_NUMBER: _builtins.int
     HIDDEN_FIELD_NUMBER: _builtins.int
+    USUAL_FIELD_NUMBER: _builtins.int
+    OF_ONE_FILE_FIELD_NUMBER: _builtins.int
+    EDITOR_FIELD_NUMBER: _builtins.int
     flag: _builtins.str
     """The flag without its dashes, if it is not the keyword (in the singular, for a list)."""
     keyword: _builtins.str
@@ -127,6 +138,12 @@ class Option(_message.Message):
     """With `syntax`, the help of this one of the field's options."""
     hidden: _builtins.bool
     """Whether only gRPC offers it."""
+    usual: _builtins.bool
+    """Whether it is nearly always given, so that a form does not fold it away."""
+    of_one_file: _builtins.bool
+    """Whether it would be wrong for another file, so that a form does not carry it over."""
+    editor: _builtins.str
+    """The editor in `workbench/editors` that a form shows for it. Options that name one editor share it."""
     @_builtins.property
     def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its possible values. With `refers_to`, those that are not references."""
@@ -168,10 +185,13 @@ class Option(_message.Message):
         type: _builtins.str = ...,
         help: _builtins.str = ...,
         hidden: _builtins.bool = ...,
+        usual: _builtins.bool = ...,
+        of_one_file: _builtins.bool = ...,
+        editor: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "_required", b"_required", "max", b"max", "min", b"min", "required", b"required"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "_required", b"_required", "argument", b"argument", "choices", b"choices", "column", b"column", "default", b"default", "flag", b"flag", "help", b"help", "hidden", b"hidden", "keyword", b"keyword", "lenient", b"lenient", "max", b"max", "metavar", b"metavar", "min", b"min", "needs", b"needs", "panel", b"panel", "refers_to", b"refers_to", "required", b"required", "syntax", b"syntax", "type", b"type", "unit", b"unit", "usual_columns", b"usual_columns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "_required", b"_required", "argument", b"argument", "choices", b"choices", "column", b"column", "default", b"default", "editor", b"editor", "flag", b"flag", "help", b"help", "hidden", b"hidden", "keyword", b"keyword", "lenient", b"lenient", "max", b"max", "metavar", b"metavar", "min", b"min", "needs", b"needs", "of_one_file", b"of_one_file", "panel", b"panel", "refers_to", b"refers_to", "required", b"required", "syntax", b"syntax", "type", b"type", "unit", b"unit", "usual", b"usual", "usual_columns", b"usual_columns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max: _TypeAlias = _typing.Literal["max"]  # noqa: Y015
     _WhichOneofArgType__max: _TypeAlias = _typing.Literal["_max", b"_max"]  # noqa: Y015

@@ -29,7 +29,7 @@ from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
 from retentate.v1 import prediction_pb2 as retentate_dot_v1_dot_prediction__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%retentate/v1/distillation_model.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1eretentate/v1/declaration.proto\x1a\x17retentate/v1/jobs.proto\x1a\x1dretentate/v1/prediction.proto\"&\n\x08\x43\x61seFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x17\n\x15GetExampleCaseRequest\"\x93\x03\n\x16\x46itDistillationRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x1f\n\x07\x64\x61taset\x18\x02 \x01(\tB\x0e\x8a\xb5\x18\n\x12\x04\x64\x61ta(\x01p\x01\x12P\n\x04\x63\x61se\x18\x03 \x01(\x0b\x32\x16.retentate.v1.CaseFileB*\x8a\xb5\x18&\x1a\x04\x46ILE\x8a\x01\tcase_file\x92\x01\x11str | Path | None\x12I\n\x06method\x18\x04 \x01(\tB9\x8a\xb5\x18\x35:\x06hybridB\x06hybridB\x07physicsB\x01\x61\x42\x01\x62\x42\tb-residueB\tquadratic\x12\x0e\n\x06search\x18\x05 \x01(\x08\x12G\n\x05units\x18\x06 \x03(\x0b\x32/.retentate.v1.FitDistillationRequest.UnitsEntryB\x07\x8a\xb5\x18\x03\xa0\x01\x01\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:\r\x92\xb5\x18\tThe model\"\xd9\x01\n\x1bSimulateDistillationRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12P\n\x04\x63\x61se\x18\x02 \x01(\x0b\x32\x16.retentate.v1.CaseFileB*\x8a\xb5\x18&\x1a\x04\x46ILE\x8a\x01\tcase_file\x92\x01\x11str | Path | None\x12\x32\n\x0ctemperatures\x18\x03 \x03(\tB\x1c\x8a\xb5\x18\x18J\x04\x64\x65gCQ\x00\x00\x00\x00\x00\x00\x00\x00Y\x00\x00\x00\x00\x00\xe0u@:\r\x92\xb5\x18\tThe model\"\xd4\x03\n\x12\x44istillationResult\x12\x0c\n\x04\x63\x61se\x18\x01 \x01(\t\x12\x12\n\nis_example\x18\x02 \x01(\x08\x12\x0f\n\x07product\x18\x03 \x01(\t\x12\r\n\x05yield\x18\x04 \x01(\t\x12\x0e\n\x06purity\x18\x05 \x01(\t\x12\x14\n\x0ctemperatures\x18\x06 \x03(\t\x12\x15\n\x08max_degc\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x31\n\ncomponents\x18\x08 \x03(\x0b\x32\x1d.retentate.v1.ComponentSource\x12\x14\n\x0csetting_degc\x18\t \x03(\x01\x12(\n\x07streams\x18\n \x03(\x0b\x32\x17.google.protobuf.Struct\x12(\n\x03\x66it\x18\x0b \x01(\x0b\x32\x16.retentate.v1.StillFitH\x01\x88\x01\x01\x12\x44\n\nconditions\x18\x0c \x03(\x0b\x32\x30.retentate.v1.DistillationResult.ConditionsEntry\x1a\x31\n\x0f\x43onditionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01:\x14\x8a\xb5\x18\x10\n\x0c\x64istillation\x10\x01\x42\x0b\n\t_max_degcB\x06\n\x04_fit\">\n\x0f\x43omponentSource\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x62\x61sis\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\"\xd3\x02\n\x08StillFit\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x12\n\x05units\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04runs\x18\x03 \x01(\r\x12\x10\n\x08measured\x18\x04 \x03(\t\x12G\n\x12left_out_error_pct\x18\x05 \x03(\x0b\x32+.retentate.v1.StillFit.LeftOutErrorPctEntry\x12-\n\ncomparison\x18\x06 \x03(\x0b\x32\x19.retentate.v1.MethodScore\x12\x16\n\tnoise_pct\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x0chottest_degc\x18\x08 \x01(\x01\x12\r\n\x05notes\x18\t \x03(\t\x1a\x36\n\x14LeftOutErrorPctEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x08\n\x06_unitsB\x0c\n\n_noise_pct\"i\n\x0bMethodScore\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x1a\n\x12left_out_error_pct\x18\x02 \x01(\x01\x12\x18\n\x10\x66itted_error_pct\x18\x03 \x01(\x01\x12\x0e\n\x01r\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x04\n\x02_r2\xd4\x05\n\x18\x44istillationModelService\x12\xc9\x01\n\x0f\x46itDistillation\x12$.retentate.v1.FitDistillationRequest\x1a\x1d.google.longrunning.Operation\"q\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18Y\n\x0b\x64istill fit\x12 runs.csv --name still --out out/\"\x14\x66it.fit_distillation*\x12\x44istillationResult\x12\x8b\x02\n\x14SimulateDistillation\x12).retentate.v1.SimulateDistillationRequest\x1a\x1d.google.longrunning.Operation\"\xa8\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18\x8f\x01\n\x10\x64istill simulate\x12<--temperature \"110 degC\" --temperature \"135 degC\" --out out/\" simulation.simulate_distillation*\x12\x44istillationResult2\x07streams\x12M\n\x0eGetExampleCase\x12#.retentate.v1.GetExampleCaseRequest\x1a\x16.retentate.v1.CaseFile\x12\x46\n\x07Predict\x12\x1c.retentate.v1.PredictRequest\x1a\x1d.retentate.v1.PredictResponse\x12G\n\x0cGetReadiness\x12\x1e.retentate.v1.ReadinessRequest\x1a\x17.retentate.v1.Readinessb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%retentate/v1/distillation_model.proto\x12\x0cretentate.v1\x1a#google/longrunning/operations.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1eretentate/v1/declaration.proto\x1a\x17retentate/v1/jobs.proto\x1a\x1dretentate/v1/prediction.proto\"&\n\x08\x43\x61seFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x17\n\x15GetExampleCaseRequest\"\x96\x03\n\x16\x46itDistillationRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12\x1f\n\x07\x64\x61taset\x18\x02 \x01(\tB\x0e\x8a\xb5\x18\n\x12\x04\x64\x61ta(\x01p\x01\x12S\n\x04\x63\x61se\x18\x03 \x01(\x0b\x32\x16.retentate.v1.CaseFileB-\x8a\xb5\x18)\x1a\x04\x46ILE\x8a\x01\tcase_file\x92\x01\x11str | Path | None\xa8\x01\x01\x12I\n\x06method\x18\x04 \x01(\tB9\x8a\xb5\x18\x35:\x06hybridB\x06hybridB\x07physicsB\x01\x61\x42\x01\x62\x42\tb-residueB\tquadratic\x12\x0e\n\x06search\x18\x05 \x01(\x08\x12G\n\x05units\x18\x06 \x03(\x0b\x32/.retentate.v1.FitDistillationRequest.UnitsEntryB\x07\x8a\xb5\x18\x03\xa0\x01\x01\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01:\r\x92\xb5\x18\tThe model\"\xdf\x01\n\x1bSimulateDistillationRequest\x12%\n\x03job\x18\x01 \x01(\x0b\x32\x18.retentate.v1.JobOptions\x12S\n\x04\x63\x61se\x18\x02 \x01(\x0b\x32\x16.retentate.v1.CaseFileB-\x8a\xb5\x18)\x1a\x04\x46ILE\x8a\x01\tcase_file\x92\x01\x11str | Path | None\xa8\x01\x01\x12\x35\n\x0ctemperatures\x18\x03 \x03(\tB\x1f\x8a\xb5\x18\x1bJ\x04\x64\x65gCQ\x00\x00\x00\x00\x00\x00\x00\x00Y\x00\x00\x00\x00\x00\xe0u@\xa8\x01\x01:\r\x92\xb5\x18\tThe model\"\xd4\x03\n\x12\x44istillationResult\x12\x0c\n\x04\x63\x61se\x18\x01 \x01(\t\x12\x12\n\nis_example\x18\x02 \x01(\x08\x12\x0f\n\x07product\x18\x03 \x01(\t\x12\r\n\x05yield\x18\x04 \x01(\t\x12\x0e\n\x06purity\x18\x05 \x01(\t\x12\x14\n\x0ctemperatures\x18\x06 \x03(\t\x12\x15\n\x08max_degc\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x31\n\ncomponents\x18\x08 \x03(\x0b\x32\x1d.retentate.v1.ComponentSource\x12\x14\n\x0csetting_degc\x18\t \x03(\x01\x12(\n\x07streams\x18\n \x03(\x0b\x32\x17.google.protobuf.Struct\x12(\n\x03\x66it\x18\x0b \x01(\x0b\x32\x16.retentate.v1.StillFitH\x01\x88\x01\x01\x12\x44\n\nconditions\x18\x0c \x03(\x0b\x32\x30.retentate.v1.DistillationResult.ConditionsEntry\x1a\x31\n\x0f\x43onditionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01:\x14\x8a\xb5\x18\x10\n\x0c\x64istillation\x10\x01\x42\x0b\n\t_max_degcB\x06\n\x04_fit\">\n\x0f\x43omponentSource\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x62\x61sis\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\"\xd3\x02\n\x08StillFit\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x12\n\x05units\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04runs\x18\x03 \x01(\r\x12\x10\n\x08measured\x18\x04 \x03(\t\x12G\n\x12left_out_error_pct\x18\x05 \x03(\x0b\x32+.retentate.v1.StillFit.LeftOutErrorPctEntry\x12-\n\ncomparison\x18\x06 \x03(\x0b\x32\x19.retentate.v1.MethodScore\x12\x16\n\tnoise_pct\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x0chottest_degc\x18\x08 \x01(\x01\x12\r\n\x05notes\x18\t \x03(\t\x1a\x36\n\x14LeftOutErrorPctEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x08\n\x06_unitsB\x0c\n\n_noise_pct\"i\n\x0bMethodScore\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x1a\n\x12left_out_error_pct\x18\x02 \x01(\x01\x12\x18\n\x10\x66itted_error_pct\x18\x03 \x01(\x01\x12\x0e\n\x01r\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x04\n\x02_r2\xd7\x06\n\x18\x44istillationModelService\x12\x8a\x02\n\x0f\x46itDistillation\x12$.retentate.v1.FitDistillationRequest\x1a\x1d.google.longrunning.Operation\"\xb1\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18\x98\x01\n\x0b\x64istill fit\x12 runs.csv --name still --out out/\"\x14\x66it.fit_distillation*\x12\x44istillationResultB\x0b\x46it a stillJ0How does my still behave, and what will it give?\x12\xcd\x02\n\x14SimulateDistillation\x12).retentate.v1.SimulateDistillationRequest\x1a\x1d.google.longrunning.Operation\"\xea\x01\xca\x41\x11\n\x04Item\x12\tJobStatus\x8a\xb5\x18\xd1\x01\n\x10\x64istill simulate\x12<--temperature \"110 degC\" --temperature \"135 degC\" --out out/\" simulation.simulate_distillation*\x12\x44istillationResult2\x07streamsB\x10Simulate a stillJ.What would a still give at these temperatures?\x12M\n\x0eGetExampleCase\x12#.retentate.v1.GetExampleCaseRequest\x1a\x16.retentate.v1.CaseFile\x12\x46\n\x07Predict\x12\x1c.retentate.v1.PredictRequest\x1a\x1d.retentate.v1.PredictResponse\x12G\n\x0cGetReadiness\x12\x1e.retentate.v1.ReadinessRequest\x1a\x17.retentate.v1.Readinessb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,7 +41,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FITDISTILLATIONREQUEST'].fields_by_name['dataset']._loaded_options = None
   _globals['_FITDISTILLATIONREQUEST'].fields_by_name['dataset']._serialized_options = b'\212\265\030\n\022\004data(\001p\001'
   _globals['_FITDISTILLATIONREQUEST'].fields_by_name['case']._loaded_options = None
-  _globals['_FITDISTILLATIONREQUEST'].fields_by_name['case']._serialized_options = b'\212\265\030&\032\004FILE\212\001\tcase_file\222\001\021str | Path | None'
+  _globals['_FITDISTILLATIONREQUEST'].fields_by_name['case']._serialized_options = b'\212\265\030)\032\004FILE\212\001\tcase_file\222\001\021str | Path | None\250\001\001'
   _globals['_FITDISTILLATIONREQUEST'].fields_by_name['method']._loaded_options = None
   _globals['_FITDISTILLATIONREQUEST'].fields_by_name['method']._serialized_options = b'\212\265\0305:\006hybridB\006hybridB\007physicsB\001aB\001bB\tb-residueB\tquadratic'
   _globals['_FITDISTILLATIONREQUEST'].fields_by_name['units']._loaded_options = None
@@ -49,9 +49,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FITDISTILLATIONREQUEST']._loaded_options = None
   _globals['_FITDISTILLATIONREQUEST']._serialized_options = b'\222\265\030\tThe model'
   _globals['_SIMULATEDISTILLATIONREQUEST'].fields_by_name['case']._loaded_options = None
-  _globals['_SIMULATEDISTILLATIONREQUEST'].fields_by_name['case']._serialized_options = b'\212\265\030&\032\004FILE\212\001\tcase_file\222\001\021str | Path | None'
+  _globals['_SIMULATEDISTILLATIONREQUEST'].fields_by_name['case']._serialized_options = b'\212\265\030)\032\004FILE\212\001\tcase_file\222\001\021str | Path | None\250\001\001'
   _globals['_SIMULATEDISTILLATIONREQUEST'].fields_by_name['temperatures']._loaded_options = None
-  _globals['_SIMULATEDISTILLATIONREQUEST'].fields_by_name['temperatures']._serialized_options = b'\212\265\030\030J\004degCQ\000\000\000\000\000\000\000\000Y\000\000\000\000\000\340u@'
+  _globals['_SIMULATEDISTILLATIONREQUEST'].fields_by_name['temperatures']._serialized_options = b'\212\265\030\033J\004degCQ\000\000\000\000\000\000\000\000Y\000\000\000\000\000\340u@\250\001\001'
   _globals['_SIMULATEDISTILLATIONREQUEST']._loaded_options = None
   _globals['_SIMULATEDISTILLATIONREQUEST']._serialized_options = b'\222\265\030\tThe model'
   _globals['_DISTILLATIONRESULT_CONDITIONSENTRY']._loaded_options = None
@@ -61,31 +61,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STILLFIT_LEFTOUTERRORPCTENTRY']._loaded_options = None
   _globals['_STILLFIT_LEFTOUTERRORPCTENTRY']._serialized_options = b'8\001'
   _globals['_DISTILLATIONMODELSERVICE'].methods_by_name['FitDistillation']._loaded_options = None
-  _globals['_DISTILLATIONMODELSERVICE'].methods_by_name['FitDistillation']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030Y\n\013distill fit\022 runs.csv --name still --out out/\"\024fit.fit_distillation*\022DistillationResult'
+  _globals['_DISTILLATIONMODELSERVICE'].methods_by_name['FitDistillation']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030\230\001\n\013distill fit\022 runs.csv --name still --out out/\"\024fit.fit_distillation*\022DistillationResultB\013Fit a stillJ0How does my still behave, and what will it give?'
   _globals['_DISTILLATIONMODELSERVICE'].methods_by_name['SimulateDistillation']._loaded_options = None
-  _globals['_DISTILLATIONMODELSERVICE'].methods_by_name['SimulateDistillation']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030\217\001\n\020distill simulate\022<--temperature \"110 degC\" --temperature \"135 degC\" --out out/\" simulation.simulate_distillation*\022DistillationResult2\007streams'
+  _globals['_DISTILLATIONMODELSERVICE'].methods_by_name['SimulateDistillation']._serialized_options = b'\312A\021\n\004Item\022\tJobStatus\212\265\030\321\001\n\020distill simulate\022<--temperature \"110 degC\" --temperature \"135 degC\" --out out/\" simulation.simulate_distillation*\022DistillationResult2\007streamsB\020Simulate a stillJ.What would a still give at these temperatures?'
   _globals['_CASEFILE']._serialized_start=210
   _globals['_CASEFILE']._serialized_end=248
   _globals['_GETEXAMPLECASEREQUEST']._serialized_start=250
   _globals['_GETEXAMPLECASEREQUEST']._serialized_end=273
   _globals['_FITDISTILLATIONREQUEST']._serialized_start=276
-  _globals['_FITDISTILLATIONREQUEST']._serialized_end=679
-  _globals['_FITDISTILLATIONREQUEST_UNITSENTRY']._serialized_start=620
-  _globals['_FITDISTILLATIONREQUEST_UNITSENTRY']._serialized_end=664
-  _globals['_SIMULATEDISTILLATIONREQUEST']._serialized_start=682
-  _globals['_SIMULATEDISTILLATIONREQUEST']._serialized_end=899
-  _globals['_DISTILLATIONRESULT']._serialized_start=902
-  _globals['_DISTILLATIONRESULT']._serialized_end=1370
-  _globals['_DISTILLATIONRESULT_CONDITIONSENTRY']._serialized_start=1278
-  _globals['_DISTILLATIONRESULT_CONDITIONSENTRY']._serialized_end=1327
-  _globals['_COMPONENTSOURCE']._serialized_start=1372
-  _globals['_COMPONENTSOURCE']._serialized_end=1434
-  _globals['_STILLFIT']._serialized_start=1437
-  _globals['_STILLFIT']._serialized_end=1776
-  _globals['_STILLFIT_LEFTOUTERRORPCTENTRY']._serialized_start=1698
-  _globals['_STILLFIT_LEFTOUTERRORPCTENTRY']._serialized_end=1752
-  _globals['_METHODSCORE']._serialized_start=1778
-  _globals['_METHODSCORE']._serialized_end=1883
-  _globals['_DISTILLATIONMODELSERVICE']._serialized_start=1886
-  _globals['_DISTILLATIONMODELSERVICE']._serialized_end=2610
+  _globals['_FITDISTILLATIONREQUEST']._serialized_end=682
+  _globals['_FITDISTILLATIONREQUEST_UNITSENTRY']._serialized_start=623
+  _globals['_FITDISTILLATIONREQUEST_UNITSENTRY']._serialized_end=667
+  _globals['_SIMULATEDISTILLATIONREQUEST']._serialized_start=685
+  _globals['_SIMULATEDISTILLATIONREQUEST']._serialized_end=908
+  _globals['_DISTILLATIONRESULT']._serialized_start=911
+  _globals['_DISTILLATIONRESULT']._serialized_end=1379
+  _globals['_DISTILLATIONRESULT_CONDITIONSENTRY']._serialized_start=1287
+  _globals['_DISTILLATIONRESULT_CONDITIONSENTRY']._serialized_end=1336
+  _globals['_COMPONENTSOURCE']._serialized_start=1381
+  _globals['_COMPONENTSOURCE']._serialized_end=1443
+  _globals['_STILLFIT']._serialized_start=1446
+  _globals['_STILLFIT']._serialized_end=1785
+  _globals['_STILLFIT_LEFTOUTERRORPCTENTRY']._serialized_start=1707
+  _globals['_STILLFIT_LEFTOUTERRORPCTENTRY']._serialized_end=1761
+  _globals['_METHODSCORE']._serialized_start=1787
+  _globals['_METHODSCORE']._serialized_end=1892
+  _globals['_DISTILLATIONMODELSERVICE']._serialized_start=1895
+  _globals['_DISTILLATIONMODELSERVICE']._serialized_end=2750
 # @@protoc_insertion_point(module_scope)

@@ -46,6 +46,9 @@ class Option:
     syntax: str = ""
     type: str = ""
     hidden: bool = False
+    usual: bool = False
+    of_one_file: bool = False
+    editor: str = ""
 
     @property
     def described(self) -> str:
@@ -72,6 +75,8 @@ class Analysis:
     result: str = ""
     name: str = "{}"
     writes: str = ""
+    title: str = ""
+    question: str = ""
 
 
 def flattened(
