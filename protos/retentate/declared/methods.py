@@ -2495,6 +2495,8 @@ class RsmMethods:
         shift: float = 0.0,
         reduce: bool = False,
         constraints: Sequence[str] = (),
+        only_terms: Sequence[str] = (),
+        leave_out: Sequence[str] = (),
         name: str = "",
         seed: int = 0,
         **reading: Unpack[ReadOptions],
@@ -2511,14 +2513,18 @@ class RsmMethods:
             block: The column that names each run's block.
             model: The polynomial. By default it is the run sheet's, or else quadratic, or what
                 few runs support. One of: linear, 2fi, 3fi, quadratic, cubic.
-            terms: A term, as `a`, `a:b` or `a^2`. Alone they are the whole model, and otherwise
-                they add to it.
+            terms: A term to add to the model, as `a`, `a:b` or `a^2`. With no model chosen,
+                they are the whole model.
             transform: ln, log10, sqrt, inverse, inverse-sqrt, logit, none, boxcox or a power,
                 for all or for one.
             shift: Added to each transformed response before its transform.
             reduce: Drop insignificant terms, keeping the hierarchy.
             constraints: A linear inequality that searches of this model must keep to, as `2*a +
                 b <= 10`.
+            only_terms: A term to keep. Exactly these are fitted, whatever model is chosen.
+                `intercept` alone fits none.
+            leave_out: A run not to fit, by its number in the column `run`, or else by its place
+                among the runs, from 1.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -2556,6 +2562,8 @@ class RsmMethods:
                     "shift": shift,
                     "reduce": reduce,
                     "constraints": constraints,
+                    "only_terms": only_terms,
+                    "leave_out": leave_out,
                     "name": name,
                     "seed": seed,
                     **reading,

@@ -614,6 +614,8 @@ class FitSurfaceOptions:
     reduce: bool = False
     units: Mapping[str, str] = field(default_factory=dict)
     constraints: Sequence[str] = ()
+    only_terms: Sequence[str] = ()
+    leave_out: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -1079,6 +1079,15 @@ class SurfaceResult:
     roles: Mapping[str, str]
     """What was assumed."""
 
+    left_out_runs: Sequence[int] = field(default=(), metadata={"nullable": True})
+    """The runs that were left out on request."""
+
+    planned_runs: int | None = None
+    """For a run sheet, how many runs were planned."""
+
+    missing_runs: Sequence[int] = field(default=(), metadata={"nullable": True})
+    """Those of them that have no result, or whose row is gone."""
+
 
 @dataclass(frozen=True)
 class ComponentSource:
@@ -2695,6 +2704,9 @@ class ResponseFit:
 
     whole_plots: WholePlots | None = None
     """For a split plot, its two errors."""
+
+    terms: Sequence[str] = field(default=(), metadata={"nullable": True})
+    """The terms that were fitted, as `only_terms` takes them."""
 
 
 @dataclass(frozen=True)

@@ -252,6 +252,8 @@ class FitSurfaceRequest(_message.Message):
     REDUCE_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
     CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    ONLY_TERMS_FIELD_NUMBER: _builtins.int
+    LEAVE_OUT_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over gRPC, only a name."""
     block: _builtins.str
@@ -276,7 +278,7 @@ class FitSurfaceRequest(_message.Message):
 
     @_builtins.property
     def terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A term, as `a`, `a:b` or `a^2`. Alone they are the whole model, and otherwise they add to it."""
+        """A term to add to the model, as `a`, `a:b` or `a^2`. With no model chosen, they are the whole model."""
 
     @_builtins.property
     def transforms(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -291,6 +293,14 @@ class FitSurfaceRequest(_message.Message):
     @_builtins.property
     def constraints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A linear inequality that searches of this model must keep to, as `2*a + b <= 10`."""
+
+    @_builtins.property
+    def only_terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A term to keep. Exactly these are fitted, whatever model is chosen. `intercept` alone fits none."""
+
+    @_builtins.property
+    def leave_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A run not to fit, by its number in the column `run`, or else by its place among the runs, from 1."""
 
     def __init__(
         self,
@@ -307,10 +317,12 @@ class FitSurfaceRequest(_message.Message):
         reduce: _builtins.bool = ...,
         units: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         constraints: _abc.Iterable[_builtins.str] | None = ...,
+        only_terms: _abc.Iterable[_builtins.str] | None = ...,
+        leave_out: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "constraints", b"constraints", "dataset", b"dataset", "factors", b"factors", "job", b"job", "model", b"model", "reduce", b"reduce", "responses", b"responses", "shift", b"shift", "terms", b"terms", "transforms", b"transforms", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "constraints", b"constraints", "dataset", b"dataset", "factors", b"factors", "job", b"job", "leave_out", b"leave_out", "model", b"model", "only_terms", b"only_terms", "reduce", b"reduce", "responses", b"responses", "shift", b"shift", "terms", b"terms", "transforms", b"transforms", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -610,8 +622,13 @@ class SurfaceResult(_message.Message):
     UNFITTED_COLUMNS_FIELD_NUMBER: _builtins.int
     UNKNOWN_FACTORS_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_RUNS_FIELD_NUMBER: _builtins.int
+    PLANNED_RUNS_FIELD_NUMBER: _builtins.int
+    MISSING_RUNS_FIELD_NUMBER: _builtins.int
     runs: _builtins.int
     """How many runs were fitted."""
+    planned_runs: _builtins.int
+    """For a run sheet, how many runs were planned."""
     @_builtins.property
     def factors(self) -> _containers.RepeatedCompositeFieldContainer[Global___FactorRange]:
         """What was varied."""
@@ -632,6 +649,14 @@ class SurfaceResult(_message.Message):
     def roles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """What was assumed."""
 
+    @_builtins.property
+    def left_out_runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The runs that were left out on request."""
+
+    @_builtins.property
+    def missing_runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Those of them that have no result, or whose row is gone."""
+
     def __init__(
         self,
         *,
@@ -641,12 +666,17 @@ class SurfaceResult(_message.Message):
         unfitted_columns: _abc.Iterable[_builtins.str] | None = ...,
         unknown_factors: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         roles: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        left_out_runs: _abc.Iterable[_builtins.int] | None = ...,
+        planned_runs: _builtins.int | None = ...,
+        missing_runs: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_planned_runs", b"_planned_runs", "planned_runs", b"planned_runs"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["factors", b"factors", "responses", b"responses", "roles", b"roles", "runs", b"runs", "unfitted_columns", b"unfitted_columns", "unknown_factors", b"unknown_factors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_planned_runs", b"_planned_runs", "factors", b"factors", "left_out_runs", b"left_out_runs", "missing_runs", b"missing_runs", "planned_runs", b"planned_runs", "responses", b"responses", "roles", b"roles", "runs", b"runs", "unfitted_columns", b"unfitted_columns", "unknown_factors", b"unknown_factors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__planned_runs: _TypeAlias = _typing.Literal["planned_runs"]  # noqa: Y015
+    _WhichOneofArgType__planned_runs: _TypeAlias = _typing.Literal["_planned_runs", b"_planned_runs"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__planned_runs) -> _WhichOneofReturnType__planned_runs | None: ...
 
 Global___SurfaceResult: _TypeAlias = SurfaceResult  # noqa: Y015
 
@@ -672,6 +702,7 @@ class ResponseFit(_message.Message):
     SCREENING_FIELD_NUMBER: _builtins.int
     LENTH_FIELD_NUMBER: _builtins.int
     WHOLE_PLOTS_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The response."""
     unit: _builtins.str
@@ -726,6 +757,10 @@ class ResponseFit(_message.Message):
     def whole_plots(self) -> Global___WholePlots:
         """For a split plot, its two errors."""
 
+    @_builtins.property
+    def terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The terms that were fitted, as `only_terms` takes them."""
+
     def __init__(
         self,
         *,
@@ -745,10 +780,11 @@ class ResponseFit(_message.Message):
         screening: Global___Screening | None = ...,
         lenth: Global___LenthTest | None = ...,
         whole_plots: Global___WholePlots | None = ...,
+        terms: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_lenth", b"_lenth", "_screening", b"_screening", "_unequal_variance", b"_unequal_variance", "_whole", b"_whole", "_whole_plots", b"_whole_plots", "box_cox", b"box_cox", "fit", b"fit", "lenth", b"lenth", "screening", b"screening", "transform", b"transform", "unequal_variance", b"unequal_variance", "whole", b"whole", "whole_plots", b"whole_plots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_lenth", b"_lenth", "_screening", b"_screening", "_unequal_variance", b"_unequal_variance", "_whole", b"_whole", "_whole_plots", b"_whole_plots", "box_cox", b"box_cox", "cautions", b"cautions", "fit", b"fit", "lenth", b"lenth", "modelled", b"modelled", "name", b"name", "outlier_limit", b"outlier_limit", "outlier_runs", b"outlier_runs", "screening", b"screening", "shapes", b"shapes", "significant_terms", b"significant_terms", "transform", b"transform", "unequal_variance", b"unequal_variance", "unit", b"unit", "whole", b"whole", "whole_plots", b"whole_plots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_lenth", b"_lenth", "_screening", b"_screening", "_unequal_variance", b"_unequal_variance", "_whole", b"_whole", "_whole_plots", b"_whole_plots", "box_cox", b"box_cox", "cautions", b"cautions", "fit", b"fit", "lenth", b"lenth", "modelled", b"modelled", "name", b"name", "outlier_limit", b"outlier_limit", "outlier_runs", b"outlier_runs", "screening", b"screening", "shapes", b"shapes", "significant_terms", b"significant_terms", "terms", b"terms", "transform", b"transform", "unequal_variance", b"unequal_variance", "unit", b"unit", "whole", b"whole", "whole_plots", b"whole_plots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__box_cox: _TypeAlias = _typing.Literal["box_cox"]  # noqa: Y015
     _WhichOneofArgType__box_cox: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox"]  # noqa: Y015

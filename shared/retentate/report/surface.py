@@ -51,6 +51,13 @@ def key_figures(result: SurfaceResult) -> list[KeyFigure]:
 
 def conclusion(result: SurfaceResult) -> Conclusion:
     findings, cautions = [], []
+    if left_out := result.left_out_runs:
+        findings.append(f"Left out, as you asked: {_runs(left_out)}.")
+    if missing := result.missing_runs:
+        cautions.append(
+            f"There is no result for {_runs(missing)}. The fit is less sure than the plan allowed "
+            "for, so fit again when they are made."
+        )
     for response in result.responses:
         name, terms = response.name, response.significant_terms
         text = (
@@ -86,6 +93,10 @@ def conclusion(result: SurfaceResult) -> Conclusion:
             f"Not fitted, for having under three values or only one: {joined(unfitted)}."
         )
     return Conclusion(findings, cautions)
+
+
+def _runs(numbers: Sequence[int]) -> str:
+    return f"{'run' if len(numbers) == 1 else 'runs'} {joined(numbers, 30)}"
 
 
 def _how_fitted(response: ResponseFit) -> list[str]:

@@ -86,7 +86,7 @@ def analyse(
 
     def fitted(scale: Transform) -> tuple[Choice, Regression]:
         choice = choose(asked, runs, scale.apply(y))
-        if not (choice.effects or choice.selection):
+        if choice.lost and not (choice.effects or choice.selection):
             raise InputError(
                 "The runs cannot estimate any term. Do the factors change within the blocks?"
             )

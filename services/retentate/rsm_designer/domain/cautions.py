@@ -57,8 +57,8 @@ def _design_cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list
             + " A square needs three levels."
             * squares
         )
-    if missing := len(experiment.rows) - len(analysis.rows):
-        found.append(f"Runs with no value, which were left out: {missing}.")
+    if len(missing := np.sort(np.delete(experiment.numbers, analysis.rows))):
+        found.append(f"Runs with no value, which were left out: {joined(missing, 20)}.")
     whole, top = analysis.surface.transform.whole, np.nanmax(analysis.response.values)
     if whole and top > beyond_whole * whole:
         found.append(
@@ -131,6 +131,8 @@ def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
     if not fit.effects and not analysis.selection:
         found.append(
             f"{option('reduce')} left no term, so the model predicts one value at all settings."
+            if analysis.is_reduced
+            else "The model has no term, so it predicts one value at all settings."
         )
     elif (
         fit.effects

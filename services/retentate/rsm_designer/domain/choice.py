@@ -9,7 +9,13 @@ from scipy.special import fdtrc
 from retentate.core.arrays import Floats
 from retentate.rsm_designer.domain import mixture
 from retentate.rsm_designer.domain.lenth import corner_signs
-from retentate.rsm_designer.domain.regression import SIGNIFICANCE, Regression, Runs, estimable
+from retentate.rsm_designer.domain.regression import (
+    LINEAR_BLENDING,
+    SIGNIFICANCE,
+    Regression,
+    Runs,
+    estimable,
+)
 from retentate.rsm_designer.domain.screening import Selection, select
 from retentate.rsm_designer.domain.split_plot import plot_freedom
 from retentate.rsm_designer.domain.surface import Effect, effect_matrix
@@ -24,11 +30,15 @@ from retentate.rsm_designer.domain.terms import (
 
 @dataclass(frozen=True)
 class Asked:
-    """`model` is empty if the user named none. `planned` is then the run sheet's, if there is one."""
+    """`model` is empty if the user named none. `planned` is then the run sheet's, if there is one.
+
+    `only_terms` replace both the model and the `terms` that add to it.
+    """
 
     model: str
     terms: Sequence[str]
     planned: str = ""
+    only_terms: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,8 @@ class Choice:
 
 
 def choose(asked: Asked, runs: Runs, z: Floats) -> Choice:
+    if asked.only_terms:
+        return Choice(*estimable(_exactly(asked.only_terms, runs), runs))
     terms = _candidates(asked, runs)
     effects, lost = estimable(terms, runs)
     is_free = not (asked.model or asked.terms)
@@ -56,6 +68,13 @@ def choose(asked: Asked, runs: Runs, z: Floats) -> Choice:
     if is_free and runs.hard_factors:
         effects = _leaving_plot_error(_with_curves_by_level(effects, runs), runs)
     return Choice(effects, lost)
+
+
+def _exactly(texts: Sequence[str], runs: Runs) -> list[Term]:
+    """A mixture keeps its linear terms, which stand for its intercept."""
+    always = {"intercept", LINEAR_BLENDING} - {factor.name for factor in runs.factors}
+    named = parsed_terms([text for text in texts if text not in always], runs.factors)
+    return require_few(in_order([*mixture.blending_terms(runs.factors, 1), *named]), runs.factors)
 
 
 def _candidates(asked: Asked, runs: Runs) -> list[Term]:

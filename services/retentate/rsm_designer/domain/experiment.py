@@ -16,11 +16,16 @@ from retentate.core.table import Table
 from retentate.declared.options import FactorOptions
 from retentate.rsm_designer.domain.factors import MAX_FACTORS, Factor, coded_matrix
 from retentate.rsm_designer.domain.header import roles_in
+from retentate.rsm_designer.domain.numbering import left_out, planned_runs, run_numbers
 from retentate.rsm_designer.domain.regression import Runs
-from retentate.rsm_designer.domain.sheet import BOOKKEEPING, SheetDescription, description_in
+from retentate.rsm_designer.domain.sheet import (
+    BOOKKEEPING,
+    MAX_FITTED_RUNS,
+    SheetDescription,
+    description_in,
+)
 from retentate.rsm_designer.domain.structure import MAX_BLOCKS, whole_plot_column, with_mixture
 
-MAX_FITTED_RUNS = 20_000  # a larger table is a log, for `flux train`
 MAX_RESPONSES = 20  # more cannot be read in a report
 
 
@@ -38,6 +43,7 @@ class Experiment:
         declared: The factors whose ranges were stated, and not just observed.
         constraints: As typed, for the run sheet or the fit.
         may_hide_constraints: Whether the runs could have been planned under some that are not known.
+        planned: The numbers of a run sheet's runs, made or not.
     """
 
     table: Table
@@ -53,6 +59,7 @@ class Experiment:
     constraints: Sequence[str] = ()
     may_hide_constraints: bool = False
     is_optimal_plan: bool = False
+    planned: Sequence[int] = ()
 
     def runs(self, measured: np.typing.NDArray[np.bool_]) -> Runs:
         actual = np.column_stack([column.values[measured] for column in self.inputs])
@@ -67,6 +74,7 @@ def experiment_from(
     responses: Sequence[str],
     block: str,
     constraints: Sequence[str] = (),
+    leave_out: Sequence[int] = (),
 ) -> Experiment:
     sheet = None if factors else description_in(table)
     planned = sheet or _still_described(table, factors)
@@ -140,6 +148,10 @@ def experiment_from(
     wanted = np.asarray(np.isfinite([response.values for response in measured]).any(axis=0))
     if not wanted.any():
         raise InputError(f"{table.describe(responses[0])} is empty.")
+    numbers = run_numbers(table, used)
+    wanted &= ~left_out(table, numbers, leave_out)
+    if not wanted.any():
+        raise InputError(f"{option('leave_out')} leaves no run to fit.")
     inputs = [_column(table, factor) for factor in factors]
     block = block or whole_plot_column(table, inputs, wanted, used)
     blocks = encode_levels(table, block, MAX_BLOCKS) if block else None
@@ -162,16 +174,13 @@ def experiment_from(
         )
 
     inputs = [kept(column) for column in inputs]
-    numbers: Floats = np.arange(1.0, len(wanted) + 1)
-    if sheet and table.has("run") and table.columns[table.find("run")].type == "number":
-        numbers = np.where(np.isnan(table.numbers("run")), numbers, table.numbers("run"))
     return Experiment(
         table,
         with_mixture([_factor(table, *pair) for pair in zip(factors, inputs, strict=True)], inputs),
         inputs,
         blocks and kept(blocks),
         [kept(response) for response in measured],
-        numbers[wanted].astype(np.int64),
+        numbers[wanted],
         table.rows[wanted],
         sheet.model if sheet else "",
         unfitted,
@@ -179,6 +188,7 @@ def experiment_from(
         stated := [*(planned.constraints or () if planned else ()), *constraints],
         not stated and not (planned and planned.constraints is not None),
         table.has("point_type") and "optimal" in table.column("point_type").values.to_pylist(),
+        planned_runs(numbers, planned.runs).tolist() if planned else (),
     )
 
 

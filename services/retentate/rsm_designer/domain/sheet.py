@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # reading a sheet needs none of the libraries that make desig
 # Every row repeats the description, so that sorting or deleting rows cannot lose it.
 DESCRIPTION = "design (do not edit)"
 BOOKKEEPING = ("run", "standard_order", "block", "point_type")
+MAX_FITTED_RUNS = 20_000  # a larger table is a log, for `flux train`
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class SheetDescription:
     model: str
     blocked: bool
     constraints: Sequence[str] | None  # which older sheets did not record
+    runs: int = 0  # nor this
 
 
 def run_sheet(
@@ -56,6 +58,7 @@ def run_sheet(
         "format_version": FORMAT_VERSION,
         "model": design.model,
         "blocked": blocked,
+        "runs": count,
     }
     description["constraints"] = list(constraints)
     text = json.dumps(
@@ -90,8 +93,11 @@ def description_in(table: Table) -> SheetDescription | None:
         constraints = list(map(str, fields["constraints"])) if "constraints" in fields else None
         if fields["model"] not in MODELS:
             raise LookupError(fields["model"])
-        return SheetDescription(factors, str(fields["model"]), bool(fields["blocked"]), constraints)
-    except (ValueError, LookupError, TypeError, RecursionError):
+        runs = min(int(fields.get("runs", 0)), MAX_FITTED_RUNS)
+        return SheetDescription(
+            factors, str(fields["model"]), bool(fields["blocked"]), constraints, runs
+        )
+    except (ValueError, OverflowError, LookupError, TypeError, RecursionError):
         raise InputError(
             f"{table.describe(DESCRIPTION)} was changed. Name the factors with {option('factors')}."
         ) from None

@@ -33,7 +33,7 @@ def whole_plot_column(table: Table, inputs: list[Encoded], wanted: Flags, used: 
     It must repeat their settings, or it would be only another name for them.
     """
     settings, found = np.column_stack([column.values[wanted] for column in inputs]), []
-    for name in sorted(table.columns.keys() - {*used}):
+    for name in sorted(table.columns.keys() - {*used, "point_type"}):
         if len(table.columns[name].values.unique()) > min(MAX_BLOCKS, wanted.sum() / 2) + 1:
             continue
         labels = encode_levels(table, name).values[wanted]

@@ -17,6 +17,7 @@ from retentate.declared.results import (
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis, analyse
 from retentate.rsm_designer.domain.choice import Asked
 from retentate.rsm_designer.domain.experiment import Experiment, experiment_from, transform_names
+from retentate.rsm_designer.domain.numbering import parsed_runs
 from retentate.rsm_designer.domain.region import constraints_of, unknown_factors
 from retentate.rsm_designer.domain.surface import SurfaceModel
 from retentate.rsm_designer.jobs import fit_tables
@@ -28,11 +29,17 @@ from retentate.v1.prediction_pb2 import VARIABLE_TYPE_INTEGER, SettingConstraint
 
 def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
     table = job.table(options.dataset, options.units)
+    leave_out = parsed_runs(options.leave_out)
     experiment = experiment_from(
-        table, options.factors, options.responses, options.block, options.constraints
+        table,
+        options.factors,
+        options.responses,
+        options.block,
+        options.constraints,
+        leave_out,
     )
     model = options.model or ("" if options.terms else experiment.model or "quadratic")
-    asked = Asked(options.model, options.terms, experiment.model)
+    asked = Asked(options.model, options.terms, experiment.model, options.only_terms)
     transforms = transform_names(experiment, options.transforms)
 
     analyses, summaries = [], []
@@ -59,6 +66,14 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
         for factor, column in zip(experiment.factors, experiment.inputs, strict=True)
     ]
     stored = SurfaceModel(experiment.factors, tuple(analysis.surface for analysis in analyses))
+    missing = sorted({*experiment.planned} - {*experiment.numbers.tolist(), *leave_out})
+    headline = _headline(analyses)
+    if missing:
+        verb = "has" if len(missing) == 1 else "have"
+        headline = (
+            f"{len(missing)} of the {len(experiment.planned)} planned runs {verb} no result. "
+            f"From the rest, t{headline[1:]}"
+        )
     return Outcome(
         SurfaceResult(
             factors=factors,
@@ -67,10 +82,13 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
             unfitted_columns=experiment.unfitted,
             unknown_factors=unknown,
             roles=_roles(experiment, constraints),
+            left_out_runs=leave_out,
+            planned_runs=len(experiment.planned) or None,
+            missing_runs=missing,
         ),
-        _headline(analyses),
+        headline,
         {name: columns_of(rows) for name, rows in tables.items() if rows},
-        {"model": model},
+        {"model": options.model if options.only_terms else model},
         {"model/surface.json": stored.to_json(), **runs_file(experiment.inputs)},
         signature,
         read=experiment.table,

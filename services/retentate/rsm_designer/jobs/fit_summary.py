@@ -66,6 +66,7 @@ def summary_of(experiment: Experiment, analysis: ResponseAnalysis) -> ResponseFi
         if (lenth := analysis.lenth)
         else None,
         whole_plots=_whole_plots(fit) if isinstance(fit, SplitPlot) else None,
+        terms=[term_name(term, factors) for effect in fit.effects for term in effect.terms],
     )
 
 
