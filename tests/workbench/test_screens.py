@@ -32,7 +32,7 @@ def test_a_first_visit(user):
         user.looks_at(f"first-{path}")
     for analysis in ANALYSES.values():
         user.visit(f"/run/{analysis.command.replace(' ', '-')}")
-        assert user.page.locator(".field").count() >= len(analysis.options)
+        assert user.page.locator(".field").count() >= len({o.editor or o for o in analysis.options})
 
 
 def test_a_log_from_the_file_to_the_answer(user, cake_log):
@@ -40,10 +40,11 @@ def test_a_log_from_the_file_to_the_answer(user, cake_log):
     user.drop(cake_log)
     expect(page.get_by_text("3,601 rows")).to_be_visible()
     user.looks_at("table")
-    user.press("Fouling at constant pressure")
+    user.press("How does it foul")
     assert [page.input_value(f"#{name}") for name in ("time", "mass")] == ["Date", "Weight (g)"]
     expect(page.locator("#plot .mark-line path")).to_be_attached()
     page.fill("#area", "10 kg")
+    page.locator("#area").blur()
     expect(page.locator("#area-fault")).to_contain_text("kg")
     user.drag(PLOT, (0.001, 0.5), (0.505, 0.5))
     expect(page.locator("#until")).to_have_value(re.compile("^2025-03-14 09:30"))
@@ -112,12 +113,11 @@ def test_several_files_are_one_log_or_separate_runs(user, tmp_path):
         user.looks_at("several")
         user.press("Read")
         expect(user.page.get_by_text(text).first).to_be_visible()
-    user.page.get_by_text("Read it differently").click()
-    user.page.fill("#units", "J=gfd")
-    user.press("Read it again")
+    user.page.select_option("[name='unit.1']", "gfd")
+    user.press("Keep these")
     expect(user.page.locator("h1")).to_have_text("part0@3")
     assert [user.client.data.get(f"part{n}").columns[1].unit for n in (0, 1)] == ["gfd", "gfd"]
-    user.press("Compare runs")
+    user.press("Which membrane")
     expect(user.page.locator("#more input:checked")).to_have_count(1)
 
 

@@ -45,7 +45,12 @@ class TablesApi:
         header = _header(requests)
         name = checked_name(header.name or name_from_file(header.file_name))
         with self._table(requests, header) as (data, table):
-            item = self._store(name, header, data, table.noting(left_out_note(header.left_out)))
+            item = self._store(
+                name,
+                header,
+                data,
+                table.noting(left_out_note(header.left_out)).with_roles(header.roles),
+            )
         del data, table
         pa.default_memory_pool().release_unused()  # on a laptop, the analysis is next
         return item
@@ -91,7 +96,11 @@ class TablesApi:
             ),
             columns=[
                 TableColumn(
-                    name=title, type=column.type, unit=column.unit, problem=plain(column.problem)
+                    name=title,
+                    type=column.type,
+                    unit=column.unit,
+                    problem=plain(column.problem),
+                    role=column.role,
                 )
                 for title, column in table.columns.items()
             ],

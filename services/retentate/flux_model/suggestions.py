@@ -21,6 +21,7 @@ class SuggestionApi:
         item = self._repository.get(KIND_DATASET, request.dataset)
         table = Table.from_parquet(self._repository.read(item, "table.parquet"))
         head = table.take(np.arange(min(len(table.rows), _LOOKED_AT_ROWS)))
+        head = head.with_units(request.units).with_roles(request.roles)
         return SuggestedAnalyses(
             commands=suited_commands(head, is_several=request.is_one_of_several)
         )

@@ -1,7 +1,7 @@
 """Tables: uploading them, and turning whatever a user passes as data into a stored dataset."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack, cast
 
@@ -51,12 +51,13 @@ class Datasets(Catalog):
         needed_columns: Sequence[str] = (),
         lenient: bool = False,
         left_out: Sequence[str] = (),
+        roles: Mapping[str, str] | None = None,
         **options: Unpack[ReadOptions],
     ) -> Item:
         """Stores a file, folder or DataFrame.
 
         `lenient` allows faults outside `needed_columns`, and `left_out` names files that came with
-        it and are no tables, for its notes.
+        it and are no tables, for its notes. `roles` says what columns are, for the workbench's forms.
         """
         header = TableHeader(
             name=name,
@@ -64,8 +65,26 @@ class Datasets(Catalog):
             needed_columns=needed_columns,
             lenient=lenient,
             left_out=left_out,
+            roles=roles,
         )
         return self._upload(_contents(data), header, options)
+
+    def read_again(
+        self, item: Item, roles: Mapping[str, str] | None = None, **options: Unpack[ReadOptions]
+    ) -> Item:
+        """Stores the next version of a dataset, read as it was but for these options and roles."""
+        return self._again(item, TableHeader(lenient=True, roles=roles), options)
+
+    def described(
+        self, item: Item, units: Mapping[str, str], roles: Mapping[str, str] | None = None
+    ) -> Item:
+        """Gives those of these columns that it has their units and roles, in a new version if need be."""
+        own = {column.name: column for column in item.columns}
+        found = ((matching_columns(name, list(own)), unit) for name, unit in units.items())
+        new = {names[0]: unit for names, unit in found if names and own[names[0]].unit != unit}
+        if not new and all(own[n].role == role for n, role in (roles or {}).items() if n in own):
+            return item
+        return self.read_again(item, roles, units={**(reading_of(item).get("units") or {}), **new})
 
     def frame(self, data: Data, **options: Unpack[ReadOptions]) -> "pd.DataFrame":
         """Returns a dataset, or a file as Retentate reads it, indexed by its rows in the file."""
@@ -76,9 +95,15 @@ class Datasets(Catalog):
         return pd.DataFrame(columns).set_axis(pd.Index(table.rows, name="row"))
 
     def suited(self, item: Item, *, is_one_of_several: bool = False) -> list[str]:
-        """Returns the `flux` commands that suit a stored log, with the likeliest first."""
+        """Returns the `flux` commands that suit a stored log, with the likeliest first.
+
+        The units and roles are those of `item`, which may have been changed.
+        """
         request = SuggestAnalysesRequest(
-            dataset=reference_to(item), is_one_of_several=is_one_of_several
+            dataset=reference_to(item),
+            is_one_of_several=is_one_of_several,
+            units={column.name: column.unit for column in item.columns},
+            roles={column.name: column.role for column in item.columns},
         )
         with typed_errors():
             stub = FluxModelServiceStub(self._channels.to("flux-model"))
@@ -106,8 +131,7 @@ class Datasets(Catalog):
         if item is None:
             item = self._upload(_contents(data), header, as_runs | options)
         elif several_runs and not _has_columns(item, header.needed_columns):
-            header.name, header.simulated = item.name, item.simulated
-            item = self._upload(self._original(item), header, _reading_of(item) | as_runs)
+            item = self._again(item, header, as_runs)
         return f"{item.name}@{item.version}"
 
     def table(self, data: Data, needed_columns: Sequence[str], options: ReadOptions) -> Table:
@@ -126,6 +150,12 @@ class Datasets(Catalog):
 
     def _original(self, item: Item) -> Contents:
         return Contents(str(item.settings["file_name"]), self.read(item, "original"), item.origin)
+
+    def _again(self, item: Item, header: TableHeader, options: ReadOptions) -> Item:
+        header.name, header.simulated = item.name, item.simulated
+        for column in (c for c in item.columns if c.role and c.name not in header.roles):
+            header.roles[column.name] = column.role
+        return self._upload(self._original(item), header, reading_of(item) | options)
 
     def _upload(self, file: Contents, header: TableHeader, options: ReadOptions) -> Item:
         messages = self._messages(file, header, options)
@@ -163,7 +193,7 @@ class Datasets(Catalog):
 
     def _require_same_reading(self, item: Item, given: dict[str, Any]) -> None:
         """A dataset has been read already, so options that would read it otherwise cannot apply."""
-        settings = _reading_of(item)
+        settings = reading_of(item)
         if not (changed := [name for name in given if given[name] != settings.get(name)]):
             return
         stored = Table.from_parquet(self.read(item, "table.parquet"))
@@ -194,7 +224,7 @@ class Datasets(Catalog):
         return messages()
 
 
-def _reading_of(item: Item) -> ReadOptions:
+def reading_of(item: Item) -> ReadOptions:
     """Returns the options with which a dataset was read."""
     settings = json_format.MessageToDict(item.settings)
     del settings["file_name"]

@@ -4,7 +4,7 @@ This one vocabulary serves the analyses, the workbench's forms and the manual's 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -134,18 +134,21 @@ ROLES = {
     "pressure_drop": _gauge(
         "feed, less the retentate's", r"drop|diff|\b(d|δ|delta )p\b", "dP (bar)", "P (bar)"
     ),
-    "feed_pressure": _gauge("feed", _FEED, "Feed pressure (bar)", "Feed valve (%)"),
+    "feed_pressure": _gauge("feed", f"{_FEED}|^p ?f$", "Feed pressure (bar)", "Feed valve (%)"),
     "concentrate_pressure": _gauge(
-        "concentrate or retentate", f"{_RETENTATE}|outlet", "Brine (psi)", "Brine (m3/h)"
+        "concentrate or retentate", f"{_RETENTATE}|outlet|^p ?[cr]$", "Brine (psi)", "Brine (m3/h)"
     ),
-    "permeate_pressure": _gauge("permeate", _PERMEATE, "Permeate (kPa)", "Backwash (bar)"),
+    "permeate_pressure": _gauge(
+        "permeate", f"{_PERMEATE}|^p ?p$", "Permeate (kPa)", "Backwash (bar)"
+    ),
     "permeate_flow": Role(
         "The permeate's flow from an RO stage",
         ("L/h", "kg/h", "LMH"),
         ("Permeate flow (m3/h)",),
         ("Permeate TDS (mg/L)",),
         quantity=_FLOW,
-        named=rf"{_PERMEATE}|flux",
+        named="flux",
+        certain=rf"{_PERMEATE}|^q ?p\b",
     ),
     "concentrate_flow": Role(
         "The concentrate's flow",
@@ -153,10 +156,15 @@ ROLES = {
         ("Reject (gpm)",),
         ("Feed (gpm)",),
         _FLOW,
-        _RETENTATE,
+        rf"{_RETENTATE}|^q ?[cr]$",
     ),
     "feed_flow": Role(
-        "The feed's flow", ("L/h", "kg/h"), ("Feed flow (m3/h)",), ("Reject (gpm)",), _FLOW, _FEED
+        "The feed's flow",
+        ("L/h", "kg/h"),
+        ("Feed flow (m3/h)",),
+        ("Reject (gpm)",),
+        _FLOW,
+        rf"{_FEED}|^q ?f$",
     ),
     "recovery": Role(
         "The permeate's flow over the feed's",
@@ -264,21 +272,33 @@ def claim(role: str, name: str, unit: str) -> Claim:
     # A flux in m/s or cm/s must say so, since those are the units of a cross-flow.
     is_speed = fixed == "LMH" and units.convert(1.0, unit, fixed, name) > 1000
     unit_tells = fixed and fixed not in known.vague_units and not is_speed
-    if (unit and known.units and not fixed) or not (unit_tells or says(known.quantity)):
+    if (unit and not fixed and (known.units or units.is_common_unit(unit))) or not (
+        unit_tells or says(known.quantity)
+    ):
         return Claim.NONE
     if says(_ELSEWHERE) or says(known.unlike):
         return Claim.NONE
     if says(_INDIRECT):
         return Claim.POSSIBLE
-    if says(known.certain) or (unit_tells and fixed == "LMH"):
+    if says(known.certain) or (unit_tells and fixed == "LMH" and role == "flux"):
         return Claim.CERTAIN
     return Claim.NAMED if says(known.named) else Claim.POSSIBLE
 
 
 def best_for(
-    role: str, columns: Iterable[tuple[str, str]], least: Claim = Claim.NAMED
+    role: str,
+    columns: Iterable[tuple[str, str]],
+    least: Claim = Claim.NAMED,
+    chosen: Mapping[str, str] | None = None,
 ) -> list[str]:
-    """Of `columns`, as names and units, returns those with the best claim, if it is at `least` that."""
-    claims = {name: claim(role, name, unit) for name, unit in columns}
+    """Of `columns`, as names and units, returns those with the best claim, if it is at `least` that.
+
+    `chosen` has the roles that the user gave, by column, which outrank any claim.
+    """
+    chosen = chosen or {}
+    meant = "flux" if role == "permeate_flow" else role
+    if said := [name for name, own in chosen.items() if own == meant]:
+        return sorted(said)
+    claims = {name: claim(role, name, unit) for name, unit in columns if name not in chosen}
     best = max([least, *claims.values()])
     return sorted(name for name, own in claims.items() if own == best)

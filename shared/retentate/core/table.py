@@ -32,6 +32,7 @@ class Column:
     Attributes:
         problem: Why it was kept as text though it looks like numbers or times.
         group: What the header says above its name, such as `Factor 1`.
+        role: What the user said that it is.
         written: The text of cells that are more than their value. Where the value is null, it is
             a mark for no value, such as `Bad Input`.
         rows: Each cell's row in the file, if that is not the table's.
@@ -46,6 +47,7 @@ class Column:
     written: pa.Array | None = None
     rows: Integers | None = None
     clock_changes: Sequence[tuple[float, float]] = ()
+    role: str = ""
 
     def take(self, indices: Integers) -> "Column":
         return replace(
@@ -165,6 +167,11 @@ class Table:
             columns[name] = replace(columns[name], unit=unit.strip())
         return replace(self, columns=columns)
 
+    def with_roles(self, roles: Mapping[str, str]) -> "Table":
+        """A name that is no column is passed over."""
+        own = {n: replace(c, role=roles[n][:50]) for n, c in self.columns.items() if n in roles}
+        return self.with_columns(own)
+
     def with_columns(self, columns: Mapping[str, Column]) -> "Table":
         return replace(self, columns={**self.columns, **columns})
 
@@ -181,7 +188,9 @@ class Table:
             name: {"unit": c.unit, "problem": c.problem} for name, c in self.columns.items()
         }
         for name, column in self.columns.items():
-            metadata[name] |= _as_json(group=column.group, clock_changes=column.clock_changes)
+            metadata[name] |= _as_json(
+                group=column.group, clock_changes=column.clock_changes, role=column.role
+            )
             for prefix, extra in ((_WRITTEN, column.written), (_OWN_ROWS, column.rows)):
                 if extra is not None:
                     arrays[prefix + name] = pa.array(extra) if prefix == _OWN_ROWS else extra
@@ -209,7 +218,7 @@ class Table:
                 field.metadata[b"problem"].decode(),
                 written=arrays.get(_WRITTEN + field.name),
                 rows=rows.to_numpy() if (rows := arrays.get(_OWN_ROWS + field.name)) else None,
-                **_from_json(field.metadata, "group", "clock_changes"),
+                **_from_json(field.metadata, "group", "clock_changes", "role"),
             )
             for field in stored.schema
             if not field.name.startswith((_SOURCE_ROW, _WRITTEN))

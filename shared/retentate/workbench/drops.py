@@ -1,5 +1,6 @@
 """Files that the user drops: they stream to disk, and then become a table or a batch."""
 
+import posixpath
 import re
 import shutil
 import threading
@@ -15,6 +16,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from retentate.client.datasets import reading_of
 from retentate.core.batch_files import is_clutter, role_of, sidecar_paths, tidy_path
 from retentate.core.errors import InputError, NotFoundError
 from retentate.core.files import output_errors
@@ -36,6 +38,7 @@ from retentate.workbench.pages import (
     route,
     with_query,
 )
+from retentate.workbench.remembered import described_like, read_as_before
 
 _MAX_DROPS = 50  # that are kept unfinished, which bounds the disk
 
@@ -218,13 +221,21 @@ def store(visit: Visit, drop: Drop) -> Response:
     is_any_name = len(drop.files) == 1 or as_images or drop.replaces
     files = {path: file for path, file in drop.files.items() if is_any_name or is_table_file(path)}
     is_several = len(files) > 1 and not (as_images or drop.replaces)
-    if not is_several or visit.text("several"):
+    # Files that the user has sorted into folders stay so, and an analysis tells runs from parts of a log.
+    is_sorted = is_several and 1 < len({PurePosixPath(path).parent for path in files}) < len(files)
+    if not is_several or is_sorted or visit.text("several"):
         try:
             options = values_of(visit, declared)
             address = (
                 _as_batch(visit, drop, options)
                 if as_images
-                else _as_tables(visit, drop, files, options)
+                else _as_tables(
+                    visit,
+                    drop,
+                    files,
+                    options,
+                    as_one=is_sorted or visit.text("several") == "joined",
+                )
             )
         except InputError as fault:
             error = fault
@@ -236,11 +247,13 @@ def store(visit: Visit, drop: Drop) -> Response:
         400 if error else 200,
         drop=drop,
         names=sorted(files),
-        is_several=is_several,
+        is_several=is_several and not is_sorted,
         several=visit.text("several"),
         meant=visit.text("meant"),
         error=error and in_words(error),
-        fields=fields_of(declared, visit.texts, error=error),
+        fields=fields_of(
+            [o for o in declared if o.keyword not in ("units", "cells")], visit.texts, error=error
+        ),
     )
 
 
@@ -252,15 +265,19 @@ def _as_batch(visit: Visit, drop: Drop, options: dict[str, Any]) -> str:
     return link(f"/jobs/{job_id_of(started)}")
 
 
-def _as_tables(visit: Visit, drop: Drop, tables: dict[str, Path], options: dict[str, Any]) -> str:
+def _as_tables(
+    visit: Visit, drop: Drop, tables: dict[str, Path], options: dict[str, Any], *, as_one: bool
+) -> str:
     if not tables:
         raise InputError("None of these files is a table or a micrograph.")
     sources = list(tables.values())
-    if visit.text("several") == "joined":
+    if as_one:
+        depth = len(PurePosixPath(posixpath.commonpath(list(tables))).parts)
         (folder := drop.folder / uuid.uuid4().hex / drop.name).mkdir(parents=True)
         for path, file in tables.items():
             place = folder.joinpath(
-                *(name_from_text(part)[:60] or "_" for part in path.split("/")[1:-1][:8]), file.name
+                *(name_from_text(part)[:60] or "_" for part in path.split("/")[depth:-1][:8]),
+                file.name,
             )
             place.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(
@@ -270,7 +287,11 @@ def _as_tables(visit: Visit, drop: Drop, tables: dict[str, Path], options: dict[
                 else place,
             )
         sources = [folder]
-    stored, left_out = [], [*drop.left_out, *(path for path in drop.files if path not in tables)]
+    stored, like, left_out = (
+        [],
+        None,
+        [*drop.left_out, *(path for path in drop.files if path not in tables)],
+    )
     for file in sources:
         old = drop.replaces.get(file, Item())
         own: dict[str, Any] = {
@@ -279,9 +300,21 @@ def _as_tables(visit: Visit, drop: Drop, tables: dict[str, Path], options: dict[
             "lenient": True,
             "left_out": left_out,
         }
-        stored.append(visit.client.data.upload(file, **options | own))
+        if old.name:
+            own |= {key: reading_of(old).get(key) for key in ("units", "cells")}
+            own["roles"] = {column.name: column.role for column in old.columns if column.role}
+        item = visit.client.data.upload(file, **options | own)
+        if not (old.name or stored):
+            item, like = read_as_before(visit.client, item)
+        elif like:
+            item = described_like(visit.client, item, stored[0])
+        stored.append(item)
     first, *more = stored
-    return with_query(address_of(first), more=[reference_to(item) for item in more])
+    return with_query(
+        address_of(first),
+        more=[reference_to(item) for item in more],
+        like=like and reference_to(like),
+    )
 
 
 ROUTES = [

@@ -1,103 +1,159 @@
-"""A declared option as a form's field, and what was typed in it as the client's argument."""
+"""Declared options as a form's fields, and what was entered in them as the client's arguments."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from retentate.client.recipes import is_list, typed
 from retentate.core.errors import InputError, RetentateError
 from retentate.core.forms import Option
 from retentate.core.names import quoted
-from retentate.core.options import option
-from retentate.core.units import shown
-from retentate.workbench.pages import Texts, Visit, in_words
+from retentate.core.options import option, worded
+from retentate.workbench.editors import editors_of
+from retentate.workbench.editors.rows import Editor, Row, Subject
+from retentate.workbench.pages import Texts, Visit, as_label, label_of
+from retentate.workbench.unit_menus import Choice
 
-Choices = Sequence[tuple[str, str]]
+_NOTHING = Subject()
 
 
 @dataclass(frozen=True)
 class Field:
-    """`widget` is select, checks, lines, document, switch or text. A text's `choices` are only offers."""
+    """`widget` is rows, select, checks, lines, document, switch or text. Rows have an `editor`."""
 
     declared: Option
     widget: str
     texts: list[str]
-    choices: Choices
-    error: str
+    choices: Sequence[Choice] = ()
+    editor: Editor | None = None
+    rows: Sequence[Row] = ()
+    error: str = ""
+
+    @property
+    def options(self) -> Sequence[Option]:
+        return self.editor.options if self.editor else [self.declared]
+
+    @property
+    def label(self) -> str:
+        return self.editor.label if self.editor else label_of(self.declared.keyword)
 
     @property
     def help(self) -> str:
-        if self.declared.argument and self.declared.refers_to:
+        declared = self.declared
+        if self.editor and self.editor.about:
+            return self.editor.about
+        if declared.argument and declared.refers_to:
             return ""
         if self.widget == "document":
             return "The contents of a case file. Leave it empty for the built-in case."
-        return self.declared.help.partition(" Over gRPC")[0] + (
-            " One a line." if self.widget == "lines" else ""
-        )
-
-    @property
-    def example(self) -> str:
-        declared = self.declared
-        if declared.default:
-            return declared.default.replace(";", "\n")
-        if units := [shown(unit) for unit in declared.unit if unit not in ("", "any")]:
-            return f"{'A column, or a' if declared.column else 'A'} number and unit, such as {units[0]}"
-        return declared.metavar if "=" in declared.metavar else ""
+        said = declared.help.partition(" Over gRPC")[0]
+        if self.editor:  # which has no use for examples of the syntax
+            default = (
+                f" By default {declared.default.replace(';', ', ')}." if declared.default else ""
+            )
+            return re.sub(r", as `[^`]+`( or `[^`]+`)*(?=\.)", "", said) + default
+        return f"{said} One a line." if self.widget == "lines" else said
 
 
 def fields_of(
-    options: Iterable[Option],
-    texts: Texts,
-    columns: Choices = (),
-    stored: Callable[[Option], Choices] = lambda declared: (),
+    options: Sequence[Option],
+    entered: Texts,
+    subject: Subject = _NOTHING,
+    stored: Callable[[Option], Sequence[Choice]] = lambda declared: (),
     error: RetentateError | None = None,
 ) -> list[Field]:
-    options = list(options)
-    keywords = [declared.keyword for declared in options]
-    at_fault = next(
-        (keyword for keyword in (error.options if error else ()) if keyword in keywords), None
+    """`entered` has each option as its editor's cells, or as the command line has it."""
+    texts, edited = texts_of(options, entered, subject, is_strict=False), dict[str, Field | None]()
+    for editor in editors_of(options, subject):
+        # What rows cannot show is left as text, so that none of it is lost.
+        with suppress(InputError):
+            rows = editor.posted(entered) or editor.rows_of(texts) or [Row()]
+            own = [text for o in editor.options for text in texts.get(o.keyword, [])]
+            edited |= dict.fromkeys(o.keyword for o in editor.options)
+            edited[editor.keyword] = Field(editor.declared, "rows", own, (), editor, rows)
+    fields = [
+        field
+        for o in options
+        if (
+            field := edited[o.keyword] if o.keyword in edited else _plain(o, texts, subject, stored)
+        )
+    ]
+    return _with_error(fields, error) if error else fields
+
+
+def _plain(
+    declared: Option, texts: Texts, subject: Subject, stored: Callable[[Option], Sequence[Choice]]
+) -> Field:
+    own, choices = texts.get(declared.keyword, []), [Choice(c, c) for c in declared.choices]
+    if refers_to(declared):
+        choices += stored(declared)
+    elif declared.column:
+        own, choices = list(map(subject.full_name, own)), subject.column_menu()
+    is_closed = bool(refers_to(declared) or choices)
+    if declared.kind == "switch":
+        return Field(declared, "switch", own)
+    if declared.syntax == "case_file":
+        return Field(declared, "document", own)
+    if not is_list(declared):
+        return Field(declared, "select" if is_closed else "text", own, choices)
+    # The order in which several were given may matter.
+    labels = {text: text for text in own} | {choice.value: choice.label for choice in choices}
+    return Field(
+        declared, "checks" if is_closed else "lines", own, [Choice(*c) for c in labels.items()]
     )
-    fields = []
-    for declared in options:
-        own = texts.get(declared.keyword, [])
-        choices = [(choice, choice) for choice in declared.choices]
-        choices += stored(declared) if refers_to(declared) else columns if declared.column else ()
-        widget = _widget(declared, bool(choices))
-        if widget in ("select", "checks"):
-            # What was given may be a short form of a column's name, and its order may matter.
-            labels = dict(choices)
-            given = [
-                (text, labels.get(text, text))
-                for text in own
-                if widget == "checks" or text not in labels
-            ]
-            choices = list(dict([*given, *choices]).items())
-        message = in_words(error) if error and declared.keyword == at_fault else ""
-        fields.append(Field(declared, widget, own, choices, message))
-    return fields
+
+
+def _with_error(fields: list[Field], error: RetentateError) -> list[Field]:
+    """Puts it at the field that it names, or else at the one whose text it quotes."""
+    owners = {own.keyword: field for field in fields for own in field.options}
+    named = (owners[keyword] for keyword in error.options if keyword in owners)
+    quoting = (f for f in fields if any(quoted(text) in error.template for text in f.texts))
+    at_fault = next(named, None) or next(quoting, None)
+
+    def word(keyword: str, example: str) -> str:
+        owner = owners.get(keyword)
+        if not (owner and owner.editor):
+            return as_label(keyword, example)
+        is_cell = any(cell.key.startswith(keyword) for cell in owner.editor.cells)
+        return (
+            as_label(keyword, "")
+            if is_cell and keyword != owner.declared.keyword
+            else f"“{owner.label}”"
+        )
+
+    said = worded(error.template, word).replace("Give one, as in “", "Choose it under “")
+    return [replace(field, error=said) if field is at_fault else field for field in fields]
 
 
 def refers_to(declared: Option) -> str:
     return "dataset" if declared.syntax == "answers" else declared.refers_to
 
 
-def _widget(declared: Option, has_choices: bool) -> str:
-    if declared.kind == "switch":
-        return "switch"
-    if declared.syntax == "case_file":
-        return "document"
-    is_closed = refers_to(declared) or (has_choices and not declared.unit)
-    if is_list(declared):
-        return "checks" if is_closed else "lines"
-    return "select" if is_closed else "text"
+def texts_of(
+    options: Iterable[Option],
+    entered: Texts,
+    subject: Subject = _NOTHING,
+    *,
+    is_strict: bool = True,
+) -> Texts:
+    """Returns each option as the command line has it. Unless it `is_strict`, faulty rows give nothing."""
+    texts = {name: own for name, own in entered.items() if "." not in name}
+    for editor in editors_of(options, subject):
+        with suppress(*[] if is_strict else [InputError]):
+            if rows := editor.posted(entered):
+                texts |= editor.texts_of(rows)
+    return {name: own for name, own in texts.items() if own}
 
 
-def values_of(visit: Visit, options: Iterable[Option]) -> dict[str, Any]:
+def values_of(
+    visit: Visit, options: Sequence[Option], subject: Subject = _NOTHING
+) -> dict[str, Any]:
     """A stored thing is passed as its Item, so that no text is ever taken for a path on this machine."""
-    values = {}
+    values, entered = {}, texts_of(options, visit.texts, subject)
     for declared in options:
-        texts, named = visit.texts.get(declared.keyword, []), option(declared.keyword)
+        texts, named = entered.get(declared.keyword, []), option(declared.keyword)
         if declared.syntax != "case_file":
             texts = [line.strip() for text in texts for line in text.splitlines() if line.strip()]
         if not texts:
@@ -108,10 +164,6 @@ def values_of(visit: Visit, options: Iterable[Option]) -> dict[str, Any]:
             items = [visit.catalog(kind).get(text) for text in texts]
             values[declared.keyword] = items if declared.repeated else items[0]
             continue
-        if declared.keyword == "units" and (
-            odd := [t for t in texts if not re.fullmatch(r".+=\s*\S.*", t)]
-        ):
-            raise InputError(f"Write {named} as COLUMN=UNIT, not {quoted(odd[0])}.")
         try:
             values[declared.keyword] = typed(declared, texts)
         except ValueError:

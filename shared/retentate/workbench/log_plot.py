@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 
 from retentate.core import units
 from retentate.core.arrays import Floats
-from retentate.core.encoding import encode
+from retentate.core.encoding import encode, labels
 from retentate.core.errors import InputError
 from retentate.core.table import Column, Table
 from retentate.report.charts.plot import ORANGE, Axis, Chart, Look, Plot
@@ -110,7 +110,28 @@ def _placed(visit: Visit) -> Response:
     )
 
 
+def _nearest(visit: Visit) -> Response:
+    """Gives the reading that is nearest to a place on the plot, whose axes have these spans."""
+    table, _, x = _log(visit)
+    try:
+        across, up, width, height = (
+            float(visit.text(k)) for k in ("across", "up", "width", "height")
+        )
+    except ValueError:
+        raise InputError("Press a reading on the plot.") from None
+    y = table.numbers(visit.text("y"))
+    distances = np.hypot((x - across) / width, (y - up) / height)
+    if not np.isfinite(distances).any():
+        raise InputError("This column has no readings.")
+    index = int(np.nanargmin(distances))
+    value = labels(table.column(visit.text("y")).take(np.array([index])))[0].as_py()
+    return JSONResponse(
+        {"row": int(table.rows[index]), "value": value, "x": x[index], "y": y[index]}
+    )
+
+
 ROUTES = [
+    route("/library/dataset/{reference}/plot/nearest", _nearest),
     route("/library/dataset/{reference}/plot", _plot),
     route("/library/dataset/{reference}/plot/typed", _typed),
     route("/library/dataset/{reference}/plot/placed", _placed),

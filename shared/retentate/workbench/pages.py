@@ -30,6 +30,8 @@ _LABELS = {
     "tmp": "TMP",
     "rois": "ImageJ regions",
     "px": "(pixels)",
+    "by": "Told apart by",
+    "group": "Run",
 }
 Texts = dict[str, list[str]]
 # The path under which this request's session has its pages.

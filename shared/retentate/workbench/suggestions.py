@@ -13,7 +13,6 @@ from retentate.core.roles import best_for
 from retentate.declared.forms import ANALYSES
 from retentate.runtime.manifests import kind_word, reference_to
 from retentate.v1.catalog_pb2 import KIND_DATASET, Item
-from retentate.workbench.columns import filled_in
 from retentate.workbench.pages import link, with_query
 
 _FIELDS = {
@@ -23,41 +22,6 @@ _FIELDS = {
     "distill": "Molecular distillation",
     "sem": "Micrographs",
     "gan": "Micrographs, generated",
-}
-_TITLES = {
-    "distill fit": "Fit a still",
-    "distill simulate": "Simulate a still",
-    "flux fit": "Fouling at constant pressure",
-    "flux permeability": "Clean-water permeability",
-    "flux size": "Size a filter",
-    "flux batch": "Flux against concentration",
-    "flux diafilter": "Plan a UF/DF batch",
-    "flux compare": "Compare runs",
-    "flux recovery": "Flux recovery",
-    "flux rejection": "Rejection against flux",
-    "flux cutoff": "Molar-mass cut-off",
-    "flux cake": "Cake resistance and fouling index",
-    "flux train": "Train a model",
-    "flux tune": "Tune a network",
-    "flux plant": "When to clean a UF or MBR plant",
-    "flux ro": "Normalise an RO or NF plant",
-    "flux steps": "Critical flux from a step test",
-    "flux cleaning": "Plan a cleaning cycle",
-    "sem analyze": "Count particles",
-    "sem pores": "Measure pores",
-    "sem fibres": "Measure fibres",
-    "sem thickness": "Measure a cross-section",
-    "sem adapt": "Adapt the detector",
-    "sem tiles": "Export tiles",
-    "gan train": "Train a generator",
-    "gan generate": "Generate micrographs",
-    "gan evaluate": "Check a generator",
-    "gan quiz": "Make a quiz",
-    "gan score": "Score a quiz",
-    "optimize": "Find the best settings",
-    "rsm design": "Plan an experiment",
-    "rsm fit": "Fit an experiment",
-    "rsm augment": "Add runs to an experiment",
 }
 # The type of model or result that a command, a group of commands or an option takes.
 _TYPES = {
@@ -73,8 +37,16 @@ def address_for(analysis: Analysis) -> str:
     return link(f"/run/{analysis.command.replace(' ', '-')}")
 
 
+def form_for(analysis: Analysis, item: Item, more: Sequence[str] = ()) -> str:
+    """Returns the address of its form, filled in for a stored thing."""
+    texts = {next(o.keyword for o in analysis.options if o.argument): [reference_to(item)]}
+    if any(o.keyword == "more" for o in analysis.options):
+        texts["more"] = list(more)
+    return with_query(address_for(analysis), **texts, suggest_columns=item.kind == KIND_DATASET)
+
+
 def title_of(analysis: Analysis) -> str:
-    return _TITLES.get(analysis.command, analysis.command.capitalize())
+    return analysis.title
 
 
 def field_of(analysis: Analysis) -> str:
@@ -97,11 +69,7 @@ def offers(
     for analysis in ANALYSES.values():
         source = next((o for o in analysis.options if o.argument), None)
         if source and source.refers_to == kind_word(item.kind) and suits(item, source, analysis):
-            texts = filled_in(analysis, item) | {source.keyword: [reference_to(item)]}
-            texts |= (
-                {"more": list(more)} if any(o.keyword == "more" for o in analysis.options) else {}
-            )
-            found[analysis.command] = analysis, with_query(address_for(analysis), **texts)
+            found[analysis.command] = analysis, form_for(analysis, item, more)
     likely = _likely(client, item, bool(more)) if item.kind == KIND_DATASET else list(found)
     return [found[c] for c in likely if c in found], [
         offer for c, offer in found.items() if c not in likely
@@ -118,7 +86,8 @@ def _likely(client: Client, item: Item, is_several: bool) -> list[str]:
         commands = client.data.suited(item, is_one_of_several=is_several)
     except UnavailableError:  # the page is of use without its offers
         return []
-    if not commands or any(name.startswith("design (") for name in names):
+    is_experiment = any(column.role in ("factor", "response") for column in item.columns)
+    if not commands or is_experiment or any(name.startswith("design (") for name in names):
         return ["rsm fit", "flux train", "rsm augment"]
     # In a table of numbered runs, time may be only a factor.
     is_dated = any(column.type == "timestamp" for column in item.columns)

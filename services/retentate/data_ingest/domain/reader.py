@@ -12,6 +12,7 @@ from retentate.core.table import Column, Table
 from retentate.data_ingest.domain import frames, levels
 from retentate.data_ingest.domain.cells import Cells, as_microseconds, matching
 from retentate.data_ingest.domain.clock_changes import on_one_clock, zone_named
+from retentate.data_ingest.domain.corrections import Corrections
 from retentate.data_ingest.domain.joining import read_grid
 from retentate.data_ingest.domain.numbers import NumberCells
 from retentate.data_ingest.domain.serials import serial_times
@@ -51,14 +52,16 @@ def read_table(
     # A name that is no column yet may be a tag, or belong to a job's other table.
     table = table.with_units({n: unit for n, unit in options.units.items() if table.has(n)})
     labels |= {table.find(name) for name in options.text_columns if table.has(name)}
-    table = _in_time_order(_with_times(table, labels, sheet, options))
+    corrections = Corrections(options.cells)
+    table = _in_time_order(_with_times(corrections.taken_out(table), labels, sheet, options))
     for name in [name for name, column in table.columns.items() if column.type == "timestamp"]:
         column, note = on_one_clock(table, name, zone)
         table = table.with_columns({name: column}).noting(note)
     table = by_tag(table, needed, [*preferred, *options.text_columns], options.good_quality)
 
     labels |= {table.find(name) for name in options.text_columns}
-    table = _with_numbers(table, labels, sheet, options)
+    table = _with_numbers(corrections.taken_out(table, is_last=True), labels, sheet, options)
+    table = corrections.put_in(table)
     strict = not (needed or preferred)  # an analysis may give the units of a second file too
     return table.with_units({n: u for n, u in options.units.items() if table.has(n) or strict})
 

@@ -2,11 +2,27 @@
 
 from typing import Any
 
+import numpy as np
+
+from retentate.core.calendar import DAY_MIN
+from retentate.core.encoding import encode
 from retentate.core.errors import InputError
 from retentate.core.roles import ROLES, best_for
 from retentate.core.table import Table
 from retentate.declared.options import PermeateLogOptions
 from retentate.flux_model.domain.logs.run import Run
+
+_LONGEST_BENCH_DAYS = 5  # a longer log with dates is a plant's
+
+
+def _days_in(table: Table, name: str) -> float:
+    """Returns 0 for a column of clock times."""
+    if table.columns[name].type != "timestamp":
+        return 0
+    minutes = encode(table, name).values
+    return (
+        float(np.ptp(minutes[np.isfinite(minutes)])) / DAY_MIN if np.isfinite(minutes).any() else 0
+    )
 
 
 def suited_commands(table: Table, *, is_several: bool) -> list[str]:
@@ -15,11 +31,17 @@ def suited_commands(table: Table, *, is_several: bool) -> list[str]:
         (name, column.unit) for name, column in table.columns.items() if column.type == "number"
     ]
     texts = [(name, "") for name, column in table.columns.items() if column.type == "text"]
+    chosen = {name: column.role for name, column in table.columns.items() if column.role}
     has = {
         role: names[0]
         for role in ROLES
-        if (names := best_for(role, numeric + (texts if not ROLES[role].units else [])))
+        if (
+            names := best_for(
+                role, numeric + (texts if not ROLES[role].units else []), chosen=chosen
+            )
+        )
     }
+    has |= {role: name for name, role in chosen.items()}
     dated = [
         name for name, column in table.columns.items() if column.type in ("timestamp", "clock")
     ]
@@ -27,7 +49,10 @@ def suited_commands(table: Table, *, is_several: bool) -> list[str]:
     if not (time := has.get("time") or next(iter(dated), "")):
         untimed = {
             "flux cutoff": {"molar_mass", "rejection"},
-            "flux rejection": {"flux", "rejection"},
+            "flux rejection": {
+                "flux",
+                "rejection" if "rejection" in has else "permeate_concentration",
+            },
             "flux permeability": {"flux", "pressure"},
             "flux steps": {"flux", "pressure"},
         }
@@ -35,11 +60,22 @@ def suited_commands(table: Table, *, is_several: bool) -> list[str]:
     is_collected = bool({"mass", "volume"} & {*has})
     is_salty = bool({"feed_salinity", "permeate_salinity"} & {*has})
     is_gauged = "flux" in has and bool({"pressure", "feed_pressure"} & {*has})
+    days = max((_days_in(table, name) for name in dated), default=0)
+    if days > _LONGEST_BENCH_DAYS:
+        return [
+            "flux ro" if is_salty else "flux plant",
+            "flux train",
+            "flux plant" if is_salty else "flux ro",
+        ]
+    # Runs may be a folder's files, or stand side by side.
+    are_runs = len(best_for(reading or "flux", numeric, chosen=chosen)) > 1 or (
+        len(table.files) > 1 and not any(table.columns[name].type == "timestamp" for name in dated)
+    )
     allowed = {
         "flux ro": is_salty and "feed_pressure" in has,
-        "flux compare": reading and (is_several or "group" in has),
+        "flux compare": reading and (is_several or are_runs or {"group", "by"} & {*has}),
         "flux recovery": reading and "phase" in has,
-        "flux fit": reading and not (is_gauged and dated and not is_collected),
+        "flux fit": reading and not (is_gauged and days and not is_collected),
         "flux size": is_collected,
         "flux plant": is_gauged and not is_salty,
         "flux steps": is_gauged and not is_salty,

@@ -1,33 +1,43 @@
-// An analysis's form, with units checked as they are typed.
-import { $, $$, ask } from "./page.js";
+// An analysis's form, with quantities checked as they are entered.
+import { $, $$, ask, draft } from "./page.js";
+import { refresh } from "./rows.js";
 
 const form = $("#analysis");
 const address = form.getAttribute("action");
-const typed = () => new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+const OF_THE_PLOT = ["picked", "new_value", "change"];
+const typed = (prefix = "") =>
+  new URLSearchParams([...new FormData(form)].filter(([name, value]) => value && name.startsWith(prefix) && !OF_THE_PLOT.includes(name)));
 
 // The columns, and so the fields' choices, come with the table.
-if (form.dataset.source)
-  $(`select#${form.dataset.source}`)?.addEventListener("change", () => {
-    location.href = `${address}?${typed()}&suggest_columns=1`;
-  });
-// The address holds what has been typed, so a reload or a bookmark keeps it.
-form.addEventListener("change", (event) => {
-  const { oneOf } = event.target.dataset;
-  if (oneOf && event.target.value)
-    for (const rival of $$(`[data-one-of="${oneOf}"]`)) if (rival !== event.target) rival.value = "";
+$(`#${form.dataset.source}-field`)?.addEventListener("change", () => {
+  location.href = `${address}?${typed()}&suggest_columns=1`;
+});
+
+form.addEventListener("input", () => refresh(form));
+form.addEventListener("change", ({ target }) => {
+  const { oneOf } = target.dataset;
+  if (oneOf && target.value) for (const rival of $$(`[data-one-of="${oneOf}"]`)) if (rival !== target) rival.value = "";
+  refresh(form);
+  // The address holds what has been typed, so a reload or a bookmark keeps it.
   if (String(typed()).length < 6000) history.replaceState(null, "", `${address}?${typed()}`);
 });
 
-for (const input of $$("[data-checked]")) {
-  let timer;
-  input.addEventListener("input", () => {
-    clearTimeout(timer);
-    timer = setTimeout(async () => {
-      const text = input.value;
-      const { fault } = await ask(`${address}/check?${new URLSearchParams({ keyword: input.name, text })}`);
-      if (text !== input.value) return;
-      $(`#${input.id}-fault`).textContent = fault;
-      input.ariaInvalid = fault ? "true" : null;
-    }, 400);
+for (const field of $$(".narrow")) {
+  const { keyword } = $(".rows", field).dataset;
+  const [menu, lastUnit] = [$(".unit select", field), draft(`unit of ${keyword}`)];
+  if (!menu) continue;
+  if (!menu.value && !$(".number input", field).value) {
+    const offered = [...menu.options].map((option) => option.value).filter(Boolean);
+    menu.value = offered.includes(lastUnit.read()) ? lastUnit.read() : offered.length === 1 && menu.options[0].text !== "no unit" ? offered[0] : "";
+  }
+  field.addEventListener("change", async () => {
+    if (menu.value) lastUnit.write(menu.value);
+    const query = String(typed(`${keyword}.`));
+    const { fault } = await ask(`${address}/check?${query}`);
+    // A unit is chosen after its number, so its lack is no fault yet.
+    if (query !== String(typed(`${keyword}.`)) || fault.includes("needs a unit")) return;
+    $(".fault", field).textContent = fault;
+    $("[name]", field).ariaInvalid = fault ? "true" : null;
   });
 }
+refresh(form);

@@ -1,12 +1,13 @@
 // A form's plot of the log, on which a drag sets the stretch.
 import "./vega.js";
 import { bindZoom, drawChart } from "./charts.js";
-import { $, ask } from "./page.js";
+import { $, $$, ask } from "./page.js";
 
 const [chart, plotted, said, start, until] = ["#plot .chart", "#plotted", "#stretch", "#start", "#until"].map((s) => $(s));
 const about = (path, query) => ask(`${$("#plot").dataset.address}${path}?${new URLSearchParams({ x: $("#time").value, ...query })}`);
 let view, box, anchor = null, latest = 0;
 
+const scaleOf = (axis) => view.scale(axis === "x" ? "x" : "concat_0_y");
 const shade = ([x, x2]) => view.data("plot0_rect", x === null || x2 === null ? [] : [{ ...box, x: [x], x2: [x2] }]).runAsync();
 
 function placeOf({ clientX }) {
@@ -20,9 +21,28 @@ async function showStretch() {
   const isSet = start.value || until.value;
   said.textContent = isSet
     ? `From ${start.value || "the start"} until ${until.value || "the end"}.`
-    : "Drag across the plot to use only a stretch. Scroll to zoom, and hold Shift to move it.";
+    : "Drag across the plot to use only a stretch. Press a reading to correct it. Scroll to zoom, and hold Shift to move it.";
   $("#whole").hidden = !isSet;
   shade(isSet ? await about("/placed", { start: start.value, until: until.value }) : [null, null]);
+}
+
+/** Offers to correct the reading that is nearest to a press. */
+async function pick(event) {
+  const { top, width, height } = $(".role-scope .background", chart).getBoundingClientRect();
+  const [[left, right], [low, high]] = ["x", "y"].map((axis) => scaleOf(axis).domain().map(Number));
+  const found = await about("/nearest", {
+    y: plotted.value,
+    across: placeOf(event),
+    up: high - ((event.clientY - top) / height) * (high - low),
+    width: (right - left) / width,
+    height: (high - low) / height,
+  });
+  for (const input of $$("#reading input")) input.disabled = false;
+  $("#reading").hidden = false;
+  $("[name=picked]").value = `${found.row}:${plotted.value}`;
+  $("#reading label").textContent = `${plotted.value} in row ${found.row} is`;
+  $("#new_value").value = found.value;
+  shade([found.x - (right - left) / width, found.x + (right - left) / width]);
 }
 
 function setStretch(ends) {
@@ -48,7 +68,7 @@ async function plot() {
 
 function plotReading() {
   const names = [...plotted.options].map((option) => option.value);
-  const given = ["mass", "volume", "pressure", "flux"].map((id) => $(`select#${id}`)?.value);
+  const given = ["mass", "volume", "pressure", "flux"].map((id) => $(`#${id}`)?.value);
   plotted.value = [...given, ...names].find((name) => names.includes(name) && name !== $("#time").value) ?? "";
   plot();
 }
@@ -61,8 +81,15 @@ addEventListener("pointerup", async (event) => {
   const [from, to] = [placeOf(anchor), placeOf(event)].sort((a, b) => a - b);
   const isDrag = Math.abs(event.clientX - anchor.clientX) > 3;
   anchor = null;
-  isDrag ? await about("/typed", { from, to }).then(setStretch, showStretch) : showStretch();
+  if (isDrag) await about("/typed", { from, to }).then(setStretch, showStretch);
+  else await pick(event).catch(showStretch);
 });
+for (const button of $$("#reading button"))
+  button.onclick = () => {
+    $("[name=change]").value = button.value;
+    $("#analysis").action += "/correct";
+    $("#analysis").submit();
+  };
 $("#whole").onclick = () => setStretch(["", ""]);
 $("#analysis").addEventListener("change", ({ target }) => {
   if (target === plotted) plot();
