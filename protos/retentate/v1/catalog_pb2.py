@@ -28,7 +28,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from retentate.v1 import prediction_pb2 as retentate_dot_v1_dot_prediction__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aretentate/v1/catalog.proto\x12\x0cretentate.v1\x1a\x19google/protobuf/any.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dretentate/v1/prediction.proto\"\x91\x05\n\x04Item\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12 \n\x04kind\x18\x02 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\r\x12\x0c\n\x04type\x18\x05 \x01(\t\x12\x0f\n\x07service\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x17\n\x0fproduct_version\x18\x08 \x01(\t\x12\x0e\n\x06inputs\x18\t \x03(\t\x12)\n\x08settings\x18\n \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04seed\x18\x0b \x01(\r\x12\x11\n\tsimulated\x18\x0c \x01(\x08\x12,\n\x05\x66iles\x18\r \x03(\x0b\x32\x1d.retentate.v1.Item.FilesEntry\x12\x13\n\x0b\x64\x65scription\x18\x0e \x01(\t\x12*\n\tsignature\x18\x0f \x01(\x0b\x32\x17.retentate.v1.Signature\x12*\n\x07\x63olumns\x18\x10 \x03(\x0b\x32\x19.retentate.v1.TableColumn\x12\r\n\x05notes\x18\x11 \x03(\t\x12\x11\n\toperation\x18\x12 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x13 \x01(\x08\x12/\n\x0b\x64\x65lete_time\x18\x14 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0ctype_version\x18\x15 \x01(\r\x12\x0e\n\x06origin\x18\x16 \x01(\t\x1a\x46\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.retentate.v1.StoredFile:\x02\x38\x01\"X\n\x06Result\x12\x10\n\x08headline\x18\x01 \x01(\t\x12%\n\x07\x64\x65tails\x18\x02 \x01(\x0b\x32\x14.google.protobuf.Any\x12\x15\n\rreading_notes\x18\x03 \x03(\t\"0\n\nStoredFile\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\"H\n\x0bTableColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0c\n\x04unit\x18\x03 \x01(\t\x12\x0f\n\x07problem\x18\x04 \x01(\t\"H\n\x10ListItemsRequest\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x12\n\npage_token\x18\x02 \x01(\t\"c\n\x11ListItemsResponse\x12!\n\x05items\x18\x01 \x03(\x0b\x32\x12.retentate.v1.Item\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\nunreadable\x18\x03 \x03(\t\"E\n\x0eGetItemRequest\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x11\n\treference\x18\x02 \x01(\t\"X\n\x13\x44ownloadFileRequest\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x11\n\treference\x18\x02 \x01(\t\x12\x0c\n\x04\x66ile\x18\x03 \x01(\t\"\x19\n\tFileChunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"^\n\x11\x44\x65leteItemRequest\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x11\n\treference\x18\x02 \x01(\t\x12\x14\n\x0c\x61ll_versions\x18\x03 \x01(\x08\"(\n\x12\x44\x65leteItemResponse\x12\x12\n\nreferences\x18\x01 \x03(\t\"`\n\nItemStored\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\r\x12\x11\n\toperation\x18\x04 \x01(\t\"^\n\rBatchAnalyzed\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\t\x12\x0e\n\x06result\x18\x02 \x01(\t\x12\x0e\n\x06images\x18\x03 \x01(\r\x12\x0f\n\x07skipped\x18\x04 \x01(\r\x12\r\n\x05\x65rror\x18\x05 \x01(\t*u\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_DATASET\x10\x01\x12\x0e\n\nKIND_MODEL\x10\x02\x12\x0f\n\x0bKIND_RESULT\x10\x03\x12\x0e\n\nKIND_BATCH\x10\x04\x12\x14\n\x10KIND_CORRECTIONS\x10\x05\x32\xfb\x02\n\x0e\x43\x61talogService\x12L\n\tListItems\x12\x1e.retentate.v1.ListItemsRequest\x1a\x1f.retentate.v1.ListItemsResponse\x12;\n\x07GetItem\x12\x1c.retentate.v1.GetItemRequest\x1a\x12.retentate.v1.Item\x12?\n\tGetResult\x12\x1c.retentate.v1.GetItemRequest\x1a\x14.retentate.v1.Result\x12L\n\x0c\x44ownloadFile\x12!.retentate.v1.DownloadFileRequest\x1a\x17.retentate.v1.FileChunk0\x01\x12O\n\nDeleteItem\x12\x1f.retentate.v1.DeleteItemRequest\x1a .retentate.v1.DeleteItemResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aretentate/v1/catalog.proto\x12\x0cretentate.v1\x1a\x19google/protobuf/any.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dretentate/v1/prediction.proto\"\xc7\x05\n\x04Item\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12 \n\x04kind\x18\x02 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\r\x12\x0c\n\x04type\x18\x05 \x01(\t\x12\x0f\n\x07service\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x17\n\x0fproduct_version\x18\x08 \x01(\t\x12\x0e\n\x06inputs\x18\t \x03(\t\x12)\n\x08settings\x18\n \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04seed\x18\x0b \x01(\r\x12\x11\n\tsimulated\x18\x0c \x01(\x08\x12,\n\x05\x66iles\x18\r \x03(\x0b\x32\x1d.retentate.v1.Item.FilesEntry\x12\x13\n\x0b\x64\x65scription\x18\x0e \x01(\t\x12*\n\tsignature\x18\x0f \x01(\x0b\x32\x17.retentate.v1.Signature\x12*\n\x07\x63olumns\x18\x10 \x03(\x0b\x32\x19.retentate.v1.TableColumn\x12\r\n\x05notes\x18\x11 \x03(\t\x12\x11\n\toperation\x18\x12 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x13 \x01(\x08\x12/\n\x0b\x64\x65lete_time\x18\x14 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0ctype_version\x18\x15 \x01(\r\x12\x0e\n\x06origin\x18\x16 \x01(\t\x12\"\n\x05label\x18\x1e \x01(\x0b\x32\x13.retentate.v1.Label\x12\x10\n\x08\x61lias_of\x18\x1f \x01(\t\x1a\x46\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.retentate.v1.StoredFile:\x02\x38\x01\"J\n\x05Label\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x0c\n\x04note\x18\x03 \x01(\t\x12\x14\n\x0c\x66ormer_names\x18\x04 \x03(\t\"\xa1\x01\n\x10LabelItemRequest\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x11\n\treference\x18\x02 \x01(\t\x12\x11\n\x04name\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07project\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04note\x18\x05 \x01(\tH\x02\x88\x01\x01\x42\x07\n\x05_nameB\n\n\x08_projectB\x07\n\x05_note\"\x8c\x01\n\x10\x46indItemsRequest\x12!\n\x05kinds\x18\x01 \x03(\x0e\x32\x12.retentate.v1.Kind\x12\r\n\x05types\x18\x02 \x03(\t\x12\x0f\n\x07project\x18\x03 \x01(\t\x12\x0e\n\x06search\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\r\x12\x12\n\npage_token\x18\x06 \x01(\t\"u\n\x11\x46indItemsResponse\x12!\n\x05items\x18\x01 \x03(\x0b\x32\x12.retentate.v1.Item\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08projects\x18\x03 \x03(\t\x12\x12\n\nunreadable\x18\x04 \x03(\t\"X\n\x06Result\x12\x10\n\x08headline\x18\x01 \x01(\t\x12%\n\x07\x64\x65tails\x18\x02 \x01(\x0b\x32\x14.google.protobuf.Any\x12\x15\n\rreading_notes\x18\x03 \x03(\t\"0\n\nStoredFile\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\"H\n\x0bTableColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0c\n\x04unit\x18\x03 \x01(\t\x12\x0f\n\x07problem\x18\x04 \x01(\t\"H\n\x10ListItemsRequest\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x12\n\npage_token\x18\x02 \x01(\t\"c\n\x11ListItemsResponse\x12!\n\x05items\x18\x01 \x03(\x0b\x32\x12.retentate.v1.Item\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\nunreadable\x18\x03 \x03(\t\"E\n\x0eGetItemRequest\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x11\n\treference\x18\x02 \x01(\t\"X\n\x13\x44ownloadFileRequest\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x11\n\treference\x18\x02 \x01(\t\x12\x0c\n\x04\x66ile\x18\x03 \x01(\t\"\x19\n\tFileChunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"^\n\x11\x44\x65leteItemRequest\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x11\n\treference\x18\x02 \x01(\t\x12\x14\n\x0c\x61ll_versions\x18\x03 \x01(\x08\"(\n\x12\x44\x65leteItemResponse\x12\x12\n\nreferences\x18\x01 \x03(\t\"`\n\nItemStored\x12 \n\x04kind\x18\x01 \x01(\x0e\x32\x12.retentate.v1.Kind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\r\x12\x11\n\toperation\x18\x04 \x01(\t\"^\n\rBatchAnalyzed\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\t\x12\x0e\n\x06result\x18\x02 \x01(\t\x12\x0e\n\x06images\x18\x03 \x01(\r\x12\x0f\n\x07skipped\x18\x04 \x01(\r\x12\r\n\x05\x65rror\x18\x05 \x01(\t*\x85\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_DATASET\x10\x01\x12\x0e\n\nKIND_MODEL\x10\x02\x12\x0f\n\x0bKIND_RESULT\x10\x03\x12\x0e\n\nKIND_BATCH\x10\x04\x12\x14\n\x10KIND_CORRECTIONS\x10\x05\x12\x0e\n\nKIND_LABEL\x10\t2\x8a\x04\n\x0e\x43\x61talogService\x12L\n\tListItems\x12\x1e.retentate.v1.ListItemsRequest\x1a\x1f.retentate.v1.ListItemsResponse\x12L\n\tFindItems\x12\x1e.retentate.v1.FindItemsRequest\x1a\x1f.retentate.v1.FindItemsResponse\x12?\n\tLabelItem\x12\x1e.retentate.v1.LabelItemRequest\x1a\x12.retentate.v1.Item\x12;\n\x07GetItem\x12\x1c.retentate.v1.GetItemRequest\x1a\x12.retentate.v1.Item\x12?\n\tGetResult\x12\x1c.retentate.v1.GetItemRequest\x1a\x14.retentate.v1.Result\x12L\n\x0c\x44ownloadFile\x12!.retentate.v1.DownloadFileRequest\x1a\x17.retentate.v1.FileChunk0\x01\x12O\n\nDeleteItem\x12\x1f.retentate.v1.DeleteItemRequest\x1a .retentate.v1.DeleteItemResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,36 +37,44 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ITEM_FILESENTRY']._loaded_options = None
   _globals['_ITEM_FILESENTRY']._serialized_options = b'8\001'
-  _globals['_KIND']._serialized_start=1734
-  _globals['_KIND']._serialized_end=1851
+  _globals['_KIND']._serialized_start=2291
+  _globals['_KIND']._serialized_end=2424
   _globals['_ITEM']._serialized_start=166
-  _globals['_ITEM']._serialized_end=823
-  _globals['_ITEM_FILESENTRY']._serialized_start=753
-  _globals['_ITEM_FILESENTRY']._serialized_end=823
-  _globals['_RESULT']._serialized_start=825
-  _globals['_RESULT']._serialized_end=913
-  _globals['_STOREDFILE']._serialized_start=915
-  _globals['_STOREDFILE']._serialized_end=963
-  _globals['_TABLECOLUMN']._serialized_start=965
-  _globals['_TABLECOLUMN']._serialized_end=1037
-  _globals['_LISTITEMSREQUEST']._serialized_start=1039
-  _globals['_LISTITEMSREQUEST']._serialized_end=1111
-  _globals['_LISTITEMSRESPONSE']._serialized_start=1113
-  _globals['_LISTITEMSRESPONSE']._serialized_end=1212
-  _globals['_GETITEMREQUEST']._serialized_start=1214
-  _globals['_GETITEMREQUEST']._serialized_end=1283
-  _globals['_DOWNLOADFILEREQUEST']._serialized_start=1285
-  _globals['_DOWNLOADFILEREQUEST']._serialized_end=1373
-  _globals['_FILECHUNK']._serialized_start=1375
-  _globals['_FILECHUNK']._serialized_end=1400
-  _globals['_DELETEITEMREQUEST']._serialized_start=1402
-  _globals['_DELETEITEMREQUEST']._serialized_end=1496
-  _globals['_DELETEITEMRESPONSE']._serialized_start=1498
-  _globals['_DELETEITEMRESPONSE']._serialized_end=1538
-  _globals['_ITEMSTORED']._serialized_start=1540
-  _globals['_ITEMSTORED']._serialized_end=1636
-  _globals['_BATCHANALYZED']._serialized_start=1638
-  _globals['_BATCHANALYZED']._serialized_end=1732
-  _globals['_CATALOGSERVICE']._serialized_start=1854
-  _globals['_CATALOGSERVICE']._serialized_end=2233
+  _globals['_ITEM']._serialized_end=877
+  _globals['_ITEM_FILESENTRY']._serialized_start=807
+  _globals['_ITEM_FILESENTRY']._serialized_end=877
+  _globals['_LABEL']._serialized_start=879
+  _globals['_LABEL']._serialized_end=953
+  _globals['_LABELITEMREQUEST']._serialized_start=956
+  _globals['_LABELITEMREQUEST']._serialized_end=1117
+  _globals['_FINDITEMSREQUEST']._serialized_start=1120
+  _globals['_FINDITEMSREQUEST']._serialized_end=1260
+  _globals['_FINDITEMSRESPONSE']._serialized_start=1262
+  _globals['_FINDITEMSRESPONSE']._serialized_end=1379
+  _globals['_RESULT']._serialized_start=1381
+  _globals['_RESULT']._serialized_end=1469
+  _globals['_STOREDFILE']._serialized_start=1471
+  _globals['_STOREDFILE']._serialized_end=1519
+  _globals['_TABLECOLUMN']._serialized_start=1521
+  _globals['_TABLECOLUMN']._serialized_end=1593
+  _globals['_LISTITEMSREQUEST']._serialized_start=1595
+  _globals['_LISTITEMSREQUEST']._serialized_end=1667
+  _globals['_LISTITEMSRESPONSE']._serialized_start=1669
+  _globals['_LISTITEMSRESPONSE']._serialized_end=1768
+  _globals['_GETITEMREQUEST']._serialized_start=1770
+  _globals['_GETITEMREQUEST']._serialized_end=1839
+  _globals['_DOWNLOADFILEREQUEST']._serialized_start=1841
+  _globals['_DOWNLOADFILEREQUEST']._serialized_end=1929
+  _globals['_FILECHUNK']._serialized_start=1931
+  _globals['_FILECHUNK']._serialized_end=1956
+  _globals['_DELETEITEMREQUEST']._serialized_start=1958
+  _globals['_DELETEITEMREQUEST']._serialized_end=2052
+  _globals['_DELETEITEMRESPONSE']._serialized_start=2054
+  _globals['_DELETEITEMRESPONSE']._serialized_end=2094
+  _globals['_ITEMSTORED']._serialized_start=2096
+  _globals['_ITEMSTORED']._serialized_end=2192
+  _globals['_BATCHANALYZED']._serialized_start=2194
+  _globals['_BATCHANALYZED']._serialized_end=2288
+  _globals['_CATALOGSERVICE']._serialized_start=2427
+  _globals['_CATALOGSERVICE']._serialized_end=2949
 # @@protoc_insertion_point(module_scope)

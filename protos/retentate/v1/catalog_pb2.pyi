@@ -41,6 +41,8 @@ class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Kind.ValueType],
     """A set of micrographs with their scales and conditions."""
     KIND_CORRECTIONS: _Kind.ValueType  # 5
     """What was corrected by hand in one micrograph. Its name comes from the image's content."""
+    KIND_LABEL: _Kind.ValueType  # 9
+    """The record of a thing's label. Its name is that thing's kind and first name."""
 
 class Kind(_Kind, metaclass=_KindEnumTypeWrapper):
     """The kinds of stored thing. Each kind has its own names."""
@@ -57,6 +59,8 @@ KIND_BATCH: Kind.ValueType  # 4
 """A set of micrographs with their scales and conditions."""
 KIND_CORRECTIONS: Kind.ValueType  # 5
 """What was corrected by hand in one micrograph. Its name comes from the image's content."""
+KIND_LABEL: Kind.ValueType  # 9
+"""The record of a thing's label. Its name is that thing's kind and first name."""
 Global___Kind: _TypeAlias = Kind  # noqa: Y015
 
 @_typing.final
@@ -110,12 +114,14 @@ class Item(_message.Message):
     DELETE_TIME_FIELD_NUMBER: _builtins.int
     TYPE_VERSION_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    ALIAS_OF_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """The version of the stored format, covering the manifest and its files."""
     kind: Global___Kind.ValueType
     """What kind of thing this is."""
     name: _builtins.str
-    """The name that the user chose."""
+    """The name that the user chose. A reply has the present one, and the stored manifest the first."""
     version: _builtins.int
     """Counts from 1 within a name."""
     type: _builtins.str
@@ -138,6 +144,8 @@ class Item(_message.Message):
     """The version of its type's files, which changes apart from every other type's. 0 means 1."""
     origin: _builtins.str
     """For an upload, a digest of the path that it came from, if the uploader gave one."""
+    alias_of: _builtins.str
+    """Marks the record that gives this name to a renamed thing, with its first name. Never set in a reply."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was stored."""
@@ -170,6 +178,10 @@ class Item(_message.Message):
     def delete_time(self) -> _timestamp_pb2.Timestamp:
         """When it was deleted. It keeps its files for jobs under way, until `store clean` takes them."""
 
+    @_builtins.property
+    def label(self) -> Global___Label:
+        """In a reply, its project, note and former names, if it has any. It is stored apart, as KIND_LABEL."""
+
     def __init__(
         self,
         *,
@@ -195,14 +207,187 @@ class Item(_message.Message):
         delete_time: _timestamp_pb2.Timestamp | None = ...,
         type_version: _builtins.int = ...,
         origin: _builtins.str = ...,
+        label: Global___Label | None = ...,
+        alias_of: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delete_time", b"delete_time", "settings", b"settings", "signature", b"signature"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "delete_time", b"delete_time", "label", b"label", "settings", b"settings", "signature", b"signature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "create_time", b"create_time", "delete_time", b"delete_time", "deleted", b"deleted", "description", b"description", "files", b"files", "format_version", b"format_version", "inputs", b"inputs", "kind", b"kind", "name", b"name", "notes", b"notes", "operation", b"operation", "origin", b"origin", "product_version", b"product_version", "seed", b"seed", "service", b"service", "settings", b"settings", "signature", b"signature", "simulated", b"simulated", "type", b"type", "type_version", b"type_version", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias_of", b"alias_of", "columns", b"columns", "create_time", b"create_time", "delete_time", b"delete_time", "deleted", b"deleted", "description", b"description", "files", b"files", "format_version", b"format_version", "inputs", b"inputs", "kind", b"kind", "label", b"label", "name", b"name", "notes", b"notes", "operation", b"operation", "origin", b"origin", "product_version", b"product_version", "seed", b"seed", "service", b"service", "settings", b"settings", "signature", b"signature", "simulated", b"simulated", "type", b"type", "type_version", b"type_version", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Item: _TypeAlias = Item  # noqa: Y015
+
+@_typing.final
+class Label(_message.Message):
+    """What a user may change about a stored thing. All its versions share it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    FORMER_NAMES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its present name."""
+    project: _builtins.str
+    """The project that it is in, or empty."""
+    note: _builtins.str
+    """Free text."""
+    @_builtins.property
+    def former_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The last 20 of its earlier names, oldest first."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        project: _builtins.str = ...,
+        note: _builtins.str = ...,
+        former_names: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["former_names", b"former_names", "name", b"name", "note", b"note", "project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Label: _TypeAlias = Label  # noqa: Y015
+
+@_typing.final
+class LabelItemRequest(_message.Message):
+    """Says what to change. A field that is not set stays as it is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    REFERENCE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    kind: Global___Kind.ValueType
+    """The thing's kind."""
+    reference: _builtins.str
+    """Its name, or any that it had."""
+    name: _builtins.str
+    """A new name, which no other thing of its kind has or had."""
+    project: _builtins.str
+    """A project's name, or empty for none."""
+    note: _builtins.str
+    """Up to 2,000 characters, or empty for none."""
+    def __init__(
+        self,
+        *,
+        kind: Global___Kind.ValueType = ...,
+        reference: _builtins.str = ...,
+        name: _builtins.str | None = ...,
+        project: _builtins.str | None = ...,
+        note: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "_note", b"_note", "_project", b"_project", "name", b"name", "note", b"note", "project", b"project"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_name", b"_name", "_note", b"_note", "_project", b"_project", "kind", b"kind", "name", b"name", "note", b"note", "project", b"project", "reference", b"reference"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
+    _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
+    _WhichOneofReturnType__note: _TypeAlias = _typing.Literal["note"]  # noqa: Y015
+    _WhichOneofArgType__note: _TypeAlias = _typing.Literal["_note", b"_note"]  # noqa: Y015
+    _WhichOneofReturnType__project: _TypeAlias = _typing.Literal["project"]  # noqa: Y015
+    _WhichOneofArgType__project: _TypeAlias = _typing.Literal["_project", b"_project"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__note) -> _WhichOneofReturnType__note | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__project) -> _WhichOneofReturnType__project | None: ...
+
+Global___LabelItemRequest: _TypeAlias = LabelItemRequest  # noqa: Y015
+
+@_typing.final
+class FindItemsRequest(_message.Message):
+    """Asks for one page of the library. An item must match every field that is given."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KINDS_FIELD_NUMBER: _builtins.int
+    TYPES_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    """A project's name."""
+    search: _builtins.str
+    """Words that must each be part of its names, type, description, project or note, in any letter case."""
+    page_size: _builtins.int
+    """50 by default, and at most 200."""
+    page_token: _builtins.str
+    """The `next_page_token` of the previous page, or empty for the first."""
+    @_builtins.property
+    def kinds(self) -> _containers.RepeatedScalarFieldContainer[Global___Kind.ValueType]:
+        """By default datasets, batches, models and results."""
+
+    @_builtins.property
+    def types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Such as `fouling`."""
+
+    def __init__(
+        self,
+        *,
+        kinds: _abc.Iterable[Global___Kind.ValueType] | None = ...,
+        types: _abc.Iterable[_builtins.str] | None = ...,
+        project: _builtins.str = ...,
+        search: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kinds", b"kinds", "page_size", b"page_size", "page_token", b"page_token", "project", b"project", "search", b"search", "types", b"types"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindItemsRequest: _TypeAlias = FindItemsRequest  # noqa: Y015
+
+@_typing.final
+class FindItemsResponse(_message.Message):
+    """One page of the library."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    PROJECTS_FIELD_NUMBER: _builtins.int
+    UNREADABLE_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Item]:
+        """The manifests, newest first, without their files, columns, notes, settings and signatures."""
+
+    @_builtins.property
+    def projects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Every project that has something in it, up to 1,000."""
+
+    @_builtins.property
+    def unreadable(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A sentence about each of up to 10 items whose manifests cannot be read."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___Item] | None = ...,
+        next_page_token: _builtins.str = ...,
+        projects: _abc.Iterable[_builtins.str] | None = ...,
+        unreadable: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "next_page_token", b"next_page_token", "projects", b"projects", "unreadable", b"unreadable"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindItemsResponse: _TypeAlias = FindItemsResponse  # noqa: Y015
 
 @_typing.final
 class Result(_message.Message):

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class CatalogServiceStub:
-    """Lists, shows, downloads and deletes everything that is stored. Served by data-ingest.
+    """Lists, finds, shows, labels, downloads and deletes everything that is stored. Served by data-ingest.
     """
 
     def __init__(self, channel):
@@ -39,6 +39,16 @@ class CatalogServiceStub:
                 '/retentate.v1.CatalogService/ListItems',
                 request_serializer=retentate_dot_v1_dot_catalog__pb2.ListItemsRequest.SerializeToString,
                 response_deserializer=retentate_dot_v1_dot_catalog__pb2.ListItemsResponse.FromString,
+                _registered_method=True)
+        self.FindItems = channel.unary_unary(
+                '/retentate.v1.CatalogService/FindItems',
+                request_serializer=retentate_dot_v1_dot_catalog__pb2.FindItemsRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_catalog__pb2.FindItemsResponse.FromString,
+                _registered_method=True)
+        self.LabelItem = channel.unary_unary(
+                '/retentate.v1.CatalogService/LabelItem',
+                request_serializer=retentate_dot_v1_dot_catalog__pb2.LabelItemRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_catalog__pb2.Item.FromString,
                 _registered_method=True)
         self.GetItem = channel.unary_unary(
                 '/retentate.v1.CatalogService/GetItem',
@@ -63,11 +73,25 @@ class CatalogServiceStub:
 
 
 class CatalogServiceServicer:
-    """Lists, shows, downloads and deletes everything that is stored. Served by data-ingest.
+    """Lists, finds, shows, labels, downloads and deletes everything that is stored. Served by data-ingest.
     """
 
     def ListItems(self, request, context):
         """Lists every stored version of one kind.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindItems(self, request, context):
+        """Lists the newest items that match, at a cost that does not grow with the store.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LabelItem(self, request, context):
+        """Renames a thing, or sets its project or note, for all its versions. Its old names still resolve.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -110,6 +134,16 @@ def add_CatalogServiceServicer_to_server(servicer, server):
                     request_deserializer=retentate_dot_v1_dot_catalog__pb2.ListItemsRequest.FromString,
                     response_serializer=retentate_dot_v1_dot_catalog__pb2.ListItemsResponse.SerializeToString,
             ),
+            'FindItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindItems,
+                    request_deserializer=retentate_dot_v1_dot_catalog__pb2.FindItemsRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_catalog__pb2.FindItemsResponse.SerializeToString,
+            ),
+            'LabelItem': grpc.unary_unary_rpc_method_handler(
+                    servicer.LabelItem,
+                    request_deserializer=retentate_dot_v1_dot_catalog__pb2.LabelItemRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_catalog__pb2.Item.SerializeToString,
+            ),
             'GetItem': grpc.unary_unary_rpc_method_handler(
                     servicer.GetItem,
                     request_deserializer=retentate_dot_v1_dot_catalog__pb2.GetItemRequest.FromString,
@@ -139,7 +173,7 @@ def add_CatalogServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class CatalogService:
-    """Lists, shows, downloads and deletes everything that is stored. Served by data-ingest.
+    """Lists, finds, shows, labels, downloads and deletes everything that is stored. Served by data-ingest.
     """
 
     @staticmethod
@@ -159,6 +193,60 @@ class CatalogService:
             '/retentate.v1.CatalogService/ListItems',
             retentate_dot_v1_dot_catalog__pb2.ListItemsRequest.SerializeToString,
             retentate_dot_v1_dot_catalog__pb2.ListItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.CatalogService/FindItems',
+            retentate_dot_v1_dot_catalog__pb2.FindItemsRequest.SerializeToString,
+            retentate_dot_v1_dot_catalog__pb2.FindItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LabelItem(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.CatalogService/LabelItem',
+            retentate_dot_v1_dot_catalog__pb2.LabelItemRequest.SerializeToString,
+            retentate_dot_v1_dot_catalog__pb2.Item.FromString,
             options,
             channel_credentials,
             insecure,

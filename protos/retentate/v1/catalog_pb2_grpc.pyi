@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class CatalogServiceStub:
-    """Lists, shows, downloads and deletes everything that is stored. Served by data-ingest."""
+    """Lists, finds, shows, labels, downloads and deletes everything that is stored. Served by data-ingest."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -35,6 +35,10 @@ class CatalogServiceStub:
     def __new__(cls, channel: _aio.Channel) -> CatalogServiceAsyncStub: ...
     ListItems: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ListItemsRequest, _catalog_pb2.ListItemsResponse]
     """Lists every stored version of one kind."""
+    FindItems: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.FindItemsRequest, _catalog_pb2.FindItemsResponse]
+    """Lists the newest items that match, at a cost that does not grow with the store."""
+    LabelItem: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.LabelItemRequest, _catalog_pb2.Item]
+    """Renames a thing, or sets its project or note, for all its versions. Its old names still resolve."""
     GetItem: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetItemRequest, _catalog_pb2.Item]
     """Returns one item's manifest."""
     GetResult: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetItemRequest, _catalog_pb2.Result]
@@ -48,11 +52,15 @@ class CatalogServiceStub:
 
 @_typing.type_check_only
 class CatalogServiceAsyncStub(CatalogServiceStub):
-    """Lists, shows, downloads and deletes everything that is stored. Served by data-ingest."""
+    """Lists, finds, shows, labels, downloads and deletes everything that is stored. Served by data-ingest."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListItems: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ListItemsRequest, _catalog_pb2.ListItemsResponse]  # type: ignore[assignment]
     """Lists every stored version of one kind."""
+    FindItems: _aio.UnaryUnaryMultiCallable[_catalog_pb2.FindItemsRequest, _catalog_pb2.FindItemsResponse]  # type: ignore[assignment]
+    """Lists the newest items that match, at a cost that does not grow with the store."""
+    LabelItem: _aio.UnaryUnaryMultiCallable[_catalog_pb2.LabelItemRequest, _catalog_pb2.Item]  # type: ignore[assignment]
+    """Renames a thing, or sets its project or note, for all its versions. Its old names still resolve."""
     GetItem: _aio.UnaryUnaryMultiCallable[_catalog_pb2.GetItemRequest, _catalog_pb2.Item]  # type: ignore[assignment]
     """Returns one item's manifest."""
     GetResult: _aio.UnaryUnaryMultiCallable[_catalog_pb2.GetItemRequest, _catalog_pb2.Result]  # type: ignore[assignment]
@@ -65,7 +73,7 @@ class CatalogServiceAsyncStub(CatalogServiceStub):
     """
 
 class CatalogServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Lists, shows, downloads and deletes everything that is stored. Served by data-ingest."""
+    """Lists, finds, shows, labels, downloads and deletes everything that is stored. Served by data-ingest."""
 
     @_abc_1.abstractmethod
     def ListItems(
@@ -74,6 +82,22 @@ class CatalogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_catalog_pb2.ListItemsResponse, _abc.Awaitable[_catalog_pb2.ListItemsResponse]]:
         """Lists every stored version of one kind."""
+
+    @_abc_1.abstractmethod
+    def FindItems(
+        self,
+        request: _catalog_pb2.FindItemsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.FindItemsResponse, _abc.Awaitable[_catalog_pb2.FindItemsResponse]]:
+        """Lists the newest items that match, at a cost that does not grow with the store."""
+
+    @_abc_1.abstractmethod
+    def LabelItem(
+        self,
+        request: _catalog_pb2.LabelItemRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Item, _abc.Awaitable[_catalog_pb2.Item]]:
+        """Renames a thing, or sets its project or note, for all its versions. Its old names still resolve."""
 
     @_abc_1.abstractmethod
     def GetItem(

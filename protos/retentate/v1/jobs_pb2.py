@@ -30,7 +30,7 @@ from retentate.v1 import catalog_pb2 as retentate_dot_v1_dot_catalog__pb2
 from retentate.v1 import declaration_pb2 as retentate_dot_v1_dot_declaration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17retentate/v1/jobs.proto\x12\x0cretentate.v1\x1a\x19google/protobuf/any.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17google/rpc/status.proto\x1a\x1aretentate/v1/catalog.proto\x1a\x1eretentate/v1/declaration.proto\"]\n\nJobOptions\x12\x18\n\x04name\x18\x01 \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04NAME\x12\x0c\n\x04seed\x18\x02 \x01(\r\x12\x1b\n\nrequest_id\x18\x03 \x01(\tB\x07\x8a\xb5\x18\x03\xa0\x01\x01:\n\x92\xb5\x18\x06Output\"\x12\n\x10ReadinessRequest\"\x1a\n\tReadiness\x12\r\n\x05ready\x18\x01 \x01(\x08\"\xfe\x01\n\tJobStatus\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12%\n\x05state\x18\x03 \x01(\x0e\x32\x16.retentate.v1.JobState\x12\x10\n\x08progress\x18\x04 \x01(\x01\x12\x0c\n\x04step\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10\x63\x61ncel_requested\x18\x08 \x01(\x08\x12\x10\n\x08\x61ttempts\x18\t \x01(\r\"\xb8\x03\n\tJobRecord\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\n\n\x02id\x18\x02 \x01(\t\x12\'\n\x06status\x18\x03 \x01(\x0b\x32\x17.retentate.v1.JobStatus\x12%\n\x07request\x18\x04 \x01(\x0b\x32\x14.google.protobuf.Any\x12\x16\n\x0erequest_sha256\x18\x05 \x01(\t\x12\x0e\n\x06holder\x18\x06 \x01(\t\x12\x13\n\x0blease_end_s\x18\x07 \x01(\x01\x12\x15\n\rfirst_version\x18\x08 \x01(\r\x12 \n\x04item\x18\t \x01(\x0b\x32\x12.retentate.v1.Item\x12!\n\x05\x65rror\x18\n \x01(\x0b\x32\x12.google.rpc.Status\x12\x0e\n\x06parent\x18\x0b \x01(\t\x12&\n\x05value\x18\x0c \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x13\n\x0bwaiting_for\x18\r \x03(\t\x12\x18\n\x10waiting_progress\x18\x0e \x03(\x01\x12\x0c\n\x04root\x18\x0f \x01(\t\x12\x10\n\x08\x66urthest\x18\x10 \x01(\x01\x12\x17\n\x0fstalled_since_s\x18\x11 \x01(\x01\"3\n\tPartGroup\x12&\n\x08requests\x18\x01 \x03(\x0b\x32\x14.google.protobuf.Any*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17retentate/v1/jobs.proto\x12\x0cretentate.v1\x1a\x19google/protobuf/any.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17google/rpc/status.proto\x1a\x1aretentate/v1/catalog.proto\x1a\x1eretentate/v1/declaration.proto\"]\n\nJobOptions\x12\x18\n\x04name\x18\x01 \x01(\tB\n\x8a\xb5\x18\x06\x1a\x04NAME\x12\x0c\n\x04seed\x18\x02 \x01(\r\x12\x1b\n\nrequest_id\x18\x03 \x01(\tB\x07\x8a\xb5\x18\x03\xa0\x01\x01:\n\x92\xb5\x18\x06Output\"\x12\n\x10ReadinessRequest\"\x1a\n\tReadiness\x12\r\n\x05ready\x18\x01 \x01(\x08\"\xba\x02\n\tJobStatus\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x0e\n\x06method\x18\x02 \x01(\t\x12%\n\x05state\x18\x03 \x01(\x0e\x32\x16.retentate.v1.JobState\x12\x10\n\x08progress\x18\x04 \x01(\x01\x12\x0c\n\x04step\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10\x63\x61ncel_requested\x18\x08 \x01(\x08\x12\x10\n\x08\x61ttempts\x18\t \x01(\r\x12,\n\x06inputs\x18\n \x03(\x0b\x32\x1c.retentate.v1.GetItemRequest\x12\x0c\n\x04name\x18\x0b \x01(\t\"\xb8\x03\n\tJobRecord\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\n\n\x02id\x18\x02 \x01(\t\x12\'\n\x06status\x18\x03 \x01(\x0b\x32\x17.retentate.v1.JobStatus\x12%\n\x07request\x18\x04 \x01(\x0b\x32\x14.google.protobuf.Any\x12\x16\n\x0erequest_sha256\x18\x05 \x01(\t\x12\x0e\n\x06holder\x18\x06 \x01(\t\x12\x13\n\x0blease_end_s\x18\x07 \x01(\x01\x12\x15\n\rfirst_version\x18\x08 \x01(\r\x12 \n\x04item\x18\t \x01(\x0b\x32\x12.retentate.v1.Item\x12!\n\x05\x65rror\x18\n \x01(\x0b\x32\x12.google.rpc.Status\x12\x0e\n\x06parent\x18\x0b \x01(\t\x12&\n\x05value\x18\x0c \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x13\n\x0bwaiting_for\x18\r \x03(\t\x12\x18\n\x10waiting_progress\x18\x0e \x03(\x01\x12\x0c\n\x04root\x18\x0f \x01(\t\x12\x10\n\x08\x66urthest\x18\x10 \x01(\x01\x12\x17\n\x0fstalled_since_s\x18\x11 \x01(\x01\"3\n\tPartGroup\x12&\n\x08requests\x18\x01 \x03(\x0b\x32\x14.google.protobuf.Any*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,8 +43,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JOBOPTIONS'].fields_by_name['request_id']._serialized_options = b'\212\265\030\003\240\001\001'
   _globals['_JOBOPTIONS']._loaded_options = None
   _globals['_JOBOPTIONS']._serialized_options = b'\222\265\030\006Output'
-  _globals['_JOBSTATE']._serialized_start=1113
-  _globals['_JOBSTATE']._serialized_end=1267
+  _globals['_JOBSTATE']._serialized_start=1173
+  _globals['_JOBSTATE']._serialized_end=1327
   _globals['_JOBOPTIONS']._serialized_start=216
   _globals['_JOBOPTIONS']._serialized_end=309
   _globals['_READINESSREQUEST']._serialized_start=311
@@ -52,9 +52,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_READINESS']._serialized_start=331
   _globals['_READINESS']._serialized_end=357
   _globals['_JOBSTATUS']._serialized_start=360
-  _globals['_JOBSTATUS']._serialized_end=614
-  _globals['_JOBRECORD']._serialized_start=617
-  _globals['_JOBRECORD']._serialized_end=1057
-  _globals['_PARTGROUP']._serialized_start=1059
-  _globals['_PARTGROUP']._serialized_end=1110
+  _globals['_JOBSTATUS']._serialized_end=674
+  _globals['_JOBRECORD']._serialized_start=677
+  _globals['_JOBRECORD']._serialized_end=1117
+  _globals['_PARTGROUP']._serialized_start=1119
+  _globals['_PARTGROUP']._serialized_end=1170
 # @@protoc_insertion_point(module_scope)

@@ -144,6 +144,8 @@ class JobStatus(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     CANCEL_REQUESTED_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     service: _builtins.str
     """The service that runs it."""
     method: _builtins.str
@@ -158,6 +160,8 @@ class JobStatus(_message.Message):
     """Whether someone has asked for it to stop."""
     attempts: _builtins.int
     """How many workers have started it and died, since it last got further."""
+    name: _builtins.str
+    """The name that its outcome is to have."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was accepted."""
@@ -165,6 +169,10 @@ class JobStatus(_message.Message):
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """When it ended."""
+
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[_catalog_pb2.GetItemRequest]:
+        """The stored things that it reads."""
 
     def __init__(
         self,
@@ -178,10 +186,12 @@ class JobStatus(_message.Message):
         end_time: _timestamp_pb2.Timestamp | None = ...,
         cancel_requested: _builtins.bool = ...,
         attempts: _builtins.int = ...,
+        inputs: _abc.Iterable[_catalog_pb2.GetItemRequest] | None = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "cancel_requested", b"cancel_requested", "create_time", b"create_time", "end_time", b"end_time", "method", b"method", "progress", b"progress", "service", b"service", "state", b"state", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "cancel_requested", b"cancel_requested", "create_time", b"create_time", "end_time", b"end_time", "inputs", b"inputs", "method", b"method", "name", b"name", "progress", b"progress", "service", b"service", "state", b"state", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

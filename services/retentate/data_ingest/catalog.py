@@ -2,49 +2,56 @@
 
 import functools
 from collections.abc import Iterator
+from contextlib import suppress
 
-from google.protobuf.field_mask_pb2 import FieldMask
 from google.protobuf.json_format import ParseDict
 
-from retentate.core.errors import FullError, InputError
+from retentate.core.errors import FullError, InputError, UnavailableError
 from retentate.core.names import Reference, listed, quoted
 from retentate.core.options import option
 from retentate.core.records import details_of, plain
 from retentate.declared.forms import RESULT_TYPES
 from retentate.runtime.cleaning import Cleaner
-from retentate.runtime.manifests import reference_to
+from retentate.runtime.labels import with_label
+from retentate.runtime.library import Library
+from retentate.runtime.manifests import brief, reference_to
 from retentate.runtime.platform import Platform
 from retentate.v1 import catalog_pb2
 from retentate.v1.catalog_pb2 import FileChunk, Item
-
-# The rest of a manifest can be large enough to overflow a page.
-_LISTED = FieldMask(
-    paths=[
-        field.name
-        for field in Item.DESCRIPTOR.fields
-        if field.name not in ("columns", "notes", "settings", "signature")
-    ]
-)
 
 
 class CatalogApi:
     def __init__(self, platform: Platform) -> None:
         self._platform, self._repository = platform, platform.repository
+        self._library = Library(platform.objects)
 
     def list_items(self, request: catalog_pb2.ListItemsRequest) -> catalog_pb2.ListItemsResponse:
         items, unreadable, token = self._repository.page(request.kind, request.page_token)
-        response = catalog_pb2.ListItemsResponse(
-            next_page_token=token, unreadable=[lost.sentence for lost in unreadable]
+        if self._repository.labels.exist():
+            items = self._library.labelled(items)
+        return catalog_pb2.ListItemsResponse(
+            items=[brief(item, with_files=True) for item in items],
+            next_page_token=token,
+            unreadable=[lost.sentence for lost in unreadable],
         )
-        for item in items:
-            _LISTED.MergeMessage(item, response.items.add())
-        return response
+
+    def find_items(self, request: catalog_pb2.FindItemsRequest) -> catalog_pb2.FindItemsResponse:
+        return self._library.find(request)
+
+    def label_item(self, request: catalog_pb2.LabelItemRequest) -> Item:
+        item = self._repository.get(request.kind, request.reference)
+        given = {field.name: value for field, value in request.ListFields()}
+        label = self._repository.labels.set(item, *map(given.get, ("name", "project", "note")))
+        return with_label(item, label)
 
     def get_item(self, request: catalog_pb2.GetItemRequest) -> Item:
-        return self._item(request.kind, request.reference)
+        item = self._item(request.kind, request.reference)
+        with suppress(UnavailableError):  # a version that is remembered outlasts an outage
+            return self._repository.labelled(item)
+        return item
 
     def get_result(self, request: catalog_pb2.GetItemRequest) -> catalog_pb2.Result:
-        if (item := self.get_item(request)).type in ("table", "corrections"):
+        if (item := self._item(request.kind, request.reference)).type in ("table", "corrections"):
             raise InputError("That has no result. Ask for a model, a result or a batch.")
         stored = self._repository.result(item)
         details = plain(details_of(item.type, stored), not_finite="NaN")
@@ -62,6 +69,8 @@ class CatalogApi:
         latest = next(iter(markers.values()), None) or self._repository.get(
             request.kind, request.reference
         )
+        label = self._repository.labels.of(latest)
+        latest = with_label(latest, label)
         if len(markers) > 1 and not request.all_versions:
             raise InputError(
                 f"{quoted(latest.name)} has {len(markers)} versions. Name one, such as "
@@ -78,12 +87,13 @@ class CatalogApi:
                 Cleaner(platform.objects, self._repository, platform.ledger).make_room(
                     marker, delete
                 )
-        return catalog_pb2.DeleteItemResponse(references=map(reference_to, markers.values()))
+        gone = (reference_to(with_label(marker, label)) for marker in markers.values())
+        return catalog_pb2.DeleteItemResponse(references=gone)
 
     def _require_unused(self, batches: set[str]) -> None:
         """A result's viewer shows its batch's images, and measures them again after a correction."""
         results = [
-            reference_to(item)
+            reference_to(self._repository.labelled(item))
             for item in self._repository.all(catalog_pb2.KIND_RESULT)
             if item.settings.fields["batch"].string_value in batches
         ]

@@ -1,5 +1,6 @@
-"""`retentate data|batches|models|results|corrections list|show|download|delete`, and `data upload`."""
+"""`retentate data|batches|models|results|corrections ...`, and `retentate projects`."""
 
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +9,7 @@ import typer
 
 from retentate.cli.options import Json, option, with_options
 from retentate.cli.terminal import complain, say, say_json, say_table, session
+from retentate.core.errors import InputError
 from retentate.declared.forms import READING
 
 if TYPE_CHECKING:
@@ -24,17 +26,28 @@ def catalog_app(group: str, things: str) -> typer.Typer:
     app = typer.Typer(help=f"Stored {things}.{example} list")
 
     @app.command("list", help=f"List every version of the stored {things}.{example} list")
-    def list_items(json: Json = False) -> None:
+    def list_items(
+        json: Json = False,
+        project: Annotated[str, option("Only those in this project, newest first.", "NAME")] = "",
+        search: Annotated[str, option("Only those with these words, newest first.", "WORDS")] = "",
+    ) -> None:
         from retentate.client.result import manifest_fields
 
         with session() as client:
-            items, unreadable = getattr(client, group).listing()
+            catalog = getattr(client, group)
+            if project or search:
+                items, unreadable = catalog.newest(sys.maxsize, project=project, search=search), []
+            else:
+                items, unreadable = catalog.listing()
         for sentence in unreadable:
             complain(sentence)
         if json:
             say_json([manifest_fields(item) for item in items])
         elif not (items or unreadable):
-            say(f"No {things} are stored.")
+            say(f"No {things} {'match' if project or search else 'are stored'}.")
+        elif any(item.label.project for item in items):
+            filed = [(_title(i), i.label.project, _created(i), _description(i)) for i in items]
+            say_table(("Name", "Project", "Stored (UTC)", "Description"), filed)
         else:
             rows = [(_title(item), _created(item), _description(item)) for item in items]
             say_table(("Name", "Stored (UTC)", "Description"), rows)
@@ -64,7 +77,47 @@ def catalog_app(group: str, things: str) -> typer.Typer:
             deleted = getattr(client, group).delete(name, all_versions=all_versions)
         say(f"Deleted {', '.join(deleted)}.")
 
+    if group != "corrections":
+        _add_labelling(app, group, example)
     return app
+
+
+def _add_labelling(app: typer.Typer, group: str, example: str) -> None:
+    thing = typer.Argument(metavar="NAME", help="Its name, or any that it had.")
+
+    @app.command(help=f"Rename every version. The old name still works.{example} rename fibre0 PES")
+    def rename(
+        name: str = thing, new: str = typer.Argument(metavar="NEW", help="A name that is free.")
+    ) -> None:
+        with session() as client:
+            item = getattr(client, group).rename(name, new)
+        say(f"It is now {item.name}. Its former names still work.")
+
+    @app.command(help=f"Set the project or the note.{example} label fibre0 --project Pilot")
+    def label(
+        name: str = thing,
+        project: Annotated[str | None, option('Its project, or "" for none.', "NAME")] = None,
+        note: Annotated[str | None, option('Any text, or "" for none.', "TEXT")] = None,
+        json: Json = False,
+    ) -> None:
+        if project is None and note is None:
+            raise InputError("Give --project, --note or both.")
+        with session() as client:
+            item = getattr(client, group).label(name, project=project, note=note)
+        show_item(item, json)
+
+
+def projects(json: Json = False) -> None:
+    """List the projects. `retentate data label` and its like put things in one.
+
+    Example: retentate projects
+    """
+    with session() as client:
+        names = client.library.projects()
+    if json:
+        say_json(names)
+    else:
+        say("\n".join(names) or "Nothing is in a project yet.")
 
 
 @with_options(READING["ReadOptions"])
@@ -119,6 +172,14 @@ def show_item(item: "Item", as_json: bool) -> None:
     say(f"{_title(item)}: {_description(item)}")
     sources = f", from {', '.join(item.inputs)}" if item.inputs else ""
     say(f"Stored {_created(item)} UTC by {item.service}{sources}.")
+    label = item.label
+    for title, text in (
+        ("Formerly", ", ".join(label.former_names)),
+        ("Project", label.project),
+        ("Note", label.note),
+    ):
+        if text:
+            say(f"{title}: {text}")
     if item.columns:
         rows = [(column.name, column.type, column.unit) for column in item.columns]
         say_table(("Column", "Type", "Unit"), rows)

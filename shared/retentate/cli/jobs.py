@@ -7,6 +7,7 @@ import typer
 
 from retentate.cli.options import Json, Out
 from retentate.cli.terminal import deliver, say, say_json, say_table, session
+from retentate.core.wording import joined
 
 if TYPE_CHECKING:
     from retentate.client.jobs import JobInfo
@@ -74,10 +75,11 @@ def _tabulate(jobs: list["JobInfo"]) -> None:
             job.id,
             job.created[:19],
             job.method,
+            joined([reference for _, reference in job.inputs], 3) if job.inputs else job.name,
             job.state,
             f"{job.progress:.0%}",
             job.error or job.step,
         )
         for job in jobs
     ]
-    say_table(("Id", "Started (UTC)", "Job", "State", "Done", "Detail"), rows)
+    say_table(("Id", "Started (UTC)", "Job", "Input", "State", "Done", "Detail"), rows)

@@ -1,8 +1,8 @@
-"""Listing, showing, downloading and deleting one kind of stored thing."""
+"""Listing, finding, showing, labelling, downloading and deleting one kind of stored thing."""
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from retentate.client.result import MoreTables, Result
@@ -12,8 +12,43 @@ from retentate.core.formats import BULK_FILE, bulk_files
 from retentate.runtime.channels import CALL_TIMEOUT_S, TRANSFER_TIMEOUT_S, Channels
 from retentate.runtime.status import typed_errors
 from retentate.v1 import catalog_pb2
-from retentate.v1.catalog_pb2 import Item, Kind
+from retentate.v1.catalog_pb2 import FindItemsResponse, Item, Kind
 from retentate.v1.catalog_pb2_grpc import CatalogServiceStub
+
+
+class Library:
+    """Datasets, batches, models and results together. No call costs more as the store grows."""
+
+    def __init__(self, channels: Channels) -> None:
+        self._channels = channels
+
+    def page(
+        self,
+        size: int = 50,
+        *,
+        kinds: Iterable[Kind.ValueType] = (),
+        types: Iterable[str] = (),
+        project: str = "",
+        search: str = "",
+        page_token: str = "",
+    ) -> FindItemsResponse:
+        """Returns up to 200 `items`, newest first, and the `next_page_token` of any older ones."""
+        request = catalog_pb2.FindItemsRequest(
+            kinds=kinds,
+            types=types,
+            project=project,
+            search=search,
+            page_size=size,
+            page_token=page_token,
+        )
+        # The first call on an older store reads every manifest.
+        with typed_errors():
+            stub = CatalogServiceStub(self._channels.to("data-ingest"))
+            return stub.FindItems(request, timeout=TRANSFER_TIMEOUT_S)
+
+    def projects(self) -> list[str]:
+        """Returns the names of those that have something in them."""
+        return list(self.page(1).projects)
 
 
 class Catalog:
@@ -43,6 +78,59 @@ class Catalog:
             request.page_token = page.next_page_token
             if not page.next_page_token:
                 return sorted(items, key=lambda item: (item.name, item.version)), unreadable
+
+    def newest(
+        self,
+        count: int = 50,
+        *,
+        types: str | Iterable[str] = (),
+        project: str = "",
+        search: str = "",
+    ) -> list[Item]:
+        """Returns the latest versions stored, newest first, at a cost that does not grow with the store.
+
+        They lack their files, columns, notes, settings and signatures, which `get` has.
+
+        Args:
+            count: The most to return.
+            types: Only these, such as `fouling`.
+            project: Only those in this project.
+            search: Words that must each be in its names, type, description, project or note.
+        """
+        items, token = list[Item](), ""
+        types = [types] if isinstance(types, str) else list(types)
+        while len(items) < count:
+            page = Library(self._channels).page(
+                min(count - len(items), 200),
+                kinds=[self._kind],
+                types=types,
+                project=project,
+                search=search,
+                page_token=token,
+            )
+            items += page.items
+            if not (token := page.next_page_token):
+                break
+        return items
+
+    def rename(self, reference: str, name: str) -> Item:
+        """Gives every version a new name. The old ones still resolve."""
+        return self.label(reference, name=name)
+
+    def label(
+        self,
+        reference: str,
+        *,
+        name: str | None = None,
+        project: str | None = None,
+        note: str | None = None,
+    ) -> Item:
+        """Changes what is given, for every version. An empty project or note removes it."""
+        request = catalog_pb2.LabelItemRequest(
+            kind=self._kind, reference=reference, name=name, project=project, note=note
+        )
+        with typed_errors():
+            return self._stub.LabelItem(request, timeout=CALL_TIMEOUT_S)
 
     def get(self, reference: str) -> Item:
         request = catalog_pb2.GetItemRequest(kind=self._kind, reference=reference)

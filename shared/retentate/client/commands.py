@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from retentate.client.analyses import Analyses
 from retentate.client.batches import Batches
-from retentate.client.catalog import Catalog, Results
+from retentate.client.catalog import Catalog, Library, Results
 from retentate.client.connection import connect, is_embedded
 from retentate.client.datasets import Data, Datasets
 from retentate.client.distill import Distill, front_tables
@@ -65,6 +65,7 @@ class Commands(ClientMethods):
         self.models = Results(self._channels, KIND_MODEL, partial(front_tables, self._channels))
         self.results = Results(self._channels, KIND_RESULT)
         self.corrections = Catalog(self._channels, KIND_CORRECTIONS)
+        self.library = Library(self._channels)
         self.jobs = Jobs(self._channels, self.models, progress)
         self.batches = Batches(self._channels, self.data, self.jobs, progress)
         super().__init__(run := Analyses(self._channels, self.data, self.batches, self.jobs).run)

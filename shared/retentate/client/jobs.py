@@ -15,7 +15,8 @@ from retentate.client.result import Result
 from retentate.core.errors import InputError, RetentateError, UnavailableError
 from retentate.core.progress import Progress
 from retentate.runtime.channels import CALL_TIMEOUT_S, Channels
-from retentate.runtime.operations import job_id_of
+from retentate.runtime.manifests import kind_word
+from retentate.runtime.operations import RECENT, job_id_of
 from retentate.runtime.status import error_of, typed_errors
 from retentate.v1.catalog_pb2 import Item
 from retentate.v1.jobs_pb2 import JobState, JobStatus
@@ -32,7 +33,10 @@ class _Detached(Exception):  # noqa: N818
 
 @dataclass(frozen=True)
 class JobInfo:
-    """`state` is queued, running, succeeded, failed or cancelled."""
+    """`state` is queued, running, succeeded, failed or cancelled.
+
+    `inputs` has the kind and reference of each thing that it reads, and `name` is its outcome's.
+    """
 
     id: str
     method: str
@@ -41,6 +45,9 @@ class JobInfo:
     step: str
     created: str
     error: str
+    inputs: tuple[tuple[str, str], ...] = ()
+    name: str = ""
+    cancel_requested: bool = False
 
     @classmethod
     def of(cls, operation: operations_pb2.Operation) -> "JobInfo":
@@ -53,6 +60,9 @@ class JobInfo:
             step="" if operation.done else status.step,
             created=status.create_time.ToJsonString(),
             error=operation.error.message,
+            inputs=tuple((kind_word(own.kind), own.reference) for own in status.inputs),
+            name=status.name,
+            cancel_requested=status.cancel_requested,
         )
 
 
@@ -124,6 +134,13 @@ class Jobs:
         request = operations_pb2.CancelOperationRequest(name=job_id)
         with typed_errors():
             self._stub.CancelOperation(request, timeout=CALL_TIMEOUT_S)
+
+    def recent(self) -> list[JobInfo]:
+        """Returns the latest 100 jobs and all that are unfinished, newest first."""
+        request = operations_pb2.ListOperationsRequest(filter=RECENT)
+        with typed_errors():
+            page = self._stub.ListOperations(request, timeout=CALL_TIMEOUT_S)
+        return list(map(JobInfo.of, page.operations))
 
     def all(self) -> list[JobInfo]:
         """Returns the jobs that are still on record, oldest first."""

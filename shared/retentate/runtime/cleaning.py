@@ -12,6 +12,7 @@ from retentate.core.ports import Backend, ObjectInfo, ObjectStore
 from retentate.core.progress import Progress
 from retentate.runtime.blobs import ANY_SHELF, CLEANING_LAPSES_S, CLEANING_NOTICE_S, cleaning_key
 from retentate.runtime.ledger import Ledger, is_done, is_held
+from retentate.runtime.library import Library
 from retentate.runtime.manifests import Unreadable, reference_to, title_of
 from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import Item
@@ -48,7 +49,10 @@ def clean_store(
 ) -> Freed:
     ledger = Ledger(backend.state, backend.queue, lambda service: None)
     repository = Repository(backend.objects, backend.events)
-    return Cleaner(backend.objects, repository, ledger, dry_run=dry_run).clean(grace_s, progress)
+    freed = Cleaner(backend.objects, repository, ledger, dry_run=dry_run).clean(grace_s, progress)
+    if not dry_run:
+        Library(backend.objects).save()
+    return freed
 
 
 class Cleaner:

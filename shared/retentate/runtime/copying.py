@@ -10,9 +10,11 @@ from retentate.core.names import Reference, listed
 from retentate.core.options import option
 from retentate.core.ports import Backend
 from retentate.core.progress import Progress
+from retentate.runtime.labels import thing_of
+from retentate.runtime.library import Library
 from retentate.runtime.manifests import EMPTY_MARKER, Unreadable, title_of
 from retentate.runtime.repository import Repository
-from retentate.v1.catalog_pb2 import Item
+from retentate.v1.catalog_pb2 import KIND_LABEL, Item
 
 _OWN_KEY = re.compile(r"\w+/\w+/[0-9a-f]{32}\b")
 
@@ -47,7 +49,9 @@ def copy_store(
     """
     origin, copy = (Repository(backend.objects, backend.events) for backend in (source, target))
     (held, broken), (offered, lost) = _contents(copy), _contents(origin)
-    done = Copied(skipped=[title for title in offered if _clash(offered[title], held.get(title))])
+    # Labels go last, so that the name in one always resolves.
+    offered = dict(sorted(offered.items(), key=lambda pair: pair[1].kind == KIND_LABEL))
+    done = Copied(skipped=_conflicts(offered, held))
     if done.skipped and not skip_conflicts:
         raise InputError(
             f"The two stores hold different things as {listed(done.skipped)}, so nothing was copied. "
@@ -78,20 +82,25 @@ def copy_store(
             done.items += other.deleted
             done.mended += [title] * (not other.deleted)
         elif copy.adopt(item):
-            done.items += not item.deleted
+            done.items += _is_counted(item)
         else:
             done.skipped.append(title)
     done.damaged += [entry.title for entry in lost]
     done.unmended = [t for t in faulty if t not in done.mended and _is_stored(copy, held[t])]
     done.unmended += [entry.title for entry in _contents(copy)[1]] if broken else []
+    Library(target.objects).save()
     return done
 
 
 def damaged_items(backend: Backend, progress: Progress) -> tuple[int, list[str]]:
-    """Reads every file against its checksum. Returns the number of items, and those that are not whole."""
+    """Reads every file against its checksum. Returns the number of items, and those that are not whole.
+
+    It also brings the library's index into line with the manifests.
+    """
     repository = Repository(backend.objects, backend.events)
     held, broken = _contents(repository)
-    live = {t: item for t, item in held.items() if not item.deleted}
+    live = {t: item for t, item in held.items() if _is_counted(item)}
+    Library(backend.objects).save(afresh=True)
     files = _Files(None, repository, Copied())
     return len(live), [
         f"{entry.title} (missing)" if entry.is_missing else entry.title for entry in broken
@@ -144,11 +153,36 @@ def _contents(repository: Repository) -> tuple[dict[str, Item], list[Unreadable]
     return items, unreadable
 
 
+def _is_counted(item: Item) -> bool:
+    return not item.deleted and item.kind != KIND_LABEL
+
+
+def _conflicts(offered: dict[str, Item], held: dict[str, Item]) -> list[str]:
+    """With a thing that clashes go its label and its other names, which would fall to the target's thing."""
+    aliases = {(item.kind, item.name): item.alias_of for item in held.values() if item.alias_of}
+    clashing = {
+        title
+        for title, item in offered.items()
+        if _clash(item, held.get(title))
+        or aliases.get((item.kind, item.name), item.alias_of) != item.alias_of
+        or (item.alias_of and held.get(title, item).alias_of != item.alias_of)
+    }
+    things = {thing_of(offered[title]) for title in clashing}
+    return [
+        title
+        for title, item in offered.items()
+        if title in clashing
+        or ((item.alias_of or item.kind == KIND_LABEL) and thing_of(item) in things)
+    ]
+
+
 def _clash(item: Item, other: Item | None) -> bool:
     """The marker of a damaged item that was deleted has no time, and yields to anything."""
     if other is None or item.deleted or not other.HasField("create_time"):
         return False
-    return other.create_time != item.create_time and (other.deleted or other.files != item.files)
+    return other.create_time != item.create_time and (
+        other.deleted or (other.files, other.label) != (item.files, item.label)
+    )
 
 
 def _is_stored(repository: Repository, item: Item) -> bool:

@@ -125,6 +125,12 @@ class Job(Platform):
     def seed(self) -> int:
         return int(self.request.job.seed)
 
+    @property
+    def project(self) -> str:
+        """That of the first item read that is in one."""
+        projects = (self.repository.labels.of(item).project for item in self._inputs.values())
+        return next(filter(None, projects), "")
+
     def item(self, kind: Kind.ValueType, reference: str) -> Item:
         item = self._inputs[kind, reference] = self.repository.get(kind, reference, pinned=True)
         if kind != KIND_DATASET:

@@ -2,12 +2,13 @@
 
 import hashlib
 import itertools
+import json
 import logging
 import re
 import threading
 import time
 import uuid
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -27,7 +28,7 @@ from retentate.core.ports import StateStore, WorkQueue
 from retentate.runtime.logs import root_operation
 from retentate.runtime.status import status_of
 from retentate.v1 import jobs_pb2
-from retentate.v1.jobs_pb2 import JobRecord
+from retentate.v1.jobs_pb2 import JobRecord, JobStatus
 
 _log = logging.getLogger(__name__)
 # Well under the 1 MiB that NATS takes in a message.
@@ -36,6 +37,10 @@ _ID_LENGTH = 20  # hexadecimal digits, which never collide in practice
 RETENTION_S = 30 * 24 * 3600  # 30 days, for which a finished job can be looked up
 # Two groups of keys index the jobs that are no parts: all of them, and those that are unfinished.
 _LISTED, _OPEN, _INDEXED = "listed", "open", "index.version"
+_RECENT = (
+    "index.recent"  # the latest of the listed jobs, since a group can only be read oldest first
+)
+RECENT_JOBS = 100
 _CODE = "code"  # the group that has the digest of each service's code
 _SUBMITTING_S = 600.0  # after this, a submission that never ended was killed
 
@@ -77,13 +82,20 @@ def _id(service: str, method: str, key: str, *, part: bool = False) -> str:
 
 
 def _new(
-    job_id: str, service: str, method: str, request: Message, digest: str = "", parent: str = ""
+    job_id: str,
+    service: str,
+    method: str,
+    request: Message,
+    digest: str = "",
+    parent: str = "",
+    about: JobStatus | None = None,
 ) -> bytes:
     record = JobRecord(
         format_version=FORMAT_VERSION,
         id=job_id,
         request_sha256=digest,
         parent=parent,
+        status=about,
         root=root_operation.get() or job_id,
     )
     record.request.Pack(request)
@@ -107,11 +119,17 @@ class Ledger:
         self._unwritable: dict[str, StorageError] = {}
 
     def submit(
-        self, service: str, method: str, request: Message, request_id: str, pin: Callable[[], None]
+        self,
+        service: str,
+        method: str,
+        request: Message,
+        request_id: str,
+        pin: Callable[[], JobStatus | None],
     ) -> JobRecord:
         """Records and queues a job, or returns the one that has this request id.
 
-        `pin` checks the request and fixes its references in place. It is not called for a repeat.
+        `pin` checks the request and fixes its references in place, and may say what the job is about.
+        It is not called for a repeat.
         """
         if request.ByteSize() > MAX_REQUEST_BYTES:
             raise InputError(f"A request may be at most {MAX_REQUEST_BYTES >> 10} KiB.")
@@ -119,10 +137,12 @@ class Ledger:
         job_id = _id(service, method, request_id or uuid.uuid4().hex)
         if self._state.get(job_id) is None:
             self._require_room(service)
-            pin()
+            about = pin()
             self._open_by_service[service].add(job_id)
             self._index(job_id, is_open=True)  # first, so that no job is ever missing from it
-            self._state.swap(job_id, _new(job_id, service, method, request, digest=digest), None)
+            self._state.swap(
+                job_id, _new(job_id, service, method, request, digest, about=about), None
+            )
         record = self.get(job_id)
         if record.request_sha256 != digest:
             raise InputError(f"Request id {quoted(request_id)} was used for a different request.")
@@ -152,7 +172,7 @@ class Ledger:
     def submit_ahead(self, service: str, method: str, request: Message) -> None:
         """Queues a part that a job of another service will soon ask for, if that service has ever run."""
         if code := self._state.get(f"{_CODE}.{service}"):
-            nobody = JobRecord(id="0" * _ID_LENGTH, status=jobs_pb2.JobStatus(service=service))
+            nobody = JobRecord(id="0" * _ID_LENGTH, status=JobStatus(service=service))
             self.submit_part(nobody, method, request, code[0])
 
     def announce_code(self, service: str, code: bytes) -> None:
@@ -216,6 +236,12 @@ class Ledger:
         records = list(self.records([entry.key for entry in entries[:size]]))
         return records, entries[size - 1].position if len(entries) > size else 0
 
+    def recent(self) -> list[JobRecord]:
+        """Returns the latest jobs and all that are unfinished, newest first and without parts."""
+        self._require_index()
+        ids = {*self._recent_ids(), *(entry.key for entry in self._state.scan(_OPEN))}
+        return sorted(self.records(list(ids)), key=lambda r: -r.status.create_time.ToNanoseconds())
+
     def records(self, ids: list[str]) -> Iterator[JobRecord]:
         for job_id in ids:
             with suppress(NotFoundError):  # expired since it was listed
@@ -236,6 +262,7 @@ class Ledger:
                 self.revive(record)
                 still_open[record.status.service].add(record.id)
         self._open_by_service = still_open
+        self._recent_ids()
         oldest_s = time.time() - RETENTION_S
         for entry in self._state.scan(""):
             status = (record := _parsed(entry.value)).status
@@ -248,6 +275,23 @@ class Ledger:
         for group in (_OPEN, _LISTED) if len(job_id) == _ID_LENGTH else ():
             self._state.delete(f"{group}.{job_id}")
         self._state.delete(job_id)
+
+    def _recent_ids(self) -> list[str]:
+        """Reads only what was listed since anyone last looked."""
+        stored, revision = self._state.get(_RECENT) or (b"{}", None)
+        known = json.loads(stored)
+        ids, position = deque(known.get("ids", []), RECENT_JOBS), known.get("position", 0)
+        if ids and self._state.get(f"{_LISTED}.{ids[-1]}") is None:
+            ids.clear()
+            position = 0  # that of a forgotten job may be given to another
+        for entry in self._state.scan(_LISTED, position):
+            ids.append(entry.key)
+            position = entry.position
+        if list(ids) != known.get("ids", []):
+            latest = {"format_version": FORMAT_VERSION, "ids": list(ids), "position": position}
+            with suppress(StorageError):  # a store that is full or read-only works without it
+                self._state.swap(_RECENT, json.dumps(latest).encode(), revision)
+        return list(ids)
 
     def _index(self, job_id: str, *, is_open: bool) -> None:
         for group in (_OPEN, _LISTED) if is_open else (_LISTED,):

@@ -10,6 +10,7 @@ from google.protobuf import json_format
 from retentate.core.errors import DamagedError, InputError, StorageError
 from retentate.core.formats import require_known_format
 from retentate.core.names import Reference
+from retentate.core.ports import ObjectStore
 from retentate.v1.catalog_pb2 import Item, Kind
 
 # An empty object with this suffix keeps a version's number taken, where a full disk can hold no more.
@@ -74,6 +75,23 @@ def from_bytes(key: str, data: bytes) -> Item:
     except (ValueError, KeyError, TypeError, InputError, json_format.ParseError):
         pass
     raise DamagedError(Unreadable(key, data).sentence)
+
+
+def read(objects: ObjectStore, key: str) -> Item:
+    return from_bytes(key, b"".join(objects.read(key)))
+
+
+def brief(item: Item, *, with_files: bool = False) -> Item:
+    """Returns a copy without what can be large enough to overflow a page."""
+    copy = Item()
+    copy.CopyFrom(item)
+    copy.ClearField("columns")
+    copy.ClearField("notes")
+    copy.ClearField("settings")
+    copy.ClearField("signature")
+    if not with_files:
+        copy.ClearField("files")
+    return copy
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from retentate.runtime.ledger import Ledger, is_done, is_held
 from retentate.v1.jobs_pb2 import JOB_STATE_QUEUED, JOB_STATE_RUNNING, JobRecord, JobStatus
 
 _PREFIX = "operations/"
+RECENT = "recent"  # the filter that gives the latest and the unfinished jobs, newest first
 _MAX_WAIT_S = 30.0  # shorter than proxies let a call idle
 _MAX_PAGE_SIZE = 200  # jobs, so that a reply fits in a gRPC message
 
@@ -63,8 +64,11 @@ class OperationsApi:
     def list_operations(
         self, request: operations_pb2.ListOperationsRequest
     ) -> operations_pb2.ListOperationsResponse:
+        if request.filter == RECENT:
+            recent = (as_operation(record, with_response=False) for record in self._ledger.recent())
+            return operations_pb2.ListOperationsResponse(operations=recent)
         if request.filter:
-            raise InputError("Operations cannot be filtered.")
+            raise InputError(f"Operations cannot be filtered, except by `{RECENT}`.")
         size = request.page_size if 0 < request.page_size < _MAX_PAGE_SIZE else _MAX_PAGE_SIZE
         if not re.fullmatch(r"[0-9]{0,18}", request.page_token):
             raise InputError("That page_token is not one that this server gave.")

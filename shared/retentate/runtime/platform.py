@@ -1,6 +1,5 @@
 """All that a service sees of the world. It is the same on a laptop and in a cluster."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from retentate.runtime.operations import as_operation
 from retentate.runtime.registry import service_of
 from retentate.runtime.repository import Repository
 from retentate.runtime.validation import accept
+from retentate.v1.jobs_pb2 import JobStatus
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,13 @@ class Platform:
 
     def start(self, method: str, request: Any) -> Operation:
         """Queues any service's analysis once it is accepted, or else one of this service's own jobs."""
-        service, check = self.service, lambda: None
-        if analysis := ANALYSES.get(method):
-            service = service_of(analysis.api)
-            check = functools.partial(accept, analysis, request, self.repository)
+        analysis = ANALYSES.get(method)
+        service = service_of(analysis.api) if analysis else self.service
+
+        def check() -> JobStatus:
+            inputs = accept(analysis, request, self.repository) if analysis else []
+            return JobStatus(inputs=inputs, name=request.job.name)
+
         return as_operation(
             self.ledger.submit(service, method, request, request.job.request_id, check)
         )

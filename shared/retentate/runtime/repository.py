@@ -23,25 +23,34 @@ from retentate.core.records import upgraded
 from retentate.imaging.batch import INDEX_FILE, Batch
 from retentate.runtime import manifests
 from retentate.runtime.blobs import Blobs
+from retentate.runtime.changes import changing
 from retentate.runtime.history import History, every_history, history_of, record_version
+from retentate.runtime.labels import Labels, with_label
 from retentate.runtime.lookups import KnownNames, RecentItems
 from retentate.runtime.manifests import Unreadable, folder_of, key_of, kind_word, reference_to
-from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, Item, ItemStored, Kind
+from retentate.v1.catalog_pb2 import KIND_BATCH, KIND_DATASET, Item, ItemStored, Kind, Label
 
 _log = logging.getLogger(__name__)
 _PAGE_SIZE = 200  # items, so that a reply fits in a gRPC message
 
 
 class Repository:
-    """`recent` is `get` for calls that come often. The items that it returns must not be changed."""
+    """`recent` is `get` for calls that come often. The items that it returns must not be changed.
+
+    Any name that a thing has had finds it. Items have the name that they are stored under, but for
+    those of `commit` and `labelled`, which are for users.
+    """
 
     def __init__(self, objects: ObjectStore, events: EventBus) -> None:
         self._objects, self._events, self._blobs = objects, events, Blobs(objects)
+        self.labels = Labels(objects)
         self._bulk = functools.lru_cache(4)(self._read_bulk)
         self._names = KnownNames(events, lambda kind: (item.name for item in self.page(kind)[0]))
         self.recent = RecentItems(objects, events, self.get).get
 
-    def commit(self, draft: Item, files: Mapping[str, bytes], first_version: int = 0) -> Item:
+    def commit(
+        self, draft: Item, files: Mapping[str, bytes], first_version: int = 0, project: str = ""
+    ) -> Item:
         """Stores the files, then the manifest, so that an item is either whole or absent.
 
         A dataset or batch that is the same as the latest of its name is not stored again.
@@ -52,9 +61,11 @@ class Repository:
             first_version: Where to start looking for a free version. Every attempt of an
                 operation starts at the same one, so a repeat meets the first attempt's manifest
                 and returns it.
+            project: The project that it joins, unless it is in one.
         """
         item = Item()
         item.CopyFrom(draft)
+        item.ClearField("label")
         item.format_version = FORMAT_VERSION
         item.product_version = installed_version("retentate")
         item.create_time.GetCurrentTime()
@@ -64,20 +75,23 @@ class Repository:
             with suppress(DamagedError):
                 latest = next(self.versions(item.kind, Reference(item.name)), None)
                 if latest and (latest.files, latest.simulated) == (item.files, item.simulated):
-                    return latest
+                    return self.labelled(latest)
+        # In this order, a rename that comes in between can only make the version too low.
         item.version = first_version or self.next_version(item.kind, item.name)
-        while not self._objects.create(_key(item), manifests.to_bytes(item)):
-            with suppress(DamagedError):
-                if (
-                    item.operation
-                    and (rival := self._manifest(_key(item))).operation == item.operation
-                ):
-                    item = rival
-                    break
-            item.version += 1
-        record_version(self._objects, folder_of(item.kind, item.name), item.name, item.version)
-        self._announce(item, "stored")
-        return item
+        item.name = self.labels.stored_name(item.kind, item.name)
+        label = self._label_for(item, draft.name)
+        while not (stored := self._create(item)) or stored.alias_of:
+            if stored:
+                item.name, label = stored.alias_of, self.labels.of(stored)
+            else:
+                item.version += 1
+        if project:
+            label = self.labels.join(stored, project)
+        self._announce(stored, "stored")
+        return with_label(stored, label)
+
+    def labelled(self, item: Item) -> Item:
+        return with_label(item, self.labels.of(item))
 
     def put_blob(self, data: bytes) -> str:
         """Stores bytes that an item may later list, and returns their address."""
@@ -87,7 +101,10 @@ class Repository:
         return b"".join(self._blobs.stream(sha256, sha256[:12]))
 
     def next_version(self, kind: Kind.ValueType, name: str) -> int:
-        return history_of(self._objects, folder_of(kind, name)).latest + 1
+        latest = history_of(self._objects, folder_of(kind, name)).latest
+        if latest == 1 and (stored := self.labels.stored_name(kind, name)) != name:
+            latest = history_of(self._objects, folder_of(kind, stored)).latest
+        return latest + 1
 
     def versions(
         self, kind: Kind.ValueType, reference: Reference, *, pinned: bool = False
@@ -99,8 +116,14 @@ class Repository:
             except NotFoundError:
                 for lost in self._missing_at(key):
                     raise DamagedError(lost.sentence) from None
-                continue
-            if not item.deleted or (pinned and reference.version and item.files):
+                item = Item(deleted=True)
+                if (stored := self.labels.stored_name(kind, reference.name)) != reference.name:
+                    item.alias_of = stored
+            if item.alias_of:
+                yield from self.versions(
+                    kind, Reference(item.alias_of, reference.version), pinned=pinned
+                )
+            elif not item.deleted or (pinned and reference.version and item.files):
                 yield item
 
     def get(self, kind: Kind.ValueType, reference: str, *, pinned: bool = False) -> Item:
@@ -164,6 +187,7 @@ class Repository:
 
     def deletable(self, kind: Kind.ValueType, reference: Reference) -> dict[str, Item]:
         """Returns, by key, the marker that would delete each version, even a damaged one. Newest first."""
+        reference = Reference(self.labels.stored_name(kind, reference.name), reference.version)
         keys = self._keys_of(folder_of(kind, reference.name), reference.version)
         unreadable = list[Unreadable]()
         found = {
@@ -188,25 +212,28 @@ class Repository:
 
     def delete(self, key: str, marker: Item) -> None:
         """Only marks the manifest, so that `name@3` can never come to mean something else."""
-        try:
-            self._objects.put(key, manifests.to_bytes(marker))
-        except FullError:
-            self._objects.put(key.removesuffix(".json") + manifests.EMPTY_MARKER, b"")
-            self._objects.delete(key)
+        with changing(self._objects, manifests.folder_at(key)):
+            try:
+                self._objects.put(key, manifests.to_bytes(marker))
+            except FullError:
+                self._objects.put(key.removesuffix(".json") + manifests.EMPTY_MARKER, b"")
+                self._objects.delete(key)
         self._announce(marker, "deleted")
 
     def rewrite(self, item: Item) -> None:
-        self._objects.put(_key(item), manifests.to_bytes(item))
+        with changing(self._objects, folder_of(item.kind, item.name)):
+            self._objects.put(_key(item), manifests.to_bytes(item))
 
     def adopt(self, item: Item) -> bool:
         """Stores another store's manifest as it is, unless one that is whole has its version."""
-        if not self._objects.create(_key(item), manifests.to_bytes(item)):
+        with changing(self._objects, folder := folder_of(item.kind, item.name)):
+            is_new = self._objects.create(_key(item), manifests.to_bytes(item))
+        if not is_new:
             with suppress(DamagedError):
                 self._manifest(_key(item))
                 return False
             self.rewrite(item)
-        latest = self.next_version(item.kind, item.name) - 1
-        record_version(self._objects, folder_of(item.kind, item.name), item.name, latest)
+        record_version(self._objects, folder, item.name, history_of(self._objects, folder).latest)
         return True
 
     def addresses(self, item: Item) -> set[str]:
@@ -231,6 +258,31 @@ class Repository:
     def read(self, item: Item, file: str) -> bytes:
         return b"".join(self.stream(item, file))
 
+    def _create(self, item: Item) -> Item | None:
+        """Returns what holds the item's version: itself, an earlier attempt at it, or a rename's marker."""
+        with changing(self._objects, folder := folder_of(item.kind, item.name)):
+            is_new = self._objects.create(_key(item), manifests.to_bytes(item))
+        try:
+            held = item if is_new else self._manifest(_key(item))
+        except DamagedError:
+            return None
+        if is_new or held.alias_of or (item.operation and held.operation == item.operation):
+            record_version(self._objects, folder, held.name, held.version)
+            return held
+        return None
+
+    def _label_for(self, item: Item, name: str) -> Label:
+        """What takes the name of a thing that was wholly deleted does not inherit its label."""
+
+        def reset(label: Label) -> None:
+            label.name, label.project, label.note = name, "", ""
+
+        label = self.labels.of(item)
+        with suppress(DamagedError):
+            if label.name and not any(self.versions(item.kind, Reference(item.name))):
+                return self.labels.change(item, reset)
+        return label
+
     def _keys_of(self, folder: str, version: int | None) -> list[str]:
         if version:
             return [manifests.key_in(folder, version)]
@@ -253,7 +305,7 @@ class Repository:
         return bulk_files(self.read_blob(sha256))
 
     def _manifest(self, key: str) -> Item:
-        return manifests.from_bytes(key, b"".join(self._objects.read(key)))
+        return manifests.read(self._objects, key)
 
     def _read_all(self, keys: Iterable[str], unreadable: list[Unreadable]) -> dict[str, Item]:
         items = {}

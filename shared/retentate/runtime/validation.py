@@ -14,6 +14,7 @@ from retentate.core.errors import InputError
 from retentate.core.forms import Analysis, Option
 from retentate.core.names import (
     MAX_NAME_LENGTH,
+    Reference,
     checked_name,
     find_column,
     matching_columns,
@@ -24,8 +25,9 @@ from retentate.core.wording import joined
 from retentate.declared.forms import FIELDS
 from retentate.runtime.manifests import reference_to
 from retentate.runtime.repository import Repository
-from retentate.v1.catalog_pb2 import KIND_DATASET, Kind
+from retentate.v1.catalog_pb2 import KIND_DATASET, KIND_MODEL, KIND_RESULT, GetItemRequest, Kind
 
+_MADE = (KIND_MODEL, KIND_RESULT)
 _NUMBERS: dict[str, type] = {"integer": int, "number": float}
 
 
@@ -35,10 +37,10 @@ def holder_of(request: Any, declared: Option) -> tuple[Any, str]:
     return attrgetter(within)(request) if within else request, name
 
 
-def accept(analysis: Analysis, request: Any, repository: Repository) -> None:
+def accept(analysis: Analysis, request: Any, repository: Repository) -> list[GetItemRequest]:
     """Refuses a faulty request. In a sound one, fills in the defaults and pins each reference.
 
-    Every attempt at the job then reads the same things.
+    Every attempt at the job then reads the same things. Returns them, by the names that were given.
     """
     inputs = []
     given = {o.keyword for o in analysis.options if getattr(*holder_of(request, o))}
@@ -51,15 +53,33 @@ def accept(analysis: Analysis, request: Any, repository: Repository) -> None:
         if not declared.refers_to or (value := getattr(holder, name)) in ("", *declared.choices):
             continue
         kind = Kind.Value(f"KIND_{declared.refers_to.upper()}")
-        items = [
-            repository.get(kind, text) for text in ([value] if isinstance(value, str) else value)
-        ]
+        texts = [value] if isinstance(value, str) else list(value)
+        items = [repository.get(kind, text) for text in texts]
         _put(holder, name, [reference_to(item) for item in items])
-        inputs += [item.name for item in items]
+        for text, item in zip(texts, items, strict=True):
+            as_given = Reference(Reference.parse(text).name, item.version)
+            inputs.append(GetItemRequest(kind=kind, reference=str(as_given)))
     options_of(request, repository)
     if analysis.job:
-        usual = analysis.name.format(*inputs)[-MAX_NAME_LENGTH:].lstrip(" .-")
-        request.job.name = checked_name(request.job.name or usual)
+        request.job.name = checked_name(
+            request.job.name or _usual_name(analysis, inputs, repository)
+        )
+    return inputs
+
+
+def _usual_name(analysis: Analysis, inputs: list[GetItemRequest], repository: Repository) -> str:
+    """After an input is renamed, its results go on under the name that scripts know them by."""
+
+    def named(*names: str) -> str:
+        return analysis.name.format(*names)[-MAX_NAME_LENGTH:].lstrip(" .-")
+
+    names = [Reference.parse(own.reference).name for own in inputs]
+    if inputs:
+        label = repository.labels.of(repository.get(inputs[0].kind, inputs[0].reference))
+        for former in (named(name, *names[1:]) for name in label.former_names):
+            if any(repository.next_version(kind, former) > 1 for kind in _MADE):
+                return former
+    return named(*names)
 
 
 def options_of(message: Any, repository: Repository | None = None) -> Any:

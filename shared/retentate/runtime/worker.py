@@ -217,7 +217,9 @@ class _Attempt:
         record = self._change_if_ours(fix_first_version)
         if record.holder != self._holder or is_done(record):
             raise _HandBack
-        item = platform.repository.commit(draft, outcome.stored_files(), record.first_version)
+        item = platform.repository.commit(
+            draft, outcome.stored_files(), record.first_version, job.project
+        )
         outcome.then(item)
         return functools.partial(_succeed, JobRecord(item=item))
 
