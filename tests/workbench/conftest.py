@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -38,9 +39,11 @@ def user(request, workbench, tmp_path_factory):
             _, address = stack.enter_context(served("all", env | {"RETENTATE_TOKEN": "t0ken"}))
             env = {"RETENTATE_SERVER": address, "RETENTATE_TOKEN": "t0ken"}
         link = stack.enter_context(workbench(env))
-        browser = stack.enter_context(sync_playwright()).chromium.launch(
-            executable_path=program("chromium")
-        )
+        playwright = stack.enter_context(sync_playwright())
+        if firefox := os.environ.get("FIREFOX"):
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            browser = playwright.chromium.launch(executable_path=program("chromium"))
         page = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
         page.set_default_timeout(45_000)
         expect.set_options(timeout=45_000)

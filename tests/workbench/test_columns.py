@@ -49,6 +49,13 @@ def table(header):
             "time:0 feed_salinity:2",
         ),
         ("NormaliseRo", "date,feed 1 (bar),feed 2 (bar)", "time:0 feed_pressure:1,2"),
+        ("NormaliseRo", "date,RO1 feed (bar),RO2 feed (bar)", "time:0"),
+        (
+            "NormaliseRo",
+            "date,Pf (bar),Qp (m3/h),J (LMH)",
+            "time:0 feed_pressure:1 permeate_flow:2",
+        ),
+        ("TrainModel", "line_days,TMP (bar)", ""),
         ("NormaliseRo", "date,feed header (bar),filter inlet (bar)", "time:0"),
     ],
 )

@@ -10,7 +10,12 @@ from retentate.v1.prediction_pb2 import Variable
 from retentate.workbench.editors.rows import Subject
 from retentate.workbench.fields import fields_of, texts_of
 
-TABLE = Subject([TableColumn(name=name, type="number") for name in "P1 P2 P3 Q1 Q2 S a b y".split()])
+TABLE = Subject(
+    [
+        TableColumn(name=name, type="number")
+        for name in ["P1", "P2", "P3", "Q1", "Q2", "S", "a", "b", "y"]
+    ]
+)
 MODEL = Subject(
     inputs=[Variable(name="a"), Variable(name="b (bar)"), Variable(name="m", levels=["x", "y"])],
     outputs=[Variable(name="J"), Variable(name="R"), Variable(name="E")],
@@ -27,17 +32,45 @@ def posted(options, texts, subject):
         for place, row in enumerate(field.rows):
             for cell in (cell for cell in field.editor.cells if row[cell.key]):
                 sent[f"{field.declared.keyword}.{place}.{cell.key}"] = [row[cell.key]]
-    return sent
+    return {name: own for name, own in sent.items() if own}
 
 
 @pytest.mark.parametrize(
     ("rpc", "subject", "given"),
     [
-        ("FitFlux", TABLE, "area=13.4 cm2;pressure=P1;temperature=20 degC;thresholds=50 %;thresholds=9 LMH;units=Q1=L/h"),
-        ("NormaliseRo", TABLE, "feed_pressure=P1;feed_pressure=P2;concentrate_pressure=P2;concentrate_pressure=P3;permeate_flow=Q1;permeate_flow=Q2;permeate_pressure=0.5 bar;interstage_salinity=S;design=P1=12 bar;cleanings=40 d"),
-        ("CreateDesign", Subject(), "factors=T (°C)=20:40;factors=n=1:5;factors=m=PES,0.22 um;integers=n;limits=n=0:;hard_to_change=m;responses=J (LMH);constraints=2*n - T (°C) <= -3.5;constraints=n >= 2"),
-        ("FitSurface", TABLE, "factors=a=1:3;factors=b;integers=b;only_terms=a:b;only_terms=a^2;terms=b;transform=y=ln;transform=0.5"),
-        ("Optimize", MODEL, "maximize=J;minimize=E=1:9;targets=R=1:2:3;importances=J=2;limits=J=5:;bounds=a=1:2;fixed=b (bar)=3;fixed=m=x;integers=a;constraints=a + b (bar) = 4"),
+        (
+            "FitFlux",
+            TABLE,
+            "area=13.4 cm2;pressure=P1;temperature=20 degC;thresholds=50 %;thresholds=9 LMH;units=Q1=L/h",
+        ),
+        (
+            "NormaliseRo",
+            TABLE,
+            "feed_pressure=P1;feed_pressure=P2;concentrate_pressure=P2;"
+            "concentrate_pressure=P3;permeate_flow=Q1;permeate_flow=Q2;"
+            "permeate_pressure=0.5 bar;interstage_salinity=S;design=P1=12 bar;cleanings=40 d",
+        ),
+        (
+            "CreateDesign",
+            Subject(),
+            (
+                "factors=T (°C)=20:40;factors=n=1:5;factors=m=PES,0.22 "
+                "um;integers=n;limits=n=0:;hard_to_change=m;responses=J "
+                "(LMH);constraints=2*T (°C) - n <= -3.5;constraints=n >= 2"
+            ),
+        ),
+        (
+            "FitSurface",
+            TABLE,
+            "factors=a=1:3;factors=b;integers=b;only_terms=a:b;only_terms=a^2;terms=b;"
+            "transform=y=ln;transform=0.5",
+        ),
+        (
+            "Optimize",
+            MODEL,
+            "maximize=J;minimize=E=1:9;targets=R=1:2:3;importances=J=2;limits=J=5:;"
+            "bounds=a=1:2;fixed=b (bar)=3;fixed=m=x;integers=a;constraints=a + b (bar) = 4",
+        ),
         ("PlanDiafiltration", Subject(), "components=lactose=48 g/L:5%"),
     ],
 )
@@ -66,7 +99,11 @@ def stages(*rows):
 
 def test_a_gauge_between_stages_is_the_same_on_either_row():
     first = stages(("P1", "Q1", "P2"), ("", "Q2", ""))
-    assert first == stages(("P1", "Q1", ""), ("P2", "Q2", "")) == stages(("P1", "Q1", "P2"), ("P2", "Q2", ""))
+    assert (
+        first
+        == stages(("P1", "Q1", ""), ("P2", "Q2", ""))
+        == stages(("P1", "Q1", "P2"), ("P2", "Q2", ""))
+    )
     assert (first["feed_pressure"], first["concentrate_pressure"]) == (["P1", "P2"], ["P2"])
 
 

@@ -34,7 +34,10 @@ def test_folders_are_the_groups_that_are_compared(user, tmp_path):
     for membrane, rate in (("PES", 0.1), ("PVDF", 0.25)):
         for run in (1, 2, 3):
             flux = 100 / np.sqrt(1 + rate * (1 + run / 50) * minutes)
-            saved(tmp_path / f"trial/{membrane}/run{run}.csv", **{"time (min)": minutes, "flux (LMH)": flux})
+            saved(
+                tmp_path / f"trial/{membrane}/run{run}.csv",
+                **{"time (min)": minutes, "flux (LMH)": flux},
+            )
     user.drop(tmp_path / "trial", kind="folder")
     expect(user.page.locator("#questions .card").first).to_contain_text("Which membrane")
     user.press("Which membrane")
@@ -57,7 +60,7 @@ def test_roles_and_units_are_given_once_and_serve_the_next_file(user, tmp_path):
     user.press("How does it foul")
     enter(user, "area", 0, number=10, unit="cm2")
     user.press("Run")
-    expect(user.report()).to_contain_text("Flux went from 12")
+    expect(user.report()).to_contain_text("to 45.8 LMH")
 
     user.visit("/library/dataset/rig1")
     user.press("How large a filter")
@@ -69,12 +72,16 @@ def test_roles_and_units_are_given_once_and_serve_the_next_file(user, tmp_path):
     user.press("How does it foul")
     expect(page.get_by_text("The settings are those of rig1@1")).to_be_visible()
     user.press("Run")
-    expect(user.report()).to_contain_text(re.compile("Flux went from 2[34]"))
+    expect(user.report()).to_contain_text(re.compile(r"to 91\.\d LMH"))
 
 
 def test_a_unit_that_a_form_asks_for_stays_with_the_table(user, tmp_path):
     minutes = np.arange(40.0)
-    user.drop(saved(tmp_path / "bare.csv", **{"time (min)": minutes, "Flux": 50 / np.sqrt(1 + minutes / 20)}))
+    user.drop(
+        saved(
+            tmp_path / "bare.csv", **{"time (min)": minutes, "Flux": 50 / np.sqrt(1 + minutes / 20)}
+        )
+    )
     user.press("How does it foul")
     user.press("Run")
     expect(user.page.locator("#units-fault")).to_contain_text("has no unit")
@@ -112,16 +119,34 @@ def test_stages_are_rows_whatever_the_order_of_choosing(user):
     columns = {"when": pd.date_range("2025-01-01", periods=60), "A (bar)": 12.0, "B (bar)": 11.0}
     columns |= {"C (bar)": 10.0, "F (m3/h)": 50.0, "G (m3/h)": 25 - days / 10, "H (m3/h)": 25.0}
     user.client.data.upload(pd.DataFrame(columns), name="train")
-    user.visit("/run/flux-ro?data=train&time=when&concentrate_flow=H&feed_salinity=500 mg/L&temperature=25 degC")
-    enter(user, "feed_pressure", 1, concentrate_pressure_column="C (bar)", permeate_flow_column="G (m3/h)")
-    enter(user, "feed_pressure", 0, concentrate_pressure_column="B (bar)", feed_pressure_column="A (bar)")
+    user.visit(
+        "/run/flux-ro?data=train&time=when&concentrate_flow=H&feed_salinity=500 mg/L&temperature=25 degC"
+    )
+    enter(
+        user,
+        "feed_pressure",
+        1,
+        concentrate_pressure_column="C (bar)",
+        permeate_flow_column="G (m3/h)",
+    )
+    enter(
+        user,
+        "feed_pressure",
+        0,
+        concentrate_pressure_column="B (bar)",
+        feed_pressure_column="A (bar)",
+    )
     user.press("Run")
-    expect(user.page.locator("#feed_pressure-fault")).to_contain_text("stage 1 lacks its permeate flow")
+    expect(user.page.locator("#feed_pressure-fault")).to_contain_text(
+        "Stage 1 lacks its permeate flow"
+    )
     enter(user, "feed_pressure", 0, permeate_flow_column="F (m3/h)")
     user.looks_at("stages")
     user.press("Run")
     user.report()
-    assert "--permeate-flow 'F (m3/h)' --permeate-flow 'G (m3/h)'" in user.page.text_content("#command")
+    assert "--permeate-flow 'F (m3/h)' --permeate-flow 'G (m3/h)'" in user.page.text_content(
+        "#command"
+    )
 
 
 def test_factors_constraints_terms_and_goals_are_rows(user):
@@ -140,7 +165,7 @@ def test_factors_constraints_terms_and_goals_are_rows(user):
     user.looks_at("design")
     user.press("Run")
     user.report()
-    sheet = user.client.results.result(page.text_content("h1").strip()).tables["run_sheet"]
+    sheet = user.client.results.open(page.text_content("h1").strip()).tables["run_sheet"]
     assert (2 * sheet["TMP (bar)"] + sheet["Flow"]).max() == pytest.approx(14)
     assert set(sheet.Membrane) == {"PES", "PVDF"}
 
@@ -155,7 +180,7 @@ def test_factors_constraints_terms_and_goals_are_rows(user):
     user.looks_at("terms")
     user.press("Run")
     user.report()
-    assert len(user.client.models.result("rows").details.responses[0].terms) == 3
+    assert len(user.client.models.open("rows").details.responses[0].terms) == 3
     user.press("Find the best settings")
     enter(user, "maximize", 0, aim="maximize")
     page.get_by_text("Where to look").click()

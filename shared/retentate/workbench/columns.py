@@ -83,7 +83,9 @@ def filled_in(analysis: Analysis, item: Item, *, only_chosen: bool = False) -> T
     }
     for declared, names in sorted(found.items(), key=lambda entry: not chosen & {*entry[1]}):
         if chosen & {*names}:
-            is_clear = declared.repeated or len(names) == 1
+            # Only their numbers can put stages in order.
+            is_list = declared.repeated and declared.editor != "stages"
+            is_clear = is_list or _is_clear(names, may_be_several=declared.repeated)
         else:
             is_clear = _is_clear(names, may_be_several=declared.repeated)
             is_clear &= declared.panel == panel and not only_chosen
@@ -104,8 +106,12 @@ def filled_in(analysis: Analysis, item: Item, *, only_chosen: bool = False) -> T
 
 
 def _is_clear(names: list[str], *, may_be_several: bool) -> bool:
-    """Columns that differ only by a number are stages or coupons."""
-    return len(names) == 1 or (may_be_several and len({re.sub(r"\d+", "", n) for n in names}) == 1)
+    """Columns that differ only by a number are stages or coupons, unless it numbers trains."""
+    stems = {re.sub(r"\d+", "", name) for name in names}
+    are_trains = any(
+        re.search(r"(?i)(train|skid|unit|line|rack|mbr|uf|ro)[\W_]*\d", name) for name in names
+    )
+    return len(names) == 1 or (may_be_several and len(stems) == 1 and not are_trains)
 
 
 def _columns_for(role: str, item: Item, *, is_plant: bool = False) -> list[str]:
@@ -119,6 +125,7 @@ def _columns_for(role: str, item: Item, *, is_plant: bool = False) -> list[str]:
     found = best_for(role, columns, chosen=chosen)
     if role == "time" and role not in chosen.values():
         dated = [c.name for c in item.columns if c.type in ("timestamp", "clock") and not c.role]
+        dated = [n for n in dated if re.fullmatch(r"(?i)date|(date.?)?time(.?stamp)?", n)] or dated
         # A bench log's date may be only the day of the test, and a plant's timer starts again.
         found = (dated or found) if is_plant else (found or dated)
     return in_natural_order(found)

@@ -287,11 +287,8 @@ def _as_tables(
                 else place,
             )
         sources = [folder]
-    stored, like, left_out = (
-        [],
-        None,
-        [*drop.left_out, *(path for path in drop.files if path not in tables)],
-    )
+    stored, like = list[Item](), None
+    left_out = [*drop.left_out, *(path for path in drop.files if path not in tables)]
     for file in sources:
         old = drop.replaces.get(file, Item())
         own: dict[str, Any] = {

@@ -17,6 +17,20 @@ from retentate.workbench.pages import Texts, Visit, as_label, label_of
 from retentate.workbench.unit_menus import Choice
 
 _NOTHING = Subject()
+# For the choices that are abbreviations.
+_WORDS = {
+    "ccd": "central composite",
+    "lhs": "Latin hypercube",
+    "2fi": "with interactions of two factors",
+    "3fi": "with interactions of three factors",
+    "dmy": "day, month, year",
+    "mdy": "month, day, year",
+    "ymd": "year, month, day",
+    "lm": "Levenberg-Marquardt",
+    "gdm": "gradient descent with momentum",
+    "br": "Bayesian regularisation",
+    "ovat": "one variable at a time",
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,7 @@ class Field:
             default = (
                 f" By default {declared.default.replace(';', ', ')}." if declared.default else ""
             )
-            return re.sub(r", as `[^`]+`( or `[^`]+`)*(?=\.)", "", said) + default
+            return re.sub(r", as `[^`]+`( or `[^`]+`)*(?=[.,])", "", said) + default
         return f"{said} One a line." if self.widget == "lines" else said
 
 
@@ -86,7 +100,10 @@ def fields_of(
 def _plain(
     declared: Option, texts: Texts, subject: Subject, stored: Callable[[Option], Sequence[Choice]]
 ) -> Field:
-    own, choices = texts.get(declared.keyword, []), [Choice(c, c) for c in declared.choices]
+    own, choices = (
+        texts.get(declared.keyword, []),
+        [Choice(c, _WORDS.get(c, c)) for c in declared.choices],
+    )
     if refers_to(declared):
         choices += stored(declared)
     elif declared.column:
@@ -123,7 +140,9 @@ def _with_error(fields: list[Field], error: RetentateError) -> list[Field]:
             else f"“{owner.label}”"
         )
 
-    said = worded(error.template, word).replace("Give one, as in “", "Choose it under “")
+    said = re.sub(r"Give one, as in “[^”]*”", "Choose it here", worded(error.template, word))
+    if at_fault and said.startswith(label := f"“{at_fault.label}”: "):
+        said = said[len(label)].upper() + said[len(label) + 1 :]
     return [replace(field, error=said) if field is at_fault else field for field in fields]
 
 

@@ -21,7 +21,7 @@ from retentate.workbench.fields import fields_of
 from retentate.workbench.pages import Visit, address_of, go_to, page, route, with_query
 from retentate.workbench.unit_menus import unit_menu
 
-_SHOWN_ROWS = 8  # enough to see that a table was read rightly
+_SHOWN_ROWS = 5  # enough to see that a table was read rightly
 SHOWN_COLUMNS = 200  # more make the page slow
 _EDITED_ELSEWHERE = ("units", "cells")
 

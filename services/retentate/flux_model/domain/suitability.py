@@ -61,12 +61,11 @@ def suited_commands(table: Table, *, is_several: bool) -> list[str]:
     is_salty = bool({"feed_salinity", "permeate_salinity"} & {*has})
     is_gauged = "flux" in has and bool({"pressure", "feed_pressure"} & {*has})
     days = max((_days_in(table, name) for name in dated), default=0)
+    is_ro = "feed_pressure" in has and (
+        is_salty or ("concentrate_flow" in has and "pressure" not in has)
+    )
     if days > _LONGEST_BENCH_DAYS:
-        return [
-            "flux ro" if is_salty else "flux plant",
-            "flux train",
-            "flux plant" if is_salty else "flux ro",
-        ]
+        return [*sorted(["flux plant", "flux ro"], reverse=is_ro), "flux train"]
     # Runs may be a folder's files, or stand side by side.
     are_runs = len(best_for(reading or "flux", numeric, chosen=chosen)) > 1 or (
         len(table.files) > 1 and not any(table.columns[name].type == "timestamp" for name in dated)

@@ -67,7 +67,7 @@ class Goals(Editor):
                 numbers = [numbers[0], best, numbers[1]] if any(numbers) else [best]
             texts[row["aim"]].append(f"{name}={':'.join(numbers)}" if any(numbers) else name)
             for keyword in ("importances", "weights"):
-                if row[keyword]:
+                if row[keyword] and row["aim"] != "limits":
                     texts[keyword].append(f"{name}={self.number(row, keyword)}")
         return texts
 

@@ -90,6 +90,11 @@ for (const button of $$("#reading button"))
     $("#analysis").action += "/correct";
     $("#analysis").submit();
   };
+$("#new_value").onkeydown = (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  $("#reading button").click();
+};
 $("#whole").onclick = () => setStretch(["", ""]);
 $("#analysis").addEventListener("change", ({ target }) => {
   if (target === plotted) plot();

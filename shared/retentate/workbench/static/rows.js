@@ -2,14 +2,14 @@
 import "./unit_menus.js";
 import { $, $$ } from "./page.js";
 
-const valueOf = (control) => (control.type === "checkbox" ? (control.checked ? "on" : "") : control.value);
+const textOf = (control) => (control.type === "checkbox" ? (control.checked ? "on" : "") : control.value);
 const cellOf = (row, key) => $(`[data-key="${key}"]`, row);
 
 function applies(row, when) {
   const [key, ...rest] = when.split("=");
   const other = cellOf(row, key);
   if (other.disabled) return false;
-  return rest.length ? rest.join("=").split("|").includes(valueOf(other)) : valueOf(other) !== "";
+  return rest.length ? rest.join("=").split("|").includes(textOf(other)) : textOf(other) !== "";
 }
 
 /** The names of a design's numeric factors, as its run sheet will have them. */
