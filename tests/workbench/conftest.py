@@ -47,8 +47,8 @@ def user(request, workbench, tmp_path_factory):
         page = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
         page.set_default_timeout(45_000)
         expect.set_options(timeout=45_000)
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
+        for event in ("pageerror", "dialog"):
+            page.on(event, lambda fault: faults.append(str(fault)))
         page.on("console", lambda said: _is_fault(said) and faults.append(said.text))
         page.on(
             "request", lambda sent: sent.url.startswith((link[:21], "data:")) or faults.append(sent)
