@@ -52,17 +52,18 @@ function setStretch(ends) {
 
 async function plot() {
   const own = ++latest;
-  [view, chart.hidden] = [null, true];
+  // The plot keeps its room while it loads, or the form would jump under the pointer.
+  [view, chart.hidden] = [null, !$("#time").value];
   said.textContent = $("#time").value ? "Plotting…" : "Choose the column of times to see the log.";
   if (!$("#time").value) return;
   try {
     const specification = await about("", { y: plotted.value });
     if (own !== latest) return;
-    [box, chart.hidden] = [specification.datasets.plot0_rect[0], false];
+    box = specification.datasets.plot0_rect[0];
     view = await drawChart(chart, specification);
     await showStretch();
   } catch (error) {
-    if (own === latest) said.textContent = error.message;
+    if (own === latest) [said.textContent, chart.hidden] = [error.message, true];
   }
 }
 
