@@ -318,7 +318,9 @@ class FindItemsRequest(_message.Message):
     project: _builtins.str
     """A project's name."""
     search: _builtins.str
-    """Words that must each be part of its names, type, description, project or note, in any letter case."""
+    """Words that must each be part of its names, type, description, project or note, in any letter case.
+    One or two letters must start a word.
+    """
     page_size: _builtins.int
     """50 by default, and at most 200."""
     page_token: _builtins.str

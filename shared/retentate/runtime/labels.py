@@ -76,13 +76,9 @@ class Labels:
         """Changes what is not None. Nothing is changed if any of them is refused."""
         if item.kind not in LIBRARY_KINDS:
             raise InputError("Only datasets, batches, models and results can be labelled.")
-        changes = dict[str, str]()
-        if project is not None:
-            changes["project"] = project.strip() and checked_name(project)
-        if note is not None:
-            changes["note"] = _checked_note(note)
-        if name is not None:
-            changes["name"] = checked_name(name)
+        given = {"name": name, "project": project, "note": note}
+        changes = {f: checked_label(f, text) for f, text in given.items() if text is not None}
+        if "name" in changes:
             self._claim(item, changes["name"])
 
         def edit(label: Label) -> None:
@@ -161,7 +157,10 @@ class Labels:
                     self._objects.put(key, manifests.to_bytes(marker))
 
 
-def _checked_note(text: str) -> str:
+def checked_label(field: str, text: str) -> str:
+    """Returns a name, project or note as it is stored, or raises InputError."""
+    if field != "note":
+        return checked_name(text) if field == "name" or text.strip() else ""
     note = "\n".join(map(printable, text.strip().splitlines()))
     if len(note) > MAX_NOTE_LENGTH:
         raise InputError(

@@ -1,5 +1,8 @@
 """The library's index: a SQLite database in memory, made wholly from the manifests."""
 
+import hashlib
+import itertools
+import re
 import sqlite3
 from collections.abc import Iterator
 
@@ -26,8 +29,10 @@ CREATE TRIGGER added AFTER INSERT ON items BEGIN
 CREATE TRIGGER removed AFTER DELETE ON items BEGIN
     INSERT INTO words (words, rowid, text) VALUES ('delete', old.id, old.text); END;
 """
-_PAGE = "{0} < ? ORDER BY {0} DESC LIMIT ?"
-_TRIGRAM = 3  # letters; a shorter word is looked for row by row
+_PRIVATE = 0xF0000  # the first of Unicode's letters for private use, which no search holds
+_PAD = "\ue000"  # another such letter
+# Scripts such as Chinese have no spaces, so a word may start at any letter that is not Latin.
+_WORD_START = re.compile(r"(?:(?<![a-z])(?=[a-z])|(?<![0-9])(?=[0-9])|(?=[^a-z0-9]))(?=(\S\S?))")
 _NEWEST = 2**62  # above every id
 _MAX_PROJECTS = 1000  # that are listed, so that a reply fits in a gRPC message
 
@@ -104,10 +109,14 @@ class LibraryIndex:
 
     def _insert(self, number: int, item: Item) -> None:
         shown = self.labelled(item)
-        label = shown.label
-        names = (f"{name}@{item.version}" for name in (shown.name, *label.former_names))
-        text = " ".join((*names, item.type, item.description, label.project, label.note)).casefold()
-        row = (number, thing_of(item), item.kind, item.type, label.project, text)
+        row = (
+            number,
+            thing_of(item),
+            item.kind,
+            item.type,
+            shown.label.project,
+            _searchable(shown),
+        )
         self._db.execute(
             "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, item.SerializeToString())
         )
@@ -119,29 +128,37 @@ class LibraryIndex:
             self._insert(number, Item.FromString(data))
 
 
+def _sign(field: str, value: object) -> str:
+    """Three private letters that stand for a field's value, so that the text search can filter by it."""
+    digest = hashlib.sha256(f"{field} {value}".encode()).digest()
+    return "".join(chr(_PRIVATE + 128 * digest[n] + digest[n + 3] // 2) for n in range(3))
+
+
+def _searchable(item: Item) -> str:
+    """The search finds runs of three letters, so the start of each word is added, padded to three."""
+    label = item.label
+    names = (f"{name}@{item.version}" for name in (item.name, *label.former_names))
+    text = " ".join((*names, item.type, item.description, label.project, label.note)).casefold()
+    starts = (2 * _PAD + start for start in set(_WORD_START.findall(text)))
+    signs = (_sign("kind", item.kind), _sign("type", item.type), _sign("project", label.project))
+    return " ".join((text, *starts, *signs))
+
+
 def _queries(request: FindItemsRequest) -> Iterator[tuple[str, list[object]]]:
-    """Without a search there is one for each kind and type, which follows an index and stops early."""
-    kinds, types = set(request.kinds or LIBRARY_KINDS), set(request.types)
-    words = request.search.casefold().split()
-    terms = ["instr(items.text, ?)"] * len(words)
-    values: list[object] = [*words]
-    if request.project:
-        terms.append("project = ?")
-        values.append(request.project)
-    if long := [word.replace('"', '""') for word in words if len(word) >= _TRIGRAM]:
-        for column, wanted in (("kind", kinds), ("type", types)):
-            if wanted:
-                terms.append(f"{column} IN ({', '.join('?' * len(wanted))})")
-                values += wanted
-        select = "SELECT id, item FROM words CROSS JOIN items ON id = words.rowid"
-        match = " ".join(f'"{word}"' for word in long)
-        terms += ["words MATCH ?", _PAGE.format("words.rowid")]
-        yield f"{select} WHERE {' AND '.join(terms)}", [*values, match]
-        return
-    select = f"SELECT id, item FROM items WHERE {' AND '.join([*terms, 'kind = ?'])}"
-    page = _PAGE.format("id")
-    for kind in kinds:
-        if not types:
-            yield f"{select} AND {page}", [*values, kind]
-        for type_ in types:
-            yield f"{select} AND type = ? AND {page}", [*values, kind, type_]
+    """There is one for each kind and type, since each can then follow an index and stop early."""
+    words = [word.rjust(3, _PAD) for word in request.search.casefold().split()]
+    for kind, type_ in itertools.product(
+        set(request.kinds or LIBRARY_KINDS), set(request.types) or [""]
+    ):
+        given = {"kind": kind, "type": type_, "project": request.project}
+        wanted = {field: value for field, value in given.items() if value}
+        terms, values = [f"{field} = ?" for field in wanted], list(wanted.values())
+        source, order = "items", "id"
+        if words:
+            phrases = [*itertools.starmap(_sign, wanted.items()), *words]
+            terms.append("words MATCH ?")
+            values.append(" ".join('"' + phrase.replace('"', '""') + '"' for phrase in phrases))
+            source, order = "words CROSS JOIN items ON id = words.rowid", "words.rowid"
+        where = " AND ".join([*terms, f"{order} < ?"])
+        # Only this function's own words are in the statement.
+        yield f"SELECT id, item FROM {source} WHERE {where} ORDER BY {order} DESC LIMIT ?", values

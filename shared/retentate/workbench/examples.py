@@ -9,10 +9,10 @@ from retentate.client.demo.examples import example_files, filled_sheet
 from retentate.core.errors import NotFoundError
 from retentate.declared.forms import ANALYSES
 from retentate.runtime.manifests import reference_to
+from retentate.v1.catalog_pb2 import KIND_MODEL, KIND_RESULT
 from retentate.workbench import suggestions
 from retentate.workbench.columns import filled_in
 from retentate.workbench.drops import store
-from retentate.workbench.library import newest_first
 from retentate.workbench.pages import Visit, go_to, page, route, with_query
 
 
@@ -57,7 +57,8 @@ _files = functools.cache(example_files)
 
 
 def _home(visit: Visit) -> Response:
-    return page("home", examples=_EXAMPLES, recent=newest_first(visit, ["model", "result"])[0][:5])
+    found = visit.client.library.page(5, kinds=[KIND_MODEL, KIND_RESULT])
+    return page("home", examples=_EXAMPLES, recent=found.items, projects=found.projects)
 
 
 def _open(visit: Visit) -> Response:

@@ -8,6 +8,7 @@ from retentate.client import Result
 from retentate.client.jobs import JobInfo
 from retentate.core.errors import CancelledError, InputError
 from retentate.declared.forms import ANALYSES
+from retentate.runtime.ledger import RECENT_JOBS
 from retentate.workbench.pages import (
     Visit,
     address_of,
@@ -20,17 +21,19 @@ from retentate.workbench.pages import (
 )
 from retentate.workbench.suggestions import title_of
 
-_SHOWN = 200  # the latest jobs
-
 
 def _title(job: JobInfo) -> str:
     return title_of(ANALYSES[job.method]) if job.method in ANALYSES else "Read micrographs"
 
 
 def _index(visit: Visit) -> Response:
-    jobs = visit.client.jobs.all()[::-1]
-    shown = [_reworded(job, visit) for job in jobs[:_SHOWN]]
-    return page("jobs", jobs=shown, total=len(jobs), title_of=_title)
+    jobs = visit.client.jobs.recent()
+    queued = [job for job in jobs if job.state == "queued"]
+    # On a laptop, only waiting for it resumes a job that stopped with an earlier workbench.
+    if queued and visit.text("live") and visit.client.embedded:
+        visit.client.jobs.poll(queued[-1].id)
+    shown = [_reworded(job, visit) for job in jobs]
+    return page("jobs", jobs=shown, most=RECENT_JOBS, title_of=_title)
 
 
 def _reworded(job: JobInfo, visit: Visit) -> JobInfo:
@@ -71,6 +74,8 @@ def _progress(visit: Visit) -> Response:
 
 def _cancel(visit: Visit) -> Response:
     visit.client.jobs.cancel(visit.path["job"])
+    if visit.text("listed"):
+        return go_to(link("/jobs"))
     return go_to(with_query(link(f"/jobs/{visit.path['job']}"), form=_form(visit)))
 
 

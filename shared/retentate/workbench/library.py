@@ -1,59 +1,91 @@
-"""Everything that is stored: searching it, each thing's page, and deleting."""
+"""Everything that is stored: searching it, moving to a project, each thing's page, and deleting."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from starlette.responses import Response
 
-from retentate.client.recipes import recipe_of
-from retentate.core.errors import NotFoundError
-from retentate.core.names import Reference
+from retentate.client.recipes import Recipe, recipe_of
+from retentate.core.errors import DamagedError, InputError, NotFoundError
+from retentate.core.names import Reference, checked_name
 from retentate.runtime.manifests import kind_word, reference_to
-from retentate.v1.catalog_pb2 import KIND_DATASET, Item
+from retentate.v1.catalog_pb2 import KIND_DATASET, Item, Kind
 from retentate.workbench import suggestions, tables
 from retentate.workbench.micrographs import has_gallery
-from retentate.workbench.pages import KINDS, Visit, address_of, go_to, link, page, route, with_query
+from retentate.workbench.pages import (
+    KINDS,
+    Visit,
+    go_to,
+    in_words,
+    link,
+    page,
+    route,
+    with_query,
+)
 from retentate.workbench.reports import downloads_of
 
 _PAGE_SIZE = 50  # items on a page
+_VIEW = ("q", "kind", "project", "page")  # the fields that say what a page lists
 _MAX_VERSIONS = 30  # the latest that are listed, since each is a call
 
 
-def newest_first(visit: Visit, kinds: list[str]) -> tuple[list[Item], list[str]]:
-    listings = [visit.catalog(kind).listing() for kind in kinds]
-    items = sorted(
-        (i for own, _ in listings for i in own), key=lambda i: -i.create_time.ToNanoseconds()
+def _index(visit: Visit, error: str = "") -> Response:
+    view = {name: visit.text(name) for name in _VIEW}
+    if (kind := view["kind"]) not in ("", *KINDS):
+        raise NotFoundError("There is no such page.")
+    found = visit.client.library.page(
+        _PAGE_SIZE,
+        kinds=[Kind.Value(f"KIND_{kind.upper()}")] if kind else [],
+        project=view["project"],
+        search=view["q"],
+        page_token=view["page"],
     )
-    return items, [sentence for _, own in listings for sentence in own]
-
-
-def _index(visit: Visit) -> Response:
-    kind = visit.text("kind")
-    words = visit.text("q").casefold().split()
-    first = visit.number("first")
-    items, unreadable = newest_first(visit, [kind] if kind else list(KINDS))
-    found = [
-        item
-        for item in items
-        if all(
-            word in f"{reference_to(item)} {item.type} {item.description}".casefold()
-            for word in words
-        )
-    ]
     return page(
         "library",
-        items=found[first : first + _PAGE_SIZE],
-        total=len(found),
-        first=first,
-        size=_PAGE_SIZE,
-        kind=kind,
-        q=visit.text("q"),
-        unreadable=unreadable,
+        400 if error else 200,
+        found=found,
+        view=view,
         deleted=visit.number("deleted"),
+        moved=visit.number("moved"),
+        target=visit.text("target"),
+        ticked=visit.texts.get("item", []),
+        error=error,
     )
 
 
-def _sources(visit: Visit, item: Item) -> list[tuple[str, str]]:
+def _move(visit: Visit) -> Response:
+    things = {text.partition("@")[0] for text in visit.texts.get("item", [])[:_PAGE_SIZE]}
+    try:
+        target = checked_name(visit.text("target"))
+        for kind, _, name in (thing.partition("/") for thing in sorted(things)):
+            visit.catalog(kind).label(name, project=target)
+    except InputError as error:
+        return _index(visit, in_words(error))
+    view = {name: visit.text(name) for name in _VIEW}
+    return go_to(with_query(link("/library"), **view, moved=len(things), target=target))
+
+
+def recipe_today(visit: Visit, item: Item) -> Recipe | None:
+    """Returns how it was made, with its inputs under their present names."""
+    if not (recipe := recipe_of(item, lambda file: visit.client.results.read(item, file))):
+        return None
+
+    def present(kind: str, reference: str) -> str:
+        with suppress(NotFoundError, DamagedError):
+            if reference in item.inputs:
+                return reference_to(visit.catalog(kind).get(reference))
+        return reference
+
+    renamed = {
+        o.keyword: [present(o.refers_to, text) for text in recipe.texts[o.keyword]]
+        for o in recipe.analysis.options
+        if o.refers_to and o.keyword in recipe.texts
+    }
+    return replace(recipe, texts=recipe.texts | renamed)
+
+
+def _sources(visit: Visit, item: Item) -> list[tuple[str, Item | None]]:
     """A manifest names its inputs without their kinds, and the options that took them have those."""
     recipe, kinds = recipe_of(item), dict[str, str]()
     for declared in recipe.analysis.options if recipe else ():
@@ -63,11 +95,11 @@ def _sources(visit: Visit, item: Item) -> list[tuple[str, str]]:
         )
     found = []
     for reference in item.inputs:
-        address = ""
+        source = None
         for kind in [kinds[reference]] if reference in kinds else KINDS:
             with suppress(NotFoundError):
-                address = address or address_of(visit.catalog(kind).get(reference))
-        found.append((reference, address))
+                source = source or visit.catalog(kind).get(reference)
+        found.append((reference, source))
     return found
 
 
@@ -97,7 +129,7 @@ def _item(visit: Visit) -> Response:
         return page(
             "dataset", **shared, **tables.preview(visit, item), more=visit.texts.get("more", [])
         )
-    recipe = recipe_of(item, lambda file: visit.client.results.read(item, file))
+    recipe = recipe_today(visit, item)
     return page(
         "result",
         recipe=recipe,
@@ -124,6 +156,7 @@ def _delete(visit: Visit) -> Response:
 
 ROUTES = [
     route("/library", _index),
+    route("/library/move", _move, "POST"),
     route("/library/{kind}/{reference}", _item),
     route("/library/{kind}/{reference}/delete", _confirm),
     route("/library/{kind}/{reference}/delete", _delete, "POST"),

@@ -27,12 +27,14 @@ from retentate.workbench import (
     examples,
     forms,
     jobs,
+    labels,
     library,
     log_plot,
     micrographs,
     profiler,
     reports,
     sheets,
+    side_by_side,
     tables,
 )
 from retentate.workbench.guard import Guard
@@ -57,12 +59,14 @@ def create_app(client: Client, scratch: Path) -> Starlette:
         examples,
         forms,
         jobs,
+        labels,
         library,
         log_plot,
         micrographs,
         profiler,
         reports,
         sheets,
+        side_by_side,
         tables,
     )
     static = Route("/static/{file}", _static)

@@ -1,12 +1,15 @@
-// Lets the report's frame grow to its contents, so that the page has one scroll bar.
-import { $ } from "./page.js";
+// Lets each report's frame grow to its contents, so that the page has one scroll bar.
+import { $, $$ } from "./page.js";
 
-const frame = $("#report");
-function fit() {
+const waiting = new Set($$("iframe"));
+function fit(frame) {
   const page = frame.contentDocument;
   if (!page?.body || page.URL === "about:blank") return;
-  $("#drawing").hidden = true;
+  waiting.delete(frame);
+  $("#drawing").hidden = !waiting.size;
   new ResizeObserver(() => (frame.style.height = `${page.documentElement.offsetHeight + 4}px`)).observe(page.body);
 }
-frame.addEventListener("load", fit);
-if (frame.contentDocument?.readyState === "complete") fit();
+for (const frame of [...waiting]) {
+  frame.addEventListener("load", () => fit(frame));
+  if (frame.contentDocument?.readyState === "complete") fit(frame);
+}
