@@ -272,6 +272,9 @@ def test_a_script_outlives_the_renaming_of_all_that_it_names(client, tmp_path):
     assert "curve@2" in retentate("models", "list", "--project", "Pilot", env=env).stdout
     assert client.library.projects() == ["Pilot"]
     assert client.jobs.recent()[1].inputs == (("dataset", "runs@1"),)
+    client.data.upload(RUNS, name="unused")
+    client.data.rename("unused", "other")
+    assert client.rsm.fit("unused", responses="y", factors="a").reference == "unused@1"
     with pytest.raises(InputError, match="at most 2,000"):
         client.data.label("trial", note="x" * 2001)
     assert client.data.delete("runs@1") == ["trial@1"]

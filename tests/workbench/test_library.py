@@ -66,6 +66,11 @@ def test_a_table_is_renamed_filed_and_noted_and_its_results_follow(user):
     user.looks_at("library-projects")
     page.select_option("#project", "Pilot 2")
     expect(page.locator(".things tbody tr")).to_have_count(3)
+    page.check("#tick-all")
+    page.fill("#target", "Pilot 3")
+    user.press("Move to project")
+    expect(page.get_by_text("Moved 3 things")).to_be_visible()
+    assert client.library.projects() == ["Pilot 3"]
 
 
 def test_older_things_are_a_page_away(user):

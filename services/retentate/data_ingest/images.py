@@ -69,7 +69,7 @@ def start_ingestion(
 
 def start_analysis(platform: Platform, batch: Item, request_id: str) -> Operation:
     """It goes straight on the queue, so that it waits there if image-analytics is down."""
-    if asks_for_pores(batch.name):
+    if any(map(asks_for_pores, (batch.name, *batch.label.former_names))):
         job = JobOptions(request_id=f"{request_id}-pores")
         platform.start("MeasurePores", MeasurePoresRequest(job=job, batch=reference_to(batch)))
     request = AnalyzeBatchRequest(job=JobOptions(request_id=request_id), batch=reference_to(batch))

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, Unpack
 
 from google.longrunning.operations_pb2 import Operation
 
-from retentate.client.catalog import Results
+from retentate.client.catalog import Results, pinned
 from retentate.client.datasets import Datasets
 from retentate.client.jobs import Jobs
 from retentate.client.requests import build
@@ -136,7 +136,7 @@ class Batches(Results):
                 raise InputError(
                     f"A stored batch is cropped already. For {option('info_bar_px')}, give its files."
                 )
-        return f"{item.name}@{item.version}"
+        return pinned(item, images)
 
     def _listed_in(self, sheet: Path, options: BatchOptions) -> dict[str, Path]:
         """The service reports the rows whose files are missing."""

@@ -191,6 +191,12 @@ class Results(Catalog):
         return Result(item, functools.partial(self.read, item), self._more_tables)
 
 
+def pinned(item: Item, given: object) -> str:
+    """Returns `name@3`. A former name that was given is kept, since a result is named after it."""
+    name = given.partition("@")[0] if isinstance(given, str) else ""
+    return f"{name if name in item.label.former_names else item.name}@{item.version}"
+
+
 def _local_name(item: Item, file: str) -> Path:
     """Never leaves the folder, whatever a manifest says."""
     name = str(item.settings["file_name"]) if file == "original" else file

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack, cast
 
 from google.protobuf import json_format
 
-from retentate.client.catalog import Catalog
+from retentate.client.catalog import Catalog, pinned
 from retentate.client.contents import Contents, frame_contents, path_contents
 from retentate.client.requests import build
 from retentate.core.errors import InputError, NotFoundError
@@ -108,7 +108,7 @@ class Datasets(Catalog):
         elif several_runs and not _has_columns(item, header.needed_columns):
             header.name, header.simulated = item.name, item.simulated
             item = self._upload(self._original(item), header, _reading_of(item) | as_runs)
-        return f"{item.name}@{item.version}"
+        return pinned(item, data)
 
     def table(self, data: Data, needed_columns: Sequence[str], options: ReadOptions) -> Table:
         """Reads `data` without storing it."""

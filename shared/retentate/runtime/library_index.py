@@ -6,6 +6,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 
+from retentate.core.errors import StorageError
 from retentate.runtime.labels import LIBRARY_KINDS, thing_of, with_label
 from retentate.runtime.manifests import brief
 from retentate.v1.catalog_pb2 import KIND_LABEL, FindItemsRequest, Item, Label
@@ -42,6 +43,11 @@ class LibraryIndex:
 
     def __init__(self, saved: bytes = b"") -> None:
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
+        if sqlite3.sqlite_version_info < (3, 34):
+            raise StorageError(
+                f"The library needs SQLite 3.34 or later, and this Python has {sqlite3.sqlite_version}. "
+                "Install Retentate with a newer Python."
+            )
         if saved:
             self._db.deserialize(saved)
         else:

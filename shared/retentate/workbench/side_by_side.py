@@ -90,11 +90,14 @@ def _side_by_side(visit: Visit) -> Response:
     if len(results) == 1:
         return _choose(visit, results[0].item)
     left, right = map(_figures, results)
+    # Rows such as “Falls to 366 LMH” and “Falls to 183 LMH” then stand together.
+    places = {key: place for own in (right, left) for place, key in enumerate(own)}
+    keys = sorted(left | right, key=places.__getitem__)
     return page(
         "side_by_side",
         items=[result.item for result in results],
         headlines=[result.summary["headline"] for result in results],
-        figures=[(key[0], [left.get(key), right.get(key)]) for key in left | right],
+        figures=[(key[0], [left.get(key), right.get(key)]) for key in keys],
         settings=_differences(*(_settings(visit, result.item) for result in results)),
     )
 

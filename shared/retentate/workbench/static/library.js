@@ -13,6 +13,9 @@ function offer() {
 }
 
 if ($("#ticks")) {
+  $("#tick-all").addEventListener("change", (event) => {
+    for (const box of $$("#ticks [name=item]")) box.checked = event.target.checked;
+  });
   $("#ticks").addEventListener("change", offer);
   addEventListener("pageshow", offer);
   offer();
