@@ -1,9 +1,10 @@
 """The workbench's lists with 500 and 50,000 simulated items and jobs, in a folder and on NATS and MinIO.
 
-Each cell has a page's median milliseconds, and the calls that it makes to the store.
+Each row has a page's median milliseconds, and the calls that it makes to the store.
 """
 
 import asyncio
+import itertools
 import statistics
 import sys
 import tempfile
@@ -11,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from operator import methodcaller
 from pathlib import Path
 
 from retentate.adapters import server_backend
@@ -58,15 +60,15 @@ class Counted:
 
 
 def add(backend, number):
-    """Writes a model and its job directly. One in ten is in a project, of 50 models each."""
+    """Writes a model and its job directly. There are ten projects, and one has a tenth of all."""
     item = Item(
         format_version=1, kind=KIND_MODEL, name=f"model-{number}", version=1, type="fouling"
     )
     item.description = f"A cake forms, and the flux falls from {900 + number % 700} LMH by half."
     item.create_time.GetCurrentTime()
     label = Item(format_version=1, kind=KIND_LABEL, name=thing_of(item), version=1)
-    label.label.name, label.label.project = item.name, f"Pilot {number // 500}"
-    for own in (item,) if number % 10 else (item, label):
+    label.label.name, label.label.project = item.name, f"Pilot {number % 10}"
+    for own in (item,) if number % 10 and number > 10 else (item, label):
         backend.objects.put(manifests.key_of(own.kind, own.name, 1), manifests.to_bytes(own))
     status = {"state": "JOB_STATE_SUCCEEDED", "method": "FitFlux", "name": item.name}
     record = JobRecord(id=f"{number:020x}", status=status, item=item)
@@ -86,66 +88,74 @@ async def visit(app, address):
     await app(scope | {"headers": []}, None, send)
 
 
-def measure(settings, sizes, folder):
-    plain, calls, filled = server_backend(settings), [], 0
-    plain.state.swap("index.version", b"1", None)
-    counted = replace(
-        plain, objects=Counted(plain.objects, calls), state=Counted(plain.state, calls)
-    )
-    host = Host(["data-ingest"], counted, Listener(), settings)
+class Filled:
+    """A workbench on a store of that size, which has no index yet, as after an older release."""
 
-    def cost(call, repeats, before=lambda: None):
-        times, counts = [], []
-        for _ in range(repeats):
-            before()
-            calls.clear()
+    def __init__(self, stack, settings, size, folder):
+        plain, self.calls = server_backend(settings), []
+        plain.state.swap("index.version", b"1", None)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda number: add(plain, number), range(size)))
+        self.objects = Counted(plain.objects, self.calls)
+        counted = replace(plain, objects=self.objects, state=Counted(plain.state, self.calls))
+        host = Host(["data-ingest"], counted, Listener(), settings)
+        stack.callback(host.stop)
+        self.client = stack.enter_context(Client(host.address))
+        self._app, self._runner = (
+            create_app(self.client, folder),
+            stack.enter_context(asyncio.Runner()),
+        )
+
+    def open(self, address):
+        self._runner.run(visit(self._app, address))
+
+    def change(self, count):
+        for number in range(count):
+            self.client.models.label(f"model-{number}", note=str(time.time()))
+
+
+def measure(title, stores):
+    """The two stores take turns, so that other work on the machine slows both alike."""
+
+    def row(name, call, repeats, changes=0):
+        times, counts = ([], []), [0, 0]
+        for _, (side, store) in itertools.product(range(repeats), enumerate(stores)):
+            store.change(changes)
+            store.calls.clear()
             start = time.perf_counter()
-            call()
-            times.append(1000 * (time.perf_counter() - start))
-            counts.append(len(calls))
-        return f"{statistics.median(times):,.1f} ({statistics.median_low(counts):,})"
+            call(store)
+            times[side].append(1000 * (time.perf_counter() - start))
+            counts[side] = len(store.calls)
+        small, large = map(statistics.median, times)
+        cells = f"{small:,.1f} | {large:,.1f} | {large / small:.1f} | {counts[0]:,} | {counts[1]:,}"
+        print(f"| {title} | {name} | {cells} |", flush=True)
 
-    with Client(host.address) as client, asyncio.Runner() as runner:
-        app = create_app(client, folder)
-
-        def opening(address):
-            return lambda: runner.run(visit(app, address))
-
-        def change(count):
-            for number in range(count):
-                client.models.label(f"model-{number}", note=str(time.time()))
-
-        for size in sizes:
-            with ThreadPoolExecutor(4) as pool:
-                list(pool.map(lambda number: add(plain, number), range(filled, filled := size)))
-            for entry in plain.objects.entries("library/"):  # as in a store of an older release
-                plain.objects.delete(entry.key)
-            library = opening("/library")
-            once = {"Once for an older store: library": cost(library, 1)}
-            once["Once for an older store: jobs"] = cost(opening("/jobs"), 1)
-            column = {name: cost(opening(address), 21) for name, address in PAGES.items()}
-            column["`newest(50, types=...)`"] = cost(
-                lambda: client.models.newest(50, types="fouling"), 21
-            )
-            column["Library, after a change"] = cost(library, 11, lambda: change(1))
-            column["Library, after 100 changes"] = cost(library, 1, lambda: change(100))
-            column["Loading the index, once in a process"] = cost(
-                lambda: Library(counted.objects).find(FindItemsRequest()), 3
-            )
-            yield column | once
-    host.stop()
+    library = methodcaller("open", "/library")
+    row("Once in an older store: library", library, 1)
+    row("Once in an older store: jobs", methodcaller("open", "/jobs"), 1)
+    for name, address in PAGES.items():
+        row(name, methodcaller("open", address), 41)
+    row("`newest(50, types=...)`", lambda own: own.client.models.newest(50, types="fouling"), 41)
+    row("Library, after a change", library, 11, changes=1)
+    row("Library, after 100 changes", library, 1, changes=100)
+    row("Once in a process", lambda own: Library(own.objects).find(FindItemsRequest()), 3)
 
 
 if __name__ == "__main__":
     sizes = (500, int(sys.argv[1]) if sys.argv[1:] else 50_000)
+    titles = (
+        f"ms, {sizes[0]:,} | ms, {sizes[1]:,} | Ratio | Calls, {sizes[0]:,} | Calls, {sizes[1]:,}"
+    )
+    print(f"| Store | Page | {titles} |\n|---|---|---|---|---|---|---|")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        columns = list(measure(Settings(home=folder / "home"), sizes, folder))
-        url = stack.enter_context(nats_server(folder / "nats"))
-        s3 = stack.enter_context(minio_server(folder))
+        measure(
+            "Folder", [Filled(stack, Settings(home=folder / f"home{n}"), n, folder) for n in sizes]
+        )
+        s3, stores = stack.enter_context(minio_server(folder)), []
         fields = {name.removeprefix("RETENTATE_").lower(): value for name, value in s3.items()}
-        columns += measure(Settings(nats_url=url, **fields), sizes, folder)
-    titles = [f"{store}, {size:,}" for store in ("Folder", "NATS and MinIO") for size in sizes]
-    print(f"| Milliseconds (store calls) | {' | '.join(titles)} |\n|---|---|---|---|---|")
-    for row in columns[0]:
-        print(f"| {row} | {' | '.join(column[row] for column in columns)} |")
+        for size in sizes:
+            url = stack.enter_context(nats_server(folder / f"nats{size}"))
+            settings = Settings(nats_url=url, **fields | {"s3_bucket": f"store{size}"})
+            stores.append(Filled(stack, settings, size, folder))
+        measure("NATS and MinIO", stores)
