@@ -102,6 +102,8 @@ def _form(visit: Visit, error: RetentateError | None = None) -> Response:
         item, subject, error = None, Subject(), error or fault
     if item and item.kind == KIND_DATASET and visit.text("suggest_columns"):
         texts, earlier = _suggested(visit, analysis, item)
+    if item and (source := _source_of(analysis)):  # as its menu has it, whatever it was called
+        texts = texts | {source.keyword: [reference_to(item), *texts[source.keyword][1:]]}
     if item and item.kind == KIND_BATCH:
         options = [replace(o, column=True) if o.metavar == "COL" else o for o in options]
     listing = functools.cache(lambda kind: visit.catalog(kind).newest(_MAX_CHOICES))
