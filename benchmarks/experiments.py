@@ -55,6 +55,33 @@ def screening(client: Client, count: int = 60) -> None:
         )
 
 
+def peaks(client: Client, count: int = 200) -> None:
+    """A peak beside two weak slopes, in a definitive screening design of 13 runs, and pure noise."""
+    factors = list("ABCDEF")
+    runs = planned(client, factors, design="dsd", runs=13)
+    print(
+        "| Truth | `rsm fit` shows a term | It shows B^2 | `optimize` sets a factor | Within 1 σ of the best |"
+    )
+    print("|---|---|---|---|---|")
+    for label, terms, highest in (
+        ("Peak", {("A",): 1, ("B",): 1, ("B", "B"): -5}, 51.05),
+        ("Pure noise", {("A",): 0}, 50),
+    ):
+        truth, scores = Truth(50, terms), []
+        for seed in range(FIRST_SEED, FIRST_SEED + count):
+            model = client.rsm.fit(truth.measured(runs, seed), factors=factors, responses="y")
+            shown, best = (
+                model.details.responses[0].significant_terms,
+                client.optimize(model, maximize="y"),
+            )
+            is_set = "No setting is shown" not in best.item.description
+            is_near = truth.at(best.tables["solutions"][:1])[0] > highest - 1
+            scores.append((bool(shown), "B^2" in shown, is_set, is_near))
+        print(
+            f"| {label} | {' | '.join(f'{s:.1%}' for s in np.mean(scores, axis=0))} |", flush=True
+        )
+
+
 def training(client: Client, count: int = 20) -> None:
     factors, errors = ["A", "B", "C"], []
     fresh = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (500, 3)), columns=factors)
@@ -77,7 +104,7 @@ def training(client: Client, count: int = 20) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (screening, training)}
+    parts = {part.__name__: part for part in (screening, peaks, training)}
     for name in sys.argv[1:] or parts:
         with (
             tempfile.TemporaryDirectory() as home,

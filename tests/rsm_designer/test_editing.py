@@ -48,3 +48,61 @@ def test_a_half_filled_sheet_names_its_missing_runs(client, sheet):
     assert result.summary["missing_runs"] == [4, 19, 20]
     assert "3 of the 20 planned runs have no result" in result.page()
     assert "no result for runs 4, 19 and 20" in result.page()
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ("0.22 um", "0.45 um"),
+        ("5%", "10%"),
+        ("-NH2", "-COOH"),
+        ("01", "02"),
+        ("500 Da", "1 kDa"),
+        ("-", "+"),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_levels_come_back_from_the_sheets_files(client, tmp_path, levels, suffix):
+    plan = client.rsm.design(factors=["A=1:3", f"K={','.join(levels)}"], responses="y")
+    runs = plan.tables["run_sheet"]
+    runs["y"] = 50 + runs.A + 8 * (runs.K == levels[1]) + np.arange(len(runs)) % 3 / 100
+    (file := tmp_path / f"filled.{suffix}").write_bytes(plan.report_file(f"run_sheet.{suffix}"))
+    coded = client.rsm.fit(file).tables["coefficients"].set_index("term").coded
+    assert coded[f"K[{levels[1]}]"] == pytest.approx(4, abs=0.02)
+
+
+def test_a_mistyped_sign_is_named(client, tmp_path):
+    signs = [*"0-+00+-0+-0o+-"]
+    rows = "".join(f"{sign},{number}\n" for number, sign in enumerate(signs))
+    (file := tmp_path / "signs.csv").write_text(f"A,y\n{rows}")
+    with pytest.raises(InputError, match=r"Row 13 of signs\.csv has 'o'"):
+        client.rsm.fit(file, factors="A", responses="y")
+
+
+@pytest.mark.parametrize("limit", [14, 11])  # the second forbids the centre too
+def test_the_steepest_path_and_the_plots_keep_to_a_constraint(client, limit):
+    runs = client.rsm.design(
+        factors=["A=1:4", "B=5:10"],
+        responses="y",
+        design="i-optimal",
+        constraints=f"2*A + B <= {limit}",
+    ).tables["run_sheet"]
+    result = client.rsm.fit(runs.assign(y=8 * runs.A + 3 * runs.B + np.arange(len(runs)) % 2 / 1e4))
+    path = result.tables["steepest_path"].query("direction == 'ascent'")
+    used = 2 * path["set A"] + path["set B"]
+    assert len(path) == 9
+    assert used.max() <= limit + 1e-6
+    # Along the constraint, A gives 4 for each unit that it uses up, and B gives 3.
+    assert used.iloc[-1] == pytest.approx(limit, abs=1e-5)
+    assert path["set A"].is_monotonic_increasing
+    grid = result.tables["contour"]
+    assert ((grid.beyond_constraints > 0) == (2 * grid.x + grid.y > limit + 1e-8)).all()
+    assert "What the constraints forbid is left blank" in result.page()
+
+
+def test_a_corner_with_no_runs_is_marked_on_the_plots(client, sheet):
+    result = client.rsm.fit(sheet[(sheet.A + sheet.B < 11)], model="linear")
+    grid = result.tables["contour"]
+    assert grid.far_from_runs.iloc[-1]
+    assert not grid.far_from_runs.iloc[len(grid) // 2]
+    assert "Crosses mark settings far from the runs" in result.page()

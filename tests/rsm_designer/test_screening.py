@@ -138,3 +138,16 @@ def test_extra_runs_let_a_factorial_fit_a_quadratic(client, add):
     y = truth.at(more) + np.random.default_rng(0).normal(0, 0.01, len(more))
     found = client.rsm.fit(more.assign(y=y)).tables["coefficients"].set_index("term").coded
     assert found[["A^2", "B^2", "C^2"]].tolist() == pytest.approx([-4, -2, 0], abs=0.05)
+
+
+def test_a_peak_beside_weak_slopes_is_found_and_noise_is_not(client):
+    names = list("ABCDEF")
+    runs = planned(client, names, design="dsd", runs=13)[names].sort_values(names)
+
+    def shown(terms):
+        tables = (Truth(50, terms).measured(runs, seed) for seed in range(12))
+        models = (client.rsm.fit(table, factors=names, responses="y") for table in tables)
+        return [model.details.responses[0].significant_terms for model in models]
+
+    assert sum("B^2" in terms for terms in shown({("A",): 1, ("B",): 1, ("B", "B"): -5})) >= 11
+    assert sum(map(bool, shown({("A",): 0}))) <= 1

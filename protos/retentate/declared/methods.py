@@ -2424,20 +2424,21 @@ class RsmMethods:
             limits: A factor's hard limits, as `Dose=0:12`.
             responses: What will be measured. Each gets an empty column. Default: response.
             design: The kind of design. One of: ccd, box-behnken, factorial, fractional, lhs,
-                d-optimal, i-optimal, plackett-burman, dsd, lattice, centroid. Default: ccd.
+                d-optimal, i-optimal, plackett-burman, dsd, lattice, centroid, taguchi. Default:
+                ccd.
             alpha: For `ccd`: where the axial runs are. By default they are on the faces. One
                 of: face, rotatable, inscribed, orthogonal-blocks, orthogonal-squares.
             centre_points: The number of centre runs.
             blocks: The number of blocks. Default: 1.
-            runs: For `lhs`, the screening designs and the optimal ones: the number of runs,
-                besides centre runs.
-            levels: For `factorial`: the levels of each numeric factor, 2 by default. For
-                `lattice`: those of a component, 3.
+            runs: For `lhs`, `taguchi`, the screening designs and the optimal ones: the number
+                of runs, besides centre runs.
+            levels: The levels of each numeric factor: by default 2 for `factorial`, and 3 for
+                `taguchi` and `lattice`.
             resolution: For `fractional`, and the cube of `ccd`; 5 by default.
             constraints: For the optimal designs: a linear inequality in the factors' own units,
                 as `2*a + b <= 10`.
             model: The model that an optimal design serves, and that the sheet is later fitted
-                with. One of: linear, 2fi, 3fi, quadratic, cubic.
+                with. One of: linear, main-effects, 2fi, 3fi, quadratic, cubic.
             replicates: How many times to make the whole design. Once by default, or twice if
                 whole plots need it.
             generators: For `fractional`: a factor as a product of others, by their names or
@@ -2497,6 +2498,8 @@ class RsmMethods:
         constraints: Sequence[str] = (),
         only_terms: Sequence[str] = (),
         leave_out: Sequence[str] = (),
+        signal_to_noise: str = "",
+        repeats: bool = False,
         name: str = "",
         seed: int = 0,
         **reading: Unpack[ReadOptions],
@@ -2512,7 +2515,7 @@ class RsmMethods:
             integers: A factor of whole numbers.
             block: The column that names each run's block.
             model: The polynomial. By default it is the run sheet's, or else quadratic, or what
-                few runs support. One of: linear, 2fi, 3fi, quadratic, cubic.
+                few runs support. One of: linear, main-effects, 2fi, 3fi, quadratic, cubic.
             terms: A term to add to the model, as `a`, `a:b` or `a^2`. With no model chosen,
                 they are the whole model.
             transform: ln, log10, sqrt, inverse, inverse-sqrt, logit, none, boxcox or a power,
@@ -2525,6 +2528,10 @@ class RsmMethods:
                 `intercept` alone fits none.
             leave_out: A run not to fit, by its number in the column `run`, or else by its place
                 among the runs, from 1.
+            signal_to_noise: Also fit Taguchi's signal-to-noise ratio, for a response that is
+                better larger, smaller or at a nominal value. One of: larger, smaller, nominal.
+            repeats: The responses are repeats of one measurement. Their mean is fitted in their
+                place.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -2564,6 +2571,8 @@ class RsmMethods:
                     "constraints": constraints,
                     "only_terms": only_terms,
                     "leave_out": leave_out,
+                    "signal_to_noise": signal_to_noise,
+                    "repeats": repeats,
                     "name": name,
                     "seed": seed,
                     **reading,
@@ -2605,7 +2614,7 @@ class RsmMethods:
             alpha: For `axial`: where they are. By default they are on the faces. One of: face,
                 rotatable.
             model: The model that optimal runs serve, and that the sheet is later fitted with.
-                Quadratic by default. One of: linear, 2fi, 3fi, quadratic, cubic.
+                Quadratic by default. One of: linear, main-effects, 2fi, 3fi, quadratic, cubic.
             constraints: A linear inequality that new runs must keep to, besides the sheet's
                 own.
             name: The name to store under. By default it comes from the first input's.

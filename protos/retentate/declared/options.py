@@ -616,6 +616,8 @@ class FitSurfaceOptions:
     constraints: Sequence[str] = ()
     only_terms: Sequence[str] = ()
     leave_out: Sequence[str] = ()
+    signal_to_noise: str = ""
+    repeats: bool = False
 
 
 @dataclass(frozen=True)

@@ -1055,6 +1055,32 @@ class DesignResult:
     notes: Sequence[str] = ()
     """What else to know in making the runs."""
 
+    kind: str | None = None
+    """The kind of design, in words."""
+
+    constraints: Sequence[str] = field(default=(), metadata={"nullable": True})
+    """The inequalities that the runs keep to."""
+
+    least_power: float | None = None
+    """The least power in `power.csv`, from 0 to 1. It is not set if no term can be tested."""
+
+    least_main_effect_power: float | None = None
+    """The same, among the main effects."""
+
+    worst_alias_correlation: float | None = None
+    """The largest correlation of a term of the model with another, or with a two-factor
+    interaction."""
+
+    mean_prediction_variance: float | None = None
+    """The variance of the fitted mean, over that of one run, on average over the region."""
+
+    greatest_prediction_variance: float | None = None
+    """The same, where it is greatest."""
+
+    plot_variance_ratio: float | None = None
+    """For a split plot, the variance between whole plots that was assumed, over that within
+    them."""
+
 
 @dataclass(frozen=True)
 class SurfaceResult:
@@ -2707,6 +2733,13 @@ class ResponseFit:
 
     terms: Sequence[str] = field(default=(), metadata={"nullable": True})
     """The terms that were fitted, as `only_terms` takes them."""
+
+    signal_to_noise: str | None = None
+    """For a signal-to-noise ratio, what is better: `larger`, `smaller` or `nominal`."""
+
+    best_levels: Sequence[str] = field(default=(), metadata={"nullable": True})
+    """For a signal-to-noise ratio, the level with the highest mean in `main_effects.csv`, for
+    each factor in turn."""
 
 
 @dataclass(frozen=True)

@@ -116,9 +116,9 @@ class CreateDesignRequest(_message.Message):
     blocks: _builtins.int
     """The number of blocks."""
     runs: _builtins.int
-    """For `lhs`, the screening designs and the optimal ones: the number of runs, besides centre runs."""
+    """For `lhs`, `taguchi`, the screening designs and the optimal ones: the number of runs, besides centre runs."""
     levels: _builtins.int
-    """For `factorial`: the levels of each numeric factor, 2 by default. For `lattice`: those of a component, 3."""
+    """The levels of each numeric factor: by default 2 for `factorial`, and 3 for `taguchi` and `lattice`."""
     resolution: _builtins.int
     """For `fractional`, and the cube of `ccd`; 5 by default."""
     model: _builtins.str
@@ -254,6 +254,8 @@ class FitSurfaceRequest(_message.Message):
     CONSTRAINTS_FIELD_NUMBER: _builtins.int
     ONLY_TERMS_FIELD_NUMBER: _builtins.int
     LEAVE_OUT_FIELD_NUMBER: _builtins.int
+    SIGNAL_TO_NOISE_FIELD_NUMBER: _builtins.int
+    REPEATS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over gRPC, only a name."""
     block: _builtins.str
@@ -264,6 +266,10 @@ class FitSurfaceRequest(_message.Message):
     """Added to each transformed response before its transform."""
     reduce: _builtins.bool
     """Drop insignificant terms, keeping the hierarchy."""
+    signal_to_noise: _builtins.str
+    """Also fit Taguchi's signal-to-noise ratio, for a response that is better larger, smaller or at a nominal value."""
+    repeats: _builtins.bool
+    """The responses are repeats of one measurement. Their mean is fitted in their place."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -319,10 +325,12 @@ class FitSurfaceRequest(_message.Message):
         constraints: _abc.Iterable[_builtins.str] | None = ...,
         only_terms: _abc.Iterable[_builtins.str] | None = ...,
         leave_out: _abc.Iterable[_builtins.str] | None = ...,
+        signal_to_noise: _builtins.str = ...,
+        repeats: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "constraints", b"constraints", "dataset", b"dataset", "factors", b"factors", "job", b"job", "leave_out", b"leave_out", "model", b"model", "only_terms", b"only_terms", "reduce", b"reduce", "responses", b"responses", "shift", b"shift", "terms", b"terms", "transforms", b"transforms", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "constraints", b"constraints", "dataset", b"dataset", "factors", b"factors", "job", b"job", "leave_out", b"leave_out", "model", b"model", "only_terms", b"only_terms", "reduce", b"reduce", "repeats", b"repeats", "responses", b"responses", "shift", b"shift", "signal_to_noise", b"signal_to_noise", "terms", b"terms", "transforms", b"transforms", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -439,6 +447,14 @@ class DesignResult(_message.Message):
     PURE_ERROR_DF_FIELD_NUMBER: _builtins.int
     D_EFFICIENCY_PCT_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    LEAST_POWER_FIELD_NUMBER: _builtins.int
+    LEAST_MAIN_EFFECT_POWER_FIELD_NUMBER: _builtins.int
+    WORST_ALIAS_CORRELATION_FIELD_NUMBER: _builtins.int
+    MEAN_PREDICTION_VARIANCE_FIELD_NUMBER: _builtins.int
+    GREATEST_PREDICTION_VARIANCE_FIELD_NUMBER: _builtins.int
+    PLOT_VARIANCE_RATIO_FIELD_NUMBER: _builtins.int
     runs: _builtins.int
     """How many runs it has."""
     blocks: _builtins.int
@@ -455,6 +471,20 @@ class DesignResult(_message.Message):
     """Those of them that come from repeated runs."""
     d_efficiency_pct: _builtins.float
     """The D-efficiency."""
+    kind: _builtins.str
+    """The kind of design, in words."""
+    least_power: _builtins.float
+    """The least power in `power.csv`, from 0 to 1. It is not set if no term can be tested."""
+    least_main_effect_power: _builtins.float
+    """The same, among the main effects."""
+    worst_alias_correlation: _builtins.float
+    """The largest correlation of a term of the model with another, or with a two-factor interaction."""
+    mean_prediction_variance: _builtins.float
+    """The variance of the fitted mean, over that of one run, on average over the region."""
+    greatest_prediction_variance: _builtins.float
+    """The same, where it is greatest."""
+    plot_variance_ratio: _builtins.float
+    """For a split plot, the variance between whole plots that was assumed, over that within them."""
     @_builtins.property
     def factors(self) -> _containers.RepeatedCompositeFieldContainer[Global___FactorRange]:
         """What is varied."""
@@ -475,6 +505,10 @@ class DesignResult(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What else to know in making the runs."""
 
+    @_builtins.property
+    def constraints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The inequalities that the runs keep to."""
+
     def __init__(
         self,
         *,
@@ -491,19 +525,55 @@ class DesignResult(_message.Message):
         pure_error_df: _builtins.int = ...,
         d_efficiency_pct: _builtins.float = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        kind: _builtins.str | None = ...,
+        constraints: _abc.Iterable[_builtins.str] | None = ...,
+        least_power: _builtins.float | None = ...,
+        least_main_effect_power: _builtins.float | None = ...,
+        worst_alias_correlation: _builtins.float | None = ...,
+        mean_prediction_variance: _builtins.float | None = ...,
+        greatest_prediction_variance: _builtins.float | None = ...,
+        plot_variance_ratio: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_alpha_rule", b"_alpha_rule", "alpha", b"alpha", "alpha_rule", b"alpha_rule"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_alpha_rule", b"_alpha_rule", "_greatest_prediction_variance", b"_greatest_prediction_variance", "_kind", b"_kind", "_least_main_effect_power", b"_least_main_effect_power", "_least_power", b"_least_power", "_mean_prediction_variance", b"_mean_prediction_variance", "_plot_variance_ratio", b"_plot_variance_ratio", "_worst_alias_correlation", b"_worst_alias_correlation", "alpha", b"alpha", "alpha_rule", b"alpha_rule", "greatest_prediction_variance", b"greatest_prediction_variance", "kind", b"kind", "least_main_effect_power", b"least_main_effect_power", "least_power", b"least_power", "mean_prediction_variance", b"mean_prediction_variance", "plot_variance_ratio", b"plot_variance_ratio", "worst_alias_correlation", b"worst_alias_correlation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_alpha_rule", b"_alpha_rule", "aliased", b"aliased", "alpha", b"alpha", "alpha_rule", b"alpha_rule", "blocks", b"blocks", "d_efficiency_pct", b"d_efficiency_pct", "factors", b"factors", "inestimable", b"inestimable", "model", b"model", "notes", b"notes", "pure_error_df", b"pure_error_df", "residual_df", b"residual_df", "responses", b"responses", "runs", b"runs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_alpha_rule", b"_alpha_rule", "_greatest_prediction_variance", b"_greatest_prediction_variance", "_kind", b"_kind", "_least_main_effect_power", b"_least_main_effect_power", "_least_power", b"_least_power", "_mean_prediction_variance", b"_mean_prediction_variance", "_plot_variance_ratio", b"_plot_variance_ratio", "_worst_alias_correlation", b"_worst_alias_correlation", "aliased", b"aliased", "alpha", b"alpha", "alpha_rule", b"alpha_rule", "blocks", b"blocks", "constraints", b"constraints", "d_efficiency_pct", b"d_efficiency_pct", "factors", b"factors", "greatest_prediction_variance", b"greatest_prediction_variance", "inestimable", b"inestimable", "kind", b"kind", "least_main_effect_power", b"least_main_effect_power", "least_power", b"least_power", "mean_prediction_variance", b"mean_prediction_variance", "model", b"model", "notes", b"notes", "plot_variance_ratio", b"plot_variance_ratio", "pure_error_df", b"pure_error_df", "residual_df", b"residual_df", "responses", b"responses", "runs", b"runs", "worst_alias_correlation", b"worst_alias_correlation"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
     _WhichOneofReturnType__alpha_rule: _TypeAlias = _typing.Literal["alpha_rule"]  # noqa: Y015
     _WhichOneofArgType__alpha_rule: _TypeAlias = _typing.Literal["_alpha_rule", b"_alpha_rule"]  # noqa: Y015
+    _WhichOneofReturnType__greatest_prediction_variance: _TypeAlias = _typing.Literal["greatest_prediction_variance"]  # noqa: Y015
+    _WhichOneofArgType__greatest_prediction_variance: _TypeAlias = _typing.Literal["_greatest_prediction_variance", b"_greatest_prediction_variance"]  # noqa: Y015
+    _WhichOneofReturnType__kind: _TypeAlias = _typing.Literal["kind"]  # noqa: Y015
+    _WhichOneofArgType__kind: _TypeAlias = _typing.Literal["_kind", b"_kind"]  # noqa: Y015
+    _WhichOneofReturnType__least_main_effect_power: _TypeAlias = _typing.Literal["least_main_effect_power"]  # noqa: Y015
+    _WhichOneofArgType__least_main_effect_power: _TypeAlias = _typing.Literal["_least_main_effect_power", b"_least_main_effect_power"]  # noqa: Y015
+    _WhichOneofReturnType__least_power: _TypeAlias = _typing.Literal["least_power"]  # noqa: Y015
+    _WhichOneofArgType__least_power: _TypeAlias = _typing.Literal["_least_power", b"_least_power"]  # noqa: Y015
+    _WhichOneofReturnType__mean_prediction_variance: _TypeAlias = _typing.Literal["mean_prediction_variance"]  # noqa: Y015
+    _WhichOneofArgType__mean_prediction_variance: _TypeAlias = _typing.Literal["_mean_prediction_variance", b"_mean_prediction_variance"]  # noqa: Y015
+    _WhichOneofReturnType__plot_variance_ratio: _TypeAlias = _typing.Literal["plot_variance_ratio"]  # noqa: Y015
+    _WhichOneofArgType__plot_variance_ratio: _TypeAlias = _typing.Literal["_plot_variance_ratio", b"_plot_variance_ratio"]  # noqa: Y015
+    _WhichOneofReturnType__worst_alias_correlation: _TypeAlias = _typing.Literal["worst_alias_correlation"]  # noqa: Y015
+    _WhichOneofArgType__worst_alias_correlation: _TypeAlias = _typing.Literal["_worst_alias_correlation", b"_worst_alias_correlation"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__alpha) -> _WhichOneofReturnType__alpha | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__alpha_rule) -> _WhichOneofReturnType__alpha_rule | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__greatest_prediction_variance) -> _WhichOneofReturnType__greatest_prediction_variance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__kind) -> _WhichOneofReturnType__kind | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__least_main_effect_power) -> _WhichOneofReturnType__least_main_effect_power | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__least_power) -> _WhichOneofReturnType__least_power | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_prediction_variance) -> _WhichOneofReturnType__mean_prediction_variance | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__plot_variance_ratio) -> _WhichOneofReturnType__plot_variance_ratio | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__worst_alias_correlation) -> _WhichOneofReturnType__worst_alias_correlation | None: ...
 
 Global___DesignResult: _TypeAlias = DesignResult  # noqa: Y015
 
@@ -703,6 +773,8 @@ class ResponseFit(_message.Message):
     LENTH_FIELD_NUMBER: _builtins.int
     WHOLE_PLOTS_FIELD_NUMBER: _builtins.int
     TERMS_FIELD_NUMBER: _builtins.int
+    SIGNAL_TO_NOISE_FIELD_NUMBER: _builtins.int
+    BEST_LEVELS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The response."""
     unit: _builtins.str
@@ -713,6 +785,8 @@ class ResponseFit(_message.Message):
     """That Bonferroni limit."""
     whole: _builtins.float
     """For a share, 1 or 100, which its predictions never pass."""
+    signal_to_noise: _builtins.str
+    """For a signal-to-noise ratio, what is better: `larger`, `smaller` or `nominal`."""
     @_builtins.property
     def transform(self) -> Global___PowerTransform:
         """How it was transformed."""
@@ -761,6 +835,10 @@ class ResponseFit(_message.Message):
     def terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The terms that were fitted, as `only_terms` takes them."""
 
+    @_builtins.property
+    def best_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a signal-to-noise ratio, the level with the highest mean in `main_effects.csv`, for each factor in turn."""
+
     def __init__(
         self,
         *,
@@ -781,10 +859,12 @@ class ResponseFit(_message.Message):
         lenth: Global___LenthTest | None = ...,
         whole_plots: Global___WholePlots | None = ...,
         terms: _abc.Iterable[_builtins.str] | None = ...,
+        signal_to_noise: _builtins.str | None = ...,
+        best_levels: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_lenth", b"_lenth", "_screening", b"_screening", "_unequal_variance", b"_unequal_variance", "_whole", b"_whole", "_whole_plots", b"_whole_plots", "box_cox", b"box_cox", "fit", b"fit", "lenth", b"lenth", "screening", b"screening", "transform", b"transform", "unequal_variance", b"unequal_variance", "whole", b"whole", "whole_plots", b"whole_plots"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_lenth", b"_lenth", "_screening", b"_screening", "_signal_to_noise", b"_signal_to_noise", "_unequal_variance", b"_unequal_variance", "_whole", b"_whole", "_whole_plots", b"_whole_plots", "box_cox", b"box_cox", "fit", b"fit", "lenth", b"lenth", "screening", b"screening", "signal_to_noise", b"signal_to_noise", "transform", b"transform", "unequal_variance", b"unequal_variance", "whole", b"whole", "whole_plots", b"whole_plots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_lenth", b"_lenth", "_screening", b"_screening", "_unequal_variance", b"_unequal_variance", "_whole", b"_whole", "_whole_plots", b"_whole_plots", "box_cox", b"box_cox", "cautions", b"cautions", "fit", b"fit", "lenth", b"lenth", "modelled", b"modelled", "name", b"name", "outlier_limit", b"outlier_limit", "outlier_runs", b"outlier_runs", "screening", b"screening", "shapes", b"shapes", "significant_terms", b"significant_terms", "terms", b"terms", "transform", b"transform", "unequal_variance", b"unequal_variance", "unit", b"unit", "whole", b"whole", "whole_plots", b"whole_plots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox", "_lenth", b"_lenth", "_screening", b"_screening", "_signal_to_noise", b"_signal_to_noise", "_unequal_variance", b"_unequal_variance", "_whole", b"_whole", "_whole_plots", b"_whole_plots", "best_levels", b"best_levels", "box_cox", b"box_cox", "cautions", b"cautions", "fit", b"fit", "lenth", b"lenth", "modelled", b"modelled", "name", b"name", "outlier_limit", b"outlier_limit", "outlier_runs", b"outlier_runs", "screening", b"screening", "shapes", b"shapes", "signal_to_noise", b"signal_to_noise", "significant_terms", b"significant_terms", "terms", b"terms", "transform", b"transform", "unequal_variance", b"unequal_variance", "unit", b"unit", "whole", b"whole", "whole_plots", b"whole_plots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__box_cox: _TypeAlias = _typing.Literal["box_cox"]  # noqa: Y015
     _WhichOneofArgType__box_cox: _TypeAlias = _typing.Literal["_box_cox", b"_box_cox"]  # noqa: Y015
@@ -792,6 +872,8 @@ class ResponseFit(_message.Message):
     _WhichOneofArgType__lenth: _TypeAlias = _typing.Literal["_lenth", b"_lenth"]  # noqa: Y015
     _WhichOneofReturnType__screening: _TypeAlias = _typing.Literal["screening"]  # noqa: Y015
     _WhichOneofArgType__screening: _TypeAlias = _typing.Literal["_screening", b"_screening"]  # noqa: Y015
+    _WhichOneofReturnType__signal_to_noise: _TypeAlias = _typing.Literal["signal_to_noise"]  # noqa: Y015
+    _WhichOneofArgType__signal_to_noise: _TypeAlias = _typing.Literal["_signal_to_noise", b"_signal_to_noise"]  # noqa: Y015
     _WhichOneofReturnType__unequal_variance: _TypeAlias = _typing.Literal["unequal_variance"]  # noqa: Y015
     _WhichOneofArgType__unequal_variance: _TypeAlias = _typing.Literal["_unequal_variance", b"_unequal_variance"]  # noqa: Y015
     _WhichOneofReturnType__whole: _TypeAlias = _typing.Literal["whole"]  # noqa: Y015
@@ -804,6 +886,8 @@ class ResponseFit(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__lenth) -> _WhichOneofReturnType__lenth | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__screening) -> _WhichOneofReturnType__screening | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__signal_to_noise) -> _WhichOneofReturnType__signal_to_noise | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__unequal_variance) -> _WhichOneofReturnType__unequal_variance | None: ...
     @_typing.overload

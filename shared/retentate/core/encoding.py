@@ -53,7 +53,9 @@ def level_numbers(name: str, levels: Sequence[str], texts: Sequence[str]) -> Flo
 
 def level_key(label: str) -> str:
     """Labels that differ only in letter case or spacing are one level."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    # The apostrophe is the guard that our own CSV files put before a formula sign.
+    plain = re.sub(r"^'(?=\s*[=+\-@])", "", unicodedata.normalize("NFKC", label))
+    return " ".join(plain.casefold().split())
 
 
 def labels(column: Column) -> pa.Array:

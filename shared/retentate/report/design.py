@@ -1,15 +1,22 @@
 """The report of `rsm design`."""
 
+import numpy as np
+
+from retentate.core.constraints import parse_constraints
 from retentate.core.options import option
 from retentate.core.wording import counted, joined
 from retentate.declared.results import DesignResult
+from retentate.report import design_quality
+from retentate.report.charts.contours import add_zero_line
 from retentate.report.charts.plot import (
     MODEL,
     Axis,
     Chart,
     Plot,
 )
+from retentate.report.design_quality import ENOUGH_POWER, percent
 from retentate.report.page import Conclusion, Grid, KeyFigure, Section, Tables, key_figure
+from retentate.report.region_marks import LIMIT_LABEL
 
 TITLE = "Design"
 _SHOWN_RUNS = 300  # the CSV file has them all
@@ -30,6 +37,10 @@ def key_figures(result: DesignResult) -> list[KeyFigure]:
             result.residual_df,
             beside=f"{result.pure_error_df} from repeats",
         ),
+        *key_figure("Least power", result.least_power, "%", 100, "For an effect of 2 SD"),
+        *key_figure(
+            "Worst alias", result.worst_alias_correlation, beside="Correlation of two terms"
+        ),
         *key_figure("D-efficiency", result.d_efficiency_pct, "%"),
     ]
 
@@ -40,6 +51,13 @@ def conclusion(result: DesignResult) -> Conclusion:
         f"{counted(result.residual_df, 'degree')} "
         f"of freedom for error, {result.pure_error_df} of them from repeated runs."
     ]
+    if (power := result.least_main_effect_power) is not None:
+        findings.append(
+            "A main effect of two standard deviations, from low to high, has a power of "
+            f"{percent(power)} in the weakest factor. That is how often it would be found, at p < 0.05."
+        )
+    if result.constraints:
+        findings.append(f"The runs keep to {joined(result.constraints)}.")
     findings += result.notes
     if result.alpha_rule:
         findings.append(
@@ -50,11 +68,25 @@ def conclusion(result: DesignResult) -> Conclusion:
         "run_sheet.xlsx, and pass it to `rsm fit`."
     )
     cautions = []
+    if power is not None and power < ENOUGH_POWER:
+        cautions.append(
+            f"The power is under {ENOUGH_POWER:.0%}, so such an effect may well be missed. "
+            f"If it would matter, plan more runs, as with {option('replicates')}."
+        )
+    if not result.residual_df:
+        cautions.append(
+            "No run is left to measure the noise, so the terms have no test and no power. "
+            f"Plan more runs, as with {option('replicates')}."
+        )
     if result.inestimable:
         cautions.append(f"These runs cannot estimate {joined(result.inestimable)}.")
     if result.aliased:
         cautions.append(f"Only sums of aliased terms can be estimated: {joined(result.aliased)}.")
-    if not result.pure_error_df and result.model != "linear" and not result.notes:
+    if (
+        not result.pure_error_df
+        and result.model not in ("linear", "main-effects")
+        and not result.notes
+    ):
         numeric = any(not factor.levels for factor in result.factors)
         remedy = (
             f"Ask for two or more {option('centre_points')}"
@@ -86,6 +118,23 @@ def sections(result: DesignResult, tables: Tables) -> list[Section]:
                 size=1.5 + 6 * (count - 1) / counts.max(),
                 note=counted(count, "run"),
             )
+        _add_constraints(plot, result, numeric)
         caption = "The runs in the first two factors. A larger dot is more runs."
         blocks.append(Chart("design", caption, [plot]))
-    return [Section("Run sheet", blocks)]
+    return [*design_quality.sections(result, tables), Section("Run sheet", blocks)]
+
+
+def _add_constraints(plot: Plot, result: DesignResult, numeric: list[str]) -> None:
+    """Draws where the first two factors break a constraint, whatever the others are."""
+    ends = {factor.name: (factor.low, factor.high) for factor in result.factors}
+    grids = np.meshgrid(*(np.linspace(*ends[name], 25) for name in numeric[:2]))
+    for constraint in parse_constraints(result.constraints or (), numeric):
+        excess = np.full(grids[0].shape, -constraint.limit)
+        for name, slope in constraint.slopes.items():
+            is_shown = name in numeric[:2]
+            excess += (
+                slope * grids[numeric.index(name)]
+                if is_shown
+                else min(slope * end for end in ends[name])
+            )
+        add_zero_line(plot, grids[0], grids[1], excess, LIMIT_LABEL)

@@ -6,7 +6,6 @@ import numpy as np
 
 from retentate.core.wording import figure
 from retentate.declared.results import ResponseFit
-from retentate.report.charts.contours import add_contours
 from retentate.report.charts.plot import (
     MEASURED,
     Axis,
@@ -15,6 +14,7 @@ from retentate.report.charts.plot import (
     with_looks,
 )
 from retentate.report.page import Tables, labelled
+from retentate.report.region_marks import add_curve, add_surface, explanation
 
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 
@@ -26,11 +26,11 @@ def views(response: ResponseFit, tables: Tables, prefix: str) -> Iterator[Chart]
     if "trace" in tables:
         plot = Plot(Axis("The component's amount"), Axis(label))
         for (name, rows), look in with_looks(tables["trace"].groupby("component", sort=False)):
-            plot.line(rows.setting, rows.predicted, str(name), look)
+            add_curve(plot, rows.setting, rows, str(name), look)
         caption = (
             "Each component's trace from the mean blend, with the others keeping their proportions."
         )
-        yield Chart(f"{prefix}trace", caption, [plot])
+        yield Chart(f"{prefix}trace", caption + explanation(tables["trace"]), [plot])
 
 
 def _ternary(tables: Tables, label: str, prefix: str) -> Chart:
@@ -41,14 +41,15 @@ def _ternary(tables: Tables, label: str, prefix: str) -> Chart:
     side = round((2 * len(rows)) ** 0.5 - 0.5)
     a, b = np.indices((side, side)) / (side - 1)
     x, y = (np.stack([a, b, 1 - a - b], axis=-1) @ _CORNERS).transpose(2, 0, 1)
-    z, is_blend = np.full((side, side), np.nan), a + b < 1 + 1e-9
-    z[is_blend] = rows.predicted.where(rows.inside)
+    is_blend = a + b < 1 + 1e-9
     notes = np.full((side, side), "", dtype=object)
     notes[is_blend] = [
         "".join(f"{n} {figure(v)}, " for n, v in zip(names, row, strict=True)) for row in blends
     ]
     plot = Plot(Axis("", -0.2, 1.2, is_hidden=True), Axis("", -0.1, 0.96, is_hidden=True), 250)
-    add_contours(plot, x, y, z, label, notes)
+    add_surface(
+        plot, x, y, rows.assign(predicted=rows.predicted.where(rows.inside)), label, notes, is_blend
+    )
     plot.line(_CORNERS[[0, 1, 2, 0], 0], _CORNERS[[0, 1, 2, 0], 1], look=MEASURED, size=0.7)
     words = [
         f"{name[:22]}: {figure(most)}" + (f" (from {figure(least)})" if least else "")
@@ -59,4 +60,4 @@ def _ternary(tables: Tables, label: str, prefix: str) -> Chart:
         "Contours over the blends within the runs' ranges. Any other component "
         "is at its mean, and any factor at its centre."
     )
-    return Chart(f"{prefix}ternary", caption, [plot])
+    return Chart(f"{prefix}ternary", caption + explanation(rows[rows.inside]), [plot])

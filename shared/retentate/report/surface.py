@@ -68,7 +68,7 @@ def conclusion(result: SurfaceResult) -> Conclusion:
             else f"The terms for {name} cannot be tested."
         )
         findings.append(f"{text} {_shape(result, response.shapes[0])}".strip())
-        findings += _how_fitted(response)
+        findings += _how_fitted(result, response)
         prefix = f"{name}: " if len(result.responses) > 1 else ""
         cautions += [prefix + caution for caution in response.cautions]
     cautions += [
@@ -99,8 +99,19 @@ def _runs(numbers: Sequence[int]) -> str:
     return f"{'run' if len(numbers) == 1 else 'runs'} {joined(numbers, 30)}"
 
 
-def _how_fitted(response: ResponseFit) -> list[str]:
+def _how_fitted(result: SurfaceResult, response: ResponseFit) -> list[str]:
     found = []
+    if better := response.signal_to_noise:
+        found.append(
+            f"{response.name} is the {better}-is-better ratio, in dB. A higher ratio is better."
+        )
+    if best := response.best_levels:
+        levels = joined(
+            (f"{f.name} = {level}" for f, level in zip(result.factors, best, strict=True)), 20
+        )
+        found.append(
+            f"By its means at each level, it is highest at {levels}. Confirm that with a run."
+        )
     if screening := response.screening:
         first, *others = screening.models
         rivals = "; ".join(_changes(first.terms, model.terms) for model in others[:3])
@@ -138,7 +149,15 @@ def _shape(result: SurfaceResult, shape: SurfaceShape) -> str:
     if canonical.kind == "plane":
         return f"{opening} is close to a plane, so its extremes are on the edges of the region."
     if not canonical.stationary_actual:
-        return f"{opening} is a {canonical.kind} with no stationary point."
+        numeric = [factor for factor in result.factors if not factor.levels]
+        crest = [
+            f"{f.name} = {figure(f.low + (f.high - f.low) * (coded + 1) / 2, 4)}"
+            for f, coded in zip(numeric, canonical.ridge_coded or (), strict=False)
+            if abs(coded) > 1e-9
+        ]
+        is_inside = crest and max(map(abs, canonical.ridge_coded)) <= 1
+        turn = f" Near the centre, it turns at {joined(crest)}." if is_inside else ""
+        return f"{opening} is a {canonical.kind} with no stationary point.{turn}"
     names = [factor.name for factor in result.factors if not factor.levels]
     if not canonical.inside:
         return f"{opening} is a {canonical.kind} whose stationary point is outside the runs."
@@ -163,8 +182,14 @@ def sections(result: SurfaceResult, tables: Tables) -> list[Section]:
         own = {name: table[table.response == response.name] for name, table in tables.items()}
         own = {name: table for name, table in own.items() if len(table)}
         prefix, name = f"response{number}_", response.name
+        views = [Section(f"{name}: the surface", _surface(result, response, own, prefix))]
+        if "main_effects" in own:
+            blocks = screening_charts.main_effects(response, own, prefix)
+            # In a screening or Taguchi study, the means by level are the main figure.
+            is_main = any(r.signal_to_noise or r.screening for r in result.responses)
+            views.insert(0 if is_main else 1, Section(f"{name}: main effects", blocks))
         found += [
-            Section(f"{name}: the surface", _surface(result, response, own, prefix)),
+            *views,
             *[
                 Section(f"{name}: which effects are active", blocks)
                 for blocks in [_active(response, own, prefix)]
@@ -210,19 +235,23 @@ def _surface(
             eigenvalues = joined(figure(value, 4) for value in shape.canonical.eigenvalues)
             blocks.append(f"{_shape(result, shape)} Its eigenvalues are {eigenvalues}.")
     if "steepest_path" in tables:
-        path = tables["steepest_path"].query("coded_distance in (0.5, 1, 1.5)").iloc[:, 1:]
-        header = [
-            "Steepest",
-            "Coded distance",
-            *(c.removeprefix("set ") for c in path.columns[2:-1]),
-            "Predicted",
-        ]
-        rows = [
-            [row[0], *(figure(value, 4) for value in row[1:])]
-            for row in path.itertuples(index=False)
-        ]
-        blocks.append(Grid(header, rows))
+        blocks.append(_steepest(tables))
     return blocks
+
+
+def _steepest(tables: Tables) -> Grid:
+    path = tables["steepest_path"].query("coded_distance in (0.5, 1, 1.5)")
+    settings = [column for column in path.columns if column.startswith("set ")]
+    rows = [
+        [
+            row["direction"],
+            *(figure(row[column], 4) for column in ("coded_distance", *settings, "predicted")),
+            "Far from the runs" if row.get("far_from_runs") else "",
+        ]
+        for row in records(path)
+    ]
+    names = [column.removeprefix("set ") for column in settings]
+    return Grid(["Steepest", "Coded distance", *names, "Predicted", "Caution"], rows)
 
 
 def _model(response: ResponseFit, tables: Tables) -> list[str | Grid | Chart]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from statistics import NormalDist
 
 from retentate.declared.results import ResponseFit, SurfaceResult
-from retentate.report.charts.contours import add_contours
 from retentate.report.charts.plot import (
     DOTTED,
     INK,
@@ -17,6 +16,7 @@ from retentate.report.charts.plot import (
     with_looks,
 )
 from retentate.report.page import Tables, labelled
+from retentate.report.region_marks import add_curve, add_surface, explanation
 
 
 def views(
@@ -24,7 +24,7 @@ def views(
 ) -> Iterator[Chart]:
     label = labelled(response.name, response.unit)
     factors = {factor.name: factor for factor in result.factors}
-    held = "Other factors are at their centres or first levels."
+    held = "Other factors are in the middle of the region, or at their first levels."
 
     def title(name: str) -> str:
         return labelled(name, factors[name].unit or "")
@@ -32,23 +32,28 @@ def views(
     if "contour" in tables:
         rows = tables["contour"]
         side = round(len(rows) ** 0.5)
-        x, y, z = (rows[c].to_numpy(float).reshape(side, side) for c in ("x", "y", "predicted"))
+        x, y = (rows[c].to_numpy(float).reshape(side, side) for c in "xy")
         across, up = (
             Axis(title(rows[f"{k}_factor"].iloc[0]), rows[k].min(), rows[k].max()) for k in "xy"
         )
-        add_contours(plot := Plot(across, up, 300), x, y, z, label)
-        yield Chart(f"{prefix}surface", f"Contours of the fitted surface. {held}", [plot])
+        add_surface(plot := Plot(across, up, 300), x, y, rows, label)
+        yield Chart(
+            f"{prefix}surface", f"Contours of the fitted surface. {held}{explanation(rows)}", [plot]
+        )
     if "perturbation" in tables:
         plot = Plot(Axis("Setting, in coded units"), Axis(label))
         for (name, rows), look in with_looks(tables["perturbation"].groupby("factor", sort=False)):
-            plot.line(rows.coded, rows.predicted, str(name), look)
-        yield Chart(f"{prefix}perturbation", f"Perturbation: one factor at a time. {held}", [plot])
+            add_curve(plot, rows.coded, rows, str(name), look)
+        caption = f"Perturbation: one factor at a time. {held}{explanation(tables['perturbation'])}"
+        yield Chart(f"{prefix}perturbation", caption, [plot])
     if "interaction" in tables:
         factor = factors[tables["interaction"].factor.iloc[0]]
         plot = Plot(Axis(title(factor.name), names=factor.levels), Axis(label))
         for (name, rows), look in with_looks(tables["interaction"].groupby("held", sort=False)):
-            plot.line(rows.setting, rows.predicted, str(name), look)
-        caption = "The strongest interaction. Parallel lines would mean none."
+            add_curve(plot, rows.setting, rows, str(name), look)
+        caption = "The strongest interaction. Parallel lines would mean none." + explanation(
+            tables["interaction"]
+        )
         yield Chart(f"{prefix}interaction", caption, [plot])
 
 
@@ -65,7 +70,10 @@ def checks(response: ResponseFit, tables: Tables, prefix: str) -> list[str | Cha
     ):
         plots.append(plot := Plot(Axis(title), Axis("Studentized residual"), 170))
         plot.dots(
-            x, runs.studentized.clip(-12, 12), look=MODEL, note=[f"Row {n}" for n in runs.row]
+            x,
+            runs.studentized.clip(-12, 12),
+            look=MODEL,
+            note=[f"Run {n}, row {row}" for n, row in zip(runs.run, runs.row, strict=True)],
         )
         if x is scores:
             plot.rule(x=scores[0], y=scores[0], x2=scores[-1], y2=scores[-1])

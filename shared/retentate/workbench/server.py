@@ -23,6 +23,7 @@ from retentate.core.errors import InputError, NotFoundError, RetentateError, Una
 from retentate.core.settings import load_settings
 from retentate.report.charts.drawing import STATIC, vega_script
 from retentate.workbench import (
+    designs,
     drops,
     examples,
     forms,
@@ -53,6 +54,7 @@ _STATUSES = {NotFoundError: 404, InputError: 400, UnavailableError: 503, Retenta
 
 def create_app(client: Client, scratch: Path) -> Starlette:
     modules = (
+        designs,
         drops,
         examples,
         forms,

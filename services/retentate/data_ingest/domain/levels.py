@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retentate.core.arrays import Floats
+from retentate.core.options import option
 from retentate.data_ingest.domain.cells import Cells, matching
 
 _NUMBER = r"[-+]? *[\d.,]*\d(?:[eE][-+]?\d+)?"
@@ -21,6 +22,7 @@ _SIGN = r"[-+–—0]|[-+]?1"
 _AXIAL = r"[-+]?α|[-+]?[aA]|--|\+\+"
 # No design has an axial run further out than this, in coded units.
 _LARGEST_CODE = 4
+_MOST_MISTYPED = 0.15  # beside the signs; more would be a level of their own
 
 
 def coded_signs(cells: Cells) -> pa.Array | None:
@@ -29,8 +31,15 @@ def coded_signs(cells: Cells) -> pa.Array | None:
         return None
     text = pc.replace_substring(pc.utf8_normalize(cells.written, "NFKC"), "−", "-")
     signs, axial = matching(text, _SIGN), matching(text, _AXIAL)
-    if not matching(text, r"\+").any() or (cells.present & ~signs & ~axial).any():
+    odd = cells.present & ~signs & ~axial
+    if not matching(text, r"\+").any() or odd.sum() > _MOST_MISTYPED * signs.sum():
         return None
+    if odd.any():
+        raise cells.fault(
+            odd,
+            "but other rows have -, 0 or +. Correct the cell, or keep the column as text "
+            f"with {option('text_columns')}.",
+        )
     if axial.any():
         raise cells.fault(axial, "an axial level whose distance is not given. Write its number.")
     values = matching(text, r"\+1?|1").astype(float) - matching(text, r"[-–—]1?")

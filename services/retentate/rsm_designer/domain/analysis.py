@@ -73,7 +73,7 @@ def analyse(
             f"The response {quoted(response.name)} needs three runs, not all with one value."
         )
     runs = experiment.runs(measured)
-    whole = whole_of(response.name, y, response.unit)
+    whole = 0.0 if response.name in experiment.ratios else whole_of(response.name, y, response.unit)
     least = -10 * whole if y.min() < -0.05 * whole else 0.0  # a rejection can be negative
     transform = _named(transform_name, shift, response, y)
     if len(bad := rows[~transform.allows(y)]):
@@ -105,7 +105,9 @@ def analyse(
     )
     if choice.selection and not runs.hard_factors:
         surface = replace(surface, doubt=choice.selection.doubt)
-    is_plain = transform.name != "logit" and not runs.hard_factors
+    is_plain = not (
+        transform.name == "logit" or runs.hard_factors or response.name in experiment.ratios
+    )
     return ResponseAnalysis(
         response,
         rows,

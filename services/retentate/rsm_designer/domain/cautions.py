@@ -11,6 +11,7 @@ from retentate.rsm_designer.domain.fold_over import best_fold
 from retentate.rsm_designer.domain.regression import (
     SIGNIFICANCE,
 )
+from retentate.rsm_designer.domain.taguchi import level_means
 from retentate.rsm_designer.domain.terms import model_terms, term_columns, term_name
 from retentate.rsm_designer.domain.transforms import Transform
 
@@ -57,7 +58,13 @@ def _design_cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list
             + " A square needs three levels."
             * squares
         )
-    if len(missing := np.sort(np.delete(experiment.numbers, analysis.rows))):
+    if analysis.response.name in experiment.ratios:
+        if not level_means(experiment, analysis.response):
+            found.append(
+                "These runs are not an orthogonal array, so means by level would mix the factors' "
+                "effects, and are not shown. Use `optimize` to find the highest ratio."
+            )
+    elif len(missing := np.sort(np.delete(experiment.numbers, analysis.rows))):
         found.append(f"Runs with no value, which were left out: {joined(missing, 20)}.")
     whole, top = analysis.surface.transform.whole, np.nanmax(analysis.response.values)
     if whole and top > beyond_whole * whole:

@@ -32,6 +32,7 @@ DESIGNS = {
     "dsd": ("runs",),
     "lattice": ("levels", "components", "total"),
     "centroid": ("components", "total"),
+    "taguchi": ("levels", "runs"),
 }
 _MAX_BLOCKED_RUNS = 1024  # blocking needs memory that grows with their square
 
@@ -66,6 +67,7 @@ class Design:
     kinds: list[str]
     model: str
     alpha: float | None
+    replicates: int = 1
 
 
 def build_design(
@@ -140,7 +142,15 @@ def build_design(
         block = plots_of(settings, hard, repeat)
         block = rng.permutation(block.max() + 1)[block]
     order = np.lexsort([rng.permutation(len(coded)), block])
-    return Design(settings[order], block[order] + 1, order + 1, kinds[order].tolist(), model, alpha)
+    return Design(
+        settings[order],
+        block[order] + 1,
+        order + 1,
+        kinds[order].tolist(),
+        model,
+        alpha,
+        replicates,
+    )
 
 
 def terms_for(factors: tuple[Factor, ...], model: str) -> list[Term]:
@@ -174,6 +184,8 @@ def _optimal(
 def _usual_model(options: CreateDesignOptions, count: int) -> str:
     if options.design in ("plackett-burman", "dsd"):
         return "linear"
+    if options.design == "taguchi":
+        return "main-effects"
     if options.design == "fractional":
         is_clear = not options.generators and (options.resolution or 5) >= min(5, count + 1)
         return "2fi" if is_clear else "linear"

@@ -1,8 +1,9 @@
 """An experiment's factors, blocks and responses, from a table or a filled-in run sheet."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class Experiment:
         constraints: As typed, for the run sheet or the fit.
         may_hide_constraints: Whether the runs could have been planned under some that are not known.
         planned: The numbers of a run sheet's runs, made or not.
+        ratios: For each response that is a signal-to-noise ratio, what is better.
     """
 
     table: Table
@@ -60,6 +62,7 @@ class Experiment:
     may_hide_constraints: bool = False
     is_optimal_plan: bool = False
     planned: Sequence[int] = ()
+    ratios: Mapping[str, str] = field(default_factory=dict)
 
     def runs(self, measured: np.typing.NDArray[np.bool_]) -> Runs:
         actual = np.column_stack([column.values[measured] for column in self.inputs])
@@ -214,8 +217,21 @@ def _column(table: Table, factor: FactorOptions) -> Encoded:
         return column
     found = encode_levels(table, factor.name, MAX_LEVELS)
     stated = Encoded(found.name, found.values, levels=tuple(factor.levels))
-    renumbered = np.r_[stated.numbers_of(found.levels), np.nan]
+    labels = [_as_stated(label, factor.levels) for label in found.levels]
+    is_read = table.columns[found.name].type == "number"
+    renumbered = np.r_[stated.numbers_of(labels if is_read else found.levels), np.nan]
     return replace(stated, values=renumbered[np.nan_to_num(found.values, nan=-1).astype(int)])
+
+
+def _as_stated(label: str, levels: Sequence[str]) -> str:
+    """A level such as `0.22 um`, `5%` or `01` comes back from its file as a bare number."""
+
+    def number(text: str) -> float:
+        found = re.match(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text.replace(",", "."))
+        return float(found[0]) if found else np.nan
+
+    alike = [level for level in levels if number(level) == number(label)]
+    return alike[0] if len(alike) == 1 else label
 
 
 def _factor(table: Table, asked: FactorOptions, column: Encoded) -> Factor:
@@ -231,7 +247,7 @@ def _factor(table: Table, asked: FactorOptions, column: Encoded) -> Factor:
 def transform_names(experiment: Experiment, given: Mapping[str, str]) -> dict[str, str]:
     """Returns each response's transform. The key "" in `given` is for all."""
     names = [response.name for response in experiment.responses]
-    chosen = dict.fromkeys(names, given.get("", ""))
+    chosen = dict.fromkeys(names, given.get("", "")) | dict.fromkeys(experiment.ratios, "none")
     for wanted, transform in given.items():
         if wanted and not (found := matching_columns(wanted, names)):
             raise InputError(

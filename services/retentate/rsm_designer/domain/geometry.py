@@ -11,6 +11,7 @@ import numpy as np
 from retentate.core.arrays import Floats
 from retentate.rsm_designer.domain.factors import Factor
 from retentate.rsm_designer.domain.regression import Regression
+from retentate.rsm_designer.domain.support import Support
 from retentate.rsm_designer.domain.surface import Surface
 from retentate.rsm_designer.domain.terms import Term, term_columns
 
@@ -160,14 +161,16 @@ def is_plane(fit: Regression) -> bool:
 
 
 def steepest_path(
-    surface: Surface, factors: Sequence[Factor], centre: Floats, sign: float
+    surface: Surface, factors: Sequence[Factor], centre: Floats, sign: float, support: Support
 ) -> Floats:
-    """Returns the best coded points (9, factors) 0 to 2 from the centre, going up (+1) or down (-1).
+    """Returns the best allowed points (up to 9, factors) 0 to 2 from `centre`, going up (+1) or down (-1).
 
     On a plane this is the path of steepest ascent; on a quadratic, ridge analysis (Hoerl, 1959).
     """
     sign *= -1 if surface.transform.power < 0 else 1
     slope, curvature = slope_and_curvature(polynomial(surface, factors, centre), factors)
+    numeric = np.array([not factor.levels for factor in factors])
+    slope = slope + 2 * curvature @ centre[numeric]
     values, vectors = np.linalg.eigh(sign * curvature)
     scale = max(np.abs(slope).max(), np.abs(values).max(), 1e-300)
     along = vectors.T @ (sign * slope) / scale
@@ -176,8 +179,12 @@ def steepest_path(
     steps = along / (2 * (gaps + np.geomspace(1e-11, 1e4, 6000)[:, None]))
     lengths = np.linalg.norm(steps, axis=1)
     path = np.tile(centre, (9, 1))
-    numeric = np.array([not factor.levels for factor in factors])
     for row, distance in enumerate(np.linspace(0, 2, 9)):
         nearest = np.abs(lengths - distance).argmin()
-        path[row, numeric] = vectors @ steps[nearest] * distance / lengths[nearest]
-    return path
+        path[row, numeric] += vectors @ steps[nearest] * distance / lengths[nearest]
+
+    def height(point: Floats) -> float:
+        step = (point - centre)[numeric]
+        return float(sign * step @ (slope + curvature @ step))
+
+    return support.within(path, height)

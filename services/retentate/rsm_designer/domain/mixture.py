@@ -80,7 +80,7 @@ def blending_terms(factors: Sequence[Factor], degree: int) -> list[Term]:
 
 def scheffe_terms(factors: Sequence[Factor], model: str) -> list[Term]:
     """With process factors, the quadratic is the model of Kowalski, Cornell and Vining (2000)."""
-    degree = {"linear": 1, "3fi": 3, "cubic": 3}.get(model, 2)
+    degree = {"linear": 1, "main-effects": 1, "3fi": 3, "cubic": 3}.get(model, 2)
     terms = [term for size in range(1, degree + 1) for term in blending_terms(factors, size)]
     if model == "cubic":  # with the quadratic terms, a²b spans the same as Scheffé's ab(a - b)
         for pair in blending_terms(factors, 2):

@@ -16,6 +16,7 @@ from retentate.rsm_designer.domain.mixture_designs import (
     SIMPLEX_DESIGNS,
     simplex_blends,
 )
+from retentate.rsm_designer.domain.orthogonal_arrays import orthogonal_array
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ def plain_design(
         )
     if options.levels == 1:
         raise InputError(f"{option('levels')} must be at least 2.")
+    if options.design == "taguchi":
+        sizes = np.where(counts, counts, options.levels or 3)
+        levels = orthogonal_array(sizes.tolist(), options.runs)
+        return Part("array", np.where(counts, levels, 2 * levels / (sizes - 1) - 1))
     axes = [np.arange(float(n)) if n else np.linspace(-1, 1, options.levels or 2) for n in counts]
     return Part("factorial", classical.grid(axes))
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import logit
 
 from retentate.core.arrays import Floats
+from retentate.rsm_designer.domain.leading_model import AS_LIKELY, has_curvature, leading_model
 from retentate.rsm_designer.domain.mixture import is_linear_blending
 from retentate.rsm_designer.domain.regression import Runs
 from retentate.rsm_designer.domain.surface import Doubt
@@ -21,7 +22,6 @@ from retentate.rsm_designer.domain.terms import Term, by_name, in_order, term_co
 _MAIN = 0.3
 _BY_PARENTS = np.array([0.004, 0.06, 0.25])  # with no active parent, some, and all
 _SIZES = (2.0, 5.0, 15.0, 50.0, 300.0)  # an active effect's deviation, in those of the noise
-_AS_LIKELY = 3  # odds below which two models, or two aliases, count as equally likely
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,9 @@ def select(terms: Sequence[Term], runs: Runs, z: Floats) -> Selection | None:
     # Among many models, one fits rounded values exactly by chance. None can beat the rounding itself.
     gram[-1, -1] += freedom * (_last_digit(z) / scales[-1]) ** 2 / 12
     search = _Search(gram, freedom, free, forced)
-    found = search.models()
-    # Of models that the runs can hardly tell apart, the simplest leads.
-    simplest = min((m for m in found if _AS_LIKELY * m[1] >= found[0][1]), key=lambda m: len(m[0]))
-    found.sort(key=lambda entry: entry is not simplest)
+    found = search.models(needs_a_term=has_curvature(table, free, freedom))
+    leading = leading_model({model: chance for model, chance, _ in found})
+    found.sort(key=lambda entry: entry[0] != leading)
     best, posteriors = found[0][0], []
     for model, _, size in found:
         penalty = np.r_[np.zeros(fixed.shape[1]), (scales[list(model)] / size) ** 2]
@@ -168,23 +167,28 @@ class _Search:
         chances = self._chances(np.isin(np.arange(len(self._has)), model).astype(float))
         alike = [
             self._alike[i]
-            & (_AS_LIKELY * chances >= chances[i])
+            & (AS_LIKELY * chances >= chances[i])
             & ~self._is_main
             & ~self._is_main[i]
             for i in model
         ]
         return sorted({*model, *np.flatnonzero(np.any(alike, axis=0)).tolist()} if model else ())
 
-    def models(self, *, kept_count: int = 300) -> list[tuple[tuple[int, ...], float, float]]:
+    def models(
+        self, *, needs_a_term: bool, kept_count: int = 300
+    ) -> list[tuple[tuple[int, ...], float, float]]:
         """Returns the likeliest models, each with its probability and the size of effect that suits it.
 
         Args:
+            needs_a_term: Whether a test has ruled out the model with no term.
             kept_count: The best models, which hold nearly all the probability.
         """
         scores: dict[tuple[int, ...], dict[float, float]] = {}
         for size in _SIZES:
             for model, score in self._beam(size):
                 scores.setdefault(model, {})[size] = score
+        if needs_a_term and len(scores) > 1:
+            scores.pop((), None)
         totals = {
             model: round(float(np.logaddexp.reduce([*by.values()])), 7)
             for model, by in scores.items()

@@ -15,18 +15,27 @@ from retentate.rsm_designer.domain.factors import Factor
 Term = tuple[int, ...]
 MAX_COLUMNS = 400  # of a model, which bounds the time
 MAX_POWER = 12  # higher ones are lost in rounding
-# Each model's highest degree, and its highest power of one factor.
-MODELS = {"linear": (1, 1), "2fi": (2, 1), "3fi": (3, 1), "quadratic": (2, 2), "cubic": (3, 3)}
+# Each model's highest degree, its highest power of one factor, and the most factors in a term.
+MODELS = {
+    "linear": (1, 1, 1),
+    "main-effects": (2, 2, 1),
+    "2fi": (2, 1, 2),
+    "3fi": (3, 1, 3),
+    "quadratic": (2, 2, 2),
+    "cubic": (3, 3, 3),
+}
 
 
 def model_terms(factors: Sequence[Factor], model: str) -> list[Term]:
     """Returns main effects, then interactions, then powers."""
-    degree, power = MODELS[model]
+    degree, power, most_factors = MODELS[model]
     terms = []
     for size in range(1, degree + 1):
         for chosen in itertools.combinations_with_replacement(range(len(factors)), size):
             term = tuple(chosen.count(index) for index in range(len(factors)))
-            if all(p <= (1 if f.levels else power) for f, p in zip(factors, term, strict=True)):
+            if len({*chosen}) <= most_factors and all(
+                p <= (1 if f.levels else power) for f, p in zip(factors, term, strict=True)
+            ):
                 terms.append(term)
     return in_order(terms)
 

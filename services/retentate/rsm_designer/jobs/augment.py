@@ -1,5 +1,7 @@
 """The AugmentDesign job."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from retentate.core.wording import counted
@@ -24,13 +26,14 @@ def augment_design(options: AugmentDesignOptions, job: Job) -> Outcome:
         sheet[response.name] = np.r_[response.values, np.full(added, np.nan)]
     if unmade := len(table.rows) - len(experiment.rows):
         notes.append(f"Rows with no result, which were left out: {unmade}.")
+    result, tables = described(design, experiment.factors, names, experiment.constraints, notes)
     return Outcome(
-        described(design, experiment.factors, names, notes),
+        replace(result, kind=f"augmented with {options.add} runs"),
         (
             f"The sheet adds {counted(added, f'{options.add} run')} to the "
             f"{len(experiment.rows)} that were made."
         ),
-        {"run_sheet": sheet},
+        {"run_sheet": sheet, **tables},
         {"model": design.model},
         read=experiment.table,
     )

@@ -20,6 +20,7 @@ from retentate.rsm_designer.domain.experiment import Experiment, experiment_from
 from retentate.rsm_designer.domain.numbering import parsed_runs
 from retentate.rsm_designer.domain.region import constraints_of, unknown_factors
 from retentate.rsm_designer.domain.surface import SurfaceModel
+from retentate.rsm_designer.domain.taguchi import with_ratios
 from retentate.rsm_designer.jobs import fit_tables
 from retentate.rsm_designer.jobs.fit_summary import summary_of
 from retentate.runtime.job import Job, Outcome
@@ -38,6 +39,7 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
         options.constraints,
         leave_out,
     )
+    experiment = with_ratios(experiment, options.signal_to_noise, are_repeats=options.repeats)
     model = options.model or ("" if options.terms else experiment.model or "quadratic")
     asked = Asked(options.model, options.terms, experiment.model, options.only_terms)
     transforms = transform_names(experiment, options.transforms)
@@ -67,13 +69,6 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
     ]
     stored = SurfaceModel(experiment.factors, tuple(analysis.surface for analysis in analyses))
     missing = sorted({*experiment.planned} - {*experiment.numbers.tolist(), *leave_out})
-    headline = _headline(analyses)
-    if missing:
-        verb = "has" if len(missing) == 1 else "have"
-        headline = (
-            f"{len(missing)} of the {len(experiment.planned)} planned runs {verb} no result. "
-            f"From the rest, t{headline[1:]}"
-        )
     return Outcome(
         SurfaceResult(
             factors=factors,
@@ -86,7 +81,7 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
             planned_runs=len(experiment.planned) or None,
             missing_runs=missing,
         ),
-        headline,
+        _headline(analyses, len(missing), len(experiment.planned)),
         {name: columns_of(rows) for name, rows in tables.items() if rows},
         {"model": options.model if options.only_terms else model},
         {"model/surface.json": stored.to_json(), **runs_file(experiment.inputs)},
@@ -135,9 +130,10 @@ def _roles(experiment: Experiment, constraints: list[Constraint]) -> dict[str, s
     return {role: value for role, value in roles.items() if value}
 
 
-def _headline(analyses: list[ResponseAnalysis]) -> str:
+def _headline(analyses: list[ResponseAnalysis], missing: int, planned: int) -> str:
     good_r2 = 0.8  # above this predicted R², a surface predicts "well"
     fair_r2 = 0.5  # above this, "fairly"
+    most_missing = 0.2  # of the planned runs, beyond which the rest do not stand for the region
 
     def quality(analysis: ResponseAnalysis) -> str:
         predicted = analysis.statistics.predicted_r2
@@ -148,4 +144,10 @@ def _headline(analyses: list[ResponseAnalysis]) -> str:
         flattered = ", which the choice of terms flatters" if analysis.selection else ""
         return f"predicts {analysis.response.name} {how}{where} (predicted R² {predicted:.2f}{flattered})"
 
-    return f"The surface {joined([quality(analysis) for analysis in analyses])}."
+    verdict = f"The surface {joined([quality(analysis) for analysis in analyses])}."
+    if not missing:
+        return verdict
+    if missing > most_missing * planned:
+        verdict = "The fit to the others is provisional."
+    verb = "has" if missing == 1 else "have"
+    return f"{missing} of the {planned} planned runs {verb} no result. {verdict}"

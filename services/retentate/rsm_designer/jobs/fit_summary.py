@@ -22,6 +22,7 @@ from retentate.rsm_designer.domain.cautions import cautions
 from retentate.rsm_designer.domain.experiment import Experiment
 from retentate.rsm_designer.domain.regression import SIGNIFICANCE
 from retentate.rsm_designer.domain.split_plot import SplitPlot
+from retentate.rsm_designer.domain.taguchi import level_means
 from retentate.rsm_designer.domain.terms import in_order, term_name
 
 
@@ -47,6 +48,9 @@ def summary_of(experiment: Experiment, analysis: ResponseAnalysis) -> ResponseFi
             )
         )
     strongest = sorted(tests, key=lambda test: -test.ss / test.df)
+    better = experiment.ratios.get(analysis.response.name)
+    means = level_means(experiment, analysis.response) if better else []
+    best = {m.factor: m.level for m in sorted(means, key=lambda m: m.mean)}
     return ResponseFit(
         name=analysis.response.name,
         unit=analysis.response.unit,
@@ -67,6 +71,8 @@ def summary_of(experiment: Experiment, analysis: ResponseAnalysis) -> ResponseFi
         else None,
         whole_plots=_whole_plots(fit) if isinstance(fit, SplitPlot) else None,
         terms=[term_name(term, factors) for effect in fit.effects for term in effect.terms],
+        signal_to_noise=better,
+        best_levels=[best[factor.name] for factor in factors if best],
     )
 
 

@@ -10,6 +10,8 @@ from retentate.core.arrays import Floats
 from retentate.rsm_designer.domain import diagnostics, geometry
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis
 from retentate.rsm_designer.domain.experiment import Experiment
+from retentate.rsm_designer.domain.support import Support
+from retentate.rsm_designer.domain.taguchi import level_means
 from retentate.rsm_designer.domain.terms import column_names, term_name
 from retentate.rsm_designer.jobs.mixture_tables import mixture_slices
 
@@ -18,7 +20,7 @@ _GRID = 25  # along each axis, which draws smooth contours
 
 
 def tables_of(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, Rows]:
-    advice = analysis.box_cox
+    advice, support = analysis.box_cox, Support(analysis.fit.runs, experiment.constraints)
     return {
         "anova": [asdict(source) for source in analysis.anova],
         "fit": [asdict(analysis.statistics)],
@@ -26,10 +28,11 @@ def tables_of(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, R
         "runs": _runs(experiment, analysis),
         "box_cox": _rows(power=advice.grid, log_likelihood=advice.log_likelihood) if advice else [],
         "effects": _effects(analysis),
+        "main_effects": [asdict(mean) for mean in level_means(experiment, analysis.response)],
         **(
-            mixture_slices(analysis)
+            mixture_slices(analysis, support)
             if analysis.fit.runs.is_mixture
-            else _slices(experiment, analysis)
+            else _slices(experiment, analysis, support)
         ),
     }
 
@@ -98,14 +101,19 @@ def _runs(experiment: Experiment, analysis: ResponseAnalysis) -> Rows:
     )
 
 
-def _slices(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, Rows]:
-    """Cuts through the surface, with other factors at their centres or first levels."""
+def _slices(
+    experiment: Experiment, analysis: ResponseAnalysis, support: Support
+) -> dict[str, Rows]:
+    """Cuts through the surface, with other factors in the middle of the region or at their first levels."""
     factors, fit = experiment.factors, analysis.fit
-    centre = geometry.level_combinations(factors)[0]
+    centre = support.middle(geometry.level_combinations(factors)[0])
     low, high = fit.runs.coded.min(axis=0), fit.runs.coded.max(axis=0)
 
     def predicted(points: Floats) -> Floats:
         return analysis.surface.predict(factors, points)[0]
+
+    def marked(points: Floats) -> dict[str, Any]:
+        return {"predicted": predicted(points), **support.marks(points)}
 
     def varied(changes: dict[int, Floats | float], count: int) -> Floats:
         points = np.tile(centre, (count, 1))
@@ -131,9 +139,8 @@ def _slices(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, Row
     }
     for index in leading[:8]:
         line = np.linspace(low[index], high[index], _GRID)
-        values = predicted(varied({index: line}, _GRID))
         tables["perturbation"] += _rows(
-            factor=[factors[index].name] * _GRID, coded=line, predicted=values
+            factor=[factors[index].name] * _GRID, coded=line, **marked(varied({index: line}, _GRID))
         )
 
     if pair := next(
@@ -146,16 +153,12 @@ def _slices(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, Row
             else np.linspace(-1, 1, _GRID)
         )
         for level in range(min(len(factors[held].levels), 6)) or (-1, 1):
-            values = predicted(varied({across: line, held: level}, len(line)))
-            tables["interaction"] += [
-                {
-                    "factor": factors[across].name,
-                    "setting": factors[across].actual(coded),
-                    "held": f"{factors[held].name} = {shown(held, level)}",
-                    "predicted": value,
-                }
-                for coded, value in zip(line, values, strict=True)
-            ]
+            tables["interaction"] += _rows(
+                factor=[factors[across].name] * len(line),
+                setting=factors[across].actual(line),
+                held=[f"{factors[held].name} = {shown(held, level)}"] * len(line),
+                **marked(varied({across: line, held: level}, len(line))),
+            )
 
     if len(leading) >= 2:
         a, b = sorted(leading[:2])
@@ -167,17 +170,15 @@ def _slices(experiment: Experiment, analysis: ResponseAnalysis) -> dict[str, Row
             y_factor=[factors[b].name] * len(x),
             x=factors[a].actual(x),
             y=factors[b].actual(y),
-            predicted=predicted(varied({a: x, b: y}, len(x))),
+            **marked(varied({a: x, b: y}, len(x))),
         )
     for direction, sign in (("ascent", 1), ("descent", -1)) if numeric else ():
-        path = geometry.steepest_path(analysis.surface, factors, centre, sign)
-        for point, value in zip(path, predicted(path), strict=True):
-            tables["steepest_path"].append(
-                {
-                    "direction": direction,
-                    "coded_distance": round(float(np.linalg.norm(point[numeric])), 6),
-                }
-                | {f"set {factors[i].name}": factors[i].actual(point[i]) for i in numeric}
-                | {"predicted": value}
+        if len(path := geometry.steepest_path(analysis.surface, factors, centre, sign, support)):
+            tables["steepest_path"] += _rows(
+                direction=[direction] * len(path),
+                coded_distance=np.linalg.norm(path - centre, axis=1).round(6),
+                **{f"set {factors[i].name}": factors[i].actual(path[:, i]) for i in numeric},
+                predicted=predicted(path),
+                far_from_runs=support.far(path),
             )
     return tables

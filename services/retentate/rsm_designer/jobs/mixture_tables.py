@@ -6,10 +6,11 @@ import numpy as np
 
 from retentate.core.arrays import Flags, Floats
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis
+from retentate.rsm_designer.domain.support import Support
 
 
 def mixture_slices(
-    analysis: ResponseAnalysis, *, divisions: int = 40
+    analysis: ResponseAnalysis, support: Support, *, divisions: int = 40
 ) -> dict[str, list[dict[str, Any]]]:
     """The reference is the runs' mean blend, with other factors at their centres or first levels.
 
@@ -24,6 +25,10 @@ def mixture_slices(
     def inside(points: Floats) -> Flags:
         return np.asarray(((points >= low - 1e-9) & (points <= high + 1e-9))[:, parts].all(axis=1))
 
+    def marks(points: Floats) -> list[dict[str, Any]]:
+        columns = support.marks(points)
+        return [{name: own[n] for name, own in columns.items()} for n in range(len(points))]
+
     trace, swings = [], {}
     for index in parts:  # Cox's direction, in which the others keep their proportions
         shares = np.linspace(low[index], high[index], divisions + 1)
@@ -34,8 +39,9 @@ def mixture_slices(
         swings[index] = np.ptp(values[kept]) if kept.any() else 0
         name = factors[index].name
         trace += [
-            {"component": name, "setting": total * s, "predicted": v}
-            for s, v in zip(shares[kept], values[kept], strict=True)
+            {"component": name, "setting": total * s, "predicted": v} | mark
+            for s, v, mark, ok in zip(shares, values, marks(points), kept, strict=True)
+            if ok
         ]
     if len(parts) < 3:
         return {"trace": trace}
@@ -53,10 +59,11 @@ def mixture_slices(
         total * points[:, three],
         analysis.surface.predict(factors, points)[0],
         inside(points),
+        marks(points),
         strict=True,
     )
     ternary = [
-        names | dict(zip("abc", blend, strict=True)) | {"predicted": value, "inside": ok}
-        for blend, value, ok in rows
+        names | dict(zip("abc", blend, strict=True)) | {"predicted": value, "inside": ok} | mark
+        for blend, value, ok, mark in rows
     ]
     return {"trace": trace, "ternary": ternary}

@@ -7,7 +7,7 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.wording import figure
-from retentate.report.charts.plot import Axis, Plot
+from retentate.report.charts.plot import LIMIT, Axis, Plot
 
 
 def add_contours(plot: Plot, x: Floats, y: Floats, z: Floats, title: str, notes: Any = "") -> None:
@@ -31,3 +31,13 @@ def add_contours(plot: Plot, x: Floats, y: Floats, z: Floats, title: str, notes:
     leads = np.broadcast_to(notes, z.shape)[is_known]
     notes = [f"{lead}{title}: {figure(v, 4)}" for lead, v in zip(leads, z[is_known], strict=True)]
     plot.dots(x[is_known], y[is_known], size=0, note=notes)
+
+
+def add_zero_line(plot: Plot, x: Floats, y: Floats, z: Floats, label: str) -> None:
+    """Draws a limit where a grid (n, m) passes through zero."""
+    from contourpy import LineType, contour_generator
+
+    generator = contour_generator(x, y, np.ma.masked_invalid(z), line_type=LineType.Separate)
+    for points in generator.lines(0):
+        across, up = np.asarray(points).T
+        plot.line(across, up, label, LIMIT, size=1.5)
