@@ -55,12 +55,12 @@ def screening(client: Client, count: int = 60) -> None:
         )
 
 
-def peaks(client: Client, count: int = 200) -> None:
+def peaks(client: Client, count: int = 100) -> None:
     """A peak beside two weak slopes, in a definitive screening design of 13 runs, and pure noise."""
     factors = list("ABCDEF")
     runs = planned(client, factors, design="dsd", runs=13)
     print(
-        "| Truth | `rsm fit` shows a term | It shows B^2 | `optimize` sets a factor | Within 1 σ of the best |"
+        "| Truth | `rsm fit` shows a term | It shows B^2 | `optimize` sets a factor | Within 1 σ |"
     )
     print("|---|---|---|---|---|")
     for label, terms, highest in (

@@ -65,7 +65,7 @@ def test_a_half_filled_sheet_names_its_missing_runs(client, sheet):
 def test_levels_come_back_from_the_sheets_files(client, tmp_path, levels, suffix):
     plan = client.rsm.design(factors=["A=1:3", f"K={','.join(levels)}"], responses="y")
     runs = plan.tables["run_sheet"]
-    runs["y"] = 50 + runs.A + 8 * (runs.K == levels[1]) + np.arange(len(runs)) % 3 / 100
+    runs["y"] = 50 + runs.A + 8 * (levels[1] == runs.K) + np.arange(len(runs)) % 3 / 100
     (file := tmp_path / f"filled.{suffix}").write_bytes(plan.report_file(f"run_sheet.{suffix}"))
     coded = client.rsm.fit(file).tables["coefficients"].set_index("term").coded
     assert coded[f"K[{levels[1]}]"] == pytest.approx(4, abs=0.02)
@@ -101,7 +101,7 @@ def test_the_steepest_path_and_the_plots_keep_to_a_constraint(client, limit):
 
 
 def test_a_corner_with_no_runs_is_marked_on_the_plots(client, sheet):
-    result = client.rsm.fit(sheet[(sheet.A + sheet.B < 11)], model="linear")
+    result = client.rsm.fit(sheet[sheet.A + sheet.B < 13], model="linear")
     grid = result.tables["contour"]
     assert grid.far_from_runs.iloc[-1]
     assert not grid.far_from_runs.iloc[len(grid) // 2]

@@ -33,7 +33,7 @@ def test_a_square_and_a_category(client):
     )
     found = result.tables["power"].set_index("term").power
     # Two levels of six runs each are 2 apart. For the square, six runs are against twelve.
-    assert found.K == pytest.approx(power(4 / (1 / 6 + 1 / 6), 13, df=2))
+    assert pytest.approx(power(4 / (1 / 6 + 1 / 6), 13, df=2)) == found.K
     assert found["A^2"] == pytest.approx(power(4 / (1 / 6 + 1 / 12), 13))
 
 
@@ -41,8 +41,8 @@ def test_a_split_plot_has_less_power_in_its_hard_factor(client):
     result = design(client, design="factorial", hard_to_change="A", replicates=3)
     found = result.tables["power"].set_index("term").power
     # Six plots of four runs, with half of the variance between them.
-    assert found.A == pytest.approx(power(6 / (0.5 + 0.5 / 4), 4))
-    assert found.B == pytest.approx(power(24 / 0.5, 13))
+    assert pytest.approx(power(6 / (0.5 + 0.5 / 4), 4)) == found.A
+    assert pytest.approx(power(24 / 0.5, 13)) == found.B
 
 
 def test_a_simplex_lattice(client):

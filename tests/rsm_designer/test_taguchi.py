@@ -74,9 +74,9 @@ def test_replicates_and_repeated_columns_find_the_steadiest_level(client):
             {"x": 20, "y": 40, "z": 26}, abs=0.2
         )
         assert (means["rank"] == 1).all()
-        assert result.details.responses[1].best_levels[2] == "y"
+        assert result.details.responses[0].best_levels[2] == "y"
         assert client.optimize(result, maximize="S/N of y").summary["best"]["K"] == "y"
-        assert "Main effects: the mean of S/N of y" in result.page()
+        assert "Main effects: S/N of y" in result.page()
     with pytest.raises(InputError, match="two or more values"):
         client.rsm.fit(wide, responses="y1", signal_to_noise="nominal")
     uneven = client.rsm.fit(wide[1:], responses="y1", signal_to_noise="larger")

@@ -48,6 +48,23 @@ def add_curve(plot: Plot, x: Any, rows: "pd.DataFrame", label: str, look: Look) 
     plot.dots(x[is_last], y[is_last], LIMIT_LABEL, LIMIT, size=2)
 
 
+def _cut(grids: Floats, excess: Floats) -> Floats:
+    """Blanks the forbidden points of x, y and z (3, n, n).
+
+    One beside an allowed point slides onto the limit instead, so that the edge is not ragged.
+    """
+    cut = grids.copy()
+    cut[2, ~(excess <= 0)] = np.nan
+    for row, column in np.argwhere(excess > 0):
+        for beside in ((row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)):
+            if min(beside) >= 0 and max(beside) < len(excess) and excess[beside] <= 0:
+                share = excess[beside] / (excess[beside] - excess[row, column])
+                cut[:, row, column] = (1 - share) * grids[:, *beside] + share * grids[
+                    :, row, column
+                ]
+    return cut
+
+
 def add_surface(
     plot: Plot,
     x: Floats,
@@ -57,7 +74,7 @@ def add_surface(
     notes: Any = "",
     has_row: Flags | None = None,
 ) -> None:
-    """Shades the allowed part of `predicted` over a grid (n, m), whose points with `has_row` are the rows."""
+    """Shades the allowed part of `predicted` over a grid (n, n), whose points with `has_row` are the rows."""
 
     def gridded(values: Any) -> Floats:
         grid = np.full(x.shape, np.nan)
@@ -65,7 +82,8 @@ def add_surface(
         return grid
 
     z, excess = gridded(rows.predicted), gridded(_excess(rows))
-    add_contours(plot, x, y, np.where(excess <= 0, z, np.nan), title, notes)
+    across, up, height = _cut(np.stack([x, y, z]), excess)
+    add_contours(plot, across, up, height, title, notes)
     add_zero_line(plot, x, y, excess, LIMIT_LABEL)
     # Every other point is enough to show the area, and leaves its colours in sight.
     far = (

@@ -72,7 +72,7 @@ def main_effects(response: ResponseFit, tables: Tables, prefix: str) -> list[Gri
             [str(name), "; ".join(cells), figure(own.delta.iloc[0]), str(own["rank"].iloc[0])]
         )
     caption = (
-        f"Main effects: the mean of {response.name} at each level. "
+        f"Main effects: {response.name}, averaged at each level. "
         "A steeper line is a stronger effect, and the dashed line is the mean of all runs."
     )
     return [

@@ -68,7 +68,7 @@ def conclusion(result: SurfaceResult) -> Conclusion:
             else f"The terms for {name} cannot be tested."
         )
         findings.append(f"{text} {_shape(result, response.shapes[0])}".strip())
-        findings += _how_fitted(result, response)
+        findings += _how_fitted(response)
         prefix = f"{name}: " if len(result.responses) > 1 else ""
         cautions += [prefix + caution for caution in response.cautions]
     cautions += [
@@ -99,18 +99,16 @@ def _runs(numbers: Sequence[int]) -> str:
     return f"{'run' if len(numbers) == 1 else 'runs'} {joined(numbers, 30)}"
 
 
-def _how_fitted(result: SurfaceResult, response: ResponseFit) -> list[str]:
+def _how_fitted(response: ResponseFit) -> list[str]:
     found = []
     if better := response.signal_to_noise:
         found.append(
             f"{response.name} is the {better}-is-better ratio, in dB. A higher ratio is better."
         )
-    if best := response.best_levels:
-        levels = joined(
-            (f"{f.name} = {level}" for f, level in zip(result.factors, best, strict=True)), 20
-        )
+    if response.best_levels:
         found.append(
-            f"By its means at each level, it is highest at {levels}. Confirm that with a run."
+            "Confirm the best levels with a run. For a factor that the ratio is not shown to "
+            "depend on, the best level may be only noise."
         )
     if screening := response.screening:
         first, *others = screening.models

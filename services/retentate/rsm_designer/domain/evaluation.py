@@ -167,5 +167,5 @@ def _widest_difference(shapes: Floats, covariance: Floats) -> float:
 def _power(noncentrality: float, df: int, error_df: float) -> float:
     if not error_df:
         return np.nan
-    missed = ncfdtr(df, error_df, noncentrality, fdtri(df, error_df, 1 - SIGNIFICANCE))
+    missed = ncfdtr(df, error_df, noncentrality, float(fdtri(df, error_df, 1 - SIGNIFICANCE)))
     return float(1 - np.nan_to_num(missed))  # which is NaN where it is too small to compute

@@ -113,9 +113,7 @@ class Search:
             )
 
     def _best(self, search: Callable[..., tuple[float, Integers]]) -> Integers:
-        # The more coefficients there are, the less the ends of different starts differ.
-        width = self._rows.shape[1]
-        starts = _STARTS if width < 60 else 2 if width < 150 else 1
+        starts = _STARTS if self._rows.shape[1] < 60 else 2
         tries = [
             search(self._rng, partial(self._progress, n / starts, "Searching"))
             for n in range(starts)

@@ -89,13 +89,17 @@ class Support:
             {"type": "eq", "fun": lambda u: np.r_[u @ u - radius**2, room(u)[self._is_equality]]},
             {"type": "ineq", "fun": lambda u: room(u)[~self._is_equality] - 1e-8},
         ]
+
+        def depth(step: Floats) -> float:
+            return (base - height(start + step @ basis)) / scale
+
         ends = []
         for guess in (
             basis @ (wanted - start),
             *np.random.default_rng(0).normal(size=(5, len(basis))),
         ):
             step = minimize(
-                lambda u: (base - height(start + u @ basis)) / scale,
+                depth,
                 radius * guess / np.linalg.norm(guess),
                 method="SLSQP",
                 constraints=conditions,

@@ -59,7 +59,7 @@ def with_ratios(experiment: Experiment, better: str, *, are_repeats: bool) -> Ex
     ]
     return replace(
         experiment,
-        responses=[*responses, *ratios],
+        responses=[*ratios, *responses],
         ratios={ratio.name: better for ratio in ratios},
         model=experiment.model or ("main-effects" if better else ""),
     )

@@ -12,6 +12,7 @@ from retentate.core.wording import joined
 from retentate.declared.options import FitSurfaceOptions
 from retentate.declared.results import (
     FactorRange,
+    ResponseFit,
     SurfaceResult,
 )
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis, analyse
@@ -81,7 +82,11 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
             planned_runs=len(experiment.planned) or None,
             missing_runs=missing,
         ),
-        _headline(analyses, len(missing), len(experiment.planned)),
+        _with_missing(
+            _best_levels(experiment, summaries) or _quality(analyses),
+            len(missing),
+            len(experiment.planned),
+        ),
         {name: columns_of(rows) for name, rows in tables.items() if rows},
         {"model": options.model if options.only_terms else model},
         {"model/surface.json": stored.to_json(), **runs_file(experiment.inputs)},
@@ -130,10 +135,28 @@ def _roles(experiment: Experiment, constraints: list[Constraint]) -> dict[str, s
     return {role: value for role, value in roles.items() if value}
 
 
-def _headline(analyses: list[ResponseAnalysis], missing: int, planned: int) -> str:
+def _with_missing(verdict: str, missing: int, planned: int) -> str:
+    most_missing = 0.2  # of the planned runs, beyond which the rest do not stand for the region
+    if not missing:
+        return verdict
+    if missing > most_missing * planned:
+        verdict = "The fit to the others is provisional."
+    verb = "has" if missing == 1 else "have"
+    return f"{missing} of the {planned} planned runs {verb} no result. {verdict}"
+
+
+def _best_levels(experiment: Experiment, summaries: list[ResponseFit]) -> str:
+    found = []
+    for summary in (summary for summary in summaries if summary.best_levels):
+        pairs = zip(experiment.factors, summary.best_levels, strict=True)
+        levels = joined((f"{factor.name} = {level}" for factor, level in pairs), 20)
+        found.append(f"By the means at each level, {summary.name} is highest at {levels}.")
+    return " ".join(found)
+
+
+def _quality(analyses: list[ResponseAnalysis]) -> str:
     good_r2 = 0.8  # above this predicted R², a surface predicts "well"
     fair_r2 = 0.5  # above this, "fairly"
-    most_missing = 0.2  # of the planned runs, beyond which the rest do not stand for the region
 
     def quality(analysis: ResponseAnalysis) -> str:
         predicted = analysis.statistics.predicted_r2
@@ -144,10 +167,4 @@ def _headline(analyses: list[ResponseAnalysis], missing: int, planned: int) -> s
         flattered = ", which the choice of terms flatters" if analysis.selection else ""
         return f"predicts {analysis.response.name} {how}{where} (predicted R² {predicted:.2f}{flattered})"
 
-    verdict = f"The surface {joined([quality(analysis) for analysis in analyses])}."
-    if not missing:
-        return verdict
-    if missing > most_missing * planned:
-        verdict = "The fit to the others is provisional."
-    verb = "has" if missing == 1 else "have"
-    return f"{missing} of the {planned} planned runs {verb} no result. {verdict}"
+    return f"The surface {joined([quality(analysis) for analysis in analyses])}."
