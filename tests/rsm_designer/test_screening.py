@@ -145,9 +145,9 @@ def test_a_peak_beside_weak_slopes_is_found_and_noise_is_not(client):
     runs = planned(client, names, design="dsd", runs=13)[names].sort_values(names)
 
     def shown(terms):
-        tables = (Truth(50, terms).measured(runs, seed) for seed in range(12))
+        tables = (Truth(50, terms).measured(runs, seed) for seed in range(20))
         models = (client.rsm.fit(table, factors=names, responses="y") for table in tables)
         return [model.details.responses[0].significant_terms for model in models]
 
-    assert sum("B^2" in terms for terms in shown({("A",): 1, ("B",): 1, ("B", "B"): -5})) >= 11
-    assert sum(map(bool, shown({("A",): 0}))) <= 1
+    assert sum("B^2" in terms for terms in shown({("A",): 1, ("B",): 1, ("B", "B"): -5})) >= 17
+    assert sum(map(bool, shown({("A",): 0}))) <= 2

@@ -45,6 +45,10 @@ def sections(result: DesignResult, tables: Tables) -> list[Section]:
         f"The variance of the fitted mean is {figure(result.mean_prediction_variance)} times that of "
         f"one run on average, and {figure(result.greatest_prediction_variance)} times at its greatest."
     )
+    if result.aliased or result.inestimable:
+        precision += (
+            " That counts only what the runs can estimate, so the true error may be larger."
+        )
     return [
         *([Section("Power", _power(result, tables["power"]))] if "power" in tables else []),
         Section("Aliasing", _aliasing(tables)),

@@ -70,6 +70,7 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
     ]
     stored = SurfaceModel(experiment.factors, tuple(analysis.surface for analysis in analyses))
     missing = sorted({*experiment.planned} - {*experiment.numbers.tolist(), *leave_out})
+    verdict = _best_levels(experiment, summaries) or _quality(analyses)
     return Outcome(
         SurfaceResult(
             factors=factors,
@@ -82,11 +83,7 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
             planned_runs=len(experiment.planned) or None,
             missing_runs=missing,
         ),
-        _with_missing(
-            _best_levels(experiment, summaries) or _quality(analyses),
-            len(missing),
-            len(experiment.planned),
-        ),
+        _with_missing(verdict, len(missing), len(experiment.planned)),
         {name: columns_of(rows) for name, rows in tables.items() if rows},
         {"model": options.model if options.only_terms else model},
         {"model/surface.json": stored.to_json(), **runs_file(experiment.inputs)},
