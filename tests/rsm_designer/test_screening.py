@@ -145,7 +145,7 @@ def test_a_peak_beside_weak_slopes_is_found_and_noise_is_not(client):
     runs = planned(client, names, design="dsd", runs=13)[names].sort_values(names)
 
     def shown(terms):
-        tables = (Truth(50, terms).measured(runs, seed) for seed in range(20))
+        tables = (Truth(50, terms).measured(runs, seed) for seed in range(1000, 1020))
         models = (client.rsm.fit(table, factors=names, responses="y") for table in tables)
         return [model.details.responses[0].significant_terms for model in models]
 
