@@ -9,12 +9,12 @@ import numpy as np
 
 from retentate.core.arrays import Flags, Floats
 from retentate.report.charts.contours import add_contours, add_zero_line
-from retentate.report.charts.plot import GREY, LIMIT, Look, Plot
+from retentate.report.charts.plot import LIMIT, VERMILION, Look, Plot
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_FAR = Look(GREY, shape="cross")
+_FAR = Look(VERMILION, shape="cross")  # which stands out on every shade of the contours
 _FAR_LABEL, LIMIT_LABEL = "Far from the runs", "Constraint"
 
 
