@@ -24,6 +24,7 @@ from retentate.core.settings import load_settings
 from retentate.report.charts.drawing import STATIC, vega_script
 from retentate.workbench import (
     cells,
+    designs,
     drops,
     examples,
     forms,
@@ -57,6 +58,7 @@ _STATUSES = {NotFoundError: 404, InputError: 400, UnavailableError: 503, Retenta
 def create_app(client: Client, scratch: Path) -> Starlette:
     modules = (
         cells,
+        designs,
         drops,
         examples,
         forms,
