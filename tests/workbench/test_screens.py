@@ -69,7 +69,7 @@ def test_a_log_from_the_file_to_the_answer(user, cake_log):
     user.press("Profiler")
     expect(page.locator(".predicted").first).not_to_have_text("…")
     page.locator("#x0").fill("30")
-    expect(page.locator("thead output")).to_have_text("30")
+    page.wait_for_url(re.compile("=30"))
     assert float(page.text_content(".predicted")) == pytest.approx(750, rel=0.02)
 
 

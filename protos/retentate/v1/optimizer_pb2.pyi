@@ -10,6 +10,7 @@ from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from retentate.v1 import jobs_pb2 as _jobs_pb2
+from retentate.v1 import prediction_pb2 as _prediction_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -224,6 +225,248 @@ class OptimizeRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OptimizeRequest: _TypeAlias = OptimizeRequest  # noqa: Y015
+
+@_typing.final
+class ProfileRequest(_message.Message):
+    """Asks what the models say around one setting."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class SettingEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    SETTING_FIELD_NUMBER: _builtins.int
+    MOVED_FIELD_NUMBER: _builtins.int
+    FIND_BEST_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
+    PLANE_FIELD_NUMBER: _builtins.int
+    find_best: _builtins.bool
+    """Go to the best settings first, as Optimize finds them."""
+    @_builtins.property
+    def search(self) -> Global___OptimizeRequest:
+        """The models, and any goals, limits, bounds and constraints."""
+
+    @_builtins.property
+    def setting(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By input. A level is given by its number, from 0. An input that is left out is at its centre."""
+
+    @_builtins.property
+    def moved(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The inputs that were set last. The others of their mixture give way to them."""
+
+    @_builtins.property
+    def held(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The inputs that keep their setting in that search."""
+
+    @_builtins.property
+    def plane(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The two numeric inputs of `plane`. By default, the first two that can move."""
+
+    def __init__(
+        self,
+        *,
+        search: Global___OptimizeRequest | None = ...,
+        setting: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        moved: _abc.Iterable[_builtins.str] | None = ...,
+        find_best: _builtins.bool = ...,
+        held: _abc.Iterable[_builtins.str] | None = ...,
+        plane: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["find_best", b"find_best", "held", b"held", "moved", b"moved", "plane", b"plane", "search", b"search", "setting", b"setting"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProfileRequest: _TypeAlias = ProfileRequest  # noqa: Y015
+
+@_typing.final
+class ProfileResponse(_message.Message):
+    """What the models say around one setting."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class UnknownEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    INPUTS_FIELD_NUMBER: _builtins.int
+    DATES_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    GOALS_FIELD_NUMBER: _builtins.int
+    HERE_FIELD_NUMBER: _builtins.int
+    TRACES_FIELD_NUMBER: _builtins.int
+    PLANE_FIELD_NUMBER: _builtins.int
+    PLANE_INPUTS_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    BROKEN_FIELD_NUMBER: _builtins.int
+    MISSED_FIELD_NUMBER: _builtins.int
+    UNKNOWN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___SearchedInput]:
+        """The inputs, with the ranges that a search would use."""
+
+    @_builtins.property
+    def dates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The inputs whose levels are timestamps."""
+
+    @_builtins.property
+    def outputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___OutputRange]:
+        """The outputs."""
+
+    @_builtins.property
+    def goals(self) -> _containers.RepeatedCompositeFieldContainer[Global___GoalUsed]:
+        """The goals, with their defaults filled in."""
+
+    @_builtins.property
+    def here(self) -> Global___ProfilePoints:
+        """The setting itself, as one point."""
+
+    @_builtins.property
+    def traces(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProfilePoints]:
+        """For each input, points along its range."""
+
+    @_builtins.property
+    def plane(self) -> Global___ProfilePoints:
+        """A square grid, row by row, if two numeric inputs can move."""
+
+    @_builtins.property
+    def plane_inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The inputs that change along a row of that grid, and from row to row."""
+
+    @_builtins.property
+    def constraints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Every constraint, in words."""
+
+    @_builtins.property
+    def broken(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that the setting breaks."""
+
+    @_builtins.property
+    def missed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The outputs that are outside their limits at the setting."""
+
+    @_builtins.property
+    def unknown(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The inputs whose effect the data could not show, with the reason."""
+
+    def __init__(
+        self,
+        *,
+        inputs: _abc.Iterable[Global___SearchedInput] | None = ...,
+        dates: _abc.Iterable[_builtins.str] | None = ...,
+        outputs: _abc.Iterable[Global___OutputRange] | None = ...,
+        goals: _abc.Iterable[Global___GoalUsed] | None = ...,
+        here: Global___ProfilePoints | None = ...,
+        traces: _abc.Iterable[Global___ProfilePoints] | None = ...,
+        plane: Global___ProfilePoints | None = ...,
+        plane_inputs: _abc.Iterable[_builtins.str] | None = ...,
+        constraints: _abc.Iterable[_builtins.str] | None = ...,
+        broken: _abc.Iterable[_builtins.str] | None = ...,
+        missed: _abc.Iterable[_builtins.str] | None = ...,
+        unknown: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["here", b"here", "plane", b"plane"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["broken", b"broken", "constraints", b"constraints", "dates", b"dates", "goals", b"goals", "here", b"here", "inputs", b"inputs", "missed", b"missed", "outputs", b"outputs", "plane", b"plane", "plane_inputs", b"plane_inputs", "traces", b"traces", "unknown", b"unknown"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProfileResponse: _TypeAlias = ProfileResponse  # noqa: Y015
+
+@_typing.final
+class ProfilePoints(_message.Message):
+    """Settings and their predictions. Each list has one entry for each point."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INPUTS_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    DESIRABILITY_FIELD_NUMBER: _builtins.int
+    FAR_FROM_RUNS_FIELD_NUMBER: _builtins.int
+    CONSTRAINT_MARGINS_FIELD_NUMBER: _builtins.int
+    LIMIT_MARGINS_FIELD_NUMBER: _builtins.int
+    INTERVAL_MARGINS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[_prediction_pb2.InputValues]:
+        """For each input, its numbers, or those of its levels."""
+
+    @_builtins.property
+    def outputs(self) -> _containers.RepeatedCompositeFieldContainer[_prediction_pb2.OutputValues]:
+        """For each output, its predictions."""
+
+    @_builtins.property
+    def desirability(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The overall desirability, if there are goals. It is 0 where a limit or constraint is broken."""
+
+    @_builtins.property
+    def far_from_runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
+        """Whether no run came near."""
+
+    @_builtins.property
+    def constraint_margins(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The least margin to a constraint: negative if one is broken, or if no mixture has these settings."""
+
+    @_builtins.property
+    def limit_margins(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The least margin to a limit: negative if one is missed."""
+
+    @_builtins.property
+    def interval_margins(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The same for the worse end of each 95% interval."""
+
+    def __init__(
+        self,
+        *,
+        inputs: _abc.Iterable[_prediction_pb2.InputValues] | None = ...,
+        outputs: _abc.Iterable[_prediction_pb2.OutputValues] | None = ...,
+        desirability: _abc.Iterable[_builtins.float] | None = ...,
+        far_from_runs: _abc.Iterable[_builtins.bool] | None = ...,
+        constraint_margins: _abc.Iterable[_builtins.float] | None = ...,
+        limit_margins: _abc.Iterable[_builtins.float] | None = ...,
+        interval_margins: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["constraint_margins", b"constraint_margins", "desirability", b"desirability", "far_from_runs", b"far_from_runs", "inputs", b"inputs", "interval_margins", b"interval_margins", "limit_margins", b"limit_margins", "outputs", b"outputs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProfilePoints: _TypeAlias = ProfilePoints  # noqa: Y015
 
 @_typing.final
 class PlanCleaningRequest(_message.Message):

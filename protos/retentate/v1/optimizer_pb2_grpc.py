@@ -48,6 +48,11 @@ class OptimizerServiceStub:
                 request_serializer=retentate_dot_v1_dot_optimizer__pb2.OptimizeRequest.SerializeToString,
                 response_deserializer=retentate_dot_v1_dot_catalog__pb2.FileChunk.FromString,
                 _registered_method=True)
+        self.Profile = channel.unary_unary(
+                '/retentate.v1.OptimizerService/Profile',
+                request_serializer=retentate_dot_v1_dot_optimizer__pb2.ProfileRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_optimizer__pb2.ProfileResponse.FromString,
+                _registered_method=True)
         self.PlanCleaning = channel.unary_unary(
                 '/retentate.v1.OptimizerService/PlanCleaning',
                 request_serializer=retentate_dot_v1_dot_optimizer__pb2.PlanCleaningRequest.SerializeToString,
@@ -79,6 +84,13 @@ class OptimizerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Profile(self, request, context):
+        """Predicts at one setting, along each input from there, and over two inputs. It stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def PlanCleaning(self, request, context):
         """Find the filtration time between cleanings that gives the most net permeate.
         """
@@ -105,6 +117,11 @@ def add_OptimizerServiceServicer_to_server(servicer, server):
                     servicer.TraceFront,
                     request_deserializer=retentate_dot_v1_dot_optimizer__pb2.OptimizeRequest.FromString,
                     response_serializer=retentate_dot_v1_dot_catalog__pb2.FileChunk.SerializeToString,
+            ),
+            'Profile': grpc.unary_unary_rpc_method_handler(
+                    servicer.Profile,
+                    request_deserializer=retentate_dot_v1_dot_optimizer__pb2.ProfileRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_optimizer__pb2.ProfileResponse.SerializeToString,
             ),
             'PlanCleaning': grpc.unary_unary_rpc_method_handler(
                     servicer.PlanCleaning,
@@ -172,6 +189,33 @@ class OptimizerService:
             '/retentate.v1.OptimizerService/TraceFront',
             retentate_dot_v1_dot_optimizer__pb2.OptimizeRequest.SerializeToString,
             retentate_dot_v1_dot_catalog__pb2.FileChunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Profile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.OptimizerService/Profile',
+            retentate_dot_v1_dot_optimizer__pb2.ProfileRequest.SerializeToString,
+            retentate_dot_v1_dot_optimizer__pb2.ProfileResponse.FromString,
             options,
             channel_credentials,
             insecure,

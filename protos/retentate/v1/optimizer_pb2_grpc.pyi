@@ -42,6 +42,8 @@ class OptimizerServiceStub:
     """
     TraceFront: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _catalog_pb2.FileChunk]
     """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
+    Profile: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.ProfileRequest, _optimizer_pb2.ProfileResponse]
+    """Predicts at one setting, along each input from there, and over two inputs. It stores nothing."""
     PlanCleaning: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.PlanCleaningRequest, _operations_pb2.Operation]
     """Find the filtration time between cleanings that gives the most net permeate."""
     GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
@@ -58,6 +60,8 @@ class OptimizerServiceAsyncStub(OptimizerServiceStub):
     """
     TraceFront: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _catalog_pb2.FileChunk]  # type: ignore[assignment]
     """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
+    Profile: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.ProfileRequest, _optimizer_pb2.ProfileResponse]  # type: ignore[assignment]
+    """Predicts at one setting, along each input from there, and over two inputs. It stores nothing."""
     PlanCleaning: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.PlanCleaningRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Find the filtration time between cleanings that gives the most net permeate."""
     GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
@@ -83,6 +87,14 @@ class OptimizerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_catalog_pb2.FileChunk, _abc.Awaitable[_catalog_pb2.FileChunk]]:
         """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
+
+    @_abc_1.abstractmethod
+    def Profile(
+        self,
+        request: _optimizer_pb2.ProfileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_optimizer_pb2.ProfileResponse, _abc.Awaitable[_optimizer_pb2.ProfileResponse]]:
+        """Predicts at one setting, along each input from there, and over two inputs. It stores nothing."""
 
     @_abc_1.abstractmethod
     def PlanCleaning(

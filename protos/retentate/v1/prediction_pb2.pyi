@@ -338,7 +338,7 @@ class PredictRequest(_message.Message):
     model: _builtins.str
     """The model, as `name` (its latest version) or `name@3`."""
     check_distance: _builtins.bool
-    """Also fill `far_from_runs`. This allows only 1,000 points."""
+    """Has no effect: `far_from_runs` is always filled."""
     @_builtins.property
     def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___InputValues]:
         """One entry for each input in the model's signature, all of one length."""
@@ -380,7 +380,9 @@ class PredictResponse(_message.Message):
 
     @_builtins.property
     def far_from_runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
-        """For each point, whether it lies outside the hull of the training runs, or in a hole among them."""
+        """For each point, whether it lies outside the region that the training runs cover, or in a hole
+        among them. Its intervals are then widened.
+        """
 
     def __init__(
         self,

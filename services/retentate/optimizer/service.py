@@ -4,7 +4,7 @@ from retentate.runtime.loading import Service
 from retentate.runtime.platform import Platform
 from retentate.runtime.validation import options_of
 from retentate.v1.catalog_pb2 import FileChunk
-from retentate.v1.optimizer_pb2 import OptimizeRequest
+from retentate.v1.optimizer_pb2 import OptimizeRequest, ProfileRequest, ProfileResponse
 
 
 class OptimizerApi:
@@ -15,6 +15,11 @@ class OptimizerApi:
         from retentate.optimizer.jobs.optimize import trace_front
 
         return FileChunk(data=trace_front(options_of(request), request.job.seed, self._platform))
+
+    def profile(self, request: ProfileRequest) -> ProfileResponse:
+        from retentate.optimizer.jobs.profile import profile
+
+        return profile(request, self._platform)
 
 
 def create(platform: Platform) -> Service:

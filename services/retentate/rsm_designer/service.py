@@ -14,4 +14,4 @@ def _surface(read: Callable[[str], bytes], signature: Signature) -> Predictor:
 
 
 def create(platform: Platform) -> Service:
-    return Service((PredictApi(platform.repository, {"surface": _surface}),))
+    return Service((PredictApi(platform.repository, {"surface": _surface}, follows_laws=False),))

@@ -13,6 +13,7 @@ from retentate.client.catalog import Catalog, Results
 from retentate.client.connection import connect, is_embedded
 from retentate.client.datasets import Data, Datasets
 from retentate.client.distill import Distill, front_tables
+from retentate.client.exploring import Exploring
 from retentate.client.jobs import Jobs
 from retentate.client.prediction import predict_table
 from retentate.client.result import Result
@@ -70,11 +71,15 @@ class Commands(ClientMethods):
         super().__init__(run := Analyses(self._channels, self.data, self.batches, self.jobs).run)
         self.flux, self.rsm, self.gan = FluxMethods(run), RsmMethods(run), GanMethods(run)
         self.sem, self.distill = Sem(run, self.batches), Distill(run, self._channels)
+        self.exploring = Exploring(self._channels, self.jobs)
 
     def predict(
         self, model: str | Result, points: Data, **options: Unpack[ReadOptions]
     ) -> "pd.DataFrame":
-        """Returns the inputs, each output X with X_low and X_high (95%), and `extrapolated`."""
+        """Returns the inputs, each output X with X_low and X_high (95%), and two cautions.
+
+        `extrapolated` marks an input beyond its range, and `far_from_runs` a point that no run came near.
+        """
         item = model.item if isinstance(model, Result) else self.models.get(model)
         needed = [variable.name for variable in require_predictor(item).signature.inputs]
         return predict_table(self._channels, item, self.data.table(points, needed, options))

@@ -1,12 +1,14 @@
-"""Whether a point is far from the runs that a model learnt from."""
+"""How far a point is from the runs that a model learnt from."""
+
+from itertools import combinations
 
 import numpy as np
 
 from retentate.core.arrays import Flags, Floats
 
 MAX_KEPT_RUNS = 500  # stored with a model, enough to show where it has data
-# Distances are in coded units, in which each input's trained range is 2 wide.
-_OUTSIDE_HULL = 0.15
+_MOST_FOR_TRIPLES = 6  # inputs; more have too many sets of three
+_PRODUCTS_AT_ONCE = 1 << 20  # which bounds the memory
 
 
 def kept_runs(settings: Floats) -> Floats:
@@ -17,21 +19,86 @@ def kept_runs(settings: Floats) -> Floats:
     )
 
 
-def far_from_runs(points: Floats, runs: Floats, *, least_hole: float = 0.5) -> Flags:
-    """Marks points outside the runs' convex hull, or further from any than runs are from each other.
+class Coverage:
+    """The region that runs cover. Distances are in half ranges: each input's range is 2 wide.
+
+    A point is covered if it is in the runs' convex hull for each two or three numeric inputs, within
+    the ranges that were run at its levels, and no further from a run than runs are from each other.
+    The hull of all inputs at once is not used, since a sound fraction of a factorial fills little of it.
 
     Args:
-        least_hole: In half ranges: a nearer point is never far from the runs.
+        runs: The distinct settings (runs, inputs).
+        is_category: Marks (inputs,) those whose values number their levels.
+        margin: A point this near to the region counts as in it.
+        least_hole: A point this near to a run is never in a hole.
     """
-    from scipy.optimize import nnls
-    from scipy.spatial import KDTree
 
-    low, widths = runs.min(axis=0), np.ptp(runs, axis=0)
-    scale = 2 / np.where(widths > 0, widths, np.inf)
-    points, runs = np.clip((points - low) * scale, -100, 100), (runs - low) * scale
-    tree = KDTree(runs)
-    spacing = float(np.median(np.asarray(tree.query(runs, k=2)[0])[:, 1]))
-    # The heavy last row makes the weights of the nearest mixture of runs sum to one.
-    mixtures = np.vstack([runs.T, np.full(len(runs), 100.0)])
-    to_hull = np.array([nnls(mixtures, np.r_[point, 100.0])[1] for point in points])
-    return (to_hull > _OUTSIDE_HULL) | (tree.query(points)[0] > max(1.1 * spacing, least_hole))
+    def __init__(
+        self, runs: Floats, is_category: Flags, *, margin: float = 0.15, least_hole: float = 0.5
+    ) -> None:
+        from scipy.spatial import KDTree
+
+        self._margin = margin
+        self._is_numeric = ~is_category & (np.ptp(runs, axis=0) > 0)
+        numbers = runs[:, self._is_numeric]
+        self._low, self._half_ranges = numbers.min(axis=0), np.ptp(numbers, axis=0) / 2
+        if not self._is_numeric.any():
+            return
+        coded = self._coded(runs)
+        self._directions = _outward_directions(coded)
+        self._reaches = (coded @ self._directions.T).max(axis=0)
+        self._by_level = [
+            (index, level, own.min(axis=0), own.max(axis=0))
+            for index in np.flatnonzero(is_category)
+            for level in np.unique(runs[:, index])
+            for own in [coded[runs[:, index] == level]]
+        ]
+        self._tree = KDTree(distinct := np.unique(coded, axis=0))
+        spacing = float(np.median(np.asarray(self._tree.query(distinct, k=2)[0])[:, 1]))
+        self._hole = max(1.1 * spacing, least_hole)
+
+    def distances(self, points: Floats) -> Floats:
+        """Returns how far (points,) each of `points` (points, inputs) is outside, or 0 if it is covered."""
+        if not (self._is_numeric.any() and len(points)):
+            return np.zeros(len(points))
+        coded, step = self._coded(points), max(_PRODUCTS_AT_ONCE // len(self._reaches), 1)
+        outside = np.concatenate(
+            [
+                (coded[start : start + step] @ self._directions.T - self._reaches).max(axis=1)
+                for start in range(0, len(coded), step)
+            ]
+        )
+        for index, level, low, high in self._by_level:
+            own = points[:, index] == level
+            beyond = np.maximum(low - coded[own], coded[own] - high).max(axis=1)
+            outside[own] = np.maximum(outside[own], beyond)
+        in_hole = self._tree.query(coded)[0] - self._hole
+        return np.asarray(np.maximum(np.maximum(outside - self._margin, in_hole), 0))
+
+    def _coded(self, points: Floats) -> Floats:
+        coded = (points[:, self._is_numeric] - self._low) / self._half_ranges
+        return np.asarray(np.clip(coded, -1e6, 1e6))
+
+
+def _outward_directions(coded: Floats, *, thin: float = 1.0) -> Floats:
+    """Returns unit vectors (directions, inputs) that point out of the runs' region.
+
+    Args:
+        thin: Inputs change together if the runs are thinner than this along a principal axis.
+    """
+    from scipy.spatial import ConvexHull
+
+    count = coded.shape[1]
+    axes = np.linalg.svd(coded - coded.mean(axis=0), full_matrices=False)[2]
+    axes = np.vstack([np.eye(count), axes[np.ptp(coded @ axes.T, axis=0) < thin]])
+    found = [axes, -axes]
+    for size in (2, 3) if count <= _MOST_FOR_TRIPLES else (2,):
+        for chosen in map(list, combinations(range(count), size)):
+            if len(seen := np.unique(coded[:, chosen], axis=0)) <= size:
+                # Too few runs for a hull lie in a line or a plane, which their axes describe.
+                normals = np.linalg.svd(seen - seen.mean(axis=0))[2]
+                normals = np.vstack([normals, -normals])
+            else:  # QJ jiggles the runs, so that those of a mixture have a hull too
+                normals = ConvexHull(seen, qhull_options="QJ").equations[:, :-1]
+            found.append(normals @ np.eye(count)[chosen])
+    return np.unique(np.vstack(found).round(6), axis=0)

@@ -8,12 +8,13 @@ from datetime import UTC, datetime
 import numpy as np
 
 from retentate.core.arrays import Flags, Floats
-from retentate.core.coverage import far_from_runs, kept_runs
+from retentate.core.coverage import Coverage, kept_runs
 from retentate.core.encoding import Encoded, level_numbers
 from retentate.core.errors import InputError
 from retentate.core.formats import MAX_POINTS_PER_CALL
 from retentate.core.names import Reference, find_column, quoted
 from retentate.core.records import require_known_type
+from retentate.core.shares import possible_whole, whole_of
 from retentate.core.table import columns_to_parquet, read_parquet
 from retentate.core.units import convert, unit_in_header
 from retentate.runtime.manifests import reference_to
@@ -34,21 +35,29 @@ Predictor = Callable[[Mapping[str, Floats]], Mapping[str, tuple[Floats, Floats, 
 # Builds a predictor from a function that reads the model's files by name.
 Loader = Callable[[Callable[[str], bytes], Signature], Predictor]
 _CACHED_MODELS = 32  # which bounds the memory
-_MAX_DISTANCE_CHECKS = 1000  # points in a call, which bounds its time
 _unit_in_header = functools.lru_cache(1024)(unit_in_header)
 _RUNS_FILE = "model/runs.parquet"
 
 
 class PredictApi:
-    def __init__(self, repository: Repository, loaders: Mapping[str, Loader]) -> None:
-        """`loaders` has an entry for each type of model that the service stores."""
+    """Answers Predict for the models of one service.
+
+    Args:
+        repository: Where they are stored.
+        loaders: An entry for each type of model.
+        follows_laws: Whether the models' own intervals allow for going beyond the inputs' ranges.
+            They are then widened only for a combination of inputs that no run came near.
+    """
+
+    def __init__(
+        self, repository: Repository, loaders: Mapping[str, Loader], *, follows_laws: bool = True
+    ) -> None:
         self._repository = repository
         self._loaders = loaders
+        self._follows_laws = follows_laws
         # Versions are immutable, so a cached predictor cannot go stale.
         self._predictor = functools.lru_cache(_CACHED_MODELS)(self._load)
-        self._runs = functools.lru_cache(_CACHED_MODELS)(
-            lambda at: read_parquet(repository.read_blob(at))
-        )
+        self._coverage = functools.lru_cache(_CACHED_MODELS)(self._load_coverage)
 
     def predict(self, request: PredictRequest) -> PredictResponse:
         model = self._repository.recent(KIND_MODEL, request.model)
@@ -56,30 +65,57 @@ class PredictApi:
             raise InputError(f"Ask {model.service} about {reference_to(model)}.")
         inputs = _inputs(model, request)
         outputs = self._predictor(Reference(model.name, model.version))(inputs)
-        outside = [_outside(variable, inputs[variable.name]) for variable in model.signature.inputs]
-        response = PredictResponse(
-            model=reference_to(model),
-            extrapolated=functools.reduce(np.logical_or, outside).tolist(),
+        outside = functools.reduce(
+            np.logical_or, [_outside(v, inputs[v.name]) for v in model.signature.inputs]
         )
-        if request.check_distance:
-            response.far_from_runs.extend(self._far_from_runs(model, inputs, outside).tolist())
+        is_far, distances = self._distances(model, inputs, outside)
+        response = PredictResponse(
+            model=reference_to(model), extrapolated=outside.tolist(), far_from_runs=is_far.tolist()
+        )
         for output in model.signature.outputs:
-            values, lows, highs = (array.tolist() for array in outputs[output.name])
+            values, lows, highs = outputs[output.name]
+            if distances.any():
+                lows, highs = _widened(output, values, lows, highs, distances)
             response.outputs.append(
                 OutputValues(
-                    name=output.name, unit=output.unit, values=values, lows=lows, highs=highs
+                    name=output.name,
+                    unit=output.unit,
+                    values=values.tolist(),
+                    lows=lows.tolist(),
+                    highs=highs.tolist(),
                 )
             )
         return response
 
-    def _far_from_runs(self, model: Item, inputs: dict[str, Floats], outside: list[Flags]) -> Flags:
-        if len(outside[0]) > _MAX_DISTANCE_CHECKS:
-            raise InputError(f"check_distance allows at most {_MAX_DISTANCE_CHECKS:,} points.")
-        if _RUNS_FILE not in model.files:  # its one input is covered from end to end
-            return np.asarray(np.any(outside, axis=0))
-        runs = self._runs(model.files[_RUNS_FILE].sha256)
-        points = np.column_stack(list(inputs.values()))
-        return far_from_runs(points, np.column_stack([runs[name].to_numpy() for name in inputs]))
+    def _distances(
+        self, model: Item, inputs: dict[str, Floats], outside: Flags
+    ) -> tuple[Flags, Floats]:
+        """Returns which points are far from the runs, and the distances that widen their intervals."""
+        # Every forecast is later than the runs, which its own interval allows for.
+        used = [
+            v for v in model.signature.inputs if v.type != prediction_pb2.VARIABLE_TYPE_TIMESTAMP
+        ]
+        if _RUNS_FILE not in model.files or not used:  # its one input is covered from end to end
+            return outside, np.zeros(len(outside))
+        coverage = self._coverage(
+            model.files[_RUNS_FILE].sha256, tuple((v.name, bool(v.levels)) for v in used)
+        )
+        points = np.column_stack([inputs[v.name] for v in used])
+        distances = coverage.distances(points)
+        is_far = distances > 0
+        if self._follows_laws and outside.any():
+            within = points.clip([v.low for v in used], [v.high for v in used])
+            distances = np.minimum(distances, coverage.distances(within))
+        return is_far, distances
+
+    def _load_coverage(self, sha256: str, inputs: tuple[tuple[str, bool], ...]) -> Coverage:
+        """`inputs` has each one's name, and whether it is a category."""
+        runs = read_parquet(self._repository.read_blob(sha256))
+        settings = np.column_stack([runs[name].to_numpy() for name, _ in inputs]).astype(float)
+        return Coverage(
+            settings[np.isfinite(settings).all(axis=1)],
+            np.array([is_category for _, is_category in inputs]),
+        )
 
     def _load(self, reference: Reference) -> Predictor:
         model = self._repository.get(KIND_MODEL, str(reference))
@@ -87,6 +123,27 @@ class PredictApi:
         return self._loaders[model.type](
             functools.partial(self._repository.read, model), model.signature
         )
+
+
+def _widened(
+    output: Variable, values: Floats, lows: Floats, highs: Floats, distances: Floats
+) -> tuple[Floats, Floats]:
+    """Where there are no runs, nothing checked the model's form, and its own interval is too narrow.
+
+    The response may change as fast there as it did among the runs. So for each half range of distance,
+    the interval reaches at least the response's observed range to each side. This does not take
+    it below zero if no run was, nor a share above its whole.
+    """
+    margins = distances * (output.high - output.low)
+    least = np.where((output.low >= 0) & (values >= 0), 0, -np.inf)
+    observed = np.array([output.low, output.high])
+    is_fraction = possible_whole(observed, output.unit) == 1
+    whole = 1.0 if is_fraction else whole_of(output.name, observed, output.unit) or np.inf
+    most = np.where(values <= whole, whole, np.inf)
+    return (
+        np.minimum(lows, np.maximum(values - margins, least)),
+        np.maximum(highs, np.minimum(values + margins, most)),
+    )
 
 
 @functools.lru_cache(1024)

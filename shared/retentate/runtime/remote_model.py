@@ -42,17 +42,13 @@ class RemoteModel:
             response_deserializer=PredictResponse.FromString,
         )
 
-    def predict(
-        self, inputs: Sequence[Points], *, check_distance: bool = False
-    ) -> dict[str, np.ndarray[Any, Any]]:
-        """Returns X, X_low and X_high for each output X, `extrapolated`, and `far_from_runs` if asked."""
+    def predict(self, inputs: Sequence[Points]) -> dict[str, np.ndarray[Any, Any]]:
+        """Returns X, X_low and X_high for each output X, `extrapolated`, and `far_from_runs`."""
         width = max(4 * len(inputs), 3 * len(self.item.signature.outputs))
         size = min(MAX_POINTS_PER_CALL, _VALUES_PER_CALL // width)
         batches = []
         for start in range(0, len(inputs[0].values), size):
-            request = PredictRequest(
-                model=f"{self.item.name}@{self.item.version}", check_distance=check_distance
-            )
+            request = PredictRequest(model=f"{self.item.name}@{self.item.version}")
             for points in inputs:
                 values = points.values[start : start + size]
                 field: dict[str, Any] = {
@@ -71,6 +67,5 @@ def _columns(response: PredictResponse) -> dict[str, np.ndarray[Any, Any]]:
         columns[f"{output.name}_low"] = np.array(output.lows)
         columns[f"{output.name}_high"] = np.array(output.highs)
     columns["extrapolated"] = np.array(response.extrapolated)
-    if response.far_from_runs:
-        columns["far_from_runs"] = np.array(response.far_from_runs)
+    columns["far_from_runs"] = np.array(response.far_from_runs)
     return columns

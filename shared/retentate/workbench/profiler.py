@@ -1,25 +1,31 @@
-"""A model's predictions at one setting, and along each input from there."""
+"""The profiler's page: models' predictions around one setting, with goals and limits.
+
+The optimizer does the working out. A field is named for its variable, as `at:TMP` or `aim:Flux`.
+"""
 
 import math
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from starlette.responses import JSONResponse, Response
 
 from retentate.core.errors import InputError, NotFoundError
-from retentate.core.wording import figure
-from retentate.report.charts.datasets import ends_of, in_columns
-from retentate.report.charts.plot import LIMIT, MODEL, Axis, Chart, Plot, Series
-from retentate.report.charts.specification import Json, specification
+from retentate.core.wording import figure, joined
+from retentate.declared.forms import ANALYSES
 from retentate.report.page import labelled
-from retentate.v1 import prediction_pb2
+from retentate.runtime.manifests import reference_to
+from retentate.v1 import optimizer_pb2
 from retentate.v1.catalog_pb2 import Item
-from retentate.v1.prediction_pb2 import SettingConstraint, Signature, Variable
-from retentate.workbench.pages import Visit, page, route
+from retentate.v1.optimizer_pb2 import OptimizeRequest, ProfileRequest, ProfileResponse
+from retentate.workbench import profiler_charts, suggestions
+from retentate.workbench.pages import Visit, in_words, page, route, with_query
 
-_TRACE_POINTS = 31  # along each input, which draws a smooth curve
-Setting = dict[str, float]
+_AIMS = {
+    "maximize": optimizer_pb2.AIM_MAXIMIZE,
+    "minimize": optimizer_pb2.AIM_MINIMIZE,
+    "target": optimizer_pb2.AIM_TARGET,
+}
+_MAX_CHOICES = 100  # other models in the menu, newest first
+_OPTIMIZE = ANALYSES["Optimize"]
 
 
 def _model(visit: Visit) -> Item:
@@ -28,132 +34,164 @@ def _model(visit: Visit) -> Item:
     return item
 
 
-def _ends(variable: Variable) -> tuple[float, float]:
-    return (0, len(variable.levels) - 1) if variable.levels else (variable.low, variable.high)
+def _named(visit: Visit, field: str) -> list[str]:
+    """Returns the variables for which a field is filled in."""
+    return [key.removeprefix(f"{field}:") for key in visit.texts if key.startswith(f"{field}:")]
 
 
-def _is_whole(variable: Variable) -> bool:
-    return bool(variable.levels) or variable.type == prediction_pb2.VARIABLE_TYPE_INTEGER
-
-
-def _shown(variable: Variable, value: float) -> float | str:
-    if variable.levels:
-        return variable.levels[round(value)]
-    if variable.type == prediction_pb2.VARIABLE_TYPE_TIMESTAMP:
-        return str(np.datetime64(round(60 * value), "s"))
+def _number(visit: Visit, field: str, name: str) -> float | None:
+    if not (text := visit.text(f"{field}:{name}")):
+        return None
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"{name} needs a number, not “{text}”.")
     return value
 
 
-def _on_axis(variable: Variable, values: list[float]) -> Any:
-    is_date = variable.type == prediction_pb2.VARIABLE_TYPE_TIMESTAMP
-    return (60 * np.array(values)).astype("datetime64[s]") if is_date else np.array(values)
-
-
-def _balanced(setting: Setting, moved: str, signature: Signature) -> Setting:
-    """A mixture keeps its total: the other components give way, in proportion to the room that they have."""
-    setting, variables = dict(setting), {v.name: v for v in signature.inputs}
-    for rule in (rule for rule in signature.constraints if rule.is_equality):
-        others = [name for name in rule.slopes if name != moved]
-        for names in (others, [moved] * (moved in rule.slopes)):
-            excess = _total(rule, setting) - rule.limit
-            ends = {n: _ends(variables[n])[(excess < 0) == (rule.slopes[n] > 0)] for n in names}
-            room = _total(rule, setting) - _total(rule, setting | ends)
-            share = min(excess / room, 1) if room else 0
-            setting |= {
-                name: setting[name] + share * (end - setting[name]) for name, end in ends.items()
-            }
-    return setting
-
-
-def _total(rule: SettingConstraint, setting: Setting) -> float:
-    terms = {
-        n: (setting[n] - rule.centres[n]) ** 2 if n in rule.centres else setting[n]
-        for n in rule.slopes
-    }
-    return sum(rule.slopes[name] * term for name, term in terms.items())
+def _search(visit: Visit, models: list[str]) -> OptimizeRequest:
+    search = OptimizeRequest(models=models)
+    for name in _named(visit, "aim"):
+        if (aim := visit.text(f"aim:{name}")) not in _AIMS:
+            raise InputError(f"Choose a goal for {name} from the menu.")
+        fields = ["low", "high", "weight", "importance"] + (["best"] if aim == "target" else [])
+        numbers: dict[str, Any] = {field: _number(visit, field, name) for field in fields}
+        if aim == "target" and numbers["best"] is None:
+            raise InputError(f"Type the target for {name}.")
+        search.goals.add(name=name, aim=_AIMS[aim], **numbers)
+    for name in dict.fromkeys(_named(visit, "least") + _named(visit, "most")):
+        low, high = _number(visit, "least", name), _number(visit, "most", name)
+        if low is not None and high is not None and low >= high:
+            raise InputError(f"For {name}, “At least” must be below “At most”.")
+        search.limits.add(name=name, low=low, high=high)
+    return search
 
 
 def _profiler(visit: Visit) -> Response:
-    item = _model(visit)
-    return page("profiler", item=item, ends=_ends, is_whole=_is_whole)
+    item, others, error = _model(visit), list(dict.fromkeys(visit.texts.get("with", []))), ""
+
+    def profile(models: list[str]) -> ProfileResponse:
+        search = OptimizeRequest(models=[reference_to(item), *models])
+        return visit.client.exploring.profile(ProfileRequest(search=search))
+
+    try:
+        found = profile(others)
+    except InputError as fault:
+        if not others:
+            raise
+        error, others = f"{others[-1]} cannot be shown here. {in_words(fault)}", others[:-1]
+        found = profile(others)
+    taken = {item.name, *(reference.rpartition("@")[0] for reference in others)}
+    source = next(option for option in _OPTIMIZE.options if option.argument)
+    latest = {
+        other.name: other
+        for other in visit.client.models.all()
+        if other.name not in taken and suggestions.suits(other, source, _OPTIMIZE)
+    }
+    newest = sorted(latest.values(), key=lambda other: -other.create_time.ToNanoseconds())
+    return page(
+        "profiler",
+        item=item,
+        found=found,
+        others=others,
+        choices=newest[:_MAX_CHOICES],
+        text=visit.text,
+        labelled=labelled,
+        error=error,
+    )
 
 
 def _predict(visit: Visit) -> Response:
-    item = _model(visit)
-    inputs, setting = list(item.signature.inputs), Setting()
-    for number, variable in enumerate(inputs):
-        low, high = _ends(variable)
-        try:
-            value = float(
-                visit.text(f"x{number}", repr(0 if variable.levels else (low + high) / 2))
-            )
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise InputError(f"{variable.name} needs a number.")
-        value = min(max(value, low), high)
-        setting[variable.name] = round(value) if _is_whole(variable) else value
-    moved = visit.number("moved", len(inputs))
-    setting = _balanced(setting, inputs[moved].name if moved < len(inputs) else "", item.signature)
-    points, spans = [setting], []
-    for variable in inputs:
-        values = np.linspace(*_ends(variable), _TRACE_POINTS)
-        values = np.unique(values.round()) if _is_whole(variable) else values
-        spans.append(slice(len(points), len(points) + len(values)))
-        points += [
-            _balanced(setting | {variable.name: v}, variable.name, item.signature)
-            for v in values.tolist()
-        ]
-    frame = pd.DataFrame({v.name: [_shown(v, point[v.name]) for point in points] for v in inputs})
-    predicted = visit.client.predict(visit.client.models.wrap(item), frame)
-
-    def cell(output: Variable, variable: Variable, span: slice) -> Json:
-        value, low, high = (
-            predicted[output.name + end].to_numpy(float) for end in ("", "_low", "_high")
+    search = _search(visit, [reference_to(_model(visit)), *visit.texts.get("with", [])])
+    if visit.text("find_best") and not search.goals:
+        raise InputError("Choose a goal for at least one response first.")
+    found = visit.client.exploring.profile(
+        ProfileRequest(
+            search=search,
+            setting={name: _number(visit, "at", name) or 0.0 for name in _named(visit, "at")},
+            moved=visit.texts.get("moved"),
+            find_best=bool(visit.text("find_best")),
+            held=_named(visit, "hold"),
+            plane=[visit.text("across"), visit.text("up")],
         )
-        ends = ends_of(
-            Axis(""), "y", [in_columns(Series("", {"y": v}, "", MODEL)) for v in (value, low, high)]
-        )
-        x = _on_axis(variable, [point[variable.name] for point in points])
-        across = Axis(labelled(variable.name, variable.unit), names=variable.levels)
-        plot = Plot(across, Axis(labelled(output.name, output.unit), ends[0], ends[1]), 150)
-        if variable.levels:
-            plot.rule(look=MODEL, x=x[span], y=low[span], y2=high[span], note=list(variable.levels))
-            plot.dots(x[span], value[span], look=MODEL, note=list(variable.levels))
-        else:
-            plot.band(x[span], low[span], high[span], "")
-            plot.line(x[span], value[span])
-        plot.rule(look=LIMIT, x=x[0])
-        plot.dots(x[0], value[0], look=LIMIT, size=2)
-        return specification(
-            Chart("profile", f"{output.name} against {variable.name}", [plot]), may_zoom=False
-        )
-
-    broken = [
-        r.text
-        for r in item.signature.constraints
-        if not r.is_equality and _total(r, setting) > r.limit + 1e-9 * (1 + abs(r.limit))
+    )
+    rows = [
+        {
+            "value": figure(now.values[0], 4),
+            "interval": f"{figure(now.lows[0], 4)} to {figure(now.highs[0], 4)}",
+            "charts": profiler_charts.responses(found, number, search.limits),
+        }
+        for number, now in enumerate(found.here.outputs)
     ]
-    cautions = [f"This breaks the constraint {text}." for text in broken] + [
-        f"{v.name}: {v.unknown}" for v in inputs if v.unknown
-    ]
+    if found.goals:
+        overall = f"{found.here.desirability[0]:.3f}"
+        rows.append({"value": overall, "charts": profiler_charts.desirabilities(found)})
     return JSONResponse(
         {
-            "inputs": [
-                {"value": setting[v.name], "shown": _shown(v, setting[v.name])} for v in inputs
+            "settings": [
+                {"value": now.numbers[0], "level": own.levels[round(now.numbers[0])]}
+                if own.levels
+                else {"value": now.numbers[0]}
+                for own, now in zip(found.inputs, found.here.inputs, strict=True)
             ],
-            "outputs": [
-                {
-                    "now": [figure(predicted[o.name + end][0], 4) for end in ("", "_low", "_high")],
-                    "charts": [cell(o, v, span) for v, span in zip(inputs, spans, strict=True)],
-                }
-                for o in item.signature.outputs
-            ],
-            "cautions": cautions
-            + ["This is outside the data that the model was made from."]
-            * bool(predicted["extrapolated"][0]),
+            "rows": rows,
+            "defaults": {
+                f"{end}:{goal.name}": figure(getattr(goal, end), 4)
+                for goal in found.goals
+                for end in ("low", "high")
+            },
+            "plane": list(found.plane_inputs),
+            "overlay": profiler_charts.overlay(found, search.limits),
+            "cautions": _cautions(found),
+            "form": _form_address(visit, search, found),
         }
     )
+
+
+def _cautions(found: ProfileResponse) -> list[str]:
+    cautions = [f"This setting breaks the constraint {text}." for text in found.broken]
+    if found.here.far_from_runs[0]:
+        cautions.append(
+            "This setting is outside the region that the runs cover, so the prediction is a guess. "
+            "Make a run here before you rely on it."
+        )
+    if found.missed:
+        cautions.append(f"This setting misses the limit on {joined(found.missed)}.")
+    elif found.here.interval_margins[0] < 0:
+        cautions.append("The limits are met, but a 95% interval crosses one.")
+    return cautions + [
+        f"The effect of {name} is not known: {why}." for name, why in sorted(found.unknown.items())
+    ]
+
+
+def _form_address(visit: Visit, search: OptimizeRequest, found: ProfileResponse) -> str:
+    """Returns the form of `optimize`, filled in with the same question."""
+
+    def spec(name: str, *numbers: float | None) -> str:
+        return f"{name}=" + ":".join("" if n is None else f"{n:.12g}" for n in numbers)
+
+    texts: dict[str, list[str]] = {
+        "models": list(search.models),
+        "weights": [spec(g.name, g.weight) for g in found.goals if g.weight != 1],
+        "importances": [spec(g.name, g.importance) for g in found.goals if g.importance != 1],
+        "targets": [spec(g.name, g.low, g.best, g.high) for g in found.goals if g.aim == "target"],
+        "limits": [
+            spec(own.name, _number(visit, "least", own.name), _number(visit, "most", own.name))
+            for own in search.limits
+        ],
+        "fixed": [
+            f"{own.name}={own.levels[round(now.numbers[0])]}"
+            if own.levels
+            else spec(own.name, now.numbers[0])
+            for own, now in zip(found.inputs, found.here.inputs, strict=True)
+            if own.name in (*_named(visit, "hold"), *found.dates)
+        ],
+    }
+    for aim in ("maximize", "minimize"):
+        texts[aim] = [spec(g.name, g.low, g.high) for g in found.goals if g.aim == aim]
+    return with_query(suggestions.address_for(_OPTIMIZE), **texts)
 
 
 ROUTES = [

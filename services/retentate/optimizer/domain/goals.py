@@ -92,7 +92,7 @@ class Objectives:
         return np.asarray(importances / importances.sum())
 
     def margins(self, columns: Columns) -> Floats:
-        count = len(columns[self.goals[0].name])
+        count = len(next(iter(columns.values())))
         found = [limit.margins(columns[limit.name]) for limit in self.limits]
         found += [rule.margins(columns) for rule in self.rules]
         return np.asarray(

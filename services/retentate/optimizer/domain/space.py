@@ -1,6 +1,6 @@
 """The settings that may be chosen, mapped from the unit cube."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ class Setting:
     integer: bool = False
     levels: tuple[str, ...] = ()
     ends: tuple[str, str] = ("bound", "bound")  # what sets `low` and `high`, for messages
+    is_date: bool = False  # whether the levels are timestamps
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,12 @@ class Space:
     def continuous(self) -> Flags:
         return ~self.discrete & (self.widths > 0)
 
-    def balanced(self, unit: Floats, held: int | None = None) -> Floats:
-        """Shifts each balance's inputs alike, within their ranges, until it holds. `held` moves last."""
+    def balanced(self, unit: Floats, held: Sequence[int] = ()) -> Floats:
+        """Shifts each balance's inputs alike, within their ranges, until it holds. `held` move last."""
         unit = np.clip(unit, 0, 1)
         for balance in self.balances:
             weights, goal = balance.slopes * self.widths, balance.total - balance.slopes @ self.low
-            way = np.sign(weights) * (np.arange(len(weights)) != held)
+            way = np.sign(weights) * ~np.isin(np.arange(len(weights)), held)
             shift, step = np.zeros((*unit.shape[:-1], 1)), 0.5
             for _ in range(52):  # bisection, to the last bit
                 shift += (
@@ -67,13 +68,19 @@ class Space:
                 )
                 step /= 2
             unit = np.clip(unit + shift * way, 0, 1)
-        return unit if held is None else self.balanced(unit)
+        return self.balanced(unit) if held else unit
 
     def line(self, point: Floats, index: int | np.integer[Any], places: Floats) -> Floats:
         """Moves one input to each of `places` (n,) in the unit cube. Others in its balance give way."""
         points = np.tile(self.balanced(point), (len(places), 1))
         points[:, index] = places
-        return self.balanced(points, int(index))
+        return self.balanced(points, [int(index)])
+
+    def encode(self, settings: Floats) -> Floats:
+        """The inverse of `decode`. A setting beyond its range goes to the end."""
+        offsets = np.clip(settings - self.low, 0, self.widths)
+        whole = (offsets.round() + 0.5) / (self.widths + 1)
+        return np.where(self.discrete, whole, offsets / np.maximum(self.widths, 1e-300))
 
     def decode(self, unit: Floats) -> Floats:
         """Gives each whole number an equal share of its axis."""

@@ -24,7 +24,10 @@ from retentate.v1.prediction_pb2 import Variable
 class JointModel:
     """Inputs of one name are one setting, in the first model's unit. A shared output name gets a prefix."""
 
-    def __init__(self, models: Sequence[RemoteModel], options: OptimizeOptions) -> None:
+    def __init__(
+        self, models: Sequence[RemoteModel], options: OptimizeOptions, *, dates: int = 1
+    ) -> None:
+        """`dates` is how many a timestamp may take, spread over its range and ending at the latest."""
         self._models = models
         self._shared: dict[str, list[Variable]] = {}
         self._inputs_of = [
@@ -60,7 +63,9 @@ class JointModel:
         integers = set(map(self._input, options.integers))
         # In order of name, so that the order of the factors cannot break a tie.
         settings = [
-            setting_of(name, self._shared[name], bounds.get(name, RangeOptions()), name in integers)
+            setting_of(
+                name, self._shared[name], bounds.get(name, RangeOptions()), name in integers, dates
+            )
             for name in sorted(self._shared)
         ]
         self.constraints = [
@@ -116,9 +121,7 @@ class JointModel:
                     own.text, slopes, limit, own.is_equality, centres or None, own.inferred
                 )
 
-    def evaluate(
-        self, settings: Floats, *, check_distance: bool = False
-    ) -> dict[str, np.ndarray[Any, Any]]:
+    def evaluate(self, settings: Floats) -> dict[str, np.ndarray[Any, Any]]:
         columns: dict[str, np.ndarray[Any, Any]] = {
             s.name: np.array(s.levels)[values.astype(int)] if s.levels else values
             for s, values in zip(self.space.settings, settings.T, strict=True)
@@ -132,17 +135,13 @@ class JointModel:
                 Points(variable.name, self._shared[name][0].unit, columns[name].tolist())
                 for variable, name in zip(model.item.signature.inputs, inputs, strict=True)
             ]
-            predicted = model.predict(points, check_distance=check_distance)
+            predicted = model.predict(points)
             for own, name in outputs.items():
                 columns |= {name + end: predicted.pop(own + end) for end in ("", "_low", "_high")}
             flags = {flag: flags.get(flag, False) | values for flag, values in predicted.items()}
         return columns | flags
 
     def objectives(self, options: OptimizeOptions) -> Objectives:
-        if not 0 < len(options.goals) <= 20:
-            raise InputError(
-                f"Give 1 to 20 goals, with {option('maximize')}, {option('minimize')} or {option('targets')}."
-            )
         ranges = {s.name: (s.low, s.high) for s in self.space.settings if not s.levels}
         ranges |= {name: (output.low, output.high) for name, output in self.outputs.items()}
         goals, limits = [], []

@@ -32,13 +32,17 @@ from retentate.runtime.remote_model import RemoteModel
 from retentate.v1.catalog_pb2 import KIND_MODEL
 
 
-class _Search:
+class Search:
     """Searches the models at once. `points` are the best settings, coded, the very best first."""
 
     def __init__(
         self, models: list[RemoteModel], options: OptimizeOptions, seed: int, progress: Progress
     ) -> None:
         self.model = JointModel(models, options)
+        if not 0 < len(options.goals) <= 20:
+            raise InputError(
+                f"Give 1 to 20 goals, with {option('maximize')}, {option('minimize')} or {option('targets')}."
+            )
         self.problem = SearchProblem(
             self.model.space, self.model.objectives(options), self.model.evaluate
         )
@@ -54,7 +58,7 @@ class _Search:
         space, objectives = self.problem.space, self.problem.objectives
         settings = space.decode(rows)
         settings[np.abs(settings) < 1e-9 * space.widths] = 0  # SLSQP stops just short of zero
-        columns = self.model.evaluate(settings, check_distance=True)
+        columns = self.model.evaluate(settings)
         flags = {name: columns.pop(name) for name in ("extrapolated", "far_from_runs")}
         each = {
             f"desirability of {g.name}": g.desirability(columns[g.name]) for g in objectives.goals
@@ -67,7 +71,7 @@ def trace_front(options: OptimizeOptions, seed: int, platform: Platform) -> byte
     models = [
         RemoteModel(platform.peers, platform.repository.get(KIND_MODEL, m)) for m in options.models
     ]
-    found = _Search(models, replace(options, pareto=True), seed, ignore_progress)
+    found = Search(models, replace(options, pareto=True), seed, ignore_progress)
     return columns_to_parquet(
         found.table(pareto_front(found.problem, found.points, seed, ignore_progress))
     )
@@ -76,7 +80,7 @@ def trace_front(options: OptimizeOptions, seed: int, platform: Platform) -> byte
 def optimize(options: OptimizeOptions, job: Job) -> Outcome:
     models = [RemoteModel(job.peers, job.item(KIND_MODEL, m)) for m in options.models]
     seed = job.seed
-    found = _Search(models, options, seed, stage(job.progress, 0, 0.6, "Searching"))
+    found = Search(models, options, seed, stage(job.progress, 0, 0.6, "Searching"))
     problem, points, table, space = found.problem, found.points, found.table, found.problem.space
     job.progress(0.6, "Finding the operating window")
     alone, together = operating_window(problem, points[0], seed)

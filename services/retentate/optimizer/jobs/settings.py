@@ -33,11 +33,16 @@ def _ends(variable: Variable, unit: str, name: str) -> list[tuple[float, str]]:
     return [low, min(highs, key=itemgetter(0))]
 
 
-def setting_of(name: str, variables: list[Variable], bound: RangeOptions, integer: bool) -> Setting:
+def setting_of(
+    name: str, variables: list[Variable], bound: RangeOptions, integer: bool, dates: int
+) -> Setting:
     first, types = variables[0], {variable.type for variable in variables}
     if types == {prediction_pb2.VARIABLE_TYPE_TIMESTAMP}:  # a date is fixed, not searched
-        latest = datetime.fromtimestamp(60 * first.high, UTC).replace(tzinfo=None).isoformat()
-        return Setting(name, 0, 0, integer=True, levels=tuple(bound.levels[:1]) or (latest,))
+        moments = tuple(bound.levels[:1]) or tuple(
+            datetime.fromtimestamp(round(60 * minutes), UTC).replace(tzinfo=None).isoformat()
+            for minutes in np.linspace(first.high, first.low, dates)[::-1]
+        )
+        return Setting(name, 0, len(moments) - 1, integer=True, levels=moments, is_date=True)
     if types == {prediction_pb2.VARIABLE_TYPE_CATEGORY}:
         everywhere = [{level_key(level) for level in variable.levels} for variable in variables]
         levels = [

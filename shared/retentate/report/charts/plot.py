@@ -141,6 +141,10 @@ class Plot:
         """Fills a polygon with the colour that `shades` gives to this value."""
         self._add("patch", "", MODEL, 1, 1, x=x, y=y, shade=shade)
 
+    def region(self, x: Any, y: Any, label: str, look: Look, opacity: float = 0.3) -> None:
+        """Fills a polygon with one colour."""
+        self._add("region", label, look, 1, opacity, x=x, y=y)
+
     def _add(
         self, mark: str, label: str, look: Look, size: float, opacity: float, **columns: Any
     ) -> None:

@@ -12,8 +12,14 @@ from retentate.report.charts.plot import GREY, INK, SOLID, Axis, Chart, Plot, Se
 Json = dict[str, Any]
 VEGA_LITE = "6.4"  # the version that the browser and the files are both drawn by
 _MOST_ENTRIES = 12  # in a legend; hover names the rest
-_MARKS = ("rect", "patch", "area", "point", "line", "rule", "text")  # from back to front
-_SYMBOLS = {"rect": "square", "area": "square", "line": "stroke", "rule": "stroke"}
+_MARKS = ("rect", "patch", "region", "area", "point", "line", "rule", "text")  # from back to front
+_SYMBOLS = {
+    "rect": "square",
+    "region": "square",
+    "area": "square",
+    "line": "stroke",
+    "rule": "stroke",
+}
 _DATES = {
     "year": "%Y",
     "quarter": "%b %Y",
@@ -186,7 +192,7 @@ def _panel(
     layers = [(mark, mark) for mark in _MARKS if mark in marks]
     # A line is one mark with one tooltip, so unseen points give its values.
     layers[0:0] = [(mark, "hover") for mark in ("area", "line") if mark in marks]
-    layers.sort(key=lambda layer: ("rect", "patch", "area", "hover", *_MARKS[3:]).index(layer[1]))
+    layers.sort(key=lambda layer: (*_MARKS[:4], "hover", *_MARKS[4:]).index(layer[1]))
     return {
         **({"title": printable(plot.title)} if plot.title else {}),
         "layer": [
@@ -288,6 +294,7 @@ def _layer(mark: str, plot: Plot, x_type: str) -> Json:
     looks: dict[str, tuple[Json, Json]] = {
         "rect": (tooltip, ends | fill),
         "area": ({}, {"y2": ends["y2"]} | fill | apart),
+        "region": ({"type": "line", "filled": True, "strokeWidth": 0}, fill | apart | unordered),
         "line": ({"strokeJoin": "round"}, stroke | apart | unordered),
         "rule": (tooltip, ends | stroke),
         "text": ({"fontSize": 12, "color": INK, "clip": False}, {"text": {"field": "note"}}),

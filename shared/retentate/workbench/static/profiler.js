@@ -1,48 +1,94 @@
-// The profiler: sliders, and a curve for each output against each input.
+// The profiler: sliders, goals, a curve for each response against each input, and the overlay plot.
 import "./vega.js";
 import { drawChart } from "./charts.js";
+import { fieldsOf, following, remember } from "./live.js";
 import { $, $$, ask, figure } from "./page.js";
 
-const table = $("#profiler");
-const sliders = $$("input", table);
-let wanted = new URLSearchParams(location.search), isAsking = false;
+const form = $("#profiler");
+const sliders = $$("[type=range]", form);
+const exact = $$(".exact", form);
+const overlay = $("#overlay .chart");
+const nameOf = (slider) => slider.name.slice("at:".length);
+const sliderOf = (axis) => sliders.find((slider) => nameOf(slider) === form.elements[axis].value);
 
-async function show({ inputs, outputs, cautions }) {
-  inputs.forEach((input, n) => {
-    if (!wanted) sliders[n].value = input.value;
-    sliders[n].ariaValueText = $$("thead output")[n].textContent = figure(input.shown);
+function showControls({ settings, defaults, plane }) {
+  settings.forEach(({ value, level }, n) => {
+    sliders[n].value = value;
+    sliders[n].ariaValueText = exact[n].value = level ?? figure(value, 5);
   });
-  $("#cautions").textContent = cautions.join(" ");
-  for (const [n, row] of $$("tbody tr", table).entries()) {
-    const [value, low, high] = outputs[n].now;
-    $(".predicted", row).textContent = value;
-    $(".interval", row).textContent = `${low} to ${high}`;
-    for (const [column, cell] of $$(".chart", row).entries()) await drawChart(cell, outputs[n].charts[column], 290);
+  for (const [name, text] of Object.entries(defaults)) form.elements[name].placeholder = text;
+  if (plane.length) [form.elements.across.value, form.elements.up.value] = plane;
+  remember(fieldsOf(form));
+}
+
+async function showAnswer(answer) {
+  const rows = $$(".profiles tbody tr");
+  $("#cautions").textContent = answer.cautions.join(" ");
+  $("#desirability").hidden = $("#store").hidden = answer.rows.length < rows.length;
+  $("#store").href = answer.form;
+  answer.rows.forEach(({ value, interval }, n) => {
+    $(".predicted", rows[n]).textContent = value;
+    if (interval) $(".interval", rows[n]).textContent = interval;
+  });
+  const widthPx = Math.min(Math.max((form.clientWidth - 190) / sliders.length - 10, 190), 340);
+  for (const [n, { charts }] of answer.rows.entries())
+    for (const [column, cell] of $$(".chart", rows[n]).entries()) await drawChart(cell, charts[column], widthPx);
+  $("#overlay").hidden = !answer.overlay;
+  if (answer.overlay) await drawChart(overlay, answer.overlay);
+}
+
+const update = following(form, async (more, isLatest) => {
+  try {
+    const answer = await ask(`${form.dataset.address}?${fieldsOf(form)}&${new URLSearchParams(more)}`);
+    form.classList.remove("stale");
+    $("#fault").textContent = "";
+    const drawing = showAnswer(answer);
+    if (isLatest()) showControls(answer);
+    await drawing;
+  } catch (error) {
+    $("#fault").textContent = error.message;
+    if (more.find_best) return; // the setting has not moved, so what is shown still holds
+    form.classList.add("stale");
+    $("#cautions").textContent = "";
+    $$(".predicted, .interval").forEach((stale) => (stale.textContent = "–"));
+  }
+});
+
+function showRamps() {
+  for (const row of $$(".goals tbody tr")) {
+    const aim = $("select", row).value;
+    $(".ramp", row).hidden = !aim;
+    for (const part of $$("[data-aim]", row)) part.hidden = !part.dataset.aim.split(" ").includes(aim);
   }
 }
 
-// One question is in the air at a time, and then the latest is asked.
-async function update() {
-  if (isAsking) return;
-  isAsking = true;
-  while (wanted) {
-    const query = wanted;
-    wanted = null;
-    try {
-      await show(await ask(`${table.dataset.address}?${query}`));
-      if (!wanted) history.replaceState(null, "", `?${query}`);
-    } catch (error) {
-      $("#cautions").textContent = error.message;
-      $$(".predicted, .interval").forEach((stale) => (stale.textContent = "–"));
-    }
-  }
-  isAsking = false;
-}
-
-sliders.forEach((slider, moved) => {
-  slider.oninput = () => {
-    wanted = new URLSearchParams([...sliders.map((own) => [own.id, own.value]), ["moved", moved]]);
-    update();
+sliders.forEach((slider, n) => {
+  slider.oninput = () => update({ moved: nameOf(slider) });
+  exact[n].onchange = () => {
+    if (exact[n].value) slider.value = exact[n].value;
+    slider.oninput();
   };
 });
+for (const part of $$(".goals, #overlay, [name^=hold]"))
+  part.onchange = () => {
+    showRamps();
+    update();
+  };
+form.onsubmit = (event) => event.preventDefault();
+$("#best").onclick = () => update({ find_best: "on" });
+$("#add")?.addEventListener("change", ({ target }) => {
+  location.search = `${fieldsOf(form)}&${new URLSearchParams({ with: target.value })}`;
+});
+overlay.onclick = ({ clientX, clientY }) => {
+  const box = $(".role-scope .background", overlay).getBoundingClientRect();
+  const shares = { across: (clientX - box.left) / box.width, up: (box.bottom - clientY) / box.height };
+  if (Object.values(shares).some((share) => share < 0 || share > 1)) return;
+  for (const [axis, share] of Object.entries(shares)) {
+    const slider = sliderOf(axis);
+    slider.value = Number(slider.min) + share * (slider.max - slider.min);
+  }
+  update(Object.keys(shares).map((axis) => ["moved", form.elements[axis].value]));
+};
+$("#input-goals").open = $$("#input-goals select").some((menu) => menu.value);
+showRamps();
 update();

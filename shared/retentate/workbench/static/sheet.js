@@ -6,17 +6,22 @@ const rows = $$("tbody tr", form).map((row) => $$("input", row));
 const kept = draft(`sheet ${form.dataset.key}`);
 const open = $$(".open", form);
 
+// An entry holds what was typed and what it replaced. Once the cell has been saved anew, it is out of date.
 function restore() {
   const entries = kept.read() ?? {};
-  for (const cell of rows.flat()) cell.value = entries[cell.name] ?? cell.defaultValue;
+  for (const cell of rows.flat()) {
+    const [typed, replaced = ""] = [entries[cell.name]].flat();
+    cell.value = typed !== undefined && replaced === cell.defaultValue ? typed : cell.defaultValue;
+  }
   count();
 }
 function count() {
-  $("#filled").textContent = `${open.filter((cell) => cell.value.trim()).length} of ${open.length} results are filled in.`;
+  const unsaved = rows.flat().some((cell) => cell.value !== cell.defaultValue) ? " Some changes are not saved yet." : "";
+  $("#filled").textContent = `${open.filter((cell) => cell.value.trim()).length} of ${open.length} results are filled in.${unsaved}`;
 }
 function keep() {
   const changed = rows.flat().filter((cell) => cell.value !== cell.defaultValue);
-  kept.write(Object.fromEntries(changed.map((cell) => [cell.name, cell.value])));
+  kept.write(Object.fromEntries(changed.map((cell) => [cell.name, [cell.value, cell.defaultValue]])));
   count();
 }
 
@@ -47,3 +52,4 @@ rows.forEach((cells, row) =>
 );
 addEventListener("storage", restore);
 restore();
+keep();
