@@ -4131,7 +4131,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             attribute="only_terms",
             keyword="only_terms",
             flag="only-term",
-            help="A term to keep. Exactly these are fitted, whatever model is chosen. `intercept` alone fits none.",
+            help="A term to keep. Exactly these are fitted, whatever model is chosen. `intercept` alone fits none. `Flux=a:b` is for that response only.",
             repeated=True,
             metavar="TERM",
             panel="The model",

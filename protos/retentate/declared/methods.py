@@ -2522,7 +2522,7 @@ class RsmMethods:
             constraints: A linear inequality that searches of this model must keep to, as `2*a +
                 b <= 10`.
             only_terms: A term to keep. Exactly these are fitted, whatever model is chosen.
-                `intercept` alone fits none.
+                `intercept` alone fits none. `Flux=a:b` is for that response only.
             leave_out: A run not to fit, by its number in the column `run`, or else by its place
                 among the runs, from 1.
             name: The name to store under. By default it comes from the first input's.

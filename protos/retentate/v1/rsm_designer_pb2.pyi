@@ -296,7 +296,9 @@ class FitSurfaceRequest(_message.Message):
 
     @_builtins.property
     def only_terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A term to keep. Exactly these are fitted, whatever model is chosen. `intercept` alone fits none."""
+        """A term to keep. Exactly these are fitted, whatever model is chosen. `intercept` alone fits none.
+        `Flux=a:b` is for that response only.
+        """
 
     @_builtins.property
     def leave_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -327,6 +329,102 @@ class FitSurfaceRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FitSurfaceRequest: _TypeAlias = FitSurfaceRequest  # noqa: Y015
+
+@_typing.final
+class TryFitRequest(_message.Message):
+    """Asks for a trial fit, of at most 2,000 runs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIT_FIELD_NUMBER: _builtins.int
+    RESPONSE_FIELD_NUMBER: _builtins.int
+    response: _builtins.int
+    """The response whose tables are wanted, from 0."""
+    @_builtins.property
+    def fit(self) -> Global___FitSurfaceRequest:
+        """The fit. Its `job` is not used."""
+
+    def __init__(
+        self,
+        *,
+        fit: Global___FitSurfaceRequest | None = ...,
+        response: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fit", b"fit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fit", b"fit", "response", b"response"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TryFitRequest: _TypeAlias = TryFitRequest  # noqa: Y015
+
+@_typing.final
+class TryFitResponse(_message.Message):
+    """What a fit would store, and what else could be tried."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class FilesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    FILES_FIELD_NUMBER: _builtins.int
+    USUAL_TERMS_FIELD_NUMBER: _builtins.int
+    HIGHER_TERMS_FIELD_NUMBER: _builtins.int
+    FIXED_TERMS_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """`result.json`, and the response's `anova`, `runs` and `box_cox` tables as Parquet, by file name."""
+
+    @_builtins.property
+    def usual_terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The terms of a quadratic that the runs have enough levels for."""
+
+    @_builtins.property
+    def higher_terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that a cubic adds, if they are few."""
+
+    @_builtins.property
+    def fixed_terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The terms that cannot be left out: a mixture's components."""
+
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The number of each run that has a result, left out or not."""
+
+    def __init__(
+        self,
+        *,
+        files: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        usual_terms: _abc.Iterable[_builtins.str] | None = ...,
+        higher_terms: _abc.Iterable[_builtins.str] | None = ...,
+        fixed_terms: _abc.Iterable[_builtins.str] | None = ...,
+        runs: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "fixed_terms", b"fixed_terms", "higher_terms", b"higher_terms", "runs", b"runs", "usual_terms", b"usual_terms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TryFitResponse: _TypeAlias = TryFitResponse  # noqa: Y015
 
 @_typing.final
 class AugmentDesignRequest(_message.Message):

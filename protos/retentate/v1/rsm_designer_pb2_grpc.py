@@ -53,6 +53,11 @@ class RsmDesignerServiceStub:
                 request_serializer=retentate_dot_v1_dot_rsm__designer__pb2.AugmentDesignRequest.SerializeToString,
                 response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
                 _registered_method=True)
+        self.TryFit = channel.unary_unary(
+                '/retentate.v1.RsmDesignerService/TryFit',
+                request_serializer=retentate_dot_v1_dot_rsm__designer__pb2.TryFitRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_rsm__designer__pb2.TryFitResponse.FromString,
+                _registered_method=True)
         self.Predict = channel.unary_unary(
                 '/retentate.v1.RsmDesignerService/Predict',
                 request_serializer=retentate_dot_v1_dot_prediction__pb2.PredictRequest.SerializeToString,
@@ -92,6 +97,13 @@ class RsmDesignerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TryFit(self, request, context):
+        """Fits as FitSurface does, but answers at once and stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Predict(self, request, context):
         """Predicts with any model that this service stored.
         """
@@ -123,6 +135,11 @@ def add_RsmDesignerServiceServicer_to_server(servicer, server):
                     servicer.AugmentDesign,
                     request_deserializer=retentate_dot_v1_dot_rsm__designer__pb2.AugmentDesignRequest.FromString,
                     response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'TryFit': grpc.unary_unary_rpc_method_handler(
+                    servicer.TryFit,
+                    request_deserializer=retentate_dot_v1_dot_rsm__designer__pb2.TryFitRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_rsm__designer__pb2.TryFitResponse.SerializeToString,
             ),
             'Predict': grpc.unary_unary_rpc_method_handler(
                     servicer.Predict,
@@ -217,6 +234,33 @@ class RsmDesignerService:
             '/retentate.v1.RsmDesignerService/AugmentDesign',
             retentate_dot_v1_dot_rsm__designer__pb2.AugmentDesignRequest.SerializeToString,
             google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TryFit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.RsmDesignerService/TryFit',
+            retentate_dot_v1_dot_rsm__designer__pb2.TryFitRequest.SerializeToString,
+            retentate_dot_v1_dot_rsm__designer__pb2.TryFitResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -46,6 +46,8 @@ class RsmDesignerServiceStub:
     """
     AugmentDesign: _grpc.UnaryUnaryMultiCallable[_rsm_designer_pb2.AugmentDesignRequest, _operations_pb2.Operation]
     """Plan more runs for an experiment. The new run sheet has the old runs too, with their results."""
+    TryFit: _grpc.UnaryUnaryMultiCallable[_rsm_designer_pb2.TryFitRequest, _rsm_designer_pb2.TryFitResponse]
+    """Fits as FitSurface does, but answers at once and stores nothing."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
     """Predicts with any model that this service stored."""
     GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
@@ -66,6 +68,8 @@ class RsmDesignerServiceAsyncStub(RsmDesignerServiceStub):
     """
     AugmentDesign: _aio.UnaryUnaryMultiCallable[_rsm_designer_pb2.AugmentDesignRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Plan more runs for an experiment. The new run sheet has the old runs too, with their results."""
+    TryFit: _aio.UnaryUnaryMultiCallable[_rsm_designer_pb2.TryFitRequest, _rsm_designer_pb2.TryFitResponse]  # type: ignore[assignment]
+    """Fits as FitSurface does, but answers at once and stores nothing."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
     """Predicts with any model that this service stored."""
     GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
@@ -101,6 +105,14 @@ class RsmDesignerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Plan more runs for an experiment. The new run sheet has the old runs too, with their results."""
+
+    @_abc_1.abstractmethod
+    def TryFit(
+        self,
+        request: _rsm_designer_pb2.TryFitRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_rsm_designer_pb2.TryFitResponse, _abc.Awaitable[_rsm_designer_pb2.TryFitResponse]]:
+        """Fits as FitSurface does, but answers at once and stores nothing."""
 
     @_abc_1.abstractmethod
     def Predict(

@@ -21,8 +21,8 @@ from retentate.report.page import (
 )
 
 TITLE = "Response surface"
-_SOURCES = {"lack_of_fit": "lack of fit", "pure_error": "pure error"}
-_STATISTICS = {
+SOURCES = {"lack_of_fit": "lack of fit", "pure_error": "pure error"}
+STATISTICS = {
     "r2": "R²",
     "adjusted_r2": "Adjusted R²",
     "predicted_r2": "Predicted R²",
@@ -236,14 +236,14 @@ def _model(response: ResponseFit, tables: Tables) -> list[str | Grid | Chart]:
     anova, coefficients = tables["anova"], tables["coefficients"]
     blocks: list[str | Grid | Chart] = [
         Grid(
-            list(_STATISTICS.values()),
-            [[figure(getattr(response.fit, key), 4) for key in _STATISTICS]],
+            list(STATISTICS.values()),
+            [[figure(getattr(response.fit, key), 4) for key in STATISTICS]],
         ),
         Grid(
             ["Source (Type III)", "Sum of squares", "df", "F", "p"],
             [
                 [
-                    _SOURCES.get(row["source"], row["source"]),
+                    SOURCES.get(row["source"], row["source"]),
                     figure(row["ss"], 4),
                     str(row["df"]),
                     figure(row["f"], 4),

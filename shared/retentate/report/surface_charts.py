@@ -57,6 +57,8 @@ def checks(response: ResponseFit, tables: Tables, prefix: str) -> list[str | Cha
     if not len(runs):
         return ["The fit leaves no residuals to check."]
     scores = [NormalDist().inv_cdf((rank + 0.5) / len(runs)) for rank in range(len(runs))]
+    # The workbench reads the run that was pressed from the start of its note.
+    notes = [f"Run {n}, in row {row}" for n, row in zip(runs.run, runs.row, strict=True)]
     plots = []
     for title, x in (
         ("Normal score", scores),
@@ -64,9 +66,7 @@ def checks(response: ResponseFit, tables: Tables, prefix: str) -> list[str | Cha
         ("Run", runs.run),
     ):
         plots.append(plot := Plot(Axis(title), Axis("Studentized residual"), 170))
-        plot.dots(
-            x, runs.studentized.clip(-12, 12), look=MODEL, note=[f"Row {n}" for n in runs.row]
-        )
+        plot.dots(x, runs.studentized.clip(-12, 12), look=MODEL, note=notes)
         if x is scores:
             plot.rule(x=scores[0], y=scores[0], x2=scores[-1], y2=scores[-1])
         elif (limit := response.outlier_limit) < 12:
@@ -80,7 +80,7 @@ def checks(response: ResponseFit, tables: Tables, prefix: str) -> list[str | Cha
         [Plot(Axis("Run"), Axis("Cook's distance", 0), 170)],
         "How much each run moves the fit.",
     )
-    plots[0].dots(runs.run, runs.cooks_distance, look=MODEL)
+    plots[0].dots(runs.run, runs.cooks_distance, look=MODEL, note=notes)
     if advice := response.box_cox:
         plots.append(plot := Plot(Axis("Box-Cox power"), Axis("Log likelihood", -25, 1), 170))
         plot.line(tables["box_cox"].power, tables["box_cox"].log_likelihood)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from retentate.core.arrays import Floats
+from retentate.core.names import matching_columns
 from retentate.rsm_designer.domain import mixture
 from retentate.rsm_designer.domain.lenth import corner_signs
 from retentate.rsm_designer.domain.regression import (
@@ -39,6 +40,18 @@ class Asked:
     terms: Sequence[str]
     planned: str = ""
     only_terms: Sequence[str] = ()
+
+    def of(self, response: str, responses: Sequence[str]) -> "Asked":
+        """Returns what is asked of one response. A term written as `RESPONSE=TERM` is only its own."""
+
+        def split(text: str) -> tuple[str, str]:
+            for place in (place for place, letter in enumerate(text) if letter == "="):
+                if found := matching_columns(text[:place], responses):
+                    return found[0], text[place + 1 :]
+            return response, text
+
+        pairs = map(split, self.only_terms)
+        return replace(self, only_terms=[term for owner, term in pairs if owner == response])
 
 
 @dataclass(frozen=True)

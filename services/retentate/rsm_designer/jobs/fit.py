@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from retentate.core.constraints import Constraint
+from retentate.core.progress import Progress
 from retentate.core.records import shaped
-from retentate.core.table import columns_of
+from retentate.core.table import Table, columns_of
 from retentate.core.wording import joined
 from retentate.declared.options import FitSurfaceOptions
 from retentate.declared.results import (
@@ -28,7 +29,10 @@ from retentate.v1.prediction_pb2 import VARIABLE_TYPE_INTEGER, SettingConstraint
 
 
 def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
-    table = job.table(options.dataset, options.units)
+    return fit_table(options, job.table(options.dataset, options.units), job.progress)
+
+
+def fit_table(options: FitSurfaceOptions, table: Table, progress: Progress) -> Outcome:
     leave_out = parsed_runs(options.leave_out)
     experiment = experiment_from(
         table,
@@ -45,11 +49,11 @@ def fit_surface(options: FitSurfaceOptions, job: Job) -> Outcome:
     analyses, summaries = [], []
     tables: dict[str, list[dict[str, Any]]] = {}
     for done, response in enumerate(experiment.responses):
-        job.progress(done / len(experiment.responses), f"Fitting {response.name}")
+        progress(done / len(experiment.responses), f"Fitting {response.name}")
         analysis = analyse(
             experiment,
             response,
-            asked,
+            asked.of(response.name, [own.name for own in experiment.responses]),
             transforms[response.name],
             options.shift,
             reduce=options.reduce,
