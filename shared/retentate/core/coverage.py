@@ -7,6 +7,8 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats
 
 MAX_KEPT_RUNS = 500  # stored with a model, enough to show where it has data
+# The one reason for an unknown effect that another response can outweigh.
+ONLY_NOISE = "the runs do not tell it from their noise"
 _MOST_FOR_TRIPLES = 6  # inputs; more have too many sets of three
 _PRODUCTS_AT_ONCE = 1 << 20  # which bounds the memory
 

@@ -130,11 +130,11 @@ def _widened(
 ) -> tuple[Floats, Floats]:
     """Where there are no runs, nothing checked the model's form, and its own interval is too narrow.
 
-    The response may change as fast there as it did among the runs. So for each half range of distance,
-    the interval reaches at least the response's observed range to each side. This does not take
-    it below zero if no run was, nor a share above its whole.
+    Both the response's slope and its curvature may differ there. So at a distance of d half ranges, the
+    interval reaches at least d + d² times the response's observed range to each side. This does not
+    take it below zero if no run was, nor a share above its whole.
     """
-    margins = distances * (output.high - output.low)
+    margins = (distances + distances**2) * (output.high - output.low)
     least = np.where((output.low >= 0) & (values >= 0), 0, -np.inf)
     observed = np.array([output.low, output.high])
     is_fraction = possible_whole(observed, output.unit) == 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.constraints import Constraint, parse_constraints
+from retentate.core.coverage import ONLY_NOISE
 from retentate.core.errors import InputError
 from retentate.core.names import find_column, matching_columns, quoted, split_suffix
 from retentate.core.options import option
@@ -96,6 +97,7 @@ class JointModel:
             for n, variables in self._shared.items()
             for v in variables
             if v.unknown and n in free
+            if v.unknown != ONLY_NOISE or all(other.unknown for other in variables)
         }
 
     def _own_constraints(self) -> Iterator[Constraint]:

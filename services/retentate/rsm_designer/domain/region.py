@@ -7,6 +7,7 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.constraints import Constraint, parse_constraints
+from retentate.core.coverage import ONLY_NOISE
 from retentate.core.names import split_suffix
 from retentate.core.wording import joined
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis
@@ -134,7 +135,7 @@ def unknown_factors(experiment: Experiment, analyses: Sequence[ResponseAnalysis]
         if why := next(filter(None, (_aliasing(a.fit, index) for a in analyses)), ""):
             found.setdefault(factor.name, why)
         elif not factor.total and all(_is_noise(analysis.fit, index) for analysis in analyses):
-            found.setdefault(factor.name, "the runs do not tell it from their noise")
+            found.setdefault(factor.name, ONLY_NOISE)
     return found
 
 

@@ -75,6 +75,10 @@ def _parts(text: str, names: list[str]) -> list[str]:
     def is_factor(part: str) -> bool:
         return bool(matching_columns(re.sub(r"\^\d{1,2}$", "", part.strip()), names))
 
+    # With factors named A and B, `A:B` is their product, and not B under the letter A.
+    exact = [re.sub(r"\^\d{1,2}$", "", part.strip()).casefold() for part in text.split(":")]
+    if text not in names and {*exact} <= {name.casefold() for name in names}:
+        return text.split(":")
     text = text.replace("²", "^2").replace("³", "^3") if not is_factor(text) else text
     if not is_factor(text) and re.fullmatch(r"(?:[A-Z](?:\^\d)?)+", text.strip()):
         letters = re.findall(r"[A-Z](?:\^\d)?", text)  # Design-Expert writes AB for A times B

@@ -68,6 +68,7 @@ plots.onclick = ({ target }) => {
   const run = runs.find((tick) => tick.value === number);
   if (!run) return;
   run.checked = true;
+  $("#vg-tooltip-element")?.classList.remove("visible"); // its point is about to go
   update();
 };
 update();

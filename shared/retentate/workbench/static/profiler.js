@@ -8,13 +8,15 @@ const form = $("#profiler");
 const sliders = $$("[type=range]", form);
 const exact = $$(".exact", form);
 const overlay = $("#overlay .chart");
+let beingTyped = null;
 const nameOf = (slider) => slider.name.slice("at:".length);
 const sliderOf = (axis) => sliders.find((slider) => nameOf(slider) === form.elements[axis].value);
 
 function showControls({ settings, defaults, plane }) {
   settings.forEach(({ value, level }, n) => {
     sliders[n].value = value;
-    sliders[n].ariaValueText = exact[n].value = level ?? figure(value, 5);
+    sliders[n].ariaValueText = level ?? figure(value, 5);
+    if (exact[n] !== beingTyped) exact[n].value = sliders[n].ariaValueText;
   });
   for (const [name, text] of Object.entries(defaults)) form.elements[name].placeholder = text;
   if (plane.length) [form.elements.across.value, form.elements.up.value] = plane;
@@ -64,7 +66,10 @@ function showRamps() {
 
 sliders.forEach((slider, n) => {
   slider.oninput = () => update({ moved: nameOf(slider) });
+  exact[n].oninput = () => (beingTyped = exact[n]);
+  exact[n].onblur = () => (beingTyped = null);
   exact[n].onchange = () => {
+    beingTyped = null;
     if (exact[n].value) slider.value = exact[n].value;
     slider.oninput();
   };
