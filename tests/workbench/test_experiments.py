@@ -89,6 +89,8 @@ def test_a_half_filled_sheet_is_finished_in_another_browser(user):
     other = page.context.browser.new_context(storage_state={"cookies": page.context.cookies()})
     second = other.new_page()
     second.goto(page.url)
+    page.get_by_label("Flux, run 1", exact=True).fill("41..5")
+    expect(page.locator("#filled")).to_contain_text("Flux, run 1 is not a number")
     page.get_by_label("Flux, run 1", exact=True).fill("41.50")
     user.press("Save for later")
     expect(page.locator("#saved")).to_contain_text("plan-2-runs@1")

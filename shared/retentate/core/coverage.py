@@ -25,7 +25,7 @@ class Coverage:
     """The region that runs cover. Distances are in half ranges: each input's range is 2 wide.
 
     A point is covered if it is in the runs' convex hull for each two or three numeric inputs, within
-    the ranges that were run at its levels, and no further from a run than runs are from each other.
+    the ranges that were run at its levels, and not much further from a run than runs are from each other.
     The hull of all inputs at once is not used, since a sound fraction of a factorial fills little of it.
 
     Args:
@@ -57,7 +57,7 @@ class Coverage:
         ]
         self._tree = KDTree(distinct := np.unique(coded, axis=0))
         spacing = float(np.median(np.asarray(self._tree.query(distinct, k=2)[0])[:, 1]))
-        self._hole = max(1.1 * spacing, least_hole)
+        self._hole = max(1.5 * spacing, least_hole)
 
     def distances(self, points: Floats) -> Floats:
         """Returns how far (points,) each of `points` (points, inputs) is outside, or 0 if it is covered."""

@@ -4,6 +4,7 @@ A field is numbered for its response, as `terms0` or `transform0`.
 """
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -85,7 +86,7 @@ def _editor(visit: Visit) -> Response:
         first[f"transform{number}"] = [own.transform.name]
         # An older result did not list its terms, but its analysis of variance has them.
         first[f"terms{number}"] = (
-            _terms_in_anova(stored, own.name, trial) if own.terms is None else list(own.terms)
+            _terms_in_anova(stored, own.name) if own.terms is None else list(own.terms)
         )
     texts = visit.texts if "response" in visit.texts else first
     offered = {*trial.usual_terms, *trial.higher_terms}
@@ -104,16 +105,13 @@ def _editor(visit: Visit) -> Response:
     )
 
 
-def _terms_in_anova(stored: Result, response: str, trial: TryFitResponse) -> list[str]:
+def _terms_in_anova(stored: Result, response: str) -> list[str]:
     """Terms that the runs cannot separate stand in one row, as `a:b + c:d`."""
     anova = stored.tables["anova"]
-    sources = [s for s in anova.source[anova.response == response] if s not in SOURCES]
-    offered = {*trial.usual_terms, *trial.higher_terms}
-    return [
-        term
-        for source in sources
-        for term in ([source] if source in offered else source.replace(" - ", " + ").split(" + "))
-    ]
+    factor = "|".join(re.escape(own.name) for own in stored.details.factors)
+    power = rf"(?:{factor})(?:\^\d+)?"
+    term = re.compile(rf"(?:^| [-+] )({power}(?::{power})*)(?= [-+] |$)")
+    return [t for source in anova.source[anova.response == response] for t in term.findall(source)]
 
 
 def _try(visit: Visit) -> Response:

@@ -125,7 +125,8 @@ def overlay(found: ProfileResponse, limits: Sequence[Range]) -> Json | None:
         return np.array(values, dtype=float).reshape(side, side)
 
     across, up = (found.inputs[index] for index in pair)
-    plot = Plot(*(Axis(labelled(o.name, o.unit), o.low, o.high) for o in (across, up)), 340)
+    axes = [Axis(labelled(own.name, own.unit), own.low, own.high) for own in (across, up)]
+    plot = Plot(axes[0], axes[1], 340)
     x, y = (np.linspace(own.low, own.high, side) for own in (across, up))
 
     def shade(margins: Floats, label: str, look: Look, opacity: float) -> None:
@@ -136,7 +137,8 @@ def overlay(found: ProfileResponse, limits: Sequence[Range]) -> Json | None:
             outline = np.vstack(rings)
             plot.region(outline[:, 0], outline[:, 1], label, look, opacity)
 
-    allowed, near = grid(plane.constraint_margins), 0.5 - grid(plane.far_from_runs)
+    # Nearness is only true or false. At about one cell's margin, the regions meet with no gap.
+    allowed, near = grid(plane.constraint_margins), (1 - 2 * grid(plane.far_from_runs)) * 2 / side
     if limits:
         for margins, label, opacity in (
             (plane.limit_margins, "All limits are met", 0.25),

@@ -1,6 +1,7 @@
 // The run sheet's grid: keys and pasting as in a spreadsheet, and entries that outlast a reload.
 import { $, $$, draft } from "./page.js";
 
+const NUMBER = /^[-+−]?(\d+([.,' ]\d{3})*([.,]\d*)?|[.,]\d+)(e[-+]?\d+)? ?%?$/i;
 const form = $("#sheet");
 const rows = $$("tbody tr", form).map((row) => $$("input", row));
 const kept = draft(`sheet ${form.dataset.key}`);
@@ -16,8 +17,11 @@ function restore() {
   count();
 }
 function count() {
+  const mistyped = open.filter((cell) => cell.value.trim() && !NUMBER.test(cell.value.trim()));
+  for (const cell of open) cell.ariaInvalid = mistyped.includes(cell) || null;
+  const fault = mistyped.length ? ` ${mistyped[0].ariaLabel} is not a number.` : "";
   const unsaved = rows.flat().some((cell) => cell.value !== cell.defaultValue) ? " Some changes are not saved yet." : "";
-  $("#filled").textContent = `${open.filter((cell) => cell.value.trim()).length} of ${open.length} results are filled in.${unsaved}`;
+  $("#filled").textContent = `${open.filter((cell) => cell.value.trim()).length} of ${open.length} results are filled in.${fault}${unsaved}`;
 }
 function keep() {
   const changed = rows.flat().filter((cell) => cell.value !== cell.defaultValue);
