@@ -35,7 +35,10 @@ POINTS = {
 
 def answers(client):
     found = {
-        name: client.predict(name, pd.DataFrame(POINTS[name])).to_numpy(float).tolist()
+        name: client.predict(name, pd.DataFrame(POINTS[name]))
+        .drop(columns="far_from_runs")
+        .to_numpy(float)
+        .tolist()
         for name in sorted(POINTS.keys() & {model.name for model in client.models.all()})
     }
     particles = client.sem.analyze("images@1", diameter="8 px", detector="detector").tables[

@@ -85,9 +85,7 @@ def _editor(visit: Visit) -> Response:
     for number, own in enumerate(stored.details.responses):
         first[f"transform{number}"] = [own.transform.name]
         # An older result did not list its terms, but its analysis of variance has them.
-        first[f"terms{number}"] = (
-            _terms_in_anova(stored, own.name) if own.terms is None else list(own.terms)
-        )
+        first[f"terms{number}"] = list(own.terms or _terms_in_anova(stored, own.name))
     texts = visit.texts if "response" in visit.texts else first
     offered = {*trial.usual_terms, *trial.higher_terms}
     ticked = (
