@@ -1,12 +1,12 @@
 """The profiler's plots. Each marks where a constraint is broken, and where no run came near."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from retentate.core.arrays import Floats
+from retentate.report.charts.contours import add_zero_line, outlines
 from retentate.report.charts.datasets import ends_of, in_columns, numbers
 from retentate.report.charts.plot import (
     GREEN,
@@ -113,8 +113,6 @@ def _finished(
 
 def overlay(found: ProfileResponse, limits: Sequence[Range]) -> Json | None:
     """Returns the plot of where all limits are met, or None if two inputs cannot move."""
-    from contourpy import FillType, LineType, contour_generator
-
     if not found.plane_inputs:
         return None
     plane, names = found.plane, [own.name for own in found.inputs]
@@ -130,12 +128,8 @@ def overlay(found: ProfileResponse, limits: Sequence[Range]) -> Json | None:
     x, y = (np.linspace(own.low, own.high, side) for own in (across, up))
 
     def shade(margins: Floats, label: str, look: Look, opacity: float) -> None:
-        generator = contour_generator(x, y, margins, fill_type=FillType.OuterOffset)
-        for points, offsets in zip(*generator.filled(0, np.inf), strict=True):
-            # Each hole is joined to the outline by a cut of no width.
-            rings = [np.vstack([points[a:b], points[:1]]) for a, b in pairwise(offsets)]
-            outline = np.vstack(rings)
-            plot.region(outline[:, 0], outline[:, 1], label, look, opacity)
+        for outline in outlines(x, y, margins, 0, np.inf):
+            plot.region(outline[0], outline[1], label, look, opacity)
 
     # Nearness is only true or false. At about one cell's margin, the regions meet with no gap.
     allowed, near = grid(plane.constraint_margins), (1 - 2 * grid(plane.far_from_runs)) * 2 / side
@@ -149,11 +143,9 @@ def overlay(found: ProfileResponse, limits: Sequence[Range]) -> Json | None:
     shade(-allowed, "Breaks a constraint", _FORBIDDEN, 0.2)
     outputs = {own.name: own for own in plane.outputs}
     for limit, look in with_looks(own for own in limits if own.name in outputs):
-        values = np.ma.masked_where(allowed < 0, grid(outputs[limit.name].values))
-        generator = contour_generator(x, y, values, line_type=LineType.Separate)
+        values = np.where(allowed < 0, np.nan, grid(outputs[limit.name].values))
         for end in _ends([limit]):
-            for line in map(np.asarray, generator.lines(end)):
-                plot.line(line[:, 0], line[:, 1], f"{limit.name} = {end:g}", look)
+            add_zero_line(plot, x, y, values - end, f"{limit.name} = {end:g}", look)
     here_x, here_y = (found.here.inputs[index].numbers[0] for index in pair)
     plot.dots(here_x, here_y, "This setting", _HERE, size=5)
     return specification(Chart("overlay", "Where all limits are met", [plot]), may_zoom=False)

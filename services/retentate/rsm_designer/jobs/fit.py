@@ -13,6 +13,7 @@ from retentate.core.wording import joined
 from retentate.declared.options import FitSurfaceOptions
 from retentate.declared.results import (
     FactorRange,
+    ResponseFit,
     SurfaceResult,
 )
 from retentate.rsm_designer.domain.analysis import ResponseAnalysis, analyse
@@ -21,6 +22,7 @@ from retentate.rsm_designer.domain.experiment import Experiment, experiment_from
 from retentate.rsm_designer.domain.numbering import parsed_runs
 from retentate.rsm_designer.domain.region import constraints_of, unknown_factors
 from retentate.rsm_designer.domain.surface import SurfaceModel
+from retentate.rsm_designer.domain.taguchi import with_ratios
 from retentate.rsm_designer.jobs import fit_tables
 from retentate.rsm_designer.jobs.fit_summary import summary_of
 from retentate.runtime.job import Job, Outcome
@@ -42,6 +44,7 @@ def fit_table(options: FitSurfaceOptions, table: Table, progress: Progress) -> O
         options.constraints,
         leave_out,
     )
+    experiment = with_ratios(experiment, options.signal_to_noise, are_repeats=options.repeats)
     model = options.model or ("" if options.terms else experiment.model or "quadratic")
     asked = Asked(options.model, options.terms, experiment.model, options.only_terms)
     transforms = transform_names(experiment, options.transforms)
@@ -71,13 +74,6 @@ def fit_table(options: FitSurfaceOptions, table: Table, progress: Progress) -> O
     ]
     stored = SurfaceModel(experiment.factors, tuple(analysis.surface for analysis in analyses))
     missing = sorted({*experiment.planned} - {*experiment.numbers.tolist(), *leave_out})
-    headline = _headline(analyses)
-    if missing:
-        verb = "has" if len(missing) == 1 else "have"
-        headline = (
-            f"{len(missing)} of the {len(experiment.planned)} planned runs {verb} no result. "
-            f"From the rest, t{headline[1:]}"
-        )
     return Outcome(
         SurfaceResult(
             factors=factors,
@@ -90,7 +86,11 @@ def fit_table(options: FitSurfaceOptions, table: Table, progress: Progress) -> O
             planned_runs=len(experiment.planned) or None,
             missing_runs=missing,
         ),
-        headline,
+        _with_missing(
+            _best_levels(experiment, summaries) or _quality(analyses),
+            len(missing),
+            len(experiment.planned),
+        ),
         {name: columns_of(rows) for name, rows in tables.items() if rows},
         {"model": options.model if options.only_terms else model},
         {"model/surface.json": stored.to_json(), **runs_file(experiment.inputs)},
@@ -139,7 +139,26 @@ def _roles(experiment: Experiment, constraints: list[Constraint]) -> dict[str, s
     return {role: value for role, value in roles.items() if value}
 
 
-def _headline(analyses: list[ResponseAnalysis]) -> str:
+def _with_missing(verdict: str, missing: int, planned: int) -> str:
+    most_missing = 0.2  # of the planned runs, beyond which the rest do not stand for the region
+    if not missing:
+        return verdict
+    if missing > most_missing * planned:
+        verdict = "The fit to the others is provisional."
+    verb = "has" if missing == 1 else "have"
+    return f"{missing} of the {planned} planned runs {verb} no result. {verdict}"
+
+
+def _best_levels(experiment: Experiment, summaries: list[ResponseFit]) -> str:
+    found = []
+    for summary in (summary for summary in summaries if summary.best_levels):
+        pairs = zip(experiment.factors, summary.best_levels, strict=True)
+        levels = joined((f"{factor.name} = {level}" for factor, level in pairs), 20)
+        found.append(f"By the means at each level, {summary.name} is highest at {levels}.")
+    return " ".join(found)
+
+
+def _quality(analyses: list[ResponseAnalysis]) -> str:
     good_r2 = 0.8  # above this predicted R², a surface predicts "well"
     fair_r2 = 0.5  # above this, "fairly"
 
