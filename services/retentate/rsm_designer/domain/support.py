@@ -7,7 +7,7 @@ import numpy as np
 
 from retentate.core.arrays import Flags, Floats
 from retentate.core.constraints import parse_constraints
-from retentate.core.coverage import far_from_runs, kept_runs
+from retentate.core.coverage import Coverage, kept_runs
 from retentate.rsm_designer.domain.regression import Runs
 
 _ROUNDING = 1e-9  # in coded units
@@ -19,6 +19,7 @@ class Support:
     def __init__(self, runs: Runs, constraints: Sequence[str]) -> None:
         factors = runs.factors
         self._runs, self._is_numeric = runs.coded, np.array([not f.levels for f in factors])
+        self._coverage = Coverage(kept_runs(runs.coded), ~self._is_numeric)
         rows = parse_constraints(constraints, [f.name for f in factors if not f.levels])
         slopes = np.reshape(
             [[r.slopes.get(f.name, 0.0) for f in factors] for r in rows], (-1, len(factors))
@@ -39,7 +40,7 @@ class Support:
         )
 
     def far(self, points: Floats) -> Flags:
-        return far_from_runs(points, kept_runs(self._runs))
+        return self._coverage.distances(points) > 0
 
     def marks(self, points: Floats) -> dict[str, Floats | Flags]:
         """Returns the columns that a plot's table has for them.
