@@ -2571,7 +2571,7 @@ class RsmMethods:
             constraints: A linear inequality that searches of this model must keep to, as `2*a +
                 b <= 10`.
             only_terms: A term to keep. Exactly these are fitted, whatever model is chosen.
-                `intercept` alone fits none.
+                `intercept` alone fits none. `Flux=a:b` is for that response only.
             leave_out: A run not to fit, by its number in the column `run`, or else by its place
                 among the runs, from 1.
             signal_to_noise: Also fit Taguchi's signal-to-noise ratio, for a response that is
