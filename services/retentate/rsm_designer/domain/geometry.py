@@ -187,4 +187,7 @@ def steepest_path(
         step = (point - centre)[numeric]
         return float(sign * step @ (slope + curvature @ step))
 
-    return support.within(path, height)
+    path = support.within(path, height)
+    # A pressure or a dose cannot go below zero, so the path ends there.
+    least = [-f.centre / f.half_range if not f.levels and f.low >= 0 else -np.inf for f in factors]
+    return path[np.logical_and.accumulate((path >= np.array(least) - 1e-9).all(axis=1))]
