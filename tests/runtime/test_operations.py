@@ -45,7 +45,14 @@ class Rig:
         self.ledger = Ledger(backend.state, backend.queue, lambda service: None)
         self.repository = Repository(backend.objects, backend.events)
         self.platform = Platform(
-            self.name, self.repository, self.ledger, None, backend.objects, backend.events
+            self.name,
+            self.repository,
+            self.ledger,
+            None,
+            backend.objects,
+            backend.events,
+            backend.state,
+            None,
         )
 
     def submit(self, request_id="", **fields):

@@ -4,8 +4,10 @@ import grpc
 import warnings
 
 from google.longrunning import operations_pb2 as google_dot_longrunning_dot_operations__pb2
+from retentate.v1 import catalog_pb2 as retentate_dot_v1_dot_catalog__pb2
 from retentate.v1 import flux_model_pb2 as retentate_dot_v1_dot_flux__model__pb2
 from retentate.v1 import jobs_pb2 as retentate_dot_v1_dot_jobs__pb2
+from retentate.v1 import monitors_pb2 as retentate_dot_v1_dot_monitors__pb2
 from retentate.v1 import prediction_pb2 as retentate_dot_v1_dot_prediction__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -118,6 +120,46 @@ class FluxModelServiceStub:
                 '/retentate.v1.FluxModelService/SuggestAnalyses',
                 request_serializer=retentate_dot_v1_dot_flux__model__pb2.SuggestAnalysesRequest.SerializeToString,
                 response_deserializer=retentate_dot_v1_dot_flux__model__pb2.SuggestedAnalyses.FromString,
+                _registered_method=True)
+        self.AddMonitor = channel.unary_unary(
+                '/retentate.v1.FluxModelService/AddMonitor',
+                request_serializer=retentate_dot_v1_dot_monitors__pb2.SetMonitorRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_monitors__pb2.Monitor.FromString,
+                _registered_method=True)
+        self.ChangeMonitor = channel.unary_unary(
+                '/retentate.v1.FluxModelService/ChangeMonitor',
+                request_serializer=retentate_dot_v1_dot_monitors__pb2.SetMonitorRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_monitors__pb2.Monitor.FromString,
+                _registered_method=True)
+        self.AppendReadings = channel.stream_unary(
+                '/retentate.v1.FluxModelService/AppendReadings',
+                request_serializer=retentate_dot_v1_dot_monitors__pb2.AppendReadingsRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_monitors__pb2.AppendedReadings.FromString,
+                _registered_method=True)
+        self.UpdateMonitor = channel.unary_unary(
+                '/retentate.v1.FluxModelService/UpdateMonitor',
+                request_serializer=retentate_dot_v1_dot_monitors__pb2.MonitorRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_monitors__pb2.Monitor.FromString,
+                _registered_method=True)
+        self.ListMonitors = channel.unary_unary(
+                '/retentate.v1.FluxModelService/ListMonitors',
+                request_serializer=retentate_dot_v1_dot_monitors__pb2.ListMonitorsRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_monitors__pb2.ListMonitorsResponse.FromString,
+                _registered_method=True)
+        self.GetMonitor = channel.unary_unary(
+                '/retentate.v1.FluxModelService/GetMonitor',
+                request_serializer=retentate_dot_v1_dot_monitors__pb2.MonitorRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_monitors__pb2.MonitorDetails.FromString,
+                _registered_method=True)
+        self.DownloadMonitor = channel.unary_stream(
+                '/retentate.v1.FluxModelService/DownloadMonitor',
+                request_serializer=retentate_dot_v1_dot_monitors__pb2.DownloadMonitorRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_catalog__pb2.FileChunk.FromString,
+                _registered_method=True)
+        self.RemoveMonitor = channel.unary_unary(
+                '/retentate.v1.FluxModelService/RemoveMonitor',
+                request_serializer=retentate_dot_v1_dot_monitors__pb2.MonitorRequest.SerializeToString,
+                response_deserializer=retentate_dot_v1_dot_monitors__pb2.MonitorRequest.FromString,
                 _registered_method=True)
         self.Predict = channel.unary_unary(
                 '/retentate.v1.FluxModelService/Predict',
@@ -248,6 +290,62 @@ class FluxModelServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddMonitor(self, request, context):
+        """Starts a monitor from the log and the settings of a result, and analyses it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ChangeMonitor(self, request, context):
+        """Changes a monitor's settings or events, and analyses it again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AppendReadings(self, request_iterator, context):
+        """Adds a file of readings. Once it has answered, they are safely stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateMonitor(self, request, context):
+        """Analyses a monitor's new readings now, and sends the alerts that are due.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMonitors(self, request, context):
+        """Lists the monitors.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMonitor(self, request, context):
+        """Gives all about one monitor.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DownloadMonitor(self, request, context):
+        """Gives a monitor's last analysis, or its readings.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveMonitor(self, request, context):
+        """Deletes a monitor with all its readings, and gives its name back.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Predict(self, request, context):
         """Predicts with any model that this service stored.
         """
@@ -344,6 +442,46 @@ def add_FluxModelServiceServicer_to_server(servicer, server):
                     servicer.SuggestAnalyses,
                     request_deserializer=retentate_dot_v1_dot_flux__model__pb2.SuggestAnalysesRequest.FromString,
                     response_serializer=retentate_dot_v1_dot_flux__model__pb2.SuggestedAnalyses.SerializeToString,
+            ),
+            'AddMonitor': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddMonitor,
+                    request_deserializer=retentate_dot_v1_dot_monitors__pb2.SetMonitorRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_monitors__pb2.Monitor.SerializeToString,
+            ),
+            'ChangeMonitor': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChangeMonitor,
+                    request_deserializer=retentate_dot_v1_dot_monitors__pb2.SetMonitorRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_monitors__pb2.Monitor.SerializeToString,
+            ),
+            'AppendReadings': grpc.stream_unary_rpc_method_handler(
+                    servicer.AppendReadings,
+                    request_deserializer=retentate_dot_v1_dot_monitors__pb2.AppendReadingsRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_monitors__pb2.AppendedReadings.SerializeToString,
+            ),
+            'UpdateMonitor': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateMonitor,
+                    request_deserializer=retentate_dot_v1_dot_monitors__pb2.MonitorRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_monitors__pb2.Monitor.SerializeToString,
+            ),
+            'ListMonitors': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMonitors,
+                    request_deserializer=retentate_dot_v1_dot_monitors__pb2.ListMonitorsRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_monitors__pb2.ListMonitorsResponse.SerializeToString,
+            ),
+            'GetMonitor': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMonitor,
+                    request_deserializer=retentate_dot_v1_dot_monitors__pb2.MonitorRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_monitors__pb2.MonitorDetails.SerializeToString,
+            ),
+            'DownloadMonitor': grpc.unary_stream_rpc_method_handler(
+                    servicer.DownloadMonitor,
+                    request_deserializer=retentate_dot_v1_dot_monitors__pb2.DownloadMonitorRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_catalog__pb2.FileChunk.SerializeToString,
+            ),
+            'RemoveMonitor': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveMonitor,
+                    request_deserializer=retentate_dot_v1_dot_monitors__pb2.MonitorRequest.FromString,
+                    response_serializer=retentate_dot_v1_dot_monitors__pb2.MonitorRequest.SerializeToString,
             ),
             'Predict': grpc.unary_unary_rpc_method_handler(
                     servicer.Predict,
@@ -790,6 +928,222 @@ class FluxModelService:
             '/retentate.v1.FluxModelService/SuggestAnalyses',
             retentate_dot_v1_dot_flux__model__pb2.SuggestAnalysesRequest.SerializeToString,
             retentate_dot_v1_dot_flux__model__pb2.SuggestedAnalyses.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddMonitor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/AddMonitor',
+            retentate_dot_v1_dot_monitors__pb2.SetMonitorRequest.SerializeToString,
+            retentate_dot_v1_dot_monitors__pb2.Monitor.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ChangeMonitor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/ChangeMonitor',
+            retentate_dot_v1_dot_monitors__pb2.SetMonitorRequest.SerializeToString,
+            retentate_dot_v1_dot_monitors__pb2.Monitor.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AppendReadings(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/retentate.v1.FluxModelService/AppendReadings',
+            retentate_dot_v1_dot_monitors__pb2.AppendReadingsRequest.SerializeToString,
+            retentate_dot_v1_dot_monitors__pb2.AppendedReadings.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateMonitor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/UpdateMonitor',
+            retentate_dot_v1_dot_monitors__pb2.MonitorRequest.SerializeToString,
+            retentate_dot_v1_dot_monitors__pb2.Monitor.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMonitors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/ListMonitors',
+            retentate_dot_v1_dot_monitors__pb2.ListMonitorsRequest.SerializeToString,
+            retentate_dot_v1_dot_monitors__pb2.ListMonitorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMonitor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/GetMonitor',
+            retentate_dot_v1_dot_monitors__pb2.MonitorRequest.SerializeToString,
+            retentate_dot_v1_dot_monitors__pb2.MonitorDetails.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DownloadMonitor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/DownloadMonitor',
+            retentate_dot_v1_dot_monitors__pb2.DownloadMonitorRequest.SerializeToString,
+            retentate_dot_v1_dot_catalog__pb2.FileChunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveMonitor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retentate.v1.FluxModelService/RemoveMonitor',
+            retentate_dot_v1_dot_monitors__pb2.MonitorRequest.SerializeToString,
+            retentate_dot_v1_dot_monitors__pb2.MonitorRequest.FromString,
             options,
             channel_credentials,
             insecure,

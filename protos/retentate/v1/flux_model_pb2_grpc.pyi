@@ -6,8 +6,10 @@ isort:skip_file
 from collections import abc as _abc
 from google.longrunning import operations_pb2 as _operations_pb2
 from grpc import aio as _aio
+from retentate.v1 import catalog_pb2 as _catalog_pb2
 from retentate.v1 import flux_model_pb2 as _flux_model_pb2
 from retentate.v1 import jobs_pb2 as _jobs_pb2
+from retentate.v1 import monitors_pb2 as _monitors_pb2
 from retentate.v1 import prediction_pb2 as _prediction_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -70,6 +72,22 @@ class FluxModelServiceStub:
     """Find the critical and limiting flux from a flux-step or pressure-step test."""
     SuggestAnalyses: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.SuggestAnalysesRequest, _flux_model_pb2.SuggestedAnalyses]
     """Says which of this service's analyses suit a dataset."""
+    AddMonitor: _grpc.UnaryUnaryMultiCallable[_monitors_pb2.SetMonitorRequest, _monitors_pb2.Monitor]
+    """Starts a monitor from the log and the settings of a result, and analyses it."""
+    ChangeMonitor: _grpc.UnaryUnaryMultiCallable[_monitors_pb2.SetMonitorRequest, _monitors_pb2.Monitor]
+    """Changes a monitor's settings or events, and analyses it again."""
+    AppendReadings: _grpc.StreamUnaryMultiCallable[_monitors_pb2.AppendReadingsRequest, _monitors_pb2.AppendedReadings]
+    """Adds a file of readings. Once it has answered, they are safely stored."""
+    UpdateMonitor: _grpc.UnaryUnaryMultiCallable[_monitors_pb2.MonitorRequest, _monitors_pb2.Monitor]
+    """Analyses a monitor's new readings now, and sends the alerts that are due."""
+    ListMonitors: _grpc.UnaryUnaryMultiCallable[_monitors_pb2.ListMonitorsRequest, _monitors_pb2.ListMonitorsResponse]
+    """Lists the monitors."""
+    GetMonitor: _grpc.UnaryUnaryMultiCallable[_monitors_pb2.MonitorRequest, _monitors_pb2.MonitorDetails]
+    """Gives all about one monitor."""
+    DownloadMonitor: _grpc.UnaryStreamMultiCallable[_monitors_pb2.DownloadMonitorRequest, _catalog_pb2.FileChunk]
+    """Gives a monitor's last analysis, or its readings."""
+    RemoveMonitor: _grpc.UnaryUnaryMultiCallable[_monitors_pb2.MonitorRequest, _monitors_pb2.MonitorRequest]
+    """Deletes a monitor with all its readings, and gives its name back."""
     Predict: _grpc.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]
     """Predicts with any model that this service stored."""
     GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
@@ -114,6 +132,22 @@ class FluxModelServiceAsyncStub(FluxModelServiceStub):
     """Find the critical and limiting flux from a flux-step or pressure-step test."""
     SuggestAnalyses: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.SuggestAnalysesRequest, _flux_model_pb2.SuggestedAnalyses]  # type: ignore[assignment]
     """Says which of this service's analyses suit a dataset."""
+    AddMonitor: _aio.UnaryUnaryMultiCallable[_monitors_pb2.SetMonitorRequest, _monitors_pb2.Monitor]  # type: ignore[assignment]
+    """Starts a monitor from the log and the settings of a result, and analyses it."""
+    ChangeMonitor: _aio.UnaryUnaryMultiCallable[_monitors_pb2.SetMonitorRequest, _monitors_pb2.Monitor]  # type: ignore[assignment]
+    """Changes a monitor's settings or events, and analyses it again."""
+    AppendReadings: _aio.StreamUnaryMultiCallable[_monitors_pb2.AppendReadingsRequest, _monitors_pb2.AppendedReadings]  # type: ignore[assignment]
+    """Adds a file of readings. Once it has answered, they are safely stored."""
+    UpdateMonitor: _aio.UnaryUnaryMultiCallable[_monitors_pb2.MonitorRequest, _monitors_pb2.Monitor]  # type: ignore[assignment]
+    """Analyses a monitor's new readings now, and sends the alerts that are due."""
+    ListMonitors: _aio.UnaryUnaryMultiCallable[_monitors_pb2.ListMonitorsRequest, _monitors_pb2.ListMonitorsResponse]  # type: ignore[assignment]
+    """Lists the monitors."""
+    GetMonitor: _aio.UnaryUnaryMultiCallable[_monitors_pb2.MonitorRequest, _monitors_pb2.MonitorDetails]  # type: ignore[assignment]
+    """Gives all about one monitor."""
+    DownloadMonitor: _aio.UnaryStreamMultiCallable[_monitors_pb2.DownloadMonitorRequest, _catalog_pb2.FileChunk]  # type: ignore[assignment]
+    """Gives a monitor's last analysis, or its readings."""
+    RemoveMonitor: _aio.UnaryUnaryMultiCallable[_monitors_pb2.MonitorRequest, _monitors_pb2.MonitorRequest]  # type: ignore[assignment]
+    """Deletes a monitor with all its readings, and gives its name back."""
     Predict: _aio.UnaryUnaryMultiCallable[_prediction_pb2.PredictRequest, _prediction_pb2.PredictResponse]  # type: ignore[assignment]
     """Predicts with any model that this service stored."""
     GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
@@ -251,6 +285,70 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_flux_model_pb2.SuggestedAnalyses, _abc.Awaitable[_flux_model_pb2.SuggestedAnalyses]]:
         """Says which of this service's analyses suit a dataset."""
+
+    @_abc_1.abstractmethod
+    def AddMonitor(
+        self,
+        request: _monitors_pb2.SetMonitorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitors_pb2.Monitor, _abc.Awaitable[_monitors_pb2.Monitor]]:
+        """Starts a monitor from the log and the settings of a result, and analyses it."""
+
+    @_abc_1.abstractmethod
+    def ChangeMonitor(
+        self,
+        request: _monitors_pb2.SetMonitorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitors_pb2.Monitor, _abc.Awaitable[_monitors_pb2.Monitor]]:
+        """Changes a monitor's settings or events, and analyses it again."""
+
+    @_abc_1.abstractmethod
+    def AppendReadings(
+        self,
+        request_iterator: _MaybeAsyncIterator[_monitors_pb2.AppendReadingsRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitors_pb2.AppendedReadings, _abc.Awaitable[_monitors_pb2.AppendedReadings]]:
+        """Adds a file of readings. Once it has answered, they are safely stored."""
+
+    @_abc_1.abstractmethod
+    def UpdateMonitor(
+        self,
+        request: _monitors_pb2.MonitorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitors_pb2.Monitor, _abc.Awaitable[_monitors_pb2.Monitor]]:
+        """Analyses a monitor's new readings now, and sends the alerts that are due."""
+
+    @_abc_1.abstractmethod
+    def ListMonitors(
+        self,
+        request: _monitors_pb2.ListMonitorsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitors_pb2.ListMonitorsResponse, _abc.Awaitable[_monitors_pb2.ListMonitorsResponse]]:
+        """Lists the monitors."""
+
+    @_abc_1.abstractmethod
+    def GetMonitor(
+        self,
+        request: _monitors_pb2.MonitorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitors_pb2.MonitorDetails, _abc.Awaitable[_monitors_pb2.MonitorDetails]]:
+        """Gives all about one monitor."""
+
+    @_abc_1.abstractmethod
+    def DownloadMonitor(
+        self,
+        request: _monitors_pb2.DownloadMonitorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_catalog_pb2.FileChunk], _abc.AsyncIterator[_catalog_pb2.FileChunk]]:
+        """Gives a monitor's last analysis, or its readings."""
+
+    @_abc_1.abstractmethod
+    def RemoveMonitor(
+        self,
+        request: _monitors_pb2.MonitorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_monitors_pb2.MonitorRequest, _abc.Awaitable[_monitors_pb2.MonitorRequest]]:
+        """Deletes a monitor with all its readings, and gives its name back."""
 
     @_abc_1.abstractmethod
     def Predict(

@@ -15,7 +15,7 @@ from google.longrunning.operations_pb2 import Operation
 
 from retentate.core.batch_files import Settling, is_clutter, role_of
 from retentate.core.errors import DamagedError, InputError, NotFoundError, RetentateError
-from retentate.core.formats import FORMAT_VERSION
+from retentate.core.formats import FORMAT_VERSION, MONITORS_INBOX
 from retentate.core.ports import UPLOADS_SUBJECT, ObjectInfo
 from retentate.data_ingest.images import start_analysis, start_ingestion
 from retentate.data_ingest.inbox_batches import INBOX, files_of, hashed, name_of
@@ -79,6 +79,8 @@ class Inbox:
         self._listing_due_s = time.monotonic() + self._sweep_s
         batches: dict[str, list[ObjectInfo]] = defaultdict(list)
         for entry in self._platform.objects.entries(INBOX):
+            if entry.key.startswith(MONITORS_INBOX):
+                continue
             if not is_clutter(path := entry.key.removeprefix(INBOX)) and (
                 "/" in path or role_of(path) == "zip"
             ):

@@ -31,6 +31,7 @@ def server_backend(settings: Settings) -> Backend:
 
     from retentate.adapters.jetstream import NatsEvents, NatsQueue, NatsState
     from retentate.adapters.nats_link import NatsLink
+    from retentate.adapters.readings_feed import NatsReadings
     from retentate.adapters.s3 import S3Store
 
     objects = S3Store(settings)
@@ -41,6 +42,7 @@ def server_backend(settings: Settings) -> Backend:
             queue = NatsQueue(link, settings.lease_s)
             events = NatsEvents(link)
             state = NatsState(link)
+            readings = NatsReadings(link, settings.lease_s)
             break
         except UnavailableError:
             if time.monotonic() > deadline:
@@ -48,7 +50,7 @@ def server_backend(settings: Settings) -> Backend:
             time.sleep(0.5)
 
     def check() -> None:
-        for adapter in (state, queue, events, objects):
+        for adapter in (state, queue, events, readings, objects):
             adapter.prepare()
 
-    return Backend(objects, queue, events, state, link.close, check)
+    return Backend(objects, queue, events, state, link.close, check, readings)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from retentate.cli import catalog, jobs, store
+from retentate.cli import catalog, jobs, monitors, store
 from retentate.cli.analyses import add_analyses
 from retentate.cli.demo import demo, examples
 from retentate.cli.options import Json, Out, option, with_options
@@ -109,6 +109,7 @@ app.add_typer(catalog.catalog_app("models", "models"), name="models")
 app.add_typer(catalog.catalog_app("results", "results"), name="results")
 app.command()(catalog.projects)
 app.add_typer(catalog.catalog_app("corrections", "corrections of micrographs"), name="corrections")
+app.add_typer(monitors.app, name="monitor")
 app.add_typer(store.app, name="store")
 app.add_typer(jobs.app, name="jobs")
 

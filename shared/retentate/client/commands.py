@@ -15,6 +15,7 @@ from retentate.client.datasets import Data, Datasets
 from retentate.client.distill import Distill, front_tables
 from retentate.client.exploring import Exploring
 from retentate.client.jobs import Jobs
+from retentate.client.monitors import Monitors
 from retentate.client.prediction import predict_table
 from retentate.client.result import Result
 from retentate.client.watching import Sem
@@ -72,6 +73,7 @@ class Commands(ClientMethods):
         super().__init__(run := Analyses(self._channels, self.data, self.batches, self.jobs).run)
         self.flux, self.rsm, self.gan = FluxMethods(run), RsmMethods(run), GanMethods(run)
         self.sem, self.distill = Sem(run, self.batches), Distill(run, self._channels)
+        self.monitors = Monitors(self._channels, is_embedded=self.embedded)
         self.exploring = Exploring(self._channels, self.jobs)
 
     def predict(

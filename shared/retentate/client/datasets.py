@@ -67,7 +67,7 @@ class Datasets(Catalog):
             left_out=left_out,
             roles=roles,
         )
-        return self._upload(_contents(data), header, options)
+        return self._upload(contents_of(data), header, options)
 
     def read_again(
         self, item: Item, roles: Mapping[str, str] | None = None, **options: Unpack[ReadOptions]
@@ -129,7 +129,7 @@ class Datasets(Catalog):
         )
         item, as_runs = self._stored(data, options), ReadOptions(several_runs=several_runs)
         if item is None:
-            item = self._upload(_contents(data), header, as_runs | options)
+            item = self._upload(contents_of(data), header, as_runs | options)
         elif several_runs and not _has_columns(item, header.needed_columns):
             item = self._again(item, header, as_runs)
         return pinned(item, data)
@@ -140,7 +140,7 @@ class Datasets(Catalog):
             table = Table.from_parquet(self.read(item, "table.parquet"))
         else:
             table = self._parsed(
-                _contents(data), TableHeader(needed_columns=needed_columns), options
+                contents_of(data), TableHeader(needed_columns=needed_columns), options
             )
         return table.with_units(options.get("units") or {})
 
@@ -235,7 +235,7 @@ def _has_columns(item: Item, wanted: Sequence[str]) -> bool:
     return all(matching_columns(name, [column.name for column in item.columns]) for name in wanted)
 
 
-def _contents(data: Data) -> Contents:
+def contents_of(data: Data) -> Contents:
     if isinstance(data, Contents):
         return data
     if isinstance(data, Item):

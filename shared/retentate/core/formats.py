@@ -8,6 +8,7 @@ FORMAT_VERSION = 1  # of everything that is stored
 # A table that begins with this is labelled as simulated.
 SIMULATED_MARK = b"Simulated data from Retentate\n"
 BULK_FILE = "bulk.json"
+MONITORS_INBOX = "inbox/monitors/"  # where files of readings arrive, in a folder for each monitor
 
 CHUNK_BYTES = 1 << 20  # a quarter of gRPC's limit on a message
 MAX_TABLE_BYTES = 512 << 20  # which bounds the memory that reading takes

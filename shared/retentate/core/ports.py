@@ -3,9 +3,9 @@
 Adapters raise UnavailableError when trying again may help, and StorageError when it will not.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 # Where the object store says that something was put in the inbox. The payload is MinIO's JSON.
 UPLOADS_SUBJECT = "minio.events"
@@ -109,6 +109,27 @@ class StateStore(Protocol):
 
 
 @dataclass(frozen=True)
+class FeedMessage:
+    """`name` is what follows the feed's own subject, and `handle` is the adapter's."""
+
+    name: str
+    payload: bytes
+    received_ns: int
+    handle: Any
+
+
+class ReadingsFeed(Protocol):
+    """Plants' readings, each delivered until it is settled."""
+
+    def take(self, most: int, timeout_s: float) -> list[FeedMessage]: ...
+
+    def settle(
+        self, done: Sequence[FeedMessage], again: Sequence[FeedMessage], delay_s: float
+    ) -> None:
+        """Those that are wanted `again` are delivered after the delay."""
+
+
+@dataclass(frozen=True)
 class Backend:
     """One adapter for each port. `check` raises unless all can be used, and remakes what a store lost."""
 
@@ -118,3 +139,4 @@ class Backend:
     state: StateStore
     close: Callable[[], None]
     check: Callable[[], None] = lambda: None
+    readings: ReadingsFeed | None = None  # a laptop has no bus

@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     metrics_port: int | None = Field(default=None, ge=1, le=65535)
     inbox_quiet_s: float = Field(default=10, gt=0, le=86_400)
     inbox_sweep_s: float = Field(default=15, gt=0, le=86_400)
+    alert_urls: SecretStr = SecretStr("")
     nats_url: SecretStr = SecretStr("")
     nats_replicas: int = Field(default=3, ge=1, le=5)
     s3_endpoint: str = ""
@@ -53,6 +54,9 @@ class Settings(BaseSettings):
         """Returns where a service is, or nothing if no server is set for it."""
         return str(getattr(self, f"{service.replace('-', '_')}_server", "")) or self.server
 
+    def alert_addresses(self) -> list[str]:
+        return list(dict.fromkeys(self.alert_urls.get_secret_value().split()))
+
     def secrets(self) -> list[str]:
         """What must never be shown."""
         in_urls = re.findall(r"//(?:[^/,@:]*:)?([^,@]+)@", self.nats_url.get_secret_value())
@@ -61,7 +65,7 @@ class Settings(BaseSettings):
             self.ui_token.get_secret_value().strip(),
             self.s3_secret_key.get_secret_value(),
         )
-        return [secret for secret in (*own, *in_urls) if secret]
+        return [secret for secret in (*self.alert_addresses(), *own, *in_urls) if secret]
 
     def bearer_token(self) -> str:
         token = self.token.get_secret_value().strip()

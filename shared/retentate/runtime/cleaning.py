@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from retentate.core.errors import DamagedError, FullError, NotFoundError
 from retentate.core.ports import Backend, ObjectInfo, ObjectStore
 from retentate.core.progress import Progress
+from retentate.runtime import monitor_files
 from retentate.runtime.blobs import ANY_SHELF, CLEANING_LAPSES_S, CLEANING_NOTICE_S, cleaning_key
 from retentate.runtime.ledger import Ledger, is_done, is_held
 from retentate.runtime.library import Library
@@ -70,7 +71,7 @@ class Cleaner:
         unused = self._unused(grace_s, None)
         open_ids = {record.id for record in self._open}
         leftovers = [e for e in self._ours("scratch/") if e.key.split("/")[1] not in open_ids]
-        for entry in leftovers + self._ours("partial/"):
+        for entry in leftovers + self._ours("partial/") + monitor_files.leftovers(self._objects):
             if entry.modified_s < self._cutoff_s:
                 self._delete(entry)
         shelves: dict[str, dict[str, ObjectInfo]] = {}

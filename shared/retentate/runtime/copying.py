@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from retentate.core.errors import DamagedError, InputError, NotFoundError
 from retentate.core.names import Reference, listed
 from retentate.core.options import option
 from retentate.core.ports import Backend
 from retentate.core.progress import Progress
+from retentate.runtime import monitor_files
+from retentate.runtime.copied import Copied
 from retentate.runtime.labels import thing_of
 from retentate.runtime.library import Library
 from retentate.runtime.manifests import EMPTY_MARKER, Unreadable, title_of
@@ -17,18 +18,6 @@ from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_LABEL, Item
 
 _OWN_KEY = re.compile(r"\w+/\w+/[0-9a-f]{32}\b")
-
-
-@dataclass
-class Copied:
-    """Each list has titles. `damaged` could not be copied, and `unmended` are not whole in the target."""
-
-    items: int = 0
-    size_bytes: int = 0
-    skipped: list[str] = field(default_factory=list)
-    mended: list[str] = field(default_factory=list)
-    damaged: list[str] = field(default_factory=list)
-    unmended: list[str] = field(default_factory=list)
 
 
 def is_store(backend: Backend) -> bool:
@@ -51,7 +40,10 @@ def copy_store(
     (held, broken), (offered, lost) = _contents(copy), _contents(origin)
     # Labels go last, so that the name in one always resolves.
     offered = dict(sorted(offered.items(), key=lambda pair: pair[1].kind == KIND_LABEL))
-    done = Copied(skipped=_conflicts(offered, held))
+    done = Copied(
+        skipped=_conflicts(offered, held)
+        + monitor_files.clashing_monitors(source.objects, target.objects)
+    )
     if done.skipped and not skip_conflicts:
         raise InputError(
             f"The two stores hold different things as {listed(done.skipped)}, so nothing was copied. "
@@ -88,6 +80,7 @@ def copy_store(
     done.damaged += [entry.title for entry in lost]
     done.unmended = [t for t in faulty if t not in done.mended and _is_stored(copy, held[t])]
     done.unmended += [entry.title for entry in _contents(copy)[1]] if broken else []
+    monitor_files.copy_monitors(source.objects, target.objects, done)
     Library(target.objects).save()
     return done
 
@@ -102,7 +95,8 @@ def damaged_items(backend: Backend, progress: Progress) -> tuple[int, list[str]]
     live = {t: item for t, item in held.items() if _is_counted(item)}
     Library(backend.objects).save(afresh=True)
     files = _Files(None, repository, Copied())
-    return len(live), [
+    monitors, damaged = monitor_files.damaged_monitors(backend.objects)
+    return len(live) + monitors, damaged + [
         f"{entry.title} (missing)" if entry.is_missing else entry.title for entry in broken
     ] + [
         title

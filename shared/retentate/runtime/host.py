@@ -179,6 +179,8 @@ class Host:
             self._peers,
             self._backend.objects,
             self._backend.events,
+            self._backend.state,
+            self._backend.readings,
         )
 
     def _service(self, name: str) -> Service:

@@ -5,7 +5,7 @@ from typing import Any
 
 from google.longrunning.operations_pb2 import Operation
 
-from retentate.core.ports import EventBus, ObjectStore
+from retentate.core.ports import EventBus, ObjectStore, ReadingsFeed, StateStore
 from retentate.declared.forms import ANALYSES
 from retentate.runtime.channels import Channels
 from retentate.runtime.ledger import Ledger
@@ -26,6 +26,8 @@ class Platform:
     peers: Channels
     objects: ObjectStore
     events: EventBus
+    state: StateStore
+    readings: ReadingsFeed | None
 
     def start(self, method: str, request: Any) -> Operation:
         """Queues any service's analysis once it is accepted, or else one of this service's own jobs."""

@@ -11,9 +11,10 @@ from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.table import Column, Table
 from retentate.core.units import unit_in_header
+from retentate.core.zones import zone_named
 from retentate.data_ingest.domain import limits
 from retentate.data_ingest.domain.cells import as_microseconds, matching, trimmed
-from retentate.data_ingest.domain.clock_changes import in_zone, zone_named
+from retentate.data_ingest.domain.clock_changes import in_zone
 from retentate.data_ingest.domain.layout import distinct_names
 
 MAGIC = b"ARROW1\0\0"

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from retentate.core.errors import InputError
 from retentate.core.table import Column, Table
+from retentate.core.zones import zone_named
 from retentate.data_ingest.domain import frames, levels
 from retentate.data_ingest.domain.cells import Cells, as_microseconds, matching
-from retentate.data_ingest.domain.clock_changes import on_one_clock, zone_named
+from retentate.data_ingest.domain.clock_changes import on_one_clock
 from retentate.data_ingest.domain.corrections import Corrections
 from retentate.data_ingest.domain.joining import read_grid
 from retentate.data_ingest.domain.numbers import NumberCells

@@ -48,7 +48,7 @@ def events_of(
         (text, option("cleanings"), CLEANING, None) for text in cleanings
     ]
     events, end_day = [], (log.time_min[-1] + log.silent_min) / DAY_MIN
-    for text, what, kind, stage in [*given, *(_rows(table, stages) if table else ())]:
+    for text, what, kind, stage in [*given, *(event_rows(table, stages) if table else ())]:
         first, last = (
             (minute - log.origin_min) / DAY_MIN for minute in log.timeline.stretch(text, what)
         )
@@ -71,7 +71,8 @@ def shown(events: Sequence[Event]) -> list[PlantEvent]:
     return [PlantEvent(max(e.first_day, 0) * DAY_MIN, e.kind, stage=e.stage) for e in others]
 
 
-def _rows(table: Table, stages: int) -> Iterator[tuple[str, str, str, int | None]]:
+def event_rows(table: Table, stages: int) -> Iterator[tuple[str, str, str, int | None]]:
+    """Yields each row's time as it would be typed, its place in words, its kind and its stage."""
     if len(table.rows) > MAX_EVENTS:
         raise InputError(
             f"{table.source} has {len(table.rows):,} events, and there may be {MAX_EVENTS:,}."

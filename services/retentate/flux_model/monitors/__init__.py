@@ -1,0 +1,1 @@
+"""Trains whose readings are analysed as they arrive."""

@@ -1,0 +1,83 @@
+"""Plants' readings on NATS JetStream, where each waits until a monitor has stored it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext, api
+
+from retentate.adapters.nats_link import NatsLink
+from retentate.adapters.streams import Stream
+from retentate.core.ports import FeedMessage
+
+READINGS_STREAM, READINGS_SUBJECT = "RETENTATE_READINGS", "retentate_readings"
+_CONSUMER = "monitors"
+_MAX_WAITING = 100_000  # messages on a subject, which is ten weeks of one a minute
+_MAX_MESSAGE_BYTES = 256 << 10  # a batch of a thousand metrics
+
+
+class NatsReadings:
+    """Past its limits the stream refuses new messages, and never drops one that it has acknowledged."""
+
+    def __init__(self, link: NatsLink, redelivery_s: float) -> None:
+        self._link, self._redelivery_s = link, redelivery_s
+        self._subscription: JetStreamContext.PullSubscription | None = None
+        self._stream = Stream(
+            link,
+            name=READINGS_STREAM,
+            subjects=[f"{READINGS_SUBJECT}.>"],
+            retention="workqueue",
+            max_msgs=20 * _MAX_WAITING,
+            max_msgs_per_subject=_MAX_WAITING,
+            max_msg_size=_MAX_MESSAGE_BYTES,
+            discard="new",
+            discard_new_per_subject=True,
+        )
+
+    def prepare(self) -> None:
+        self._stream.prepare()
+        if self._subscription:
+            self._link.run(self._consumer())
+
+    def take(self, most: int, timeout_s: float) -> list[FeedMessage]:
+        async def fetch() -> list[Msg]:
+            if not self._subscription:
+                await self._consumer()
+                self._subscription = await self._link.jetstream.pull_subscribe_bind(
+                    _CONSUMER, READINGS_STREAM
+                )
+            with suppress(TimeoutError):
+                return await self._subscription.fetch(most, timeout_s)
+            return []
+
+        return [
+            FeedMessage(
+                message.subject.partition(".")[2],
+                message.data,
+                round(message.metadata.timestamp.timestamp() * 1e6) * 1000,
+                message,
+            )
+            for message in self._link.run(fetch(), timeout_s + 15)
+        ]
+
+    def settle(
+        self, done: Sequence[FeedMessage], again: Sequence[FeedMessage], delay_s: float
+    ) -> None:
+        async def answer() -> None:
+            for message in done:
+                await message.handle.ack()
+            for message in again:
+                await message.handle.nak(delay_s)
+            await self._link.client.flush()
+
+        if done or again:
+            self._link.run(answer())
+
+    async def _consumer(self) -> None:
+        config = api.ConsumerConfig(
+            durable_name=_CONSUMER,
+            ack_policy=api.AckPolicy.EXPLICIT,
+            ack_wait=self._redelivery_s,
+            max_ack_pending=-1,
+        )
+        await self._link.jetstream.add_consumer(READINGS_STREAM, config)
