@@ -19,7 +19,7 @@ x-service: &service
   stop_grace_period: 30s
   volumes: [/tmp]
   env_file: deploy/base/addresses.env
-  environment:
+  environment: &service-settings
     <<: *store-access
     RETENTATE_TOKEN: ${RETENTATE_TOKEN:?run scripts/up}
     RETENTATE_NATS_URL: nats://retentate:${NATS_PASSWORD:?run scripts/up}@nats:4222
@@ -44,6 +44,9 @@ services:
     <<: *service
     image: retentate/flux-model:0.2.0
     build: { context: ., args: { SERVICE: flux-model } }
+    environment:
+      <<: *service-settings
+      RETENTATE_ALERT_URLS: ${RETENTATE_ALERT_URLS:-}
 
   rsm-designer:
     <<: *service
@@ -124,6 +127,7 @@ services:
     environment:
       NATS_PASSWORD: ${NATS_PASSWORD:?run scripts/up}
       NATS_MINIO_PASSWORD: ${NATS_MINIO_PASSWORD:?run scripts/up}
+      NATS_PLANT_PASSWORD: ${NATS_PLANT_PASSWORD:?run scripts/up}
     volumes: ["nats:/data", "./deploy/overlays/bundled/nats.conf:/etc/nats/nats.conf:ro,z"]
     healthcheck:
       test: [CMD, wget, -q, -Y, "off", --spider, "http://127.0.0.1:8222/healthz"]

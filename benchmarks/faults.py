@@ -1,5 +1,6 @@
-"""300 seeded faults in ten rounds, each during a batch and a tuning study, beside an undisturbed run.
+"""300 seeded faults in ten rounds, beside an undisturbed run.
 
+Each round has a batch, a tuning study, and a monitor that is fed by NATS, gRPC and the inbox.
 The stack is the `replicated` overlay's, with a lease of 5 s in place of 30.
 Give a number of rounds for fewer.
 """

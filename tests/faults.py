@@ -1,21 +1,29 @@
-"""A batch and a tuning study on a stack, with faults thrown at it meanwhile."""
+"""A batch, a tuning study and a monitor on a stack, with faults thrown at it meanwhile."""
 
+import functools
 import io
+import itertools
 import os
 import random
 import shutil
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
 
 from retentate.client import Client
 from retentate.core.errors import NotFoundError, UnavailableError
 from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import micrograph
 from retentate.simulate.rigs import bioreactor_log
+from tests.monitors.feeding import Plant
+from tests.monitors.trains import fouling, metrics, started
 from tests.servers import healthy, until
 
 _WORKERS = ("data-ingest", "image-analytics", "flux-model", "rsm-designer")
+_READINGS = 720  # which last through six minutes of faults
 
 
 def fill_inbox(stack, name, images, shape=(240, 320)):
@@ -90,11 +98,41 @@ def supervise(stack):
             stack.start(name)
 
 
+def feed_monitor(stack, client, log, calmed):
+    """Sends the last rows by each way that acknowledges, and returns the readings that it then has.
+
+    Nothing is sent again once it is acknowledged, so a reading that is lost stays missing.
+    """
+    plant, sent = Plant(stack), len(log) - _READINGS
+    ways = itertools.cycle(
+        [
+            lambda rows: plant.publish("uf", *metrics(rows)),
+            lambda rows: client.monitors.append("uf", rows),
+            lambda rows: plant.upload(f"uf/{rows.index[0]}.csv", rows.to_csv(index=False)),
+        ]
+    )
+    while sent < len(log):
+        rows = log[sent : sent + (60 if calmed.wait(0.5) else 1)]
+        patiently(functools.partial(next(ways), rows))
+        sent += len(rows)
+
+    def is_whole():
+        monitor = patiently(lambda: client.monitors.get("uf")).monitor
+        return monitor.readings >= len(log) and monitor.is_up_to_date
+
+    until(is_whole, 180)
+    readings = patiently(lambda: client.monitors.readings("uf"))
+    pd.testing.assert_frame_equal(readings, log, check_dtype=False)
+    return readings.drop(columns="time")  # which ends at the hour of the run
+
+
 def run_study(stack, images, rows, faults=(), pause_s=1.5, shape=(240, 320), method="rsm"):
     """Returns what must be the same with faults as without, and how many fell on unfinished work."""
-    with Client(stack.address, token=stack.token) as client:
+    with Client(stack.address, token=stack.token) as client, ThreadPoolExecutor(1) as pool:
         dataset = client.data.upload(bioreactor_log(rows=rows), name="rig")
         outcomes, struck = {}, 0
+        log = fouling(40)
+        started(client, log[:-_READINGS], every="1 s")
 
         fill_inbox(stack, "faulty", images, shape)
         columns = {"target": "flux_lmh", "inputs": ["pump", "tmp_mbar"], "method": method}
@@ -108,14 +146,20 @@ def run_study(stack, images, rows, faults=(), pause_s=1.5, shape=(240, 320), met
 
         collector = threading.Thread(target=collect, daemon=True)
         collector.start()
-        for fault in faults:
-            time.sleep(pause_s)
-            struck += collector.is_alive()
-            throw(stack, *fault)
+        calmed = threading.Event()
+        fed = pool.submit(feed_monitor, stack, client, log, calmed)
+        try:
+            for fault in faults:
+                time.sleep(pause_s)
+                struck += collector.is_alive()
+                throw(stack, *fault)
+                supervise(stack)
+        finally:
+            calmed.set()
+        while collector.is_alive() or not fed.done():
+            time.sleep(0.5)
             supervise(stack)
-        while collector.is_alive():
-            collector.join(1)
-            supervise(stack)
+        outcomes["readings"] = fed.result()
         until(lambda: all(job.state == "succeeded" for job in patiently(client.jobs.all)), 120)
         catalogs = (client.batches, client.models, client.results)
         stored = [

@@ -54,7 +54,7 @@ class Stack:
             [f"{name}#{n}" for name in SERVICES for n in (0, 1)] if replicated else list(SERVICES)
         )
         for name in (*self.nodes, *self.replicas):
-            for port in (name, f"{name} monitor", f"{name} route"):
+            for port in (name, f"{name} monitor", f"{name} route", f"{name} mqtt"):
                 self.ports.setdefault(port, free_port())
         if replicated:
             pods = [
@@ -187,6 +187,7 @@ class Stack:
             "0.0.0.0:4222": f"127.0.0.1:{self.ports[node]}",
             "0.0.0.0:8222": f"127.0.0.1:{self.ports[f'{node} monitor']}",
             "0.0.0.0:6222": f"127.0.0.1:{self.ports[f'{node} route']}",
+            "0.0.0.0:1883": f"127.0.0.1:{self.ports[f'{node} mqtt']}",
             '"/data"': f'"{self.folder / node}"',
         }
         (folder := self.folder / f"{node} config").mkdir(exist_ok=True)

@@ -35,6 +35,8 @@ spec:
       containers:
         - name: main
           image: retentate/flux-model:0.2.0
+          env:
+            - { name: RETENTATE_ALERT_URLS, valueFrom: { secretKeyRef: { name: retentate-alerts, key: RETENTATE_ALERT_URLS, optional: true } } }
           resources: { requests: { cpu: 250m, memory: 512Mi }, limits: { memory: 4Gi } }
 ---
 apiVersion: v1

@@ -42,7 +42,7 @@ def remote(site, monkeypatch):
 
 def test_the_file_is_closed_by_default(tmp_path):
     secrets, config = compose_config(tmp_path)
-    assert (len(set(secrets.values())), (tmp_path / ".env").stat().st_mode & 0o077) == (6, 0)
+    assert (len(set(secrets.values())), (tmp_path / ".env").stat().st_mode & 0o077) == (7, 0)
     assert compose_config(tmp_path)[0] == secrets
     containers = config["services"]
     assert {port["host_ip"] for c in containers.values() for port in c.get("ports", [])} == {
@@ -53,6 +53,20 @@ def test_the_file_is_closed_by_default(tmp_path):
     )
     assert all(containers[name]["build"]["args"] == {"SERVICE": name} for name in SERVICES)
     assert secrets["MINIO_ROOT_PASSWORD"] not in json.dumps([containers[name] for name in SERVICES])
+
+
+def test_plants_and_alerts_are_let_in_only_when_asked(tmp_path):
+    (tmp_path / ".env").write_text("NATS_PASSWORD=of-an-older-installation")
+    secrets, config = compose_config(tmp_path)
+    assert secrets["NATS_PASSWORD"] == "of-an-older-installation"
+    assert "ports" not in config["services"]["nats"]
+
+    files, address = "docker-compose.yml:deploy/monitors/compose.yml", "json://127.0.0.1/hook"
+    _, config = compose_config(tmp_path, COMPOSE_FILE=files, RETENTATE_ALERT_URLS=address)
+    ports = {(port["host_ip"], port["target"]) for port in config["services"]["nats"]["ports"]}
+    assert ports == {("127.0.0.1", 1883), ("127.0.0.1", 4222)}
+    for secret, holder in ((address, "flux-model"), (secrets["NATS_PLANT_PASSWORD"], "nats")):
+        assert [name for name, c in config["services"].items() if secret in str(c)] == [holder]
 
 
 def test_the_demo_passes_through_one_address(site, tmp_path):

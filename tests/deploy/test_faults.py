@@ -6,10 +6,12 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from paho.mqtt import publish
 
 from retentate.client import Client
 from tests import faults
-from tests.servers import until
+from tests.monitors.trains import fouling, metrics, started
+from tests.servers import healthy, until
 from tests.stack import stack
 
 SETTINGS = {"inbox_quiet_s": 2, "inbox_sweep_s": 2, "lease_s": 3}
@@ -27,7 +29,7 @@ def site(tmp_path_factory):
 
 def test_every_stream_is_on_every_node(site):
     for node in site.nodes:
-        until(lambda node=node: json.loads(fetched(f"{site.monitor(node)}/jsz"))["streams"] == 4)
+        until(lambda node=node: json.loads(fetched(f"{site.monitor(node)}/jsz"))["streams"] == 5)
 
 
 def test_one_clients_uploads_reach_both_replicas(site, cake_log):
@@ -43,3 +45,15 @@ def test_faults_change_no_result(site, tmp_path):
     with stack(tmp_path, **SETTINGS) as calm:
         assert faulty == faults.run_study(calm, 24, 300)[0]
     assert struck >= 3  # a quick machine ends the work before the later faults
+
+
+def test_mqtt_is_heard_on_every_node(site):
+    log = fouling(10)
+    login = {"username": "plant", "password": site.secrets["NATS_PLANT_PASSWORD"]}
+    until(lambda: all(healthy(f"{site.monitor(node)}/healthz") for node in site.nodes))
+    with Client(site.address, token=site.token) as client:
+        faults.patiently(lambda: started(client, log[:-3], "mqtt"))
+        for node, reading in zip(site.nodes, metrics(log[-3:]), strict=True):
+            address = {"hostname": "127.0.0.1", "port": site.ports[f"{node} mqtt"]}
+            publish.single("retentate_readings/mqtt", reading, qos=1, auth=login, **address)
+        until(lambda: client.monitors.get("mqtt").monitor.readings == len(log))

@@ -115,9 +115,16 @@ def test_an_overlay_is_accepted_and_needs_only_the_documented_secrets(kubectl, o
             e["valueFrom"]["secretKeyRef"]["key"]
             for e in container.get("env", [])
             if "secretKeyRef" in e.get("valueFrom", {})
-        } <= made
+        } <= made | ({"RETENTATE_ALERT_URLS"} if "flux-model" in container["image"] else set())
         assert {source["configMapRef"]["name"] for source in container.get("envFrom", [])} <= maps
         assert container["resources"]["limits"]["memory"]
+
+
+@pytest.mark.parametrize("file", ["alerts.yaml", "plants.yaml"])
+def test_the_ways_in_and_out_for_monitors_are_accepted(kubectl, file):
+    path = ROOT / "deploy/monitors" / file
+    applied = kubectl("apply", "--dry-run=server", "--warnings-as-errors", "-f", path)
+    assert (applied.returncode, applied.stderr) == (0, "")
 
 
 def test_the_server_would_refuse_a_privileged_pod(kubectl):

@@ -14,6 +14,7 @@ spec:
           env:
             - { name: NATS_PASSWORD, valueFrom: { secretKeyRef: { name: retentate, key: NATS_PASSWORD } } }
             - { name: NATS_MINIO_PASSWORD, valueFrom: { secretKeyRef: { name: retentate, key: NATS_MINIO_PASSWORD } } }
+            - { name: NATS_PLANT_PASSWORD, valueFrom: { secretKeyRef: { name: retentate, key: NATS_PLANT_PASSWORD } } }
           readinessProbe: { httpGet: { path: /healthz, port: 8222 } }
           livenessProbe: { tcpSocket: { port: 8222 }, initialDelaySeconds: 30 }
           resources: { requests: { cpu: 100m, memory: 256Mi }, limits: { memory: 2Gi } }

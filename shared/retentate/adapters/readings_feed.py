@@ -13,6 +13,7 @@ from retentate.core.ports import FeedMessage
 READINGS_STREAM, READINGS_SUBJECT = "RETENTATE_READINGS", "retentate_readings"
 _CONSUMER = "monitors"
 _MAX_WAITING = 100_000  # messages on a subject, which is ten weeks of one a minute
+_MAX_BYTES = 1 << 30  # in all, so that plants cannot fill the disk that the jobs need
 _MAX_MESSAGE_BYTES = 256 << 10  # a batch of a thousand metrics
 
 
@@ -28,6 +29,7 @@ class NatsReadings:
             subjects=[f"{READINGS_SUBJECT}.>"],
             retention="workqueue",
             max_msgs=20 * _MAX_WAITING,
+            max_bytes=_MAX_BYTES,
             max_msgs_per_subject=_MAX_WAITING,
             max_msg_size=_MAX_MESSAGE_BYTES,
             discard="new",
@@ -52,7 +54,8 @@ class NatsReadings:
 
         return [
             FeedMessage(
-                message.subject.partition(".")[2],
+                # NATS writes a dot in an MQTT topic as two slashes.
+                message.subject.partition(".")[2].replace("//", "."),
                 message.data,
                 round(message.metadata.timestamp.timestamp() * 1e6) * 1000,
                 message,

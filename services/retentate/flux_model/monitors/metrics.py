@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from prometheus_client import REGISTRY
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from retentate.flux_model.monitors.alerts import BUS
@@ -27,6 +27,7 @@ class MonitorMetrics(Collector):
 
     def __init__(self) -> None:
         self.statuses: dict[str, MonitorStatus] = {}
+        self.dropped_readings = 0
         REGISTRY.register(self)
 
     def close(self) -> None:
@@ -35,7 +36,7 @@ class MonitorMetrics(Collector):
     def describe(self) -> list[GaugeMetricFamily]:
         return []
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         states = GaugeMetricFamily(
             "retentate_monitor_state", "1 for the state that it is in.", labels=["monitor", "state"]
         )
@@ -58,3 +59,8 @@ class MonitorMetrics(Collector):
             for gauge, value in zip(gauges, values, strict=True):
                 gauge.add_metric([name], value)
         yield from (states, *gauges)
+        yield CounterMetricFamily(
+            "retentate_monitor_dropped_readings",
+            "Readings on the bus that named no monitor.",
+            self.dropped_readings,
+        )

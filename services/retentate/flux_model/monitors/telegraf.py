@@ -13,13 +13,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from retentate.core.names import quoted
+from retentate.core import units
+from retentate.core.errors import InputError
+from retentate.core.names import quoted, split_suffix
+from retentate.core.records import plain
 from retentate.flux_model.monitors.clock import Clock
 from retentate.flux_model.monitors.intake import Arrival, own_name
 from retentate.flux_model.monitors.readings import MARKED, TYPES, Readings, merged
+from retentate.v1.catalog_pb2 import TableColumn
 from retentate.v1.monitors_pb2 import MonitorDefinition
 
 MONITOR_TAG = "monitor"
+# OPC UA's quality. The description of a doubtful one may hold the word "good" too.
+_GOOD = re.compile(r"(?i)^good|^ok|\bStatusGood")
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,10 @@ def _parsed(text: str) -> Any:
 def readings_of(
     metrics: Sequence[Metric], definition: MonitorDefinition, arrival: Arrival
 ) -> Readings | None:
-    """A field is the column of its name, in that column's unit. Other fields are passed over."""
+    """A field is the column of its name, in that column's unit unless it states another.
+
+    Other fields are passed over.
+    """
     clock, kept = Clock.named(definition.reading.time_zone), definition.columns[1:]
     names = [column.name for column in kept]
     column_for = functools.cache(lambda field: own_name(field, names))
@@ -69,8 +78,8 @@ def readings_of(
             arrival.set_aside("It is not a metric in Telegraf's JSON.", metric.text)
             continue
         fields = metric.content["fields"]
-        row = {name: value for field, value in fields.items() if (name := column_for(field))}
-        if not re.search(r"(?i)good|^ok", str(fields.get("Quality", "good"))):  # as OPC UA gives it
+        row = {name: (field, own) for field, own in fields.items() if (name := column_for(field))}
+        if not _GOOD.search(str(fields.get("Quality", "good"))):
             arrival.set_aside("Its quality is not good.", metric.text)
         elif not row:
             arrival.set_aside("None of its fields is a column of this monitor.", metric.text)
@@ -83,7 +92,7 @@ def readings_of(
         [_time_us((metric.content or {}).get("timestamp"), clock) for metric in taken]
     )
     columns = [
-        pa.array([_cell(row.get(c.name), c.type, c.name, arrival) for row in rows], TYPES[c.type])
+        pa.array([_cell(*row.get(c.name, ("", None)), c, arrival) for row in rows], TYPES[c.type])
         for c in kept
     ]
     timely = np.flatnonzero(arrival.timely(times_us, clock, lambda row: taken[row].text))
@@ -105,7 +114,8 @@ def _time_us(stamp: object, clock: Clock) -> float:
     return math.nan
 
 
-def _cell(value: object, kind: str, name: str, arrival: Arrival) -> object:
+def _cell(field: str, value: object, column: TableColumn, arrival: Arrival) -> object:
+    kind, name = column.type, column.name
     if value is None:
         return None
     if kind == "text":
@@ -118,8 +128,19 @@ def _cell(value: object, kind: str, name: str, arrival: Arrival) -> object:
             and isinstance(value, int | float | str)
             and math.isfinite(float(value))
         ):
-            return float(value)
+            return _converted(float(value), field, column, arrival)
     arrival.set_aside(
         f"{quoted(name)} has no {'number' if kind == 'number' else 'true or false'}.", ascii(value)
     )
     return MARKED if kind == "number" else None
+
+
+def _converted(number: float, field: str, column: TableColumn, arrival: Arrival) -> float:
+    unit = split_suffix(field)[1]
+    if not (unit and column.unit) or field == column.name:
+        return number
+    try:
+        return units.convert(number, unit, column.unit, ascii(field))
+    except InputError as error:
+        arrival.set_aside(plain(error.template))
+        return MARKED

@@ -11,9 +11,15 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from retentate.core.batch_files import is_clutter
-from retentate.core.errors import DamagedError, InputError, NotFoundError, RetentateError
+from retentate.core.errors import (
+    DamagedError,
+    InputError,
+    NotFoundError,
+    RetentateError,
+    UnavailableError,
+)
 from retentate.core.formats import MONITORS_INBOX
-from retentate.core.ports import ObjectInfo, ReadingsFeed
+from retentate.core.ports import FeedMessage, ObjectInfo, ReadingsFeed
 from retentate.core.records import plain
 from retentate.core.settings import Settings
 from retentate.flux_model.monitors.appending import MAX_FILE_BYTES, Appender
@@ -28,6 +34,7 @@ from retentate.v1.monitors_pb2 import MonitorStatus
 
 _log = logging.getLogger(__name__)
 _AT_ONCE = 500  # messages, which become one piece for each monitor among them
+_AT_ONCE_BYTES = 1 << 20  # of those messages, since each value becomes an object in memory
 _RETRY_S = 5.0  # before messages are offered again, after a store's outage
 
 
@@ -79,8 +86,15 @@ class Watch:
                 )
 
     def _take_messages(self, feed: ReadingsFeed) -> None:
+        lots, size_bytes = defaultdict[int, list[FeedMessage]](list), 0
+        for message in feed.take(_AT_ONCE, 1.0):
+            size_bytes += len(message.payload)
+            lots[size_bytes // _AT_ONCE_BYTES].append(message)
+        for messages in lots.values():
+            self._take_lot(feed, messages)
+
+    def _take_lot(self, feed: ReadingsFeed, messages: list[FeedMessage]) -> None:
         """A message is settled only when all its readings are stored, or set aside."""
-        messages = feed.take(_AT_ONCE, 1.0)
         metrics, carriers = defaultdict[str, list[Metric]](list), defaultdict[str, set[int]](set)
         for number, message in enumerate(messages):
             for metric in metrics_in(message.payload, message.received_ns):
@@ -107,6 +121,7 @@ class Watch:
                 len(metrics),
                 name[:100],
             )
+            self._metrics.dropped_readings += len(metrics)
             return
         arrival = Arrival("the bus", metrics[0].received_ns)
         try:
@@ -138,17 +153,28 @@ class Watch:
         for entry in sorted(entries, key=lambda entry: entry.modified_s):
             if taken.get(entry.key) == entry.tag or time.time() - entry.modified_s < quiet_s:
                 continue
-            arrival = Arrival(entry.key.rpartition("/")[2], time.time_ns())
             try:
-                if entry.size_bytes > MAX_FILE_BYTES:
-                    raise InputError(f"It is over {MAX_FILE_BYTES >> 20} MiB. Split it.")
-                self._appender.take_file(
-                    monitor, b"".join(self._platform.objects.read(entry.key)), arrival
-                )
-            except InputError as error:
-                _refuse(monitor, arrival, error)
+                self._take_file(monitor, entry)
+            except UnavailableError:
+                raise
+            except Exception:  # it is tried again, and must not keep later files waiting
+                _log.exception("The file %r must wait", entry.key)
+                continue
             taken[entry.key] = entry.tag
             monitor.write("taken", json.dumps(taken).encode())
+
+    def _take_file(self, monitor: StoredMonitor, entry: ObjectInfo) -> None:
+        # By the time of its upload, a file that two replicas take never undoes a later correction.
+        # In a folder, a copy may keep the time of its original.
+        objects = self._platform.objects
+        received_ns = time.time_ns() if objects.is_local else round(entry.modified_s * 1e9)
+        arrival = Arrival(entry.key.rpartition("/")[2], received_ns)
+        try:
+            if entry.size_bytes > MAX_FILE_BYTES:
+                raise InputError(f"It is over {MAX_FILE_BYTES >> 20} MiB. Split it.")
+            self._appender.take_file(monitor, b"".join(objects.read(entry.key)), arrival)
+        except InputError as error:
+            _refuse(monitor, arrival, error)
 
 
 def _refuse(monitor: StoredMonitor, arrival: Arrival, error: InputError, count: int = 1) -> None:
