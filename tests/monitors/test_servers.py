@@ -11,6 +11,7 @@ import urllib.request
 
 import pandas as pd
 import pytest
+from paho.mqtt import MQTTException, publish
 from prometheus_client.parser import text_string_to_metric_families
 
 from retentate.adapters.nats_link import NatsLink
@@ -72,6 +73,12 @@ def waiting(link):
 def assert_holds(remote, name, log):
     until(lambda: remote.monitors.get(name).monitor.readings >= len(log), 30)
     pd.testing.assert_frame_equal(remote.monitors.readings(name), log, check_dtype=False)
+
+
+def by_mqtt(site, user, password, name):
+    address = {"hostname": "127.0.0.1", "port": site.ports["nats mqtt"]}
+    login = {"username": user, "password": password}
+    publish.single(f"retentate_readings/{name}", "{}", qos=1, auth=login, **address)
 
 
 def scraped(site, replica):
@@ -157,7 +164,7 @@ def test_a_file_that_is_taken_again_does_not_undo_a_correction(site, remote, pla
     assert_holds(remote, "again", log)
 
 
-def test_a_plant_may_publish_readings_and_nothing_else(plant):
+def test_a_plant_may_publish_readings_and_nothing_else(site, plant):
     async def act(connection, errors):
         for subject in ("retentate.monitor.changed", "retentate_jobs.a.b", "$JS.API.INFO"):
             await connection.publish(subject)
@@ -169,6 +176,9 @@ def test_a_plant_may_publish_readings_and_nothing_else(plant):
         return errors
 
     assert ["permissions violation" in error for error in plant.on_nats(act)] == [True] * 5
+    for user, password in (("plant", ""), ("retentate", site.secrets["NATS_PASSWORD"])):
+        with pytest.raises(MQTTException, match="Not authorized"):
+            by_mqtt(site, user, password, "any")
 
 
 def test_two_replicas_and_a_restart_give_one_alert_and_one_event(site, remote, plant, link, hook):
@@ -191,6 +201,10 @@ def test_two_replicas_and_a_restart_give_one_alert_and_one_event(site, remote, p
     with pytest.raises(UnavailableError, match="maximum messages per subject"):
         plant.publish("alerting", "{}")
     plant.publish("another", "{}")
+    before = waiting(link)
+    by_mqtt(site, "plant", plant.password, "alerting")  # acknowledged, and lost, as the manual says
+    by_mqtt(site, "plant", plant.password, "third")
+    until(lambda: waiting(link) == before + 1)
     link.run(link.jetstream.update_stream(config))
 
     for replica in REPLICAS:
