@@ -72,7 +72,7 @@ def readings_of(
     clock, kept = Clock.named(definition.reading.time_zone), definition.columns[1:]
     names = [column.name for column in kept]
     column_for = functools.cache(lambda field: own_name(field, names))
-    taken, rows = [], list[dict[str, Any]]()
+    taken, rows = [], list[dict[str, tuple[str, object]]]()
     for metric in metrics:
         if metric.content is None:
             arrival.set_aside("It is not a metric in Telegraf's JSON.", metric.text)
