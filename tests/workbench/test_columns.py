@@ -8,7 +8,8 @@ from retentate.declared.forms import ANALYSES
 from retentate.simulate.batches import recovery_log
 from retentate.simulate.filters import FILTERS, pmax_test, vmax_test
 from retentate.v1.catalog_pb2 import KIND_DATASET, Item
-from retentate.workbench.columns import filled_in
+from retentate.workbench.columns import filled_in, repeated_headers, roles_in
+from retentate.workbench.remembered import described_alike, last_settings
 from retentate.workbench.suggestions import offers
 
 
@@ -73,10 +74,15 @@ def test_what_is_filled_in(rpc, header, expected):
         ("time (min),mass (g),step", "flux recovery"),
         ("time (min),flux (LMH),tmp (bar)", "flux plant"),
         ("Run,Time (min),TMP (bar),Flux (LMH)", "rsm fit"),
+        ("Time,Temp,Yield", "rsm fit"),
+        ("Polymer (wt%),Flux (LMH),Rejection (%)", "rsm fit"),
+        ("date,FIT2 (m3/h),TMP (bar)", "flux plant"),
     ],
 )
 def test_the_right_analysis_is_among_the_first_three(client, header, command):
     cells = {"date": pd.date_range("2025-01-01", periods=9), "step": "water"}
+    if "FIT2" in header:  # too short to be a plant's by its length alone
+        cells["date"] = pd.date_range("2025-01-01", periods=9, freq="min")
     frame = pd.DataFrame({name: cells.get(name, range(1, 10)) for name in header.split(",")})
     assert command in likely(client, frame)[:3]
 
@@ -90,3 +96,39 @@ def test_what_the_log_shows_leads(client):
     assert likely(client, protocol)[0] == "flux recovery"
     assert likely(client, pmax_test(next(iter(FILTERS)), 0).log)[0] == "flux size"
     assert likely(client, vmax_test(next(iter(FILTERS)), 0).log)[0] == "flux fit"
+
+
+def test_what_a_plant_works_out_for_each_stage_gets_no_role():
+    header = "date,stage_1_net_driving_press,stage_2_net_driving_press,MBR.BATCH_VOLUME"
+    assert roles_in(table(header)) == {"date": "time"}
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("A 1 t (s),A 1 J (LMH),B t (s),B J (LMH)", {"t (s)": "s", "J (LMH)": "LMH"}),
+        ("A time (s),A mass (g),B time (min),B mass (g)", {}),
+        ("feed flow,feed pressure,brine flow,brine pressure", {}),
+    ],
+)
+def test_runs_side_by_side_are_known_by_their_headers(header, expected):
+    assert repeated_headers(table(header)) == expected
+
+
+def test_a_unit_for_one_table_does_not_replace_what_another_states(client):
+    tables = [
+        client.data.upload(pd.DataFrame({time: [1, 2], "x": [3, 4]}), name=f"alike{n}")
+        for n, time in enumerate(["time", "time", "time (min)"])
+    ]
+    described = described_alike(client, tables, {"time": "s"})
+    assert [item.columns[0].unit for item in described] == ["s", "s", "min"]
+
+
+def test_a_table_gets_its_own_area_before_that_of_a_later_one_like_it(client):
+    minutes = pd.Series(range(40))
+    frame = pd.DataFrame({"t (min)": minutes, "own (g)": 50 * ((1 + minutes / 9) ** 0.5 - 1)})
+    tables = [client.data.upload(frame * n, name=f"own{n}") for n in (1, 2, 3)]
+    for item, area in zip(tables, ["10 cm2", "20 cm2"], strict=False):
+        client.flux.fit(item, time="t", mass="own", area=area)
+    areas = [last_settings(client, ANALYSES["FitFlux"], item)[0]["area"] for item in tables]
+    assert areas == [["10 cm2"], ["20 cm2"], ["20 cm2"]]

@@ -45,6 +45,52 @@ def test_folders_are_the_groups_that_are_compared(user, tmp_path):
     expect(user.report()).to_contain_text("PES and PVDF differ")
 
 
+def test_runs_in_sheets_side_by_side_and_in_files_of_any_order(user, tmp_path):
+    page, minutes = user.page, np.arange(0, 61.0, 2)
+    runs = {
+        f"{membrane}-{run}": pd.DataFrame(
+            {"Zeit": minutes, "J (LMH)": 100 / np.sqrt(1 + rate * (1 + run / 50) * minutes)}
+        )
+        for membrane, rate in (("PES", 0.1), ("PVDF", 0.25))
+        for run in (1, 2)
+    }
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        for name, run in runs.items():
+            run.to_excel(book, sheet_name=name, index=False)
+    user.drop(tmp_path / "book.xlsx")
+    page.get_by_label("Several runs").check()
+    user.press("Read")
+    expect(page.get_by_text("4 runs were read")).to_be_visible()
+
+    pd.concat(runs, axis=1).to_csv(tmp_path / "wide.csv", index=False)
+    user.drop(tmp_path / "wide.csv")
+    for place in range(0, 8, 2):
+        page.select_option(f"[name='unit.{place}']", "min")
+    user.press("Which membrane")
+    user.press("Run")
+    expect(user.report()).to_contain_text("PES and PVDF differ")
+
+    phases = {"3 water": 180, "2 BSA": 60 + 90 * np.exp(-minutes / 9), "1 water": 300}
+    noise = np.random.default_rng(0).normal(0, 0.5, len(minutes))
+    user.drop(
+        *(
+            saved(tmp_path / f"{name}.csv", **{"t (min)": minutes, "Jw (LMH)": flux + noise})
+            for name, flux in phases.items()
+        )
+    )
+    page.get_by_label("Separate runs").check()
+    user.press("Read")
+    expect(page.locator("#questions .card").first).to_contain_text("Flux recovery")
+    user.press("How much of the flux")
+    user.looks_at("phases")
+    menus = page.locator("#more select")
+    menus.last.select_option("2 BSA@1")
+    expect(menus).to_have_count(4)
+    menus.nth(2).select_option("")
+    user.press("Run")
+    expect(user.report()).to_contain_text(re.compile(r"recovery is (60\.|59\.9)"))
+
+
 def test_roles_and_units_are_given_once_and_serve_the_next_file(user, tmp_path):
     page, seconds = user.page, np.arange(0, 1800.0, 10)
     files = [
@@ -112,6 +158,13 @@ def test_cells_are_corrected_in_the_table_and_on_the_plot(user, tmp_path):
     user.press("Run")
     expect(user.report()).to_contain_text("in row 5 from '9e.25' to '93,25'")
     expect(user.report()).to_contain_text("in row 22 ('85.35') is left out")
+    expect(user.report().get_by_text("changed by hand").first).to_be_visible()
+
+    user.visit("/run/flux-fit?data=typed@2&time=t&flux=J typed&until=30 min")
+    expect(page.get_by_text("has a newer version, typed@3")).to_be_visible()
+    page.select_option("#data", "typed@3")
+    expect(page.locator(".crumb")).to_have_text("typed@3")
+    expect(page.locator("#until")).to_have_value(re.compile("30"))
 
 
 def test_stages_are_rows_whatever_the_order_of_choosing(user):

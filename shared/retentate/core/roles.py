@@ -107,11 +107,11 @@ ROLES = {
         "The permeate's volume so far",
         ("L", "L/m2"),
         ("Volume (mL)", "Filtrate (L)"),
-        ("Tank volume (L)",),
+        ("Tank volume (L)", "Batch volume (L)"),
         quantity=r"vol|^v$",
         named=r"vol|^v$",
         certain=_PERMEATE,
-        unlike=_NOT_PERMEATE,
+        unlike=f"{_NOT_PERMEATE}|batch",
     ),
     "feed_left": Role(
         "The feed that is left on a balance",

@@ -5,6 +5,7 @@ the user gave its role, or if its name and its unit both fit and no other could 
 """
 
 import re
+from itertools import takewhile
 
 from retentate.core.forms import Analysis
 from retentate.core.roles import ROLES, best_for
@@ -51,6 +52,8 @@ _MENU = {
     "Experiments": {"factor": "Factor that was set", "response": "Response"},
 }
 ROLE_MENU = [Choice(*entry, group) for group, own in _MENU.items() for entry in own.items()]
+# A log has one of each, so numbered columns of the kind are something else, as a stage's are.
+_ONLY_ONE = ("time", "pressure", "feed_flow", "temperature", "recovery")
 # The options whose keyword is not their column's role.
 _ROLE_OF = {
     "retentate_pressure": "concentrate_pressure",
@@ -65,7 +68,7 @@ def roles_in(item: Item) -> dict[str, str]:
     """Returns the role of each column that has a clear one."""
     roles = {column.name: column.role for column in item.columns if column.role}
     for role, *_ in ROLE_MENU:
-        if _is_clear(found := _columns_for(role, item), may_be_several=True):
+        if _is_clear(found := _columns_for(role, item), may_be_several=role not in _ONLY_ONE):
             roles = dict.fromkeys(found, role) | roles
     return {name: role for name, role in roles.items() if role != UNUSED}
 
@@ -105,6 +108,27 @@ def filled_in(analysis: Analysis, item: Item, *, only_chosen: bool = False) -> T
     return texts
 
 
+def repeated_headers(item: Item) -> dict[str, str]:
+    """Returns `time` and `flux`, with their units, for the columns `A time, A flux, B time, B flux`.
+
+    Returns nothing unless the runs stand side by side like that, and in the same units.
+    """
+    names = [column.name.split() for column in item.columns]
+    for width in (w for w in range(2, len(names) // 2 + 1) if not len(names) % w):
+        endings = [_shared_ending(names[place::width]) for place in range(width)]
+        if all(endings) and best_for("time", ((ending, "") for ending in endings)):
+            units = [{column.unit for column in item.columns[n::width]} for n in range(width)]
+            if all(len(own) == 1 for own in units):
+                return {ending: own.pop() for ending, own in zip(endings, units, strict=True)}
+    return {}
+
+
+def _shared_ending(names: list[list[str]]) -> str:
+    from_the_end = zip(*map(reversed, names), strict=False)
+    shared = takewhile(lambda words: len(set(words)) == 1, from_the_end)
+    return " ".join(reversed([words[0] for words in shared]))
+
+
 def _is_clear(names: list[str], *, may_be_several: bool) -> bool:
     """Columns that differ only by a number are stages or coupons, unless it numbers trains."""
     stems = {re.sub(r"\d+", "", name) for name in names}
@@ -126,6 +150,9 @@ def _columns_for(role: str, item: Item, *, is_plant: bool = False) -> list[str]:
     if role == "time" and role not in chosen.values():
         dated = [c.name for c in item.columns if c.type in ("timestamp", "clock") and not c.role]
         dated = [n for n in dated if re.fullmatch(r"(?i)date|(date.?)?time(.?stamp)?", n)] or dated
+        # A date and a time that were joined both hold the whole timestamp.
+        if len(dated) > 1 and any("both hold the timestamp" in note for note in item.notes):
+            dated = [n for n in dated if n.casefold() != "date"]
         # A bench log's date may be only the day of the test, and a plant's timer starts again.
         found = (dated or found) if is_plant else (found or dated)
     return in_natural_order(found)

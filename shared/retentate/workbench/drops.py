@@ -22,7 +22,7 @@ from retentate.core.errors import InputError, NotFoundError
 from retentate.core.files import output_errors
 from retentate.core.formats import MAX_BATCH_BYTES, MAX_BATCH_FILES, MAX_TABLE_BYTES, MAX_ZIP_BYTES
 from retentate.core.names import name_from_text, quoted
-from retentate.core.table_files import is_table_file
+from retentate.core.table_files import in_natural_order, is_table_file
 from retentate.declared.forms import READING
 from retentate.runtime.manifests import reference_to
 from retentate.runtime.operations import job_id_of
@@ -219,7 +219,9 @@ def store(visit: Visit, drop: Drop) -> Response:
         raise InputError("There was no table or micrograph in that.")
     declared, error = READING["BatchOptions" if as_images else "ReadOptions"], None
     is_any_name = len(drop.files) == 1 or as_images or drop.replaces
-    files = {path: file for path, file in drop.files.items() if is_any_name or is_table_file(path)}
+    # A browser sends files in any order, and that of a test's phases decides its answer.
+    paths = in_natural_order(drop.files)
+    files = {path: drop.files[path] for path in paths if is_any_name or is_table_file(path)}
     is_several = len(files) > 1 and not (as_images or drop.replaces)
     # Files that the user has sorted into folders stay so, and an analysis tells runs from parts of a log.
     is_sorted = is_several and 1 < len({PurePosixPath(path).parent for path in files}) < len(files)
@@ -246,11 +248,12 @@ def store(visit: Visit, drop: Drop) -> Response:
         "drop",
         400 if error else 200,
         drop=drop,
-        names=sorted(files),
+        names=list(files),
         is_several=is_several and not is_sorted,
         several=visit.text("several"),
         meant=visit.text("meant"),
         error=error and in_words(error),
+        named=error.options if error else [],
         fields=fields_of(
             [o for o in declared if o.keyword not in ("units", "cells")], visit.texts, error=error
         ),

@@ -35,7 +35,7 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class Field:
-    """`widget` is rows, select, checks, lines, document, switch or text. Rows have an `editor`."""
+    """`widget` is rows, select, sequence, checks, lines, document, switch or text. Rows have an `editor`."""
 
     declared: Option
     widget: str
@@ -58,6 +58,8 @@ class Field:
         declared = self.declared
         if self.editor and self.editor.about:
             return self.editor.about
+        if self.widget == "sequence":
+            return "The tables that follow the first, in their order. Check it if they are a test's phases."
         if declared.argument and declared.refers_to:
             return ""
         if self.widget == "document":
@@ -115,6 +117,8 @@ def _plain(
         return Field(declared, "document", own)
     if not is_list(declared):
         return Field(declared, "select" if is_closed else "text", own, choices)
+    if declared.keyword == "more":
+        return Field(declared, "sequence", own, choices)
     # The order in which several were given may matter.
     labels = {text: text for text in own} | {choice.value: choice.label for choice in choices}
     return Field(

@@ -24,7 +24,7 @@ from retentate.workbench.columns import filled_in
 from retentate.workbench.editors.rows import Subject
 from retentate.workbench.fields import Field, fields_of, refers_to, texts_of, values_of
 from retentate.workbench.pages import Texts, Visit, go_to, in_words, link, page, route, with_query
-from retentate.workbench.remembered import last_settings
+from retentate.workbench.remembered import described_alike, last_settings
 from retentate.workbench.reports import zipped
 from retentate.workbench.unit_menus import Choice
 
@@ -123,12 +123,26 @@ def _form(visit: Visit, error: RetentateError | None = None) -> Response:
         source=_source_of(analysis),
         item=item,
         earlier=earlier,
-        first=sorted(panels.pop("", []), key=lambda f: f.declared.keyword == "units"),
+        newer=item and _newer(visit, item),
+        first=sorted(panels.pop("", []), key=_place_of),
         panels=panels,
         has_stretch=bool(item and {"start", "until"} <= {o.keyword for o in options}),
         error=error and in_words(error),
         is_placed=any(f.error for f in fields),
     )
+
+
+def _newer(visit: Visit, item: Item) -> str:
+    """Names a table's latest version, if that is another, since it may have corrections."""
+    if item.kind != KIND_DATASET:
+        return ""
+    latest = visit.client.data.get(item.name)
+    return reference_to(latest) if latest.version > item.version else ""
+
+
+def _place_of(field: Field) -> tuple[bool, bool]:
+    """The tables stand together at the top, and their columns' units come last."""
+    return field.declared.keyword == "units", not field.declared.argument
 
 
 def _comes_first(field: Field) -> bool:
@@ -149,10 +163,7 @@ def _run(visit: Visit) -> Response:
         subject = _about(visit, analysis)[1]
         values, texts = values_of(visit, options, subject), texts_of(options, visit.texts, subject)
         if units := values.pop("units", None):  # which then hold wherever the table is used
-            tables = [
-                visit.client.data.described(own, units)
-                for own in (values["data"], *values.get("more", ()))
-            ]
+            tables = described_alike(visit.client, [values["data"], *values.get("more", ())], units)
             values["data"], values["more"] = tables[0], tables[1:]
             texts |= {
                 "data": [reference_to(tables[0])],

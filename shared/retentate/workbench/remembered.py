@@ -1,6 +1,6 @@
 """What the user said of an earlier file with the same columns, so that it need not be said again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from retentate.client import Client
@@ -38,19 +38,46 @@ def described_like(client: Client, item: Item, earlier: Item) -> Item:
     return client.data.described(item, units, roles)
 
 
+def described_alike(
+    client: Client,
+    items: Sequence[Item],
+    units: Mapping[str, str],
+    roles: Mapping[str, str] | None = None,
+) -> list[Item]:
+    """Gives tables what was said of the first. One that has a unit of its own for a column keeps it."""
+    before = {column.name: column.unit for column in items[0].columns}
+
+    def units_for(item: Item) -> dict[str, str]:
+        own = {column.name: column.unit for column in item.columns}
+        return {
+            name: unit
+            for name, unit in units.items()
+            if item is items[0]
+            or all(own[n] in ("", before.get(name)) for n in matching_columns(name, list(own)))
+        }
+
+    return [client.data.described(item, units_for(item), roles) for item in items]
+
+
 def last_settings(client: Client, analysis: Analysis, item: Item) -> tuple[Texts, Item | None]:
     """Returns the settings of the last such analysis of a table like this, and its result.
 
-    With none, they are the quantities, such as the area, that another analysis of this table was given.
+    What this very table was given outranks that: by the same analysis, or else the quantities, such as
+    the area, by another.
     """
     carried = [o for o in analysis.options if not (o.argument or o.of_one_file)]
     shared: tuple[Texts, Item | None] = {}, None
+    alike: tuple[Texts, Item | None] = {}, None
     for result, other, texts, source in _earlier(client):
         if not _are_alike(source, item):
             continue
         if other is analysis:
             keywords = ["units", *(o.keyword for o in carried)]
-            return {keyword: texts[keyword] for keyword in keywords if keyword in texts}, result
+            settings = {keyword: texts[keyword] for keyword in keywords if keyword in texts}
+            if source.name == item.name:
+                return settings, result
+            alike = alike if alike[1] else (settings, result)
+            continue
         same = {
             o.keyword: texts[o.keyword]
             for o in carried
@@ -58,7 +85,7 @@ def last_settings(client: Client, analysis: Analysis, item: Item) -> tuple[Texts
         }
         if same and source.name == item.name and not shared[1]:
             shared = same, result
-    return shared
+    return alike[0] | shared[0], shared[1] or alike[1]
 
 
 def _earlier(client: Client) -> Iterator[tuple[Item, Analysis, Texts, Item]]:

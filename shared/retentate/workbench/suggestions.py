@@ -31,6 +31,7 @@ _TYPES = {
     "gan": "generator",
     "detector": "detector",
 }
+_OF_LOGS = ("flux fit", "flux compare", "flux plant", "flux ro")
 
 
 def address_for(analysis: Analysis) -> str:
@@ -89,9 +90,12 @@ def _likely(client: Client, item: Item, is_several: bool) -> list[str]:
     is_experiment = any(column.role in ("factor", "response") for column in item.columns)
     if not commands or is_experiment or any(name.startswith("design (") for name in names):
         return ["rsm fit", "flux train", "rsm augment"]
-    # In a table of numbered runs, time may be only a factor.
-    is_dated = any(column.type == "timestamp" for column in item.columns)
+    if any(column.type == "timestamp" for column in item.columns) or len(item.columns) < 3:
+        return commands[:6]
+    # In a table of numbered runs, time may be only a factor, and flux only a response.
     has_runs = best_for("group", ((column.name, "") for column in item.columns))
-    if has_runs and not is_dated and "flux train" in commands:
+    if not any(command in _OF_LOGS for command in commands):
+        commands.insert(0 if has_runs or commands == ["flux train"] else len(commands), "rsm fit")
+    elif has_runs and "flux train" in commands:
         commands.insert(1, "rsm fit")
     return commands[:6]

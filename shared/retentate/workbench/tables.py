@@ -1,6 +1,7 @@
 """A stored table: its first rows, what its columns are, and reading it again in another way."""
 
 import functools
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,17 @@ from starlette.responses import Response
 from retentate.client import Client
 from retentate.client.result import manifest_fields
 from retentate.core.encoding import labels
-from retentate.core.errors import NotFoundError
+from retentate.core.errors import InputError, NotFoundError
 from retentate.core.table import Table
 from retentate.declared.forms import ANALYSES, READING
 from retentate.runtime.manifests import reference_to
 from retentate.v1.catalog_pb2 import Item
 from retentate.workbench import suggestions
-from retentate.workbench.columns import ROLE_MENU, UNUSED, roles_in
+from retentate.workbench.columns import ROLE_MENU, UNUSED, repeated_headers, roles_in
 from retentate.workbench.drops import store
 from retentate.workbench.fields import fields_of
 from retentate.workbench.pages import Visit, address_of, go_to, page, route, with_query
+from retentate.workbench.remembered import described_alike
 from retentate.workbench.unit_menus import unit_menu
 
 _SHOWN_ROWS = 5  # enough to see that a table was read rightly
@@ -102,13 +104,24 @@ def _ask(visit: Visit) -> Response:
     """Keeps what the menus say, for runs that were dropped together too, and opens the question's form."""
     (_, units, roles), data = _as_chosen(visit), visit.client.data
     references = [visit.path["reference"], *visit.texts.get("more", [])]
-    first, *more = (data.described(data.get(own), units=units, roles=roles) for own in references)
-    others = list(map(reference_to, more))
+    first, *more = described_alike(visit.client, list(map(data.get, references)), units, roles)
     if not (rpc := visit.text("rpc")):
-        return go_to(with_query(address_of(first), more=others))
+        return go_to(with_query(address_of(first), more=list(map(reference_to, more))))
     if rpc not in ANALYSES:
         raise NotFoundError("There is no such analysis.")
-    return go_to(suggestions.form_for(ANALYSES[rpc], first, others))
+    if any(o.keyword == "more" for o in ANALYSES[rpc].options):
+        first, *more = (_as_runs(visit.client, own) for own in (first, *more))
+    return go_to(suggestions.form_for(ANALYSES[rpc], first, list(map(reference_to, more))))
+
+
+def _as_runs(client: Client, item: Item) -> Item:
+    """Runs that stand side by side are put under each other, so that a form can name their columns."""
+    if headers := repeated_headers(item):
+        with suppress(InputError):  # they only looked like runs
+            runs = client.data.reference(item, list(headers), {}, several_runs=True)
+            units = {header: unit for header, unit in headers.items() if unit}
+            return client.data.described(client.data.get(runs), units)
+    return item
 
 
 def _read_again(visit: Visit) -> Response:

@@ -1,5 +1,6 @@
 """Which analyses suit a table, by what its columns are and by what was done in its log."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from retentate.declared.options import PermeateLogOptions
 from retentate.flux_model.domain.logs.run import Run
 
 _LONGEST_BENCH_DAYS = 5  # a longer log with dates is a plant's
+_WATER = r"(?i)water|wasser|pwf"  # in the name of a file, as one phase of a recovery test has
 
 
 def _days_in(table: Table, name: str) -> float:
@@ -73,17 +75,21 @@ def suited_commands(table: Table, *, is_several: bool) -> list[str]:
     allowed = {
         "flux ro": is_salty and "feed_pressure" in has,
         "flux compare": reading and (is_several or are_runs or {"group", "by"} & {*has}),
-        "flux recovery": reading and "phase" in has,
+        "flux recovery": reading and ("phase" in has or is_several or len(table.files) > 2),
         "flux fit": reading and not (is_gauged and days and not is_collected),
         "flux size": is_collected,
-        "flux plant": is_gauged and not is_salty,
+        # A plant's flow meter may be known only by its tag.
+        "flux plant": (is_gauged or (days and "pressure" in has and not reading)) and not is_salty,
         "flux steps": is_gauged and not is_salty,
-        "flux permeability": reading and "pressure" in has and not dated,
+        "flux permeability": reading and "pressure" in has and not days,
         "flux batch": is_collected,
         "flux cake": is_collected,
         "flux train": not is_collected,
     }
     commands = [command for command, is_allowed in allowed.items() if is_allowed]
+    files = [table.source, *(name for name, _ in table.files)]
+    if "flux recovery" in commands and any(re.search(_WATER, name) for name in files):
+        commands.sort(key=lambda command: command != "flux recovery")
     if "flux fit" not in commands or "flux compare" in commands or "flux ro" in commands:
         return commands
     columns: dict[str, Any] = {reading: has[reading], "pressure_bar": has.get("pressure")}

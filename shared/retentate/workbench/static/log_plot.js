@@ -70,6 +70,7 @@ async function plot() {
 function plotReading() {
   const names = [...plotted.options].map((option) => option.value);
   const given = ["mass", "volume", "pressure", "flux"].map((id) => $(`#${id}`)?.value);
+  given.push(...$$("#analysis select[name]").map((menu) => menu.value));
   plotted.value = [...given, ...names].find((name) => names.includes(name) && name !== $("#time").value) ?? "";
   plot();
 }

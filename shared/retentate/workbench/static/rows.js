@@ -24,7 +24,7 @@ function factorNames() {
 function showUnits(form) {
   const field = $("#units-field", form);
   if (!field || !$("[readonly]", field)) return;
-  const used = $$("select:enabled, :checked", form).map((control) => control.value);
+  const used = $$("select[name]:enabled, input:checked", form).map((control) => control.value);
   const fault = $(".fault", field).textContent;
   for (const row of $$("li", field)) {
     const name = cellOf(row, "name").value;
