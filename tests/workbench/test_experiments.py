@@ -120,7 +120,7 @@ def test_goals_and_limits_on_two_models_lead_to_the_best_settings(user):
     user.press("Go to the best")
     expect(page.locator("#fault")).to_contain_text("Choose a goal")
 
-    _type(page, "TMP: exact value", "5")
+    _type(page, "TMP: exact value", "5,0")
     _type(page, "Flow: exact value", "10")
     _settled(page)
     expect(page.locator("#cautions")).to_contain_text("breaks the constraint TMP + Flow <= 11")
@@ -136,7 +136,10 @@ def test_goals_and_limits_on_two_models_lead_to_the_best_settings(user):
 
     page.get_by_label("Flux: goal").select_option("maximize")
     _type(page, "Flux: upper end", "70")
-    _type(page, "Cost: at most", f"{np.exp(1.5):.4f}")
+    _type(page, "Cost: at most", f"{np.exp(1.5):.4f}".replace(".", ","))
+    _type(page, "Flux: at least", "450")
+    user.press("Go to the best")
+    expect(page.locator("#fault")).to_contain_text("450")
     _type(page, "Flux: at least", "45")
     user.press("Go to the best")
     _settled(page)

@@ -49,7 +49,7 @@ def test_runs_in_sheets_side_by_side_and_in_files_of_any_order(user, tmp_path):
     page, minutes = user.page, np.arange(0, 61.0, 2)
     runs = {
         f"{membrane}-{run}": pd.DataFrame(
-            {"Zeit": minutes, "J (LMH)": 100 / np.sqrt(1 + rate * (1 + run / 50) * minutes)}
+            {"t": minutes, "J (LMH)": 100 / np.sqrt(1 + rate * (1 + run / 50) * minutes)}
         )
         for membrane, rate in (("PES", 0.1), ("PVDF", 0.25))
         for run in (1, 2)

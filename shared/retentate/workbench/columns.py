@@ -95,6 +95,10 @@ def filled_in(analysis: Analysis, item: Item, *, only_chosen: bool = False) -> T
         rivals = [o.keyword for o in options if o.one_of and o.one_of == declared.one_of]
         if is_clear and not texts.keys() & set(rivals):
             texts[declared.keyword] = names
+    # A fit that passes over the blocks takes their differences for noise.
+    blocks = [c.name for c in item.columns if re.fullmatch(r"(?i)blocks?", c.name) and not c.role]
+    if len(blocks) == 1 and any(o.keyword == "block" for o in options):
+        texts["block"] = blocks
     # Each of these is another way to give the first.
     for first, others in (
         ("pressure", "_pressure"),

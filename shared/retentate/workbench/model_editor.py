@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 
 from retentate.client import Result
 from retentate.client.result import manifest_fields
-from retentate.core.errors import InputError, NotFoundError
+from retentate.core.errors import NotFoundError
 from retentate.core.options import reworded
 from retentate.core.records import details_of
 from retentate.core.table import read_parquet
@@ -25,7 +25,7 @@ from retentate.report.page import records
 from retentate.report.surface import SOURCES, STATISTICS
 from retentate.report.surface_charts import checks
 from retentate.v1.rsm_designer_pb2 import FitSurfaceRequest, TryFitRequest, TryFitResponse
-from retentate.workbench.pages import Texts, Visit, as_label, go_to, link, page, route
+from retentate.workbench.pages import Texts, Visit, as_label, go_to, link, page, plain_number, route
 from retentate.workbench.reports import result_of
 
 _TRANSFORMS = {
@@ -63,10 +63,7 @@ def _as_edited(visit: Visit) -> FitSurfaceRequest:
         request.only_terms.extend(f"{response.name}={term}" for term in terms)
         request.transforms[response.name] = visit.text(f"transform{number}", "none")
     request.leave_out.extend(visit.texts.get("leave_out", []))
-    try:
-        request.shift = float(visit.text("shift", "0"))
-    except ValueError:
-        raise InputError("“Shift” needs a number.") from None
+    request.shift = plain_number(visit.text("shift", "0"), "“Shift”")
     return request
 
 

@@ -17,6 +17,7 @@ from retentate.client import Client
 from retentate.client.catalog import Catalog
 from retentate.core.errors import InputError, NotFoundError, RetentateError
 from retentate.core.options import reworded, worded
+from retentate.core.units import is_quantity, split_quantity
 from retentate.report.templating import templates_beside
 from retentate.runtime.manifests import kind_word, reference_to
 from retentate.v1.catalog_pb2 import Item
@@ -97,6 +98,14 @@ def label_of(keyword: str) -> str:
 def as_label(keyword: str, example: str) -> str:
     """Names an option as its field is labelled."""
     return f"“{label_of(keyword)}”" + (f" ({example})" if example not in ("", "True") else "")
+
+
+def plain_number(text: str, what: str) -> float:
+    """Reads a number with a decimal point or comma. A browser's own number field drops a comma unseen."""
+    value, unit = split_quantity(text, what) if is_quantity(text) else (0.0, text)
+    if unit:
+        raise InputError(f"{what} needs a number, not “{text}”.")
+    return value
 
 
 def in_words(error: RetentateError) -> str:

@@ -3,7 +3,6 @@
 The optimizer does the working out. A field is named for its variable, as `at:TMP` or `aim:Flux`.
 """
 
-import math
 from typing import Any
 
 from starlette.responses import JSONResponse, Response
@@ -17,7 +16,7 @@ from retentate.v1 import optimizer_pb2
 from retentate.v1.catalog_pb2 import Item
 from retentate.v1.optimizer_pb2 import OptimizeRequest, ProfileRequest, ProfileResponse
 from retentate.workbench import profiler_charts, suggestions
-from retentate.workbench.pages import Visit, in_words, page, route, with_query
+from retentate.workbench.pages import Visit, in_words, page, plain_number, route, with_query
 
 _AIMS = {
     "maximize": optimizer_pb2.AIM_MAXIMIZE,
@@ -40,15 +39,8 @@ def _named(visit: Visit, field: str) -> list[str]:
 
 
 def _number(visit: Visit, field: str, name: str) -> float | None:
-    if not (text := visit.text(f"{field}:{name}")):
-        return None
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise InputError(f"{name} needs a number, not “{text}”.")
-    return value
+    text = visit.text(f"{field}:{name}")
+    return plain_number(text, name) if text else None
 
 
 def _search(visit: Visit, models: list[str]) -> OptimizeRequest:

@@ -19,7 +19,13 @@ from starlette.routing import Route
 
 from retentate.client import Client
 from retentate.core.addresses import is_loopback
-from retentate.core.errors import InputError, NotFoundError, RetentateError, UnavailableError
+from retentate.core.errors import (
+    InfeasibleError,
+    InputError,
+    NotFoundError,
+    RetentateError,
+    UnavailableError,
+)
 from retentate.core.settings import load_settings
 from retentate.report.charts.drawing import STATIC, vega_script
 from retentate.workbench import (
@@ -53,7 +59,13 @@ _STATIC = {
     for path in (*Path(__file__).with_name("static").iterdir(), *STATIC.glob("charts.*"))
     if path.suffix in _MEDIA_TYPES
 }
-_STATUSES = {NotFoundError: 404, InputError: 400, UnavailableError: 503, RetentateError: 500}
+_STATUSES = {
+    NotFoundError: 404,
+    InputError: 400,
+    InfeasibleError: 400,
+    UnavailableError: 503,
+    RetentateError: 500,
+}
 
 
 def create_app(client: Client, scratch: Path) -> Starlette:

@@ -13,6 +13,7 @@ from retentate.core.roles import best_for
 from retentate.declared.forms import ANALYSES
 from retentate.runtime.manifests import kind_word, reference_to
 from retentate.v1.catalog_pb2 import KIND_DATASET, Item
+from retentate.workbench.columns import repeated_headers
 from retentate.workbench.pages import link, with_query
 
 _FIELDS = {
@@ -83,6 +84,8 @@ def _likely(client: Client, item: Item, is_several: bool) -> list[str]:
         name.startswith("d1_") for name in names
     ):
         return ["distill fit"]
+    if repeated_headers(item):
+        return ["flux compare"]
     try:
         commands = client.data.suited(item, is_one_of_several=is_several)
     except UnavailableError:  # the page is of use without its offers

@@ -8,6 +8,7 @@ import numpy as np
 from starlette.responses import Response
 
 from retentate.client import Client
+from retentate.client.datasets import reading_of
 from retentate.client.result import manifest_fields
 from retentate.core.encoding import labels
 from retentate.core.errors import InputError, NotFoundError
@@ -118,9 +119,16 @@ def _as_runs(client: Client, item: Item) -> Item:
     """Runs that stand side by side are put under each other, so that a form can name their columns."""
     if headers := repeated_headers(item):
         with suppress(InputError):  # they only looked like runs
-            runs = client.data.reference(item, list(headers), {}, several_runs=True)
-            units = {header: unit for header, unit in headers.items() if unit}
-            return client.data.described(client.data.get(runs), units)
+            data = client.data
+            runs = data.get(data.reference(item, list(headers), {}, several_runs=True))
+            if reading_of(runs).get("units"):  # which still name the columns of single runs
+                return data.read_again(runs, units={h: unit for h, unit in headers.items() if unit})
+            return runs
+        if reading_of(item).get("cells"):
+            raise InputError(
+                "Runs that stand side by side cannot be taken apart once cells are corrected. Ask this "
+                "question of a version from before the corrections, and correct the table that it makes."
+            )
     return item
 
 

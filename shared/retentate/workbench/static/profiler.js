@@ -70,7 +70,8 @@ sliders.forEach((slider, n) => {
   exact[n].onblur = () => (beingTyped = null);
   exact[n].onchange = () => {
     beingTyped = null;
-    if (exact[n].value) slider.value = exact[n].value;
+    const value = Number(exact[n].value.replace(",", "."));
+    if (exact[n].value.trim() && Number.isFinite(value)) slider.value = value;
     slider.oninput();
   };
 });
