@@ -19,6 +19,7 @@ def saved(path, **columns):
 def enter(user, field, place, **cells):
     """Fills in a row of an editor, and adds it if need be."""
     rows = user.page.locator(f"#{field}-field li")
+    expect(rows.first).to_be_attached()  # the form may still be loading
     while rows.count() <= place:
         user.page.locator(f"#{field}-field .add").click()
     for key, value in cells.items():
