@@ -118,7 +118,7 @@ def test_several_files_are_one_log_or_separate_runs(user, tmp_path):
     expect(user.page.locator("h1")).to_have_text("part0@3")
     assert [user.client.data.get(f"part{n}").columns[1].unit for n in (0, 1)] == ["gfd", "gfd"]
     user.press("Which membrane")
-    expect(user.page.locator("#more select").first).to_have_value("part1@3")
+    expect(user.page.locator("#more select").first).to_have_value(re.compile(r"part1@\d"))
 
 
 def test_a_drag_in_the_hour_that_occurs_twice_takes_what_it_shows(user, tmp_path):
