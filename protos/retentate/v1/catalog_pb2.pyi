@@ -557,19 +557,23 @@ class GetItemRequest(_message.Message):
 
     KIND_FIELD_NUMBER: _builtins.int
     REFERENCE_FIELD_NUMBER: _builtins.int
+    WITHOUT_LABEL_FIELD_NUMBER: _builtins.int
     kind: Global___Kind.ValueType
     """Its kind."""
     reference: _builtins.str
     """`name` for the latest version, or `name@3`."""
+    without_label: _builtins.bool
+    """`GetItem` leaves out its label. A version that the service remembers is then given without waiting for the store."""
     def __init__(
         self,
         *,
         kind: Global___Kind.ValueType = ...,
         reference: _builtins.str = ...,
+        without_label: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "reference", b"reference"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "reference", b"reference", "without_label", b"without_label"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

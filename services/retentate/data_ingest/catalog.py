@@ -46,8 +46,9 @@ class CatalogApi:
 
     def get_item(self, request: catalog_pb2.GetItemRequest) -> Item:
         item = self._item(request.kind, request.reference)
-        with suppress(UnavailableError):  # a version that is remembered outlasts an outage
-            return self._repository.labelled(item)
+        if not request.without_label:
+            with suppress(UnavailableError):  # a version that is remembered outlasts an outage
+                return self._repository.labelled(item)
         return item
 
     def get_result(self, request: catalog_pb2.GetItemRequest) -> catalog_pb2.Result:

@@ -132,8 +132,10 @@ class Catalog:
         with typed_errors():
             return self._stub.LabelItem(request, timeout=CALL_TIMEOUT_S)
 
-    def get(self, reference: str) -> Item:
-        request = catalog_pb2.GetItemRequest(kind=self._kind, reference=reference)
+    def get(self, reference: str, *, without_label: bool = False) -> Item:
+        request = catalog_pb2.GetItemRequest(
+            kind=self._kind, reference=reference, without_label=without_label
+        )
         with typed_errors():
             return self._stub.GetItem(request, timeout=CALL_TIMEOUT_S)
 

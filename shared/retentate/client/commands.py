@@ -81,7 +81,9 @@ class Commands(ClientMethods):
 
         `extrapolated` marks an input beyond its range, and `far_from_runs` a point that no run came near.
         """
-        item = model.item if isinstance(model, Result) else self.models.get(model)
+        item = (
+            model.item if isinstance(model, Result) else self.models.get(model, without_label=True)
+        )
         needed = [variable.name for variable in require_predictor(item).signature.inputs]
         return predict_table(self._channels, item, self.data.table(points, needed, options))
 

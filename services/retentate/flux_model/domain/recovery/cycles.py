@@ -104,7 +104,7 @@ def cautions_of(phases: Sequence[PhaseReadings], cycles: Sequence[FoulingCycle])
     if any(cycle.flux_recovery.low > 1 for cycle in cycles):
         cautions.append(
             "The water flux ends above its start. The membrane may have been damaged or not fully "
-            "wetted, or the pressure or temperature may have changed."
+            "wetted, the pressure or temperature may have changed, or the files may be in the wrong order."
         )
     return cautions
 
