@@ -13,6 +13,7 @@ from retentate.core.roles import best_for
 from retentate.declared.forms import ANALYSES
 from retentate.runtime.manifests import kind_word, reference_to
 from retentate.v1.catalog_pb2 import KIND_DATASET, Item
+from retentate.workbench.columns import repeated_headers
 from retentate.workbench.pages import link, with_query
 
 _FIELDS = {
@@ -31,6 +32,7 @@ _TYPES = {
     "gan": "generator",
     "detector": "detector",
 }
+_OF_LOGS = ("flux fit", "flux compare", "flux plant", "flux ro")
 
 
 def address_for(analysis: Analysis) -> str:
@@ -82,6 +84,8 @@ def _likely(client: Client, item: Item, is_several: bool) -> list[str]:
         name.startswith("d1_") for name in names
     ):
         return ["distill fit"]
+    if repeated_headers(item):
+        return ["flux compare"]
     try:
         commands = client.data.suited(item, is_one_of_several=is_several)
     except UnavailableError:  # the page is of use without its offers
@@ -89,9 +93,12 @@ def _likely(client: Client, item: Item, is_several: bool) -> list[str]:
     is_experiment = any(column.role in ("factor", "response") for column in item.columns)
     if not commands or is_experiment or any(name.startswith("design (") for name in names):
         return ["rsm fit", "flux train", "rsm augment"]
-    # In a table of numbered runs, time may be only a factor.
-    is_dated = any(column.type == "timestamp" for column in item.columns)
+    if any(column.type == "timestamp" for column in item.columns) or len(item.columns) < 3:
+        return commands[:6]
+    # In a table of numbered runs, time may be only a factor, and flux only a response.
     has_runs = best_for("group", ((column.name, "") for column in item.columns))
-    if has_runs and not is_dated and "flux train" in commands:
+    if not any(command in _OF_LOGS for command in commands):
+        commands.insert(0 if has_runs or commands == ["flux train"] else len(commands), "rsm fit")
+    elif has_runs and "flux train" in commands:
         commands.insert(1, "rsm fit")
     return commands[:6]
