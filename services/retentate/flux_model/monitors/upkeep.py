@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -56,7 +56,7 @@ class Upkeep:
                 monitor.write("status", status)
 
             if _wants_analysis(monitor, status, at_once=at_once):
-                _analyse(monitor, status)
+                _analyse(monitor, status, renew)
             self._alerts.note(status, state_of(status), reason_for(status))
             save()
             self._alerts.send(status, save)
@@ -127,7 +127,7 @@ def _wants_analysis(monitor: StoredMonitor, status: MonitorStatus, *, at_once: b
     )
 
 
-def _analyse(monitor: StoredMonitor, status: MonitorStatus) -> None:
+def _analyse(monitor: StoredMonitor, status: MonitorStatus, renew: Callable[[], None]) -> None:
     """A failure leaves the last forecast as it was. An outage raises, and is no failure of the analysis."""
     known, definition, pieces = status.monitor, monitor.definition, list[Piece]()
     known.name, known.error = definition.name, ""
@@ -151,6 +151,7 @@ def _analyse(monitor: StoredMonitor, status: MonitorStatus) -> None:
         _log.exception("The analysis of %r failed", monitor.name)
         known.error = f"An internal error ({type(error).__name__}). Please report it."
         return
+    renew()  # a process that was frozen past its lease must not overwrite a newer analysis
     monitor.write("analysis", files)
     known.headline = plain(found.headline)
     cleanings = _take_verdict(
