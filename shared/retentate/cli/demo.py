@@ -9,6 +9,7 @@ import typer
 
 from retentate.cli.options import Json, option
 from retentate.cli.terminal import say, say_json, session
+from retentate.core.wording import joined
 
 
 def demo(
@@ -25,11 +26,13 @@ def demo(
     """
     with session() as client:
         index, summaries = client.demo(out, seed=seed, name=name)
+        trains = [own for own in client.monitors.all() if own.simulated]
     if json:
         say_json(summaries)
         return
     for summary in summaries.values():
         say(f"{summary['name']} (simulated data): {summary['headline']}")
+    say(f"The fleet (simulated data): {joined(f'{own.name} is {own.state}' for own in trains)}.")
     say(f"Open {index}")
     program = "retentate" if shutil.which("retentate") else sys.argv[0]
     say(f"To see these, and your own files, in the workbench, run: {program} ui")

@@ -10,9 +10,10 @@ from retentate.cli.options import Json, option, with_options
 from retentate.cli.terminal import say, say_json, say_table, session
 from retentate.core.calendar import span_of
 from retentate.core.files import csv_bytes, write_folder
+from retentate.core.monitor_limits import LIMITS
 from retentate.core.options import as_flag
 from retentate.core.wording import counted, figure
-from retentate.declared.forms import ANALYSES, READING
+from retentate.declared.forms import READING
 
 if TYPE_CHECKING:
     from retentate.v1.monitors_pb2 import Monitor, SetAsideReadings
@@ -25,12 +26,7 @@ WarnWithin = Annotated[
     str, option("It is due soon within this time of a limit. Default: 14 d.", "Q")
 ]
 Every = Annotated[str, option("A server analyses it at most this often. Default: 15 min.", "Q")]
-_LIMITS = [
-    replace(own, panel="Limits", default="")
-    for rpc in ("AnalysePlant", "NormaliseRo")
-    for own in ANALYSES[rpc].options
-    if own.keyword.endswith(("_limit", "_trigger")) or own.keyword.startswith("baseline")
-]
+_LIMITS = [replace(own, panel="Limits", default="") for kind in LIMITS.values() for own in kind]
 
 
 @app.command()

@@ -21,7 +21,7 @@ class Client(Commands):
     def demo(
         self, folder: str | Path, *, seed: int = 0, name: str = "demo"
     ) -> tuple[Path, dict[str, dict[str, Any]]]:
-        """Runs the demo's studies. Returns the index page, and each study's summary."""
+        """Runs the demo's studies and starts its fleet. Returns the index page, and each study's summary."""
         from retentate.client.demo.studies import run_demo
 
         return run_demo(self, Path(folder), name, seed)

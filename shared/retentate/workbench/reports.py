@@ -50,13 +50,17 @@ def zipped(folder: Path, name: str, visit: Visit) -> Response:
 
 
 def _report(visit: Visit) -> Response:
+    return framed(result_of(visit))
+
+
+def framed(result: Result) -> Response:
     """The page states the same policy. Only a header can keep it out of other sites' frames."""
     nonce = secrets.token_hex(16)
     policy = (
         f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'; "
         "frame-ancestors 'self'"
     )
-    return HTMLResponse(result_of(visit).page(nonce), headers={"Content-Security-Policy": policy})
+    return HTMLResponse(result.page(nonce), headers={"Content-Security-Policy": policy})
 
 
 def _download(visit: Visit) -> Response:

@@ -27,6 +27,7 @@ from retentate.workbench import (
     designs,
     drops,
     examples,
+    fleet,
     forms,
     jobs,
     labels,
@@ -39,6 +40,8 @@ from retentate.workbench import (
     sheets,
     side_by_side,
     tables,
+    train_settings,
+    trains,
 )
 from retentate.workbench.guard import Guard
 from retentate.workbench.pages import in_words, page
@@ -62,6 +65,7 @@ def create_app(client: Client, scratch: Path) -> Starlette:
         designs,
         drops,
         examples,
+        fleet,
         forms,
         jobs,
         labels,
@@ -74,6 +78,8 @@ def create_app(client: Client, scratch: Path) -> Starlette:
         sheets,
         side_by_side,
         tables,
+        train_settings,
+        trains,
     )
     static = Route("/static/{file}", _static)
     app = Starlette(

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from retentate.client.commands import Commands
-from retentate.client.demo import bench_studies
+from retentate.client.demo import bench_studies, fleet
 from retentate.client.demo.bench_studies import stored
 from retentate.client.result import Result
 from retentate.core.arrays import Pixels
@@ -81,19 +81,7 @@ def plant(client: Commands, name: str, seed: int) -> Result:
 
 def ro(client: Commands, name: str, seed: int) -> Result:
     """Two stages on brackish water, of which the second scales."""
-    stages = (1, 2)
-    return client.flux.ro(
-        stored(client, ro_train(seed, losses=(0.02, 0.08)), name),
-        time="date",
-        feed_pressure=[f"feed {n}" for n in stages],
-        concentrate_pressure=[f"concentrate {n}" for n in stages],
-        permeate_flow=[f"permeate {n} (m3/h)" for n in stages],
-        permeate_salinity=[f"permeate {n} TDS" for n in stages],
-        concentrate_flow="concentrate (m3/h)",
-        feed_salinity="feed TDS",
-        temperature="temperature",
-        seed=seed,
-    )
+    return fleet.analysed_ro(client, ro_train(seed, losses=(0.02, 0.08)), name, seed)
 
 
 def steps(client: Commands, name: str, seed: int) -> Result:
@@ -266,4 +254,5 @@ def run_demo(
         result, remark = outcome if isinstance(outcome, tuple) else (outcome, "")
         result.worded(as_flag).write(folder / title)
         summaries[title] = result.summary | {"remark": remark}
+    fleet.start_fleet(client, name, seed)
     return write_index(summaries, folder), summaries
