@@ -97,7 +97,9 @@ def list_monitors(json: Json = False) -> None:
         (
             own.name,
             own.state,
-            _days_left(own),
+            f"{_days_left(own)} as of {own.forecast_from[:10]}"
+            if own.state == "stale" and own.forecast_from
+            else _days_left(own),
             f"{own.readings:,}",
             own.last_reading.replace("T", " "),
             own.error,

@@ -10,9 +10,9 @@ from retentate.v1.monitors_pb2 import PastForecast
 
 
 def forecasts_chart(forecasts: Sequence[PastForecast]) -> Chart | None:
-    """Returns None until there are forecasts of two days, and one gave a number."""
+    """Returns None until there are forecasts of two days, and one had days left."""
     dated = [own for own in forecasts if own.HasField("days_left")]
-    if len(forecasts) < 2 or not dated:
+    if len(forecasts) < 2 or not any(own.days_left.value for own in dated):
         return None
 
     def days_of(some: Sequence[PastForecast]) -> np.ndarray:

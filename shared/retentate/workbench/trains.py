@@ -95,7 +95,7 @@ def _append(visit: Visit) -> Response:
         if not drop.files:
             raise InputError("There was no table in that.")
         for path, file in sorted(drop.files.items()):
-            contents = Contents(PurePosixPath(path).name, file.read_bytes(), path)
+            contents = Contents(PurePosixPath(path).name, file.read_bytes())
             try:
                 taken = visit.client.monitors.append(name, contents, **options)
             except InputError as error:
