@@ -26,7 +26,11 @@ def demo(
     """
     with session() as client:
         index, summaries = client.demo(out, seed=seed, name=name)
-        trains = [own for own in client.monitors.all() if own.simulated]
+        trains = [
+            own
+            for own in client.monitors.all()
+            if own.simulated and own.name.startswith(f"{name}-")
+        ]
     if json:
         say_json(summaries)
         return
