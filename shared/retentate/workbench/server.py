@@ -33,6 +33,7 @@ from retentate.workbench import (
     designs,
     drops,
     examples,
+    fleet,
     forms,
     jobs,
     labels,
@@ -45,6 +46,8 @@ from retentate.workbench import (
     sheets,
     side_by_side,
     tables,
+    train_settings,
+    trains,
 )
 from retentate.workbench.guard import Guard
 from retentate.workbench.pages import in_words, page
@@ -74,6 +77,7 @@ def create_app(client: Client, scratch: Path) -> Starlette:
         designs,
         drops,
         examples,
+        fleet,
         forms,
         jobs,
         labels,
@@ -86,6 +90,8 @@ def create_app(client: Client, scratch: Path) -> Starlette:
         sheets,
         side_by_side,
         tables,
+        train_settings,
+        trains,
     )
     static = Route("/static/{file}", _static)
     app = Starlette(
