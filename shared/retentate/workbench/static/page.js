@@ -5,7 +5,9 @@ export const $$ = (selector, within = document) => [...within.querySelectorAll(s
 
 /** Returns the reply's JSON, or throws an Error in words for the user. */
 export async function ask(address, options = {}) {
-  const reply = await fetch(address, { ...options, headers: { Accept: "application/json" } }).catch(() => {
+  const reply = await fetch(address, { ...options, headers: { Accept: "application/json" } }).catch(async () => {
+    // Firefox fails a request when the user leaves the page. By the end of this wait, such a page is gone.
+    await new Promise((resume) => setTimeout(resume, 2000));
     throw new Error("The workbench is not answering. Is `retentate ui` still running?");
   });
   const body = await reply.json().catch(() => ({}));
