@@ -56,6 +56,14 @@ def test_a_value_that_hovers_at_the_limit_does_not_flap_and_a_cleaning_ends_it(c
     )
 
 
+def test_a_crossing_is_dated_by_the_readings_since_the_last_cleaning(client):
+    log = hourly(0.2 + 0.01 * (np.arange(24 * 56) / 24 % 30))
+    started(client, log[: 24 * 5])
+    client.monitors.append("uf", log)
+    [monitor] = client.monitors.all()
+    assert abs(pd.Timestamp(monitor.due_date) - log.time[24 * 50]) < pd.Timedelta("30h")
+
+
 def test_a_failed_analysis_is_never_ok_and_keeps_the_last_forecast(client, monkeypatch):
     log = fouling(40)
     before = started(client, log[:-1])

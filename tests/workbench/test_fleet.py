@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from retentate.client import Client
 from retentate.client.demo.fleet import start_fleet
-from tests.monitors.trains import PLANT, fouling, started
+from tests.monitors.trains import PLANT, fouling, started, webhook
 from tests.workbench.browsing import MARKUP
 
 
@@ -59,11 +59,16 @@ def test_a_train_is_started_fed_changed_and_removed(user, tmp_path):
     assert "north" not in [monitor.name for monitor in user.client.monitors.all()]
 
 
-def test_the_demo_replaces_only_its_own_monitors(tmp_path):
-    with Client(home=tmp_path) as client:
-        started(client, fouling(20), "demo-uf-1")
-        own = client.monitors.get("demo-uf-1")
-        start_fleet(client)
-        start_fleet(client)
-        assert len(client.monitors.all()) == 4
-        assert client.monitors.get("demo-uf-1") == own
+def test_the_demo_replaces_only_its_own_monitors_and_alerts_nobody(tmp_path, monkeypatch):
+    with webhook() as hook:
+        monkeypatch.setenv("RETENTATE_ALERT_URLS", hook.address)
+        with Client(home=tmp_path) as client:
+            started(client, fouling(20), "demo-uf-1")
+            own = client.monitors.get("demo-uf-1")
+            start_fleet(client)
+            start_fleet(client)
+            fleet = [client.monitors.get(monitor.name) for monitor in client.monitors.all()]
+    assert len(fleet) == 4
+    assert own in fleet
+    assert any(monitor.changes for monitor in fleet)
+    assert hook.heard == []

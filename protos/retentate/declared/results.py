@@ -1961,6 +1961,9 @@ class Breach:
 
     worst: float
     """The furthest, in the limit's unit."""
+    _: KW_ONLY
+    latest_run_min: float | None = None
+    """The first of them since the last cleaning, if any is."""
 
 
 @dataclass(frozen=True)

@@ -3399,6 +3399,7 @@ class Breach(_message.Message):
     READINGS_FIELD_NUMBER: _builtins.int
     DAYS_FIELD_NUMBER: _builtins.int
     WORST_FIELD_NUMBER: _builtins.int
+    LATEST_RUN_MIN_FIELD_NUMBER: _builtins.int
     first_min: _builtins.float
     """The first of them."""
     last_min: _builtins.float
@@ -3409,6 +3410,8 @@ class Breach(_message.Message):
     """On how many days they lie."""
     worst: _builtins.float
     """The furthest, in the limit's unit."""
+    latest_run_min: _builtins.float
+    """The first of them since the last cleaning, if any is."""
     def __init__(
         self,
         *,
@@ -3417,12 +3420,15 @@ class Breach(_message.Message):
         readings: _builtins.int = ...,
         days: _builtins.int = ...,
         worst: _builtins.float = ...,
+        latest_run_min: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_latest_run_min", b"_latest_run_min", "latest_run_min", b"latest_run_min"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["days", b"days", "first_min", b"first_min", "last_min", b"last_min", "readings", b"readings", "worst", b"worst"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latest_run_min", b"_latest_run_min", "days", b"days", "first_min", b"first_min", "last_min", b"last_min", "latest_run_min", b"latest_run_min", "readings", b"readings", "worst", b"worst"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__latest_run_min: _TypeAlias = _typing.Literal["latest_run_min"]  # noqa: Y015
+    _WhichOneofArgType__latest_run_min: _TypeAlias = _typing.Literal["_latest_run_min", b"_latest_run_min"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__latest_run_min) -> _WhichOneofReturnType__latest_run_min | None: ...
 
 Global___Breach: _TypeAlias = Breach  # noqa: Y015
 

@@ -24,7 +24,7 @@ class Alerts:
         self._events, self._first_wait_s = events, first_wait_s
         self._addresses = {hashlib.sha256(own.encode()).hexdigest()[:8]: own for own in addresses}
 
-    def note(self, status: MonitorStatus, state: str, reason: str) -> None:
+    def note(self, status: MonitorStatus, state: str, reason: str, *, is_simulated: bool) -> None:
         """Records a change, and that each receiver has yet to hear of it. A first state is no change."""
         before, status.monitor.state = status.monitor.state, state
         if before in ("", state):
@@ -34,10 +34,12 @@ class Alerts:
             monitor=status.monitor.name, number=number, before=before, after=state, reason=reason
         )
         change.time.GetCurrentTime()
-        change.delivery = "Not sent yet." if self._addresses else ""
+        # Nobody is to be called out for the demo's trains.
+        addresses = [] if is_simulated else list(self._addresses)
+        change.delivery = "Not sent yet." if addresses else ""
         del status.changes[:-_KEPT_CHANGES]
         status.pending.extend(
-            PendingAlert(number=number, receiver=own) for own in (BUS, *self._addresses)
+            PendingAlert(number=number, receiver=own) for own in (BUS, *addresses)
         )
 
     def are_due(self, status: MonitorStatus) -> bool:

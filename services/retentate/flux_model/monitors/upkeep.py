@@ -57,7 +57,12 @@ class Upkeep:
 
             if _wants_analysis(monitor, status, at_once=at_once):
                 _analyse(monitor, status, renew)
-            self._alerts.note(status, state_of(status), reason_for(status))
+            self._alerts.note(
+                status,
+                state_of(status),
+                reason_for(status),
+                is_simulated=monitor.definition.simulated,
+            )
             save()
             self._alerts.send(status, save)
         return status

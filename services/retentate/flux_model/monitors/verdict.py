@@ -71,12 +71,15 @@ def _of_plant(
     # A run that is too short to forecast may be over its limit all the same.
     if not days and is_near and result.breach and result.breach.last_min > result.end_min - DAY_MIN:
         days = Estimate(0.0, 0.0, 0.0)
+    cleaning_days = [cleaning.time_min / DAY_MIN for cleaning in result.cleanings]
     return Verdict(
         result.end_min / DAY_MIN,
         days if days and np.isfinite(days.value) else None,
-        None,
+        result.breach.latest_run_min / DAY_MIN
+        if days and not days.value and result.breach and result.breach.latest_run_min
+        else None,
         bool(is_near),
-        [cleaning.time_min / DAY_MIN for cleaning in result.cleanings],
+        cleaning_days,
         "Permeability",
         _trend(np.asarray(history["day"]), permeability),
     )

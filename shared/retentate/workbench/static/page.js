@@ -3,14 +3,16 @@
 export const $ = (selector, within = document) => within.querySelector(selector);
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
 
+async function unanswered() {
+  // Firefox fails a request when the user leaves the page. By the end of this wait, such a page is gone.
+  await new Promise((resume) => setTimeout(resume, 2000));
+  throw new Error("The workbench is not answering. Is `retentate ui` still running?");
+}
+
 /** Returns the reply's JSON, or throws an Error in words for the user. */
 export async function ask(address, options = {}) {
-  const reply = await fetch(address, { ...options, headers: { Accept: "application/json" } }).catch(async () => {
-    // Firefox fails a request when the user leaves the page. By the end of this wait, such a page is gone.
-    await new Promise((resume) => setTimeout(resume, 2000));
-    throw new Error("The workbench is not answering. Is `retentate ui` still running?");
-  });
-  const body = await reply.json().catch(() => ({}));
+  const reply = await fetch(address, { ...options, headers: { Accept: "application/json" } }).catch(unanswered);
+  const body = reply.headers.get("Content-Type")?.includes("json") ? await reply.json().catch(unanswered) : {};
   if (!reply.ok) throw new Error(body.error ?? "The workbench refused that. Reload the page.");
   return body;
 }

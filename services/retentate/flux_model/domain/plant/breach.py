@@ -26,4 +26,12 @@ def breach_of(
         return None
     times = time_min[beyond]
     days = len(np.unique((log.origin_min + times) // DAY_MIN))
-    return Breach(times[0], times[-1], len(times), days, float(worst(values[beyond])))
+    latest = times[times > max(course.cleanings, default=-np.inf) * DAY_MIN]
+    return Breach(
+        times[0],
+        times[-1],
+        len(times),
+        days,
+        float(worst(values[beyond])),
+        latest_run_min=latest[0] if len(latest) else None,
+    )
