@@ -77,7 +77,9 @@ class TablesApi:
                 turn(1, _WAIT_S)
                 pa.default_memory_pool().release_unused()  # what other threads' tables left
                 wanted = (header.needed_columns, header.preferred_columns)
-                yield data, read_table(data, header.file_name, options, *wanted)
+                table = read_table(data, header.file_name, options, *wanted)
+                pa.default_memory_pool().release_unused()  # its text
+                yield data, table
 
     def _store(self, name: str, header: TableHeader, data: bytes, table: Table) -> Item:
         for needed in header.needed_columns or (() if header.lenient else table.columns):

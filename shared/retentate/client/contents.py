@@ -3,13 +3,14 @@
 import io
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from retentate.core.errors import InputError
 from retentate.core.folders import origin_of, own_files
-from retentate.core.formats import MAX_TABLE_BYTES
+from retentate.core.formats import CHUNK_BYTES, MAX_TABLE_BYTES
 from retentate.core.names import printable
 from retentate.core.table_files import MAX_TABLE_FILES, TABLE_KINDS, in_natural_order, is_table_file
 
@@ -18,18 +19,47 @@ if TYPE_CHECKING:
 
 
 class Contents(NamedTuple):
-    """`left_out` names a folder's files that are no tables."""
+    """`data` may be a file that is still to be read. `left_out` names a folder's files that are no tables."""
 
     file_name: str
-    data: bytes
+    data: bytes | Path
     origin: str = ""
     left_out: Sequence[str] = ()
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[int, Iterator[bytes]]]:
+        """Gives the size and the chunks. A file that a logger is adding to goes as it is now."""
+        failures = list[OSError]()
+
+        def chunks(size: int) -> Iterator[bytes]:
+            try:
+                for start in range(0, size, CHUNK_BYTES):
+                    yield file.read(min(CHUNK_BYTES, size - start))
+            except OSError as error:  # gRPC would hide it
+                failures.append(error)
+            except ValueError:  # closed, since the server has answered
+                return
+
+        with _read_errors(self.data):
+            file = self.data.open("rb") if isinstance(self.data, Path) else io.BytesIO(self.data)
+        try:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(0)
+            yield size, chunks(size)
+        finally:
+            file.close()
+            if failures:
+                with _read_errors(self.data):
+                    raise failures[0]
 
 
 def path_contents(path: Path) -> Contents:
     """A folder's tables go as one zip."""
     if not os.access(path, os.F_OK) or not path.is_dir():
-        return Contents(printable(path.name), _file_bytes(path, MAX_TABLE_BYTES), origin_of(path))
+        # A pipe has no size until it has been read.
+        is_large = os.access(path, os.R_OK) and CHUNK_BYTES < path.stat().st_size <= MAX_TABLE_BYTES
+        data = path if is_large else _file_bytes(path, MAX_TABLE_BYTES)
+        return Contents(printable(path.name), data, origin_of(path))
     every = own_files(path)
     names = in_natural_order(filter(is_table_file, every))
     others = [printable(name)[-200:] for name in every if not is_table_file(name)][:MAX_TABLE_FILES]
@@ -68,13 +98,18 @@ def _zipped(path: Path, names: Sequence[str], others: list[str]) -> Contents:
     )
 
 
-def _file_bytes(path: Path, limit_bytes: int, whole: Path | None = None) -> bytes:
+@contextmanager
+def _read_errors(path: object) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > limit_bytes
-            content = b"" if too_large else file.read(limit_bytes + 1)
+        yield
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _file_bytes(path: Path, limit_bytes: int, whole: Path | None = None) -> bytes:
+    with _read_errors(path), path.open("rb") as file:
+        too_large = os.fstat(file.fileno()).st_size > limit_bytes
+        content = b"" if too_large else file.read(limit_bytes + 1)
     if too_large or len(content) > limit_bytes:
         raise InputError(f"{whole or path} is over {MAX_TABLE_BYTES >> 20} MiB.")
     return content

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack, cast
 
@@ -158,13 +159,11 @@ class Datasets(Catalog):
         return self._upload(self._original(item), header, reading_of(item) | options)
 
     def _upload(self, file: Contents, header: TableHeader, options: ReadOptions) -> Item:
-        messages = self._messages(file, header, options)
-        with typed_errors():
+        with self._messages(file, header, options) as messages, typed_errors():
             return self._ingest.UploadTable(messages, timeout=TRANSFER_TIMEOUT_S)
 
     def _parsed(self, file: Contents, header: TableHeader, options: ReadOptions) -> Table:
-        messages = self._messages(file, header, options)
-        with typed_errors():
+        with self._messages(file, header, options) as messages, typed_errors():
             chunks = self._ingest.ParseTable(messages, timeout=TRANSFER_TIMEOUT_S)
             return Table.from_parquet(b"".join(chunk.data for chunk in chunks))
 
@@ -207,21 +206,23 @@ class Datasets(Catalog):
                 f"would read it differently. Give the file, which `data download` saves."
             )
 
+    @contextmanager
     def _messages(
         self, file: Contents, header: TableHeader, options: ReadOptions
-    ) -> Iterator[UploadTableRequest]:
-        header.file_name, content, header.origin, left_out = file
-        header.left_out.extend(left_out)
-        header.size_bytes = len(content)
+    ) -> Iterator[Iterator[UploadTableRequest]]:
+        header.file_name, header.origin = file.file_name, file.origin
+        header.left_out.extend(file.left_out)
         header.options.CopyFrom(build(data_ingest_pb2.ReadOptions, **options))
 
         def messages() -> Iterator[UploadTableRequest]:
             yield UploadTableRequest(header=header)
-            for start in range(0, len(content), CHUNK_BYTES):
-                self._progress(start / len(content), f"Reading {header.file_name}")
-                yield UploadTableRequest(data=content[start : start + CHUNK_BYTES])
+            for number, chunk in enumerate(chunks):
+                share = number * CHUNK_BYTES / header.size_bytes
+                self._progress(share, f"Reading {header.file_name}")
+                yield UploadTableRequest(data=chunk)
 
-        return messages()
+        with file.opened() as (header.size_bytes, chunks):
+            yield messages()
 
 
 def reading_of(item: Item) -> ReadOptions:

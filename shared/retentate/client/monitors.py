@@ -10,7 +10,6 @@ from google.protobuf import json_format
 from retentate.client.datasets import Data, contents_of
 from retentate.client.requests import build
 from retentate.client.result import Result
-from retentate.core.formats import CHUNK_BYTES
 from retentate.core.records import plain
 from retentate.core.table import Table
 from retentate.declared.methods import ReadOptions
@@ -109,14 +108,12 @@ class Monitors:
 
         def messages() -> Iterator[AppendReadingsRequest]:
             yield first
-            for start in range(0, len(file.data), CHUNK_BYTES):
-                yield AppendReadingsRequest(data=file.data[start : start + CHUNK_BYTES])
+            yield from (AppendReadingsRequest(data=chunk) for chunk in chunks)
 
-        first = build(
-            AppendReadingsRequest, name=name, file_name=file.file_name, size_bytes=len(file.data)
-        )
+        first = build(AppendReadingsRequest, name=name, file_name=file.file_name)
         first.options.CopyFrom(build(data_ingest_pb2.ReadOptions, **options))
-        appended: AppendedReadings = self._call("AppendReadings", messages())
+        with file.opened() as (first.size_bytes, chunks):
+            appended: AppendedReadings = self._call("AppendReadings", messages())
         if wait or self._is_embedded:
             self.update(name)
         return appended

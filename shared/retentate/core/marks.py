@@ -28,10 +28,17 @@ _OVERFLOW = 1e24
 
 def sentinels(values: Floats) -> Flags:
     """Marks numbers such as -9999 and 32767, where they lie far beyond the column's other values."""
+    least, most = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    # Most columns come near few of the marks, or none.
+    near = [m[(m > least - 0.01) & (m < most + 0.01)] for m in (_NEGATIVE_MARKS, _POSITIVE_MARKS)]
+    if not any(map(len, near)) and max(most, -least) < _OVERFLOW:
+        return np.zeros(values.shape, dtype=bool)
     with np.errstate(over="ignore"):
         rounded = np.round(values, 3)
     overflowed = np.abs(values) >= _OVERFLOW
-    negative, positive = np.isin(rounded, _NEGATIVE_MARKS), np.isin(rounded, _POSITIVE_MARKS)
+    negative, positive = (np.isin(rounded, marks) for marks in near)
+    if not (negative | positive | overflowed).any():
+        return negative
     others = values[np.isfinite(values) & ~negative & ~positive & ~overflowed]
     if not len(others):
         return negative

@@ -1,5 +1,6 @@
 """A typed table with its units and source rows, and its Parquet form."""
 
+import io
 import json
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,6 +24,13 @@ ColumnType = Literal["number", "timestamp", "clock", "boolean", "text"]
 # Headers are stripped, so no user's column can have these names.
 _SOURCE_ROW = " source_row"
 _WRITTEN, _OWN_ROWS = " written:", " source_row:"
+_TYPE_TESTS: dict[ColumnType, Callable[[Any], bool]] = {
+    "number": pa.types.is_floating,
+    "timestamp": pa.types.is_timestamp,
+    "clock": pa.types.is_duration,
+    "boolean": pa.types.is_boolean,
+}
+_MANY_CELLS = 500_000  # from here on, how a table is stored shows in a command's time
 
 
 @dataclass(frozen=True)
@@ -67,13 +75,8 @@ class Column:
 
     @property
     def type(self) -> ColumnType:
-        tests: dict[ColumnType, Callable[[Any], bool]] = {
-            "number": pa.types.is_floating,
-            "timestamp": pa.types.is_timestamp,
-            "clock": pa.types.is_duration,
-            "boolean": pa.types.is_boolean,
-        }
-        return next((name for name, test in tests.items() if test(self.values.type)), "text")
+        kind = self.values.type
+        return next((name for name, test in _TYPE_TESTS.items() if test(kind)), "text")
 
 
 @dataclass(frozen=True)
@@ -108,9 +111,11 @@ class Table:
     set_aside: Sequence[SetAside] = ()
 
     def has(self, wanted: str) -> bool:
-        return bool(matching_columns(wanted, list(self.columns)))
+        return wanted in self.columns or bool(matching_columns(wanted, list(self.columns)))
 
     def find(self, wanted: str) -> str:
+        if wanted in self.columns:
+            return wanted
         return find_column(wanted, list(self.columns), self.source)
 
     def column(self, wanted: str) -> Column:
@@ -203,13 +208,16 @@ class Table:
             ],
             {"source": self.source} | _as_json(files=self.files, notes=self.notes),
         )
-        return _parquet(pa.table(list(arrays.values()), schema=schema))
+        table = pa.table(list(arrays.values()), schema=schema)
+        is_large = table.num_rows * table.num_columns >= _MANY_CELLS
+        return _parquet(table, **(_quick_settings(schema) if is_large else {}))
 
     @classmethod
     def from_parquet(cls, data: bytes) -> "Table":
         stored = read_parquet(data)
         arrays = {
-            n: c.combine_chunks() for n, c in zip(stored.column_names, stored.columns, strict=True)
+            name: chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+            for name, chunks in zip(stored.column_names, stored.columns, strict=True)
         }
         columns = {
             field.name: Column(
@@ -262,11 +270,25 @@ def read_parquet(data: bytes) -> pa.Table:
     return pq.ParquetFile(pa.BufferReader(data)).read()
 
 
-def _parquet(table: pa.Table) -> bytes:
+def _quick_settings(schema: pa.Schema) -> dict[str, Any]:
+    """Zstandard only halves measured values, and takes longer than reading them from text did.
+
+    Times and row numbers rise by even steps, which take almost no room.
+    """
+    types = pa.types
+    rising = {f.name for f in schema if types.is_temporal(f.type) or types.is_integer(f.type)}
+    return {
+        "compression": {f.name: "none" if types.is_floating(f.type) else "zstd" for f in schema},
+        "use_dictionary": [f.name for f in schema if types.is_string(f.type)],
+        "column_encoding": dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        "write_statistics": False,
+    }
+
+
+def _parquet(table: pa.Table, **settings: Any) -> bytes:
     metadata = {**(table.schema.metadata or {}), "format_version": str(FORMAT_VERSION)}
-    sink = pa.BufferOutputStream()
     # A dictionary of measured values saves nothing, and takes longer than the rest.
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-    table = table.replace_schema_metadata(metadata)
-    pq.write_table(table, sink, compression="zstd", use_dictionary=repeating)
-    return bytes(sink.getvalue())
+    settings = {"compression": "zstd", "use_dictionary": repeating} | settings
+    pq.write_table(table.replace_schema_metadata(metadata), sink := io.BytesIO(), **settings)
+    return sink.getvalue()

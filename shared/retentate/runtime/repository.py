@@ -1,6 +1,7 @@
 """Immutable, versioned items on an object store: content-addressed blobs and a manifest each."""
 
 import functools
+import io
 import itertools
 import json
 import logging
@@ -98,7 +99,7 @@ class Repository:
         return self._blobs.put(data)
 
     def read_blob(self, sha256: str) -> bytes:
-        return b"".join(self._blobs.stream(sha256, sha256[:12]))
+        return _joined(self._blobs.stream(sha256, sha256[:12]))
 
     def next_version(self, kind: Kind.ValueType, name: str) -> int:
         latest = history_of(self._objects, folder_of(kind, name)).latest
@@ -256,7 +257,7 @@ class Repository:
         return self._bulk(item.files[BULK_FILE].sha256) if BULK_FILE in item.files else {}
 
     def read(self, item: Item, file: str) -> bytes:
-        return b"".join(self.stream(item, file))
+        return _joined(self.stream(item, file))
 
     def _create(self, item: Item) -> Item | None:
         """Returns what holds the item's version: itself, an earlier attempt at it, or a rename's marker."""
@@ -331,6 +332,12 @@ class Repository:
             )
         except UnavailableError as error:
             _log.warning("%s is %s but was not announced: %s", reference_to(item), what, error)
+
+
+def _joined(chunks: Iterable[bytes]) -> bytes:
+    """Unlike `bytes.join`, never holds them twice."""
+    (whole := io.BytesIO()).writelines(chunks)
+    return whole.getvalue()
 
 
 def _key(item: Item) -> str:

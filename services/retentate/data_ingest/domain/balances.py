@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retentate.core.arrays import Flags
-from retentate.data_ingest.domain.cells import Cells, flags
+from retentate.data_ingest.domain.cells import Cells
+from retentate.data_ingest.domain.text_bytes import flags
 
 # Stable or not, and net, gross or tare. Permeate keeps a balance unstable, so all count.
 _BEFORE = (
@@ -61,7 +62,7 @@ def rejoined(cells: list[str]) -> list[str]:
 
 def as_weights(cells: Cells) -> tuple[Cells, Flags] | None:
     """Returns a column of balance lines as numbers with units, and the lines that are tares."""
-    sample = cells.sample()
+    sample = cells.sample().to_pylist()
     readings = [match for cell in sample if is_reading(cell) and (match := _LINE.fullmatch(cell))]
     if not readings or 2 * sum(map(is_line, sample)) <= len(sample):
         return None

@@ -1,5 +1,6 @@
 """The text of one column, with what is needed to point at a cell in a message."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,8 +12,19 @@ from retentate.core.arrays import Flags, Floats
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.table import Column, Table
+from retentate.data_ingest.domain.text_bytes import (
+    Bytes,
+    are_digits,
+    blanked,
+    bytes_of,
+    filled,
+    first_bytes,
+    flags,
+    last_bytes,
+    lengths,
+)
 
-# What people, loggers and spreadsheets write where there is no value.
+# What people, loggers and spreadsheets write where there is no value. None ends in a digit.
 MISSING = frozenset(
     {
         *("", "-", "--", "---", "–", "—", "na", "n/a", "n.a.", "n.d.", "nan", "null", "none"),
@@ -42,6 +54,7 @@ STATUS = (
     r"|(?:arc )?off-?line|unit down|uncertain|questionable|tag not found|\?+|#+|\*\*+"
 )
 DAY_US = 86_400e6  # microseconds in a day
+_LAST_ASCII = 127
 
 
 @dataclass(frozen=True)
@@ -55,7 +68,7 @@ class Cells:
     @classmethod
     def of(cls, table: Table, name: str) -> "Cells":
         text = table.columns[name].values
-        if not pc.all(pc.string_is_ascii(text)).as_py():
+        if bytes_of(text).max(initial=0) > _LAST_ASCII:
             # Normalising alone would turn the footnote in 50² into 502.
             text = pc.replace_substring_regex(text, r"(\d)([⁻⁺]?[⁰¹²³⁴-⁹])", r"\1^\2")
             text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "’", "'")
@@ -63,29 +76,31 @@ class Cells:
             text = pc.replace_substring_regex(text, r"(^|[(\[eE])[–—‐‒] *([\d.,α])", r"\1-\2")
             text = pc.replace_substring(text, "−", "-")
             text = pc.replace_substring_regex(text, r"([\d)]) ?[×x·] ?10\^([-+]?\d)", r"\1e\2")
-        missing = pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING), text.type))
-        return cls(
-            table, name, pc.if_else(missing, None, text) if pc.any(missing).as_py() else text
-        )
+        missing = filled(text) & ~(are_digits(last_bytes(text)) & (lengths(text) > 0))
+        if missing.any():
+            words = pc.ascii_lower(text.filter(missing))
+            missing[missing] = flags(pc.is_in(words, pa.array(sorted(MISSING), text.type)))
+        return cls(table, name, blanked(text, missing))
 
     @property
     def written(self) -> pa.Array:
         """The cells as the file has them."""
         return self.table.columns[self.name].values
 
-    def sample(self, *, sampled: int = 101) -> list[str]:
+    def sample(self, *, sampled: int = 101) -> pa.Array:
         """Returns values from all along the column.
 
         Args:
             sampled: How many cells are looked at, which is enough for a majority.
         """
-        present = np.flatnonzero(self.present)
-        chosen = np.linspace(0, len(present) - 1, min(len(present), sampled)).astype(int)
-        return list(self.text.take(present[chosen]).to_pylist())
+        chosen = _evenly(len(self.text) - self.text.null_count, sampled)
+        return self.text.take(
+            pa.array(np.flatnonzero(self.present)).take(chosen) if self.text.null_count else chosen
+        )
 
     @property
     def present(self) -> Flags:
-        return flags(self.text.is_valid())
+        return filled(self.text)
 
     def mostly(self, readable: Flags) -> bool:
         return 2 * int(readable.sum()) > int(self.present.sum())
@@ -100,18 +115,23 @@ class Cells:
         )
 
 
-def flags(values: pa.Array) -> Flags:
-    return np.asarray(values.fill_null(False).to_numpy(zero_copy_only=False), dtype=bool)
-
-
-def matching(text: pa.Array, pattern: str) -> Flags:
-    return flags(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+@functools.lru_cache(16)
+def _evenly(count: int, most: int) -> pa.Array:
+    return pa.array(np.linspace(0, count - 1, min(count, most)).astype(int))
 
 
 def trimmed(text: pa.Array) -> pa.Array:
     """Returns cells without outer spaces and control codes, and null for those that are then empty."""
-    text = pc.utf8_trim(text, " \t\r\n\v\f\0\x02\x03\x1a\u00a0\u3000")
-    return pc.if_else(pc.equal(text, ""), None, text)
+    if _has_blanks(bytes_of(text)):
+        is_full = lengths(text) > 0
+        if _has_blanks(first_bytes(text)[is_full]) or _has_blanks(last_bytes(text)[is_full]):
+            text = pc.utf8_trim(text, " \t\r\n\v\f\0\x02\x03\x1a\u00a0\u3000")
+    return blanked(text, lengths(text) == 0)
+
+
+def _has_blanks(data: Bytes) -> bool:
+    """Whether any of these bytes could be of a space or a control code."""
+    return bool(len(data) and (data.min() <= ord(" ") or data.max() > _LAST_ASCII))
 
 
 def from_microseconds(
@@ -124,5 +144,5 @@ def from_microseconds(
 
 def as_microseconds(column: Column) -> Floats:
     """Returns a column of times as numbers, and one of numbers as it is."""
-    whole = column.values if column.type == "number" else column.values.cast(pa.int64())
+    whole = column.values if column.type == "number" else column.values.view(pa.int64())
     return np.array(whole.to_numpy(zero_copy_only=False), dtype=float)

@@ -68,9 +68,12 @@ def on_one_clock(table: Table, name: str, zone: datetime.tzinfo | None) -> tuple
     if zone and column.values.type.tz:
         return _like(column, in_zone(wall_us, zone)), ""
     wall_min = wall_us / _MINUTE_US
-    if (np.diff(wall_min[rows]) < 0).sum() > (np.diff(wall_min[rows]) > 0).sum():
-        rows = rows[::-1]
-    times_min = wall_min[rows]
+    times_min = wall_min if len(rows) == len(wall_min) else wall_min[rows]
+    steps_min = np.diff(times_min)
+    if not zone and (len(rows) == 1 or np.ptp(steps_min) < 1e-3):
+        return column, ""  # evenly spaced readings show no change
+    if np.count_nonzero(steps_min < 0) > np.count_nonzero(steps_min > 0):
+        rows, times_min = rows[::-1], times_min[::-1]
     changes = _changes_during(times_min, zone)
     if not changes and not zone:
         return column, ""
@@ -141,20 +144,21 @@ def _changes_in(zone: datetime.tzinfo, year: int) -> list[_Change]:
 
 
 def _changes_during(times_min: Floats, zone: datetime.tzinfo | None) -> list[_Change]:
-    ordered = np.sort(times_min)
+    start_min, end_min = times_min.min(), times_min.max()
     first, last = (
-        1970 + int((ordered[end] + days * 1440) // (365.25 * 1440))
-        for end, days in ((0, -3), (-1, 3))
+        1970 + int((moment_min + days * 1440) // (365.25 * 1440))
+        for moment_min, days in ((start_min, -3), (end_min, 3))
     )
-    if not zone and np.ptp(np.r_[np.diff(times_min), times_min[-1] - times_min[-2:][0]]) < 1e-3:
-        return []  # evenly spaced readings show no change
     candidates = {
         change
         for each in ([zone] if zone else map(zoneinfo.ZoneInfo, _USUAL_ZONES))
         for year in range(max(first, _YEARS.start), min(last + 1, _YEARS.stop))
         for change in _changes_in(each, year)
-        if ordered[0] < change.end_min and change.start_min <= ordered[-1]
+        if start_min < change.end_min and change.start_min <= end_min
     }
+    if not candidates:
+        return []
+    ordered = np.sort(times_min)
     by_day: dict[float, _Change] = {}
     for change in sorted(candidates):
         if zone or (

@@ -13,9 +13,10 @@ from retentate.core.table import Column, Table
 from retentate.core.units import unit_in_header
 from retentate.core.zones import zone_named
 from retentate.data_ingest.domain import limits
-from retentate.data_ingest.domain.cells import as_microseconds, matching, trimmed
+from retentate.data_ingest.domain.cells import as_microseconds, trimmed
 from retentate.data_ingest.domain.clock_changes import in_zone
 from retentate.data_ingest.domain.layout import distinct_names
+from retentate.data_ingest.domain.text_bytes import matching
 
 MAGIC = b"ARROW1\0\0"
 _PLAIN_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)"

@@ -19,11 +19,11 @@ from retentate.core.table_files import is_table_file
 from retentate.core.units import is_common_unit, unit_in_header
 from retentate.core.wording import counted
 from retentate.data_ingest.domain import balances, limits
-from retentate.data_ingest.domain.cells import flags
 from retentate.data_ingest.domain.layout import Layout, find_layout
 from retentate.data_ingest.domain.number_formats import XLS_SIGNATURE
 from retentate.data_ingest.domain.numbers import is_number
 from retentate.data_ingest.domain.sheets import Block, Row, Sheet, blocks_of
+from retentate.data_ingest.domain.text_bytes import flags, lengths
 from retentate.data_ingest.domain.text_files import text_sheet
 from retentate.declared.options import ReadOptions
 
@@ -134,14 +134,14 @@ def _table(sheet: Sheet, layout: Layout, source: str) -> Table:
     for index, (name, unit, group) in enumerate(zip(layout.names, units, groups, strict=True)):
         pieces = [block.columns[index] for block in blocks]
         text = pieces[0] if order is None else pa.concat_arrays(pieces).take(order)
-        if (pc.max(pc.binary_length(text)).as_py() or 0) > limits.MAX_CELL_LENGTH:
+        if lengths(text).max() > limits.MAX_CELL_LENGTH:
             raise InputError(f"{source} has a cell of over {limits.MAX_CELL_LENGTH:,} characters.")
         if name or text.null_count < len(text):
             title = name or f"column {index + 1}"
             title += " (unnamed)" if not name and title in layout.names else ""
             own_unit = unit if is_common_unit(unit) else unit_in_header(title) or unit
             columns[title] = Column(text, own_unit, group=group)
-    table = Table(source, columns, np.sort(rows))
+    table = Table(source, columns, rows if order is None else rows[order])
     if not skipped:
         return table
     shown = ", ".join(map(str, skipped[:listed_rows])) + (

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, filterfalse, pairwise, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +14,11 @@ from retentate.core.errors import InputError
 from retentate.core.names import matching_columns, quoted
 from retentate.core.units import is_common_unit
 from retentate.data_ingest.domain import balances
-from retentate.data_ingest.domain.cells import MISSING, STATUS, flags, matching
+from retentate.data_ingest.domain.cells import MISSING, STATUS
 from retentate.data_ingest.domain.limits import MAX_HEADER_LENGTH, MAX_HEADING_ROWS
-from retentate.data_ingest.domain.numbers import is_number
+from retentate.data_ingest.domain.numbers import PLAIN_NUMBER, is_number
 from retentate.data_ingest.domain.sheets import Block, Sheet
+from retentate.data_ingest.domain.text_bytes import are_digits, filled, first_bytes, flags, matching
 from retentate.data_ingest.domain.times import is_moment
 
 _SUMMARY_WORD = re.compile(
@@ -39,6 +41,11 @@ def _is_word(cell: str) -> bool:
 
 def _counts_against_numbers(cell: str) -> bool:
     return _is_word(cell) and not (re.fullmatch(STATUS, cell[:100]) or balances.is_status(cell))
+
+
+def _unplain(cells: Sequence[str]) -> Iterable[str]:
+    """Returns the cells that need a closer look, which in a wide table are few."""
+    return filterfalse(PLAIN_NUMBER.fullmatch, cells)
 
 
 def _at(cells: list[str], column: int) -> str:
@@ -74,10 +81,10 @@ class Layout:
         below = [block.where(block.numbers > self.last_heading_row) for block in blocks]
         skipped, possible_totals = list[int](), list[int]()
         for number, cells in (row for block in below for row in self._doubtful(block).rows()):
-            filled = [column for column, cell in enumerate(cells) if cell]
-            if self._is_remark(cells, filled):
+            used = [column for column, cell in enumerate(cells) if cell]
+            if self._is_remark(cells, used):
                 skipped.append(number)
-            elif _SUMMARY_WORD.fullmatch(cells[filled[0]]):
+            elif _SUMMARY_WORD.fullmatch(cells[used[0]]):
                 possible_totals.append(number)
         # In a column of text, `Total` may be a level, unless no data follows it.
         doubted = skipped + possible_totals
@@ -91,18 +98,22 @@ class Layout:
     def _doubtful(self, block: Block) -> Block:
         """Finds the few rows that may be no data, so that the many need no look from Python."""
         labels = block.labels
-        worded = ~flags(pc.ascii_is_decimal(pc.utf8_slice_codeunits(labels, 0, 1)))
+        worded = ~are_digits(first_bytes(labels))
         if not worded.any():
             return block.where(worded)
         known = [next(filter(None, cells)) for cells in self.heading]
-        doubtful = flags(pc.is_in(labels, pa.array(known, pa.string())))
+        coded = labels.filter(worded).dictionary_encode()
+        words = coded.dictionary
+        is_odd = flags(pc.is_in(words, pa.array(known, pa.string())))
         for pattern in (_SUMMARY_WORD, _STATISTIC, _NO_DATA):
-            doubtful |= matching(labels, pattern.pattern)
+            is_odd |= matching(words, pattern.pattern)
         if self.is_spaced:
-            doubtful |= flags(pc.starts_with(labels, "#")) | matching(labels, "(%|//|!).*")
+            is_odd |= flags(pc.starts_with(words, "#")) | matching(words, "(%|//|!).*")
+        doubtful = worded.copy()
+        doubtful[worded] = is_odd[coded.indices.to_numpy()]
         if len(self.typed) > 1:
-            doubtful |= sum(flags(column.is_valid()).astype(int) for column in block.columns) == 1
-        return block.where(worded & doubtful)
+            doubtful |= worded & (sum(filled(c).astype(np.int16) for c in block.columns) == 1)
+        return block.where(doubtful)
 
     def _is_remark(self, cells: list[str], filled: list[int]) -> bool:
         label = cells[filled[0]]
@@ -120,7 +131,7 @@ def find_layout(sheet: Sheet, header_row: int, source: str, wanted: Sequence[str
     written = sheet.head(MAX_HEADING_ROWS)
     below = [cells for number, cells in written if number > header_row]
     # A balance may be overloaded for most of a log, and such rows say nothing of the columns.
-    telling = [cells for cells in below if not any(map(balances.is_status, cells))]
+    telling = [cells for cells in below if not any(map(balances.is_status, _unplain(cells)))]
     below = telling if any(map(_is_value, telling[-1] if telling else ())) else below
     if not below:
         return None
@@ -130,10 +141,11 @@ def find_layout(sheet: Sheet, header_row: int, source: str, wanted: Sequence[str
     lower_half = [cells for cells in lower_half if not cells[0].startswith(marks)] or lower_half
     width = max(map(len, lower_half))
     head = [(number, _aligned(cells, width, sheet.separator)) for number, cells in written]
-    values = [sum(_is_value(_at(cells, c)) for cells in lower_half) for c in range(width)]
-    words = [
-        sum(_counts_against_numbers(_at(cells, c)) for cells in lower_half) for c in range(width)
-    ]
+    values, words = [], []
+    for column in zip_longest(*lower_half, fillvalue=""):
+        others = Counter(_unplain(column))
+        values.append(len(column) - sum(n for cell, n in others.items() if not _is_value(cell)))
+        words.append(sum(n for cell, n in others.items() if _counts_against_numbers(cell)))
     typed = [c for c in range(width) if values[c] and values[c] >= words[c]]
     used = [c for c in range(width) if values[c] or words[c]]
 
@@ -207,8 +219,8 @@ def _header_position(
     def coverage(position: int) -> int:
         return sum(bool(_at(rows[position], column)) for column in used)
 
-    starts = [position for position, cells in enumerate(rows) if _is_data(cells, typed)]
-    if not starts:
+    starts = (position for position, cells in enumerate(rows) if _is_data(cells, typed))
+    if (first := next(starts, None)) is None:
         return max(range(len(rows)), key=coverage)
 
     def rank(position: int) -> tuple[int, bool, bool, int, int]:
@@ -222,7 +234,7 @@ def _header_position(
         return named, not is_units, only_words and not mistyped, coverage(position), position
 
     # A line of export details, such as "Area,3.77", can pass for data above the real header.
-    start = next((p for p in starts if p + 1 in starts), starts[0])
+    start = next((p for p, after in pairwise(chain([first], starts)) if after == p + 1), first)
     candidates = [
         position
         for position in range(start)

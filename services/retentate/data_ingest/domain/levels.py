@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from retentate.core.arrays import Floats
 from retentate.core.options import option
-from retentate.data_ingest.domain.cells import Cells, matching
+from retentate.data_ingest.domain.cells import Cells
+from retentate.data_ingest.domain.text_bytes import matching
 
 _NUMBER = r"[-+]? *[\d.,]*\d(?:[eE][-+]?\d+)?"
 # Letters after the spread say which means differ significantly.
@@ -27,7 +28,7 @@ _MOST_MISTYPED = 0.15  # beside the signs; more would be a level of their own
 
 def coded_signs(cells: Cells) -> pa.Array | None:
     """Returns -1, 0 and 1 for a column of signs. Only a plus shows that a dash is not a gap."""
-    if not any(cell.startswith("+") for cell in cells.sample()):
+    if not pc.any(pc.starts_with(cells.sample(), "+")).as_py():
         return None
     text = pc.replace_substring(pc.utf8_normalize(cells.written, "NFKC"), "−", "-")
     signs, axial = matching(text, _SIGN), matching(text, _AXIAL)

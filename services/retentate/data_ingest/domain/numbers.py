@@ -14,7 +14,14 @@ from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.core.units import convertible, is_common_unit, same_unit
 from retentate.data_ingest.domain import balances, levels
-from retentate.data_ingest.domain.cells import STATUS, Cells, flags, matching
+from retentate.data_ingest.domain.cells import STATUS, Cells
+from retentate.data_ingest.domain.text_bytes import (
+    blanked,
+    flags,
+    matching,
+    may_hold,
+    with_replaced,
+)
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -24,14 +31,14 @@ def _grammar(decimal: str, thousands: str) -> str:
 
 _GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
 _WITH_UNIT = r"^(?P<number>[-+]? *[\d.,](?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?) *(?P<unit>\D.{0,30})?$"
-_PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?")
+PLAIN_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
 # Two letters or more and no digit, so that a mistyped number is never one.
 _WORD = r"[^\d<>]*\pL\pL[^\d]*"
 
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number in any form that a column may have."""
-    if _PLAIN.fullmatch(cell):
+    if PLAIN_NUMBER.fullmatch(cell):
         return True
     text = re.sub(r" ?[×x·] ?10[⁻⁺]?[⁰¹²³⁴-⁹]+", "", re.sub("[−–]", "-", cell[:100]))
     if balances.is_reading(text) or re.fullmatch(f"{levels.WITH_SPREAD}|{levels.WITH_CODE}", text):
@@ -44,11 +51,43 @@ def plain_numbers(table: Table, name: str) -> Floats | None:
     """Returns a column of bare numbers that need no other to settle their decimal mark, or None."""
     if table.columns[name].type != "text":
         return table.numbers(name) if table.columns[name].type == "number" else None
+    values = as_floats(_with_points(Cells.of(table, name).text))
+    return None if values is None else np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+def as_floats(text: pa.Array) -> pa.Array | None:
+    """Returns the numbers, if Arrow reads every cell as one."""
+    tried_first = 200  # cells, since Arrow goes on to the end after a failure
     try:
-        text = pc.replace_substring(Cells.of(table, name).text, ",", ".")
-        return np.asarray(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
+        if len(text) > tried_first:
+            text[:tried_first].cast(pa.float64())
+        return text.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
+
+
+def _with_points(text: pa.Array) -> pa.Array:
+    return with_replaced(text, ",", ",", ".") if may_hold(text, ",") else text
+
+
+def bare_numbers(cells: Cells) -> tuple[pa.Array, str] | None:
+    """Returns the numbers and the decimal mark that they show, if the column leaves nothing to judge.
+
+    Every finite number that Arrow reads is in the grammar too, so here it is the whole check.
+    """
+    text = _with_points(cells.text)
+    has_commas = text is not cells.text
+    if has_commas and may_hold(cells.text, "."):
+        return None
+    mark, other = ("comma", "point") if has_commas else ("point", "comma")
+    sample = cells.sample(sampled=9).to_pylist()
+    is_shown = not all(re.fullmatch(_GRAMMARS[other], cell) for cell in sample)
+    if not is_shown and may_hold(text, "."):
+        return None
+    values = as_floats(text)
+    if values is None or not pc.all(pc.is_finite(values)).as_py():
+        return None
+    return values, mark if is_shown else ""
 
 
 @dataclass(frozen=True)
@@ -78,15 +117,13 @@ class NumberCells:
 
         marks, coded = matching(cells.text, STATUS), matching(cells.text, levels.WITH_CODE)
         faults = matching(cells.text, balances.FAULT)
-        if weights := balances.as_weights(
-            replace(cells, text=_blanked(cells.text, marks | faults))
-        ):
+        if weights := balances.as_weights(replace(cells, text=blanked(cells.text, marks | faults))):
             cells, marks = weights[0], marks | faults | weights[1]
         # Elsewhere `Low` and `H` are likelier to be levels of a factor.
         elif any_word_is_a_mark or _may_be_weights(cells):
             marks |= faults
         cells = levels.without_spreads(levels.without_codes(cells) if coded.any() else cells)
-        digits, units = _without_units(_blanked(cells.text, marks))
+        digits, units = _without_units(blanked(cells.text, marks))
         readable = _readable(digits)
         numbers = readable["point"] | readable["comma"]
         is_numeric = 2 * numbers.sum() > (cells.present & ~marks).sum()
@@ -97,9 +134,9 @@ class NumberCells:
             is_numeric |= varied and 2 * numbers.sum() > (cells.present & ~marks).sum()
         if not is_numeric:
             return None
-        written = _blanked(cells.written, ~(marks | coded)) if (marks | coded).any() else None
-        cells = replace(cells, text=_blanked(cells.text, marks))
-        return cls(cells, _blanked(digits, marks), units, readable, written)
+        written = blanked(cells.written, ~(marks | coded)) if (marks | coded).any() else None
+        cells = replace(cells, text=blanked(cells.text, marks))
+        return cls(cells, blanked(digits, marks), units, readable, written)
 
     @property
     def evident_mark(self) -> str:
@@ -174,10 +211,6 @@ def _may_be_weights(cells: Cells) -> bool:
 
 def _readable(text: pa.Array) -> dict[str, Flags]:
     return {mark: matching(text, grammar) for mark, grammar in _GRAMMARS.items()}
-
-
-def _blanked(text: pa.Array, where: Flags) -> pa.Array:
-    return pc.if_else(where, None, text) if where.any() else text
 
 
 def _without_units(text: pa.Array) -> tuple[pa.Array, pa.Array | None]:

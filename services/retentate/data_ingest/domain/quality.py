@@ -17,7 +17,8 @@ from retentate.core.names import listed, matching_columns, quoted
 from retentate.core.options import option
 from retentate.core.roles import words_of
 from retentate.core.table import Column, Table
-from retentate.data_ingest.domain.cells import MISSING, flags
+from retentate.data_ingest.domain.cells import MISSING
+from retentate.data_ingest.domain.text_bytes import flags
 from retentate.data_ingest.domain.times import is_clock
 
 _WORD = r"(?:opc[ _]?(?:da|ua)?[ _]?)?(?:quality(?:[ _]?(?:code|detail))?|status[ _]?code)|validity|qualität"

@@ -1,6 +1,6 @@
 """Reads a user's file into a Table. Every table enters the product here."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,14 +11,15 @@ from retentate.core.errors import InputError
 from retentate.core.table import Column, Table
 from retentate.core.zones import zone_named
 from retentate.data_ingest.domain import frames, levels
-from retentate.data_ingest.domain.cells import Cells, as_microseconds, matching
+from retentate.data_ingest.domain.cells import Cells, as_microseconds
 from retentate.data_ingest.domain.clock_changes import on_one_clock
 from retentate.data_ingest.domain.corrections import Corrections
 from retentate.data_ingest.domain.joining import read_grid
-from retentate.data_ingest.domain.numbers import NumberCells
+from retentate.data_ingest.domain.numbers import NumberCells, bare_numbers
 from retentate.data_ingest.domain.serials import serial_times
 from retentate.data_ingest.domain.sheets import Sheet
 from retentate.data_ingest.domain.tags import by_tag
+from retentate.data_ingest.domain.text_bytes import matching
 from retentate.data_ingest.domain.time_format import formatted_times
 from retentate.data_ingest.domain.times import is_clock, join_date_and_clock, read_times
 from retentate.declared.options import ReadOptions
@@ -61,7 +62,10 @@ def read_table(
     table = by_tag(table, needed, [*preferred, *options.text_columns], options.good_quality)
 
     labels |= {table.find(name) for name in options.text_columns}
-    table = _with_numbers(corrections.taken_out(table, is_last=True), labels, sheet, options)
+    table = corrections.taken_out(table, is_last=True)
+    table = replace(table, columns=(columns := dict(table.columns)))
+    # Each column's text is freed as soon as its numbers take its place.
+    columns.update(_typed_columns(table, labels, sheet, options))
     table = corrections.put_in(table)
     strict = not (needed or preferred)  # an analysis may give the units of a second file too
     return table.with_units({n: u for n, u in options.units.items() if table.has(n) or strict})
@@ -111,27 +115,31 @@ def _in_time_order(table: Table) -> Table:
     return table.take(np.argsort(key, kind="stable"))
 
 
-def _with_numbers(
+def _typed_columns(
     table: Table, labels: Collection[str], sheet: Sheet, options: ReadOptions
-) -> Table:
-    typed: dict[str, Column] = {}
+) -> Iterator[tuple[str, Column]]:
+    """Yields those columns of text that are numbers or true and false, or that have a problem."""
+    marks = set[str]()
     numeric: dict[str, NumberCells] = {}
     is_log = any(is_clock(table, name) for name in table.columns)
     for name in _unread(table, labels):
         cells, column = Cells.of(table, name), table.columns[name]
         try:
-            if not cells.present.any():
-                typed[name] = replace(column, values=pa.nulls(len(cells.text), pa.float64()))
+            if cells.text.null_count == len(cells.text):
+                yield name, replace(column, values=pa.nulls(len(cells.text), pa.float64()))
+            elif bare := bare_numbers(cells):
+                marks.add(bare[1])
+                yield name, replace(column, values=bare[0], written=None)
             elif (signs := levels.coded_signs(cells)) is not None:
-                typed[name] = replace(column, values=signs, written=column.values)
+                yield name, replace(column, values=signs, written=column.values)
             elif numbers := NumberCells.recognise(cells, any_word_is_a_mark=is_log):
                 numeric[name] = numbers
             elif (matching(cells.text, "(?i)true|false") == cells.present).all():
-                typed[name] = replace(column, values=pc.equal(pc.ascii_lower(cells.text), "true"))
+                yield name, replace(column, values=pc.equal(pc.ascii_lower(cells.text), "true"))
         except InputError as error:
-            typed[name] = replace(column, problem=error.template)
+            yield name, replace(column, problem=error.template)
 
-    marks = {numbers.evident_mark for numbers in numeric.values()} - {""}
+    marks = (marks | {numbers.evident_mark for numbers in numeric.values()}) - {""}
     shown = marks.pop() if len(marks) == 1 else ""
     # A comma-separated file has decimal points. A workbook's true numbers say nothing of its text.
     if_points = options.decimal or shown or ("point" if sheet.separator in (",", "") else "")
@@ -140,9 +148,9 @@ def _with_numbers(
         column = table.columns[name]
         try:
             values, unit = numbers.typed(if_points, if_commas)
-            typed[name] = replace(
-                column, values=values, unit=unit or column.unit, written=numbers.written
+            yield (
+                name,
+                replace(column, values=values, unit=unit or column.unit, written=numbers.written),
             )
         except InputError as error:
-            typed[name] = replace(column, problem=error.template)
-    return table.with_columns(typed)
+            yield name, replace(column, problem=error.template)

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retentate.core.arrays import Flags, Integers
-from retentate.data_ingest.domain.cells import flags, trimmed
+from retentate.data_ingest.domain.cells import trimmed
+from retentate.data_ingest.domain.text_bytes import filled
 
 # A row's number as a spreadsheet shows it, and its cells.
 Row = tuple[int, list[str]]
@@ -28,7 +29,7 @@ class Block:
     def of(cls, numbers: Integers, columns: Iterable[pa.Array]) -> "Block":
         """Trims the cells, and leaves out the rows that are then empty."""
         block = cls(numbers, list(map(trimmed, columns)))
-        return block.where(flags(block.labels.is_valid()))
+        return block.where(filled(block.labels))
 
     @property
     def labels(self) -> pa.Array:
@@ -38,11 +39,19 @@ class Block:
     def where(self, kept: Flags) -> "Block":
         if kept.all():
             return self
-        return Block(self.numbers[kept], [column.filter(kept) for column in self.columns])
+        start, count = int(kept.argmax()), int(np.count_nonzero(kept))
+        if kept[start : start + count].all():  # as under a header, and then nothing is copied
+            own = slice(start, start + count)
+            return Block(self.numbers[own], [column[own] for column in self.columns])
+        mask = pa.array(kept)
+        return Block(self.numbers[kept], [column.filter(mask) for column in self.columns])
 
     def rows(self, limit: int | None = None) -> Iterator[Row]:
-        cells = zip(*(c[:limit].fill_null("").to_pylist() for c in self.columns), strict=True)
-        return zip(self.numbers[:limit].tolist(), map(list, cells), strict=True)
+        numbers = self.numbers[:limit].tolist()
+        if not numbers:
+            return iter(())
+        cells = pa.concat_arrays([c[:limit] for c in self.columns]).fill_null("").to_pylist()
+        return ((number, cells[row :: len(numbers)]) for row, number in enumerate(numbers))
 
 
 @dataclass(frozen=True)

@@ -18,16 +18,10 @@ from retentate.core.table import Column, Table
 from retentate.core.units import convertible, unit_in_header
 from retentate.core.wording import counted
 from retentate.data_ingest.domain import limits
-from retentate.data_ingest.domain.cells import (
-    MISSING,
-    Cells,
-    as_microseconds,
-    flags,
-    from_microseconds,
-    matching,
-)
+from retentate.data_ingest.domain.cells import MISSING, Cells, as_microseconds, from_microseconds
 from retentate.data_ingest.domain.numbers import is_number, plain_numbers
 from retentate.data_ingest.domain.quality import QUALITY_NAME, judged, with_verdicts
+from retentate.data_ingest.domain.text_bytes import flags, matching
 from retentate.data_ingest.domain.times import TIME_NAME, is_clock
 
 _TAG = (
@@ -86,7 +80,7 @@ def _tag_and_value(
 def _holds_numbers(table: Table, name: str) -> bool:
     if table.columns[name].type != "text":
         return table.columns[name].type == "number"
-    sample = Cells.of(table, name).sample()
+    sample = Cells.of(table, name).sample().to_pylist()
     return 2 * sum(map(is_number, sample)) > len(sample)
 
 

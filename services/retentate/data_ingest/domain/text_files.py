@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -16,10 +15,12 @@ from retentate.core.options import option
 from retentate.data_ingest.domain import balances, limits
 from retentate.data_ingest.domain.captures import capture_rows
 from retentate.data_ingest.domain.sheets import Block, Sheet, blocks_of
+from retentate.data_ingest.domain.text_bytes import GrowingText, count_of
 from retentate.declared.options import ReadOptions
 
 _SAMPLE_LINES = 200  # enough to get past a preamble
 _SAMPLE_BYTES = 400_000  # enough for those lines in a wide table
+_JOINED_ROWS = 1000  # Python would spend longer on fewer than copying them takes
 # Digits and units, such as °C and m²·h, say nothing of the encoding, and would mislead its detector.
 _SCRIPT = re.compile(rb"[ -~]\0[ -~]\0|(?![\xb2\xb3]\xb7)[\x80-\xff]{2}")
 # Of marks that split a file equally well, the first is the least likely to be part of a cell.
@@ -35,7 +36,7 @@ def text_sheet(data: bytes, source: str, options: ReadOptions) -> Sheet:
         raise InputError(f"{option('separator')} must be one ASCII character, tab or space.")
     is_plain = data.isascii() and 0 not in data and not options.encoding
     text = data if is_plain else _as_utf8(data, options.encoding, source)
-    line_count = max(text.count(b"\n"), text.count(b"\r"))
+    line_count = max(count_of(np.frombuffer(text, np.uint8), end) for end in "\n\r")
     if line_count > limits.MAX_ROWS + limits.MAX_HEADING_ROWS:
         raise limits.too_long(source)
     head = text[:_SAMPLE_BYTES].decode(errors="ignore")
@@ -54,7 +55,9 @@ def text_sheet(data: bytes, source: str, options: ReadOptions) -> Sheet:
     if (line_count - limits.MAX_HEADING_ROWS) * width > limits.MAX_CELLS:
         raise limits.too_long(source)
     text = _tidied(text, mark.encode(), width, source)
-    return Sheet("", separator, list(_blocks(text, mark, width, source)) if sample else [])
+    return Sheet(
+        "", separator, list(_blocks(text, mark, width, line_count, source)) if sample else []
+    )
 
 
 def _filled_lines(text: str) -> list[str]:
@@ -62,6 +65,8 @@ def _filled_lines(text: str) -> list[str]:
 
 
 def _as_utf8(data: bytes, encoding: str, source: str) -> bytes:
+    import chardet
+
     lines = io.BytesIO(data.replace(b"\r", b"\n"))
     telling = (line for line in lines if (0 in line or not line.isascii()) and _SCRIPT.search(line))
     encoding = encoding or str(
@@ -120,8 +125,10 @@ def _tidied(text: bytes, mark: bytes, width: int, source: str) -> bytes:
     cell = rb'[^"%b]*%b' % (re.escape(mark), re.escape(mark))
     rows = rb'(?=[^"]*[\r\n])(?=[^"]*\d)(?:%b){%d}' % (cell, max(width - 1, 1))
     cell = rb'"(?!%b)(?:[^"]++|"")*+"|(?!")[^%b]*+' % (rows, ends)
-    cells = re.match(rb"(?:(?:%b)(?:[%b]|\Z))*+" % (cell, ends), text)
-    if cells and cells.end() < len(text):
+    # Nothing can be amiss after the last line with a quote, which is often the header.
+    end = text.find(b"\n", text.rfind(b'"')) + 1 or len(text)
+    cells = re.compile(rb"(?:(?:%b)(?:[%b]|\Z))*+" % (cell, ends)).match(text, 0, end)
+    if cells and cells.end() < end:
         raise InputError(
             f"Row {len(text[: cells.end() + 1].splitlines())} of {source} cannot be split into cells. "
             "Look for a quotation mark that is not closed."
@@ -129,7 +136,7 @@ def _tidied(text: bytes, mark: bytes, width: int, source: str) -> bytes:
     return text
 
 
-def _blocks(text: bytes, mark: str, width: int, source: str) -> Iterator[Block]:
+def _blocks(text: bytes, mark: str, width: int, line_count: int, source: str) -> Iterator[Block]:
     """Arrow reads rows of one width, so the others are gathered and read by their own widths."""
     numbers, lines = defaultdict[int, list[int]](list), defaultdict[int, list[str]](list)
 
@@ -144,26 +151,28 @@ def _blocks(text: bytes, mark: str, width: int, source: str) -> Iterator[Block]:
     def columns(content: bytes, count: int) -> Iterator[pa.Array]:
         names = list(map(str, range(count)))
         try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(content),
-                pyarrow.csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=limits.MAX_LINE_BYTES
+            yield from _columns_of(
+                pyarrow.csv.open_csv(
+                    pa.BufferReader(content),
+                    pyarrow.csv.ReadOptions(
+                        column_names=names, use_threads=False, block_size=limits.MAX_LINE_BYTES
+                    ),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=mark,
+                        ignore_empty_lines=False,
+                        newlines_in_values=b'"' in content,
+                        invalid_row_handler=set_apart,
+                    ),
+                    pyarrow.csv.ConvertOptions(
+                        column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                    ),
                 ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=mark,
-                    ignore_empty_lines=False,
-                    newlines_in_values=b'"' in content,
-                    invalid_row_handler=set_apart,
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                line_count + 1,
             )
         except pa.ArrowInvalid:
             raise InputError(
                 f"{source} has a row of over {limits.MAX_LINE_BYTES >> 20} MiB."
             ) from None
-        chunked, table = table.columns[::-1], None
-        while chunked:  # each is freed as soon as it has been copied
-            yield chunked.pop().combine_chunks()
 
     usual = columns(text if text.endswith((b"\n", b"\r")) else text + b"\n", width)
     first = next(usual)
@@ -173,6 +182,26 @@ def _blocks(text: bytes, mark: str, width: int, source: str) -> Iterator[Block]:
     if len(first) * width + sum(n * len(own) for n, own in numbers.items()) > 2 * limits.MAX_CELLS:
         raise limits.too_long(source)
     every = np.arange(1, len(first) + len(apart) + 1)
-    yield Block.of(np.delete(every, np.array(apart, int) - 1), chain([first], usual))
+    yield Block.of(np.delete(every, np.array(apart) - 1) if apart else every, chain([first], usual))
     for count, own in lines.items():
         yield Block.of(np.array(numbers[count]), columns(("\n".join(own) + "\n").encode(), count))
+
+
+def _columns_of(batches: pa.RecordBatchReader, expected_rows: int) -> Iterator[pa.Array]:
+    """Joins the batches as they come, so that the text is never held twice."""
+    columns = [GrowingText(expected_rows) for _ in batches.schema]
+    waiting, rows = [], 0
+    for batch in chain(batches, [None]):
+        if batch is not None:
+            waiting.append(batch)
+            rows += len(batch)
+        if batch is None or rows >= _JOINED_ROWS:
+            chunked = pa.Table.from_batches(waiting, batches.schema).columns[::-1]
+            waiting, rows = [], 0
+            for column in columns:
+                chunks = chunked.pop()
+                column.extend(
+                    chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+                )
+    while columns:
+        yield columns.pop(0).whole()

@@ -37,7 +37,7 @@ def formatted_times(table: Table, names: Sequence[str], form: str) -> dict[str, 
     texts = table.with_columns(as_text)
     found = []
     for name in (name for name in names if table.columns[name].type in ("text", "number")):
-        sample = Cells.of(texts, name).sample()
+        sample = Cells.of(texts, name).sample().to_pylist()
         if 2 * sum(_parsed(cell, form) is not None for cell in sample) > len(sample):
             found.append(name)
     if not found:

@@ -14,17 +14,11 @@ from retentate.core.names import split_suffix
 from retentate.core.options import option, options_in
 from retentate.core.table import Column, Table
 from retentate.core.units import convertible
-from retentate.data_ingest.domain.cells import (
-    DAY_US,
-    Cells,
-    as_microseconds,
-    flags,
-    from_microseconds,
-    matching,
-)
+from retentate.data_ingest.domain.cells import DAY_US, Cells, as_microseconds, from_microseconds
 from retentate.data_ingest.domain.clock_changes import zoned
 from retentate.data_ingest.domain.dates import DATE, days_since_1970
-from retentate.data_ingest.domain.numbers import plain_numbers
+from retentate.data_ingest.domain.numbers import as_floats, plain_numbers
+from retentate.data_ingest.domain.text_bytes import flags, matching
 
 TIME_NAME = r"(?i)time|date|stamp|zeit|datum|fecha|hora|heure|tijd|^ts?$|дата|время|时间|時間|時刻|日期|日付"
 # Hours ahead of UTC. CST is America's; China's never changes, so its intervals are right too.
@@ -62,7 +56,7 @@ def read_times(cells: Cells, date_order: str, unit: str) -> Column | None:
     `unit` may be `hh:mm` or `mm:ss`, to settle what 05:30 means.
     """
     sample = cells.sample()
-    if 2 * sum(map(is_moment, sample)) <= len(sample):
+    if as_floats(sample) is not None or 2 * sum(map(is_moment, sample.to_pylist())) <= len(sample):
         return None
     with suppress(pa.ArrowInvalid):  # plain ISO 8601, which Arrow reads far faster
         return Column(pc.cast(cells.text, pa.timestamp("us")))

@@ -1,0 +1,241 @@
+"""Questions about a long column of text that its bytes answer far sooner than its cells do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from retentate.core.arrays import Flags
+
+Bytes = NDArray[np.uint8]
+_PIECE_BYTES = 1 << 17  # which stay in the processor's cache from one step to the next
+_MOST_GROWTH = 32  # times, lest a few long cells at the top ask for much more than the file holds
+
+
+def flags(values: pa.Array) -> Flags:
+    """Returns true-or-false cells as an array, with null as false."""
+    if not len(values):
+        return np.zeros(0, dtype=bool)
+    whole = values.fill_null(False) if values.null_count else values
+    bits = np.unpackbits(np.frombuffer(whole.buffers()[1], np.uint8), bitorder="little")
+    return bits[whole.offset : whole.offset + len(whole)].view(bool)
+
+
+def filled(values: pa.Array) -> Flags:
+    return flags(values.is_valid()) if values.null_count else np.ones(len(values), dtype=bool)
+
+
+def matching(text: pa.Array, pattern: str) -> Flags:
+    return flags(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def blanked(text: pa.Array, where: Flags) -> pa.Array:
+    """Makes these cells null, and copies no text."""
+    if not where.any():
+        return text
+    return _assembled(*_buffers(text), filled(text) & ~where)
+
+
+def bytes_of(text: pa.Array) -> Bytes:
+    """Returns the bytes of all the cells. There may be others among them, of cells that are null."""
+    offsets, data = _buffers(text)
+    return data[offsets[0] : offsets[-1]]
+
+
+def count_of(data: Bytes, letter: str) -> int:
+    return sum(int(np.count_nonzero(piece == ord(letter))) for piece in _pieces(data))
+
+
+def may_hold(text: pa.Array, letter: str) -> bool:
+    """False is certain. True may come of a cell that is null."""
+    return any((piece == ord(letter)).any() for piece in _pieces(bytes_of(text)))
+
+
+def lengths(text: pa.Array) -> NDArray[np.int32]:
+    """Returns each cell's count of bytes, which means nothing for one that is null."""
+    offsets = _buffers(text)[0]
+    return offsets[1:] - offsets[:-1]
+
+
+def first_bytes(text: pa.Array) -> Bytes:
+    """Returns each cell's first byte, which means nothing for one that is empty or null."""
+    offsets, data = _buffers(text)
+    return data.take(offsets[:-1], mode="clip")
+
+
+def last_bytes(text: pa.Array) -> Bytes:
+    """Returns each cell's last byte, which means nothing for one that is empty or null."""
+    offsets, data = _buffers(text)
+    return data.take(offsets[1:] - 1, mode="clip")
+
+
+def are_digits(data: Bytes) -> Flags:
+    return (data >= ord("0")) & (data <= ord("9"))
+
+
+def with_replaced(text: pa.Array, first: str, last: str, new: str) -> pa.Array:
+    """Puts `new` in place of each ASCII character from `first` to `last`."""
+    offsets, data = _buffers(text)
+    old = data[offsets[0] : offsets[-1]]
+    changed = np.frombuffer(pa.allocate_buffer(len(old)), np.uint8)
+    for piece, target in zip(_pieces(old), _pieces(changed), strict=True):
+        is_inside = piece - np.uint8(ord(first)) <= ord(last) - ord(first)
+        np.subtract(piece, (piece - np.uint8(ord(new))) * is_inside.view(np.uint8), out=target)
+    return _assembled(offsets - offsets[0], changed, filled(text))
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """A column's cells, sorted by their shape: `12.5 g` and `47.1 g` have the same one.
+
+    A million cells have few shapes, so a pattern is tried on those. It must treat the digits that
+    were merged alike.
+
+    Attributes:
+        text: The cells.
+        distinct: Each shape, as a cell that has it. One is null if any cell is.
+        index: For each cell, the place of its shape in `distinct`.
+    """
+
+    text: pa.Array
+    distinct: pa.Array
+    index: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, text: pa.Array, first: str = "0", last: str = "9") -> "Shapes":
+        """Merges the digits from `first` to `last`."""
+        coded = pc.dictionary_encode(with_replaced(text, first, last, first), "encode")
+        return cls(text, coded.dictionary, coded.indices.to_numpy())
+
+    def each(self, of_shapes: NDArray[Any]) -> NDArray[Any]:
+        """Gives each cell the value of its shape."""
+        if len(of_shapes) and (of_shapes == of_shapes[0]).all():
+            return np.full(len(self.index), of_shapes[0])
+        return of_shapes.take(self.index)
+
+    def matching(self, pattern: str) -> Flags:
+        return self.each(matching(self.distinct, pattern))
+
+    def groups(self, pattern: str) -> dict[str, "Group"]:
+        """Returns the pattern's named groups. They are empty in a cell that it does not match."""
+        spans = pc.extract_regex_span(self.distinct, pattern)
+        matched = filled(spans)
+        groups = {}
+        for field in spans.type:
+            own = np.zeros((len(spans), 2), np.int32)
+            own[matched & filled(pc.struct_field(spans, field.name))] = (
+                pc.struct_field(spans, field.name).flatten().to_numpy().reshape(-1, 2)
+            )
+            groups[field.name] = Group(self, own[:, 0], own[:, 1])
+        return groups
+
+
+@dataclass(frozen=True)
+class Group:
+    """Where a pattern's group lies in each shape, in bytes."""
+
+    shapes: Shapes
+    starts: NDArray[np.int32]
+    sizes: NDArray[np.int32]
+
+    @property
+    def present(self) -> Flags:
+        """The cells in which it is not empty."""
+        return self.shapes.each(self.sizes > 0)
+
+    @property
+    def of_shapes(self) -> pa.Array:
+        """Its text in each shape, or null."""
+        return _cut(self.shapes.distinct, self.starts, self.sizes)
+
+    @property
+    def text(self) -> pa.Array:
+        """Its text in each cell, or null."""
+        if not self.sizes.any():
+            return pa.nulls(len(self.shapes.index), pa.string())
+        return _cut(self.shapes.text, self.shapes.each(self.starts), self.shapes.each(self.sizes))
+
+    @property
+    def whole_numbers(self) -> NDArray[np.int32]:
+        """Its value in each cell, or 0 where it is empty. It must be of nine digits at most."""
+        offsets, data = _buffers(self.shapes.text)
+        numbers = np.zeros(len(self.shapes.index), np.int32)
+        if self.sizes.any():
+            places = offsets[:-1] + self.shapes.each(self.starts + self.sizes)
+            for power in range(self.sizes.max()):
+                places -= 1
+                digits = data.take(places, mode="clip") - np.uint8(ord("0"))
+                digits *= self.shapes.each(self.sizes > power)
+                numbers += digits * np.int32(10**power)
+        return numbers
+
+
+class GrowingText:
+    """A column that is put together from pieces with no nulls, each of which can then be freed."""
+
+    def __init__(self, expected_cells: int) -> None:
+        self._expected, self._count = expected_cells, 0
+        self._offsets, self._data = np.zeros(1, np.int32), np.zeros(0, np.uint8)
+
+    def extend(self, text: pa.Array) -> None:
+        offsets, data = _buffers(text)
+        start, count = int(self._offsets[self._count]), self._count + len(text)
+        end = start + int(offsets[-1] - offsets[0])
+        # Room for what seems to be coming, which costs nothing until it is filled.
+        growth = (
+            min(1.2 * self._expected / count, _MOST_GROWTH) if 0 < count <= self._expected else 2
+        )
+        self._offsets = _with_room(self._offsets, self._count + 1, count + 1, growth)
+        self._data = _with_room(self._data, start, end, growth)
+        self._data[start:end] = data[offsets[0] : offsets[-1]]
+        np.add(offsets[1:], start - offsets[0], out=self._offsets[self._count + 1 : count + 1])
+        self._count = count
+
+    def whole(self) -> pa.Array:
+        offsets = self._offsets[: self._count + 1]
+        return _assembled(offsets, self._data[: offsets[-1]], np.ones(self._count, dtype=bool))
+
+
+def _with_room(old: NDArray[Any], used: int, needed: int, growth: float) -> NDArray[Any]:
+    if needed <= len(old):
+        return old
+    new = np.frombuffer(pa.allocate_buffer(int(needed * growth) * old.itemsize), old.dtype)
+    new[:used] = old[:used]
+    return new
+
+
+def _cut(text: pa.Array, starts: NDArray[np.int32], sizes: NDArray[np.int32]) -> pa.Array:
+    """Sees the wanted parts and what lies between them as cells, and keeps every other one."""
+    offsets, data = _buffers(text)
+    edges = np.full(2 * len(text) + 1, offsets[-1])
+    edges[:-1:2] = offsets[:-1] + starts
+    edges[1::2] = edges[:-1:2] + sizes
+    halves = pa.Array.from_buffers(
+        pa.binary(), 2 * len(text), [None, pa.py_buffer(edges), pa.py_buffer(data)]
+    )
+    parts = halves.take(np.arange(0, 2 * len(text), 2, dtype=np.int32))
+    return blanked(parts.view(pa.string()), sizes == 0)
+
+
+def _buffers(text: pa.Array) -> tuple[NDArray[np.int32], Bytes]:
+    _, offsets, data = text.buffers()
+    return (
+        np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+        if len(text)
+        else np.zeros(1, np.int32),
+        np.frombuffer(data or b"\0", np.uint8),
+    )
+
+
+def _assembled(offsets: NDArray[np.int32], data: Bytes, valid: Flags) -> pa.Array:
+    bits = None if valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    buffers = [bits, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(valid), buffers)
+
+
+def _pieces(data: Bytes) -> Iterator[Bytes]:
+    return (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
