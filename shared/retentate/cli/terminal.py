@@ -2,12 +2,15 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import typer
 
 from retentate.core.errors import InputError
 from retentate.core.files import output_errors
@@ -36,13 +39,23 @@ def say_json(value: object, *, one_line: bool = False) -> None:
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    width = None if sys.stdout.isatty() else 1000
+    lines = [list(map(harmless, row)) for row in (header, *rows)]
+    sizes = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    text = ["  ".join(map(str.ljust, line, sizes)) for line in lines]
+    fits = len(text[0]) <= (width or shutil.get_terminal_size().columns)
+    # Rich folds cells and measures any script, but takes a third of a second for 2,000 rows.
+    if fits and all(line.isascii() and line.isprintable() for line in text):
+        typer.secho(text[0].rstrip(), bold=True)
+        print("".join(f"{line.rstrip()}\n" for line in text[1:]), end="")
+        return
+
     from rich.console import Console
     from rich.table import Column, Table
 
     table = Table(*(Column(title, overflow="fold") for title in header), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(harmless, row))
-    width = None if sys.stdout.isatty() else 1000
+    for line in lines[1:]:
+        table.add_row(*line)
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     with console.capture() as captured:
         console.print(table)

@@ -4,12 +4,11 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from retentate.core.arrays import Flags
 from retentate.data_ingest.domain.cells import Cells
-from retentate.data_ingest.domain.text_bytes import flags
+from retentate.data_ingest.domain.text_bytes import flags, may_hold, or_else
 
 # Stable or not, and net, gross or tare. Permeate keeps a balance unstable, so all count.
 _BEFORE = (
@@ -66,20 +65,24 @@ def as_weights(cells: Cells) -> tuple[Cells, Flags] | None:
     readings = [match for cell in sample if is_reading(cell) and (match := _LINE.fullmatch(cell))]
     if not readings or 2 * sum(map(is_line, sample)) <= len(sample):
         return None
-    parts = pc.extract_regex(cells.text, f"^{LINE}$")
-    before, sign, digits, unit, after = (
-        pc.struct_field(parts, name) for name in ("before", "sign", "digits", "unit", "after")
+    shapes, groups = cells.shapes, cells.shapes.groups(f"^{LINE}$")
+    before, sign, unit, after = (
+        groups[name].of_shapes.fill_null("") for name in ("before", "sign", "unit", "after")
     )
     marks = pc.binary_join_element_wise(before, after, " ")
     tare, gross = (
-        flags(pc.match_substring_regex(marks, rf"(?i)\b(?:{words})1?\b"))
+        shapes.each(flags(pc.match_substring_regex(marks, rf"(?i)\b(?:{words})1?\b")))
         for words in ("T|TR|PT|TARE", "G|GS|B|GROSS")
     )
-    kinds = (tare + 2 * gross)[flags(parts.is_valid())]
+    kinds = (tare + np.int8(2) * gross)[groups["digits"].present]
     if np.count_nonzero(np.diff(kinds)) > max(4, len(kinds) / 4):
         raise cells.fault(
             tare | gross, "and other rows have the net weight. Keep one kind of line."
         )
-    digits = pc.utf8_rtrim(pc.replace_substring_regex(digits, r"[\[\]]", ""), ",")
-    weights = pc.binary_join_element_wise(sign, digits, pc.ascii_lower(unit), "")
-    return replace(cells, text=pc.coalesce(weights, cells.text).cast(pa.string())), tare
+    digits = groups["digits"].text
+    for bracket in "[]":
+        digits = pc.replace_substring(digits, bracket, "") if may_hold(digits, bracket) else digits
+    digits = pc.utf8_rtrim(digits, ",") if may_hold(digits, ",") else digits
+    sign, unit = (text.take(shapes.index) for text in (sign, pc.ascii_lower(unit)))
+    weights = pc.binary_join_element_wise(sign, digits, unit, "")
+    return replace(cells, text=or_else(weights, cells.text)), tare

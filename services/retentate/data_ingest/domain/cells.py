@@ -1,7 +1,7 @@
 """The text of one column, with what is needed to point at a cell in a message."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from retentate.core.arrays import Flags, Floats
 from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.table import Column, Table
+from retentate.data_ingest.domain.shapes import Shapes
 from retentate.data_ingest.domain.text_bytes import (
     Bytes,
     are_digits,
@@ -87,6 +88,14 @@ class Cells:
         """The cells as the file has them."""
         return self.table.columns[self.name].values
 
+    @functools.cached_property
+    def shapes(self) -> Shapes:
+        """The patterns of numbers and of balances' lines name the digits 0, 1 and 9, so those stay."""
+        return Shapes.of(self.text, "2", "8")
+
+    def without(self, where: Flags) -> "Cells":
+        return replace(self, text=blanked(self.text, where)) if where.any() else self
+
     def sample(self, *, sampled: int = 101) -> pa.Array:
         """Returns values from all along the column.
 
@@ -137,9 +146,12 @@ def _has_blanks(data: Bytes) -> bool:
 def from_microseconds(
     values_us: Floats, kind: Literal["timestamp", "clock"], zone: str | None = None
 ) -> pa.Array:
-    whole = np.round(np.nan_to_num(values_us)).astype(np.int64)
+    unknown = ~np.isfinite(values_us)
+    whole = np.rint(np.where(unknown, 0, values_us) if unknown.any() else values_us).astype(
+        np.int64
+    )
     type_ = pa.timestamp("us", zone) if kind == "timestamp" else pa.duration("us")
-    return pa.array(whole, type_, mask=np.isnan(values_us))
+    return pa.array(whole, type_, mask=unknown if unknown.any() else None)
 
 
 def as_microseconds(column: Column) -> Floats:

@@ -125,7 +125,7 @@ def _note(changes: list[_Change], *, inferred: bool) -> str:
 
 
 def _offset_min(zone: datetime.tzinfo, wall_min: float) -> float:
-    moment = _EPOCH + datetime.timedelta(minutes=float(np.clip(wall_min, -3e7, 3e9)))
+    moment = _EPOCH + datetime.timedelta(minutes=float(min(max(wall_min, -3e7), 3e9)))
     return (zone.utcoffset(moment) or datetime.timedelta()).total_seconds() / 60
 
 

@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from retentate.core.arrays import Floats
 from retentate.core.options import option
@@ -30,26 +29,26 @@ _EPOCH = datetime.date(1970, 1, 1)
 
 def days_since_1970(cells: Cells, dates: pa.Array, order: str) -> Floats:
     """Reads the date part of each cell, all in one order. Null gives NaN."""
-    distinct = pc.unique(dates.drop_null())
-    texts: list[str] = distinct.to_pylist()
-    positions = pc.index_in(dates, distinct).fill_null(len(texts)).to_numpy()
+    coded = dates.dictionary_encode()
+    texts: list[str] = coded.dictionary.to_pylist()
+    positions = coded.indices.fill_null(len(texts)).to_numpy()
     readings: list[Floats] = [
-        np.array([*(_day(text, candidate) for text in texts), np.nan])[positions]
+        np.array([_day(text, candidate) for text in texts])
         for candidate in ([order] if order else _possible_orders(texts))
     ]
-    invalid = [np.isnan(days) & (positions < len(texts)) for days in readings]
-    valid = [days for days, bad in zip(readings, invalid, strict=True) if not bad.any()]
+    valid = [days for days in readings if not np.isnan(days).any()]
     if not valid:
+        invalid = (np.append(np.isnan(days), False)[positions] for days in readings)
         how = f"in the order {order}" if order else "in the order of the other rows"
         raise cells.fault(min(invalid, key=np.count_nonzero), f"which is not a date {how}.")
     for other in valid[1:]:
-        if (differs := (other != valid[0]) & ~np.isnan(other)).any():
+        if (differs := other != valid[0]).any():
             raise cells.fault(
-                differs,
+                np.append(differs, False)[positions],
                 "where the order of day and month is ambiguous. Say which with "
                 f"{option('date_order', 'dmy')} (day first), mdy (month first) or ymd (year first).",
             )
-    return valid[0]
+    return np.asarray(np.append(valid[0], np.nan).take(positions))
 
 
 def _possible_orders(texts: list[str]) -> list[str]:

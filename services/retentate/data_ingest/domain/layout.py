@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, filterfalse, pairwise, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from retentate.core.units import is_common_unit
 from retentate.data_ingest.domain import balances
 from retentate.data_ingest.domain.cells import MISSING, STATUS
 from retentate.data_ingest.domain.limits import MAX_HEADER_LENGTH, MAX_HEADING_ROWS
-from retentate.data_ingest.domain.numbers import PLAIN_NUMBER, is_number
+from retentate.data_ingest.domain.numbers import is_number
 from retentate.data_ingest.domain.sheets import Block, Sheet
 from retentate.data_ingest.domain.text_bytes import are_digits, filled, first_bytes, flags, matching
 from retentate.data_ingest.domain.times import is_moment
@@ -27,12 +27,13 @@ _SUMMARY_WORD = re.compile(
 )
 _STATISTIC = re.compile(r"(?i)(max|min)(imum)?\.?:?|(median|count|s\.?[de]\.?|std|r?sd|cv):?")
 _COMMENT_MARKS = ("#", "##", "%", "%%", "//", "!")
+_PLAIN_CELLS = re.compile(r"(?<![^\0])(?:-?[0-9]++(?:[.,][0-9]++)?+\0)++")
 # A comment, a Markdown fence, or a row of WinCC's own such as `$RT_OFF$`.
 _NO_DATA = re.compile(r"(?s)(```|# |\$RT_\w+\$).*")
 
 
 def _is_value(cell: str) -> bool:
-    return cell == "+" or is_number(cell) or is_moment(cell)
+    return cell == "+" or is_moment(cell) or is_number(cell)
 
 
 def _is_word(cell: str) -> bool:
@@ -43,9 +44,9 @@ def _counts_against_numbers(cell: str) -> bool:
     return _is_word(cell) and not (re.fullmatch(STATUS, cell[:100]) or balances.is_status(cell))
 
 
-def _unplain(cells: Sequence[str]) -> Iterable[str]:
-    """Returns the cells that need a closer look, which in a wide table are few."""
-    return filterfalse(PLAIN_NUMBER.fullmatch, cells)
+def _unplain(cells: Sequence[str]) -> list[str]:
+    """Returns the cells that need a closer look, which in a wide table are few. None holds a zero byte."""
+    return _PLAIN_CELLS.sub("", "\0".join([*cells, ""])).split("\0")[:-1]
 
 
 def _at(cells: list[str], column: int) -> str:
@@ -199,15 +200,15 @@ def _aligned(cells: list[str], width: int, separator: str) -> list[str]:
 
 
 def _is_data(cells: list[str], typed: list[int]) -> bool:
-    values = sum(_is_value(_at(cells, column)) for column in typed)
-    return values > len(typed) / 2 and not any(
-        _counts_against_numbers(_at(cells, column)) for column in typed
+    others = _unplain([_at(cells, column) for column in typed])
+    return not any(map(_counts_against_numbers, others)) and (
+        sum(not _is_value(cell) for cell in others) < len(typed) / 2
     )
 
 
 def _is_status(cells: list[str]) -> bool:
     """Whether a row is a balance's status line, perhaps beside its time."""
-    words = list(filter(_is_word, cells))
+    words = list(islice(filter(_is_word, cells), 2))
     return len(words) == 1 and not _counts_against_numbers(words[0])
 
 
@@ -242,7 +243,7 @@ def _header_position(
         and not _is_status(rows[position])
         and any(_is_word(_at(rows[position], column)) for column in typed)
     ]
-    return max(candidates, key=rank, default=None)
+    return max(candidates, key=rank) if len(candidates) > 1 else next(iter(candidates), None)
 
 
 def _unit(cell: str) -> str:
@@ -252,12 +253,12 @@ def _unit(cell: str) -> str:
 
 
 def _is_units_row(cells: list[str]) -> bool:
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    like_units = [
+    entries = [cell.strip() for cell in cells if cell.strip()]
+    like_units = (
         cell[0] in "([-–" or is_common_unit(cell) or bool(re.fullmatch(r"(?i)[dmyhs:/. -]+", cell))
-        for cell in filled
-    ]
-    return 2 * sum(like_units) >= len(filled) and not any(map(_is_value, filled))
+        for cell in entries
+    )
+    return not any(map(_is_value, entries)) and 2 * sum(like_units) >= len(entries)
 
 
 def _groups(cells: list[str], width: int) -> list[str]:

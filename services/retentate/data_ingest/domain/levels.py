@@ -48,6 +48,8 @@ def coded_signs(cells: Cells) -> pa.Array | None:
 
 
 def without_spreads(cells: Cells) -> Cells:
+    if not cells.shapes.matching(WITH_SPREAD).any():
+        return cells
     return replace(
         cells, text=pc.replace_substring_regex(cells.text, f"^{WITH_SPREAD}$", r"\1\2\3")
     )

@@ -18,8 +18,9 @@ from retentate.data_ingest.domain.cells import STATUS, Cells
 from retentate.data_ingest.domain.text_bytes import (
     blanked,
     flags,
-    matching,
     may_hold,
+    or_else,
+    parsed_as,
     with_replaced,
 )
 
@@ -31,14 +32,14 @@ def _grammar(decimal: str, thousands: str) -> str:
 
 _GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
 _WITH_UNIT = r"^(?P<number>[-+]? *[\d.,](?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?) *(?P<unit>\D.{0,30})?$"
-PLAIN_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
+_PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?")
 # Two letters or more and no digit, so that a mistyped number is never one.
 _WORD = r"[^\d<>]*\pL\pL[^\d]*"
 
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number in any form that a column may have."""
-    if PLAIN_NUMBER.fullmatch(cell):
+    if _PLAIN.fullmatch(cell):
         return True
     text = re.sub(r" ?[×x·] ?10[⁻⁺]?[⁰¹²³⁴-⁹]+", "", re.sub("[−–]", "-", cell[:100]))
     if balances.is_reading(text) or re.fullmatch(f"{levels.WITH_SPREAD}|{levels.WITH_CODE}", text):
@@ -51,19 +52,8 @@ def plain_numbers(table: Table, name: str) -> Floats | None:
     """Returns a column of bare numbers that need no other to settle their decimal mark, or None."""
     if table.columns[name].type != "text":
         return table.numbers(name) if table.columns[name].type == "number" else None
-    values = as_floats(_with_points(Cells.of(table, name).text))
+    values = parsed_as(_with_points(Cells.of(table, name).text), pa.float64())
     return None if values is None else np.asarray(values.to_numpy(zero_copy_only=False))
-
-
-def as_floats(text: pa.Array) -> pa.Array | None:
-    """Returns the numbers, if Arrow reads every cell as one."""
-    tried_first = 200  # cells, since Arrow goes on to the end after a failure
-    try:
-        if len(text) > tried_first:
-            text[:tried_first].cast(pa.float64())
-        return text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
 
 
 def _with_points(text: pa.Array) -> pa.Array:
@@ -84,7 +74,7 @@ def bare_numbers(cells: Cells) -> tuple[pa.Array, str] | None:
     is_shown = not all(re.fullmatch(_GRAMMARS[other], cell) for cell in sample)
     if not is_shown and may_hold(text, "."):
         return None
-    values = as_floats(text)
+    values = parsed_as(text, pa.float64())
     if values is None or not pc.all(pc.is_finite(values)).as_py():
         return None
     return values, mark if is_shown else ""
@@ -111,32 +101,34 @@ class NumberCells:
     @classmethod
     def recognise(cls, cells: Cells, *, any_word_is_a_mark: bool) -> "NumberCells | None":
         """In a log, any word may stand for a reading. Elsewhere only known ones do."""
-        readable = _readable(cells.text)
+        readable = _readable(cells)
         if not (cells.present & ~readable["point"] & ~readable["comma"]).any():
             return cls(cells, cells.text, None, readable)
 
-        marks, coded = matching(cells.text, STATUS), matching(cells.text, levels.WITH_CODE)
-        faults = matching(cells.text, balances.FAULT)
-        if weights := balances.as_weights(replace(cells, text=blanked(cells.text, marks | faults))):
+        marks, coded, faults = map(
+            cells.shapes.matching, (STATUS, levels.WITH_CODE, balances.FAULT)
+        )
+        if weights := balances.as_weights(cells.without(marks | faults)):
             cells, marks = weights[0], marks | faults | weights[1]
         # Elsewhere `Low` and `H` are likelier to be levels of a factor.
         elif any_word_is_a_mark or _may_be_weights(cells):
             marks |= faults
         cells = levels.without_spreads(levels.without_codes(cells) if coded.any() else cells)
-        digits, units = _without_units(blanked(cells.text, marks))
+        digits, units = _without_units(cells, marks)
         readable = _readable(digits)
         numbers = readable["point"] | readable["comma"]
         is_numeric = 2 * numbers.sum() > (cells.present & ~marks).sum()
         if any_word_is_a_mark:
-            marks |= matching(cells.text, _WORD)
+            marks |= cells.shapes.matching(_WORD)
             # A plant may stand still for most of a log, but labels never take so many values.
-            varied = len(pc.unique(digits.filter(numbers))) > MAX_LEVELS
-            is_numeric |= varied and 2 * numbers.sum() > (cells.present & ~marks).sum()
+            is_numeric = is_numeric or (
+                2 * numbers.sum() > (cells.present & ~marks).sum()
+                and len(pc.unique(digits.text.filter(numbers))) > MAX_LEVELS
+            )
         if not is_numeric:
             return None
         written = blanked(cells.written, ~(marks | coded)) if (marks | coded).any() else None
-        cells = replace(cells, text=blanked(cells.text, marks))
-        return cls(cells, blanked(digits, marks), units, readable, written)
+        return cls(cells.without(marks), blanked(digits.text, marks), units, readable, written)
 
     @property
     def evident_mark(self) -> str:
@@ -164,14 +156,16 @@ class NumberCells:
             )
         plain = self.digits
         for sign in (" ", "'", "+", "," if mark == "point" else "."):
-            plain = pc.replace_substring(plain, sign, "")
-        values = pc.cast(pc.replace_substring(plain, ",", "."), pa.float64())
+            plain = pc.replace_substring(plain, sign, "") if may_hold(plain, sign) else plain
+        values = pc.cast(_with_points(plain), pa.float64())
         if (overflow := flags(pc.is_inf(values))).any():
             raise self.cells.fault(overflow, "which is too large a number.")
         return values, self._unit(values)
 
     def _settled_mark(self, if_points: str, if_commas: str) -> str:
         for sign, mark in ((",", if_commas), (".", if_points)):
+            if not may_hold(self.digits, sign):
+                continue
             marked = flags(pc.match_substring(self.digits, sign)) & self.readable["point"]
             if marked.any() and not mark:
                 raise self.cells.fault(
@@ -189,7 +183,7 @@ class NumberCells:
         counts = pc.value_counts(self.units.drop_null()).to_pylist()
         usual, *others = (c["values"] for c in sorted(counts, key=lambda c: -c["counts"]))
         odd = pa.array([other for other in others if not same_unit(usual, other)], pa.string())
-        if (different := flags(pc.is_in(self.units, odd))).any():
+        if len(odd) and (different := flags(pc.is_in(self.units, odd))).any():
             raise self.cells.fault(different, f"but other rows are in {usual}. Use one unit.")
         if usual == "%":
             sizes = np.abs(values.to_numpy(zero_copy_only=False))
@@ -209,17 +203,22 @@ def _may_be_weights(cells: Cells) -> bool:
     return len(cells.table.columns) == 1 or bool(unit and convertible(unit, "g"))
 
 
-def _readable(text: pa.Array) -> dict[str, Flags]:
-    return {mark: matching(text, grammar) for mark, grammar in _GRAMMARS.items()}
+def _readable(cells: Cells) -> dict[str, Flags]:
+    return {mark: cells.shapes.matching(grammar) for mark, grammar in _GRAMMARS.items()}
 
 
-def _without_units(text: pa.Array) -> tuple[pa.Array, pa.Array | None]:
+def _without_units(cells: Cells, marks: Flags) -> tuple[Cells, pa.Array | None]:
+    """Returns the cells that are no marks, less their units; and those units."""
     most_units = 20  # a column with more different endings is text
-    parts = pc.extract_regex(text, _WITH_UNIT)
-    suffixes = pc.struct_field(parts, "unit")
-    tried = pc.unique(suffixes.drop_null())[:most_units].to_pylist()
-    has_unit = pc.is_in(suffixes, pa.array(list(filter(is_common_unit, tried)), suffixes.type))
-    if not np.any(flags(has_unit)):
-        return text, None
-    digits = pc.if_else(has_unit, pc.struct_field(parts, "number"), text)
-    return digits, pc.if_else(has_unit, suffixes, None)
+    groups = cells.shapes.groups(_WITH_UNIT)
+    if not (groups["unit"].present & ~marks).any():
+        return cells.without(marks), None
+    suffixes = blanked(groups["unit"].text.fill_null(""), marks | ~groups["number"].present)
+    coded = suffixes.dictionary_encode()
+    tried = coded.dictionary[:most_units].to_pylist()
+    is_unit = np.array([*map(is_common_unit, tried), False])
+    has_unit = is_unit.take(coded.indices.fill_null(most_units).to_numpy(), mode="clip")
+    if not has_unit.any():
+        return cells.without(marks), None
+    digits = or_else(blanked(groups["number"].text, ~has_unit), blanked(cells.text, marks))
+    return replace(cells, text=digits), blanked(suffixes, ~has_unit)

@@ -19,6 +19,7 @@ from retentate.core.units import convertible, unit_in_header
 from retentate.core.wording import counted
 from retentate.data_ingest.domain import limits
 from retentate.data_ingest.domain.cells import MISSING, Cells, as_microseconds, from_microseconds
+from retentate.data_ingest.domain.merging import shared_rows, spread
 from retentate.data_ingest.domain.numbers import is_number, plain_numbers
 from retentate.data_ingest.domain.quality import QUALITY_NAME, judged, with_verdicts
 from retentate.data_ingest.domain.text_bytes import flags, matching
@@ -114,12 +115,12 @@ def _from_tall(
     coded = encode_levels(replace(table, columns={tag: Column(names)}), tag)
     titles = list(coded.levels)
     codes = np.where(np.isfinite(moments + coded.values), coded.values, -1)
+    codes = codes.astype(np.min_scalar_type(-1 - len(titles)))  # which sort sooner
     order = np.argsort(codes, kind="stable")
     members = np.split(order, np.searchsorted(codes[order], np.arange(len(titles))))[1:]
     told = f"Each of the {counted(len(titles), 'tag')} in column {quoted(tag)} became a column."
     # Tags on their own clocks make a table that is nearly all gaps.
-    cells = len(titles) * len(np.unique(moments))
-    if needed and cells > max(few_cells, 2 * len(moments)):
+    if needed and len(titles) * len(np.unique(moments)) > max(few_cells, 2 * len(moments)):
         asked = {
             found for name in (*needed, *preferred) for found in matching_columns(name, titles)
         }
@@ -137,7 +138,7 @@ def _from_tall(
     ]
     if not sum(map(len, members)):
         return None
-    slots, firsts, merged = _merged(series, members, table.source)
+    slots, firsts, merged = shared_rows(series, members, table.source)
 
     columns = {name: table.columns[name].take(firsts) for name in times}
     if has_no_dates:
@@ -149,7 +150,7 @@ def _from_tall(
         name = " ".join(title.split())[: limits.MAX_HEADER_LENGTH]
         while name in columns:
             name += " (tag)"
-        column = _spread(table, readings, rows, own_slots, len(firsts))
+        column = spread(table, readings, rows, own_slots, len(firsts))
         columns[name] = _with_unit(table, column, name, rows)
     notes = [told]
     if (codes < 0).any():
@@ -235,7 +236,7 @@ def _from_own_clocks(table: Table) -> Table | None:
     homes = {table.columns[name].values.type for name in names}
     if len({home.tz is None for home in homes}) > 1:
         raise InputError(f"Of {listed(names)} in {table.source}, only some have a time zone.")
-    slots, firsts, merged = _merged(series, members, table.source)
+    slots, firsts, merged = shared_rows(series, members, table.source)
 
     first = table.columns[names[0]]
     clock = replace(first, values=from_microseconds(merged, "timestamp", first.values.type.tz))
@@ -248,7 +249,7 @@ def _from_own_clocks(table: Table) -> Table | None:
         columns["time"] = clock
     for group, rows, own_slots in zip(groups, members, slots, strict=True):
         for name in group:
-            columns[name] = _spread(table, table.columns[name], rows, own_slots, len(firsts))
+            columns[name] = spread(table, table.columns[name], rows, own_slots, len(firsts))
     note = f"The {len(groups)} columns of times, each beside its own readings, were merged."
     return replace(table, columns=columns, rows=table.rows[firsts], notes=[*table.notes, note])
 
@@ -256,49 +257,3 @@ def _from_own_clocks(table: Table) -> Table | None:
 def _ticks(moments: Floats) -> bool:
     """Whether times move on from row to row, as a clock does and the date of a cleaning does not."""
     return bool(len(moments) and abs(np.sign(np.diff(moments)).sum()) >= 0.8 * (len(moments) - 1))
-
-
-def _merged(
-    series: list[Floats], members: list[Integers], source: str
-) -> tuple[list[Integers], Integers, Floats]:
-    """Gives readings of one moment one row, and loses none.
-
-    Where a tag's time goes back, what follows stays a later block, for an analysis to judge.
-
-    Returns:
-        Each tag's new rows; and for each new row, an old row that it holds and its time.
-    """
-    keys = []
-    for times in series:
-        steps = np.diff(times)
-        way = -1 if (steps < 0).sum() > (steps > 0).sum() else 1
-        block = np.cumsum(np.diff(times[::way], prepend=-np.inf) < 0)[::way]
-        block *= block.max(initial=0) <= len(times) / 5  # a shuffled table is one block
-        order = np.lexsort((times, block))
-        fresh = (np.diff(times[order], prepend=np.nan) != 0) | (
-            np.diff(block[order], prepend=-1) != 0
-        )
-        repeat, count = np.empty(len(times), int), np.arange(len(times))
-        repeat[order] = count - np.maximum.accumulate(count * fresh)
-        keys.append((repeat, times, block))
-    columns = [np.concatenate(key) for key in zip(*keys, strict=True)]
-    order = np.lexsort(columns)
-    fresh = np.any([np.diff(key[order], prepend=np.nan) != 0 for key in columns], axis=0)
-    if int(fresh.sum()) * (len(series) + 1) > limits.MAX_CELLS:
-        raise InputError(
-            f"With a column for each of its {len(series):,} tags, {source} has over "
-            f"{limits.MAX_CELLS:,} cells. Give the file to an analysis, which keeps the tags "
-            "that it uses."
-        )
-    slots = np.empty(len(order), int)
-    slots[order] = np.cumsum(fresh) - 1
-    ends = np.cumsum([len(times) for times in series])[:-1]
-    return np.split(slots, ends), np.concatenate(members)[order[fresh]], columns[1][order[fresh]]
-
-
-def _spread(table: Table, column: Column, rows: Integers, slots: Integers, length: int) -> Column:
-    taken = np.full(length, -1)
-    taken[slots] = rows
-    values = column.values.take(pa.array(taken, mask=taken < 0))
-    own_rows = np.where(taken < 0, 0, table.rows[taken])
-    return replace(column, values=values, rows=own_rows)

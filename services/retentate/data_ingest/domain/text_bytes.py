@@ -1,7 +1,6 @@
 """Questions about a long column of text that its bytes answer far sooner than its cells do."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -33,16 +32,32 @@ def matching(text: pa.Array, pattern: str) -> Flags:
     return flags(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
+def parsed_as(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """Returns the values, if Arrow reads every cell as one of this kind."""
+    tried_first = 200  # cells, since Arrow goes on to the end after a failure
+    try:
+        if len(text) > tried_first:
+            text[:tried_first].cast(kind)
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
 def blanked(text: pa.Array, where: Flags) -> pa.Array:
     """Makes these cells null, and copies no text."""
     if not where.any():
         return text
-    return _assembled(*_buffers(text), filled(text) & ~where)
+    return _assembled(*offsets_and_bytes(text), filled(text) & ~where)
+
+
+def or_else(text: pa.Array, whole: pa.Array) -> pa.Array:
+    """Fills the gaps in `text`, which was made from some of the cells of `whole`, with the others."""
+    return text if text.null_count == whole.null_count else pc.coalesce(text, whole)
 
 
 def bytes_of(text: pa.Array) -> Bytes:
     """Returns the bytes of all the cells. There may be others among them, of cells that are null."""
-    offsets, data = _buffers(text)
+    offsets, data = offsets_and_bytes(text)
     return data[offsets[0] : offsets[-1]]
 
 
@@ -57,19 +72,19 @@ def may_hold(text: pa.Array, letter: str) -> bool:
 
 def lengths(text: pa.Array) -> NDArray[np.int32]:
     """Returns each cell's count of bytes, which means nothing for one that is null."""
-    offsets = _buffers(text)[0]
+    offsets = offsets_and_bytes(text)[0]
     return offsets[1:] - offsets[:-1]
 
 
 def first_bytes(text: pa.Array) -> Bytes:
     """Returns each cell's first byte, which means nothing for one that is empty or null."""
-    offsets, data = _buffers(text)
+    offsets, data = offsets_and_bytes(text)
     return data.take(offsets[:-1], mode="clip")
 
 
 def last_bytes(text: pa.Array) -> Bytes:
     """Returns each cell's last byte, which means nothing for one that is empty or null."""
-    offsets, data = _buffers(text)
+    offsets, data = offsets_and_bytes(text)
     return data.take(offsets[1:] - 1, mode="clip")
 
 
@@ -79,99 +94,13 @@ def are_digits(data: Bytes) -> Flags:
 
 def with_replaced(text: pa.Array, first: str, last: str, new: str) -> pa.Array:
     """Puts `new` in place of each ASCII character from `first` to `last`."""
-    offsets, data = _buffers(text)
+    offsets, data = offsets_and_bytes(text)
     old = data[offsets[0] : offsets[-1]]
     changed = np.frombuffer(pa.allocate_buffer(len(old)), np.uint8)
     for piece, target in zip(_pieces(old), _pieces(changed), strict=True):
         is_inside = piece - np.uint8(ord(first)) <= ord(last) - ord(first)
         np.subtract(piece, (piece - np.uint8(ord(new))) * is_inside.view(np.uint8), out=target)
     return _assembled(offsets - offsets[0], changed, filled(text))
-
-
-@dataclass(frozen=True)
-class Shapes:
-    """A column's cells, sorted by their shape: `12.5 g` and `47.1 g` have the same one.
-
-    A million cells have few shapes, so a pattern is tried on those. It must treat the digits that
-    were merged alike.
-
-    Attributes:
-        text: The cells.
-        distinct: Each shape, as a cell that has it. One is null if any cell is.
-        index: For each cell, the place of its shape in `distinct`.
-    """
-
-    text: pa.Array
-    distinct: pa.Array
-    index: NDArray[np.int32]
-
-    @classmethod
-    def of(cls, text: pa.Array, first: str = "0", last: str = "9") -> "Shapes":
-        """Merges the digits from `first` to `last`."""
-        coded = pc.dictionary_encode(with_replaced(text, first, last, first), "encode")
-        return cls(text, coded.dictionary, coded.indices.to_numpy())
-
-    def each(self, of_shapes: NDArray[Any]) -> NDArray[Any]:
-        """Gives each cell the value of its shape."""
-        if len(of_shapes) and (of_shapes == of_shapes[0]).all():
-            return np.full(len(self.index), of_shapes[0])
-        return of_shapes.take(self.index)
-
-    def matching(self, pattern: str) -> Flags:
-        return self.each(matching(self.distinct, pattern))
-
-    def groups(self, pattern: str) -> dict[str, "Group"]:
-        """Returns the pattern's named groups. They are empty in a cell that it does not match."""
-        spans = pc.extract_regex_span(self.distinct, pattern)
-        matched = filled(spans)
-        groups = {}
-        for field in spans.type:
-            own = np.zeros((len(spans), 2), np.int32)
-            own[matched & filled(pc.struct_field(spans, field.name))] = (
-                pc.struct_field(spans, field.name).flatten().to_numpy().reshape(-1, 2)
-            )
-            groups[field.name] = Group(self, own[:, 0], own[:, 1])
-        return groups
-
-
-@dataclass(frozen=True)
-class Group:
-    """Where a pattern's group lies in each shape, in bytes."""
-
-    shapes: Shapes
-    starts: NDArray[np.int32]
-    sizes: NDArray[np.int32]
-
-    @property
-    def present(self) -> Flags:
-        """The cells in which it is not empty."""
-        return self.shapes.each(self.sizes > 0)
-
-    @property
-    def of_shapes(self) -> pa.Array:
-        """Its text in each shape, or null."""
-        return _cut(self.shapes.distinct, self.starts, self.sizes)
-
-    @property
-    def text(self) -> pa.Array:
-        """Its text in each cell, or null."""
-        if not self.sizes.any():
-            return pa.nulls(len(self.shapes.index), pa.string())
-        return _cut(self.shapes.text, self.shapes.each(self.starts), self.shapes.each(self.sizes))
-
-    @property
-    def whole_numbers(self) -> NDArray[np.int32]:
-        """Its value in each cell, or 0 where it is empty. It must be of nine digits at most."""
-        offsets, data = _buffers(self.shapes.text)
-        numbers = np.zeros(len(self.shapes.index), np.int32)
-        if self.sizes.any():
-            places = offsets[:-1] + self.shapes.each(self.starts + self.sizes)
-            for power in range(self.sizes.max()):
-                places -= 1
-                digits = data.take(places, mode="clip") - np.uint8(ord("0"))
-                digits *= self.shapes.each(self.sizes > power)
-                numbers += digits * np.int32(10**power)
-        return numbers
 
 
 class GrowingText:
@@ -182,7 +111,7 @@ class GrowingText:
         self._offsets, self._data = np.zeros(1, np.int32), np.zeros(0, np.uint8)
 
     def extend(self, text: pa.Array) -> None:
-        offsets, data = _buffers(text)
+        offsets, data = offsets_and_bytes(text)
         start, count = int(self._offsets[self._count]), self._count + len(text)
         end = start + int(offsets[-1] - offsets[0])
         # Room for what seems to be coming, which costs nothing until it is filled.
@@ -208,20 +137,7 @@ def _with_room(old: NDArray[Any], used: int, needed: int, growth: float) -> NDAr
     return new
 
 
-def _cut(text: pa.Array, starts: NDArray[np.int32], sizes: NDArray[np.int32]) -> pa.Array:
-    """Sees the wanted parts and what lies between them as cells, and keeps every other one."""
-    offsets, data = _buffers(text)
-    edges = np.full(2 * len(text) + 1, offsets[-1])
-    edges[:-1:2] = offsets[:-1] + starts
-    edges[1::2] = edges[:-1:2] + sizes
-    halves = pa.Array.from_buffers(
-        pa.binary(), 2 * len(text), [None, pa.py_buffer(edges), pa.py_buffer(data)]
-    )
-    parts = halves.take(np.arange(0, 2 * len(text), 2, dtype=np.int32))
-    return blanked(parts.view(pa.string()), sizes == 0)
-
-
-def _buffers(text: pa.Array) -> tuple[NDArray[np.int32], Bytes]:
+def offsets_and_bytes(text: pa.Array) -> tuple[NDArray[np.int32], Bytes]:
     _, offsets, data = text.buffers()
     return (
         np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)

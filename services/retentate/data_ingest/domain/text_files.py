@@ -20,7 +20,7 @@ from retentate.declared.options import ReadOptions
 
 _SAMPLE_LINES = 200  # enough to get past a preamble
 _SAMPLE_BYTES = 400_000  # enough for those lines in a wide table
-_JOINED_ROWS = 1000  # Python would spend longer on fewer than copying them takes
+_JOINED_ROWS = 2000  # Python would spend longer on fewer than copying them takes
 # Digits and units, such as °C and m²·h, say nothing of the encoding, and would mislead its detector.
 _SCRIPT = re.compile(rb"[ -~]\0[ -~]\0|(?![\xb2\xb3]\xb7)[\x80-\xff]{2}")
 # Of marks that split a file equally well, the first is the least likely to be part of a cell.
@@ -44,7 +44,7 @@ def text_sheet(data: bytes, source: str, options: ReadOptions) -> Sheet:
     if not given and (rows := capture_rows(sample, io.TextIOWrapper(io.BytesIO(text), "utf-8"))):
         return Sheet("", "", list(blocks_of(rows)))
 
-    unquoted = _filled_lines(re.sub(r'(?<![^\s,;|])"[^"]*"', "x", head))
+    unquoted = _filled_lines(re.sub(r'"(?<![^\s,;|]")[^"]*"', "x", head))
     unquoted = [line for line in unquoted if not balances.is_status(line)]
     separator = given or _separator(sample, unquoted)
     mark = separator or _NO_SEPARATOR

@@ -1,14 +1,13 @@
 """Columns of timestamps and clock times."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retentate.core.arrays import Floats
+from retentate.core.arrays import Flags, Floats
 from retentate.core.encoding import MAX_LEVELS
 from retentate.core.names import split_suffix
 from retentate.core.options import option, options_in
@@ -17,8 +16,9 @@ from retentate.core.units import convertible
 from retentate.data_ingest.domain.cells import DAY_US, Cells, as_microseconds, from_microseconds
 from retentate.data_ingest.domain.clock_changes import zoned
 from retentate.data_ingest.domain.dates import DATE, days_since_1970
-from retentate.data_ingest.domain.numbers import as_floats, plain_numbers
-from retentate.data_ingest.domain.text_bytes import flags, matching
+from retentate.data_ingest.domain.numbers import plain_numbers
+from retentate.data_ingest.domain.shapes import Shapes
+from retentate.data_ingest.domain.text_bytes import matching, parsed_as
 
 TIME_NAME = r"(?i)time|date|stamp|zeit|datum|fecha|hora|heure|tijd|^ts?$|дата|время|时间|時間|時刻|日期|日付"
 # Hours ahead of UTC. CST is America's; China's never changes, so its intervals are right too.
@@ -41,7 +41,7 @@ _CLOCK = (
     r"(?:(?P<days>\d{1,4})(?: ?d(?:ays?)?,? *|\.))??(?P<first>\d{1,5}):(?P<second>\d{1,2})"
     r"(?::(?P<third>\d{1,2})(?: (?P<ticks>\d{1,3}))?)?(?:[.,:](?P<fraction>\d{1,9}))?"
     rf" *(?:(?P<half>[ap])\.? ?m\.?)? *(?P<zone>{'|'.join(_ZONES)})?"
-    r"(?:(?P<zone_hours>[-+]\d{1,2}):?(?P<zone_minutes>\d{2})?)?"
+    r"(?:(?P<zone_sign>[-+])(?P<zone_hours>\d{1,2}):?(?P<zone_minutes>\d{2})?)?"
 )
 _MOMENT = rf"(?i)^(?P<date>{DATE})?(?:[t_,]| -)? *(?:{_CLOCK})?$"
 
@@ -56,58 +56,60 @@ def read_times(cells: Cells, date_order: str, unit: str) -> Column | None:
     `unit` may be `hh:mm` or `mm:ss`, to settle what 05:30 means.
     """
     sample = cells.sample()
-    if as_floats(sample) is not None or 2 * sum(map(is_moment, sample.to_pylist())) <= len(sample):
+    if parsed_as(sample, pa.float64()) is not None:
         return None
-    with suppress(pa.ArrowInvalid):  # plain ISO 8601, which Arrow reads far faster
-        return Column(pc.cast(cells.text, pa.timestamp("us")))
-    extracted = pc.extract_regex(cells.text, _MOMENT)
-
-    def part(name: str) -> pa.Array:
-        text = pc.struct_field(extracted, name)
-        return pc.if_else(pc.equal(text, ""), None, text)
-
-    dated, timed = flags(part("date").is_valid()), flags(part("first").is_valid())
+    if 2 * sum(map(is_moment, sample.to_pylist())) <= len(sample):
+        return None
+    if (plain := parsed_as(cells.text, pa.timestamp("us"))) is not None:  # ISO 8601, with no zone
+        return Column(plain)
+    shapes = Shapes.of(cells.text)
+    parts = shapes.groups(_MOMENT)
+    dated, timed = parts["date"].present, parts["first"].present
     has_dates = cells.mostly(dated)
     if (unreadable := cells.present & ~(dated if has_dates else timed & ~dated)).any():
         what = "date" if has_dates else "time"
         raise cells.fault(unreadable, f"which is not a {what} like those in the other rows.")
 
-    if has_dates and (counted_days := flags(part("days").is_valid())).any():
+    if has_dates and (counted_days := parts["days"].present).any():
         raise cells.fault(counted_days, "which is not a time of day.")
-    first, second, third = (_numbers(part(name)) for name in ("first", "second", "third"))
-    fraction = pc.binary_join_element_wise("0.", part("fraction").cast(pa.string()), "")
-    two_fields = timed & np.isnan(third)
-    if not has_dates and _means_minutes(cells, two_fields, first, part("fraction"), unit):
+    first, second, third = (parts[name].whole_numbers for name in ("first", "second", "third"))
+    fraction, ticks = parts["fraction"], parts["ticks"]
+    two_fields = timed & ~parts["third"].present
+    if not has_dates and _means_minutes(cells, two_fields, first, fraction.present, unit):
         first, second, third = (
             np.where(two_fields, shifted, kept)
             for shifted, kept in ((first // 60, first), (first % 60, second), (second, third))
         )
-    twelve_hour, afternoon = flags(part("half").is_valid()), matching(part("half"), "[pP]")
+    twelve_hour, afternoon = parts["half"].present, matching(parts["half"].of_shapes, "[pP]")
     too_late = (twelve_hour & (first > 12)) | (has_dates & (first > 24))
     if (impossible := too_late | (second > 59) | (third > 60)).any():
         raise cells.fault(impossible, "which is not a time of day.")
-    hours = np.where(twelve_hour, first % 12 + 12 * afternoon, first)
-    seconds = hours * 3600 + second * 60 + np.nan_to_num(third) + np.nan_to_num(_numbers(fraction))
+    if twelve_hour.any():
+        first = np.where(twelve_hour, first % 12 + 12 * shapes.each(afternoon), first)
+    seconds = (first * 3600 + second * 60 + third).astype(float)
+    if fraction.sizes.any():
+        seconds += fraction.whole_numbers / shapes.each((10**fraction.sizes).astype(float))
     # After a space comes a count of hundredths or thousandths, which may lack its leading zeros.
-    if digits := pc.max(pc.binary_length(part("ticks"))).as_py():
-        seconds += np.nan_to_num(_numbers(part("ticks"))) / 10**digits
+    if digits := ticks.sizes.max():
+        seconds += ticks.whole_numbers / 10**digits
     if not has_dates:
-        seconds += np.nan_to_num(_numbers(part("days"))) * 86_400
-        return Column(from_microseconds(seconds * 1e6, "clock"))
+        seconds += parts["days"].whole_numbers * 86_400
+        return Column(from_microseconds(np.where(timed, seconds * 1e6, np.nan), "clock"))
 
-    wall_us = days_since_1970(cells, part("date"), date_order) * DAY_US
-    wall_us += np.round(np.nan_to_num(seconds) * 1e6)
-    has_zone = flags(part("zone").is_valid()) | flags(part("zone_hours").is_valid())
+    wall_us = days_since_1970(cells, parts["date"].text, date_order) * DAY_US
+    wall_us += np.round(seconds * 1e6)
+    has_zone = parts["zone"].present | parts["zone_hours"].present
     if not has_zone.any():
         return Column(from_microseconds(wall_us, "timestamp"))
     if not cells.mostly(has_zone):
         raise cells.fault(has_zone, "which has a time zone, though other rows have none.")
     if (unzoned := cells.present & ~has_zone).any():
         raise cells.fault(unzoned, "which has no time zone, though other rows have one.")
-    named = pc.index_in(pc.ascii_lower(part("zone")), pa.array(list(_ZONES))).fill_null(0)
-    zone_hours = np.nan_to_num(_numbers(pc.utf8_ltrim(part("zone_hours"), "+")))
-    offset_min = 60 * (zone_hours + np.array(list(_ZONES.values()))[named.to_numpy()])
-    offset_min += np.copysign(np.nan_to_num(_numbers(part("zone_minutes"))), zone_hours)
+    named = pc.index_in(pc.ascii_lower(parts["zone"].of_shapes), pa.array(list(_ZONES)))
+    named_hours = np.array(list(_ZONES.values()))[named.fill_null(0).to_numpy()]
+    sign = np.where(matching(parts["zone_sign"].of_shapes, "-"), -1.0, 1.0)
+    own_min = 60 * parts["zone_hours"].whole_numbers + parts["zone_minutes"].whole_numbers
+    offset_min = shapes.each(60 * named_hours) + shapes.each(sign) * own_min
     if (impossible := np.abs(offset_min) > 14 * 60).any():
         raise cells.fault(impossible, "whose time zone does not exist.")
     return zoned(wall_us - offset_min * 60e6, offset_min)
@@ -115,17 +117,17 @@ def read_times(cells: Cells, date_order: str, unit: str) -> Column | None:
 
 def _means_minutes(
     cells: Cells,
-    two_fields: np.typing.NDArray[np.bool_],
-    first: Floats,
-    fraction: pa.Array,
+    two_fields: Flags,
+    first: np.typing.NDArray[np.int32],
+    has_fraction: Flags,
     unit: str,
 ) -> bool:
     """Whether 05:30 is minutes and seconds. A stopwatch and a clock can look alike."""
     if not two_fields.any() or unit.lower().startswith("h"):
         return False
-    if unit.lower() in ("mm:ss", "m:ss", "min:s", "min:sec") or fraction.null_count < len(fraction):
+    if unit.lower() in ("mm:ss", "m:ss", "min:s", "min:sec") or has_fraction.any():
         return True
-    like_a_stopwatch = np.nanmax(first) > 24 or first[two_fields.argmax()] == 0
+    like_a_stopwatch = first.max() > 24 or first[two_fields.argmax()] == 0
     # Few people would read a cylinder by hand from the small hours until noon.
     known = first[two_fields]
     like_a_stopwatch |= (
@@ -179,10 +181,6 @@ def join_date_and_clock(table: Table) -> Table:
     return replace(table, columns=columns, notes=[*table.notes, *notes])
 
 
-def _numbers(text: pa.Array) -> Floats:
-    return np.asarray(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
-
-
 def is_clock(table: Table, name: str) -> bool:
     """Whether a column is a log's time, which unlike a time in a table of runs goes on rising."""
     column = table.columns[name]
@@ -191,4 +189,8 @@ def is_clock(table: Table, name: str) -> bool:
     if not (column.unit and convertible(column.unit, "s")):
         return False
     times = plain_numbers(table, name)
-    return times is not None and len(times) > MAX_LEVELS and bool(np.median(np.diff(times) > 0))
+    return times is not None and len(times) > MAX_LEVELS and _mostly_rises(times)
+
+
+def _mostly_rises(times: Floats) -> bool:
+    return bool(2 * np.count_nonzero(np.diff(times) > 0) >= len(times) - 1)
