@@ -37,17 +37,18 @@ def sentinels(values: Floats) -> Flags:
         rounded = np.round(values, 3)
     overflowed = np.abs(values) >= _OVERFLOW
     negative, positive = (np.isin(rounded, marks) for marks in near)
-    if not (negative | positive | overflowed).any():
+    suspects = negative | positive | overflowed
+    if not suspects.any() or not len(others := values[np.isfinite(values) & ~suspects]):
         return negative
-    others = values[np.isfinite(values) & ~negative & ~positive & ~overflowed]
-    if not len(others):
-        return negative
-    low, high = np.quantile(others, [0.01, 0.99])
+    low, high = np.quantile(others, [0.01, 0.99], overwrite_input=True)
+    own = values[suspects]
     # Shares do take values such as 99.9, and a flux may start at 999, so those must lie further out.
-    margin = np.select([values < 100, values < 1000], [20, 5], 2)
-    beyond = (negative & (values < 2 * low)) | (positive & (values > margin * max(high, -low)))
-    beyond &= (values > 100) | (values < 0) | (high > 0)
-    return np.asarray(beyond | (overflowed & (max(high, -low) < _OVERFLOW / 1e3)))
+    margin = np.select([own < 100, own < 1000], [20, 5], 2)
+    beyond = negative[suspects] & (own < 2 * low)
+    beyond |= positive[suspects] & (own > margin * max(high, -low))
+    beyond &= (own > 100) | (own < 0) | (high > 0)
+    suspects[suspects] = beyond | (overflowed[suspects] & (max(high, -low) < _OVERFLOW / 1e3))
+    return np.asarray(suspects)
 
 
 def without_marks(table: Table, names: Iterable[str]) -> Table:

@@ -1,5 +1,6 @@
 """Matches a pattern against a long column once for each shape that its cells have."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,6 +63,17 @@ class Shapes:
             )
             groups[field.name] = Group(self, own[:, 0], own[:, 1])
         return groups
+
+    def split(self, splitter: Callable[[str], Sequence[str]], most_parts: int) -> list["Group"]:
+        """Returns the parts that a function cuts from each cell, which must have no nulls."""
+        spans = np.zeros((most_parts, 2, len(self.distinct)), np.int32)
+        for index, shape in enumerate(self.distinct):
+            whole, parts, end = shape.as_py().encode(), splitter(shape.as_py()), 0
+            for place, part in enumerate(map(str.encode, parts)):
+                # What parts the cells may be like the start of the last.
+                start = whole.rindex(part) if place == len(parts) - 1 else whole.index(part, end)
+                spans[place, :, index], end = (start, len(part)), start + len(part)
+        return [Group(self, starts, sizes) for starts, sizes in spans]
 
 
 @dataclass(frozen=True)

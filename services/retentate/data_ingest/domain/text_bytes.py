@@ -61,6 +61,13 @@ def bytes_of(text: pa.Array) -> Bytes:
     return data[offsets[0] : offsets[-1]]
 
 
+def lines_of(text: bytes) -> pa.Array:
+    """Returns the lines of a file in UTF-8, each with its line break."""
+    data = np.frombuffer(text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), np.uint8)
+    offsets = np.r_[0, np.flatnonzero(data == ord("\n")) + 1, len(data)].astype(np.int32)
+    return _assembled(offsets, data, np.ones(len(offsets) - 1, dtype=bool))
+
+
 def count_of(data: Bytes, letter: str) -> int:
     return sum(int(np.count_nonzero(piece == ord(letter))) for piece in _pieces(data))
 

@@ -4,7 +4,7 @@ import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,8 @@ import pyarrow.csv
 from retentate.core.errors import InputError
 from retentate.core.options import option
 from retentate.data_ingest.domain import balances, limits
-from retentate.data_ingest.domain.captures import capture_rows
-from retentate.data_ingest.domain.sheets import Block, Sheet, blocks_of
+from retentate.data_ingest.domain.captures import capture_blocks
+from retentate.data_ingest.domain.sheets import Block, Sheet
 from retentate.data_ingest.domain.text_bytes import GrowingText, count_of
 from retentate.declared.options import ReadOptions
 
@@ -34,15 +34,15 @@ def text_sheet(data: bytes, source: str, options: ReadOptions) -> Sheet:
     given = {"tab": "\t", "\\t": "\t", "space": " "}.get(options.separator, options.separator)
     if len(given.encode()) > 1 or given in ('"', "\n", "\r"):
         raise InputError(f"{option('separator')} must be one ASCII character, tab or space.")
-    is_plain = data.isascii() and 0 not in data and not options.encoding
+    is_plain = _is_ascii(data) and not options.encoding
     text = data if is_plain else _as_utf8(data, options.encoding, source)
     line_count = max(count_of(np.frombuffer(text, np.uint8), end) for end in "\n\r")
     if line_count > limits.MAX_ROWS + limits.MAX_HEADING_ROWS:
         raise limits.too_long(source)
     head = text[:_SAMPLE_BYTES].decode(errors="ignore")
     sample = _filled_lines(head)
-    if not given and (rows := capture_rows(sample, io.TextIOWrapper(io.BytesIO(text), "utf-8"))):
-        return Sheet("", "", list(blocks_of(rows)))
+    if not given and (blocks := capture_blocks(sample, text)) is not None:
+        return Sheet("", "", blocks)
 
     unquoted = _filled_lines(re.sub(r'"(?<![^\s,;|]")[^"]*"', "x", head))
     unquoted = [line for line in unquoted if not balances.is_status(line)]
@@ -67,8 +67,7 @@ def _filled_lines(text: str) -> list[str]:
 def _as_utf8(data: bytes, encoding: str, source: str) -> bytes:
     import chardet
 
-    lines = io.BytesIO(data.replace(b"\r", b"\n"))
-    telling = (line for line in lines if (0 in line or not line.isascii()) and _SCRIPT.search(line))
+    telling = filter(_SCRIPT.search, _lines_beyond_ascii(data))
     encoding = encoding or str(
         chardet.detect(
             b"".join(islice(telling, _SAMPLE_LINES)),
@@ -84,6 +83,20 @@ def _as_utf8(data: bytes, encoding: str, source: str) -> bytes:
             f"{source} is not a workbook, and cannot be read as text. "
             f"If it is a CSV or TSV table, name its encoding with {option('encoding')}."
         ) from None
+
+
+def _lines_beyond_ascii(data: bytes) -> Iterator[bytes]:
+    """Passes over long stretches at once, since often only the header has any."""
+    start = 0
+    while start < len(data):
+        end = data.find(b"\n", start + _SAMPLE_BYTES) + 1 or len(data)
+        if not _is_ascii(piece := data[start:end]):
+            yield from filterfalse(_is_ascii, io.BytesIO(piece.replace(b"\r", b"\n")))
+        start = end
+
+
+def _is_ascii(data: bytes) -> bool:
+    return data.isascii() and 0 not in data
 
 
 def _separator(lines: list[str], unquoted: list[str]) -> str:
