@@ -4,8 +4,6 @@ The script reads the file with pandas, makes one fit with SciPy and saves one Ma
 pores it takes one threshold, and measures the regions.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,25 +11,27 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import RETENTATE
+from benchmarks.harness import RETENTATE, usage_of
 from retentate.client.demo.examples import write_examples
 
 TABLE_PEER = """
 import sys, numpy as np, pandas as pd, matplotlib.pyplot as plt
 from scipy.optimize import curve_fit
-y = pd.read_csv(sys.argv[1]).filter(like=sys.argv[2]).iloc[:, 0].dropna().to_numpy()
+table = pd.read_csv(sys.argv[1]).select_dtypes("number")
+y = (table.filter(like=sys.argv[2]).iloc[:, 0] if sys.argv[2] else table.iloc[:, -1]).dropna().to_numpy()
 x, law = np.linspace(0, 1, len(y)), lambda x, a, k: a * np.exp(-k * x)
-found, _ = curve_fit(law, x, y, p0=[y[0], 1])
+found, _ = curve_fit(law, x, y, p0=[y[0], 1], maxfev=9999)
 plt.plot(x, y, ".", x, law(x, *found))
 plt.savefig("peer.png")
 """
 IMAGE_PEER = """
 import sys, numpy as np, pandas as pd, matplotlib.pyplot as plt
 from skimage import filters, io, measure
-image = io.imread(sys.argv[1])
-labels = measure.label(image < filters.threshold_otsu(image))
-pores = pd.DataFrame(measure.regionprops_table(labels, properties=["equivalent_diameter_area"]))
-plt.hist(pores.equivalent_diameter_area)
+tables = []
+for image in map(io.imread, filter(None, sys.argv[1:])):
+    labels = measure.label(image < filters.threshold_otsu(image))
+    tables.append(pd.DataFrame(measure.regionprops_table(labels, properties=["equivalent_diameter_area"])))
+plt.hist(pd.concat(tables).equivalent_diameter_area)
 plt.savefig("peer.png")
 """
 RO = (
@@ -98,14 +98,7 @@ def write_inputs(folder: Path) -> None:
 def cpu_s(command: list[str], folder: Path) -> float:
     """Each run has an empty store, so that nothing is reused."""
     with tempfile.TemporaryDirectory() as home:
-        env = {k: v for k, v in os.environ.items() if not k.startswith("RETENTATE_")}
-        process = subprocess.Popen(
-            command, cwd=folder, env=env | {"RETENTATE_HOME": home}, stdout=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return usage.ru_utime + usage.ru_stime
+        return usage_of(command, Path(home), folder).cpu_s
 
 
 def commands(case: str) -> list[list[str]]:

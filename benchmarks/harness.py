@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 RETENTATE = str(Path(sys.executable).with_name("retentate"))
 REFERENCE_DATA = Path(
@@ -15,17 +16,30 @@ REFERENCE_DATA = Path(
 )
 
 
-def measure(command: list[str | Path], home: Path) -> tuple[float, float]:
-    """Runs a command with an embedded store, and returns its seconds and peak megabytes."""
+class Usage(NamedTuple):
+    seconds: float
+    cpu_s: float
+    peak_mb: float
+
+
+def usage_of(command: list[str | Path], home: Path, cwd: Path | None = None) -> Usage:
+    """Runs a command with an embedded store."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("RETENTATE_")}
     start = time.perf_counter()
     process = subprocess.Popen(
-        command, env=env | {"RETENTATE_HOME": str(home)}, stdout=subprocess.DEVNULL
+        command, cwd=cwd, env=env | {"RETENTATE_HOME": str(home)}, stdout=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+        raise RuntimeError(f"{command} failed")
+    cpu_s = usage.ru_utime + usage.ru_stime
+    return Usage(time.perf_counter() - start, cpu_s, usage.ru_maxrss / 1024)
+
+
+def measure(command: list[str | Path], home: Path) -> tuple[float, float]:
+    """Returns its seconds and peak megabytes."""
+    usage = usage_of(command, home)
+    return usage.seconds, usage.peak_mb
 
 
 def scaling_table(
