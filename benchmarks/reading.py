@@ -7,6 +7,7 @@ The peer only reads the same file with pandas. `--limit` takes the largest files
 import multiprocessing
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import RETENTATE, measure
+from benchmarks.harness import RETENTATE, Usage, usage_of
 from tests.servers import served
 
 PEER = (
@@ -45,6 +46,13 @@ def write_balance(path: Path, rows: int) -> None:
         file.writelines(f"{row},S D {row / 100:10.2f} g\n" for row in range(rows))
 
 
+def write_capture(path: Path, rows: int) -> None:
+    with path.open("w") as file:
+        for row in range(rows):
+            clock = f"{row // 3600 % 24:02}:{row // 60 % 60:02}:{row % 60:02}"
+            file.write(f"{clock} S D {row / 100:10.2f} g\n")
+
+
 def write_far_cells(path: Path) -> None:
     write_log(path, 2, 1)
     with zipfile.ZipFile(path) as old:
@@ -66,6 +74,7 @@ CASES = {
     ),
     "a million rows, tall.csv": partial(write_log, rows=10**5, columns=10),
     "a million balance lines.csv": partial(write_balance, rows=10**6),
+    "a million lines from a terminal.txt": partial(write_capture, rows=10**6),
     "50,000 rows.xlsx": partial(write_log, rows=50_000, columns=5),
     "empty cells in the last column.xlsx": write_far_cells,
 }
@@ -106,16 +115,28 @@ def together(folder: Path) -> None:
 
 
 def one_at_a_time() -> None:
-    print("| File | MB | Seconds | Peak MB | Times the peer's seconds | Times its memory |")
-    print("|---|---|---|---|---|---|")
+    print(
+        "| File | MB | Seconds | CPU seconds | Peak MB "
+        "| Times the peer's seconds | Times its CPU | Times its memory |\n" + "|---" * 8 + "|"
+    )
     for name, write in (AT_THE_LIMIT if "--limit" in sys.argv else CASES).items():
         with tempfile.TemporaryDirectory() as scratch:
             file = written(write, Path(scratch, name))
-            peer_s, peer_mb = measure([sys.executable, "-c", PEER, file], file.parent)
-            seconds, peak_mb = measure([RETENTATE, "data", "upload", file], file.parent / "home")
+            pairs = [
+                (
+                    usage_of([sys.executable, "-c", PEER, file], file.parent),
+                    usage_of([RETENTATE, "data", "upload", file], file.parent / f"home{run}"),
+                )
+                for run in range(1 if "--limit" in sys.argv or file.suffix == ".xlsx" else 5)
+            ]
+            peer, own = (
+                Usage(*map(statistics.median, zip(*runs, strict=True)))
+                for runs in zip(*pairs, strict=True)
+            )
+            ratios = (f"{ours / theirs:.1f}" for ours, theirs in zip(own, peer, strict=True))
             print(
-                f"| {file.stem} | {file.stat().st_size / 2**20:.1f} | {seconds:.1f} | {peak_mb:.0f} "
-                f"| {seconds / peer_s:.1f} | {peak_mb / peer_mb:.1f} |",
+                f"| {file.stem} | {file.stat().st_size / 2**20:.1f} | {own.seconds:.1f} "
+                f"| {own.cpu_s:.1f} | {own.peak_mb:.0f} | {' | '.join(ratios)} |",
                 flush=True,
             )
 
