@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from retentate.client.contents import path_contents
 from retentate.core.errors import InputError
 from retentate.core.table import Column, Table
-from retentate.data_ingest.domain import balances, limits, numbers, times
+from retentate.data_ingest.domain import balances, numbers, text_files, times
 from retentate.data_ingest.domain.cells import MISSING, STATUS, Cells
 from retentate.data_ingest.domain.reader import read_table
 from retentate.data_ingest.domain.shapes import Shapes
@@ -35,7 +35,7 @@ CELLS = {
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_LINE_BYTES", 1 << 15)
+    monkeypatch.setattr(text_files, "_STRETCH_BYTES", 1 << 15)
 
 
 def read_with(name, cell):
@@ -90,6 +90,16 @@ def test_cells_that_grow_longer_and_line_ends_that_change_lose_nothing(small_blo
     table = read_table(text.encode(), "log.csv", ReadOptions())
     assert table.column("note").values.to_pylist() == notes
     np.testing.assert_array_equal(table.numbers("flux"), FLUX)
+
+
+def test_rows_keep_their_numbers_past_remarks_gaps_and_quoted_line_breaks(small_blocks):
+    rows = [f"{row},{flux},a" for row, flux in enumerate(FLUX, 2)]
+    rows[5000] = '5002,1.5,"two' + "\nlines" * 10_000 + '"'
+    rows[9000], rows[9001], rows[FAR] = "pump off", "", f"{FAR + 2},1.5"
+    table = read_table("\n".join(["row,flux,note", *rows]).encode(), "log.csv", ReadOptions())
+    assert len(table.rows) == ROWS - 2
+    np.testing.assert_array_equal(table.numbers("row"), table.rows)
+    assert table.notes[0].endswith(": 9002.")
 
 
 def test_a_large_file_goes_in_chunks_and_comes_back_whole(client, tmp_path):

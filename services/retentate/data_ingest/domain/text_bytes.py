@@ -12,7 +12,7 @@ from retentate.core.arrays import Flags
 
 Bytes = NDArray[np.uint8]
 _PIECE_BYTES = 1 << 17  # which stay in the processor's cache from one step to the next
-_MOST_GROWTH = 32  # times, lest a few long cells at the top ask for much more than the file holds
+_MOST_GROWTH = 64  # times, lest a few long cells at the top ask for much more than the file holds
 
 
 def flags(values: pa.Array) -> Flags:
@@ -117,13 +117,17 @@ class GrowingText:
         self._expected, self._count = expected_cells, 0
         self._offsets, self._data = np.zeros(1, np.int32), np.zeros(0, np.uint8)
 
-    def extend(self, text: pa.Array) -> None:
+    def __len__(self) -> int:
+        return self._count
+
+    def extend(self, chunks: pa.ChunkedArray) -> None:
+        text = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
         offsets, data = offsets_and_bytes(text)
         start, count = int(self._offsets[self._count]), self._count + len(text)
         end = start + int(offsets[-1] - offsets[0])
         # Room for what seems to be coming, which costs nothing until it is filled.
         growth = (
-            min(1.2 * self._expected / count, _MOST_GROWTH) if 0 < count <= self._expected else 2
+            min(1.1 * self._expected / count, _MOST_GROWTH) if 0 < count <= self._expected else 2
         )
         self._offsets = _with_room(self._offsets, self._count + 1, count + 1, growth)
         self._data = _with_room(self._data, start, end, growth)

@@ -20,7 +20,8 @@ from retentate.declared.options import ReadOptions
 
 _SAMPLE_LINES = 200  # enough to get past a preamble
 _SAMPLE_BYTES = 400_000  # enough for those lines in a wide table
-_JOINED_ROWS = 2000  # Python would spend longer on fewer than copying them takes
+_STRETCH_BYTES = 2 << 20  # parsed at once
+_COLUMN_BYTES = 12_000  # of each column in a stretch, or Python would take longer than Arrow
 # Digits and units, such as °C and m²·h, say nothing of the encoding, and would mislead its detector.
 _SCRIPT = re.compile(rb"[ -~]\0[ -~]\0|(?![\xb2\xb3]\xb7)[\x80-\xff]{2}")
 # Of marks that split a file equally well, the first is the least likely to be part of a cell.
@@ -87,12 +88,9 @@ def _as_utf8(data: bytes, encoding: str, source: str) -> bytes:
 
 def _lines_beyond_ascii(data: bytes) -> Iterator[bytes]:
     """Passes over long stretches at once, since often only the header has any."""
-    start = 0
-    while start < len(data):
-        end = data.find(b"\n", start + _SAMPLE_BYTES) + 1 or len(data)
+    for start, end in _stretches(data, _STRETCH_BYTES):
         if not _is_ascii(piece := data[start:end]):
             yield from filterfalse(_is_ascii, io.BytesIO(piece.replace(b"\r", b"\n")))
-        start = end
 
 
 def _is_ascii(data: bytes) -> bool:
@@ -152,42 +150,48 @@ def _tidied(text: bytes, mark: bytes, width: int, source: str) -> bytes:
 def _blocks(text: bytes, mark: str, width: int, line_count: int, source: str) -> Iterator[Block]:
     """Arrow reads rows of one width, so the others are gathered and read by their own widths."""
     numbers, lines = defaultdict[int, list[int]](list), defaultdict[int, list[str]](list)
+    rows_before = 0
 
     def set_apart(row: pyarrow.csv.InvalidRow) -> str:
         # A spreadsheet may write thousands of empty cells after the last filled one.
         line = row.text.rstrip(mark) if row.actual_columns > limits.MAX_COLUMNS else row.text
         own_width = row.actual_columns - (len(row.text) - len(line))
-        numbers[own_width].append(row.number)
+        numbers[own_width].append(rows_before + row.number)
         lines[own_width].append(line)
         return "skip"
 
-    def columns(content: bytes, count: int) -> Iterator[pa.Array]:
+    def columns(content: bytes, count: int, rows: int) -> Iterator[pa.Array]:
+        nonlocal rows_before
         names = list(map(str, range(count)))
-        try:
-            yield from _columns_of(
-                pyarrow.csv.open_csv(
-                    pa.BufferReader(content),
-                    pyarrow.csv.ReadOptions(
-                        column_names=names, use_threads=False, block_size=limits.MAX_LINE_BYTES
-                    ),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=mark,
-                        ignore_empty_lines=False,
-                        newlines_in_values=b'"' in content,
-                        invalid_row_handler=set_apart,
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-                    ),
-                ),
-                line_count + 1,
+        whole = [GrowingText(rows) for _ in names]
+        reading = pyarrow.csv.ReadOptions(
+            column_names=names, use_threads=False, block_size=limits.MAX_LINE_BYTES
+        )
+        as_text = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        )
+        # A stretch at a time, so that the text is never held twice. A quoted cell may span lines.
+        size = max(_STRETCH_BYTES, count * _COLUMN_BYTES)
+        for start, end in _stretches(content, size, content.rfind(b'"')):
+            parsing = pyarrow.csv.ParseOptions(
+                delimiter=mark,
+                ignore_empty_lines=False,
+                newlines_in_values=content.find(b'"', start, end) >= 0,
+                invalid_row_handler=set_apart,
             )
-        except pa.ArrowInvalid:
-            raise InputError(
-                f"{source} has a row of over {limits.MAX_LINE_BYTES >> 20} MiB."
-            ) from None
+            stretch = pa.BufferReader(pa.py_buffer(content)[start:end])
+            try:
+                parts = pyarrow.csv.read_csv(stretch, reading, parsing, as_text).columns[::-1]
+            except pa.ArrowInvalid:
+                raise InputError(
+                    f"{source} has a row of over {limits.MAX_LINE_BYTES >> 20} MiB."
+                ) from None
+            for column in whole:
+                column.extend(parts.pop())
+            rows_before = len(whole[0]) + sum(map(len, numbers.values()))
+        return (whole.pop(0).whole() for _ in names)
 
-    usual = columns(text if text.endswith((b"\n", b"\r")) else text + b"\n", width)
+    usual = columns(text if text.endswith((b"\n", b"\r")) else text + b"\n", width, line_count + 1)
     first = next(usual)
     apart = [number for own in numbers.values() for number in own]
     if too_wide := [own[0] for count, own in numbers.items() if count > limits.MAX_COLUMNS]:
@@ -197,24 +201,14 @@ def _blocks(text: bytes, mark: str, width: int, line_count: int, source: str) ->
     every = np.arange(1, len(first) + len(apart) + 1)
     yield Block.of(np.delete(every, np.array(apart) - 1) if apart else every, chain([first], usual))
     for count, own in lines.items():
-        yield Block.of(np.array(numbers[count]), columns(("\n".join(own) + "\n").encode(), count))
+        content = ("\n".join(own) + "\n").encode()
+        yield Block.of(np.array(numbers[count]), columns(content, count, len(own)))
 
 
-def _columns_of(batches: pa.RecordBatchReader, expected_rows: int) -> Iterator[pa.Array]:
-    """Joins the batches as they come, so that the text is never held twice."""
-    columns = [GrowingText(expected_rows) for _ in batches.schema]
-    waiting, rows = [], 0
-    for batch in chain(batches, [None]):
-        if batch is not None:
-            waiting.append(batch)
-            rows += len(batch)
-        if batch is None or rows >= _JOINED_ROWS:
-            chunked = pa.Table.from_batches(waiting, batches.schema).columns[::-1]
-            waiting, rows = [], 0
-            for column in columns:
-                chunks = chunked.pop()
-                column.extend(
-                    chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-                )
-    while columns:
-        yield columns.pop(0).whole()
+def _stretches(text: bytes, size: int, first_size: int = 0) -> Iterator[tuple[int, int]]:
+    """Yields the start and end of each run of whole lines, which has at least these sizes."""
+    start = 0
+    while start < len(text):
+        end = text.find(b"\n", max(start + size, first_size)) + 1 or len(text)
+        yield start, end
+        start = end
