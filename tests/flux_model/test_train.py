@@ -2,11 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from benchmarks import flux_train
 from retentate.core.errors import InputError
 from retentate.core.progress import ignore_progress
 from retentate.flux_model.domain.learning import boosting, learners, serial_hybrid, splits
+from retentate.flux_model.domain.learning.gaussian_process import fitted_kernel
 from retentate.flux_model.domain.learning.problem import Feature, Problem
 from retentate.flux_model.domain.learning.selection import select
 from retentate.flux_model.domain.learning.terms import Term, total
@@ -30,6 +32,18 @@ def test_stored_trees_and_kernels_predict_as_they_should():
     assert boosting.boosted_trees(x[:250], y[:250], 20).at(x) == pytest.approx(model.predict(x))
     kernel = learners.gaussian_process(Problem.of(x, y, FEATURES), seed=0)
     assert np.exp(total(kernel, x)) == pytest.approx(y, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_gaussian_process_is_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(60, 2))
+    z = np.sin(2 * x[:, 0]) + x[:, 0] * x[:, 1] / 2 + rng.normal(0, 0.1, 60)
+    shape = kernels.ConstantKernel(1, (0.1, 30)) * kernels.Matern([2, 2], (0.3, 100), nu=2.5)
+    peer = GaussianProcessRegressor(shape + kernels.WhiteKernel(0.1, (1e-5, 1))).fit(x, z)
+    lengths, weights = fitted_kernel(x, z)
+    assert lengths == pytest.approx(peer.kernel_.k1.k2.length_scale, rel=1e-3)
+    assert weights == pytest.approx(peer.alpha_ * peer.kernel_.k1.k1.constant_value, rel=1e-2)
 
 
 @pytest.mark.parametrize("scheme", ["runs", "forward"])

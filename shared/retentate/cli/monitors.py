@@ -8,11 +8,10 @@ import typer
 
 from retentate.cli.options import Json, option, with_options
 from retentate.cli.terminal import say, say_json, say_table, session
-from retentate.core.calendar import span_of
 from retentate.core.files import csv_bytes, write_folder
 from retentate.core.monitor_limits import LIMITS
 from retentate.core.options import as_flag
-from retentate.core.wording import counted, figure
+from retentate.core.wording import counted, figure, span_of
 from retentate.declared.forms import READING
 
 if TYPE_CHECKING:

@@ -22,25 +22,37 @@ _REGISTER_ENDS = [
 ]
 _NEGATIVE_MARKS = -np.round([*_NINES, *_REGISTER_ENDS, 999.25, 9998, 8888, 7999, 6999], 3)
 _POSITIVE_MARKS = np.round([*_NINES, *_REGISTER_ENDS], 3)
+_LEAST_MARK = _POSITIVE_MARKS.min() - 0.001
 # Beyond any quantity here, even a specific cake resistance. Overflows are written so.
 _OVERFLOW = 1e24
 
 
 def sentinels(values: Floats) -> Flags:
     """Marks numbers such as -9999 and 32767, where they lie far beyond the column's other values."""
+    marks = np.zeros(len(values), dtype=bool)
+    rows = np.flatnonzero((values > _LEAST_MARK) | (values < -_LEAST_MARK))
     with np.errstate(over="ignore"):
-        rounded = np.round(values, 3)
-    overflowed = np.abs(values) >= _OVERFLOW
-    negative, positive = np.isin(rounded, _NEGATIVE_MARKS), np.isin(rounded, _POSITIVE_MARKS)
-    others = values[np.isfinite(values) & ~negative & ~positive & ~overflowed]
-    if not len(others):
-        return negative
+        rounded = np.round(large := values[rows], 3)
+    overflowed = np.abs(large) >= _OVERFLOW
+    negative, positive = _among(rounded, _NEGATIVE_MARKS), _among(rounded, _POSITIVE_MARKS)
+    marks[rows] = negative | positive | overflowed
+    if not marks.any():
+        return marks
+    if not len(others := values[np.isfinite(values) & ~marks]):
+        marks[rows] = negative
+        return marks
     low, high = np.quantile(others, [0.01, 0.99])
     # Shares do take values such as 99.9, and a flux may start at 999, so those must lie further out.
-    margin = np.select([values < 100, values < 1000], [20, 5], 2)
-    beyond = (negative & (values < 2 * low)) | (positive & (values > margin * max(high, -low)))
-    beyond &= (values > 100) | (values < 0) | (high > 0)
-    return np.asarray(beyond | (overflowed & (max(high, -low) < _OVERFLOW / 1e3)))
+    margin = np.select([large < 100, large < 1000], [20, 5], 2)
+    beyond = (negative & (large < 2 * low)) | (positive & (large > margin * max(high, -low)))
+    beyond &= (large > 100) | (large < 0) | (high > 0)
+    marks[rows] = beyond | (overflowed & (max(high, -low) < _OVERFLOW / 1e3))
+    return marks
+
+
+def _among(values: Floats, marks: Floats) -> Flags:
+    """Arrow looks them up in one pass, where NumPy makes one for each mark."""
+    return np.asarray(pc.is_in(values, pa.array(marks)))
 
 
 def without_marks(table: Table, names: Iterable[str]) -> Table:

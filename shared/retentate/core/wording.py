@@ -38,3 +38,14 @@ def with_ends(estimate: Any, unit: str = "") -> str:
     return f"{figure(estimate.value)} {unit}".strip() + ends * math.isfinite(
         estimate.low + estimate.high
     )
+
+
+def span_of(low_days: float, high_days: float) -> str:
+    """Returns "3 to 12 days", or with no high end "3 days or more"."""
+    digits = 3 if high_days < 1.1 * low_days else 2
+    low = figure(low_days, digits) if low_days >= 0.1 else "0"
+    return (
+        f"{low} to {figure(high_days, digits)} days"
+        if math.isfinite(high_days)
+        else f"{low} days or more"
+    )

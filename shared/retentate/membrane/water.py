@@ -37,7 +37,7 @@ def viscosity_pa_s(temperature_c: Numeric) -> Numeric:
     0.89
     """
     below = 20 - temperature_c
-    series = 1.2378 - 1.303e-3 * below + 3.06e-6 * below**2 + 2.55e-8 * below**3
+    series = 1.2378 + below * (-1.303e-3 + below * (3.06e-6 + below * 2.55e-8))
     return 1.0016e-3 * 10.0 ** (below / (temperature_c + 96) * series)
 
 

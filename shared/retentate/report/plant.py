@@ -2,9 +2,9 @@
 
 from math import isnan
 
-from retentate.core.calendar import Calendar, span_of
+from retentate.core.calendar import Calendar
 from retentate.core.options import option
-from retentate.core.wording import counted, figure
+from retentate.core.wording import counted, figure, span_of
 from retentate.declared.results import PlantResult
 from retentate.report import plant_charts
 from retentate.report.charts.plot import (

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import inf, isfinite
 from statistics import median
 
-from retentate.core.calendar import Calendar, duration, span_of
-from retentate.core.wording import figure, joined
+from retentate.core.calendar import Calendar, duration
+from retentate.core.wording import figure, joined, span_of
 from retentate.declared.results import CleaningEvent, LimitBacktest, PlantEvent
 from retentate.report.charts.plot import (
     DOTTED,

@@ -2,9 +2,9 @@
 
 from math import inf, isfinite
 
-from retentate.core.calendar import Calendar, duration, span_of
+from retentate.core.calendar import Calendar, duration
 from retentate.core.options import option
-from retentate.core.wording import counted, figure, joined
+from retentate.core.wording import counted, figure, joined, span_of
 from retentate.declared.results import RoMeasure, RoResult
 from retentate.report.charts.plot import (
     DOTTED,

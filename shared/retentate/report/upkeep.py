@@ -2,9 +2,9 @@
 
 from math import isfinite
 
-from retentate.core.calendar import duration, span_of
+from retentate.core.calendar import duration
 from retentate.core.options import option
-from retentate.core.wording import figure
+from retentate.core.wording import figure, span_of
 from retentate.declared.results import CleaningPlan, Upkeep
 from retentate.report.page import Grid, KeyFigure, Section, interval
 

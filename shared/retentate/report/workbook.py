@@ -20,7 +20,9 @@ from retentate.report.page import Tables, labelled
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_ROWS = 1_048_575  # under a header, as Excel has no more
+_MOST_ROWS = (
+    50_000  # a longer sheet takes longer to write than the analysis, and Excel opens it slowly
+)
 _UNITS = {
     "lmh_bar": "LMH/bar",
     "lmh": "LMH",
@@ -70,6 +72,9 @@ def sheets_of(type_: str, details: object, tables: Tables) -> "dict[str, pd.Data
 
     sheets = {}
     for name, table in tables.items():
+        if len(table) > _MOST_ROWS:
+            sheets[name] = pd.DataFrame({f"Its {len(table):,} rows are in {name}.csv.": []})
+            continue
         times = [c for c in ("time", "from", "until") if c in table and table[c].dtype == "str"]
         dated = [c for c in times if table[c].str.fullmatch(r"\d{4}-\d\d-\d\dT[\d:]{8}").all()]
         table = table.assign(**{c: pd.to_datetime(table[c], format="ISO8601") for c in dated})
@@ -78,14 +83,8 @@ def sheets_of(type_: str, details: object, tables: Tables) -> "dict[str, pd.Data
 
 
 def xlsx_bytes(tables: "Mapping[str, pd.DataFrame]") -> bytes:
-    """Each table is a sheet, or several if it is too long for one."""
-    sheets = {
-        f"{name[:27]} {start // _MOST_ROWS + 1}" if start else name[:31]: table.iloc[
-            start : start + _MOST_ROWS
-        ]
-        for name, table in tables.items()
-        for start in range(0, max(len(table), 1), _MOST_ROWS)
-    }
+    """Each table is a sheet."""
+    sheets = {name[:31]: table for name, table in tables.items()}
     parts = {f"worksheets/sheet{n}.xml": "worksheet" for n in range(1, len(sheets) + 1)}
     parts["styles.xml"] = "styles"
     listed = "".join(

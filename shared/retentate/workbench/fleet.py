@@ -8,8 +8,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from retentate.client.demo.fleet import start_fleet
-from retentate.core.calendar import span_of
-from retentate.core.wording import figure
+from retentate.core.wording import figure, span_of
 from retentate.v1.catalog_pb2 import KIND_RESULT, Item
 from retentate.v1.estimate_pb2 import Estimate
 from retentate.workbench.pages import Visit, go_to, link, page, route

@@ -4,9 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
 from scipy.optimize import least_squares
-from scipy.special import expit, logit
+from scipy.special import expit, logit, stdtrit
 
 from retentate.core.arrays import Floats
 from retentate.distillation_model.domain.case import Case
@@ -37,7 +36,7 @@ class Calibrated:
     def interval(self, names: list[str], settings: Floats) -> tuple[Floats, Floats]:
         """The 95% prediction limits (settings, names) by the delta method on logits, within 0 to 1."""
         values, slopes = self._sensitivities(names, settings)
-        factor = stats.t.ppf(0.975, self.degrees_of_freedom)
+        factor = stdtrit(self.degrees_of_freedom, 0.975)
         odds = logit(values.clip(1e-12, 1 - 1e-12))
         uncertainty = factor * np.linalg.norm(slopes, axis=0)
         scatter = factor * self.noise * (values + _NOISE_FLOOR)
@@ -220,10 +219,8 @@ def _empirical_bayes(
             noises
         )
         logs.append(-((along**2 / variances + np.log(variances)).sum(axis=1) + rest) / 2)
-    prior = stats.t.logpdf(np.log(noises / _TYPICAL_NOISE) / noise_spread, 5)
-    prior = (
-        prior + stats.t.logpdf(np.log(sizes / _TYPICAL_CORRECTION) / correction_spread, 5)[:, None]
-    )
+    prior = _log_student(np.log(noises / _TYPICAL_NOISE) / noise_spread)
+    prior = prior + _log_student(np.log(sizes / _TYPICAL_CORRECTION) / correction_spread)[:, None]
     weights = np.exp(logs + prior - np.max(logs + prior))
     weights /= weights.sum()
     log_noise = weights.sum(axis=0) @ np.log(noises)
@@ -234,6 +231,11 @@ def _empirical_bayes(
         float(size / correction) if correction else 1.0,
         max(float(uncertainty), 0.01),
     )
+
+
+def _log_student(t: Floats, freedom: int = 5) -> Floats:
+    """The logarithm of Student's density, but for a constant."""
+    return -(freedom + 1) / 2 * np.log1p(t**2 / freedom)
 
 
 def _measured(hybrid: Hybrid, names: list[str], sets: Floats, settings: Floats) -> Floats:

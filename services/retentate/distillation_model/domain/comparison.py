@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from retentate.core.arrays import Floats
 from retentate.core.progress import Progress
@@ -83,8 +83,7 @@ def try_method(
     if isinstance(model, Empirical):
         errors = (column[np.isfinite(column)] for column in (left_out - runs.values).T)
         margins = [
-            stats.t.ppf(0.975, len(e)) * np.sqrt(np.mean(e**2)) if len(e) else np.nan
-            for e in errors
+            stdtrit(len(e), 0.975) * np.sqrt(np.mean(e**2)) if len(e) else np.nan for e in errors
         ]
         model = replace(model, margins=dict(zip(runs.names, margins, strict=True)))
     return Trial(method, units, model, model.values(runs.names, runs.settings), left_out)

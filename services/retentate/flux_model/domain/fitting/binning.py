@@ -23,13 +23,14 @@ class BinnedFlux:
         """Bins rising times (n,), none negative, and positive fluxes (n,)."""
         span_min = float(time_min[-1])
         times = time_min / span_min
-        groups = np.arange(len(times))
+        starts = np.arange(len(times))
         if len(times) > _MAX_POINTS:
             # The bins are narrowest at the start, where the curve bends most.
-            groups = (times**0.6 * (_MAX_POINTS - 1e-6)).astype(np.int64)
-        _, groups, counts = np.unique(groups, return_inverse=True, return_counts=True)
-        means = means_of(times, groups), means_of(np.log(flux_lmh), groups)
-        return cls(*means, counts.astype(float), span_min)
+            edges = (np.arange(_MAX_POINTS) / (_MAX_POINTS - 1e-6)) ** (1 / 0.6)
+            starts = np.unique(np.searchsorted(times, edges))
+        counts = np.diff(starts, append=len(times)).astype(float)
+        means = (np.add.reduceat(own, starts) / counts for own in (times, np.log(flux_lmh)))
+        return cls(next(means), next(means), counts, span_min)
 
 
 def means_of(values: Floats, groups: Integers) -> Floats:

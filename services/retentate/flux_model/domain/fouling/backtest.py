@@ -12,6 +12,8 @@ from retentate.flux_model.domain.fouling.mechanism import best_single_law
 from retentate.flux_model.domain.logs.run import MIN_VALUES
 from retentate.membrane.laws import HERMIA, LAWS
 
+_MOST_ROWS = 10_000  # in the table. The scores count every reading.
+
 
 def backtest(
     time_min: Floats,
@@ -61,7 +63,7 @@ def backtest(
         single_law=single_law,
         single_law_error_pct=error_pct(single),
     )
-    return score, {
+    table = {
         "time_min": time_min[~early],
         "flux_lmh": measured,
         "forecast_lmh": forecast,
@@ -71,3 +73,4 @@ def backtest(
         "hermia_law_lmh": hermia,
         "single_law_lmh": single,
     }
+    return score, {name: own[:: (len(own) - 1) // _MOST_ROWS + 1] for name, own in table.items()}

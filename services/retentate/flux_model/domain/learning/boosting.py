@@ -18,6 +18,7 @@ def boosted_trees(
     """Fits x (rows, features) to z (rows,), splitting the leaf with the greatest gain first."""
     edges = np.array([_bin_edges(column) for column in x.T])
     bins = np.array([np.searchsorted(*pair) for pair in zip(edges, x.T, strict=True)])
+    width = int(bins.max()) + 1
     number = np.arange(trees * (2 << depth)).reshape(trees, -1)
     # These are by tree and node. A leaf is its own left child.
     feature, cut, value = np.zeros_like(number), np.zeros_like(number), np.zeros(number.shape)
@@ -26,10 +27,10 @@ def boosted_trees(
         residuals = (z - predicted).astype(np.float32).astype(float)  # as scikit-learn rounds
         node, gain = np.ones(len(z), int), np.zeros(2 << depth)
         for first in 1 << np.arange(depth):
-            gains = _gains(bins, node - first, first, residuals, min_leaf_rows)
+            gains = _gains((node - first) * width + bins, first, width, residuals, min_leaf_rows)
             level = slice(first, 2 * first)
             gain[level] = gains.max(axis=1)
-            feature[t, level], cut[t, level] = np.divmod(gains.argmax(axis=1), BINS)
+            feature[t, level], cut[t, level] = np.divmod(gains.argmax(axis=1), width)
             node = 2 * node + (bins.take((feature[t] * len(z))[node] + rows) > cut[t][node])
         leaves = [1]  # the full tree above is pruned to the splits that best-first growth makes
         while len(leaves) < most_leaves and gain[best := max(leaves, key=gain.item)] > 0:
@@ -56,11 +57,13 @@ def _bin_edges(values: Floats) -> Floats:
     return np.pad(edges, (0, BINS - len(edges)), constant_values=np.inf)
 
 
-def _gains(bins: Integers, node: Integers, count: int, residuals: Floats, least: int) -> Floats:
-    """Returns the fall in squared error (count, features × BINS) from each split of each node."""
-    cells = node * BINS + bins
+def _gains(cells: Integers, count: int, width: int, residuals: Floats, least: int) -> Floats:
+    """Returns the fall in squared error (count, features × width) from each split of each node.
+
+    `cells` (features, rows) has each row's node and bin.
+    """
     sums, rows = (
-        np.stack([np.bincount(c, w, count * BINS).reshape(count, -1) for c in cells], 1).cumsum(2)
+        np.stack([np.bincount(c, w, count * width).reshape(count, -1) for c in cells], 1).cumsum(2)
         for w in (residuals, None)
     )
     whole, rest = (sums[..., -1:], rows[..., -1:]), (sums[..., -1:] - sums, rows[..., -1:] - rows)

@@ -1,15 +1,11 @@
 """The purely data-driven learners."""
 
-import warnings
-
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process import GaussianProcessRegressor, kernels
-from sklearn.linear_model import Ridge
 
 from retentate.core.arrays import Floats
 from retentate.core.progress import Progress
 from retentate.flux_model.domain.learning.boosting import boosted_trees
+from retentate.flux_model.domain.learning.gaussian_process import fitted_kernel
 from retentate.flux_model.domain.learning.problem import Problem
 from retentate.flux_model.domain.learning.terms import Term
 from retentate.nn.training import Recipe, train
@@ -34,12 +30,15 @@ def linear(problem: Problem) -> list[Term]:
     scaled, y = (problem.x - centre) / spread, problem.z if is_logit else problem.y
     sizes = y if problem.relative and not is_logit else np.ones_like(y)
     weights = 1 / sizes**2
+    design = np.column_stack([np.ones(len(y)), scaled])
+    ridge = np.diag([0, *[1e-6] * scaled.shape[1]])  # for inputs that are constant, or alike
     for _ in range(8):
-        model = Ridge(alpha=1e-6).fit(scaled, y, weights / weights.mean())
-        errors = np.abs(model.predict(scaled) - y) / sizes
+        weighted = design.T * (weights / weights.mean())
+        coefficients = np.linalg.solve(weighted @ design + ridge, weighted @ y)
+        errors = np.abs(design @ coefficients - y) / sizes
         weights = 1 / sizes**2 / np.maximum(errors, 0.5 * np.median(errors) + 1e-12)
-    slopes = model.coef_ / spread
-    arrays = {"level": np.array([model.intercept_ - centre @ slopes]), "slopes": slopes}
+    slopes = coefficients[1:] / spread
+    arrays = {"level": np.array([coefficients[0] - centre @ slopes]), "slopes": slopes}
     term = Term("linear", arrays)
     return [term if is_logit else on_model_scale(term, problem)]
 
@@ -62,25 +61,17 @@ def boosted(problem: Problem) -> list[Term]:
 
 
 def gaussian_process(problem: Problem, seed: int, most_rows: int = 200) -> list[Term]:
-    """Gaussian-process regression with a Matérn 5/2 kernel (Rasmussen and Williams, 2006)."""
     problem = problem.sample(most_rows, seed)
     origin, spread = standardisation(problem.x)
     level, size = problem.z.mean(), problem.z.std() or 1.0
-    kernel = kernels.ConstantKernel(1.0, (0.1, 30)) * kernels.Matern(
-        np.full(len(origin), 2.0), (0.3, 100), nu=2.5
-    ) + kernels.WhiteKernel(0.1, (1e-5, 1))
     scaled = (problem.x - origin) / spread
-    warnings.filterwarnings(
-        "ignore", category=ConvergenceWarning, module="sklearn.gaussian_process"
-    )
-    model = GaussianProcessRegressor(kernel).fit(scaled, (problem.z - level) / size)
-    signal, lengths = model.kernel_.k1.k1.constant_value, model.kernel_.k1.k2.length_scale
+    lengths, weights = fitted_kernel(scaled, (problem.z - level) / size)
     arrays = {
         "level": np.array([level]),
         "origin": origin,
         "lengths": spread * lengths,
         "centres": scaled / lengths,
-        "weights": model.alpha_ * signal * size,
+        "weights": weights * size,
     }
     return [Term("kernel", arrays)]
 

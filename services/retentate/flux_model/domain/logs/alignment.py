@@ -12,6 +12,11 @@ _LONG_GAP_STEPS = 5  # of a tag's usual steps: a logger may miss a few readings,
 _FEW_READINGS = 12  # fewer do not show how often a tag is logged
 
 
+def is_rising(time_min: Floats) -> bool:
+    """Whether no time is missing or before the last, so that nothing needs sorting."""
+    return bool((time_min[1:] >= time_min[:-1]).all())
+
+
 def longest_step_min(time_min: Floats) -> float:
     """Returns the longest step between rising times that is not yet a gap."""
     steps = np.diff(time_min)
@@ -45,7 +50,7 @@ class Tag:
     def of(cls, table: Table, name: str, time_min: Floats, values: Floats) -> "Tag":
         logged = np.isfinite(values) | table.columns[table.find(name)].marked
         rows = np.flatnonzero(logged & np.isfinite(time_min))
-        if len(rows) == len(values) and (time_min[1:] >= time_min[:-1]).all():
+        if len(rows) == len(values) and is_rising(time_min):
             return cls(rows, time_min, values)  # a long log's columns are too large to copy
         rows = rows[np.argsort(time_min[rows], kind="stable")]
         return cls(rows, time_min[rows], values[rows])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import median_filter
 
 from retentate.core import units
@@ -13,6 +14,7 @@ from retentate.core.marks import emptied, recorded, without_marks
 from retentate.core.options import option
 from retentate.core.table import Column, Table
 from retentate.core.wording import counted
+from retentate.flux_model.domain.logs.alignment import is_rising
 from retentate.flux_model.domain.logs.overlaps import repeated_readings
 from retentate.flux_model.domain.logs.screening import STEEPEST_START
 from retentate.flux_model.domain.logs.timeline import Clock, Timeline
@@ -69,7 +71,7 @@ def without_spikes(
     """Judges each run on its own: each of `runs`, and each stretch in which time goes one way."""
     for name in names:
         values, unit = table.numbers(name), table.columns[name].unit
-        rows = np.flatnonzero(np.isfinite(values + time_min))
+        rows = np.flatnonzero(np.isfinite(values) & np.isfinite(time_min))
         impossible = np.zeros(len(values), dtype=bool)
         for target, largest in _LARGEST.items():
             if unit and units.convertible(unit, target):
@@ -85,10 +87,11 @@ def _glitches(values: Floats) -> Flags:
     """Marks one or two readings (n,) beyond all that lasts longer, by twice its size, as no backwash is."""
     if len(values) < 8:
         return np.zeros(len(values), dtype=bool)
-    lasting = median_filter(values, size=5, mode="mirror")
-    beyond = np.abs(values - np.clip(values, lasting.min(), lasting.max())) / (
-        np.abs(lasting).max() or np.inf
-    )
+    # Some of the levels that last are enough to clear most long logs.
+    some = np.median(sliding_window_view(values, 5)[:: len(values) // 1000 + 1], axis=1)
+    if some.any() and _beyond(np.array([values.min(), values.max()]), some).max() <= 2:
+        return np.zeros(len(values), dtype=bool)
+    beyond = _beyond(values, median_filter(values, size=5, mode="mirror"))
     # A flux starts steeply, and a pressure ends so.
     for end in (slice(None), slice(None, None, -1)):
         outer = values[end][:3]
@@ -100,10 +103,17 @@ def _glitches(values: Floats) -> Flags:
     return np.asarray(wild & (wild.sum() <= max(len(values) / 10, 1)))
 
 
+def _beyond(values: Floats, lasting: Floats) -> Floats:
+    distances = np.abs(values - np.clip(values, lasting.min(), lasting.max()))
+    return np.asarray(distances / (np.abs(lasting).max() or np.inf))
+
+
 def _runs(rows: Integers, time_min: Floats, runs: Floats | None) -> list[Integers]:
     if runs is not None:
         rows = rows[np.lexsort((time_min[rows], runs[rows]))]
         return np.split(rows, np.flatnonzero(np.diff(runs[rows])) + 1)
+    if is_rising(time_min):
+        return [rows]
     steps = np.diff(time_min[rows])
     turns = min(np.flatnonzero(steps < 0), np.flatnonzero(steps > 0), key=len)
     if len(turns) > len(rows) / 5:
@@ -118,7 +128,8 @@ def _set_aside(table: Table, name: str, where: Flags, reason: str) -> Table:
 def without_overlaps(table: Table, time: str, names: Sequence[str]) -> Table:
     """Makes one log of parts that overlap or are out of order. Returns any other table as it is."""
     timeline = Timeline.of(table, time)
-    minutes = timeline.minutes
+    if is_rising(minutes := timeline.minutes):
+        return table
     repeats, needed = {}, np.zeros(len(minutes), dtype=bool)
     turns = False
     for name in names:

@@ -61,7 +61,7 @@ class Log:
         names, leading = [self.columns[key] for key in tags][:2], list(tags)[:2]
         # Each tag is checked in the file's order, before reading one at the other's times hides it.
         for key, other, name in zip(leading, leading[::-1], names, strict=True):
-            known = np.sort(tags[key].rows[np.isfinite(tags[key].values)])
+            known = np.sort(tags[key].rows[np.isfinite(tags[key].values)], kind="stable")
             require_one_clock(table, minutes, known[wanted[known]], [name, *used])
             tags[key] = tags[key].with_steps_detected(tags[other])
         self.base = reference_tag([tags[key] for key in leading]) if time else tags[leading[0]]
@@ -188,6 +188,8 @@ class Log:
 
     def drop(self, where: Flags, reason: str, column: str = "") -> None:
         """Takes out these of the log's rows (n,), and records why."""
+        if not where.any():
+            return
         flags = np.zeros(len(self.table.rows), dtype=bool)
         flags[self.rows[where]] = True
         self.table = recorded(self.table, column or self._own, flags, reason)

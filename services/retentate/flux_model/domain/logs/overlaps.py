@@ -70,8 +70,8 @@ def refuse_parallel_runs(table: Table, time_min: Floats, rows: Integers, used: l
         for name, column in table.columns.items()
     ):
         return
-    stamps = np.unique(time_min[rows], return_inverse=True)[1]
-    repeats = len(rows) - 1 - stamps.max(initial=-1)
+    in_order = np.sort(time_min[rows], kind="stable")
+    repeats = np.count_nonzero(in_order[1:] == in_order[:-1])
     is_repeated = repeats >= max(3, len(rows) / 4)
     for name, column in table.columns.items():
         if name in used or column.type not in ("text", "number") or _CLOCK_PART.search(name):
@@ -80,7 +80,7 @@ def refuse_parallel_runs(table: Table, time_min: Floats, rows: Integers, used: l
             continue
         if not 1 < len(column.values.take(rows).unique()) <= min(MAX_LEVELS, len(rows) / 3):
             continue
-        runs = encode_levels(table, name)
+        runs, stamps = encode_levels(table, name), np.unique(time_min[rows], return_inverse=True)[1]
         codes = np.nan_to_num(runs.values[rows], nan=-1).astype(np.int64) + 1
         still_repeated = len(rows) - len(np.unique(stamps * (codes.max() + 1) + codes))
         # Trains that are polled in turn share no time, but take turns.

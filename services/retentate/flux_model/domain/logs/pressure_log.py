@@ -148,7 +148,8 @@ def _frozen(reading: Floats) -> Flags:
     """Marks where a gauge that changes at most readings (n,) rests twelve times as long as it often does."""
     starts, ends = spells(reading)
     lengths = ends - starts
-    is_lively = len(lengths) >= 50 and np.median(lengths) == 1
+    if len(lengths) < 50 or lengths.max() <= 12 or np.median(lengths) > 1:
+        return np.zeros(len(reading), dtype=bool)
     return np.asarray(
-        np.repeat(is_lively & (lengths > 12 * np.quantile(lengths, 0.95)), lengths) & (reading != 0)
+        np.repeat(lengths > 12 * np.quantile(lengths, 0.95), lengths) & (reading != 0)
     )

@@ -23,6 +23,7 @@ from retentate.flux_model.domain.logs.flux import FluxSeries, series_from_flux, 
 from retentate.flux_model.domain.logs.log import Given, Log
 from retentate.flux_model.domain.logs.lots import is_dripping, misread, telling_rows
 from retentate.membrane.permeate import window_rates
+from retentate.membrane.series import spells
 
 MIN_VALUES = 5  # flux values: a law has up to three parameters, and its noise needs two more
 
@@ -84,9 +85,8 @@ class Run(Log):
         elif role == "flux" and self.is_timed:
             self._count_from_missing_start()
         values = self.per_area(role, self.area_m2, options.density_kg_l)
-        self.reading_min, firsts, counts = np.unique(
-            np.maximum(self.time_min, 0), return_index=True, return_counts=True
-        )
+        firsts, ends = spells(time_min := np.maximum(self.time_min, 0))
+        self.reading_min, counts = time_min[firsts], ends - firsts
         # Readings that share a time are averaged, but a mean of totals would smear an emptying.
         middles = values[firsts + (counts - 1) // 2]
         self.readings = middles if self.cumulative else np.add.reduceat(values, firsts) / counts

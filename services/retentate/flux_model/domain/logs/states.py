@@ -46,6 +46,8 @@ def named_as(status: Encoded | None, *states: int) -> Flags | bool:
 def segments(time_min: Floats, kinds: Flags | Integers) -> tuple[Integers, Integers]:
     """Returns the start and end rows (k,) of stretches of equal `kinds` (n,). A gap ends a stretch."""
     steps = np.diff(time_min, prepend=time_min[0])
+    if steps.max() <= _LONGEST_RELAXATION_MIN:
+        return spells(kinds)
     return spells(
         len(STATES) * np.cumsum(steps > max(5 * np.median(steps), _LONGEST_RELAXATION_MIN)) + kinds
     )

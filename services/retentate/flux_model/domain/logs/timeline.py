@@ -177,9 +177,10 @@ def require_one_clock(table: Table, minutes: Floats, rows: Integers, used: list[
     `used` names the columns that the analysis reads, starting with the one that `rows` index.
     """
     refuse_parallel_runs(table, minutes, rows, used)
-    steps = np.diff(minutes[rows])
+    gaps = steps = np.diff(minutes[rows])
     if (steps < 0).sum() > (steps > 0).sum():
-        rows, steps = rows[::-1], -steps[::-1]
+        rows = rows[::-1]
+        gaps = steps = -steps[::-1]
     backward = np.flatnonzero(steps < 0)
     if len(backward):
         order = np.argsort(minutes[rows], kind="stable")
@@ -193,7 +194,7 @@ def require_one_clock(table: Table, minutes: Floats, rows: Integers, used: list[
                 "takes several, and `flux recovery` takes phases that a column names."
             )
         rows = rows[order]
-    gaps = np.diff(minutes[rows])
+        gaps = np.diff(minutes[rows])
     if len(gaps) > 4 and gaps.max() > 50 * (gaps.sum() - gaps.max()):  # far longer than the rest
         stray = rows[gaps.argmax() + (gaps.argmax() >= len(gaps) / 2)]
         raise InputError(

@@ -96,27 +96,27 @@ def _cycles(
 ) -> dict[str, Floats]:
     """Leaves out readings while the flow settles. `steady` (n,) is whichever is held."""
     ends = np.r_[starts[1:], len(filtering)]
-    segment = np.repeat(np.arange(len(starts)), ends - starts)
-    position, length = np.arange(len(segment)) - starts[segment], (ends - starts)[segment]
-    steady_level = np.bincount(segment, steady) / (ends - starts)
+    lengths = ends - starts
     # The pressure lags the pump for a tenth of a cycle, and the last reading may catch it stopping.
-    settled = filtering & (position >= np.ceil(length / 10) * (length > 3))
-    settled &= np.abs(steady / np.where(filtering, steady_level[segment], 1) - 1) < 0.15
-    settled &= np.bincount(segment, settled)[segment] >= 3
-    del position, length  # a month of seconds is large
-    kept = np.flatnonzero(np.bincount(segment, settled))
-    group = np.searchsorted(kept, segment[settled])
-    del segment
-    counts, weights = np.bincount(group), resistance[settled] ** -2.0  # noise grows with the level
+    lags = np.ceil(lengths / 10).astype(np.int64) * (lengths > 3)
+    settled = filtering & (np.arange(len(filtering)) >= np.repeat(starts + lags, lengths))
+    levels = np.where(filtering[starts], np.add.reduceat(steady, starts) / lengths, 1)
+    settled &= np.abs(steady / np.repeat(levels, lengths) - 1) < 0.15
+    counts = np.add.reduceat(settled, starts, dtype=np.int64)
+    settled &= np.repeat(counts >= 3, lengths)
+    counts = counts[kept := np.flatnonzero(counts >= 3)]
+    firsts, resistance = np.cumsum(counts) - counts, resistance[settled]
+    weights = 1 / resistance**2  # noise grows with the level
 
     def mean(values: Floats) -> Floats:
-        return np.bincount(group, values) / counts
+        return np.asarray(np.add.reduceat(values, firsts) / counts)
 
-    age_min = log.time_min[settled] - log.time_min[starts[kept]][group]
+    age_min = log.time_min[settled] - np.repeat(log.time_min[starts[kept]], counts)
     middle_min = mean(weights * age_min) / mean(weights)
-    centred = age_min - middle_min[group]
-    level = mean(weights * resistance[settled]) / mean(weights)
-    slope = mean(weights * centred * resistance[settled]) / mean(weights * centred**2)
+    age_min -= np.repeat(middle_min, counts)
+    level = mean(weights * resistance) / mean(weights)
+    weights *= age_min
+    slope = mean(weights * resistance) / mean(weights * age_min)
     duration_min = log.time_min[ends[kept] - 1] - log.time_min[starts[kept]]
     flux = mean(log.flux[settled])
     return {
@@ -124,7 +124,7 @@ def _cycles(
         "duration_min": duration_min,
         "flux": flux,
         "tmp": mean(log.tmp[settled]),
-        "permeability_20c": 1 / mean(resistance[settled]),
+        "permeability_20c": 1 / mean(resistance),
         "tmp_rise_20c_per_min": slope * flux,
         "start_resistance": level - slope * middle_min,
         "end_resistance": level + slope * (duration_min - middle_min),

@@ -2,9 +2,9 @@
 
 from math import isfinite
 
-from retentate.core.calendar import DAY_MIN, Calendar, duration, span_of
+from retentate.core.calendar import DAY_MIN, Calendar, duration
 from retentate.core.options import option
-from retentate.core.wording import counted, figure
+from retentate.core.wording import counted, figure, span_of
 from retentate.declared.results import PlantResult
 from retentate.flux_model.domain.history.recoveries import staleness
 

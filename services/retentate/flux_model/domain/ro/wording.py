@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from retentate.core.calendar import DAY_MIN, Calendar, duration, span_of
+from retentate.core.calendar import DAY_MIN, Calendar, duration
+from retentate.core.wording import span_of
 from retentate.declared.results import RoMeasure, RoResult
 from retentate.flux_model.domain.ro.causes import MARGIN
 
