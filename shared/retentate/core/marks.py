@@ -22,37 +22,33 @@ _REGISTER_ENDS = [
 ]
 _NEGATIVE_MARKS = -np.round([*_NINES, *_REGISTER_ENDS, 999.25, 9998, 8888, 7999, 6999], 3)
 _POSITIVE_MARKS = np.round([*_NINES, *_REGISTER_ENDS], 3)
-_LEAST_MARK = _POSITIVE_MARKS.min() - 0.001
 # Beyond any quantity here, even a specific cake resistance. Overflows are written so.
 _OVERFLOW = 1e24
 
 
 def sentinels(values: Floats) -> Flags:
     """Marks numbers such as -9999 and 32767, where they lie far beyond the column's other values."""
-    marks = np.zeros(len(values), dtype=bool)
-    rows = np.flatnonzero((values > _LEAST_MARK) | (values < -_LEAST_MARK))
+    least, most = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    # Most columns come near few of the marks, or none.
+    near = [m[(m > least - 0.01) & (m < most + 0.01)] for m in (_NEGATIVE_MARKS, _POSITIVE_MARKS)]
+    if not any(map(len, near)) and max(most, -least) < _OVERFLOW:
+        return np.zeros(values.shape, dtype=bool)
     with np.errstate(over="ignore"):
-        rounded = np.round(large := values[rows], 3)
-    overflowed = np.abs(large) >= _OVERFLOW
-    negative, positive = _among(rounded, _NEGATIVE_MARKS), _among(rounded, _POSITIVE_MARKS)
-    marks[rows] = negative | positive | overflowed
-    if not marks.any():
-        return marks
-    if not len(others := values[np.isfinite(values) & ~marks]):
-        marks[rows] = negative
-        return marks
-    low, high = np.quantile(others, [0.01, 0.99])
+        rounded = np.round(values, 3)
+    overflowed = np.abs(values) >= _OVERFLOW
+    negative, positive = (np.isin(rounded, marks) for marks in near)
+    suspects = negative | positive | overflowed
+    if not suspects.any() or not len(others := values[np.isfinite(values) & ~suspects]):
+        return negative
+    low, high = np.quantile(others, [0.01, 0.99], overwrite_input=True)
+    own = values[suspects]
     # Shares do take values such as 99.9, and a flux may start at 999, so those must lie further out.
-    margin = np.select([large < 100, large < 1000], [20, 5], 2)
-    beyond = (negative & (large < 2 * low)) | (positive & (large > margin * max(high, -low)))
-    beyond &= (large > 100) | (large < 0) | (high > 0)
-    marks[rows] = beyond | (overflowed & (max(high, -low) < _OVERFLOW / 1e3))
-    return marks
-
-
-def _among(values: Floats, marks: Floats) -> Flags:
-    """Arrow looks them up in one pass, where NumPy makes one for each mark."""
-    return np.asarray(pc.is_in(values, pa.array(marks)))
+    margin = np.select([own < 100, own < 1000], [20, 5], 2)
+    beyond = negative[suspects] & (own < 2 * low)
+    beyond |= positive[suspects] & (own > margin * max(high, -low))
+    beyond &= (own > 100) | (own < 0) | (high > 0)
+    suspects[suspects] = beyond | (overflowed[suspects] & (max(high, -low) < _OVERFLOW / 1e3))
+    return np.asarray(suspects)
 
 
 def without_marks(table: Table, names: Iterable[str]) -> Table:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice, pairwise, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +14,11 @@ from retentate.core.errors import InputError
 from retentate.core.names import matching_columns, quoted
 from retentate.core.units import is_common_unit
 from retentate.data_ingest.domain import balances
-from retentate.data_ingest.domain.cells import MISSING, STATUS, flags, matching
+from retentate.data_ingest.domain.cells import MISSING, STATUS
 from retentate.data_ingest.domain.limits import MAX_HEADER_LENGTH, MAX_HEADING_ROWS
 from retentate.data_ingest.domain.numbers import is_number
 from retentate.data_ingest.domain.sheets import Block, Sheet
+from retentate.data_ingest.domain.text_bytes import are_digits, filled, first_bytes, flags, matching
 from retentate.data_ingest.domain.times import is_moment
 
 _SUMMARY_WORD = re.compile(
@@ -25,12 +27,13 @@ _SUMMARY_WORD = re.compile(
 )
 _STATISTIC = re.compile(r"(?i)(max|min)(imum)?\.?:?|(median|count|s\.?[de]\.?|std|r?sd|cv):?")
 _COMMENT_MARKS = ("#", "##", "%", "%%", "//", "!")
+_PLAIN_CELLS = re.compile(r"(?<![^\0])(?:-?[0-9]++(?:[.,][0-9]++)?+\0)++")
 # A comment, a Markdown fence, or a row of WinCC's own such as `$RT_OFF$`.
 _NO_DATA = re.compile(r"(?s)(```|# |\$RT_\w+\$).*")
 
 
 def _is_value(cell: str) -> bool:
-    return cell == "+" or is_number(cell) or is_moment(cell)
+    return cell == "+" or is_moment(cell) or is_number(cell)
 
 
 def _is_word(cell: str) -> bool:
@@ -39,6 +42,11 @@ def _is_word(cell: str) -> bool:
 
 def _counts_against_numbers(cell: str) -> bool:
     return _is_word(cell) and not (re.fullmatch(STATUS, cell[:100]) or balances.is_status(cell))
+
+
+def _unplain(cells: Sequence[str]) -> list[str]:
+    """Returns the cells that need a closer look, which in a wide table are few. None holds a zero byte."""
+    return _PLAIN_CELLS.sub("", "\0".join([*cells, ""])).split("\0")[:-1]
 
 
 def _at(cells: list[str], column: int) -> str:
@@ -74,10 +82,10 @@ class Layout:
         below = [block.where(block.numbers > self.last_heading_row) for block in blocks]
         skipped, possible_totals = list[int](), list[int]()
         for number, cells in (row for block in below for row in self._doubtful(block).rows()):
-            filled = [column for column, cell in enumerate(cells) if cell]
-            if self._is_remark(cells, filled):
+            used = [column for column, cell in enumerate(cells) if cell]
+            if self._is_remark(cells, used):
                 skipped.append(number)
-            elif _SUMMARY_WORD.fullmatch(cells[filled[0]]):
+            elif _SUMMARY_WORD.fullmatch(cells[used[0]]):
                 possible_totals.append(number)
         # In a column of text, `Total` may be a level, unless no data follows it.
         doubted = skipped + possible_totals
@@ -91,18 +99,22 @@ class Layout:
     def _doubtful(self, block: Block) -> Block:
         """Finds the few rows that may be no data, so that the many need no look from Python."""
         labels = block.labels
-        worded = ~flags(pc.ascii_is_decimal(pc.utf8_slice_codeunits(labels, 0, 1)))
+        worded = ~are_digits(first_bytes(labels))
         if not worded.any():
             return block.where(worded)
         known = [next(filter(None, cells)) for cells in self.heading]
-        doubtful = flags(pc.is_in(labels, pa.array(known, pa.string())))
+        coded = labels.filter(worded).dictionary_encode()
+        words = coded.dictionary
+        is_odd = flags(pc.is_in(words, pa.array(known, pa.string())))
         for pattern in (_SUMMARY_WORD, _STATISTIC, _NO_DATA):
-            doubtful |= matching(labels, pattern.pattern)
+            is_odd |= matching(words, pattern.pattern)
         if self.is_spaced:
-            doubtful |= flags(pc.starts_with(labels, "#")) | matching(labels, "(%|//|!).*")
+            is_odd |= flags(pc.starts_with(words, "#")) | matching(words, "(%|//|!).*")
+        doubtful = worded.copy()
+        doubtful[worded] = is_odd[coded.indices.to_numpy()]
         if len(self.typed) > 1:
-            doubtful |= sum(flags(column.is_valid()).astype(int) for column in block.columns) == 1
-        return block.where(worded & doubtful)
+            doubtful |= worded & (sum(filled(c).astype(np.int16) for c in block.columns) == 1)
+        return block.where(doubtful)
 
     def _is_remark(self, cells: list[str], filled: list[int]) -> bool:
         label = cells[filled[0]]
@@ -120,7 +132,7 @@ def find_layout(sheet: Sheet, header_row: int, source: str, wanted: Sequence[str
     written = sheet.head(MAX_HEADING_ROWS)
     below = [cells for number, cells in written if number > header_row]
     # A balance may be overloaded for most of a log, and such rows say nothing of the columns.
-    telling = [cells for cells in below if not any(map(balances.is_status, cells))]
+    telling = [cells for cells in below if not any(map(balances.is_status, _unplain(cells)))]
     below = telling if any(map(_is_value, telling[-1] if telling else ())) else below
     if not below:
         return None
@@ -130,10 +142,11 @@ def find_layout(sheet: Sheet, header_row: int, source: str, wanted: Sequence[str
     lower_half = [cells for cells in lower_half if not cells[0].startswith(marks)] or lower_half
     width = max(map(len, lower_half))
     head = [(number, _aligned(cells, width, sheet.separator)) for number, cells in written]
-    values = [sum(_is_value(_at(cells, c)) for cells in lower_half) for c in range(width)]
-    words = [
-        sum(_counts_against_numbers(_at(cells, c)) for cells in lower_half) for c in range(width)
-    ]
+    values, words = [], []
+    for column in zip_longest(*lower_half, fillvalue=""):
+        others = Counter(_unplain(column))
+        values.append(len(column) - sum(n for cell, n in others.items() if not _is_value(cell)))
+        words.append(sum(n for cell, n in others.items() if _counts_against_numbers(cell)))
     typed = [c for c in range(width) if values[c] and values[c] >= words[c]]
     used = [c for c in range(width) if values[c] or words[c]]
 
@@ -187,15 +200,15 @@ def _aligned(cells: list[str], width: int, separator: str) -> list[str]:
 
 
 def _is_data(cells: list[str], typed: list[int]) -> bool:
-    values = sum(_is_value(_at(cells, column)) for column in typed)
-    return values > len(typed) / 2 and not any(
-        _counts_against_numbers(_at(cells, column)) for column in typed
+    others = _unplain([_at(cells, column) for column in typed])
+    return not any(map(_counts_against_numbers, others)) and (
+        sum(not _is_value(cell) for cell in others) < len(typed) / 2
     )
 
 
 def _is_status(cells: list[str]) -> bool:
     """Whether a row is a balance's status line, perhaps beside its time."""
-    words = list(filter(_is_word, cells))
+    words = list(islice(filter(_is_word, cells), 2))
     return len(words) == 1 and not _counts_against_numbers(words[0])
 
 
@@ -207,8 +220,8 @@ def _header_position(
     def coverage(position: int) -> int:
         return sum(bool(_at(rows[position], column)) for column in used)
 
-    starts = [position for position, cells in enumerate(rows) if _is_data(cells, typed)]
-    if not starts:
+    starts = (position for position, cells in enumerate(rows) if _is_data(cells, typed))
+    if (first := next(starts, None)) is None:
         return max(range(len(rows)), key=coverage)
 
     def rank(position: int) -> tuple[int, bool, bool, int, int]:
@@ -222,7 +235,7 @@ def _header_position(
         return named, not is_units, only_words and not mistyped, coverage(position), position
 
     # A line of export details, such as "Area,3.77", can pass for data above the real header.
-    start = next((p for p in starts if p + 1 in starts), starts[0])
+    start = next((p for p, after in pairwise(chain([first], starts)) if after == p + 1), first)
     candidates = [
         position
         for position in range(start)
@@ -230,7 +243,7 @@ def _header_position(
         and not _is_status(rows[position])
         and any(_is_word(_at(rows[position], column)) for column in typed)
     ]
-    return max(candidates, key=rank, default=None)
+    return max(candidates, key=rank) if len(candidates) > 1 else next(iter(candidates), None)
 
 
 def _unit(cell: str) -> str:
@@ -240,12 +253,12 @@ def _unit(cell: str) -> str:
 
 
 def _is_units_row(cells: list[str]) -> bool:
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    like_units = [
+    entries = [cell.strip() for cell in cells if cell.strip()]
+    like_units = (
         cell[0] in "([-–" or is_common_unit(cell) or bool(re.fullmatch(r"(?i)[dmyhs:/. -]+", cell))
-        for cell in filled
-    ]
-    return 2 * sum(like_units) >= len(filled) and not any(map(_is_value, filled))
+        for cell in entries
+    )
+    return not any(map(_is_value, entries)) and 2 * sum(like_units) >= len(entries)
 
 
 def _groups(cells: list[str], width: int) -> list[str]:

@@ -14,7 +14,15 @@ from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.core.units import convertible, is_common_unit, same_unit
 from retentate.data_ingest.domain import balances, levels
-from retentate.data_ingest.domain.cells import STATUS, Cells, flags, matching
+from retentate.data_ingest.domain.cells import STATUS, Cells
+from retentate.data_ingest.domain.text_bytes import (
+    blanked,
+    flags,
+    may_hold,
+    or_else,
+    parsed_as,
+    with_replaced,
+)
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -44,11 +52,32 @@ def plain_numbers(table: Table, name: str) -> Floats | None:
     """Returns a column of bare numbers that need no other to settle their decimal mark, or None."""
     if table.columns[name].type != "text":
         return table.numbers(name) if table.columns[name].type == "number" else None
-    try:
-        text = pc.replace_substring(Cells.of(table, name).text, ",", ".")
-        return np.asarray(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
-    except pa.ArrowInvalid:
+    values = parsed_as(_with_points(Cells.of(table, name).text), pa.float64())
+    return None if values is None else np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+def _with_points(text: pa.Array) -> pa.Array:
+    return with_replaced(text, ",", ",", ".") if may_hold(text, ",") else text
+
+
+def bare_numbers(cells: Cells) -> tuple[pa.Array, str] | None:
+    """Returns the numbers and the decimal mark that they show, if the column leaves nothing to judge.
+
+    Every finite number that Arrow reads is in the grammar too, so here it is the whole check.
+    """
+    text = _with_points(cells.text)
+    has_commas = text is not cells.text
+    if has_commas and may_hold(cells.text, "."):
         return None
+    mark, other = ("comma", "point") if has_commas else ("point", "comma")
+    sample = cells.sample(sampled=9).to_pylist()
+    is_shown = not all(re.fullmatch(_GRAMMARS[other], cell) for cell in sample)
+    if not is_shown and may_hold(text, "."):
+        return None
+    values = parsed_as(text, pa.float64())
+    if values is None or not pc.all(pc.is_finite(values)).as_py():
+        return None
+    return values, mark if is_shown else ""
 
 
 @dataclass(frozen=True)
@@ -72,34 +101,34 @@ class NumberCells:
     @classmethod
     def recognise(cls, cells: Cells, *, any_word_is_a_mark: bool) -> "NumberCells | None":
         """In a log, any word may stand for a reading. Elsewhere only known ones do."""
-        readable = _readable(cells.text)
+        readable = _readable(cells)
         if not (cells.present & ~readable["point"] & ~readable["comma"]).any():
             return cls(cells, cells.text, None, readable)
 
-        marks, coded = matching(cells.text, STATUS), matching(cells.text, levels.WITH_CODE)
-        faults = matching(cells.text, balances.FAULT)
-        if weights := balances.as_weights(
-            replace(cells, text=_blanked(cells.text, marks | faults))
-        ):
+        marks, coded, faults = map(
+            cells.shapes.matching, (STATUS, levels.WITH_CODE, balances.FAULT)
+        )
+        if weights := balances.as_weights(cells.without(marks | faults)):
             cells, marks = weights[0], marks | faults | weights[1]
         # Elsewhere `Low` and `H` are likelier to be levels of a factor.
         elif any_word_is_a_mark or _may_be_weights(cells):
             marks |= faults
         cells = levels.without_spreads(levels.without_codes(cells) if coded.any() else cells)
-        digits, units = _without_units(_blanked(cells.text, marks))
+        digits, units = _without_units(cells, marks)
         readable = _readable(digits)
         numbers = readable["point"] | readable["comma"]
         is_numeric = 2 * numbers.sum() > (cells.present & ~marks).sum()
         if any_word_is_a_mark:
-            marks |= matching(cells.text, _WORD)
+            marks |= cells.shapes.matching(_WORD)
             # A plant may stand still for most of a log, but labels never take so many values.
-            varied = len(pc.unique(digits.filter(numbers))) > MAX_LEVELS
-            is_numeric |= varied and 2 * numbers.sum() > (cells.present & ~marks).sum()
+            is_numeric = is_numeric or (
+                2 * numbers.sum() > (cells.present & ~marks).sum()
+                and len(pc.unique(digits.text.filter(numbers))) > MAX_LEVELS
+            )
         if not is_numeric:
             return None
-        written = _blanked(cells.written, ~(marks | coded)) if (marks | coded).any() else None
-        cells = replace(cells, text=_blanked(cells.text, marks))
-        return cls(cells, _blanked(digits, marks), units, readable, written)
+        written = blanked(cells.written, ~(marks | coded)) if (marks | coded).any() else None
+        return cls(cells.without(marks), blanked(digits.text, marks), units, readable, written)
 
     @property
     def evident_mark(self) -> str:
@@ -127,14 +156,16 @@ class NumberCells:
             )
         plain = self.digits
         for sign in (" ", "'", "+", "," if mark == "point" else "."):
-            plain = pc.replace_substring(plain, sign, "")
-        values = pc.cast(pc.replace_substring(plain, ",", "."), pa.float64())
+            plain = pc.replace_substring(plain, sign, "") if may_hold(plain, sign) else plain
+        values = pc.cast(_with_points(plain), pa.float64())
         if (overflow := flags(pc.is_inf(values))).any():
             raise self.cells.fault(overflow, "which is too large a number.")
         return values, self._unit(values)
 
     def _settled_mark(self, if_points: str, if_commas: str) -> str:
         for sign, mark in ((",", if_commas), (".", if_points)):
+            if not may_hold(self.digits, sign):
+                continue
             marked = flags(pc.match_substring(self.digits, sign)) & self.readable["point"]
             if marked.any() and not mark:
                 raise self.cells.fault(
@@ -152,7 +183,7 @@ class NumberCells:
         counts = pc.value_counts(self.units.drop_null()).to_pylist()
         usual, *others = (c["values"] for c in sorted(counts, key=lambda c: -c["counts"]))
         odd = pa.array([other for other in others if not same_unit(usual, other)], pa.string())
-        if (different := flags(pc.is_in(self.units, odd))).any():
+        if len(odd) and (different := flags(pc.is_in(self.units, odd))).any():
             raise self.cells.fault(different, f"but other rows are in {usual}. Use one unit.")
         if usual == "%":
             sizes = np.abs(values.to_numpy(zero_copy_only=False))
@@ -172,21 +203,22 @@ def _may_be_weights(cells: Cells) -> bool:
     return len(cells.table.columns) == 1 or bool(unit and convertible(unit, "g"))
 
 
-def _readable(text: pa.Array) -> dict[str, Flags]:
-    return {mark: matching(text, grammar) for mark, grammar in _GRAMMARS.items()}
+def _readable(cells: Cells) -> dict[str, Flags]:
+    return {mark: cells.shapes.matching(grammar) for mark, grammar in _GRAMMARS.items()}
 
 
-def _blanked(text: pa.Array, where: Flags) -> pa.Array:
-    return pc.if_else(where, None, text) if where.any() else text
-
-
-def _without_units(text: pa.Array) -> tuple[pa.Array, pa.Array | None]:
+def _without_units(cells: Cells, marks: Flags) -> tuple[Cells, pa.Array | None]:
+    """Returns the cells that are no marks, less their units; and those units."""
     most_units = 20  # a column with more different endings is text
-    parts = pc.extract_regex(text, _WITH_UNIT)
-    suffixes = pc.struct_field(parts, "unit")
-    tried = pc.unique(suffixes.drop_null())[:most_units].to_pylist()
-    has_unit = pc.is_in(suffixes, pa.array(list(filter(is_common_unit, tried)), suffixes.type))
-    if not np.any(flags(has_unit)):
-        return text, None
-    digits = pc.if_else(has_unit, pc.struct_field(parts, "number"), text)
-    return digits, pc.if_else(has_unit, suffixes, None)
+    groups = cells.shapes.groups(_WITH_UNIT)
+    if not (groups["unit"].present & ~marks).any():
+        return cells.without(marks), None
+    suffixes = blanked(groups["unit"].text.fill_null(""), marks | ~groups["number"].present)
+    coded = suffixes.dictionary_encode()
+    tried = coded.dictionary[:most_units].to_pylist()
+    is_unit = np.array([*map(is_common_unit, tried), False])
+    has_unit = is_unit.take(coded.indices.fill_null(most_units).to_numpy(), mode="clip")
+    if not has_unit.any():
+        return cells.without(marks), None
+    digits = or_else(blanked(groups["number"].text, ~has_unit), blanked(cells.text, marks))
+    return replace(cells, text=digits), blanked(suffixes, ~has_unit)
