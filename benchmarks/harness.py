@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -42,6 +43,16 @@ def measure(command: list[str | Path], home: Path) -> tuple[float, float]:
     return usage.seconds, usage.peak_mb
 
 
+def medians_of(*commands: list[str | Path], rounds: int = 3) -> list[Usage]:
+    """The commands take turns, and each run has an empty store."""
+    runs = [[] for _ in commands]
+    for _ in range(rounds):
+        for command, own in zip(commands, runs, strict=True):
+            with tempfile.TemporaryDirectory() as home:
+                own.append(usage_of(command, Path(home)))
+    return [Usage(*map(statistics.median, zip(*own, strict=True))) for own in runs]
+
+
 def scaling_table(
     write_log: Callable[[Path, int], None],
     peer: str,
@@ -49,8 +60,10 @@ def scaling_table(
     cases: dict[str, list[str]],
 ) -> None:
     """Prints each case's cost on 100,000 and 1,000,000 rows, beside a peer script's."""
-    print("| Case | Rows | Seconds | Peak MB | Times the peer | Times 100,000 rows |")
-    print("|---|---|---|---|---|---|")
+    print(
+        "| Case | Rows | Seconds | Peak MB | Times the peer | The answer alone | Times 100,000 rows |"
+    )
+    print("|---" * 7 + "|")
     smaller: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -60,14 +73,16 @@ def scaling_table(
             writer = multiprocessing.Process(target=write_log, args=(log, rows))
             writer.start()
             writer.join()
-            peer_s, _ = measure([sys.executable, "-c", peer, log], folder)
             for case, options in cases.items():
-                arguments = [RETENTATE, *command, log, *options, "--out", folder / "out"]
-                seconds, peak_mb = measure(arguments, folder / "home")
-                growth = seconds / smaller.setdefault(case, seconds)
+                own = [RETENTATE, *command, log, *options]
+                script, answer, whole = medians_of(
+                    [sys.executable, "-c", peer, log], own, [*own, "--out", folder / "out"]
+                )
+                growth = whole.seconds / smaller.setdefault(case, whole.seconds)
                 print(
-                    f"| {case} | {rows:,} | {seconds:.1f} | {peak_mb:.0f} "
-                    f"| {seconds / peer_s:.1f} | {growth:.1f} |",
+                    f"| {case} | {rows:,} | {whole.seconds:.1f} | {whole.peak_mb:.0f} "
+                    f"| {whole.seconds / script.seconds:.1f} | {answer.seconds / script.seconds:.1f} "
+                    f"| {growth:.1f} |",
                     flush=True,
                 )
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import RETENTATE, measure
+from benchmarks.harness import RETENTATE, medians_of
 from retentate.client import Client
 from retentate.simulate.plant import plant_log
 from retentate.simulate.plant_family import (
@@ -109,18 +109,18 @@ def speed(folder: Path) -> None:
         "import sys, pandas\n"
         "pandas.read_csv(sys.argv[1], parse_dates=[0], index_col=0).resample('h').median()"
     )
-    peer_s, peer_mb = measure([sys.executable, "-c", peer, log], folder)
     options = (
         "--time timestamp --flux flux_lmh --pressure tmp_bar "
         "--temperature temperature_degc --tmp-limit 0.4bar"
     )
-    seconds, peak_mb = measure(
-        [RETENTATE, "flux", "plant", log, *options.split(), "--out", folder / "out"],
-        folder / "home",
+    own = [RETENTATE, "flux", "plant", log, *options.split()]
+    script, answer, whole = medians_of(
+        [sys.executable, "-c", peer, log], own, [*own, "--out", folder / "out"]
     )
     print(
-        f"A month at 1 s: {seconds:.1f} s and {peak_mb:.0f} MB; "
-        f"{seconds / peer_s:.1f} and {peak_mb / peer_mb:.1f} times the peer's."
+        f"A month at 1 s: {whole.seconds:.1f} s and {whole.peak_mb:.0f} MB; "
+        f"{whole.seconds / script.seconds:.1f} and {whole.peak_mb / script.peak_mb:.1f} times the peer's. "
+        f"The answer alone takes {answer.seconds / script.seconds:.1f} times its time."
     )
 
 

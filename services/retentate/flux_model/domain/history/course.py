@@ -9,6 +9,7 @@ from retentate.core.arrays import Floats
 from retentate.flux_model.domain.history.levels import Levels
 
 MIN_POINTS = 6  # twice the terms of a bent trend
+DENSE_POINTS = 20_000  # two an hour for a year: medians of more readings show the same course
 _POINTS = 120  # medians of a run, in which its shape shows and its noise does not
 
 
@@ -36,6 +37,7 @@ class Course:
 
 def calm(run: Levels) -> Levels:
     """Takes out what is no fouling: a start-up, spikes, the daily cycle and upsets that passed."""
+    run = run.thinned(DENSE_POINTS)
     # After a long gap, nobody knows what was done, so the run starts afresh.
     gaps = np.diff(run.days)
     if len(run) > 2 * MIN_POINTS:

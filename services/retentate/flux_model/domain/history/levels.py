@@ -1,6 +1,7 @@
 """A positive quantity that fouling raises, such as a resistance, over a plant's log."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Levels:
     def __len__(self) -> int:
         return len(self.days)
 
-    @property
+    @cached_property
     def noise(self) -> float:
         """As a share of the values."""
         return float(max(noise(np.log(self.values)), LEAST_NOISE))

@@ -6,7 +6,7 @@ import numpy as np
 
 from retentate.core.calendar import DAY_MIN
 from retentate.declared.results import LimitBacktest
-from retentate.flux_model.domain.history.course import MIN_POINTS
+from retentate.flux_model.domain.history.course import DENSE_POINTS, MIN_POINTS
 from retentate.flux_model.domain.history.levels import Levels
 from retentate.flux_model.domain.history.outlook import earlier_courses, outlook_of
 from retentate.membrane.series import Line, fit_line
@@ -31,7 +31,8 @@ def backtests(runs: Sequence[Levels], power: int = 1) -> list[LimitBacktest]:
     """From part of each of the latest runs, forecasts when it will reach the level that it ended at."""
     trials = []
     for number in [n for n, run in enumerate(runs) if len(run) >= 2 * MIN_POINTS][-3:]:
-        run, earlier = runs[number].despiked(), earlier_courses(runs[: number + 1])
+        run = runs[number].thinned(DENSE_POINTS).despiked()
+        earlier = earlier_courses(runs[: number + 1])
         level, noise = run.level_at(-1), run.thinned(100).noise
         for share in (0.5, 0.75, 0.9)[: 2 + (number == len(runs) - 1)]:
             past = run.between(-np.inf, run.days[0] + share * np.ptp(run.days))

@@ -88,7 +88,7 @@ def _glitches(values: Floats) -> Flags:
     if len(values) < 8:
         return np.zeros(len(values), dtype=bool)
     # Some of the levels that last are enough to clear most long logs.
-    some = np.median(sliding_window_view(values, 5)[:: len(values) // 1000 + 1], axis=1)
+    some = np.sort(sliding_window_view(values, 5)[:: len(values) // 1000 + 1])[:, 2]
     if some.any() and _beyond(np.array([values.min(), values.max()]), some).max() <= 2:
         return np.zeros(len(values), dtype=bool)
     beyond = _beyond(values, median_filter(values, size=5, mode="mirror"))
