@@ -1,4 +1,7 @@
-"""The jobs that analyse logs. Each fetches its tables, and hands its findings to the store."""
+"""The jobs that analyse logs. Each fetches its tables, and hands its findings to the store.
+
+Each imports its own analysis, since importing them all takes longer than most of them run.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -24,24 +27,14 @@ from retentate.declared.options import (
     SizeFilterOptions,
 )
 from retentate.declared.results import BatchResult
-from retentate.flux_model.domain.batch.analysis import analyse_batch
-from retentate.flux_model.domain.batch.diafiltration import plan_batch
-from retentate.flux_model.domain.batch.stored import StoredBatch
-from retentate.flux_model.domain.cake.analysis import analyse_cake
-from retentate.flux_model.domain.comparison.analysis import analyse_runs
-from retentate.flux_model.domain.fouling.analysis import analyse_fouling
-from retentate.flux_model.domain.permeability.analysis import analyse_permeability
-from retentate.flux_model.domain.plant.analysis import analyse_cycles
-from retentate.flux_model.domain.recovery.analysis import analyse_recovery
-from retentate.flux_model.domain.ro.analysis import analyse_ro
-from retentate.flux_model.domain.sizing.analysis import analyse_sizing
-from retentate.flux_model.domain.steps.analysis import analyse_step_test
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.catalog_pb2 import KIND_MODEL
 from retentate.v1.prediction_pb2 import Signature, Variable
 
 
 def fit_flux(options: FitFluxOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.fouling.analysis import analyse_fouling
+
     found = analyse_fouling(_table(options.log, job), options, job.seed, job.progress)
     result = found.details
     flux_lmh = found.tables["flux"]["flux_lmh"]
@@ -57,6 +50,8 @@ def fit_flux(options: FitFluxOptions, job: Job) -> Outcome:
 
 
 def measure_permeability(options: MeasurePermeabilityOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.permeability.analysis import analyse_permeability
+
     log, given = options.log, options.log.units
     if not options.steps:
         return Outcome(**vars(analyse_permeability(_tables(options, job), options, None)))
@@ -71,14 +66,20 @@ def measure_permeability(options: MeasurePermeabilityOptions, job: Job) -> Outco
 
 
 def measure_cake(options: MeasureCakeOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.cake.analysis import analyse_cake
+
     return Outcome(**vars(analyse_cake(_tables(options, job), options)))
 
 
 def size_filter(options: SizeFilterOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.sizing.analysis import analyse_sizing
+
     return Outcome(**vars(analyse_sizing(_table(options.log, job), options, job.seed)))
 
 
 def fit_batch(options: FitBatchOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.batch.analysis import analyse_batch
+
     found, stored = analyse_batch(_tables(options, job), options, job.seed)
     result: BatchResult = found.details
     tested = [c for run in result.runs for c in (run.feed_concentration, run.final_concentration)]
@@ -94,6 +95,9 @@ def fit_batch(options: FitBatchOptions, job: Job) -> Outcome:
 
 
 def plan_diafiltration(options: PlanDiafiltrationOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.batch.diafiltration import plan_batch
+    from retentate.flux_model.domain.batch.stored import StoredBatch
+
     item = job.item(KIND_MODEL, options.model)
     if item.type != "concentration":
         raise InputError("A plan needs a model of flux against concentration, from `flux batch`.")
@@ -102,25 +106,35 @@ def plan_diafiltration(options: PlanDiafiltrationOptions, job: Job) -> Outcome:
 
 
 def compare_runs(options: CompareRunsOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.comparison.analysis import analyse_runs
+
     return Outcome(**vars(analyse_runs(_tables(options, job), options, job.progress)))
 
 
 def measure_recovery(options: MeasureRecoveryOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.recovery.analysis import analyse_recovery
+
     return Outcome(**vars(analyse_recovery(_tables(options, job), options)))
 
 
 def analyse_plant(options: AnalysePlantOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.plant.analysis import analyse_cycles
+
     table = _table(options.log, job)
     return Outcome(**vars(analyse_cycles(table, _events(options, job), options, job.progress)))
 
 
 def normalise_ro(options: NormaliseRoOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.ro.analysis import analyse_ro
+
     return Outcome(
         **vars(analyse_ro(_table(options, job), _events(options, job), options, job.progress))
     )
 
 
 def analyse_steps(options: AnalyseStepsOptions, job: Job) -> Outcome:
+    from retentate.flux_model.domain.steps.analysis import analyse_step_test
+
     return Outcome(**vars(analyse_step_test(_table(options.log, job), options)))
 
 
