@@ -21,7 +21,7 @@ from retentate.data_ingest.domain.text_bytes import (
 
 @dataclass(frozen=True)
 class Shapes:
-    """A column's cells, sorted by their shape: `12.5 g` and `47.1 g` have the same one.
+    """A column's cells, sorted by their shape: `12.5 g` and `47.3 g` have the same one.
 
     A million cells have few shapes, so a pattern is tried on those. It must treat the digits that
     were merged alike.
