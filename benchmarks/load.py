@@ -8,6 +8,7 @@ from pathlib import Path
 
 import grpc
 import numpy as np
+import psutil
 
 from retentate.adapters import server_backend
 from retentate.client import Client
@@ -26,9 +27,17 @@ COLUMNS = {"target": "flux_lmh", "inputs": ["pump", "tmp_mbar"]}
 POINT = [{"name": "pump", "numbers": [2]}, {"name": "tmp_mbar", "numbers": [100]}]
 
 
-def load(label, address, token, call, seconds):
+def cpu_s(made):
+    """Returns the processor time so far of the clients, the gateway, the services and the stores."""
+    servers = [psutil.Process(p.pid) for p in made.processes.values() if p.poll() is None]
+    return sum(sum(process.cpu_times()[:2]) for process in (psutil.Process(), *servers))
+
+
+def load(made, call, seconds):
+    """Returns each call's seconds, the count of errors, and the processor time."""
+
     def client(_):
-        stub = FluxModelServiceStub(Channels(lambda name: address, token, None).to(""))
+        stub = FluxModelServiceStub(Channels(lambda name: made.address, made.token, None).to(""))
         times, errors = [], 0
         while (start := time.perf_counter()) < end:
             try:
@@ -38,14 +47,33 @@ def load(label, address, token, call, seconds):
                 errors += 1
         return times, errors
 
-    end = time.perf_counter() + seconds
+    before_s, end = cpu_s(made), time.perf_counter() + seconds
     with ThreadPoolExecutor(CLIENTS) as pool:
         times, errors = zip(*pool.map(client, range(CLIENTS)), strict=True)
-    p50, p99 = 1000 * np.percentile(times := np.concatenate(times), [50, 99])
-    print(
-        f"| {label} | {len(times) / seconds:,.0f} | {p50:.0f} | {p99:.0f} | {sum(errors)} |",
-        flush=True,
-    )
+    return np.concatenate(times), sum(errors), cpu_s(made) - before_s
+
+
+def compare(made, calls, rounds=4, seconds=3):
+    """The calls take turns, so that they share any change in the machine's load. The first is the peer."""
+    turns = [[load(made, call, seconds) for call in calls.values()] for _ in range(rounds)]
+    print("| Call | Calls a second | Of an empty call's rate | By CPU time | p50 | p99 | Errors |")
+    print("|---|---|---|---|---|---|---|")
+    peer = None
+    for label, own in zip(calls, zip(*turns, strict=True), strict=True):
+        times, errors, used_s = zip(*own, strict=True)
+        times = np.concatenate(times)
+        rates = len(times) / np.array([rounds * seconds, sum(used_s)])
+        peer = rates if peer is None else peer
+        (by_wall, by_cpu), (p50, p99) = rates / peer, 1000 * np.percentile(times, [50, 99])
+        print(
+            f"| {label} | {rates[0]:,.0f} | {by_wall:.2f} | {by_cpu:.2f} "
+            f"| {p50:.0f} ms | {p99:.0f} ms | {sum(errors)} |"
+        )
+
+
+def predicting(model):
+    request = PredictRequest(model=model, inputs=POINT)
+    return lambda stub: stub.Predict(request, timeout=30)
 
 
 def add_versions(made, name, versions):
@@ -70,21 +98,14 @@ if __name__ == "__main__":
         Client(made.address, token=made.token) as client,
     ):
         client.flux.train(bioreactor_log(rows=600), name="served", method="network", **COLUMNS)
+        client.flux.train(bioreactor_log(rows=600), name="blend", **COLUMNS)
         add_versions(made, "many", 200)
-        print("| Call | Calls a second | p50 (ms) | p99 (ms) | Errors |\n|---|---|---|---|---|")
-        empty, route = ReadinessRequest(), (made.address, made.token)
-        load(
-            "Empty (`GetReadiness`)", *route, lambda stub: stub.GetReadiness(empty, timeout=30), 12
-        )
-        for label, model in {
-            "1 version": "served",
-            "200 versions": "many",
-            "pinned": "many@7",
-        }.items():
-            request = PredictRequest(model=model, inputs=POINT)
-            load(
-                f"`Predict`, {label}",
-                *route,
-                lambda stub, r=request: stub.Predict(r, timeout=30),
-                12,
-            )
+        empty = ReadinessRequest()
+        calls = {
+            "Empty (`GetReadiness`)": lambda stub: stub.GetReadiness(empty, timeout=30),
+            "`Predict`, 1 version": predicting("served"),
+            "`Predict`, 200 versions": predicting("many"),
+            "`Predict`, pinned": predicting("many@7"),
+            "`Predict`, a default blend": predicting("blend"),
+        }
+        compare(made, calls)

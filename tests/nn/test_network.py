@@ -7,7 +7,8 @@ from retentate.core import parallel
 from retentate.core.errors import CancelledError
 from retentate.nn.activations import ACTIVATIONS
 from retentate.nn.layers import Layers
-from retentate.nn.network import Network
+from retentate.nn.network import MinMax, Network
+from retentate.nn.objective import Objective
 from retentate.nn.training import Recipe, train
 
 
@@ -16,6 +17,11 @@ def surface(rows, noise=0.0, seed=0):
     x = rng.uniform([100, -1], [300, 1], (rows, 2))
     y = np.column_stack([50 * np.sin(x[:, 0] / 50) + 20 * x[:, 1] ** 2, x[:, 0] * x[:, 1] / 5])
     return x, y + rng.normal(0, noise, y.shape)
+
+
+def outputs(layers, weights, x):
+    unscaled = (MinMax(np.zeros(count), np.ones(count)) for count in (len(x), layers.sizes[-1]))
+    return Network(layers, weights, *unscaled).predict(x.T).T
 
 
 def rmse(trained, seed=9):
@@ -31,25 +37,48 @@ def test_the_jacobian_and_gradient_match_finite_differences(activation, sizes):
     x, y = rng.uniform(-1, 1, (sizes[0], 7)), rng.normal(size=(sizes[-1], 7))
     numeric = np.array(
         [
-            (layers.outputs(weights + step, x) - layers.outputs(weights - step, x)).ravel() / 2e-6
+            (outputs(layers, weights + step, x) - outputs(layers, weights - step, x)).ravel() / 2e-6
             for step in 1e-6 * np.eye(len(weights))
         ]
     )
-    analytic = np.hstack([block[:-1].copy() for block in layers.jacobian_blocks(weights, x, y)])
+    objective = Objective(layers, x, y)
+    analytic = np.hstack(
+        [part[: len(weights)].copy() for part in objective.jacobian_parts(weights)]
+    )
     assert analytic == pytest.approx(numeric, abs=1e-7)
-    residuals = (layers.outputs(weights, x) - y).ravel()
-    assert layers.gradient(weights, x, y)[0] == pytest.approx(numeric @ residuals, abs=1e-6)
+    residuals = (y - outputs(layers, weights, x)).ravel()
+    assert objective.descent(weights)[0] == pytest.approx(numeric @ residuals, abs=1e-6)
+    hessian, descent = objective.normal_equations(weights)
+    assert hessian == pytest.approx(numeric @ numeric.T, abs=1e-6)
+    assert descent == pytest.approx(numeric @ residuals, abs=1e-6)
+
+
+@pytest.mark.parametrize("rows", [50, 9000])
+def test_an_answer_does_not_depend_on_the_calls_before_it(rows):
+    layers, rng = Layers((2, 16, 1), "tansig"), np.random.default_rng(0)
+    x, choices = rng.uniform(-1, 1, (2, rows)), [layers.initial_weights(rng) for _ in range(2)]
+    used = Objective(layers, x, x[:1])
+    for _ in range(30):
+        weights = choices[rng.integers(2)]
+        call = getattr(Objective, rng.choice(["error", "descent", "normal_equations"]))
+        np.testing.assert_equal(call(used, weights), call(Objective(layers, x, x[:1]), weights))
+        assert used.error(weights) == pytest.approx(
+            ((outputs(layers, weights, x) - x[0]) ** 2).sum()
+        )
 
 
 def test_blocks_add_up_and_bound_the_memory():
     layers, rng = Layers((2, 16, 1), "tansig"), np.random.default_rng(0)
     weights, x = layers.initial_weights(rng), rng.uniform(-1, 1, (2, 200_000))
     tracemalloc.start()
-    whole = layers.normal_equations(weights, x, x[:1])[0]
+    whole = Objective(layers, x, x[:1]).normal_equations(weights)[0]
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < x.shape[1] * layers.weight_count * 8 / 10
-    parts = [layers.normal_equations(weights, part, part[:1])[0] for part in np.hsplit(x, [777])]
+    parts = [
+        Objective(layers, part, part[:1]).normal_equations(weights)[0]
+        for part in np.hsplit(x, [777])
+    ]
     assert whole == pytest.approx(sum(parts))
 
 

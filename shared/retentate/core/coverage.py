@@ -4,13 +4,13 @@ from itertools import combinations
 
 import numpy as np
 
-from retentate.core.arrays import Flags, Floats
+from retentate.core.arrays import Flags, Floats, clipped
 
 MAX_KEPT_RUNS = 500  # stored with a model, enough to show where it has data
 # The one reason for an unknown effect that another response can outweigh.
 ONLY_NOISE = "the runs do not tell it from their noise"
 _MOST_FOR_TRIPLES = 6  # inputs; more have too many sets of three
-_PRODUCTS_AT_ONCE = 1 << 20  # which bounds the memory
+_PRODUCTS_AT_ONCE = 1 << 16  # so that they fit the processor's cache
 
 
 def kept_runs(settings: Floats) -> Floats:
@@ -41,45 +41,49 @@ class Coverage:
         from scipy.spatial import KDTree
 
         self._margin = margin
-        self._is_numeric = ~is_category & (np.ptp(runs, axis=0) > 0)
-        numbers = runs[:, self._is_numeric]
+        is_numeric = ~is_category & (np.ptp(runs, axis=0) > 0)
+        self._numeric = slice(None) if is_numeric.all() else is_numeric  # a slice is quicker
+        numbers = runs[:, self._numeric]
         self._low, self._half_ranges = numbers.min(axis=0), np.ptp(numbers, axis=0) / 2
-        if not self._is_numeric.any():
+        if not len(self._low):
             return
         coded = self._coded(runs)
-        self._directions = _outward_directions(coded)
-        self._reaches = (coded @ self._directions.T).max(axis=0)
+        directions, distinct = _outward_directions(coded), np.unique(coded, axis=0)
+        # One product serves the hull and the holes. A point p is p·d - reach beyond the hull in a
+        # direction d, and its squared distance from a run r is p·p - (2 p·r - r·r).
+        self._slopes = np.vstack([directions, 2 * distinct]).T.copy()
+        self._offsets = np.r_[(coded @ directions.T).max(axis=0), (distinct**2).sum(axis=1)]
+        self._starts = np.array([0, len(directions)])
         self._by_level = [
             (index, level, own.min(axis=0), own.max(axis=0))
             for index in np.flatnonzero(is_category)
             for level in np.unique(runs[:, index])
             for own in [coded[runs[:, index] == level]]
         ]
-        self._tree = KDTree(distinct := np.unique(coded, axis=0))
-        spacing = float(np.median(np.asarray(self._tree.query(distinct, k=2)[0])[:, 1]))
+        spacing = float(np.median(np.asarray(KDTree(distinct).query(distinct, k=2)[0])[:, 1]))
         self._hole = max(1.5 * spacing, least_hole)
 
     def distances(self, points: Floats) -> Floats:
         """Returns how far (points,) each of `points` (points, inputs) is outside, or 0 if it is covered."""
-        if not (self._is_numeric.any() and len(points)):
+        if not (len(self._low) and len(points)):
             return np.zeros(len(points))
-        coded, step = self._coded(points), max(_PRODUCTS_AT_ONCE // len(self._reaches), 1)
-        outside = np.concatenate(
-            [
-                (coded[start : start + step] @ self._directions.T - self._reaches).max(axis=1)
-                for start in range(0, len(coded), step)
-            ]
-        )
+        if len(points) > (step := max(_PRODUCTS_AT_ONCE // len(self._offsets), 1)):
+            starts = range(0, len(points), step)
+            return np.concatenate([self.distances(points[i : i + step]) for i in starts])
+        coded = self._coded(points)
+        products = coded @ self._slopes
+        products -= self._offsets
+        greatest = np.maximum.reduceat(products, self._starts, axis=1)
+        outside, to_run_squared = greatest[:, 0], np.vecdot(coded, coded) - greatest[:, 1]
         for index, level, low, high in self._by_level:
             own = points[:, index] == level
             beyond = np.maximum(low - coded[own], coded[own] - high).max(axis=1)
             outside[own] = np.maximum(outside[own], beyond)
-        in_hole = self._tree.query(coded)[0] - self._hole
-        return np.asarray(np.maximum(np.maximum(outside - self._margin, in_hole), 0))
+        in_hole = np.sqrt(np.maximum(to_run_squared, self._hole**2)) - self._hole
+        return np.asarray(np.maximum(outside - self._margin, in_hole))
 
     def _coded(self, points: Floats) -> Floats:
-        coded = (points[:, self._is_numeric] - self._low) / self._half_ranges
-        return np.asarray(np.clip(coded, -1e6, 1e6))
+        return clipped((points[:, self._numeric] - self._low) / self._half_ranges, -1e6, 1e6)
 
 
 def _outward_directions(coded: Floats, *, thin: float = 1.0) -> Floats:

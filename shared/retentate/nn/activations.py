@@ -13,26 +13,38 @@ Reals = NDArray[np.floating[Any]]
 
 @dataclass(frozen=True)
 class Activation:
-    """`slope` takes the net input and the output. `half_width` is that of the active region."""
+    """A transfer function. Both of its functions write to their last argument, and return it.
 
-    apply: Callable[[Reals], Reals]
-    slope: Callable[[Reals, Reals], Reals]
+    Attributes:
+        apply: Takes the net input.
+        slope: Takes the net input and the function's value there.
+        half_width: Of the active region.
+    """
+
+    apply: Callable[[Reals, Reals], Reals]
+    slope: Callable[[Reals, Reals, Reals], Reals]
     half_width: float
 
 
 ACTIVATIONS = {
-    "tansig": Activation(np.tanh, lambda net, out: 1 - out * out, 2.0),
+    "tansig": Activation(
+        np.tanh, lambda net, value, out: np.subtract(1, np.square(value, out), out), 2.0
+    ),
     "logsig": Activation(
-        lambda net: 0.5 + 0.5 * np.tanh(0.5 * net), lambda net, out: out * (1 - out), 4.0
+        lambda net, out: np.add(0.5, 0.5 * np.tanh(0.5 * net), out),
+        lambda net, value, out: np.multiply(value, 1 - value, out),
+        4.0,
     ),
     "radbas": Activation(
         # The cap keeps far tails from becoming denormal numbers, which are very slow.
-        lambda net: np.exp(-np.minimum(net * net, 30)),
-        lambda net, out: -2 * net * out,
+        lambda net, out: np.exp(-np.minimum(net * net, 30), out),
+        lambda net, value, out: np.multiply(-2 * net, value, out),
         2.0,
     ),
     "tribas": Activation(
-        lambda net: np.maximum(1 - np.abs(net), 0), lambda net, out: -np.sign(net) * (out > 0), 1.0
+        lambda net, out: np.maximum(1 - np.abs(net), 0, out=out),
+        lambda net, value, out: np.multiply(-np.sign(net), value > 0, out),
+        1.0,
     ),
-    "linear": Activation(lambda net: net, lambda net, out: np.ones_like(net), 1.0),
+    "linear": Activation(np.positive, lambda net, value, out: np.power(net, 0, out), 1.0),
 }

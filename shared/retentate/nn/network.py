@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from retentate.core.arrays import Floats
-from retentate.nn.layers import Layers
+from retentate.nn.activations import Reals
+from retentate.nn.layers import Layers, Signals, block_rows
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,11 @@ class MinMax:
         return (rows - self.centre) / self.half_range
 
     def undo(self, scaled: Floats) -> Floats:
-        return self.centre + scaled * np.where(np.isinf(self.half_range), 0, self.half_range)
+        return self.centre + scaled * self._finite_half_range
+
+    @cached_property
+    def _finite_half_range(self) -> Floats:
+        return np.where(np.isinf(self.half_range), 0, self.half_range)
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,15 @@ class Network:
 
     def predict(self, x: Floats) -> Floats:
         """Maps (rows, inputs) to (rows, outputs), both in their own units."""
-        scaled = self.layers.outputs(self.weights, np.ascontiguousarray(self.x_scale.apply(x).T))
-        return self.y_scale.undo(np.asarray(scaled.T, dtype=float))
+        if len(x) > (step := block_rows(max(self.layers.sizes))):
+            return np.concatenate([self.predict(x[i : i + step]) for i in range(0, len(x), step)])
+        signals = Signals(self.layers, len(x), float)
+        signals.values[0][:] = self.x_scale.apply(x).T
+        return self.y_scale.undo(np.asarray(signals.forward(self._matrices).T, dtype=float))
+
+    @cached_property
+    def _matrices(self) -> list[Reals]:
+        return self.layers.matrices(self.weights)
 
     def to_arrays(self) -> dict[str, np.ndarray[Any, Any]]:
         return {

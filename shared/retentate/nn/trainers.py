@@ -1,7 +1,4 @@
-"""The training algorithms. Each yields the weights and squared error after every epoch.
-
-They take scaled x (inputs, rows) and y (outputs, rows).
-"""
+"""The training algorithms. Each yields the weights and squared error after every epoch."""
 
 import itertools
 from collections.abc import Iterator
@@ -10,8 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv, dtrtri
 
 from retentate.core.arrays import Floats
-from retentate.nn.activations import Reals
-from retentate.nn.layers import Layers
+from retentate.nn.objective import Objective
 
 Epochs = Iterator[tuple[Floats, float]]
 # At random weights the data looks like noise, so a penalty estimated then would be far too large.
@@ -19,10 +15,8 @@ _WARM_UP_EPOCHS = 8
 
 
 def levenberg_marquardt(
-    layers: Layers,
+    objective: Objective,
     weights: Floats,
-    x: Reals,
-    y: Reals,
     *,
     bayesian: bool = False,
     most_damping: float = 1e10,
@@ -37,20 +31,24 @@ def levenberg_marquardt(
         most_damping: MATLAB's default for trainlm.
         least_gain: A smaller share of the cost is only rounding.
     """
-    error = layers.squared_error(weights, x, y)
-    damping, decay = 1e-3 * y.size, 1e-3 if bayesian else 0.0
-    diagonal = np.diag_indices(layers.weight_count)
+    error = objective.error(weights)
+    damping, decay = 1e-3 * objective.size, 1e-3 if bayesian else 0.0
+    damped = np.empty((len(weights), len(weights)))
+    diagonal = damped.ravel()[:: len(weights) + 1]
     for epoch in itertools.count():
-        hessian, negative_gradient = layers.normal_equations(weights, x, y)
-        negative_gradient = negative_gradient - decay * weights
-        cost, growth = error + decay * float(weights @ weights), 2.0
+        hessian, negative_gradient = objective.normal_equations(weights)
+        cost, growth = error, 2.0
+        if decay:
+            negative_gradient -= decay * weights
+            cost += decay * float(weights @ weights)
         while True:
-            damped = hessian.copy(order="F")
-            damped[diagonal] += damping + decay
-            factor, step, failed = dposv(damped, negative_gradient, lower=1, overwrite_a=1)
+            damped[:] = hessian
+            diagonal += damping + decay
+            # It is symmetric, and its transpose is in the order that LAPACK takes without a copy.
+            factor, step, failed = dposv(damped.T, negative_gradient, lower=1, overwrite_a=1)
             if not failed:
                 trial = weights + step
-                trial_error = layers.squared_error(trial, x, y)
+                trial_error = objective.error(trial)
                 gain = cost - trial_error - decay * float(trial @ trial)
                 if gain > 0:
                     break
@@ -59,8 +57,8 @@ def levenberg_marquardt(
                 return
         if bayesian and epoch >= _WARM_UP_EPOCHS:
             inverse_factor = dtrtri(np.tril(factor), lower=1)[0]
-            effective = layers.weight_count - (damping + decay) * float((inverse_factor**2).sum())
-            noise = trial_error / max(y.size - effective, 1.0)
+            effective = len(weights) - (damping + decay) * float((inverse_factor**2).sum())
+            noise = trial_error / max(objective.size - effective, 1.0)
             decay = max(effective, 1e-3) * noise / (float(trial @ trial) + 1e-12)
         expected = float(step @ (negative_gradient + damping * step))
         damping = max(damping * max(0.2, 1 - (2 * min(gain / expected, 1) - 1) ** 3), 1e-12)
@@ -71,18 +69,18 @@ def levenberg_marquardt(
 
 
 def momentum_descent(
-    layers: Layers, weights: Floats, x: Reals, y: Reals, learning_rate: float, momentum: float
+    objective: Objective, weights: Floats, learning_rate: float, momentum: float
 ) -> Epochs:
     """Full-batch gradient descent with momentum, on the mean squared error. Ends if it diverges.
 
     As in MATLAB's traingdm, the gradient is weighted by 1 - momentum.
     """
-    velocity = np.zeros_like(weights)
+    velocity, rate = np.zeros_like(weights), learning_rate * (1 - momentum) * 2 / objective.size
     while True:
         with np.errstate(over="ignore", invalid="ignore"):
-            gradient, error = layers.gradient(weights, x, y)
-        if not error < 1e6 * y.size:
+            descent, error = objective.descent(weights)
+        if not error < 1e6 * objective.size:
             return
         yield weights, error
-        velocity = momentum * velocity - learning_rate * (1 - momentum) * 2 * gradient / y.size
+        velocity = momentum * velocity + rate * descent
         weights = weights + velocity

@@ -13,12 +13,15 @@ from retentate.core.progress import Progress, ignore_progress
 from retentate.nn.activations import Reals
 from retentate.nn.layers import Layers
 from retentate.nn.network import MinMax, Network
+from retentate.nn.objective import Objective
 from retentate.nn.trainers import Epochs, levenberg_marquardt, momentum_descent
 
 MAX_UNITS = 64  # in a layer, twice the papers' largest
 MAX_WEIGHTS = 5000  # the work of a step grows with their cube
 # Below this many Jacobian values, single precision saves no time and costs accuracy.
 _SINGLE_PRECISION_FROM = 20_000
+# To broadcast along rows that are shorter than its buffer, NumPy copies them, at twice the time.
+_BUFFER_VALUES = 512
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ def train(
     layers = Layers((x.shape[1], *recipe.hidden, y.shape[1]), recipe.activation)
     if layers.weight_count > MAX_WEIGHTS:
         raise InputError(f"This network has over {MAX_WEIGHTS:,} weights. Use fewer units.")
+    x, y = np.asfortranarray(x), np.asfortranarray(y)  # NumPy is slow along short rows
     x_scale, y_scale = MinMax.of(x), MinMax.of(y)
     dtype = np.float32 if y.size * layers.weight_count >= _SINGLE_PRECISION_FROM else np.float64
 
@@ -95,21 +99,21 @@ def train(
             np.ascontiguousarray(y_scale.apply(outputs).T, dtype),
         )
 
-    fitted, monitored = scaled(x, y), scaled(*validation) if validation else None
+    fitted_rows, monitored_rows = scaled(x, y), scaled(*validation) if validation else None
 
     def restart(number: int, report: Progress) -> Trained:
         start = layers.initial_weights(np.random.default_rng([seed, number]))
-        epochs = _epochs(recipe, layers, start, *fitted)
+        fitted = Objective(layers, *fitted_rows)
+        monitored = Objective(layers, *monitored_rows) if monitored_rows else None
+        epochs = _epochs(recipe, fitted, start)
         best, best_epoch = start, 0
-        training = [layers.squared_error(start, *fitted) / y.size]
-        scores = (
-            [layers.squared_error(start, *monitored) / monitored[1].size] if monitored else training
-        )
+        training = [fitted.error(start) / y.size]
+        scores = [monitored.error(start) / monitored.size] if monitored else training
         for epoch, (weights, error) in enumerate(islice(epochs, recipe.epochs), 1):
             report(epoch / recipe.epochs, "Training")
             training.append(error / y.size)
             if monitored:
-                scores.append(layers.squared_error(weights, *monitored) / monitored[1].size)
+                scores.append(monitored.error(weights) / monitored.size)
             # Regularisation gives up training error on purpose, so there the latest is best.
             if scores[-1] <= scores[best_epoch] or (recipe.trainer == "br" and not monitored):
                 best, best_epoch = weights, epoch
@@ -120,10 +124,13 @@ def train(
             network, best_epoch, np.array(training), np.array(scores if monitored else [])
         )
 
-    return min(in_parallel(restart, range(recipe.restarts), progress), key=lambda run: run.score)
+    with np.errstate():  # which restores the buffer's size
+        np.setbufsize(_BUFFER_VALUES)
+        runs = in_parallel(restart, range(recipe.restarts), progress)
+    return min(runs, key=lambda run: run.score)
 
 
-def _epochs(recipe: Recipe, layers: Layers, weights: Floats, x: Reals, y: Reals) -> Epochs:
+def _epochs(recipe: Recipe, objective: Objective, weights: Floats) -> Epochs:
     if recipe.trainer == "gdm":
-        return momentum_descent(layers, weights, x, y, recipe.learning_rate, recipe.momentum)
-    return levenberg_marquardt(layers, weights, x, y, bayesian=recipe.trainer == "br")
+        return momentum_descent(objective, weights, recipe.learning_rate, recipe.momentum)
+    return levenberg_marquardt(objective, weights, bayesian=recipe.trainer == "br")

@@ -4,10 +4,11 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import compress
 
 import numpy as np
 
-from retentate.core.arrays import Flags, Floats
+from retentate.core.arrays import Flags, Floats, clipped
 from retentate.core.coverage import Coverage, kept_runs
 from retentate.core.encoding import Encoded, level_numbers
 from retentate.core.errors import InputError
@@ -23,7 +24,6 @@ from retentate.v1 import prediction_pb2
 from retentate.v1.catalog_pb2 import KIND_MODEL, Item
 from retentate.v1.prediction_pb2 import (
     InputValues,
-    OutputValues,
     PredictRequest,
     PredictResponse,
     Signature,
@@ -55,74 +55,81 @@ class PredictApi:
         self._repository = repository
         self._loaders = loaders
         self._follows_laws = follows_laws
-        # Versions are immutable, so a cached predictor cannot go stale.
-        self._predictor = functools.lru_cache(_CACHED_MODELS)(self._load)
-        self._coverage = functools.lru_cache(_CACHED_MODELS)(self._load_coverage)
+        # Versions are immutable, so a cached model cannot go stale.
+        self._opened = functools.lru_cache(_CACHED_MODELS)(self._open)
 
     def predict(self, request: PredictRequest) -> PredictResponse:
         model = self._repository.recent(KIND_MODEL, request.model)
         if model.type not in self._loaders:
             raise InputError(f"Ask {model.service} about {reference_to(model)}.")
-        inputs = _inputs(model, request)
-        outputs = self._predictor(Reference(model.name, model.version))(inputs)
-        outside = functools.reduce(
-            np.logical_or, [_outside(v, inputs[v.name]) for v in model.signature.inputs]
-        )
-        is_far, distances = self._distances(model, inputs, outside)
+        return self._opened(model.name, model.version).predict(request)
+
+    def _open(self, name: str, version: int) -> "_OpenModel":
+        model = self._repository.get(KIND_MODEL, str(Reference(name, version)))
+        require_known_type(model.type, model.type_version)
+        read = functools.partial(self._repository.read, model)
+        return _OpenModel(model, read, self._loaders[model.type], follows_laws=self._follows_laws)
+
+
+class _OpenModel:
+    """One version of a model, with everything that is the same for each call worked out."""
+
+    def __init__(
+        self, model: Item, read: Callable[[str], bytes], loader: Loader, *, follows_laws: bool
+    ) -> None:
+        self._reference, self._follows_laws = reference_to(model), follows_laws
+        self._predictor = loader(read, model.signature)
+        self._inputs, self._outputs = list(model.signature.inputs), list(model.signature.outputs)
+        low, high = np.array([(v.low, v.high) for v in self._inputs]).T
+        slack = 1e-9 * (high - low) + 1e-14 * np.abs(high)  # for rounding
+        self._least, self._most = low - slack, high + slack
+        # Every forecast is later than the runs, which its own interval allows for.
+        is_used = [v.type != prediction_pb2.VARIABLE_TYPE_TIMESTAMP for v in self._inputs]
+        self._used = slice(None) if all(is_used) else np.array(is_used)
+        self._used_ranges = low[self._used], high[self._used]
+        self._coverage = None
+        if _RUNS_FILE in model.files and any(is_used):  # else its one input is covered throughout
+            self._coverage = _coverage_of(read(_RUNS_FILE), list(compress(self._inputs, is_used)))
+
+    def predict(self, request: PredictRequest) -> PredictResponse:
+        inputs = _inputs(self._inputs, request)
+        outputs = self._predictor(inputs)
+        points = np.array(list(inputs.values())).T
+        outside = np.logical_or.reduce((points < self._least) | (points > self._most), axis=1)
+        is_far, distances = self._distances(points[:, self._used], outside)
         response = PredictResponse(
-            model=reference_to(model), extrapolated=outside.tolist(), far_from_runs=is_far.tolist()
+            model=self._reference, extrapolated=outside.tolist(), far_from_runs=is_far.tolist()
         )
-        for output in model.signature.outputs:
+        for output in self._outputs:
             values, lows, highs = outputs[output.name]
-            if distances.any():
+            if np.count_nonzero(distances):
                 lows, highs = _widened(output, values, lows, highs, distances)
-            response.outputs.append(
-                OutputValues(
-                    name=output.name,
-                    unit=output.unit,
-                    values=values.tolist(),
-                    lows=lows.tolist(),
-                    highs=highs.tolist(),
-                )
+            response.outputs.add(
+                name=output.name,
+                unit=output.unit,
+                values=values.tolist(),
+                lows=lows.tolist(),
+                highs=highs.tolist(),
             )
         return response
 
-    def _distances(
-        self, model: Item, inputs: dict[str, Floats], outside: Flags
-    ) -> tuple[Flags, Floats]:
+    def _distances(self, points: Floats, outside: Flags) -> tuple[Flags, Floats]:
         """Returns which points are far from the runs, and the distances that widen their intervals."""
-        # Every forecast is later than the runs, which its own interval allows for.
-        used = [
-            v for v in model.signature.inputs if v.type != prediction_pb2.VARIABLE_TYPE_TIMESTAMP
-        ]
-        if _RUNS_FILE not in model.files or not used:  # its one input is covered from end to end
+        if self._coverage is None:
             return outside, np.zeros(len(outside))
-        coverage = self._coverage(
-            model.files[_RUNS_FILE].sha256, tuple((v.name, bool(v.levels)) for v in used)
-        )
-        points = np.column_stack([inputs[v.name] for v in used])
-        distances = coverage.distances(points)
+        distances = self._coverage.distances(points)
         is_far = distances > 0
-        if self._follows_laws and outside.any():
-            within = points.clip([v.low for v in used], [v.high for v in used])
-            distances = np.minimum(distances, coverage.distances(within))
+        if self._follows_laws and np.count_nonzero(outside):
+            within = clipped(points, *self._used_ranges)
+            distances = np.minimum(distances, self._coverage.distances(within))
         return is_far, distances
 
-    def _load_coverage(self, sha256: str, inputs: tuple[tuple[str, bool], ...]) -> Coverage:
-        """`inputs` has each one's name, and whether it is a category."""
-        runs = read_parquet(self._repository.read_blob(sha256))
-        settings = np.column_stack([runs[name].to_numpy() for name, _ in inputs]).astype(float)
-        return Coverage(
-            settings[np.isfinite(settings).all(axis=1)],
-            np.array([is_category for _, is_category in inputs]),
-        )
 
-    def _load(self, reference: Reference) -> Predictor:
-        model = self._repository.get(KIND_MODEL, str(reference))
-        require_known_type(model.type, model.type_version)
-        return self._loaders[model.type](
-            functools.partial(self._repository.read, model), model.signature
-        )
+def _coverage_of(stored: bytes, inputs: Sequence[Variable]) -> Coverage:
+    runs = read_parquet(stored)
+    settings = np.column_stack([runs[v.name].to_numpy() for v in inputs]).astype(float)
+    is_category = np.array([bool(v.levels) for v in inputs])
+    return Coverage(settings[np.isfinite(settings).all(axis=1)], is_category)
 
 
 def _widened(
@@ -151,10 +158,10 @@ def _given_as(name: str, given: tuple[str, ...]) -> str:
     return find_column(name, given, "the request", any_unit=True)
 
 
-def _inputs(model: Item, request: PredictRequest) -> dict[str, Floats]:
+def _inputs(variables: Sequence[Variable], request: PredictRequest) -> dict[str, Floats]:
     given = {values.name: values for values in request.inputs}
     inputs = {}
-    for variable in model.signature.inputs:
+    for variable in variables:
         values = given[_given_as(variable.name, tuple(given))]
         if max(len(values.numbers), len(values.texts)) > MAX_POINTS_PER_CALL:
             raise InputError(f"One call may predict at most {MAX_POINTS_PER_CALL:,} points.")
@@ -209,11 +216,6 @@ _DECODERS = {
     prediction_pb2.VARIABLE_TYPE_CATEGORY: _levels,
     prediction_pb2.VARIABLE_TYPE_TIMESTAMP: _minutes,
 }
-
-
-def _outside(variable: Variable, values: Floats) -> Flags:
-    slack = 1e-9 * (variable.high - variable.low) + 1e-14 * abs(variable.high)  # for rounding
-    return (values < variable.low - slack) | (values > variable.high + slack)
 
 
 def variable_of(column: Encoded) -> Variable:

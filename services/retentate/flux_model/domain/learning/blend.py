@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 from safetensors.numpy import load, save
 
-from retentate.core.arrays import Floats
+from retentate.core.arrays import Floats, clipped
 from retentate.core.formats import FORMAT_VERSION
 from retentate.flux_model.domain.learning.scale import Scale
 from retentate.flux_model.domain.learning.terms import Term, total
@@ -39,7 +40,7 @@ class Interval:
     growth: float
 
     def half_width(self, z: Floats, outside: Floats) -> Floats:
-        level = np.exp(self.power * np.clip(z - self.typical, -2, 2))
+        level = np.exp(self.power * clipped(z - self.typical, -2, 2))
         return np.asarray(self.size * level * (1 + self.growth * outside))
 
 
@@ -53,8 +54,11 @@ class Ranges:
 
     def beyond(self, x: Floats) -> tuple[Floats, Floats]:
         """Returns the extrapolation (rows,) of x in range widths, with time discounted and without."""
+        excess = np.abs(x - clipped(x, self.low, self.high))
+        if not np.count_nonzero(excess):
+            return np.zeros(len(x)), np.zeros(len(x))
         widths = np.where(self.high > self.low, self.high - self.low, np.abs(self.high) + 1e-12)
-        excess = np.minimum(np.maximum(np.maximum(self.low - x, x - self.high), 0) / widths, 1e3)
+        excess = np.minimum(excess / widths, 1e3)
         # An input that was always zero, such as an unseen level, has no scale to measure by. Taken
         # as far outside, it would explain any miss in validation and shrink the interval to nothing.
         unscaled = (self.low == 0) & (self.high == 0)
@@ -68,7 +72,9 @@ def mix(
     values: Floats, log_weights: Floats, fades: Floats, outside: Floats
 ) -> tuple[Floats, Floats]:
     """Returns the softmax-weighted mean and deviation (rows,) of `values` (members, rows)."""
-    faded = log_weights[:, None] - np.outer(fades, np.minimum(outside, MAX_OUTSIDE))
+    if len(values) == 1:
+        return values[0], np.zeros(len(outside))
+    faded = log_weights[:, None] - fades[:, None] * np.minimum(outside, MAX_OUTSIDE)
     weights = np.exp(faded - faded.max(axis=0))
     weights /= weights.sum(axis=0)
     mean = (weights * values).sum(axis=0)
@@ -87,25 +93,33 @@ class Blend:
 
     def centre_and_spread(self, x: Floats) -> tuple[Floats, Floats]:
         """Returns the prediction on the model's scale, and the members' disagreement."""
-        return mix(
-            np.array([total(member.terms, x) for member in self.members]),
+        return self._mixed(x, self.ranges.beyond(x)[0])
+
+    def _mixed(self, x: Floats, outside: Floats) -> tuple[Floats, Floats]:
+        values = np.array([total(member.terms, x) for member in self.members])
+        return mix(values, *self._log_weights_and_fades, outside)
+
+    @cached_property
+    def _log_weights_and_fades(self) -> tuple[Floats, Floats]:
+        return (
             np.array([member.log_weight for member in self.members]),
             np.array([member.fade for member in self.members]),
-            self.ranges.beyond(x)[0],
         )
 
     def predict(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """Returns the prediction and the ends of its 95% interval (rows,), in the target's unit."""
-        z, spread = self.centre_and_spread(x)
         outside, beyond = self.ranges.beyond(x)
+        z, spread = self._mixed(x, outside)
+        half_width = self.interval.half_width(z, beyond)
         # Inside the ranges, calibration has already seen the disagreement.
-        unseen = 2 * spread * np.minimum(5 * outside, 1)
-        return self.band(z, np.hypot(self.interval.half_width(z, beyond), unseen))
+        if np.count_nonzero(outside):
+            half_width = np.hypot(half_width, 2 * spread * np.minimum(5 * outside, 1))
+        return self.band(z, half_width)
 
     def band(self, z: Floats, half_width: Floats) -> tuple[Floats, Floats, Floats]:
         half_width = np.minimum(half_width, 7) if self.scale.relative else half_width
-        value, low, high = (self.scale.restored(z + side * half_width) for side in (0, -1, 1))
-        return value, low, high
+        band = self.scale.restored(np.array([z, z - half_width, z + half_width]))
+        return band[0], band[1], band[2]
 
     def to_files(self) -> dict[str, bytes]:
         description = {
@@ -165,4 +179,4 @@ def one_hot(columns: list[Floats], level_counts: list[int]) -> Floats:
         values[:, None] == np.arange(count) if count else values[:, None]
         for values, count in zip(columns, level_counts, strict=True)
     ]
-    return np.hstack(parts).astype(float)
+    return np.concatenate(parts, axis=1, dtype=float)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from retentate.core.arrays import Floats
+from retentate.core.arrays import Floats, clipped
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Scale:
 
     def restored(self, z: Floats) -> Floats:
         if self.margin:
-            z = (self.whole + self.margin) / (1 + np.exp(-np.clip(z, -300, 300)))
+            z = (self.whole + self.margin) / (1 + np.exp(-clipped(z, -300, 300)))
         elif self.relative:
-            z = np.exp(np.clip(z, -300, 300))
-        return np.clip(z, self.least, self.whole) if self.whole else z
+            z = np.exp(clipped(z, -300, 300))
+        return clipped(z, self.least, self.whole) if self.whole else z

@@ -5,11 +5,12 @@ A candidate model is a list of terms whose values add up to the target, or to it
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from retentate.core.arrays import Floats, Integers
+from retentate.core.arrays import Floats, Integers, clipped
 from retentate.membrane import water
 from retentate.membrane.laws import LAWS, parameter_value
 from retentate.nn.network import Network
@@ -25,13 +26,15 @@ class Term:
     arrays: Arrays
 
     def at(self, x: Floats) -> Floats:
+        if len(x) > _BLOCK_ROWS:
+            blocks = np.array_split(x, len(x) // _BLOCK_ROWS + 1)
+            return np.concatenate([self.at(block) for block in blocks])
         if "bounds" in self.arrays:
-            x = np.clip(x, *self.arrays["bounds"])
-        blocks = np.array_split(x, len(x) // _BLOCK_ROWS + 1)
-        values = np.concatenate([_EVALUATORS[self.kind](self.arrays, block) for block in blocks])
+            x = clipped(x, *self.arrays["bounds"])
+        values = self._evaluate(x)
         if "logit" in self.arrays:
             whole, pole = self.arrays["logit"]
-            values = np.clip(values, self.arrays["floor"], whole)
+            values = clipped(values, self.arrays["floor"], whole)
             values = np.log(values / (pole - values))
         elif "floor" in self.arrays:
             values = np.log(np.maximum(values, self.arrays["floor"]))
@@ -40,6 +43,12 @@ class Term:
     def with_arrays(self, **arrays: Floats) -> "Term":
         """Adds `share` (a weight), `bounds` (which clip x), `floor` (for a logarithm) or `logit`."""
         return Term(self.kind, {**self.arrays, **arrays})
+
+    @cached_property
+    def _evaluate(self) -> Callable[[Floats], Floats]:
+        if self.kind == "network":
+            return partial(_network, Network.from_arrays(self.arrays))
+        return partial(_EVALUATORS[self.kind], self.arrays)
 
 
 def total(terms: Sequence[Term], x: Floats) -> Floats:
@@ -53,8 +62,12 @@ def basis(table: Floats, x: Floats) -> Floats:
     values = x * scale + offset
     logs, viscous = mode == LOGARITHM, mode == VISCOSITY
     values[:, logs] = np.log(np.maximum(values[:, logs], 1e-4))
-    values[:, viscous] = np.log(water.factor_to_20c(np.clip(values[:, viscous], 0, 100)))
+    values[:, viscous] = np.log(water.factor_to_20c(clipped(values[:, viscous], 0, 100)))
     return np.asarray(values - centre)
+
+
+def _constant(arrays: Arrays, x: Floats) -> Floats:
+    return np.full(len(x), arrays["level"][0])
 
 
 def _power_law(arrays: Arrays, x: Floats) -> Floats:
@@ -64,9 +77,9 @@ def _power_law(arrays: Arrays, x: Floats) -> Floats:
 
 def shape_values(name: str, driver: Floats, coordinates: Floats) -> Floats:
     """Returns the log of a fouling law, or of the approach to a limiting flux."""
-    coordinates = np.clip(coordinates, -12, 12)
+    coordinates = clipped(coordinates, -12, 12)
     if name == "limiting flux":
-        rate, sharpness = np.exp(coordinates[:, 0]), np.exp(np.clip(coordinates[:, 1], -1, 1.5))
+        rate, sharpness = np.exp(coordinates[:, 0]), np.exp(clipped(coordinates[:, 1], -1, 1.5))
         return np.asarray(np.log(-np.expm1(-((rate * np.maximum(driver, 1e-4)) ** sharpness))))
     law = next(law for law in LAWS if law.name == name)
     parameters = (parameter_value(p, coordinates[:, i]) for i, p in enumerate(law.parameters))
@@ -117,12 +130,12 @@ def _kernel(arrays: Arrays, x: Floats) -> Floats:
     return np.asarray(arrays["level"] + matern @ arrays["weights"])
 
 
-def _network(arrays: Arrays, x: Floats) -> Floats:
-    return Network.from_arrays(arrays).predict(x)[:, 0]
+def _network(network: Network, x: Floats) -> Floats:
+    return network.predict(x)[:, 0]
 
 
 _EVALUATORS: dict[str, Callable[[Arrays, Floats], Floats]] = {
-    "constant": lambda arrays, x: np.full(len(x), arrays["level"][0]),
+    "constant": _constant,
     "power_law": _power_law,
     "shape": _shape,
     "drift": _drift,
@@ -130,5 +143,4 @@ _EVALUATORS: dict[str, Callable[[Arrays, Floats], Floats]] = {
     "polynomial": _polynomial,
     "trees": _trees,
     "kernel": _kernel,
-    "network": _network,
 }
