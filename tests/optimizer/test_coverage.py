@@ -61,3 +61,13 @@ def test_where_no_run_came_near_the_interval_holds_what_the_runs_could_not_show(
     assert (inside.far_from_runs, corner.far_from_runs) == (False, True)
     assert inside.y_high - inside.y_low < 1
     assert corner.y_low < truth(1, 1) < corner.y_high
+
+
+def test_a_hole_is_as_deep_as_the_nearest_run_is_far():
+    rng = np.random.default_rng(0)
+    square = rng.uniform(-1, 1, (600, 2))
+    frame = np.vstack([square[np.abs(square).max(axis=1) > 0.8], list(product([-1, 1], repeat=2))])
+    points = rng.uniform(-0.99, 0.99, (2000, 2))
+    nearest = np.linalg.norm(points[:, None] - frame, axis=2).min(axis=1)
+    assert (nearest > 0.5).any()
+    assert distances(frame, points) == pytest.approx(np.maximum(nearest - 0.5, 0))

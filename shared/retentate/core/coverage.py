@@ -10,7 +10,8 @@ MAX_KEPT_RUNS = 500  # stored with a model, enough to show where it has data
 # The one reason for an unknown effect that another response can outweigh.
 ONLY_NOISE = "the runs do not tell it from their noise"
 _MOST_FOR_TRIPLES = 6  # inputs; more have too many sets of three
-_PRODUCTS_AT_ONCE = 1 << 16  # so that they fit the processor's cache
+_PRODUCTS_AT_ONCE = 1 << 20  # which bounds the memory
+_MOST_LANDMARKS = 100  # runs that are spread over the region; more take longer than they save
 
 
 def kept_runs(settings: Floats) -> Floats:
@@ -48,20 +49,25 @@ class Coverage:
         if not len(self._low):
             return
         coded = self._coded(runs)
-        directions, distinct = _outward_directions(coded), np.unique(coded, axis=0)
-        # One product serves the hull and the holes. A point p is p·d - reach beyond the hull in a
-        # direction d, and its squared distance from a run r is p·p - (2 p·r - r·r).
-        self._slopes = np.vstack([directions, 2 * distinct]).T.copy()
-        self._offsets = np.r_[(coded @ directions.T).max(axis=0), (distinct**2).sum(axis=1)]
-        self._starts = np.array([0, len(directions)])
         self._by_level = [
             (index, level, own.min(axis=0), own.max(axis=0))
             for index in np.flatnonzero(is_category)
             for level in np.unique(runs[:, index])
             for own in [coded[runs[:, index] == level]]
         ]
-        spacing = float(np.median(np.asarray(KDTree(distinct).query(distinct, k=2)[0])[:, 1]))
+        self._tree = KDTree(distinct := np.unique(coded, axis=0))
+        spacing = float(np.median(np.asarray(self._tree.query(distinct, k=2)[0])[:, 1]))
         self._hole = max(1.5 * spacing, least_hole)
+        # The tree is slow to ask, and a point that is near a landmark need not ask it.
+        cells = np.unique(distinct // (self._hole / 2), axis=0, return_index=True)[1]
+        landmarks = distinct[cells[:: len(cells) // _MOST_LANDMARKS + 1]]
+        # One product serves both. A point p is p·d - reach beyond the hull in a direction d, and
+        # is near a landmark m if p·p is less than 2 p·m - (m·m - hole²).
+        directions = _outward_directions(coded)
+        reaches = (coded @ directions.T).max(axis=0)
+        self._slopes = np.vstack([directions, 2 * landmarks]).T.copy()
+        self._offsets = np.r_[reaches, (landmarks**2).sum(axis=1) - self._hole**2]
+        self._starts = np.array([0, len(directions)])
 
     def distances(self, points: Floats) -> Floats:
         """Returns how far (points,) each of `points` (points, inputs) is outside, or 0 if it is covered."""
@@ -74,13 +80,16 @@ class Coverage:
         products = coded @ self._slopes
         products -= self._offsets
         greatest = np.maximum.reduceat(products, self._starts, axis=1)
-        outside, to_run_squared = greatest[:, 0], np.vecdot(coded, coded) - greatest[:, 1]
+        outside, may_be_in_hole = greatest[:, 0], np.vecdot(coded, coded) > greatest[:, 1]
         for index, level, low, high in self._by_level:
             own = points[:, index] == level
             beyond = np.maximum(low - coded[own], coded[own] - high).max(axis=1)
             outside[own] = np.maximum(outside[own], beyond)
-        in_hole = np.sqrt(np.maximum(to_run_squared, self._hole**2)) - self._hole
-        return np.asarray(np.maximum(outside - self._margin, in_hole))
+        distances: Floats = np.maximum(outside - self._margin, 0)
+        if np.count_nonzero(may_be_in_hole):
+            in_hole = self._tree.query(coded[may_be_in_hole])[0] - self._hole
+            distances[may_be_in_hole] = np.maximum(distances[may_be_in_hole], in_hole)
+        return distances
 
     def _coded(self, points: Floats) -> Floats:
         return clipped((points[:, self._numeric] - self._low) / self._half_ranges, -1e6, 1e6)

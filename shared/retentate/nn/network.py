@@ -26,7 +26,9 @@ class MinMax:
         return cls((low + high) / 2, np.where(high > low, (high - low) / 2, np.inf))
 
     def apply(self, rows: Floats) -> Floats:
-        return (rows - self.centre) / self.half_range
+        scaled = rows - self.centre
+        scaled /= self.half_range
+        return scaled
 
     def undo(self, scaled: Floats) -> Floats:
         return self.centre + scaled * self._finite_half_range

@@ -124,10 +124,12 @@ def train(
             network, best_epoch, np.array(training), np.array(scores if monitored else [])
         )
 
-    with np.errstate():  # which restores the buffer's size
-        np.setbufsize(_BUFFER_VALUES)
-        runs = in_parallel(restart, range(recipe.restarts), progress)
-    return min(runs, key=lambda run: run.score)
+    def buffered(number: int, report: Progress) -> Trained:
+        with np.errstate():  # which restores the buffer's size
+            np.setbufsize(_BUFFER_VALUES)
+            return restart(number, report)
+
+    return min(in_parallel(buffered, range(recipe.restarts), progress), key=lambda run: run.score)
 
 
 def _epochs(recipe: Recipe, objective: Objective, weights: Floats) -> Epochs:

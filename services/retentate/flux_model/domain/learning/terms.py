@@ -113,9 +113,9 @@ def _polynomial(arrays: Arrays, x: Floats) -> Floats:
 
 def _trees(arrays: Arrays, x: Floats) -> Floats:
     """Walks all trees at once. A leaf is its own child."""
-    nodes = np.tile(arrays["roots"], (len(x), 1))
+    nodes, rows = np.tile(arrays["roots"], (len(x), 1)), np.arange(len(x))[:, None]
     for _ in range(arrays["depth"][0]):
-        values = np.take_along_axis(x, arrays["feature"][nodes], axis=1)
+        values = x[rows, arrays["feature"][nodes]]
         nodes = np.where(
             values <= arrays["threshold"][nodes], arrays["left"][nodes], arrays["right"][nodes]
         )
