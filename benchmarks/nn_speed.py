@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from retentate.nn.layers import Layers
 from retentate.nn.network import MinMax
+from retentate.nn.objective import Objective
 from retentate.nn.training import Recipe, train
 from retentate.simulate.rigs import bioreactor_log
 
@@ -32,12 +33,13 @@ def data(seed):
 
 
 def timed(function, repeats=3):
+    """Returns the least seconds, on the clock and of the processor."""
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start, start_cpu = time.perf_counter(), time.process_time()
         function()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
+        seconds.append((time.perf_counter() - start, time.process_time() - start_cpu))
+    return np.min(seconds, axis=0)
 
 
 def ours(units, seed, x, y, x_test, y_test):
@@ -86,27 +88,30 @@ def lbfgs(units, seed, x, y, x_test, y_test):
 
 
 def product_seconds(units):
-    block = np.ones((Layers((2, units, 1), "tansig").weight_count + 1, 1600), np.float32)
-    return timed(lambda: block @ block.T, repeats=200)
+    layers, x = Layers((2, units, 1), "tansig"), np.ones((2, 1600), np.float32)
+    part = next(Objective(layers, x, x[:1]).jacobian_parts(np.ones(layers.weight_count)))
+    return timed(lambda: part @ part.T, repeats=200)[1]
 
 
 def main():
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    print("| Units | Retentate | torch LM | L-BFGS | Times the faster peer | Share in JᵀJ |")
-    print("|---|---|---|---|---|---|")
+    print(
+        "| Units | Retentate | torch LM | L-BFGS | Times the faster peer | By CPU time | Share in JᵀJ |"
+    )
+    print("|---|---|---|---|---|---|---|")
     for units in (16, 31):
         rows = []
         for seed in SEEDS:
             runs = [method(units, seed, *data(seed)) for method in (ours, torch_lm, lbfgs)]
             goal = 1.02 * max(errors.min() for errors, _ in runs)
             steps = [int(np.argmax(errors <= goal)) for errors, _ in runs]
-            seconds = [clock(step) for (_, clock), step in zip(runs, steps, strict=True)]
-            share = (steps[0] + 1) * product_seconds(units) / seconds[0]
-            rows.append([*seconds, min(seconds[1:]) / seconds[0], share])
-        *seconds, ratio, share = np.median(rows, axis=0)
+            wall, cpu = np.transpose([clock(n) for (_, clock), n in zip(runs, steps, strict=True)])
+            share = (steps[0] + 1) * product_seconds(units) / cpu[0]
+            rows.append([*wall, min(wall[1:]) / wall[0], min(cpu[1:]) / cpu[0], share])
+        *seconds, ratio, cpu_ratio, share = np.median(rows, axis=0)
         times = " | ".join(f"{value * 1e3:.1f} ms" for value in seconds)
-        print(f"| {units} | {times} | {ratio:.1f} | {share:.0%} |")
+        print(f"| {units} | {times} | {ratio:.1f} | {cpu_ratio:.1f} | {share:.0%} |")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import tempfile
 import time
 
 import numpy as np
+import psutil
 from threadpoolctl import threadpool_limits
 
 from retentate.client import Client
@@ -30,6 +31,12 @@ def tuned(method, seed):
         options = {"method": method, "random_split": True, "seed": seed}
         model = client.flux.tune(bioreactor_log(seed), target="flux_lmh", inputs=INPUTS, **options)
         return time.perf_counter() - start, model.summary["tuning"], model.tables["trials"]
+
+
+def cpu_s():
+    """Returns the processor time so far of this process and its helpers, ended ones included."""
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:4]) for process in (own, *own.children(recursive=True)))
 
 
 def arrays(seed):
@@ -61,7 +68,9 @@ def torch_fold(trial, x, y, held_x, held_y):
 def study():
     import torch
 
+    before_s = cpu_s()
     seconds, _, trials = tuned("paper", 0)
+    own_cpu_s = cpu_s() - before_s
     trials = trials.query("stage == 'pooled design'")
     x, y, known, _ = arrays(0)
     x, y = (
@@ -70,7 +79,7 @@ def study():
     )
     folds = np.arange(len(y)) * 3 // len(y)
     torch.manual_seed(0)
-    start = time.perf_counter()
+    start, start_cpu = time.perf_counter(), time.process_time()
     errors = [
         np.mean(
             [
@@ -80,11 +89,15 @@ def study():
         )
         for trial in trials.itertuples()
     ]
-    peer_s = time.perf_counter() - start
-    print("| | Seconds | Best MSECV |\n|---|---|---|")
-    print(f"| Retentate, the whole study | {seconds:.0f} | {trials.msecv.min():.3g} |")
-    print(f"| torch, the 60 trials alone | {peer_s:.0f} | {np.nanmin(errors):.3g} |")
-    print(f"Ratio: {peer_s / seconds:.1f}")
+    peer_s, peer_cpu_s = time.perf_counter() - start, time.process_time() - start_cpu
+    print("| | Seconds | CPU seconds | Best MSECV |\n|---|---|---|---|")
+    print(
+        f"| Retentate, the whole study | {seconds:.0f} | {own_cpu_s:.1f} | {trials.msecv.min():.3g} |"
+    )
+    print(
+        f"| torch, the 60 trials alone | {peer_s:.0f} | {peer_cpu_s:.1f} | {np.nanmin(errors):.3g} |"
+    )
+    print(f"Ratio: {peer_s / seconds:.1f}, and {peer_cpu_s / own_cpu_s:.1f} by CPU time")
 
 
 def tpe(seed):
