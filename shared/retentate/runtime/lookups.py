@@ -68,10 +68,10 @@ class RecentItems:
         if (known := self._recent.get((kind, reference))) is None:
             return self._load(kind, reference)
         if not self._objects.is_local:
-            if time.monotonic() < known.checked_s + _ITEM_TRUSTED_S:
-                return known.item
-            if known.is_pinned:
-                if known.checking.acquire(blocking=False):
+            age_s = time.monotonic() - known.checked_s
+            if known.is_pinned or age_s < _ITEM_TRUSTED_S:
+                # One check ahead of time spares a busy service a check by every call in hand.
+                if age_s > _ITEM_TRUSTED_S / 2 and known.checking.acquire(blocking=False):
                     threading.Thread(
                         target=self._check_aside, args=(known, reference), daemon=True
                     ).start()
@@ -110,7 +110,7 @@ class RecentItems:
             if not self._still_holds(known):
                 self._recent.pop((known.item.kind, reference), None)
         except RetentateError:
-            known.checked_s = time.monotonic()
+            time.sleep(_ITEM_TRUSTED_S / 2)  # the lock is held, so an outage is not hammered
         finally:
             known.checking.release()
 

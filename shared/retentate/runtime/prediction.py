@@ -20,6 +20,7 @@ from retentate.core.table import columns_to_parquet, read_parquet
 from retentate.core.units import convert, unit_in_header
 from retentate.runtime.manifests import reference_to
 from retentate.runtime.repository import Repository
+from retentate.runtime.sharing import shared_while_running
 from retentate.v1 import prediction_pb2
 from retentate.v1.catalog_pb2 import KIND_MODEL, Item
 from retentate.v1.prediction_pb2 import (
@@ -56,7 +57,7 @@ class PredictApi:
         self._loaders = loaders
         self._follows_laws = follows_laws
         # Versions are immutable, so a cached model cannot go stale.
-        self._opened = functools.lru_cache(_CACHED_MODELS)(self._open)
+        self._opened = functools.lru_cache(_CACHED_MODELS)(shared_while_running(self._open))
 
     def predict(self, request: PredictRequest) -> PredictResponse:
         model = self._repository.recent(KIND_MODEL, request.model)
