@@ -8,6 +8,7 @@ Needs the `bench` extra.
 import sys
 import tempfile
 import time
+from functools import partial
 
 import numpy as np
 import psutil
@@ -134,27 +135,29 @@ def tpe(seed):
 
 
 def methods():
-    results = {
-        "Default": [],
-        "One variable at a time": [],
-        f"Optuna's TPE, {TPE_TRIALS} trials": [],
+    def by_product(method, seed):
+        seconds, summary, _ = tuned(method, seed)
+        return seconds, summary["phases"][1]["mse"]
+
+    searches = {
+        "Default": partial(by_product, "rsm"),
+        "One variable at a time": partial(by_product, "ovat"),
+        f"Optuna's TPE, {TPE_TRIALS} trials": tpe,
     }
-    for seed in range(5):
-        studies = [tuned(method, seed) for method in ("rsm", "ovat")]
-        rows = [
-            *((seconds, summary["phases"][1]["mse"]) for seconds, summary, _ in studies),
-            tpe(seed),
-        ]
-        for found, row in zip(results.values(), rows, strict=True):
-            found.append(row)
-    seconds, errors = np.array(list(results.values())).transpose(2, 0, 1)
+
+    def measured(search, seed):
+        before_s = cpu_s()
+        return *search(seed), cpu_s() - before_s
+
+    rows = np.mean([[measured(s, seed) for s in searches.values()] for seed in range(5)], axis=0)
     print(
-        "| Method | Seconds | Test MSE | Times the default's time | Times its error |\n|---|---|---|---|---|"
+        "| Method | Seconds | CPU seconds | Test MSE | Times the default's CPU time | Times its error |"
     )
-    for name, own_s, own in zip(results, seconds.mean(axis=1), errors.mean(axis=1), strict=True):
+    print("|---|---|---|---|---|---|")
+    for name, (seconds, error, used_s) in zip(searches, rows, strict=True):
         print(
-            f"| {name} | {own_s:.1f} | {own:.3g} "
-            f"| {own_s / seconds[0].mean():.2f} | {own / errors[0].mean():.3f} |"
+            f"| {name} | {seconds:.1f} | {used_s:.1f} | {error:.3g} "
+            f"| {used_s / rows[0, 2]:.2f} | {error / rows[0, 1]:.3f} |"
         )
 
 
