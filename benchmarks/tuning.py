@@ -8,8 +8,10 @@ Needs the `bench` extra.
 import sys
 import tempfile
 import time
+from functools import partial
 
 import numpy as np
+import psutil
 from threadpoolctl import threadpool_limits
 
 from retentate.client import Client
@@ -30,6 +32,12 @@ def tuned(method, seed):
         options = {"method": method, "random_split": True, "seed": seed}
         model = client.flux.tune(bioreactor_log(seed), target="flux_lmh", inputs=INPUTS, **options)
         return time.perf_counter() - start, model.summary["tuning"], model.tables["trials"]
+
+
+def cpu_s():
+    """Returns the processor time so far of this process and its helpers, ended ones included."""
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:4]) for process in (own, *own.children(recursive=True)))
 
 
 def arrays(seed):
@@ -61,7 +69,9 @@ def torch_fold(trial, x, y, held_x, held_y):
 def study():
     import torch
 
+    before_s = cpu_s()
     seconds, _, trials = tuned("paper", 0)
+    own_cpu_s = cpu_s() - before_s
     trials = trials.query("stage == 'pooled design'")
     x, y, known, _ = arrays(0)
     x, y = (
@@ -70,7 +80,7 @@ def study():
     )
     folds = np.arange(len(y)) * 3 // len(y)
     torch.manual_seed(0)
-    start = time.perf_counter()
+    start, start_cpu = time.perf_counter(), time.process_time()
     errors = [
         np.mean(
             [
@@ -80,11 +90,15 @@ def study():
         )
         for trial in trials.itertuples()
     ]
-    peer_s = time.perf_counter() - start
-    print("| | Seconds | Best MSECV |\n|---|---|---|")
-    print(f"| Retentate, the whole study | {seconds:.0f} | {trials.msecv.min():.3g} |")
-    print(f"| torch, the 60 trials alone | {peer_s:.0f} | {np.nanmin(errors):.3g} |")
-    print(f"Ratio: {peer_s / seconds:.1f}")
+    peer_s, peer_cpu_s = time.perf_counter() - start, time.process_time() - start_cpu
+    print("| | Seconds | CPU seconds | Best MSECV |\n|---|---|---|---|")
+    print(
+        f"| Retentate, the whole study | {seconds:.0f} | {own_cpu_s:.1f} | {trials.msecv.min():.3g} |"
+    )
+    print(
+        f"| torch, the 60 trials alone | {peer_s:.0f} | {peer_cpu_s:.1f} | {np.nanmin(errors):.3g} |"
+    )
+    print(f"Ratio: {peer_s / seconds:.1f}, and {peer_cpu_s / own_cpu_s:.1f} by CPU time")
 
 
 def tpe(seed):
@@ -121,27 +135,29 @@ def tpe(seed):
 
 
 def methods():
-    results = {
-        "Default": [],
-        "One variable at a time": [],
-        f"Optuna's TPE, {TPE_TRIALS} trials": [],
+    def by_product(method, seed):
+        seconds, summary, _ = tuned(method, seed)
+        return seconds, summary["phases"][1]["mse"]
+
+    searches = {
+        "Default": partial(by_product, "rsm"),
+        "One variable at a time": partial(by_product, "ovat"),
+        f"Optuna's TPE, {TPE_TRIALS} trials": tpe,
     }
-    for seed in range(5):
-        studies = [tuned(method, seed) for method in ("rsm", "ovat")]
-        rows = [
-            *((seconds, summary["phases"][1]["mse"]) for seconds, summary, _ in studies),
-            tpe(seed),
-        ]
-        for found, row in zip(results.values(), rows, strict=True):
-            found.append(row)
-    seconds, errors = np.array(list(results.values())).transpose(2, 0, 1)
+
+    def measured(search, seed):
+        before_s = cpu_s()
+        return *search(seed), cpu_s() - before_s
+
+    rows = np.mean([[measured(s, seed) for s in searches.values()] for seed in range(5)], axis=0)
     print(
-        "| Method | Seconds | Test MSE | Times the default's time | Times its error |\n|---|---|---|---|---|"
+        "| Method | Seconds | CPU seconds | Test MSE | Times the default's CPU time | Times its error |"
     )
-    for name, own_s, own in zip(results, seconds.mean(axis=1), errors.mean(axis=1), strict=True):
+    print("|---|---|---|---|---|---|")
+    for name, (seconds, error, used_s) in zip(searches, rows, strict=True):
         print(
-            f"| {name} | {own_s:.1f} | {own:.3g} "
-            f"| {own_s / seconds[0].mean():.2f} | {own / errors[0].mean():.3f} |"
+            f"| {name} | {seconds:.1f} | {used_s:.1f} | {error:.3g} "
+            f"| {used_s / rows[0, 2]:.2f} | {error / rows[0, 1]:.3f} |"
         )
 
 
