@@ -91,7 +91,7 @@ def test_measures_of_a_known_layout():
     found = measure(
         discs, Shapes.of_discs(discs, SHAPE), np.ones(SHAPE, bool), cover, "touching", 0, 8
     )
-    found = Measures.from_bytes(found.to_bytes())
+    found = Measures.from_arrays(found.to_arrays())
     assert found.clusters.tolist() == [1, 1, 1, 0, 0]
     assert found.values["per_megapixel"] == pytest.approx(4.5 / 0.3072)
     assert found.values["coverage"] == pytest.approx(4.5 * np.pi * 16 / 307200, rel=0.05)

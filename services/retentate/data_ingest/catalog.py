@@ -10,6 +10,7 @@ from retentate.core.errors import FullError, InputError, UnavailableError
 from retentate.core.names import Reference, listed, quoted
 from retentate.core.options import option
 from retentate.core.records import details_of, plain
+from retentate.data_ingest.drawings import chunks_of
 from retentate.declared.forms import RESULT_TYPES
 from retentate.runtime.cleaning import Cleaner
 from retentate.runtime.labels import with_label
@@ -62,7 +63,7 @@ class CatalogApi:
 
     def download_file(self, request: catalog_pb2.DownloadFileRequest) -> Iterator[FileChunk]:
         item = self._item(request.kind, request.reference)
-        for chunk in self._repository.stream(item, request.file):
+        for chunk in chunks_of(self._repository, item, request.file):
             yield FileChunk(data=chunk)
 
     def delete_item(self, request: catalog_pb2.DeleteItemRequest) -> catalog_pb2.DeleteItemResponse:

@@ -22,6 +22,7 @@ from retentate.image_analytics.domain.particles import Particles
 from retentate.image_analytics.domain.shapes import Shapes, lie_in, renumbered, specimen_mask
 from retentate.imaging.batch import BatchImage, diameter_in_px
 from retentate.imaging.png import eight_bit
+from retentate.imaging.precision import has_bfloat16
 from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_MODEL, Item
 
@@ -103,7 +104,9 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
 
 @functools.cache
 def _outline_network() -> outline_network.OutlineNetwork:
-    return outline_network.OutlineNetwork.from_bytes(outline_network.SHIPPED.read_bytes())
+    network = outline_network.OutlineNetwork.from_bytes(outline_network.SHIPPED.read_bytes())
+    # Autocasting would otherwise convert every weight again in every call.
+    return network.bfloat16() if has_bfloat16("cpu") else network
 
 
 @dataclass(frozen=True)

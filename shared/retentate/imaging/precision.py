@@ -3,11 +3,12 @@
 import torch
 
 
+def has_bfloat16(device_type: str) -> bool:
+    if device_type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def fast_precision(device_type: str) -> torch.autocast:
     """Autocasts to bfloat16 only where the hardware has it, since emulation is slower than float32."""
-    native = (
-        torch.cuda.is_bf16_supported(including_emulation=False)
-        if device_type == "cuda"
-        else torch.cpu._is_avx512_bf16_supported()
-    )
-    return torch.autocast(device_type, torch.bfloat16, enabled=native)
+    return torch.autocast(device_type, torch.bfloat16, enabled=has_bfloat16(device_type))

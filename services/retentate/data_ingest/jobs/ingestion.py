@@ -36,7 +36,9 @@ from retentate.v1.data_ingest_pb2 import (
 
 _MAX_SIDECAR_BYTES = 1 << 20  # a microscope's text file is a few kilobytes
 _MAX_NOTES = 20  # more would not be read
-_ALONE_BYTES = 600_000  # smaller files are read in groups, since a job would cost more than they do
+_ALONE_BYTES = (
+    8_000_000  # smaller files are read in groups, since a job costs as much as a megabyte
+)
 
 
 def ingest_batch(request: BatchIngestion, job: Job) -> Outcome:

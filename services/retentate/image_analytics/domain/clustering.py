@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
 from scipy.spatial import KDTree
-from sklearn.cluster import DBSCAN
 
 from retentate.core.arrays import Floats, Integers
 from retentate.imaging.points import random_deposit
@@ -39,7 +38,23 @@ def clusters(
         # The paper gives no radius. This one finds regions of 1.5 times the image's mean density.
         min_samples = paper_samples
         reach_px = np.sqrt(min_samples * area_px / (1.5 * np.pi * len(centres)))
-    return np.asarray(DBSCAN(reach_px, min_samples=min_samples).fit_predict(centres) + 1)
+    return _dbscan(centres, reach_px, min_samples)
+
+
+def _dbscan(centres: Floats, reach_px: float, min_samples: int) -> Integers:
+    """Numbers the clusters as scikit-learn does, which visits each point in Python."""
+    count = len(centres)
+    pairs = KDTree(centres).query_pairs(reach_px, output_type="ndarray")
+    is_core = np.bincount(pairs.ravel(), minlength=count) + 1 >= min_samples
+    links = pairs[is_core[pairs].all(axis=1)].T
+    graph = sparse.csr_array((np.ones(links.shape[1]), tuple(links)), (count, count))
+    pieces = sparse.csgraph.connected_components(graph, directed=False)[1]
+    labels = np.full(count, count + 1)
+    labels[is_core] = np.unique(pieces[is_core], return_inverse=True)[1] + 1
+    # A point on the border of two clusters joins the first.
+    core, near = np.vstack([pairs, pairs[:, ::-1]]).T
+    np.minimum.at(labels, near[is_core[core]], labels[core[is_core[core]]])
+    return labels % (count + 1)
 
 
 @dataclass(frozen=True)
@@ -109,7 +124,7 @@ def pooled_l(images: Sequence[Ripley]) -> dict[str, Floats]:
 def _k_function(points: Floats, size: Floats) -> Floats:
     """With the translation correction for pairs that the edges hide."""
     pairs = KDTree(points).query_pairs(RADII_IN_DIAMETERS[-1], output_type="ndarray")
-    across, down = np.abs(points[pairs[:, 0]] - points[pairs[:, 1]]).T
+    across, down = (np.abs(own[pairs[:, 0]] - own[pairs[:, 1]]) for own in points.T)
     weights = 1 / ((size[0] - across) * (size[1] - down))
     bands = np.searchsorted(RADII_IN_DIAMETERS[:-1], np.hypot(across, down))
     within = np.bincount(bands, weights, len(RADII_IN_DIAMETERS)).cumsum()

@@ -13,7 +13,7 @@ from scipy import stats
 from scipy.spatial import KDTree
 
 from retentate.core.arrays import Floats
-from retentate.imaging.points import MAX_PACKING, packing, random_deposit
+from retentate.imaging.points import MAX_PACKING, packing, random_deposits
 from retentate.imaging.tiles import GRID
 
 SIMULATIONS = 999  # random deposits, which give p to 0.001
@@ -73,8 +73,9 @@ def minimum_spacing(centres: Floats, diameter_px: float) -> float:
 
 
 def cell_counts(points: Floats, width: float, height: float) -> Floats:
-    column, row = np.clip((points * GRID / (width, height)).astype(int), 0, GRID - 1).T
-    return np.bincount(row * GRID + column, minlength=CELLS).astype(float)
+    """Returns the counts (..., 16) of points (..., n, 2), row by row."""
+    cells = np.clip((points * GRID / (width, height)).astype(int), 0, GRID - 1) @ (1, GRID)
+    return np.asarray((cells[..., None, :] == np.arange(CELLS)[:, None]).sum(axis=-1), float)
 
 
 def gini(counts: Floats) -> Floats:
@@ -182,5 +183,5 @@ def _simulated(count: int, share: float, aspect: float, seed: int) -> Floats:
     if not share:
         return np.sort(rng.multinomial(count, np.full(CELLS, 1 / CELLS), SIMULATIONS)).astype(float)
     spacing = np.sqrt(share / packing(count, 1, aspect))
-    deposits = (random_deposit(count, spacing, aspect, 1, rng) for _ in range(SIMULATIONS))
-    return np.sort([cell_counts(points, aspect, 1) for points in deposits])
+    deposits = random_deposits(SIMULATIONS, count, spacing, aspect, 1, rng)
+    return np.sort(cell_counts(deposits, aspect, 1))

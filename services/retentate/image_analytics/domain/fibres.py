@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from retentate.core.arrays import Flags, Floats, Integers, Pixels
+from retentate.imaging.ranks import quantile
 from retentate.membrane.series import spells
 
 _REACH_PX = 40  # the widest fibre at one magnification; wider ones are found in a reduced image
@@ -87,8 +88,9 @@ class Fibres:
 def find_fibres(grey: Pixels, specimen: Flags, most_points: int = 12_000) -> Fibres:
     """Takes the finest magnification at which the fibres are whole. `most_points` on edges are tried."""
     steps = [step for step in (1, 2, 4, 8, 16) if step == 1 or min(grey.shape) / step >= 100]
+    shades = grey.astype(np.float32)
     found = [
-        _chords(grey, specimen, step, most_points) for step in steps if grey.size / step**2 < 2e7
+        _chords(shades, specimen, step, most_points) for step in steps if grey.size / step**2 < 2e7
     ]
     rimmed = max((own.only(own.rims_px > 0) for own in found), key=lambda own: own.covered)
     if rimmed.covered > _RIMMED * max(own.covered for own in found):
@@ -131,77 +133,89 @@ def _gap_shades(shades: Pixels, fibres: Fibres) -> tuple[float, float, float]:
     return float(level), float(low), float(high)
 
 
-def _chords(grey: Pixels, specimen: Flags, step: int, most_points: int) -> Fibres:
-    image, known = (
-        cv2.resize(part, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-        for part in (grey.astype(np.float32), specimen.astype(np.float32))
-    )
-    image, usable = cv2.GaussianBlur(image, (0, 0), 0.8), cv2.erode(known, np.ones((7, 7))) > 0.99
-    slopes = np.dstack(
-        [cv2.Scharr(image, cv2.CV_32F, *order) * usable for order in ((1, 0), (0, 1))]
-    )
+def _shrunk(image: Pixels, step: int) -> Pixels:
+    if step == 1:
+        return image
+    return cv2.resize(image, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+
+
+def _slopes(image: Pixels, specimen: Flags, step: int) -> tuple[Pixels, Pixels, int]:
+    """Returns the slopes across and down a shrunken image, and the count of pixels that have them."""
+    across, down = (cv2.Scharr(image, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+    left_out = np.zeros(image.shape, bool)
+    if not specimen.all():
+        left_out = cv2.erode(_shrunk(specimen.astype(np.float32), step), np.ones((7, 7))) <= 0.99
+        across[left_out] = down[left_out] = 0
     # Charging draws streaks along whole scan lines. They are fibres only if little else is as steep.
-    streaks = np.median(slopes[:, ::4, 1], axis=1, keepdims=True)
-    if np.quantile(np.abs(streaks), 0.99) < 2 * np.quantile(np.abs(slopes[::3, ::3, 0]), 0.99):
-        slopes[..., 1] -= streaks * usable
-    steepness = np.hypot(slopes[..., 0], slopes[..., 1])
-    least = max(0.2 * float(np.quantile(steepness[::3, ::3], 0.99)), 16)
-    y, x = np.nonzero(
-        cv2.Canny(
-            slopes[..., 0].astype(np.int16),
-            slopes[..., 1].astype(np.int16),
-            least,
-            least,
-            L2gradient=True,
-        )
-    )
-    every = len(x) // most_points + 1
-    y, x = y[::every], x[::every]
+    ranked = np.sort(down[:, ::4], axis=1)
+    streaks = ranked[:, [(ranked.shape[1] - 1) // 2, ranked.shape[1] // 2]].mean(axis=1)
+    if quantile(np.abs(streaks), 0.99) < 2 * quantile(np.abs(across[::3, ::3]), 0.99):
+        down -= streaks[:, None]
+        down[left_out] = 0
+    return across, down, image.size - int(np.count_nonzero(left_out))
+
+
+def _chords(shades: Pixels, specimen: Flags, step: int, most_points: int) -> Fibres:
+    image = cv2.GaussianBlur(_shrunk(shades, step), (0, 0), 0.8)
+    across, down, usable_px = _slopes(image, specimen, step)
+    least = max(0.2 * quantile(np.hypot(across[::3, ::3], down[::3, ::3]), 0.99), 16)
+    edges = cv2.Canny(across.astype(np.int16), down.astype(np.int16), least, least, L2gradient=True)
+    places = np.flatnonzero(edges > 0)
+    every = len(places) // most_points + 1
+    y, x = np.divmod(places[::every], image.shape[1])
     if not len(x):
         none = np.zeros(0)
         return Fibres(np.zeros((0, 2, 2)), none, none, none, none, none, none, 0.0)
-    points, first = np.column_stack([x, y]).astype(np.float32), steepness[y, x]
+    points = np.column_stack([x, y]).astype(np.float32)
+    slopes, first = cv2.merge([across, down]), np.hypot(across[y, x], down[y, x])
     normals = slopes[y, x] / first[:, None]
+    tangents = normals[:, ::-1] * [1, -1]
 
-    def slopes_at(places: Floats) -> tuple[Floats, Floats]:
-        """Returns the slopes (n, m) along each normal and across it, as shares of the first."""
-        read = (
-            cv2.remap(slopes, places.astype(np.float32), np.zeros(0), cv2.INTER_LINEAR)
-            / first[:, None, None]
+    def slopes_at(origins: Floats, lengths: Floats, ways: Floats, towards: Floats) -> Floats:
+        """Returns the slopes (n, m) `towards` a direction (n, 2), as shares of the first.
+
+        They are read at `lengths` (n, m) along `ways` (n, 2) from `origins` (n, m, 2). An m may be 1.
+        """
+        columns, rows = (
+            (origins[..., axis] + lengths * ways[:, axis, None]).astype(np.float32)
+            for axis in (0, 1)
         )
-        return np.einsum("nmk,nk->nm", read, normals), np.einsum(
-            "nmk,nk->nm", read, normals[:, ::-1] * [1, -1]
+        read = cv2.remap(slopes, columns, rows, cv2.INTER_LINEAR)
+        return np.asarray(
+            read[..., 0] / first[:, None] * towards[:, :1]
+            + read[..., 1] / first[:, None] * towards[:, 1:]
         )
 
-    rising, sideways = slopes_at(
-        points[:, None] + np.arange(-1, _REACH_PX + 2)[:, None] * normals[:, None]
-    )
+    rising = slopes_at(points[:, None], np.arange(-1, _REACH_PX + 2), normals, normals)
     before, here, after = rising[:, :-2], rising[:, 1:-1], rising[:, 2:]
     rows, places_px = np.arange(len(x)), np.arange(_REACH_PX + 1)
     falls = (here < -_FAR_EDGE) & (here <= before) & (here < after)
     rises = (here > _FAR_EDGE) & (here > before) & (here >= after) & (places_px > 2)
-    bends = before - 2 * here + after
-    summits = np.clip((before - after) / 2 / np.where(np.abs(bends) > 1e-6, bends, np.inf), -1, 1)
+
+    def summits(place: Integers | int) -> Floats:
+        """Returns how far past these places the slope is steepest."""
+        earlier, own, later = (part[rows, place] for part in (before, here, after))
+        bends = earlier - 2 * own + later
+        return np.clip((earlier - later) / 2 / np.where(np.abs(bends) > 1e-6, bends, np.inf), -1, 1)
 
     def reaching(far: Integers) -> tuple[Floats, Floats, Floats, Flags]:
         """Returns each chord's ends, length and far steepness, and whether it crosses a fibre."""
-        start, end, second = summits[:, 0], far + summits[rows, far], -here[rows, far]
+        start, end, second = summits(0), far + summits(far), -here[rows, far]
         ends = points[:, None] + np.column_stack([start, end])[..., None] * normals[:, None]
         is_chord = falls[rows, far] & (second < 1 / _FAR_EDGE)
-        is_chord &= np.abs(sideways[rows, far + 1]) < 0.27 * second
+        sideways = slopes_at(points[:, None], far[:, None], normals, tangents)[:, 0]
+        is_chord &= np.abs(sideways) < 0.27 * second
         # Both edges of a fibre go straight on, one way at least, as those of a grain or a strut do not.
-        lengthwise = np.maximum(1.5 * (end - start), 8)[:, None] * normals[:, ::-1] * [1, -1]
+        lengthwise = np.maximum(1.5 * (end - start), 8)[:, None] * tangents
         goes_on = np.zeros(len(x), bool)
         for way in (1, -1):
-            steps = way * np.array([0.5, 1])[:, None] * lengthwise[:, None, None]
-            further = slopes_at((ends[:, :, None] + steps).reshape(-1, 4, 2))[0]
-            goes_on |= (further[:, :2].min(axis=1) > 0.3) & (
-                further[:, 2:].max(axis=1) < -0.3 * second
-            )
+            steps = way * np.array([0.5, 1, 0.5, 1])
+            further = slopes_at(ends.repeat(2, axis=1), steps, lengthwise, normals).T
+            goes_on |= (np.minimum(*further[:2]) > 0.3) & (np.maximum(*further[2:]) < -0.3 * second)
         return ends, end - start, second, is_chord & goes_on
 
     # A fibre with bright rims has four edges: its rims are alike, and steeper outside than inside.
-    turns = (falls | rises).cumsum(axis=1)
+    turns = (falls | rises).cumsum(axis=1, dtype=np.int8)
     near, back, far = ((turns >= count).argmax(axis=1) for count in (1, 2, 3))
     _, _, outer, is_whole = reaching(far)
     is_whole &= falls[rows, near] & rises[rows, back] & (here[rows, near] > -_INNER)
@@ -216,5 +230,5 @@ def _chords(grey: Pixels, specimen: Flags, step: int, most_points: int) -> Fibre
         image[y, x][kept].astype(float),
         (near * is_whole)[kept] * float(step),
         first[kept] / first.sum(),
-        float(every / 2 / step / usable.sum()),
+        float(every / 2 / step / usable_px),
     )

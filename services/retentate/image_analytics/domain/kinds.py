@@ -14,15 +14,19 @@ COMMANDS = {
 }
 
 
-def kind_of(grey: Pixels, specimen: Flags, fibres: Fibres | None = None) -> str:
+def kind_of(
+    grey: Pixels, specimen: Flags, fibres: Fibres | None = None, *, is_fouled: bool = False
+) -> str:
     """The walls of finger voids look like fibres, so a section is looked for first."""
     if (section := find_section(grey, specimen)) and section.is_alone:
         return SECTION
-    return kind_from_above(grey, specimen, fibres)
+    return kind_from_above(grey, specimen, fibres, is_fouled=is_fouled)
 
 
-def kind_from_above(grey: Pixels, specimen: Flags, fibres: Fibres | None = None) -> str:
-    """For an image that is known to be no cross-section."""
+def kind_from_above(
+    grey: Pixels, specimen: Flags, fibres: Fibres | None = None, *, is_fouled: bool = False
+) -> str:
+    """For an image that is known to be no cross-section. It `is_fouled` if particles or cake were found."""
     if (fibres or find_fibres(grey, specimen, QUICK_POINTS)).is_mat:
         return MAT
-    return SURFACE if find_heaps(grey, specimen) is None else DEPOSIT
+    return DEPOSIT if is_fouled or find_heaps(grey, specimen) is not None else SURFACE

@@ -1,12 +1,12 @@
 """Everything that is measured in one image."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-import safetensors.numpy
 
-from retentate.core.arrays import Flags, Floats, Integers
+from retentate.core.arrays import Flags, Floats, Integers, Pixels
 from retentate.image_analytics.domain import clustering, evenness
 from retentate.image_analytics.domain.clustering import Ripley
 from retentate.image_analytics.domain.detector.network import DIAMETER_PX
@@ -26,23 +26,22 @@ class Measures:
     ripley: Ripley | None
     values: dict[str, float | None]
 
-    def to_bytes(self) -> bytes:
+    def to_arrays(self) -> dict[str, Pixels]:
         rest = {
             "cells": asdict(self.cells),
             "ripley": self.ripley and asdict(self.ripley),
             "values": self.values,
         }
         text = json.dumps(rest, default=np.ndarray.tolist).encode()
-        arrays = asdict(self.shapes) | {
+        return vars(self.shapes) | {
             "scores": self.particles.scores,
             "clusters": self.clusters,
             "rest": np.frombuffer(text, np.uint8),
         }
-        return safetensors.numpy.save({name: np.ascontiguousarray(v) for name, v in arrays.items()})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Measures":
-        arrays = safetensors.numpy.load(data)
+    def from_arrays(cls, stored: Mapping[str, Pixels]) -> "Measures":
+        arrays = dict(stored)
         rest = json.loads(
             arrays.pop("rest").tobytes(),
             object_hook=lambda d: {
@@ -75,7 +74,7 @@ def measure(
     Args:
         least_specimen: With a smaller share of the frame in view, patterns would be biased.
     """
-    cut, shape, area_px = shapes.cut, specimen.shape, int(specimen.sum()) or 1
+    cut, shape, area_px = shapes.cut, specimen.shape, int(np.count_nonzero(specimen)) or 1
     d10_px, typical_px, d90_px = percentiles(particles.diameters_px, shapes.edge_weights)
     diameter_px = sought_px or typical_px or float(particles.diameters_px.max(initial=DIAMETER_PX))
     spacing_px = evenness.minimum_spacing(particles.centres, typical_px or diameter_px)
@@ -118,4 +117,4 @@ def disc_coverage(particles: Particles, shape: tuple[int, ...], diameter_px: flo
         under = (columns - x) ** 2 + (rows - y) ** 2 <= radii[reaches == reach, None, None] ** 2
         under &= (columns >= 0) & (rows >= 0) & (columns < grid.shape[1]) & (rows < grid.shape[0])
         grid[rows[under].astype(int), columns[under].astype(int)] = True
-    return float(grid.mean())
+    return float(np.count_nonzero(grid) / grid.size)

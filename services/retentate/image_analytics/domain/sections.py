@@ -13,10 +13,11 @@ import numpy as np
 from scipy import ndimage
 
 from retentate.core.arrays import Flags, Floats, Integers, Pixels
+from retentate.imaging.ranks import quantile, quantiles
 from retentate.membrane.series import spells
 
 _WORKING_PX = 640  # on the longer side, which places a face to 0.2% of the image
-_STRIP_PX = 8  # a face is placed once in each strip of this width
+_STRIP_PX = 8  # a face is placed once in each strip of this width, a power of two
 _CALM = 0.3  # beyond a face there is under this share of the section's texture
 
 
@@ -54,11 +55,12 @@ def _section(image: Pixels, known: Pixels, tilt_deg: float, zoom: float) -> Sect
     smooth = cv2.GaussianBlur(
         cv2.warpAffine(image, turn, (side, side), borderMode=cv2.BORDER_REPLICATE), (0, 0), 0.8
     )
-    inside = cv2.erode(cv2.warpAffine(known, turn, (side, side)), np.ones((5, 5))) > 0.99
-    across, along = (
-        np.where(inside, slope, np.nan).reshape(side, -1, _STRIP_PX).mean(axis=2)
-        for slope in (np.gradient(smooth, axis=0), np.abs(np.gradient(smooth, axis=1)))
+    inside = (cv2.warpAffine(known, turn, (side, side)) > 0.99).view(np.uint8)
+    is_seen = _by_strip(cv2.erode(inside, np.ones((5, 5), np.uint8)).astype(np.float32)) == 1
+    down, right = (
+        cv2.Sobel(smooth, cv2.CV_32F, *order, ksize=1, scale=0.5) for order in ((0, 1), (1, 0))
     )
+    across, along = (np.where(is_seen, _by_strip(slope), np.nan) for slope in (down, np.abs(right)))
     views = [(bow, _straightened(across, bow), _straightened(along, bow)) for bow in _bows(along)]
     for by_edges, (bow, across, along) in product((True, False), views):  # noqa: B007
         rows, steepness = _lone_edges(across) if by_edges else (_textured_rows(along), 0.0)
@@ -80,12 +82,20 @@ def _section(image: Pixels, known: Pixels, tilt_deg: float, zoom: float) -> Sect
     )
 
 
+def _by_strip(layer: Pixels) -> Pixels:
+    """Returns each row's mean in each strip. NumPy is slow to average along so short an axis."""
+    sums = layer.ravel()
+    while len(sums) > layer.size // _STRIP_PX:
+        sums = sums[::2] + sums[1::2]
+    return np.asarray(sums.reshape(len(layer), -1) / _STRIP_PX)
+
+
 def _bows(along: Floats) -> Iterator[Integers]:
     """Yields how far each strip of the section lies out of line: not at all, and then along an arc."""
     yield np.zeros(along.shape[1], int)
     if (seen := np.isfinite(along)).sum() < 100:
         return
-    calm, rough = np.quantile(along[seen][::7], [0.1, 0.95])
+    calm, rough = quantiles(along[seen][::7], 0.1, 0.95)
     is_rough = cv2.blur((along > (2 * calm + rough) / 3).astype(np.float32), (1, 9)) > 0.5
     # Where the image's border cuts the section, its middle is not known.
     is_cut = (is_rough & (cv2.erode(seen.view(np.uint8), np.ones((9, 1))) == 0)).any(axis=0)
@@ -119,7 +129,7 @@ def _faces(
     # A face is an edge all along, and nothing like the section goes on beyond it.
     columns, reach = np.arange(len(strips)), max((last - first) // 6, 8)
     wide = _widened(along)
-    rest = np.r_[wide[: int(np.quantile(top, 0.2))], wide[int(np.quantile(bottom, 0.8)) + 1 :]]
+    rest = np.r_[wide[: int(quantile(top, 0.2))], wide[int(quantile(bottom, 0.8)) + 1 :]]
     if np.isnan(rest).all():
         return None
     within, further = np.nanmedian(wide[first:last]), np.nanmedian(rest)
@@ -149,26 +159,33 @@ def _tilts_deg(image: Pixels, known: Pixels) -> Iterator[float]:
     )
     y, x = np.nonzero(weights > 0.99)
     layers = [(layer[y, x] - layer.mean()) / (layer.std() or 1) for layer in (small, rough)]
+    at_once, most_rows = 10, int(np.hypot(*small.shape)) + 3
+    shades, places = np.tile(layers, at_once).astype(float), np.array([y, x], float)
 
-    def sharpness(degrees: float) -> float:
-        rows = y * np.cos(np.radians(degrees)) - x * np.sin(np.radians(degrees))
-        rows = (rows - rows.min(initial=0) + 0.5).astype(int)
-        counts = np.bincount(rows)
-        means = np.array([np.bincount(rows, layer) for layer in layers]) / np.maximum(counts, 1)
-        return float(
-            np.sum((means[:, 2:] - means[:, :-2]) ** 2 * np.minimum(counts[2:], counts[:-2]))
+    def sharpness(degrees: Floats) -> Floats:
+        rows = np.column_stack([np.cos(np.radians(degrees)), -np.sin(np.radians(degrees))]) @ places
+        rows -= rows.min(axis=1, initial=0, keepdims=True)
+        rows += 0.5
+        bins = (rows.astype(int) + most_rows * np.arange(len(degrees))[:, None]).ravel()
+        counts, *sums = (
+            np.bincount(bins, own, most_rows * len(degrees)).reshape(-1, most_rows)
+            for own in (None, *shades[:, : len(bins)])
         )
+        means = np.array(sums) / np.maximum(counts, 1)
+        steps = (means[..., 2:] - means[..., :-2]) ** 2 * np.minimum(counts[:, 2:], counts[:, :-2])
+        return np.asarray(steps.sum(axis=(0, 2)))
 
     angles = np.arange(-87.0, 91, 3)
-    scores = np.array(list(map(sharpness, angles)))
+    scores = np.concatenate([sharpness(some) for some in angles.reshape(-1, at_once)])
     peaks = np.flatnonzero(scores == ndimage.maximum_filter1d(scores, 15, mode="wrap"))
     for peak in peaks[np.argsort(-scores[peaks])][:3]:
-        yield float(max(angles[peak] + np.arange(-2, 2.1, 0.5), key=sharpness))
+        near = angles[peak] + np.arange(-2, 2.1, 0.5)
+        yield float(near[sharpness(near).argmax()])
 
 
 def _widened(along: Floats) -> Floats:
     """A void is as much a part of the section as the walls beside it."""
-    return np.asarray(ndimage.maximum_filter1d(np.nan_to_num(along), 7, axis=1) + 0 * along)
+    return np.asarray(cv2.dilate(np.fmax(along, 0), np.ones((1, 7), np.uint8)) + 0 * along)
 
 
 def _textured_rows(along: Floats) -> tuple[int, int] | None:
@@ -179,7 +196,7 @@ def _textured_rows(along: Floats) -> tuple[int, int] | None:
         return None
     ranked = np.sort(_widened(along[seen]), axis=1)[np.arange(len(seen)), counts[seen] // 5]
     level = ndimage.median_filter(ranked, 5)
-    floor, full = np.quantile(level, [0.02, 0.97])
+    floor, full = quantiles(level, 0.02, 0.97)
     is_rough = ndimage.binary_closing(
         np.pad(level > min(floor + 0.12 * (full - floor), 3 * floor + 0.03 * full), 4, "edge"),
         np.ones(7, bool),
@@ -200,7 +217,7 @@ def _lone_edges(across: Floats) -> tuple[tuple[int, int] | None, float]:
     if not len(seen := np.flatnonzero(counts >= max(counts.max() / 4, 8))):
         return None, 0.0
     # An edge may wander by a few rows.
-    slopes = cv2.blur(np.nan_to_num(across[seen]), (1, 7)) + 0 * across[seen]
+    slopes = cv2.blur(np.where(np.isnan(own := across[seen]), 0, own), (1, 7)) + 0 * own
     steps = np.abs(np.sort(slopes, axis=1)[np.arange(len(seen)), counts[seen] // 2])
     starts, ends = spells(steps > steps.max() / 5)
     runs = [
@@ -219,8 +236,9 @@ def _face(edges: Floats, row: int, outward_px: int) -> Floats:
     gains = np.sqrt(edges) * near[:, None]
     moves, bend = np.arange(-3, 4), 0.3 * gains.max(axis=0).mean()
     totals, taken = gains[:, 0], []
+    sources, costs = (np.arange(len(edges)) + moves[:, None]) % len(edges), bend * abs(moves)
     for gain in gains.T[1:]:
-        ways = np.array([np.roll(totals, -move) - bend * abs(move) for move in moves])
+        ways = totals[sources] - costs[:, None]
         totals = ways.max(axis=0) + gain
         taken.append(moves[ways.argmax(axis=0)])
     path = [int(totals.argmax())]

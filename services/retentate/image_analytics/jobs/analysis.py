@@ -114,10 +114,8 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
     job.progress(0.5, "Measuring")
     particles, specimen, sought_px = found.particles, found.specimen, found.sought_px
     if found.cake is None:
-        cover = (
-            disc_coverage(particles, pixels.shape, sought_px or DIAMETER_PX) / specimen.mean(),
-            0.0,
-        )
+        in_view = np.count_nonzero(specimen) / specimen.size
+        cover = disc_coverage(particles, pixels.shape, sought_px or DIAMETER_PX) / in_view, 0.0
     else:
         cover = (found.cake | (found.labels > 0))[specimen].mean(), found.cake[specimen].mean()
     measures = measure(
@@ -131,15 +129,14 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
         is_incomplete=found.is_incomplete,
     )
     return {
-        "measures": job.repository.put_blob(measures.to_bytes()),
         "count": len(particles),
         "sought_px": sought_px,
         "kind": _kind(eight_bit(pixels), found),
         "taken_for_pores": found.taken_for_pores,
         "is_incomplete": found.is_incomplete,
         "may_be_pores": found.may_be_pores,
-        "exports": each.stored_exports(
-            request.image, job, eight_bit(pixels), found.labels, specimen, found.cake
+        "exports": each.stored_findings(
+            request.image, job, measures.to_arrays(), found.labels, specimen, found.cake
         ),
     }
 
@@ -154,9 +151,8 @@ def _kind(grey: Pixels, found: Found, *, many: int = 50, sure: float = 0.9) -> s
     sure_px = found.shapes.area_px2[found.particles.scores > sure].sum()
     if len(found.particles) >= many or sure_px > 0.15 * grey.size:
         return kinds.DEPOSIT
-    kind = kinds.kind_of(grey, found.specimen)
     is_fouled = len(found.particles) or (found.cake is not None and found.cake.any())
-    return kinds.DEPOSIT if kind == kinds.SURFACE and is_fouled else kind
+    return kinds.kind_of(grey, found.specimen, is_fouled=bool(is_fouled))
 
 
 def _with_counts(batch: Batch, table: Table) -> Batch:

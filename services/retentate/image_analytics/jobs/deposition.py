@@ -122,7 +122,7 @@ class DepositionSummary:
         return bool(sizes) and max(sizes) > most_ratio * min(sizes)
 
     def _measures(self, number: int) -> Measures:
-        return Measures.from_bytes(self._job.repository.read_blob(self._values[number]["measures"]))
+        return Measures.from_arrays(each.measures_of(self._values[number], self._job))
 
     def _particles(
         self, conditions: list[Condition], histograms: list[Distribution]
@@ -256,7 +256,7 @@ class DepositionSummary:
         for index in each.spread_over(len(choice)):
             number, name = choice[index], f"overlay{len(shown) + 1}.jpg"
             measures, row = self._measures(number), self._rows[number]
-            whole = self._job.repository.read_blob(self._values[number]["exports"]["overlays"])
+            whole = each.overlay_of(self._sizing.images[number], self._values[number], self._job)
             files[f"pictures/{name}"] = overlay(
                 whole, row["width_px"], measures.particles, measures.clusters
             )

@@ -15,7 +15,7 @@ from retentate.image_analytics.jobs.structures import (
     MeasuredBatch,
     image_of,
     mean_of,
-    stored_overlay,
+    stored_lines,
 )
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.image_analytics_pb2 import StructureAnalysis
@@ -43,9 +43,7 @@ def measure_image(request: StructureAnalysis, job: Job) -> dict[str, Any]:
         "porosity": porosity,
         "porosity_low": low,
         "porosity_high": high,
-        "exports": stored_overlay(
-            job, grey, specimen, found.ends_px[:: len(found.weights) // 700 + 1]
-        ),
+        "exports": stored_lines(job, specimen, found.ends_px[:: len(found.weights) // 700 + 1]),
     }
 
 

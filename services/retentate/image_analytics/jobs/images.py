@@ -17,6 +17,8 @@ from retentate.image_analytics.domain import exports
 from retentate.image_analytics.domain.kinds import COMMANDS
 from retentate.image_analytics.domain.shapes import Shapes
 from retentate.imaging.batch import BatchImage
+from retentate.imaging.marking import Marking, findings_bytes, marking_in, measures_in
+from retentate.imaging.png import eight_bit
 from retentate.runtime.job import Job
 from retentate.v1.image_analytics_pb2 import ImageSource
 
@@ -27,19 +29,16 @@ def overprinted_in(source: ImageSource) -> list[list[int]]:
     return [list(source.overprinted_px[n : n + 4]) for n in range(0, len(source.overprinted_px), 4)]
 
 
-def stored_exports(
+def stored_findings(
     source: ImageSource,
     job: Job,
-    grey: Pixels,
+    measures: Mapping[str, Pixels],
     labels: Integers,
     specimen: Flags,
     tinted: Flags | None = None,
 ) -> dict[str, str]:
-    """Returns each file's address, by its folder."""
-    files = {
-        "overlays": exports.outlined(grey, labels, specimen, tinted),
-        "outlines": exports.label_runs(labels, specimen, tinted),
-    }
+    """Returns the address of the image's `findings`, and of each export that was asked for, by its folder."""
+    files = {"findings": findings_bytes(Marking.of(labels, specimen, tinted), measures)}
     if source.masks:
         files["masks"] = exports.label_mask(labels)
     if source.rois:
@@ -47,14 +46,30 @@ def stored_exports(
     return {folder: job.repository.put_blob(data) for folder, data in files.items()}
 
 
+def measures_of(value: Mapping[str, Any], job: Job) -> dict[str, Pixels]:
+    """`value` is what the image's part returned."""
+    return measures_in(job.repository.read_blob(value["exports"]["findings"]))
+
+
+def overlay_of(image: BatchImage, value: Mapping[str, Any], job: Job) -> bytes:
+    marking = marking_in(job.repository.read_blob(value["exports"]["findings"]))
+    return marking.overlay(eight_bit(job.pixels(image.shard)))
+
+
 def export_names(
     images: Sequence[BatchImage], values: Sequence[Mapping[str, Any]]
 ) -> dict[str, str]:
-    """Numbers the files in the order of images.csv, since two images' names may differ only by folder."""
+    """Numbers the files in the order of images.csv, since two images' names may differ only by folder.
+
+    The overlay and the outlines are drawn from the findings and the shard when they are downloaded.
+    """
     names = {}
     for number, (image, value) in enumerate(zip(images, values, strict=True), 1):
         stem = re.sub(r"\W+", "_", PurePosixPath(image.file).stem, flags=re.ASCII)[:60]
-        for folder, sha256 in value["exports"].items():
+        addresses = dict(value["exports"])
+        addresses["overlays"] = addresses["outlines"] = addresses.pop("findings")
+        names[f"viewer/shards/{number:05d}"] = image.shard
+        for folder, sha256 in addresses.items():
             if suffix := _SUFFIXES.get(folder):
                 names[f"exports/{folder}/{number:05d}_{stem}.{suffix}"] = sha256
             else:  # only the viewer reads it, so a report's folder does not get it
@@ -120,7 +135,7 @@ def shown_overlays(
     shown, files = [], {}
     for number in spread_over(len(images)):
         name, image, value = f"overlay{number + 1}.jpg", images[number], values[number]
-        files[f"pictures/{name}"] = job.repository.read_blob(value["exports"]["overlays"])
+        files[f"pictures/{name}"] = overlay_of(image, value, job)
         shown.append(Overlay(name, image.file, value.get("count", 0), 0, image.origin))
     return shown, files
 

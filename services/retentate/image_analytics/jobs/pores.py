@@ -1,11 +1,9 @@
 """The MeasurePores job, and its part that handles one image."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 from scipy import ndimage
 
 from retentate.core.arrays import Floats
@@ -91,14 +89,12 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
             ((part > 0) & ~gone | new).astype(int) for part in (wide, usual, narrow)
         )
         labels, shapes = now.labels, now.shapes
-    arrays = {name: np.ascontiguousarray(v) for name, v in asdict(shapes).items()}
+    found = each.stored_findings(request.image, job, vars(shapes), labels, specimen, labels > 0)
     return {
-        "shapes": job.repository.put_blob(safetensors.numpy.save(arrays)),
         "count": len(shapes.area_px2),
         "area_px": int(specimen.sum()),
         "open_px": [int(np.count_nonzero(part)) for part in (narrow, usual, wide)],
-        "exports": each.stored_exports(request.image, job, grey, labels, specimen, labels > 0)
-        | layers,
+        "exports": found | layers,
         "kind": kind,
         "unsteady": unsteady,
         "mask_caution": caution,
@@ -143,7 +139,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
     def pieces() -> Iterator[dict[str, Any]]:
         for number, (image, value) in enumerate(zip(images, values, strict=True)):
             job.progress(0.9 + 0.08 * number / len(images), "Gathering the images")
-            shapes = Shapes(**safetensors.numpy.load(job.repository.read_blob(value["shapes"])))
+            shapes = Shapes(**each.measures_of(value, job))
             lengths = (shapes.diameters_px, shapes.inscribed_px)
             for distribution, lengths_px in zip(sizes[owners[number]], lengths, strict=True):
                 # A disc that was added by hand is its own inscribed circle.

@@ -10,14 +10,14 @@ from retentate.core.arrays import Flags, Floats, Pixels
 from retentate.core.table import columns_of
 from retentate.declared.options import MeasureFibresOptions, MeasureThicknessOptions
 from retentate.declared.results import Estimate
-from retentate.image_analytics.domain import comparison, exports
+from retentate.image_analytics.domain import comparison
 from retentate.image_analytics.domain.comparison import Condition
 from retentate.image_analytics.domain.shapes import specimen_mask
 from retentate.image_analytics.jobs import images as each
 from retentate.imaging.png import eight_bit
 from retentate.runtime.image_parts import part_size, source_of
 from retentate.runtime.job import Job, Outcome
-from retentate.v1.image_analytics_pb2 import StructureAnalysis
+from retentate.v1.image_analytics_pb2 import ImageSource, StructureAnalysis
 
 
 def image_of(request: StructureAnalysis, job: Job) -> tuple[Pixels, Flags]:
@@ -25,17 +25,12 @@ def image_of(request: StructureAnalysis, job: Job) -> tuple[Pixels, Flags]:
     return grey, specimen_mask(grey.shape, each.overprinted_in(request.image))
 
 
-def stored_overlay(job: Job, grey: Pixels, specimen: Flags, lines_px: Floats) -> dict[str, str]:
-    """Draws lines (k, n, 2) on the image."""
-    marks = np.zeros(grey.shape, np.uint8)
-    cv2.polylines(
-        marks, list(np.rint(lines_px).astype(np.int32)), False, 1, max(grey.shape) // 2000 + 1
-    )
-    return {
-        "overlays": job.repository.put_blob(
-            exports.outlined(grey, marks.astype(np.int64), specimen)
-        )
-    }
+def stored_lines(job: Job, specimen: Flags, lines_px: Floats) -> dict[str, str]:
+    """Marks lines (k, n, 2) for the image's overlay."""
+    marks = np.zeros(specimen.shape, np.uint8)
+    thickness_px = max(specimen.shape) // 2000 + 1
+    cv2.polylines(marks, list(np.rint(lines_px).astype(np.int32)), False, 1, thickness_px)
+    return each.stored_findings(ImageSource(), job, {}, marks.astype(np.int64), specimen)
 
 
 class MeasuredBatch:

@@ -13,7 +13,7 @@ from retentate.image_analytics.jobs.structures import (
     MeasuredBatch,
     image_of,
     mean_of,
-    stored_overlay,
+    stored_lines,
 )
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.image_analytics_pb2 import StructureAnalysis
@@ -40,7 +40,7 @@ def measure_image(request: StructureAnalysis, job: Job) -> dict[str, Any]:
         "thickness_min_px": float(found.thickness_px.min()),
         "thickness_max_px": float(found.thickness_px.max()),
         "tilt_deg": found.tilt_deg,
-        "exports": stored_overlay(job, grey, specimen, found.faces_px),
+        "exports": stored_lines(job, specimen, found.faces_px),
     }
 
 

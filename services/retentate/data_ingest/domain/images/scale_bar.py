@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -55,6 +56,18 @@ def printed_bar(
     plain = [s for s in plain if not _is_in_writing(s, lines)]
     plain = [s for s in plain if s.is_ticks] or [s for s in plain if s.top >= info_top] or plain
     return PrintedBar(plain[0]) if len(plain) == 1 else None
+
+
+def may_hold_bar(strokes: list[Stroke]) -> bool:
+    """Whether a label could make a bar of them: one is long enough, or two are halves of one line."""
+    return any(stroke.length_px >= _TRUSTED_PX for stroke in strokes) or any(
+        gaps_px(one.box, other.box)[1] <= 2 and _are_halves(one, other)
+        for one, other in combinations(strokes, 2)
+    )
+
+
+def _are_halves(one: Stroke, other: Stroke) -> bool:
+    return 0.8 < one.length_px / other.length_px < 1.25
 
 
 def _is_in_writing(stroke: Stroke, lines: list[Line]) -> bool:
@@ -112,7 +125,7 @@ def _stroke_for(label: Box, strokes: list[Stroke], *, in_info_bar: bool) -> Stro
     after = [s for s in level if s.right > right + height and abs(s.left - right) < 1.5 * height]
     if before and after:  # the label breaks the line
         whole = replace(before[0], right=after[0].right)
-        return whole if 0.8 < before[0].length_px / after[0].length_px < 1.25 else None
+        return whole if _are_halves(before[0], after[0]) else None
     near = []
     for stroke in strokes:
         across, down = gaps_px(stroke.box, label)

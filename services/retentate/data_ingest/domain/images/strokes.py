@@ -8,6 +8,7 @@ import numpy as np
 
 from retentate.core.arrays import Pixels
 from retentate.data_ingest.domain.images.lettering import Box
+from retentate.imaging.ranks import quantile, quantiles
 
 CONTRAST = 35  # grey levels, which is more than JPEG's ringing
 _LEVELS = (240, 205, 165, 125)  # the grey levels at which strokes are looked for, brightest first
@@ -89,19 +90,20 @@ def _measured(ink: Pixels, box: Box, *, is_dark: bool) -> Stroke | None:
     left, top, right, bottom = box
     if left < 1 or right > ink.shape[1] - 1 or top < 3 or bottom > len(ink) - 1:
         return None
-    rows = ink[top:bottom].astype(float)
+    rows = ink[top:bottom]
     core = (
-        rows[rows[:, left:right].mean(axis=1).argmax()]
+        rows[rows[:, left:right].sum(axis=1).argmax()].astype(float)
         if len(rows) < 5
-        else rows[2:-2].mean(axis=0)
+        else rows[2:-2].sum(axis=0) / (len(rows) - 4)
     )
-    level, inner = np.median(core[left:right]), slice(left + 3, right - 3)
+    level, inner = quantile(core[left:right], 0.5), slice(left + 3, right - 3)
     beside = (
         ink[max(top - 4, 0) : top, inner].min(axis=0),
         ink[bottom : bottom + 4, inner].min(axis=0),
     )
-    contrast = level - max(np.quantile(side, 0.7) for side in beside)
-    if contrast < CONTRAST or np.ptp(np.quantile(core[inner], [0.1, 0.9])) > 0.2 * contrast:
+    contrast = level - max(quantile(side, 0.7) for side in beside)
+    dim, bright = quantiles(core[inner], 0.1, 0.9)
+    if contrast < CONTRAST or bright - dim > 0.2 * contrast:
         return None
     ends = []
     for start, step in ((left + 3, -1), (right - 4, 1)):

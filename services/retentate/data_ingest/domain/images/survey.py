@@ -85,6 +85,8 @@ def _printed(
         if bar and bar.length_nm:
             return bar, lines
         unlabelled = unlabelled or bar
+        if not scale_bar.may_hold_bar(strokes):
+            continue
         for closer in _closer_readings(grey, strokes, read):
             bar = scale_bar.printed_bar(grey, strokes, closer, height - info_px)
             if bar and bar.length_nm:
