@@ -59,15 +59,15 @@ def run(cases, originals):
         stack.callback(link.close)
         NatsEvents(link).subscribe("retentate.batch.analyzed", heard.put)
         first = 0
-        for count, diameter in cases:
+        for count, diameter, is_scaled in cases:
             files = {}
             for number in range(first, first + count):
                 # Shifted, so that no two images are alike and none is answered from an earlier job.
                 pixels = np.roll(originals[number % len(originals)], number, axis=1)
                 pixels[0, 0] = number // 1280
-                files[f"{CONCENTRATIONS[number % 4]} mg_L/{number}.png"] = png_bytes(
-                    pixels, "simulated", PIXEL_SIZE_NM
-                )
+                # An image with no metadata is searched for a printed scale.
+                notes = ("simulated", PIXEL_SIZE_NM) if is_scaled else ()
+                files[f"{CONCENTRATIONS[number % 4]} mg_L/{number}.png"] = png_bytes(pixels, *notes)
             if diameter:
                 rows = "".join(f"{path},{diameter},bright\n" for path in files)
                 files = {"batch.csv": f"file,diameter,polarity\n{rows}".encode()} | files
@@ -119,17 +119,22 @@ def tiles(originals):
 if __name__ == "__main__":
     originals = [micrograph(CONCENTRATIONS[seed % 4], seed).pixels for seed in range(24)]
     # The first lets the services load their libraries.
-    cases = [(24, "8 px"), (120, "8 px"), (1200, "8 px"), (120, "")][
-        : int(sys.argv[1]) if sys.argv[1:] else None
+    cases = [(count, "8 px", True) for count in (24, 120, 1200)] + [
+        (120, "", True),
+        (120, "", False),
     ]
+    cases = cases[: int(sys.argv[1]) if sys.argv[1:] else None]
     print(
-        "| Images | Diameter | ms an image | CPU ms | Of which detection | Peak MB |"
-        "\n|---|---|---|---|---|---|"
+        "| Images | Diameter | Metadata | ms an image | CPU ms | Of which detection | Peak MB |"
+        "\n|---|---|---|---|---|---|---|"
     )
-    for (count, diameter), (seconds, cpu, peak) in zip(cases, run(cases, originals), strict=True):
+    for (count, diameter, is_scaled), (seconds, cpu, peak) in zip(
+        cases, run(cases, originals), strict=True
+    ):
         own_s = min(detection_s(originals[:8], diameter) for _ in range(2))
         print(
-            f"| {count:,} | {diameter or 'Not given'} | {1000 * seconds / count:.0f} "
+            f"| {count:,} | {diameter or 'Not given'} | {'Yes' if is_scaled else 'No'} "
+            f"| {1000 * seconds / count:.0f} "
             f"| {1000 * cpu / count:.0f} "
             f"| {1000 * own_s:.0f} | {peak:.0f} |",
             flush=True,

@@ -3,12 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
+from sklearn.cluster import DBSCAN
 
 from retentate.image_analytics.domain import clustering, comparison, evenness
 from retentate.image_analytics.domain.measures import Measures, disc_coverage, measure
 from retentate.image_analytics.domain.particles import Particles
 from retentate.image_analytics.domain.shapes import Shapes
-from retentate.imaging.points import random_deposit, spaced
+from retentate.imaging.points import random_deposit, random_deposits, spaced
+from retentate.imaging.ranks import quantiles
 from retentate.simulate.micrographs import deposit
 
 SHAPE = (480, 640)
@@ -109,3 +111,35 @@ def test_the_papers_preset_finds_a_dense_region():
 def test_the_number_fed_follows_from_the_mass():
     feed = comparison.Feed(volume_l=0.25, area_um2=1e9, density_mg_um3=1.05e-9)
     assert feed.fed_per_um2(2, 0.5) == pytest.approx(0.5e-3 / (1.05e-12 * np.pi / 48) / 1e9)
+
+
+@pytest.mark.parametrize("preset", ["touching", "paper"])
+def test_clusters_are_numbered_as_scikit_learn_numbers_them(preset):
+    rng = np.random.default_rng(0)
+    for count in (1, 2, 5, 40, 300, 1500):
+        # Whole pixels put some pairs at exactly the reach.
+        centres = np.rint(rng.normal(rng.random((count, 2)).round(1) * 400, 12))
+        reach_px, least = 12, 3
+        if preset == "paper":
+            reach_px, least = np.sqrt(37 * 400**2 / (1.5 * np.pi * count)), 37
+        expected = DBSCAN(reach_px, min_samples=least).fit_predict(centres) + 1
+        assert clustering.clusters(centres, 8, 400**2, preset).tolist() == expected.tolist()
+
+
+def test_deposits_that_are_made_together_are_each_spaced_and_as_even_as_one_alone():
+    rng = np.random.default_rng(0)
+    together = random_deposits(400, 30, 0.15, 2, 1, rng)
+    alone = np.array([random_deposit(30, 0.15, 2, 1, rng) for _ in range(400)])
+    assert min(pdist(points).min() for points in together) >= 0.15
+    assert ((together >= 0) & (together < (2, 1))).all()
+    ours, usual = (evenness.cell_counts(own, 2, 1) for own in (together, alone))
+    assert (ours.sum(axis=1) == 30).all()
+    assert ours.std() == pytest.approx(usual.std(), rel=0.04)
+    assert ours.mean(axis=0) == pytest.approx(usual.mean(axis=0), abs=0.25)
+
+
+def test_quantiles_are_numpys():
+    rng, shares = np.random.default_rng(0), (0, 0.1, 0.5, 0.7, 0.99, 1)
+    for count in range(1, 40):
+        for values in (rng.integers(256, size=count, dtype=np.uint8), rng.random((count, 3))):
+            assert quantiles(values, *shares) == np.quantile(values, shares).tolist()

@@ -77,11 +77,11 @@ def _picture(data: bytes) -> Page:
         _check_size(*image.size)
         ImageOps.exif_transpose(image, in_place=True)
         # Pillow's conversion would clip 16 bits to white.
-        pixels = np.asarray(
-            image
-            if image.mode.startswith("I")
-            else image.convert("RGBA" if image.has_transparency_data else "L").convert("L")
-        )
+        if image.mode == "L" or image.mode.startswith("I"):
+            pixels = np.asarray(image)
+        else:
+            opaque = image.convert("RGBA") if image.has_transparency_data else image
+            pixels = np.asarray(opaque.convert("L"))
         notes = [
             f"{key}={value}".encode(errors="replace") if isinstance(value, str) else value
             for key, value in image.info.items()
