@@ -10,6 +10,7 @@ from PIL import Image
 from retentate.core.errors import RetentateError
 from retentate.data_ingest.domain.images import lettering
 from retentate.data_ingest.domain.images.decoding import Calibration, pages_of
+from retentate.data_ingest.domain.images.strokes import pieces_of
 from retentate.data_ingest.domain.images.survey import surveyed
 from retentate.data_ingest.domain.images.vendors import recorded_scale
 
@@ -254,3 +255,12 @@ def test_the_reader_of_labels_never_downloads_a_model(monkeypatch, tmp_path):
     monkeypatch.setattr(rapidocr, "__file__", str(tmp_path / "__init__.py"))
     with pytest.raises(RetentateError, match="Install rapidocr again"):
         lettering._engine.__wrapped__()
+
+
+@pytest.mark.parametrize("connectivity", [4, 8])
+def test_pieces_are_measured_as_opencv_measures_them(connectivity):
+    rng = np.random.default_rng(0)
+    for share in (0, 0.1, 0.5, 0.9, 1):
+        mask = rng.random((23, 41)) < share
+        expected = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=connectivity)
+        assert pieces_of(mask, connectivity).tolist() == expected[2][1:].tolist()

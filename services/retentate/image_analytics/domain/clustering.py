@@ -54,7 +54,7 @@ def _dbscan(centres: Floats, reach_px: float, min_samples: int) -> Integers:
     # A point on the border of two clusters joins the first.
     core, near = np.vstack([pairs, pairs[:, ::-1]]).T
     np.minimum.at(labels, near[is_core[core]], labels[core[is_core[core]]])
-    return labels % (count + 1)
+    return np.asarray(labels % (count + 1))
 
 
 @dataclass(frozen=True)

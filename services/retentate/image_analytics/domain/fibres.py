@@ -171,7 +171,7 @@ def _chords(shades: Pixels, specimen: Flags, step: int, most_points: int) -> Fib
     normals = slopes[y, x] / first[:, None]
     tangents = normals[:, ::-1] * [1, -1]
 
-    def slopes_at(origins: Floats, lengths: Floats, ways: Floats, towards: Floats) -> Floats:
+    def slopes_at(origins: Pixels, lengths: Pixels, ways: Floats, towards: Floats) -> Floats:
         """Returns the slopes (n, m) `towards` a direction (n, 2), as shares of the first.
 
         They are read at `lengths` (n, m) along `ways` (n, 2) from `origins` (n, m, 2). An m may be 1.
@@ -181,10 +181,8 @@ def _chords(shades: Pixels, specimen: Flags, step: int, most_points: int) -> Fib
             for axis in (0, 1)
         )
         read = cv2.remap(slopes, columns, rows, cv2.INTER_LINEAR)
-        return np.asarray(
-            read[..., 0] / first[:, None] * towards[:, :1]
-            + read[..., 1] / first[:, None] * towards[:, 1:]
-        )
+        one, other = (read[..., axis] / first[:, None] * towards[:, axis, None] for axis in (0, 1))
+        return np.asarray(one + other)
 
     rising = slopes_at(points[:, None], np.arange(-1, _REACH_PX + 2), normals, normals)
     before, here, after = rising[:, :-2], rising[:, 1:-1], rising[:, 2:]
@@ -196,7 +194,8 @@ def _chords(shades: Pixels, specimen: Flags, step: int, most_points: int) -> Fib
         """Returns how far past these places the slope is steepest."""
         earlier, own, later = (part[rows, place] for part in (before, here, after))
         bends = earlier - 2 * own + later
-        return np.clip((earlier - later) / 2 / np.where(np.abs(bends) > 1e-6, bends, np.inf), -1, 1)
+        shifts = (earlier - later) / 2 / np.where(np.abs(bends) > 1e-6, bends, np.inf)
+        return np.asarray(np.clip(shifts, -1, 1))
 
     def reaching(far: Integers) -> tuple[Floats, Floats, Floats, Flags]:
         """Returns each chord's ends, length and far steepness, and whether it crosses a fibre."""

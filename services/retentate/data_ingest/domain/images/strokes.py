@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from retentate.core.arrays import Pixels
+from retentate.core.arrays import Flags, Integers, Pixels
 from retentate.data_ingest.domain.images.lettering import Box
 from retentate.imaging.ranks import quantile, quantiles
 
@@ -69,11 +69,31 @@ def _oblongs(ink: Pixels, least_px: int) -> Iterator[list[int]]:
     for level in _LEVELS:
         if not (bright := opened >= level).any():
             continue
-        boxes = cv2.connectedComponentsWithStats(bright.view(np.uint8))[2][1:]
+        boxes = pieces_of(bright)
         _, _, widths, heights, areas = boxes.T
         is_bar = (widths >= 2.2 * heights) & (areas > 0.8 * widths * heights)
         is_bar &= (widths >= least_px) & (widths < 0.8 * ink.shape[1])
         yield from sorted(boxes[is_bar, :4].tolist(), key=lambda box: -box[2])[:60]
+
+
+def pieces_of(mask: Flags, connectivity: int = 8) -> Integers:
+    """Returns the left, top, width, height and area (n, 5) of each connected piece.
+
+    OpenCV's own statistics visit every pixel, and these only the ends of each run along a row.
+    """
+    count, numbers = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)
+    framed = cv2.copyMakeBorder(mask.view(np.uint8), 0, 0, 1, 1, cv2.BORDER_CONSTANT).ravel()
+    starts, stops = np.flatnonzero(framed[1:] != framed[:-1]).reshape(-1, 2).T
+    rows, lefts = np.divmod(starts, mask.shape[1] + 2)
+    owners, lengths = numbers[rows, lefts].astype(int) - 1, stops - starts
+    left, top, right, bottom, area = np.zeros((5, count - 1), int)
+    left[:] = top[:] = mask.size
+    np.minimum.at(left, owners, lefts)
+    np.minimum.at(top, owners, rows)
+    np.maximum.at(right, owners, lefts + lengths)
+    np.maximum.at(bottom, owners, rows + 1)
+    np.add.at(area, owners, lengths)
+    return np.column_stack([left, top, right - left, bottom - top, area])
 
 
 def _is_backing(stroke: Stroke, other: Stroke) -> bool:
@@ -102,8 +122,7 @@ def _measured(ink: Pixels, box: Box, *, is_dark: bool) -> Stroke | None:
         ink[bottom : bottom + 4, inner].min(axis=0),
     )
     contrast = level - max(quantile(side, 0.7) for side in beside)
-    dim, bright = quantiles(core[inner], 0.1, 0.9)
-    if contrast < CONTRAST or bright - dim > 0.2 * contrast:
+    if contrast < CONTRAST or np.ptp(quantiles(core[inner], 0.1, 0.9)) > 0.2 * contrast:
         return None
     ends = []
     for start, step in ((left + 3, -1), (right - 4, 1)):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from retentate.core.arrays import Pixels
-from retentate.data_ingest.domain.images.strokes import CONTRAST, Stroke
+from retentate.data_ingest.domain.images.strokes import CONTRAST, Stroke, pieces_of
 
 _TICKS = 11
 _LEAST_CLEAR = 5  # of the ticks must stand clear, since the rest may touch something as bright
@@ -21,7 +21,7 @@ def tick_rows_in(grey: Pixels, top: int, bottom: int) -> list[Stroke]:
     # On busy ground ticks are told by their brightness, and in a shrunken figure by their contrast.
     white = int(upright.max())
     for marked in (upright >= white - 15, upright >= white - 50, narrow >= CONTRAST):
-        marks = cv2.connectedComponentsWithStats(marked.view(np.uint8), connectivity=4)[2][1:]
+        marks = pieces_of(marked, connectivity=4)
         lefts, tops, widths, heights, areas = marks.T
         is_tick = (widths <= widest_px) & (heights >= np.maximum(widths, 3))
         is_tick &= (heights <= 4 * widest_px) & (areas >= 0.7 * widths * heights)
