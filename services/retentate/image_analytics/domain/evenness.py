@@ -18,6 +18,7 @@ from retentate.imaging.tiles import GRID
 
 SIMULATIONS = 999  # random deposits, which give p to 0.001
 CELLS = GRID**2
+_POINTS_AT_ONCE = 2_000  # in the deposits that are simulated together; more is slower
 
 
 @dataclass(frozen=True)
@@ -183,5 +184,7 @@ def _simulated(count: int, share: float, aspect: float, seed: int) -> Floats:
     if not share:
         return np.sort(rng.multinomial(count, np.full(CELLS, 1 / CELLS), SIMULATIONS)).astype(float)
     spacing = np.sqrt(share / packing(count, 1, aspect))
-    deposits = random_deposits(SIMULATIONS, count, spacing, aspect, 1, rng)
-    return np.sort(cell_counts(deposits, aspect, 1))
+    at_once = _POINTS_AT_ONCE // max(count, 1)
+    lots = (min(at_once, SIMULATIONS - first) for first in range(0, SIMULATIONS, at_once))
+    deposits = (random_deposits(lot, count, spacing, aspect, 1, rng) for lot in lots)
+    return np.sort(np.vstack([cell_counts(points, aspect, 1) for points in deposits]))
