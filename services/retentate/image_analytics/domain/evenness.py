@@ -13,11 +13,12 @@ from scipy import stats
 from scipy.spatial import KDTree
 
 from retentate.core.arrays import Floats
-from retentate.imaging.points import MAX_PACKING, packing, random_deposit
+from retentate.imaging.points import MAX_PACKING, packing, random_deposits
 from retentate.imaging.tiles import GRID
 
 SIMULATIONS = 999  # random deposits, which give p to 0.001
 CELLS = GRID**2
+_POINTS_AT_ONCE = 2_000  # in the deposits that are simulated together; more is slower
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,9 @@ def minimum_spacing(centres: Floats, diameter_px: float) -> float:
 
 
 def cell_counts(points: Floats, width: float, height: float) -> Floats:
-    column, row = np.clip((points * GRID / (width, height)).astype(int), 0, GRID - 1).T
-    return np.bincount(row * GRID + column, minlength=CELLS).astype(float)
+    """Returns the counts (..., 16) of points (..., n, 2), row by row."""
+    cells = np.clip((points * GRID / (width, height)).astype(int), 0, GRID - 1) @ (1, GRID)
+    return np.asarray((cells[..., None, :] == np.arange(CELLS)[:, None]).sum(axis=-1), float)
 
 
 def gini(counts: Floats) -> Floats:
@@ -182,5 +184,7 @@ def _simulated(count: int, share: float, aspect: float, seed: int) -> Floats:
     if not share:
         return np.sort(rng.multinomial(count, np.full(CELLS, 1 / CELLS), SIMULATIONS)).astype(float)
     spacing = np.sqrt(share / packing(count, 1, aspect))
-    deposits = (random_deposit(count, spacing, aspect, 1, rng) for _ in range(SIMULATIONS))
-    return np.sort([cell_counts(points, aspect, 1) for points in deposits])
+    at_once = _POINTS_AT_ONCE // max(count, 1)
+    lots = (min(at_once, SIMULATIONS - first) for first in range(0, SIMULATIONS, at_once))
+    deposits = (random_deposits(lot, count, spacing, aspect, 1, rng) for lot in lots)
+    return np.sort(np.vstack([cell_counts(points, aspect, 1) for points in deposits]))
