@@ -2,12 +2,15 @@
 
 Cases: `default`; `paper`; `gap`, which leaves 5 mg/L out of training; and `real`, which draws the beads
 over a real membrane. KID uses ResNet-18's features, which are downloaded, and needs the `bench` extra.
+For one core, set LOKY_MAX_CPU_COUNT=1 and OMP_NUM_THREADS=1.
 """
 
 import argparse
 import functools
 import tempfile
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -17,20 +20,26 @@ from benchmarks import sem_data
 from retentate.client import Client
 from retentate.image_analytics.domain.detector.inference import detect
 from retentate.image_analytics.domain.detector.network import SHIPPED, Network
+from retentate.image_gan.domain import similarity, training
 from retentate.image_gan.domain.crops import paper_tiles
 from retentate.image_gan.domain.generator import Generator, GeneratorConfig
-from retentate.image_gan.domain.similarity import sheet
 from retentate.imaging.paper import DOT_LEVEL
 from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import PIXEL_SIZE_NM, micrograph
 
 CONCENTRATIONS, IMAGES, SIDE_PX, KID_TILES = (0, 2, 5, 8), 40, 200, 125
+FRESH_TILES, MATCHED_TILES, SEARCHED_IMAGES = 2000, 40, 32
 NETWORK = Network.from_bytes(SHIPPED.read_bytes())
 
 
 @functools.cache
 def membrane():
     return sem_data.bare("membrane cross-section")[260:] * np.float32(0.75 / 255)
+
+
+def opened(folder):
+    config = GeneratorConfig.from_json((folder / "model/blueprint.json").read_bytes())
+    return Generator.load(config, (folder / "model/weights.safetensors").read_bytes())
 
 
 def image(case, concentration, seed):
@@ -66,6 +75,7 @@ def trained(case, minutes, out):
                 )
                 (folder / f"{seed}.png").write_bytes(data)
         preset = "paper" if case == "paper" else "default"
+        start_s, start_cpu_s = time.monotonic(), time.process_time()
         model = client.gan.train(
             folder.parent,
             condition="concentration",
@@ -74,7 +84,9 @@ def trained(case, minutes, out):
             preset=preset,
         )
         print(
-            f"{case}: {model.summary['training']['steps']:,} steps in {minutes:g} minutes",
+            f"{case}: {model.summary['training']['steps']:,} steps in {minutes:g} minutes. The whole "
+            f"job took {(time.process_time() - start_cpu_s) / 60:.1f} minutes of CPU time, and "
+            f"{(time.monotonic() - start_s) / 60:.1f} by the clock.",
             flush=True,
         )
         if out:
@@ -115,22 +127,61 @@ def kid(first, second):
     return mean_kernel(first, first) + mean_kernel(second, second) - 2 * mean_kernel(first, second)
 
 
+def print_spectra(real, own, more):
+    frequencies, wanted = similarity.power_spectrum(real)
+    print("Cycles a pixel:", *(f"{value:.3f}" for value in frequencies))
+    for name, tiles in (("Generated", own), ("Other real", more)):
+        ratios = similarity.power_spectrum(tiles)[1] / wanted
+        print(f"{name} power over real:", *(f"{ratio:.2f}" for ratio in ratios), end="; ")
+        print(f"largest error {np.abs(ratios - 1).max():.0%}")
+
+
+def print_nearest(case, real, own):
+    """In the `real` case fresh tiles show the training membrane, so they score as a copy would."""
+    real, own = (tiles[:: len(tiles) // MATCHED_TILES][:MATCHED_TILES] for tiles in (real, own))
+    values = [value for value in CONCENTRATIONS if case != "gap" or value != 5]
+    # Every image of the `real` case has the same membrane, so one at each concentration will do.
+    seeds = range(1 if case == "real" else SEARCHED_IMAGES // len(values))
+    images = (image(case, value, seed).pixels for value in values for seed in seeds)
+    matches = similarity.nearest_matches(own + real + similarity.mirrored(real), images)
+    for name, found in zip(("generated", "fresh", "mirrored"), np.split(matches, 3), strict=True):
+        print(
+            f"Nearest training tile, {name}: median {np.median(found):.2f}, highest {found.max():.2f}"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=["default", "paper", "gap", "real"])
     parser.add_argument("--minutes", type=float, default=15)
-    parser.add_argument("--tiles", type=int, default=2000)
+    parser.add_argument("--tiles", type=int, default=500, help="generated at each concentration")
     parser.add_argument("--out", type=Path, help="a folder for the report and a sheet of tiles")
+    parser.add_argument("--stored", type=Path, help="measure OUT/stored of an earlier run")
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="count the minutes in CPU time, on a shared machine"
+    )
     options = parser.parse_args()
-    generator, paper = trained(options.case, options.minutes, options.out), options.case == "paper"
-    count, kept, rows = 2 * KID_TILES if paper else options.tiles, ([], [], []), []
+    if options.cpu_time:
+        training.time = SimpleNamespace(monotonic=time.process_time)
+    if options.stored:
+        generator = opened(options.stored)
+    else:
+        generator = trained(options.case, options.minutes, options.out)
+    paper = options.case == "paper"
+    kept, rows = ([], [], []), []
     print(
         "| mg/L | Real mean | Generated | Ratio | Real SD | Generated | Ratio "
         "|\n|---|---|---|---|---|---|---|"
     )
     for concentration in (5,) if options.case == "gap" else CONCENTRATIONS:
-        real = fresh_tiles(options.case, concentration, count)
-        own = [generator.tile(concentration, SIDE_PX, [concentration, n])[0] for n in range(count)]
+        # Only the detector's mistakes are counted on a blank, so it needs few tiles.
+        few = paper or not concentration
+        real = fresh_tiles(options.case, concentration, 2 * KID_TILES if few else FRESH_TILES)
+        # The tiles for KID are drawn as `gan generate` draws them, and the rest are only counted.
+        own = [
+            generator.tile(concentration, SIDE_PX, [concentration, n], quick=n >= KID_TILES)[0]
+            for n in range(KID_TILES if few else max(options.tiles, KID_TILES))
+        ]
         a, b = (np.array([count_in(tile, paper) for tile in tiles]) for tiles in (real, own))
         print(
             f"| {concentration} | {a.mean():.2f} | {b.mean():.2f} | {b.mean() / max(a.mean(), 1e-9):.3f} "
@@ -141,7 +192,12 @@ def main():
             pile += tiles[:KID_TILES]
         rows.append(real[:2] + own[:2])
     if options.out:
-        Image.fromarray(sheet(rows)).save(options.out / "real-and-generated.png", optimize=True)
+        Image.fromarray(similarity.sheet(rows)).save(
+            options.out / "real-and-generated.png", optimize=True
+        )
+    print_spectra(*kept)
+    if not paper:
+        print_nearest(options.case, *kept[:2])
     real, own, more = map(features, kept)
     print(f"KID: {kid(real, own):.4f}; real against real: {kid(real, more):.4f}")
 

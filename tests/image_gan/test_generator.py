@@ -47,7 +47,9 @@ def test_a_tiny_model_learns_the_condition(lab, tmp_path):
     summary = model.summary
     assert (summary["training"]["images"], summary["training"]["withheld_images"]) == (9, 3)
     assert [row["real_tiles"] for row in summary["comparison"]] == [4, 4, 4]
-    assert summary["memorisation"]["copied"] == 0
+    copies = summary["memorisation"]
+    assert copies["copied"] == 0
+    assert copies["generated_nearest"] == pytest.approx(copies["mirrored_nearest"], abs=0.25)
     assert "Generated against real" in model.write(tmp_path).read_text("utf-8")
 
 
@@ -102,7 +104,7 @@ def test_the_quiz_hides_its_key_and_the_papers_answers_score_as_published(lab, t
 def test_the_papers_model_has_its_classes_and_size(lab, monkeypatch, tmp_path):
     client, _, _ = lab
     monkeypatch.setattr(acgan.Acgan, "batch_size", 4)
-    monkeypatch.setattr("retentate.image_gan.jobs.training._CHECKED_TILES", 2)
+    monkeypatch.setattr("retentate.image_gan.jobs.training._CHECKED_TILES", (2, 2))
     monkeypatch.setattr(
         "retentate.image_gan.domain.training._COLLAPSE_RATIO", 0
     )  # two steps teach nothing
@@ -146,7 +148,7 @@ def test_another_worker_resumes_after_a_kill(lab, tmp_path, monkeypatch):
         {"RETENTATE_HOME": str(tmp_path), "RETENTATE_LEASE_S": "2"},
         stdout=subprocess.DEVNULL,
     ) as first:
-        until(lambda: list(tmp_path.glob("scratch/*/checkpoint.safetensors")), 120)
+        until(lambda: list(tmp_path.glob("scratch/*/checkpoint*.safetensors")), 120)
         first.kill()
     with Client(home=tmp_path) as client:
         (job,) = (job for job in client.jobs.all() if job.method == "TrainGenerator")

@@ -7,11 +7,13 @@ import pytest
 import torch
 from scipy.spatial import KDTree
 
-from retentate.core.errors import InputError
+from retentate.core.errors import InputError, StorageError
 from retentate.core.progress import ignore_progress
-from retentate.image_gan.domain import configuration, rendering, similarity, training
+from retentate.image_gan.domain import configuration, crops, denoising, similarity, training
 from retentate.image_gan.domain.crops import SourceImage
+from retentate.image_gan.domain.generator import GeneratorConfig
 from retentate.image_gan.domain.layout import Pattern, fit_layout
+from retentate.image_gan.domain.painter import Painter
 from retentate.image_gan.domain.training import Budget, TrainingError, train
 from retentate.simulate.micrographs import deposit, micrograph
 
@@ -104,7 +106,7 @@ def test_two_processes_share_their_gradients(config):
             config, SOURCES, Budget(steps=10), 0, ignore_progress, processes=processes
         )
         assert run.steps == 10
-        return generator.network.paint.weight
+        return generator.network.final.paint.weight
 
     shared = weights(2)
     assert shared.isfinite().all()
@@ -118,20 +120,57 @@ def test_divergence_is_reported(config):
 
 
 def test_collapse_is_reported(config, monkeypatch):
-    def silence(trainer, *_):
-        trainer.averaged.paint.weight.zero_()
-        trainer.averaged.paint.bias.fill_(-9)
-        return 1.0, 1.0
-
-    monkeypatch.setattr(rendering.RendererTrainer, "step", silence)
+    monkeypatch.setattr(denoising.DenoiserTrainer, "step", lambda *_: (1.0,))
+    monkeypatch.setattr(Painter, "forward", lambda self, layouts, *_: 0 * layouts)
     with pytest.raises(training.TrainingError, match="collapsed"):
         train(config, SOURCES, Budget(steps=1), 0, ignore_progress)
 
 
 def test_a_copied_tile_is_told_from_a_fresh_one():
     image, other = (micrograph(5, seed, (300, 400)).pixels for seed in (0, 1))
-    copied, fresh = similarity.nearest_matches([image[37:137, 91:191], other[:100, :100]], [image])
-    assert fresh < 0.4 < 0.8 < copied
+    # The copy lies an odd number of pixels along, and has new grain.
+    copy = image[37:137, 91:191] + np.random.default_rng(0).normal(0, 6, (100, 100))
+    tiles = [copy, other[:100, :100], *similarity.mirrored([copy])]
+    copied, fresh, chance = similarity.nearest_matches(tiles, [image])
+    assert max(fresh, chance) < 0.5 < similarity.copy_limit(chance) < 0.85 < copied
+
+
+def test_the_painter_draws_the_distribution_of_an_exact_denoiser():
+    """For independent normal pixels, the best estimate is known."""
+    painter, mean, sd = Painter(), 0.4, 0.7
+    for denoiser in (painter.final, painter.early):
+        denoiser.forward = lambda noisy, level, *_: mean + (noisy - mean) / (1 + (level / sd) ** 2)
+    torch.manual_seed(0)
+    drawn = painter(torch.zeros(1, 1, 200, 200), None, lambda shape: torch.randn(1, *shape))
+    assert (float(drawn.mean()), float(drawn.std())) == pytest.approx((mean, sd), rel=0.08)
+
+
+def test_texture_is_that_of_the_membrane_between_the_particles():
+    membrane = IMAGES[0][1].pixels
+    fouled = micrograph(20, 0, background=membrane / np.float32(255))
+    particles = np.column_stack([fouled.centres, np.full(len(fouled.centres), 8)])
+    layout = crops.layout_map(particles, 0, 0, 160)
+    clean = crops.texture(membrane, 0 * layout)
+    assert crops.texture(fouled.pixels, layout) == pytest.approx(clean, rel=0.03, abs=0.1)
+    assert fouled.pixels.mean() > 1.1 * clean[0]
+
+
+def test_a_tile_takes_the_texture_of_its_own_condition(config):
+    own, rng = [list(row[1:]) for row in config.textures if row[0] == 8], np.random.default_rng(0)
+    assert all(config.texture(7, rng) in own for _ in range(20))
+
+
+def test_the_smallest_images_are_learnt_from():
+    small = [replace(source, read=lambda s=source: s.read()[:70, :150]) for source in SOURCES]
+    config = configuration.configure("default", small, [(70, 150)] * 4, 8, 0, ignore_progress)
+    generator, _ = train(config, small, Budget(steps=2), 0, ignore_progress)
+    assert generator.tile(8, 33, [0])[0].shape == (33, 33)
+
+
+def test_a_generator_of_a_later_release_is_refused(config):
+    assert GeneratorConfig.from_json(config.to_json()).textures == config.textures
+    with pytest.raises(StorageError, match="Upgrade"):
+        GeneratorConfig.from_json(replace(config, format_version=3).to_json())
 
 
 def test_the_training_code_needs_no_transport():

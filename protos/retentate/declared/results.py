@@ -2457,6 +2457,9 @@ class Memorisation:
 
     copied: int
     """How many generated tiles are copies."""
+    _: KW_ONLY
+    mirrored_nearest: float | None = None
+    """The highest for a real tile in a mirror, which is what chance gives."""
 
 
 @dataclass(frozen=True)

@@ -415,6 +415,7 @@ class Memorisation(_message.Message):
     GENERATED_NEAREST_FIELD_NUMBER: _builtins.int
     REAL_NEAREST_FIELD_NUMBER: _builtins.int
     COPIED_FIELD_NUMBER: _builtins.int
+    MIRRORED_NEAREST_FIELD_NUMBER: _builtins.int
     tiles: _builtins.int
     """How many generated tiles were checked."""
     images_searched: _builtins.int
@@ -425,6 +426,8 @@ class Memorisation(_message.Message):
     """The highest for a real tile that training never saw."""
     copied: _builtins.int
     """How many generated tiles are copies."""
+    mirrored_nearest: _builtins.float
+    """The highest for a real tile in a mirror, which is what chance gives."""
     def __init__(
         self,
         *,
@@ -433,12 +436,15 @@ class Memorisation(_message.Message):
         generated_nearest: _builtins.float = ...,
         real_nearest: _builtins.float = ...,
         copied: _builtins.int = ...,
+        mirrored_nearest: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mirrored_nearest", b"_mirrored_nearest", "mirrored_nearest", b"mirrored_nearest"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["copied", b"copied", "generated_nearest", b"generated_nearest", "images_searched", b"images_searched", "real_nearest", b"real_nearest", "tiles", b"tiles"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mirrored_nearest", b"_mirrored_nearest", "copied", b"copied", "generated_nearest", b"generated_nearest", "images_searched", b"images_searched", "mirrored_nearest", b"mirrored_nearest", "real_nearest", b"real_nearest", "tiles", b"tiles"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__mirrored_nearest: _TypeAlias = _typing.Literal["mirrored_nearest"]  # noqa: Y015
+    _WhichOneofArgType__mirrored_nearest: _TypeAlias = _typing.Literal["_mirrored_nearest", b"_mirrored_nearest"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mirrored_nearest) -> _WhichOneofReturnType__mirrored_nearest | None: ...
 
 Global___Memorisation: _TypeAlias = Memorisation  # noqa: Y015
 

@@ -70,10 +70,13 @@ def conclusion(result: GeneratorResult) -> Conclusion:
                 "of any difference may be chance."
             )
     if copies := result.memorisation:
+        chance = ""
+        if copies.mirrored_nearest is not None:
+            chance = f", and {copies.mirrored_nearest:.2f} when mirrored, which is chance"
         (cautions if copies.copied else findings).append(
-            f"{copies.copied or 'None'} of {copies.tiles} tiles checked is a copy of a place in "
-            f"{counted(copies.images_searched, 'training image')} (best correlation "
-            f"{copies.generated_nearest:.2f}; unseen real tiles reach {copies.real_nearest:.2f})."
+            f"Of {copies.tiles} tiles checked, {copies.copied or 'none'} copied a place in "
+            f"{counted(copies.images_searched, 'training image')}. Their best correlation is "
+            f"{copies.generated_nearest:.2f}. Unseen real tiles reach {copies.real_nearest:.2f}{chance}."
         )
     if training := result.training:
         findings.append(
@@ -98,7 +101,8 @@ def sections(result: GeneratorResult, tables: Tables) -> list[Section]:
     if training := result.training:
         plot, losses = Plot(Axis("Step", is_time=True), Axis("Loss"), 180), tables["losses"]
         for name, look in with_looks(("generator", "critic")):
-            plot.line(losses.step, losses[name], name.capitalize(), look)
+            if losses[name].notna().any():
+                plot.line(losses.step, losses[name], name.capitalize(), look)
         sheets = [
             Picture(
                 name,
@@ -107,7 +111,7 @@ def sections(result: GeneratorResult, tables: Tables) -> list[Section]:
             for name in training.sheets
         ]
         found.append(
-            Section("Training", [*sheets, Chart("losses", "The two networks' losses.", [plot])])
+            Section("Training", [*sheets, Chart("losses", "The loss during training.", [plot])])
         )
     return found
 

@@ -1,10 +1,12 @@
 """The paper's auxiliary-classifier GAN (Odena, Olah and Shlens, 2017), after its Table A1."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retentate.image_gan.domain.adversarial import AdversarialTrainer
+from retentate.image_gan.domain.trainer import Trainer
 from retentate.imaging.paper import TILE_PX
 from retentate.imaging.precision import fast_precision
 
@@ -55,21 +57,25 @@ class PaperDiscriminator(nn.Sequential):
         )
 
 
-class Acgan(AdversarialTrainer):
+class Acgan(Trainer):
     """Its conditions are class numbers. The paper gives Adam's rate; the 0.5 is the usual one for GANs."""
 
     batch_size = 30
 
     def __init__(self, classes: int, device: torch.device) -> None:
+        self.generator, self.critic = PaperGenerator(classes), PaperDiscriminator(classes)
         super().__init__(
-            PaperGenerator(classes), PaperDiscriminator(classes), device, 2e-4, (0.5, 0.999)
+            {"generator": self.generator, "critic": self.critic}, self.generator, device
         )
-        self.averaged = self.generator
+        self.optimizers = [
+            torch.optim.Adam(network.parameters(), 2e-4, (0.5, 0.999), fused=True)
+            for network in self.networks.values()
+        ]
 
     def step(
         self, real: Tensor, layouts: Tensor, conditions: Tensor, number: int, share: float
-    ) -> tuple[float, float]:
-        labels = conditions.long()
+    ) -> tuple[float, ...]:
+        labels = conditions[:, 0].long()
 
         def loss(critic: nn.Module, pictures: Tensor, truth: float) -> Tensor:
             with fast_precision(self.device.type):
@@ -81,12 +87,23 @@ class Acgan(AdversarialTrainer):
 
         self.generator.train()
         with fast_precision(self.device.type):
-            fake = self.parallel_generator(
+            fake = self.parallel["generator"](
                 torch.randn(len(real), LATENT_SIZE, device=self.device), labels
             )
-        judged = (loss(self.parallel_critic, *pair) for pair in ((real, 1), (fake.detach(), 0)))
-        critic_loss = self.optimizer_step(self.optimizers[1], judged)
+        judged = (loss(self.parallel["critic"], *pair) for pair in ((real, 1), (fake.detach(), 0)))
+        critic_loss = _descend(self.optimizers[1], judged)
         self.critic.requires_grad_(False)
-        generator_loss = self.optimizer_step(self.optimizers[0], [loss(self.critic, fake, 1)])
+        generator_loss = _descend(self.optimizers[0], [loss(self.critic, fake, 1)])
         self.critic.requires_grad_(True)
         return generator_loss, critic_loss
+
+
+def _descend(optimizer: torch.optim.Optimizer, losses: Iterable[Tensor]) -> float:
+    """Takes one optimizer step on the sum of the losses, which may be computed one at a time."""
+    optimizer.zero_grad()
+    total = 0.0
+    for loss in losses:
+        torch.autograd.backward(loss)
+        total += float(loss.detach())
+    optimizer.step()
+    return total

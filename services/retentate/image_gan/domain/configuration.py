@@ -7,13 +7,16 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats
 from retentate.core.errors import InputError
 from retentate.core.progress import Progress
-from retentate.image_gan.domain.crops import SourceImage, layout_map
+from retentate.image_gan.domain.crops import SourceImage, undistorted_patches
+from retentate.image_gan.domain.denoiser import CELL_PX
 from retentate.image_gan.domain.generator import GeneratorConfig
 from retentate.image_gan.domain.layout import Pattern, fit_layout
-from retentate.image_gan.domain.networks import EDGE_HEIGHT, MARGIN_PX
 
 # A blank has less than this share of the highest density.
 _BLANK_SHARE = 0.1
+_CROP_PX = 96  # or less, if the images are smaller
+_LEAST_CROP_PX = 64  # a smaller one is nearly all edge
+_TEXTURE_IMAGES = 64  # whose patches give the textures that tiles can have
 
 
 def withheld(conditions: Floats, seed: int, *, withheld_every: int = 7) -> Flags:
@@ -61,6 +64,10 @@ def configure(
             )
         return GeneratorConfig(preset, values, (127.5, 127.5), 255, quantiles)
 
+    if (smallest := min(map(min, shapes))) < _LEAST_CROP_PX:
+        raise InputError(
+            f"Every image must be {_LEAST_CROP_PX} pixels across, and one is {smallest}."
+        )
     if len({source.read().dtype for source in sources}) > 1:
         raise InputError("The batch mixes 8-bit and 16-bit images. Train on one kind.")
     sample = [source.read()[::4, ::4] for source in sources[:: len(sources) // 16 + 1]]
@@ -74,31 +81,20 @@ def configure(
     layout = fit_layout(patterns, seed, progress)
     blank = values[0] == 0 and layout.densities[0] < _BLANK_SHARE * max(layout.densities)
     grey = (float(shades.mean()), float(shades.std()))
-    config = GeneratorConfig(
+    rng, ordered = np.random.default_rng(seed), sorted(sources, key=lambda s: s.condition)
+    textures = [
+        measures
+        for index in np.linspace(0, len(ordered) - 1, _TEXTURE_IMAGES).round().astype(int)
+        for _, _, measures in undistorted_patches(ordered[index], rng)
+    ]
+    return GeneratorConfig(
         preset,
         values,
         grey,
         int(np.iinfo(shades.dtype).max),
         quantiles,
         layout,
-        _profile(sources, grey),
-        blank,
+        blank=blank,
+        textures=np.round(textures, 4).tolist(),
+        crop_px=min(_CROP_PX, smallest - smallest % CELL_PX),
     )
-    if (smallest := min(map(min, shapes))) < config.crop_px:
-        raise InputError(
-            f"Every image must be {config.crop_px} pixels across, and one is {smallest}."
-        )
-    return config
-
-
-def _profile(sources: Sequence[SourceImage], grey: tuple[float, float]) -> list[float]:
-    heights, shades = [], []
-    for source in sorted(sources, key=lambda source: len(source.particles))[-4:]:
-        pixels = source.read()
-        side, inner = min(*pixels.shape, 1024), slice(MARGIN_PX, -MARGIN_PX)
-        domes = layout_map(source.particles, 0, 0, side)[inner, inner]
-        heights += domes[domes > EDGE_HEIGHT].tolist()
-        shades += pixels[:side, :side][domes > EDGE_HEIGHT].tolist()
-    if len(heights) < 20:
-        return [0.0]
-    return list(np.polyfit(heights, np.subtract(shades, grey[0]) / grey[1], 2).tolist())

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from retentate.core.arrays import Floats, Pixels
-from retentate.image_gan.domain.networks import DOME_WIDTH, MARGIN_PX
 from retentate.imaging import paper
 from retentate.imaging.tiles import tiles_of
 
 _POOL_PATCHES = 192  # held at once, which bounds the memory
+_PATCH_PX = 192  # about a tile's side, since a patch's texture is later asked of a whole tile
+_TEXTURE_SIGMAS_PX = (1, 3, 9)  # the blurs that divide fine detail from coarse
+TEXTURE_MEASURES = 1 + len(_TEXTURE_SIGMAS_PX)
+DOME_WIDTH = 1.38  # of a particle's dome in a layout, in diameters
 
 
 @dataclass(frozen=True)
@@ -23,14 +27,13 @@ class SourceImage:
 
 
 def layout_map(particles: Floats, left: int, top: int, side: int) -> Pixels:
-    """A map with a dome over each of `particles` (n, 3), over a square plus MARGIN_PX; all in pixels."""
-    full = side + 2 * MARGIN_PX
-    canvas = np.zeros((full, full), np.float32)
-    shifted = particles * (1, 1, DOME_WIDTH / 2) - (left - MARGIN_PX, top - MARGIN_PX, 0)
-    near = np.all(np.abs(shifted[:, :2] - full / 2) < full / 2 + shifted[:, 2:] - 1, axis=1)
+    """A square map with a dome over each of `particles` (n, 3); all in pixels."""
+    canvas = np.zeros((side, side), np.float32)
+    shifted = particles * (1, 1, DOME_WIDTH / 2) - (left, top, 0)
+    near = np.all(np.abs(shifted[:, :2] - side / 2) < side / 2 + shifted[:, 2:] - 1, axis=1)
     for x, y, reach in shifted[near]:
         rows, columns = (
-            np.arange(max(int(v - reach), 0), min(int(v + reach) + 2, full)) for v in (y, x)
+            np.arange(max(int(v - reach), 0), min(int(v + reach) + 2, side)) for v in (y, x)
         )
         patch = np.ix_(rows, columns)
         dome = 1 - ((columns - x) ** 2 + (rows[:, None] - y) ** 2) / reach**2
@@ -44,24 +47,36 @@ def paper_tiles(pixels: Pixels, particles: Floats) -> list[Pixels]:
     return [paper.squared(tile) for tile in tiles_of(marked)]
 
 
-# A picture, its layout if the model takes one, and its condition.
-Patch = tuple[Pixels, Pixels | None, float]
+def texture(pixels: Pixels, layout: Pixels) -> list[float]:
+    """The membrane's mean grey level, and the logarithm of its contrast at three scales.
+
+    Particles are left out, so that any texture can be drawn with any layout.
+    """
+    covered = cv2.dilate((layout > 0).astype(np.float32), np.ones((3, 3)))
+    weights, shades = 1.001 - np.asarray(covered, np.float32), pixels.astype(np.float32)
+    measures = [float(np.average(shades, weights=weights))]
+    for sigma in _TEXTURE_SIGMAS_PX:
+        total, weight = (cv2.GaussianBlur(a, (0, 0), sigma) for a in (shades * weights, weights))
+        blurred = np.asarray(total / weight, np.float32)
+        # A tenth of a grey level keeps the logarithm of a flat patch finite.
+        measures.append(float(np.log(np.average(abs(shades - blurred), weights=weights) + 0.1)))
+        shades = blurred
+    return measures
 
 
-def undistorted_patches(source: SourceImage, crop_px: int, rng: np.random.Generator) -> list[Patch]:
+# A picture, its layout, and its condition followed by its texture if the model takes one.
+Patch = tuple[Pixels, Pixels, list[float]]
+
+
+def undistorted_patches(source: SourceImage, rng: np.random.Generator) -> list[Patch]:
     count = 8  # taken from each image that is decoded, since decoding is slow
-    side_crops = 3  # a patch's side, in crops, so that crops vary
-    pixels = source.read()
-    side = min(side_crops * crop_px, *pixels.shape)
-    corners = rng.integers(np.subtract(pixels.shape, side) + 1, size=(count, 2))
-    return [
-        (
-            pixels[top : top + side, left : left + side].copy(),
-            layout_map(source.particles, left, top, side),
-            source.condition,
-        )
-        for top, left in corners
-    ]
+    pixels, patches = source.read(), []
+    side = min(_PATCH_PX, *pixels.shape)
+    for top, left in rng.integers(np.subtract(pixels.shape, side) + 1, size=(count, 2)):
+        picture = pixels[top : top + side, left : left + side].copy()
+        layout = layout_map(source.particles, left, top, side)
+        patches.append((picture, layout, [source.condition, *texture(picture, layout)]))
+    return patches
 
 
 class PatchPool:
@@ -86,18 +101,13 @@ class PatchPool:
         )
 
     def batch(self, count: int, crop_px: int) -> tuple[Pixels, Pixels, Pixels]:
-        """Returns pictures and layouts, each (count, 1, rows, columns), and conditions (count,)."""
+        """Returns pictures and layouts, each (count, 1, rows, columns), and rows of conditions."""
         pictures, layouts, conditions = [], [], []
         for index in self._rng.integers(len(self._patches), size=count):
             picture, layout, condition = self._patches[index]
             top, left = self._rng.integers(len(picture) - crop_px + 1, size=2)
             pictures.append(picture[top : top + crop_px, left : left + crop_px])
-            reach = crop_px + 2 * MARGIN_PX
-            layouts.append(
-                np.zeros((1, 1))
-                if layout is None
-                else layout[top : top + reach, left : left + reach]
-            )
+            layouts.append(layout[top : top + crop_px, left : left + crop_px])
             conditions.append(condition)
         return (
             np.array(pictures, np.float32)[:, None],

@@ -23,20 +23,20 @@ from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from retentate.core.parallel import core_count
-from retentate.image_gan.domain.adversarial import AdversarialTrainer, tensor_bytes
 from retentate.image_gan.domain.generator import GeneratorConfig
+from retentate.image_gan.domain.trainer import Trainer, tensor_bytes
 
 # Takes pictures, layouts and conditions, the step's number and the share done. Returns the losses.
-Step = Callable[[list[Tensor], int, float], tuple[float, float]]
+Step = Callable[[list[Tensor], int, float], tuple[float, ...]]
 # torch has one group of processes at a time.
 _PROCESS_GROUP_LOCK = threading.Lock()
 
 
 @contextmanager
 def data_parallel(
-    trainer: AdversarialTrainer, config: GeneratorConfig, processes: int, seed: int
+    trainer: Trainer, config: GeneratorConfig, processes: int, seed: int
 ) -> Iterator[Step]:
-    def parallel_step(batch: list[Tensor], number: int, share: float) -> tuple[float, float]:
+    def parallel_step(batch: list[Tensor], number: int, share: float) -> tuple[float, ...]:
         shares = [[part[rank::processes].clone() for part in batch] for rank in range(processes)]
         return _step(trainer, [(own, number, share) for own in shares])
 
@@ -69,9 +69,7 @@ def data_parallel(
                 distributed.destroy_process_group()
 
 
-def _join_process_group(
-    trainer: AdversarialTrainer, rank: int, processes: int, scratch: str
-) -> None:
+def _join_process_group(trainer: Trainer, rank: int, processes: int, scratch: str) -> None:
     # Listen only on the loopback interface.
     interfaces = psutil.net_if_addrs().items()
     loopback = next(name for name, own in interfaces if any(a.address == "127.0.0.1" for a in own))
@@ -86,16 +84,16 @@ def _join_process_group(
 
 
 def _step(
-    trainer: AdversarialTrainer, shares: list[tuple[list[Tensor], int, float]] | None
-) -> tuple[float, float]:
+    trainer: Trainer, shares: list[tuple[list[Tensor], int, float]] | None
+) -> tuple[float, ...]:
     received: list[tuple[list[Tensor], int, float]] = [([], 0, 0.0)]
     distributed.scatter_object_list(received, shares)
     return _local_step(trainer, *received[0])
 
 
 def _local_step(
-    trainer: AdversarialTrainer, batch: list[Tensor], number: int, share: float
-) -> tuple[float, float]:
+    trainer: Trainer, batch: list[Tensor], number: int, share: float
+) -> tuple[float, ...]:
     real, layouts, conditions = (part.to(trainer.device) for part in batch)
     return trainer.step(real, layouts, conditions, number, share)
 

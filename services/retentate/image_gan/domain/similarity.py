@@ -37,10 +37,9 @@ def nearest_matches(
     """
 
     def detail(pixels: Pixels) -> Pixels:
+        # Without the first blur, a copy that is shifted by an odd number of pixels would match poorly.
+        half = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 1.5)[::2, ::2]
         # A high-pass filter removes the broad shading, which any two pictures may share.
-        half = cv2.resize(
-            pixels.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA
-        )
         return np.asarray(half - cv2.GaussianBlur(half, (0, 0), 4))
 
     reach = min(patch_px, len(tiles[0])) // 2
@@ -55,6 +54,16 @@ def nearest_matches(
             ]
             best = np.maximum(best, found)
     return best
+
+
+def mirrored(tiles: Sequence[Pixels]) -> list[Pixels]:
+    """Real tiles that cannot be in the training images, even if those show the same place."""
+    return [tile[:, ::-1] for tile in tiles]
+
+
+def copy_limit(chance: Floats) -> float:
+    """A copy's match is nearer to 1 than to the best of `chance`, the matches of mirrored real tiles."""
+    return float(1 + chance.max()) / 2
 
 
 def sheet(rows: Sequence[Sequence[Pixels]]) -> Pixels:

@@ -13,10 +13,10 @@ from retentate.core.errors import RetentateError
 from retentate.core.options import option
 from retentate.core.progress import Progress
 from retentate.image_gan.domain import crops
-from retentate.image_gan.domain.adversarial import AdversarialTrainer, tensor_bytes
 from retentate.image_gan.domain.crops import PatchPool, SourceImage
 from retentate.image_gan.domain.distributed import data_parallel
 from retentate.image_gan.domain.generator import Generator, GeneratorConfig
+from retentate.image_gan.domain.trainer import Trainer, tensor_bytes
 
 CHECKPOINT_S = 60.0  # the most training that a kill loses
 # Mode collapse: generated tiles differ from each other by less than this share of what real ones do.
@@ -37,7 +37,7 @@ class Budget:
 
 @dataclass
 class TrainingHistory:
-    """`losses` has a row every 50 steps: the step, the seconds, and both networks' losses."""
+    """`losses` has a row every 50 steps: the step, the seconds, and each network's mean loss."""
 
     steps: int = 0
     seconds: float = 0.0
@@ -60,7 +60,7 @@ def train(
     save: Callable[[bytes, Generator, TrainingHistory], None] = lambda checkpoint, generator, run: (
         None
     ),
-    refresh_steps: int = 4,
+    refresh_steps: int = 16,
     most_loss: float = 1e4,
 ) -> tuple[Generator, TrainingHistory]:
     """Calls `save` every minute and at the end, with a checkpoint that `resume` takes.
@@ -80,6 +80,7 @@ def train(
         torch.manual_seed(seed + run.steps)
     pool = _pool(config, sources, np.random.default_rng([seed, run.steps]))
     generator, saved_s, resumed_at = Generator(config, trainer.averaged), run.seconds, run.steps
+    recent: list[tuple[float, ...]] = []
     with data_parallel(trainer, config, processes, seed + run.steps) as step:
         start = time.monotonic() - run.seconds
         while (share := run.share_of(budget)) < 1:
@@ -99,8 +100,10 @@ def train(
                     f"Try another {option('seed')}."
                 )
             run.steps, run.seconds = run.steps + 1, time.monotonic() - start
+            recent.append(losses)
             if run.steps % 50 == 0 or run.steps < 50:
-                run.losses.append([run.steps, run.seconds, *losses])
+                run.losses.append([run.steps, run.seconds, *np.mean(recent, axis=0).tolist()])
+                recent.clear()
             if run.steps % refresh_steps == 0:
                 pool.refresh()
             if run.seconds - saved_s >= CHECKPOINT_S:
@@ -118,17 +121,17 @@ def _pool(
     def cut(source: SourceImage) -> list[crops.Patch]:
         if config.preset == "paper":
             return [
-                (tile, None, source.condition)
+                (tile, np.zeros_like(tile), [source.condition])
                 for tile in crops.paper_tiles(source.read(), source.particles)
             ]
         if config.blank and source.condition == 0:  # whatever was found there is membrane
             source = replace(source, particles=np.empty((0, 3)))
-        return crops.undistorted_patches(source, config.crop_px, rng)
+        return crops.undistorted_patches(source, rng)
 
     return PatchPool(sources, cut, rng)
 
 
-def _checkpoint(trainer: AdversarialTrainer, run: TrainingHistory) -> bytes:
+def _checkpoint(trainer: Trainer, run: TrainingHistory) -> bytes:
     position = {"run": [run.steps, run.seconds], "losses": run.losses}
     return tensor_bytes(
         trainer.tensors() | {k: torch.tensor(v, dtype=torch.float64) for k, v in position.items()}

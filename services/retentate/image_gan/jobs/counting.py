@@ -45,10 +45,10 @@ def calibrated(
     generator: Generator,
     detection: Detection,
     peers: Channels,
+    tile_count: int,
     progress: Progress,
     *,
     most_background: float = 0.05,
-    tile_count: int = 64,
     layout_count: int = 2000,
 ) -> Generator:
     """The detector misses some drawn particles and sees some in bare membrane, so allow for both.
@@ -73,7 +73,8 @@ def calibrated(
         )
 
     background = counted(
-        generator.tile(config.values[0], side, [1, n], bare=True)[0] for n in range(tile_count)
+        generator.tile(config.values[0], side, [1, n], bare=True, quick=True)[0]
+        for n in range(tile_count)
     )
     # A higher background comes from an undertrained texture, and must not lower the counts.
     background = min(background, most_background * max(config.layout.densities))
@@ -81,7 +82,7 @@ def calibrated(
     for number, anchor in enumerate(anchors):
         progress(number / len(anchors), "Matching the counts")
         tiles, layouts = zip(
-            *(draft.tile(anchor, side, [2, number, n]) for n in range(tile_count)),
+            *(draft.tile(anchor, side, [2, number, n], quick=True) for n in range(tile_count)),
             strict=True,
         )
         # Layouts cost little, so their mean is taken from many more than are drawn.

@@ -24,9 +24,6 @@ from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.image_analytics_pb2 import FoundParticles
 
-# A tile is a copy if it correlates better than any withheld real tile, with that limit clipped to these.
-_COPY_CORRELATION = (0.9, 0.97)
-
 
 def evaluate_generator(options: EvaluateGeneratorOptions, job: Job) -> Outcome:
     stored = StoredGenerator.open(options.models, job)
@@ -53,7 +50,9 @@ def compared(
                     0.8 * (number + index / count) / len(real.by_condition),
                     "Comparing with real tiles",
                 )
-                yield stored.generator.tile(value, real.side_px, [seed, 3, number, index])[0]
+                yield stored.generator.tile(
+                    value, real.side_px, [seed, 3, number, index], quick=True
+                )[0]
 
         row: dict[str, Any] = {
             "condition": value,
@@ -122,7 +121,7 @@ def _memorisation(
     *,
     searched_pixels: int = 30_000_000,
 ) -> Memorisation:
-    """Withheld real tiles show how near a tile comes to the training images without being a copy.
+    """Mirrored real tiles show how near a tile comes to the training images by chance.
 
     Args:
         searched_pixels: Of real images, which bounds the time.
@@ -142,12 +141,15 @@ def _memorisation(
                     else pixels
                 )
 
-    real, own = np.split(
-        similarity.nearest_matches(samples["real"] + samples["generated"], images()),
-        [len(samples["real"])],
+    unseen = samples["real"]
+    matches = similarity.nearest_matches(
+        unseen + similarity.mirrored(unseen) + samples["generated"], images()
     )
-    copied = int((own > np.clip(real.max(), *_COPY_CORRELATION)).sum())
-    return Memorisation(len(own), len(searched), own.max(), real.max(), copied)
+    real, chance, own = np.split(matches, [len(unseen), 2 * len(unseen)])
+    copied = int((own > similarity.copy_limit(chance)).sum())
+    return Memorisation(
+        len(own), len(searched), own.max(), real.max(), copied, mirrored_nearest=chance.max()
+    )
 
 
 def _headline(rows: list[TileComparison]) -> str:

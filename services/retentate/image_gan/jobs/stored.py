@@ -12,8 +12,8 @@ from retentate.core.formats import FORMAT_VERSION
 from retentate.core.parallel import core_count
 from retentate.core.table import read_parquet
 from retentate.image_gan.devices import chosen_device
-from retentate.image_gan.domain.adversarial import tensor_bytes
 from retentate.image_gan.domain.generator import Generator, GeneratorConfig
+from retentate.image_gan.domain.trainer import tensor_bytes
 from retentate.runtime.channels import CALL_TIMEOUT_S
 from retentate.runtime.job import Job
 from retentate.runtime.status import typed_errors

@@ -32,7 +32,11 @@ from retentate.v1.catalog_pb2 import KIND_MODEL
 from retentate.v1.image_analytics_pb2 import Detection
 
 _DEFAULT_MINUTES = 15.0  # enough for a first result on a laptop
-_CHECKED_TILES = 64  # generated for the check, and more after a long training
+# Drawing is slow, and the checks should not take longer than a short training did. So at each
+# condition they draw one tile for so many steps, within these limits.
+_STEPS_PER_CHECKED_TILE = 100
+_CHECKED_TILES = (6, 128)
+_CHECKPOINT = "checkpoint-2.safetensors"  # earlier releases saved another network
 
 
 def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
@@ -105,10 +109,12 @@ def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
         "diameter": f"{sought_px:.6g} px",
         "polarity": known[0].polarity or options.detection.polarity or "bright",
     }
+    count = int(np.clip(run.steps // _STEPS_PER_CHECKED_TILE, *_CHECKED_TILES))
     generator = calibrated(
         generator,
         Detection(**detection),
         job.peers,
+        min(count, 48),
         stage(job.progress, 0.93, 0.95, "Matching the counts"),
     )
     origin = Origin(
@@ -121,8 +127,6 @@ def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
     )
     stored = StoredGenerator(generator, origin)
     real = RealTiles.for_model(stored, options.batch, job.name, job, particles)
-    # The check should not take much longer than a short training did.
-    count = _CHECKED_TILES * (4 if run.seconds > 120 else 1)
     outcome = compared(
         stored,
         real,
@@ -145,11 +149,14 @@ def train_generator(options: TrainGeneratorOptions, job: Job) -> Outcome:
         diameter_px=config.diameter_px,
         sheets=list(sheets),
     )
-    losses = dict(
-        zip(("step", "seconds", "generator", "critic"), np.transpose(run.losses), strict=True)
-    )
+    # Only the paper's model has a critic.
+    losses = {"critic": np.full(len(run.losses), np.nan)}
+    names = ("step", "seconds", "generator", "critic")
+    losses |= dict(zip(names, np.transpose(run.losses), strict=False))
     outcome = outcome.extended(
-        {"losses": losses}, {"minutes": budget.seconds / 60}, training=training
+        {"losses": {name: losses[name] for name in names}},
+        {"minutes": budget.seconds / 60},
+        training=training,
     )
     files = {
         **outcome.files,
@@ -167,18 +174,21 @@ class _Checkpoints:
 
     def latest(self) -> bytes | None:
         with suppress(NotFoundError):
-            return b"".join(self._objects.read(f"{self._folder}checkpoint.safetensors"))
+            return b"".join(self._objects.read(f"{self._folder}{_CHECKPOINT}"))
         return None
 
     def save(self, checkpoint: bytes, generator: Generator, run: TrainingHistory) -> None:
         values = generator.config.values
         shown = [values[index] for index in np.linspace(0, len(values) - 1, 4).round().astype(int)]
-        tiles = [generator.tile(value, TILE_PX, [number])[0] for number, value in enumerate(shown)]
+        tiles = [
+            generator.tile(value, TILE_PX, [number], quick=True)[0]
+            for number, value in enumerate(shown)
+        ]
         self._objects.put(
             f"{self._folder}sheets/step{run.steps:08d}.png",
             png_bytes(similarity.sheet([tiles]), "generated"),
         )
-        self._objects.put(f"{self._folder}checkpoint.safetensors", checkpoint)
+        self._objects.put(f"{self._folder}{_CHECKPOINT}", checkpoint)
 
     def sheets(self) -> dict[str, bytes]:
         sheet_rows = 5  # stages of training that the report shows

@@ -1,11 +1,13 @@
-"""The default model: a fully convolutional renderer of a particle layout, and its critic."""
+"""The network of generators that releases up to 0.2 stored. It still draws, and is no longer trained."""
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from retentate.image_gan.domain.crops import DOME_WIDTH
+from retentate.image_gan.domain.painter import Noise
 
 # Channels at 1/2, 1/4, ... of the resolution, few enough to train on a CPU.
 _WIDTHS = (32, 48, 64, 64, 64)
@@ -15,12 +17,7 @@ _LAYOUT_LEVELS = 2  # the finest ones, in which a particle still shows
 _SLOPE = 0.2  # of the leaky rectifier, as is usual in GANs
 # The layout must reach this far beyond the picture.
 MARGIN_PX = 16
-# A particle's dome in a layout is this many times its diameter, and so this high at its edge.
-DOME_WIDTH = 1.38
-EDGE_HEIGHT = 1 - DOME_WIDTH**-2
-
-# Returns standard normal values of a shape that lacks the batch's dimension.
-Noise = Callable[[tuple[int, int, int]], Tensor]
+_EDGE_HEIGHT = 1 - DOME_WIDTH**-2  # of a particle's dome
 
 
 def _middle(maps: Tensor, height: int, width: int) -> Tensor:
@@ -64,13 +61,6 @@ class Renderer(nn.Module):
         self._profile = list(profile)
         self.levels = nn.ModuleList(_Level(level, levels) for level in range(levels))
         self.paint = nn.Conv2d(_WIDTHS[0], 3 * 4, 3)
-        for module in self.modules():
-            if isinstance(module, nn.Conv2d):
-                nn.init.kaiming_normal_(module.weight, 0.8)
-        with torch.no_grad():
-            # The four pixels of a cell start alike, or a chequered pattern would have to be unlearnt.
-            self.paint.weight.copy_(0.3 * self.paint.weight[::4].repeat_interleave(4, 0))
-            self.paint.get_parameter("bias").zero_()
 
     def forward(self, layouts: Tensor, conditions: Tensor, noise: Noise) -> Tensor:
         """`layouts` is the picture's size, a multiple of 4, plus MARGIN_PX all round."""
@@ -89,47 +79,10 @@ class Renderer(nn.Module):
             features = self.levels[level](inputs, style, features)
         painted = functional.pixel_shuffle(self.paint(features), 2).float()
         membrane, detail, grain = painted.chunk(3, dim=1)
-        # Particles start as the mean real one, so that even a short training draws them.
         heights, particle = _middle(layouts, size, size), 0.0 * detail
         for coefficient in self._profile:
             particle = particle * heights + coefficient
-        cover = ((heights - EDGE_HEIGHT) / 0.35 + 0.5).clamp(0, 1)
+        cover = ((heights - _EDGE_HEIGHT) / 0.35 + 0.5).clamp(0, 1)
         shade = torch.lerp(membrane, particle + 0.3 * detail, cover)
         # The detector's shot noise, whose strength may follow the picture.
         return shade + 0.2 * functional.softplus(grain) * noise((1, size, size))
-
-
-class Critic(nn.Module):
-    """A conditional patch discriminator (Isola and others, 2017), at two scales and on the whole."""
-
-    def __init__(self, levels: int) -> None:
-        super().__init__()
-        widths = (3, 32, 64, 96, 96)[:levels]
-        self.steps = nn.ModuleList(
-            nn.Conv2d(inputs, outputs, 4, 2, 1) for inputs, outputs in pairwise(widths)
-        )
-        self.fine = nn.Conv2d(widths[2], 1, 1)
-        self.coarse = nn.Sequential(
-            nn.Conv2d(widths[-1], 96, 3), nn.LeakyReLU(_SLOPE), nn.Conv2d(96, 1, 1)
-        )
-        self.whole = nn.Sequential(
-            nn.Linear(widths[-1], 96), nn.LeakyReLU(_SLOPE), nn.Linear(96, 1)
-        )
-        for step in self.steps:
-            nn.init.kaiming_normal_(step.get_parameter("weight"), _SLOPE)
-
-    def forward(
-        self, pictures: Tensor, layouts: Tensor, conditions: Tensor
-    ) -> tuple[list[Tensor], list[Tensor]]:
-        """Returns the scores, and each layer's features."""
-        planes = conditions[:, None, None, None].expand_as(pictures)
-        inputs = torch.cat([pictures, 2 * _middle(layouts, *pictures.shape[2:]), planes], 1)
-        features = [inputs.contiguous(memory_format=torch.channels_last)]
-        for step in self.steps:
-            features.append(_activated(step(features[-1])))
-        scores = [
-            self.fine(features[2]),
-            self.coarse(features[-1]),
-            self.whole(features[-1].mean((2, 3))),
-        ]
-        return [score.float() for score in scores], features[1:]
