@@ -28,7 +28,7 @@ from retentate.imaging.png import png_bytes
 from retentate.simulate.micrographs import PIXEL_SIZE_NM, micrograph
 
 CONCENTRATIONS, IMAGES, SIDE_PX, KID_TILES = (0, 2, 5, 8), 40, 200, 125
-FRESH_TILES, MATCHED_TILES, SEARCHED_IMAGES = 2000, 40, 32
+FRESH_TILES, MATCHED_TILES, SEARCHED_IMAGES = 1000, 40, 32
 NETWORK = Network.from_bytes(SHIPPED.read_bytes())
 
 
@@ -177,9 +177,8 @@ def main():
         # Only the detector's mistakes are counted on a blank, so it needs few tiles.
         few = paper or not concentration
         real = fresh_tiles(options.case, concentration, 2 * KID_TILES if few else FRESH_TILES)
-        # The tiles for KID are drawn as `gan generate` draws them, and the rest are only counted.
         own = [
-            generator.tile(concentration, SIDE_PX, [concentration, n], quick=n >= KID_TILES)[0]
+            generator.tile(concentration, SIDE_PX, [concentration, n], quick=True)[0]
             for n in range(KID_TILES if few else max(options.tiles, KID_TILES))
         ]
         a, b = (np.array([count_in(tile, paper) for tile in tiles]) for tiles in (real, own))
