@@ -50,16 +50,29 @@ def adapted(clean, scenes, steps, seed):
 
 
 def errors_percent(network, images):
-    """Beads missed, false beads, and the error of each image's count, over the true number."""
-    missed = false = wrong = 0
+    """Beads missed, false beads, and the error of each image's count, over the true number.
+
+    A rim of one diameter is left out, since beads whose centres are beyond the edge show there.
+    """
+    totals = np.zeros(4)
     for image in images:
-        found = detect(network, image.pixels, 8).centres
+        found, far = (
+            detect(network, image.pixels, 8).centres,
+            np.subtract(image.pixels.shape[::-1], 8),
+        )
         distances, nearest = KDTree(image.centres).query(found)
-        hits = len(set(nearest[distances < 4]))
-        missed += len(image.centres) - hits
-        false += len(found) - hits
-        wrong += abs(len(found) - len(image.centres))
-    return 100 * np.array([missed, false, wrong]) / sum(len(image.centres) for image in images)
+        hits = np.flatnonzero(distances < 4)
+        beads, first = np.unique(nearest[hits], return_index=True)
+        missed, false, true = (
+            np.all((points >= 8) & (points < far), axis=1).sum()
+            for points in (
+                np.delete(image.centres, beads, 0),
+                np.delete(found, hits[first], 0),
+                image.centres,
+            )
+        )
+        totals += missed, false, abs(false - missed), true
+    return 100 * totals[:3] / totals[3]
 
 
 def main():

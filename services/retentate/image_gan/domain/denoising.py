@@ -38,6 +38,7 @@ class DenoiserTrainer(Trainer):
         warm_up_steps = 20  # in which the rate rises from zero
         averaged_share = 1 / 15  # of the steps so far, over which the stored weights are a mean
         early_share = 0.2  # of the training, after which the early denoiser stays as it is
+        least_early_steps = 1500  # guidance by a rougher one sharpens too much
         pace = min(1, (number + 1) / warm_up_steps, 0.03 + 1.4 * (1 - share))
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = pace * optimizer.defaults["lr"]
@@ -61,6 +62,6 @@ class DenoiserTrainer(Trainer):
                 strict=True,
             ):
                 mean.lerp_(weight, 1 / (1 + averaged_share * number))
-        if share < early_share:
+        if share < early_share or number < least_early_steps:
             self._painter.early.load_state_dict(self._painter.final.state_dict())
         return (float((errors.detach() * (1 + levels**-2)).mean()),)

@@ -12,7 +12,7 @@ from retentate.image_gan.domain.denoiser import Denoiser
 # Levels of noise, in standard deviations of the training images' grey levels.
 _FIRST_LEVEL = 20.0  # which hides any picture
 _LAST_LEVEL = 0.03  # which is below a microscope's grain
-_GUIDED_LEVELS = (0.8, 6.0)  # at which shapes form; guidance at lower ones sharpens too much
+_GUIDED_LEVELS = (0.3, 6.0)  # at which shapes and their edges form
 _GUIDANCE = 0.75  # of the difference between the two denoisers
 _PASSES = 14  # through the denoiser; 24 gave no better tiles
 _SPACING_POWER = 7  # which crowds the passes at the low levels
