@@ -184,6 +184,16 @@ def test_training_on_too_few_particles_is_reported():
     assert options_in(said) == ["diameter", "polarity"]
 
 
+@pytest.mark.parametrize(
+    ("real", "mirrored", "cautions"), [(1, 0.5, 1), (0.5, 0.5, 0), (1, None, 0)]
+)
+def test_real_tiles_of_a_trained_place_are_reported(real, mirrored, cautions):
+    copies = {"tiles": 9, "images_searched": 3, "generated_nearest": 0.5, "copied": 0}
+    copies |= {"real_nearest": real, "mirrored_nearest": mirrored}
+    summary = {"comparison": [], "memorisation": copies, "condition": "dose", "range": [0, 1]}
+    assert len(conclusion(details_of("generator", summary)).cautions) == cautions
+
+
 def test_training_finds_the_diameter_by_itself(client, tmp_path):
     write_batch(tmp_path / "run", [0, 8], images=1, shape=(240, 320))
     (tmp_path / "run/batch.csv").unlink(missing_ok=True)

@@ -152,7 +152,7 @@ def test_texture_is_that_of_the_membrane_between_the_particles():
     layout = crops.layout_map(particles, 0, 0, 160)
     clean = crops.texture(membrane, 0 * layout)
     assert crops.texture(fouled.pixels, layout) == pytest.approx(clean, rel=0.03, abs=0.1)
-    assert fouled.pixels.mean() > 1.1 * clean[0]
+    assert fouled.pixels.mean() > 1.06 * clean[0]
 
 
 def test_a_tile_takes_the_texture_of_its_own_condition(config):

@@ -49,6 +49,7 @@ def key_figures(result: GeneratorResult) -> list[KeyFigure]:
 def conclusion(result: GeneratorResult) -> Conclusion:
     poor_db = 1.5  # a larger error in the spectrum shows to the eye
     few_particles = 100  # fewer are too few to learn from
+    same_place = 0.95  # a correlation that two different places do not reach
     findings, cautions, rows = [], [], result.comparison
     if ratios := [
         (row.generated_sd or 0) / row.real_sd for row in with_particles(rows) if row.real_sd
@@ -73,6 +74,11 @@ def conclusion(result: GeneratorResult) -> Conclusion:
         chance = ""
         if copies.mirrored_nearest is not None:
             chance = f", and {copies.mirrored_nearest:.2f} when mirrored, which is chance"
+            if copies.mirrored_nearest < same_place < copies.real_nearest:
+                cautions.append(
+                    "Some real tiles show the same place as a training image, so this check is "
+                    "not independent. Evaluate on images of other places."
+                )
         (cautions if copies.copied else findings).append(
             f"Of {copies.tiles} tiles checked, {copies.copied or 'none'} copied a place in "
             f"{counted(copies.images_searched, 'training image')}. Their best correlation is "
