@@ -49,6 +49,7 @@ def key_figures(result: GeneratorResult) -> list[KeyFigure]:
 def conclusion(result: GeneratorResult) -> Conclusion:
     poor_db = 1.5  # a larger error in the spectrum shows to the eye
     few_particles = 100  # fewer are too few to learn from
+    same_place = 0.95  # a correlation that two different places do not reach
     findings, cautions, rows = [], [], result.comparison
     if ratios := [
         (row.generated_sd or 0) / row.real_sd for row in with_particles(rows) if row.real_sd
@@ -70,10 +71,18 @@ def conclusion(result: GeneratorResult) -> Conclusion:
                 "of any difference may be chance."
             )
     if copies := result.memorisation:
+        chance = ""
+        if copies.mirrored_nearest is not None:
+            chance = f", and {copies.mirrored_nearest:.2f} when mirrored, which is chance"
+            if copies.mirrored_nearest < same_place < copies.real_nearest:
+                cautions.append(
+                    "Some real tiles show the same place as a training image, so this check is "
+                    "not independent. Evaluate on images of other places."
+                )
         (cautions if copies.copied else findings).append(
-            f"{copies.copied or 'None'} of {copies.tiles} tiles checked is a copy of a place in "
-            f"{counted(copies.images_searched, 'training image')} (best correlation "
-            f"{copies.generated_nearest:.2f}; unseen real tiles reach {copies.real_nearest:.2f})."
+            f"Of {copies.tiles} tiles checked, {copies.copied or 'none'} copied a place in "
+            f"{counted(copies.images_searched, 'training image')}. Their best correlation is "
+            f"{copies.generated_nearest:.2f}. Unseen real tiles reach {copies.real_nearest:.2f}{chance}."
         )
     if training := result.training:
         findings.append(
@@ -98,7 +107,8 @@ def sections(result: GeneratorResult, tables: Tables) -> list[Section]:
     if training := result.training:
         plot, losses = Plot(Axis("Step", is_time=True), Axis("Loss"), 180), tables["losses"]
         for name, look in with_looks(("generator", "critic")):
-            plot.line(losses.step, losses[name], name.capitalize(), look)
+            if losses[name].notna().any():
+                plot.line(losses.step, losses[name], name.capitalize(), look)
         sheets = [
             Picture(
                 name,
@@ -107,7 +117,7 @@ def sections(result: GeneratorResult, tables: Tables) -> list[Section]:
             for name in training.sheets
         ]
         found.append(
-            Section("Training", [*sheets, Chart("losses", "The two networks' losses.", [plot])])
+            Section("Training", [*sheets, Chart("losses", "The loss during training.", [plot])])
         )
     return found
 
