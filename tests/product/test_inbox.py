@@ -1,6 +1,7 @@
 """Batches that arrive by themselves: in the bucket, by the upload call, and in a watched folder."""
 
 import io
+import json
 import queue
 import re
 from contextlib import ExitStack
@@ -19,7 +20,7 @@ from retentate.v1.catalog_pb2 import BatchAnalyzed
 from retentate.v1.data_ingest_pb2 import UploadImagesRequest
 from retentate.v1.data_ingest_pb2_grpc import DataIngestServiceStub
 from retentate.v1.jobs_pb2 import JobRecord
-from tests.servers import minio_server, served
+from tests.servers import minio_server, served, until
 
 IMAGES = [micrograph(5, seed, (240, 320)) for seed in range(3)]
 
@@ -89,6 +90,29 @@ def test_a_folder_in_the_bucket_is_analysed_once_and_again_when_it_grows(site):
     site.put("run ä+1/5 mg_L/9.41.07\u202fAM.png", png_bytes(IMAGES[1].pixels))
     second = site.event()
     assert (second.batch, second.result, second.images) == ("run ä+1@2", "run ä+1@2", 2)
+
+
+def test_the_outbox_says_what_became_of_a_batch_until_its_result_is_deleted(site):
+    def outbox(prefix):
+        listed = site.bucket.list_objects("retentate", f"outbox/{prefix}", recursive=True)
+        keys = [entry.object_name for entry in listed]
+        return {key[7:]: site.bucket.get_object("retentate", key).data for key in keys}
+
+    site.put("=out/=a.png", b"junk")
+    error = site.event().error
+    assert outbox("_out/") == {"_out/error.txt": f"{error}\n".encode()}
+    site.put("=out/=a.png", png_bytes(IMAGES[0].pixels))
+    result = site.client.results.open(site.event().result)
+    until(
+        lambda: "_out/1/result.json" in (files := outbox("_out/")) and "_out/error.txt" not in files
+    )
+    files = outbox("_out/")
+    assert json.loads(files["_out/1/result.json"])["headline"] == result.summary["headline"]
+    for table in ("images.csv", "particles.csv"):
+        assert files[f"_out/1/{table}"] == result.report_file(table)
+    assert b"'=a.png" in files["_out/1/images.csv"]
+    site.client.results.delete(result.reference)
+    assert outbox("_out/") == {}
 
 
 def test_a_late_image_adds_to_a_batch_whose_inbox_was_emptied(site):

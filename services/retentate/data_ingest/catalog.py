@@ -10,6 +10,7 @@ from retentate.core.errors import FullError, InputError, UnavailableError
 from retentate.core.names import Reference, listed, quoted
 from retentate.core.options import option
 from retentate.core.records import details_of, plain
+from retentate.data_ingest import outbox
 from retentate.data_ingest.drawings import chunks_of
 from retentate.declared.forms import RESULT_TYPES
 from retentate.runtime.cleaning import Cleaner
@@ -81,6 +82,9 @@ class CatalogApi:
         if request.kind == catalog_pb2.KIND_BATCH:
             self._require_unused(set(map(reference_to, markers.values())))
         for key, marker in markers.items():
+            if request.kind == catalog_pb2.KIND_RESULT:
+                names = {marker.name, latest.name, *label.former_names}
+                outbox.withdraw(names, marker.version, self._platform.objects)
             delete = functools.partial(self._repository.delete, key, marker)
             try:
                 delete()

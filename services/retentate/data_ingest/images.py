@@ -67,10 +67,12 @@ def start_ingestion(
     return platform.start("UploadImages", request)
 
 
-def start_analysis(platform: Platform, batch: Item, request_id: str) -> Operation:
-    """It goes straight on the queue, so that it waits there if image-analytics is down."""
+def start_analyses(platform: Platform, batch: Item, request_id: str) -> list[Operation]:
+    """They go straight on the queue, so that they wait there if image-analytics is down."""
+    pores = []
     if any(map(asks_for_pores, (batch.name, *batch.label.former_names))):
         job = JobOptions(request_id=f"{request_id}-pores")
-        platform.start("MeasurePores", MeasurePoresRequest(job=job, batch=reference_to(batch)))
+        measuring = MeasurePoresRequest(job=job, batch=reference_to(batch))
+        pores.append(platform.start("MeasurePores", measuring))
     request = AnalyzeBatchRequest(job=JobOptions(request_id=request_id), batch=reference_to(batch))
-    return platform.start("AnalyzeBatch", request)
+    return [platform.start("AnalyzeBatch", request), *pores]

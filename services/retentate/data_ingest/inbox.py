@@ -10,6 +10,7 @@ import math
 import threading
 import time
 from collections import defaultdict
+from contextlib import suppress
 
 from google.longrunning.operations_pb2 import Operation
 
@@ -17,7 +18,8 @@ from retentate.core.batch_files import Settling, is_clutter, role_of
 from retentate.core.errors import DamagedError, InputError, NotFoundError, RetentateError
 from retentate.core.formats import FORMAT_VERSION, MONITORS_INBOX
 from retentate.core.ports import UPLOADS_SUBJECT, ObjectInfo
-from retentate.data_ingest.images import start_analysis, start_ingestion
+from retentate.data_ingest import outbox
+from retentate.data_ingest.images import start_analyses, start_ingestion
 from retentate.data_ingest.inbox_batches import INBOX, files_of, hashed, name_of
 from retentate.data_ingest.intake import check_limits, store_listing
 from retentate.runtime.ledger import is_done
@@ -42,8 +44,8 @@ class Inbox:
         self._settling = Settling(quiet_s)
         # A cache of the markers, by folder, so that a sweep need not read one for every finished batch.
         self._dealt_with: dict[str, str] = {}
-        # For each batch that is under way, its marker and the id of the job that it is at.
-        self._under_way: dict[str, tuple[str, str]] = {}
+        # For each batch that is under way, its marker and the ids of the jobs that it is at.
+        self._under_way: dict[str, tuple[str, list[str]]] = {}
         self._listing_due_s = self._asking_due_s = 0.0
 
     def watch(self, stopping: threading.Event) -> None:
@@ -111,39 +113,50 @@ class Inbox:
             job=JobOptions(name=name, request_id=f"{state}-{listing}"), store_only=True
         )
         operation = start_ingestion(self._platform, header, listing, from_inbox=True)
-        self._under_way[folder] = (state, job_id_of(operation))
+        self._under_way[folder] = (state, [job_id_of(operation)])
 
     def _advance(self, folder: str) -> None:
-        state, job_id = self._under_way[folder]
+        state, job_ids = self._under_way[folder]
         try:
-            record = self._platform.ledger.get(job_id)
+            records = list(map(self._platform.ledger.get, job_ids))
         except NotFoundError:  # NATS lost its data, so the next sweep begins again
             del self._under_way[folder]
             return
+        record = records[0]
         if record.status.method == "UploadImages" and record.HasField("item"):
             try:
                 # The same files again are the same version, whose analysis is not repeated.
                 version = f"{reference_to(record.item)}-{record.item.operation}"
-                analysis = self._analysis_of(record.item, version, job_id)
+                analyses = self._analyses_of(record.item, version, record.id)
             except NotFoundError as error:  # the batch has been deleted already
                 self._end(folder, state, str(error))
                 del self._under_way[folder]
             else:
-                self._under_way[folder] = (state, job_id_of(analysis))
-        elif is_done(record):
+                self._under_way[folder] = (state, list(map(job_id_of, analyses)))
+        elif all(map(is_done, records)):
+            for result in (own.item for own in records if own.HasField("item")):
+                self._deliver(result)
             self._end(folder, state, record.error.message)
             del self._under_way[folder]
             self._schedule_sweep(b"")
 
-    def _analysis_of(self, batch: Item, request_id: str, retry_id: str) -> Operation:
-        analysis = start_analysis(self._platform, batch, request_id)
-        failed = analysis.HasField("error")
-        return start_analysis(self._platform, batch, retry_id) if failed else analysis
+    def _analyses_of(self, batch: Item, request_id: str, retry_id: str) -> list[Operation]:
+        analyses = start_analyses(self._platform, batch, request_id)
+        failed = analyses[0].HasField("error")
+        return start_analyses(self._platform, batch, retry_id) if failed else analyses
+
+    def _deliver(self, result: Item) -> None:
+        repository = self._platform.repository
+        with suppress(NotFoundError):  # it has been deleted already
+            stored = repository.get(result.kind, reference_to(result))
+            outbox.deliver(stored, repository, self._platform.objects)
 
     def _end(self, folder: str, state: str, error: str) -> None:
+        name = name_of(folder, self._platform.objects)
+        outbox.show_error(name, error, self._platform.objects)
         if error and self._marked_state(folder) != state:
             _log.warning("The batch %r in the inbox failed: %s", folder, error)
-            event = BatchAnalyzed(batch=name_of(folder, self._platform.objects), error=error)
+            event = BatchAnalyzed(batch=name, error=error)
             self._platform.events.publish("retentate.batch.failed", event.SerializeToString())
         marker = {"format_version": FORMAT_VERSION, "state": state, "error": error}
         self._platform.objects.put(_marker_key(folder), json.dumps(marker).encode())

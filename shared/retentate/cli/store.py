@@ -153,7 +153,7 @@ def clean(
 
 @app.command()
 def setup() -> None:
-    """Give MinIO the bucket, the services' account, and an uploader who can only write to the inbox.
+    """Give MinIO the bucket, the services' account, and an uploader for the inbox and the outbox.
 
     Needs MINIO_ROOT_USER, MINIO_ROOT_PASSWORD and RETENTATE_UPLOADER_SECRET_KEY, beside RETENTATE_S3_*.
 

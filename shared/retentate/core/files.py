@@ -19,6 +19,7 @@ from retentate.core.ports import ObjectInfo
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 # A name that cannot leave its folder.
 PLAIN_PATH = r"(\w+/)?\w+\.\w+"
@@ -138,16 +139,32 @@ def inert(value: object) -> object:
 
 
 def csv_bytes(frame: "pd.DataFrame") -> bytes:
-    """Returns UTF-8 with a header, no index, and `true` and `false` for flags."""
     import pyarrow as pa
+
+    return arrow_csv_bytes(pa.Table.from_pandas(frame, preserve_index=False))
+
+
+def arrow_csv_bytes(table: "pa.Table") -> bytes:
+    """Returns UTF-8 with a header, `true` and `false` for flags, and an empty cell for no value."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
     import pyarrow.csv
 
-    texts = frame.select_dtypes(include=["object", "str"])
-    safe = frame.assign(**{str(name): texts[name].map(inert) for name in texts})
+    def safe(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if pa.types.is_floating(column.type):
+            return pc.if_else(pc.is_nan(column), None, column)
+        if column.type in (pa.string(), pa.large_string()):
+            texts = pc.unique(column)
+            inert_texts = pa.array(map(inert, texts.to_pylist()), column.type)
+            return pc.take(inert_texts, pc.index_in(column, texts))
+        return column
+
     # Arrow would put every name in quotes.
-    csv.writer(header := io.StringIO(), lineterminator="\n").writerow(map(inert, frame.columns))
+    csv.writer(header := io.StringIO(), lineterminator="\n").writerow(
+        map(inert, table.column_names)
+    )
     target = io.BytesIO()
     target.write(header.getvalue().encode())
-    rows = pa.Table.from_pandas(safe, preserve_index=False)
+    rows = pa.table(list(map(safe, table.columns)), table.column_names)
     pyarrow.csv.write_csv(rows, target, pyarrow.csv.WriteOptions(include_header=False))
     return target.getvalue()

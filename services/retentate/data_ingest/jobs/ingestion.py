@@ -16,7 +16,7 @@ from retentate.data_ingest.domain.images.specimen import specimen_of
 from retentate.data_ingest.domain.images.survey import surveyed
 from retentate.data_ingest.domain.images.vendors import Metadata, recorded_scale
 from retentate.data_ingest.domain.reader import read_table
-from retentate.data_ingest.images import start_analysis
+from retentate.data_ingest.images import start_analyses
 from retentate.data_ingest.intake import NO_IMAGE, Intake, check_limits, read_listing, store_listing
 from retentate.declared.results import MicrographsResult
 from retentate.imaging.batch import INDEX_FILE, Batch, BatchImage
@@ -200,7 +200,7 @@ def _outcome(batch: Batch, bulk: dict[str, str], header: BatchHeader, job: Job) 
 
     def analyze(item: Item) -> None:
         if not header.store_only:
-            start_analysis(job, item, job.id)
+            start_analyses(job, item, job.id)
 
     return Outcome(
         MicrographsResult(origins=origins, notes=notes[:_MAX_NOTES]),
