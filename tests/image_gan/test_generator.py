@@ -148,14 +148,14 @@ def test_another_worker_resumes_after_a_kill(lab, tmp_path, monkeypatch):
         {"RETENTATE_HOME": str(tmp_path), "RETENTATE_LEASE_S": "2"},
         stdout=subprocess.DEVNULL,
     ) as first:
-        until(lambda: list(tmp_path.glob("scratch/*/checkpoint*.safetensors")), 120)
+        until(lambda: list(tmp_path.glob("scratch/*/*/checkpoint*.safetensors")), 120)
         first.kill()
     with Client(home=tmp_path) as client:
         (job,) = (job for job in client.jobs.all() if job.method == "TrainGenerator")
         training = client.jobs.wait(job.id).summary["training"]
     # The first sheet is from the worker that was killed.
     assert (training["steps"], int(training["sheets"][0][4:-4]) < 60) == (60, True)
-    assert not list(tmp_path.glob("scratch/*/*.safetensors"))
+    assert not list(tmp_path.glob("scratch/**/*.safetensors"))
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,10 @@ from retentate.core.settings import Settings
 from retentate.declared.results import QuizResult
 from retentate.runtime import ledger as ledger_module
 from retentate.runtime.job import Outcome
-from retentate.runtime.ledger import Ledger, is_done
+from retentate.runtime.ledger import Ledger, end, is_done
 from retentate.runtime.loading import Service
 from retentate.runtime.platform import Platform
+from retentate.runtime.provenance import code_digest
 from retentate.runtime.repository import Repository
 from retentate.runtime.worker import MAX_ATTEMPTS, Worker
 from retentate.v1 import jobs_pb2
@@ -65,6 +66,7 @@ class Rig:
         worker = Worker(
             self.platform, Service((), {"Work": function}), self.backend.queue, stopping
         )
+        worker.idle_s = 0.1
         threads = [threading.Thread(target=worker.run) for _ in range(count)]
         for thread in threads:
             thread.start()
@@ -138,6 +140,36 @@ def test_many_waiting_jobs_do_not_keep_their_parts_from_running(rig):
     with rig.working(whole_or_part):
         assert all(rig.ended(job_id).HasField("item") for job_id in ids)
     assert listed(rig.ledger)[-40:] == ids
+
+
+@pytest.mark.parametrize("was_ended", [False, True])
+def test_no_part_crosses_between_versions_in_an_upgrade(rig, was_ended):
+    """Another version asked for the part, or one that signs nothing has ended it."""
+    part, runs = FitFluxRequest(batch_time="1"), []
+
+    def whole_or_part(request, job):
+        if request.batch_time:
+            runs.append(job.id)
+            return {"version": "this"}
+        assert job.parts("Work", [part], "Parts", (0, 1)) == [{"version": "this"}]
+        return succeed(request, job)
+
+    def end_unsigned(record):
+        record.value["version"] = "other"
+        end(record)
+
+    whole = rig.ledger.get(rig.submit())
+    code = code_digest(rig.name) if was_ended else b"other code"
+    first = rig.ledger.submit_part(whole, "Work", part, code)
+    rig.ledger.change(whole.id, lambda record: record.waiting_for.append(first.id))
+    rig.ledger.change(whole.id, lambda record: record.waiting_progress.extend([0, 1]))
+    if was_ended:
+        rig.ledger.change(first.id, end_unsigned)
+    with rig.working(whole_or_part):
+        assert rig.ended(whole.id).HasField("item")
+    assert (len(runs), runs == [first.id]) == (1, was_ended)
+    # The other version may still ask for its part again.
+    assert was_ended or not is_done(rig.ledger.submit_part(whole, "Work", part, code))
 
 
 def test_a_request_id_makes_a_retry_safe(rig):

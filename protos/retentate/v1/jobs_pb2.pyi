@@ -220,6 +220,8 @@ class JobRecord(_message.Message):
     ROOT_FIELD_NUMBER: _builtins.int
     FURTHEST_FIELD_NUMBER: _builtins.int
     STALLED_SINCE_S_FIELD_NUMBER: _builtins.int
+    ASKED_BY_CODE_FIELD_NUMBER: _builtins.int
+    ENDED_BY_CODE_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     """The version of this stored format."""
     id: _builtins.str
@@ -240,6 +242,10 @@ class JobRecord(_message.Message):
     """The most progress that an attempt had made when its worker died."""
     stalled_since_s: _builtins.float
     """Seconds since 1970 from which something that it needs has been unavailable."""
+    asked_by_code: _builtins.bytes
+    """For a part, the digest of the code that asked for it."""
+    ended_by_code: _builtins.bytes
+    """For a part, the digest of the code that ended it. The two differ only during an upgrade."""
     @_builtins.property
     def status(self) -> Global___JobStatus:
         """The public part."""
@@ -288,10 +294,12 @@ class JobRecord(_message.Message):
         root: _builtins.str = ...,
         furthest: _builtins.float = ...,
         stalled_since_s: _builtins.float = ...,
+        asked_by_code: _builtins.bytes = ...,
+        ended_by_code: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "item", b"item", "request", b"request", "status", b"status", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "first_version", b"first_version", "format_version", b"format_version", "furthest", b"furthest", "holder", b"holder", "id", b"id", "item", b"item", "lease_end_s", b"lease_end_s", "parent", b"parent", "request", b"request", "request_sha256", b"request_sha256", "root", b"root", "stalled_since_s", b"stalled_since_s", "status", b"status", "value", b"value", "waiting_for", b"waiting_for", "waiting_progress", b"waiting_progress"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asked_by_code", b"asked_by_code", "ended_by_code", b"ended_by_code", "error", b"error", "first_version", b"first_version", "format_version", b"format_version", "furthest", b"furthest", "holder", b"holder", "id", b"id", "item", b"item", "lease_end_s", b"lease_end_s", "parent", b"parent", "request", b"request", "request_sha256", b"request_sha256", "root", b"root", "stalled_since_s", b"stalled_since_s", "status", b"status", "value", b"value", "waiting_for", b"waiting_for", "waiting_progress", b"waiting_progress"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

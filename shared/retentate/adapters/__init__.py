@@ -1,9 +1,9 @@
 """The two adapters of each port: folder, SQLite and memory; S3 and NATS."""
 
-import time
 from pathlib import Path
 
-from retentate.core.errors import InputError, UnavailableError
+from retentate.core.errors import InputError
+from retentate.core.patience import once_available
 from retentate.core.ports import Backend
 from retentate.core.settings import Settings
 
@@ -36,21 +36,13 @@ def server_backend(settings: Settings) -> Backend:
 
     objects = S3Store(settings)
     link = NatsLink(nats_url, replicas=settings.nats_replicas)
-    deadline = time.monotonic() + _ELECTION_S
-    while True:
-        try:
-            queue = NatsQueue(link, settings.lease_s)
-            events = NatsEvents(link)
-            state = NatsState(link)
-            readings = NatsReadings(link, settings.lease_s)
-            break
-        except UnavailableError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.5)
+    queue = once_available(lambda: NatsQueue(link, settings.lease_s), _ELECTION_S)
+    events = once_available(lambda: NatsEvents(link), _ELECTION_S)
+    state = once_available(lambda: NatsState(link), _ELECTION_S)
+    readings = once_available(lambda: NatsReadings(link, settings.lease_s), _ELECTION_S)
 
-    def check() -> None:
-        for adapter in (state, queue, events, readings, objects):
+    def repair() -> None:
+        for adapter in (state, queue, events, readings):
             adapter.prepare()
 
-    return Backend(objects, queue, events, state, link.close, check, readings)
+    return Backend(objects, queue, events, state, link.close, objects.prepare, readings, repair)

@@ -6,20 +6,19 @@ from pydantic import SecretStr
 
 from retentate.adapters.s3 import S3Store, s3_errors
 from retentate.core.addresses import Address
+from retentate.core.patience import once_available
 from retentate.core.settings import Settings
 
 UPLOADER = "uploader"
+_STARTING_S = 120.0  # that a store which is started at the same time may take
 
 
 def set_up_accounts(
     settings: Settings, root_user: str, root_password: str, uploader_secret: str
 ) -> None:
-    """The services' account may use the bucket and nothing else. The uploader may only write the inbox."""
-    S3Store(
-        settings.model_copy(
-            update={"s3_access_key": root_user, "s3_secret_key": SecretStr(root_password)}
-        )
-    )
+    """The services' account may use only the bucket. The uploader may write the inbox and read the outbox."""
+    root = {"s3_access_key": root_user, "s3_secret_key": SecretStr(root_password)}
+    once_available(lambda: S3Store(settings.model_copy(update=root)), _STARTING_S)
     address = Address.parse(settings.s3_endpoint, "RETENTATE_S3_ENDPOINT")
     bucket = f"arn:aws:s3:::{settings.s3_bucket}"
     writing = ["s3:PutObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"]
@@ -29,12 +28,15 @@ def set_up_accounts(
         ],
         (UPLOADER, uploader_secret): [
             {"Action": writing, "Resource": [f"{bucket}/inbox/*"]},
+            {"Action": ["s3:GetObject"], "Resource": [f"{bucket}/outbox/*"]},
             # Clients ask where the bucket is, and whether a folder exists, before they copy.
             {"Action": ["s3:GetBucketLocation"], "Resource": [bucket]},
             {
                 "Action": ["s3:ListBucket"],
                 "Resource": [bucket],
-                "Condition": {"StringLike": {"s3:prefix": ["inbox", "inbox/*"]}},
+                "Condition": {
+                    "StringLike": {"s3:prefix": ["inbox", "inbox/*", "outbox", "outbox/*"]}
+                },
             },
         ],
     }

@@ -1,6 +1,5 @@
 """Following, listing and cancelling long work."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -12,7 +11,8 @@ from google.longrunning.operations_pb2_grpc import OperationsStub
 
 from retentate.client.catalog import Results
 from retentate.client.result import Result
-from retentate.core.errors import InputError, RetentateError, UnavailableError
+from retentate.core.errors import InputError, RetentateError
+from retentate.core.patience import once_available
 from retentate.core.progress import Progress
 from retentate.runtime.channels import CALL_TIMEOUT_S, Channels
 from retentate.runtime.manifests import kind_word
@@ -160,13 +160,4 @@ class Jobs:
 
 
 def _patiently(call: Callable[[], T], patience_s: float = _PATIENCE_S) -> T:
-    """Repeats a call that is safe to repeat while its server is unavailable."""
-    deadline = time.monotonic() + patience_s
-    while True:
-        try:
-            with typed_errors():
-                return call()
-        except UnavailableError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.5)
+    return once_available(typed_errors()(call), patience_s)

@@ -131,7 +131,10 @@ class ReadingsFeed(Protocol):
 
 @dataclass(frozen=True)
 class Backend:
-    """One adapter for each port. `check` raises unless all can be used, and remakes what a store lost."""
+    """One adapter for each port.
+
+    `check` raises unless the objects can be used. `repair` makes again what the others have lost.
+    """
 
     objects: ObjectStore
     queue: WorkQueue
@@ -140,3 +143,4 @@ class Backend:
     close: Callable[[], None]
     check: Callable[[], None] = lambda: None
     readings: ReadingsFeed | None = None  # a laptop has no bus
+    repair: Callable[[], None] = lambda: None

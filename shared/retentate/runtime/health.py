@@ -22,7 +22,8 @@ _NOT_SERVING = health_pb2.HealthCheckResponse.NOT_SERVING
 class Health:
     """Starts out ready, since a backend cannot be made without its stores."""
 
-    def __init__(self, apis: Sequence[str]) -> None:
+    def __init__(self, apis: Sequence[str], observe: Callable[[bool], None]) -> None:
+        self._observe = observe
         self.servicer, self._apis = health.HealthServicer(), ("", *apis)
         self._is_ready = self._is_leaving = False
         for name in (LIVENESS, PREDICTIONS):
@@ -60,5 +61,6 @@ class Health:
 
     def _set(self, *, is_ready: bool) -> None:
         self._is_ready = is_ready and not self._is_leaving
+        self._observe(self._is_ready)
         for api in self._apis:
             self.servicer.set(api, _SERVING if self._is_ready else _NOT_SERVING)

@@ -35,6 +35,7 @@ _RPC_THREADS = sum(CALL_LIMITS.values()) + 16
 # A client then connects anew, perhaps to another replica. Calls in hand stay, for as long as they take.
 _CONNECTION_AGE_MS = 10_000
 _SWEEP_S = 20.0  # between searches for jobs that nobody holds
+_REPAIR_S = 30.0  # between looks at every stream, while all is well
 _GRACE_S = 10.0  # for calls to end, within what Kubernetes allows a pod
 
 
@@ -60,6 +61,8 @@ class Observer:
     def call_ended(self, method: str, code: str, seconds: float) -> None: ...
 
     def job_ended(self, record: JobRecord, seconds: float) -> None: ...
+
+    def readiness_checked(self, is_ready: bool) -> None: ...
 
     def queue_measured(self, service: str, depth: int) -> None: ...
 
@@ -88,10 +91,12 @@ class Host:
         self._services: dict[str, Service] = {}
         self._working: set[str] = set()
         self._threads: list[threading.Thread] = []
+        self._repair_due_s = 0.0
         self._lock = threading.RLock()
         self._stopping = threading.Event()
         self._draining = threading.Event()
-        self._health = Health([api for name in self._names for api in SERVICES[name].apis])
+        apis = [api for name in self._names for api in SERVICES[name].apis]
+        self._health = Health(apis, self._observer.readiness_checked)
         self._server = grpc.server(
             ThreadPoolExecutor(_RPC_THREADS, "rpc"),
             interceptors=[TokenGuard(listener.token)] if listener.token else [],
@@ -227,6 +232,12 @@ class Host:
             self._stopping.wait(min(_SWEEP_S, self._settings.lease_s))
 
     def _check_stores(self) -> None:
+        """One small request to each store shows an outage. What NATS has lost is then made again."""
+        due_s, self._repair_due_s = self._repair_due_s, 0.0
+        if time.monotonic() >= due_s:
+            self._backend.repair()
+            due_s = time.monotonic() + _REPAIR_S
         self._backend.check()
         for name in self._names:
             self._observer.queue_measured(name, self._backend.queue.depth(name))
+        self._repair_due_s = due_s

@@ -34,6 +34,7 @@ _log = logging.getLogger(__name__)
 # Well under the 1 MiB that NATS takes in a message.
 MAX_REQUEST_BYTES = 256 << 10
 _ID_LENGTH = 20  # hexadecimal digits, which never collide in practice
+NOBODY = "0" * _ID_LENGTH  # the parent of a part that no job is waiting for
 RETENTION_S = 30 * 24 * 3600  # 30 days, for which a finished job can be looked up
 # Two groups of keys index the jobs that are no parts: all of them, and those that are unfinished.
 _LISTED, _OPEN, _INDEXED = "listed", "open", "index.version"
@@ -89,6 +90,7 @@ def _new(
     digest: str = "",
     parent: str = "",
     about: JobStatus | None = None,
+    code: bytes = b"",
 ) -> bytes:
     record = JobRecord(
         format_version=FORMAT_VERSION,
@@ -96,6 +98,7 @@ def _new(
         request_sha256=digest,
         parent=parent,
         status=about,
+        asked_by_code=code,
         root=root_operation.get() or job_id,
     )
     record.request.Pack(request)
@@ -155,6 +158,7 @@ class Ledger:
         """Returns this part, queueing it unless it has succeeded or is under way.
 
         The request and the digest of the code decide the outcome, so any later job may reuse it.
+        A part that other code has ended, as during an upgrade, is queued again.
         """
         service = parent.status.service
         key = hashlib.sha256(code + request.SerializeToString(deterministic=True)).hexdigest()
@@ -162,17 +166,22 @@ class Ledger:
         stored = self._state.get(job_id)
         record = _parsed(stored[0]) if stored else None
         # A part that failed for this very parent is a failure of the parent.
-        if record is None or (record.HasField("error") and record.parent != parent.id):
-            fresh = _new(job_id, service, method, request, parent=parent.id)
+        while (
+            record is None
+            or (record.HasField("error") and record.parent != parent.id)
+            or (is_done(record) and record.ended_by_code != code)
+        ):
+            fresh = _new(job_id, service, method, request, parent=parent.id, code=code)
             is_ours = self._state.swap(job_id, fresh, stored[1] if stored else None)
-            record = JobRecord.FromString(fresh) if is_ours else self.get(job_id)
+            stored = (fresh, 0) if is_ours else self._state.get(job_id)
+            record = _parsed(stored[0]) if stored else None
         self.revive(record)
         return record
 
     def submit_ahead(self, service: str, method: str, request: Message) -> None:
         """Queues a part that a job of another service will soon ask for, if that service has ever run."""
         if code := self._state.get(f"{_CODE}.{service}"):
-            nobody = JobRecord(id="0" * _ID_LENGTH, status=JobStatus(service=service))
+            nobody = JobRecord(id=NOBODY, status=JobStatus(service=service))
             self.submit_part(nobody, method, request, code[0])
 
     def announce_code(self, service: str, code: bytes) -> None:

@@ -21,6 +21,7 @@ class Metrics(Observer):
         self._lag = Gauge(
             "retentate_queue_lag", "Jobs and parts that are waiting or in hand.", ["service"]
         )
+        self._ready = Gauge("retentate_ready", "1 while the service can use NATS and the store.")
         try:
             start_http_server(port, host)
         except OSError as error:
@@ -32,6 +33,9 @@ class Metrics(Observer):
     def job_ended(self, record: JobRecord, seconds: float) -> None:
         state = JobState.Name(record.status.state).removeprefix("JOB_STATE_").lower()
         self._jobs.labels(record.status.method, state).observe(seconds)
+
+    def readiness_checked(self, is_ready: bool) -> None:
+        self._ready.set(is_ready)
 
     def queue_measured(self, service: str, depth: int) -> None:
         self._lag.labels(service).set(depth)

@@ -17,10 +17,11 @@ from retentate.core.ports import Delivery, WorkQueue
 from retentate.core.records import plain
 from retentate.declared.forms import ANALYSES
 from retentate.runtime.job import GROUP_VALUES, Job, Outcome, Waiting, scratch_prefix
-from retentate.runtime.ledger import end, is_done, is_held
+from retentate.runtime.ledger import NOBODY, end, is_done, is_held
 from retentate.runtime.loading import Service
 from retentate.runtime.logs import working_for
 from retentate.runtime.platform import Platform
+from retentate.runtime.provenance import code_digest
 from retentate.runtime.validation import options_of, settings_of
 from retentate.v1 import jobs_pb2
 from retentate.v1.jobs_pb2 import JobRecord, PartGroup
@@ -39,6 +40,8 @@ class _HandBack(Exception):  # noqa: N818
 
 
 class Worker:
+    idle_s = 2.0  # that one request for work lasts, which is also how long stopping may take
+
     def __init__(
         self,
         platform: Platform,
@@ -73,7 +76,7 @@ class Worker:
         """Works until `stopping` is set. Once `draining` is, it ends with the job in hand."""
         while not (self.stopping.is_set() or (draining and draining.is_set())):
             try:
-                if delivery := self._queue.take(self.platform.service, timeout_s=0.2):
+                if delivery := self._queue.take(self.platform.service, self.idle_s):
                     _Attempt(self, delivery).run()
             except RetentateError as error:
                 _log.warning("Worker paused: %s", error)
@@ -98,7 +101,7 @@ class _Attempt:
     def run(self) -> None:
         start_s = time.monotonic()
         try:
-            record = self._ledger.change(self._delivery.job_id, self._claim)
+            record = self._change(self._claim)
         except NotFoundError:
             self._delivery.finish()
             return
@@ -152,6 +155,10 @@ class _Attempt:
         parents = self._ledger.records([record.parent] if record.parent else [])
         if any(map(is_done, parents)):
             end(record, CancelledError("The job was cancelled."))
+        elif record.parent and record.asked_by_code != code_digest(record.status.service):
+            # Its answer might not be what the asker expects. The job asks again when it next runs.
+            record.parent = NOBODY
+            end(record, CancelledError("Another version of Retentate asked for this part."))
         elif self._still_waiting(record):
             return
         elif record.status.attempts >= MAX_ATTEMPTS:
@@ -254,10 +261,15 @@ class _Attempt:
                 self._interruption = _HandBack()
 
     def _change_if_ours(self, edit: Callable[[JobRecord], None]) -> JobRecord:
-        return self._ledger.change(
-            self._delivery.job_id,
-            lambda record: edit(record) if record.holder == self._holder else None,
-        )
+        return self._change(lambda record: edit(record) if record.holder == self._holder else None)
+
+    def _change(self, edit: Callable[[JobRecord], None]) -> JobRecord:
+        def signed(record: JobRecord) -> None:
+            edit(record)
+            if record.parent and is_done(record):
+                record.ended_by_code = code_digest(record.status.service)
+
+        return self._ledger.change(self._delivery.job_id, signed)
 
 
 def _unpacked(packed: any_pb2.Any) -> Any:

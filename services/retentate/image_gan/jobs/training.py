@@ -18,7 +18,7 @@ from retentate.declared.results import TrainingRecord
 from retentate.image_gan.devices import chosen_device
 from retentate.image_gan.domain import acgan, configuration, similarity
 from retentate.image_gan.domain.crops import SourceImage
-from retentate.image_gan.domain.generator import Generator
+from retentate.image_gan.domain.generator import Generator, GeneratorConfig
 from retentate.image_gan.domain.training import Budget, TrainingHistory, train
 from retentate.image_gan.jobs.counting import calibrated
 from retentate.image_gan.jobs.evaluation import compared
@@ -171,6 +171,8 @@ class _Checkpoints:
 
     def __init__(self, job: Job) -> None:
         self._objects, self._folder = job.objects, scratch_prefix(job.id)
+        # After an upgrade to another kind of model, training starts again.
+        self._folder += f"{GeneratorConfig.format_version}/"
 
     def latest(self) -> bytes | None:
         with suppress(NotFoundError):
