@@ -8,6 +8,9 @@ x-confined: &confined
   security_opt: ["no-new-privileges:true"]
   logging: { options: { max-size: 20m, max-file: "5" } }
 
+# Nothing waits for a health check, and each one takes CPU.
+x-seldom: &seldom { interval: 60s, timeout: 10s, start_period: 60s }
+
 x-store-access: &store-access
   RETENTATE_S3_ENDPOINT: http://store:9000
   RETENTATE_S3_ACCESS_KEY: retentate
@@ -17,7 +20,7 @@ x-service: &service
   <<: *confined
   init: true
   stop_grace_period: 30s
-  volumes: [/tmp]
+  tmpfs: [/tmp]
   env_file: deploy/base/addresses.env
   environment: &service-settings
     <<: *store-access
@@ -29,16 +32,25 @@ x-service: &service
   depends_on:
     setup: { condition: service_completed_successfully }
   healthcheck:
-    test: [CMD, retentate, health, "127.0.0.1:50051"]
-    interval: 15s
-    timeout: 10s
-    start_period: 60s
+    <<: *seldom
+    # It reads one metric with bash, since starting Python would cost a hundred times as much.
+    test:
+      - CMD
+      - bash
+      - -c
+      - >-
+        exec 3<>/dev/tcp/127.0.0.1/9090
+        && printf 'GET /?name[]=retentate_ready HTTP/1.0\r\n\r\n' >&3
+        && grep -q '^retentate_ready 1' <&3
 
 services:
   data-ingest:
     <<: *service
     image: retentate/data-ingest:0.2.0
     build: { context: ., args: { SERVICE: data-ingest } }
+    # An uploaded zip waits here, and may be too large for memory.
+    tmpfs: []
+    volumes: ["zips:/tmp"]
 
   flux-model:
     <<: *service
@@ -79,7 +91,7 @@ services:
     build: { context: ., args: { SERVICE: workbench } }
     command: [retentate, ui, --host, 0.0.0.0, --port, "8765"]
     init: true
-    volumes: [/tmp]
+    volumes: ["drops:/tmp"]
     env_file: deploy/base/addresses.env
     environment:
       RETENTATE_TOKEN: ${RETENTATE_TOKEN:?run scripts/up}
@@ -87,8 +99,8 @@ services:
       no_grpc_proxy: *services
     ports: ["${WORKBENCH_BIND:-127.0.0.1}:8765:8765"]
     healthcheck:
-      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8765), 5)"]
-      interval: 15s
+      <<: *seldom
+      test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/8765"]
 
   setup:
     <<: *confined
@@ -100,8 +112,7 @@ services:
       MINIO_ROOT_USER: admin
       MINIO_ROOT_PASSWORD: ${MINIO_ROOT_PASSWORD:?run scripts/up}
       RETENTATE_UPLOADER_SECRET_KEY: ${RETENTATE_UPLOADER_SECRET_KEY:?run scripts/up}
-    depends_on:
-      store: { condition: service_healthy }
+    depends_on: [store]
 
   gateway:
     <<: *confined
@@ -117,8 +128,8 @@ services:
       - ${GATEWAY_TLS:-./deploy/base}:/etc/gateway-tls:ro
     ports: ["${GATEWAY_BIND:-127.0.0.1}:50051:50051"]
     healthcheck:
-      test: [CMD, traefik, healthcheck]
-      interval: 10s
+      <<: *seldom
+      test: [CMD, wget, -q, -Y, "off", --spider, "http://127.0.0.1:8080/ping"]
 
   nats:
     <<: *confined
@@ -130,8 +141,8 @@ services:
       NATS_PLANT_PASSWORD: ${NATS_PLANT_PASSWORD:?run scripts/up}
     volumes: ["nats:/data", "./deploy/overlays/bundled/nats.conf:/etc/nats/nats.conf:ro,z"]
     healthcheck:
+      <<: *seldom
       test: [CMD, wget, -q, -Y, "off", --spider, "http://127.0.0.1:8222/healthz"]
-      interval: 5s
 
   store:
     <<: *confined
@@ -145,13 +156,13 @@ services:
     volumes: ["store:/data"]
     tmpfs: [/tmp]
     ports: ["${STORE_BIND:-127.0.0.1}:9000:9000"]
-    depends_on:
-      nats: { condition: service_healthy }
+    depends_on: [nats]
     healthcheck:
+      <<: *seldom
       test: [CMD, mc, ready, local]
-      interval: 5s
-      start_period: 30s
 
 volumes:
   nats:
   store:
+  zips:
+  drops:

@@ -3,10 +3,7 @@
 import functools
 import io
 import itertools
-import os
 import random
-import shutil
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,20 +17,24 @@ from retentate.simulate.micrographs import micrograph
 from retentate.simulate.rigs import bioreactor_log
 from tests.monitors.feeding import Plant
 from tests.monitors.trains import fouling, metrics, started
-from tests.servers import healthy, until
+from tests.servers import until
 
 _WORKERS = ("data-ingest", "image-analytics", "flux-model", "rsm-designer")
 _READINGS = 720  # which last through six minutes of faults
 
 
-def fill_inbox(stack, name, images, shape=(240, 320)):
-    bucket = stack.bucket()
+def batch_files(images, shape, first_seed=0):
     files = {
-        f"{n % 3 * 4} mg_L/{n}.png": png_bytes(micrograph(n % 3 * 4, n, shape).pixels)
+        f"{n % 3 * 4} mg_L/{n}.png": png_bytes(micrograph(n % 3 * 4, first_seed + n, shape).pixels)
         for n in range(images)
     }
     files["batch.csv"] = ("file,diameter\n" + "".join(f"{path},8 px\n" for path in files)).encode()
-    for path, data in files.items():
+    return files
+
+
+def fill_inbox(stack, name, images, shape=(240, 320), first_seed=0):
+    bucket = stack.bucket()
+    for path, data in batch_files(images, shape, first_seed).items():
         bucket.put_object("retentate", f"inbox/{name}/{path}", io.BytesIO(data), len(data))
 
 
@@ -75,30 +76,7 @@ def seeded_faults(count, seed, outage_s):
     return faults
 
 
-def throw(stack, what, whom, seconds):
-    if whom.startswith("nats"):  # three nodes promise to outlast the loss of one at a time
-        until(lambda: all(healthy(f"{stack.monitor(node)}/healthz") for node in stack.nodes), 180)
-    for name in whom.split():
-        if what == "freeze":
-            os.kill(stack.processes[name].pid, signal.SIGSTOP)
-        else:
-            stack.kill(name)
-        if what == "lose":
-            shutil.rmtree(stack.folder / name)
-    time.sleep(seconds)
-    for name in whom.split():
-        if what == "freeze":
-            os.kill(stack.processes[name].pid, signal.SIGCONT)
-
-
-def supervise(stack):
-    """Restarts whatever has stopped, as Compose and Kubernetes do."""
-    for name, process in list(stack.processes.items()):
-        if name != "setup" and process.poll() is not None:
-            stack.start(name)
-
-
-def feed_monitor(stack, client, log, calmed):
+def feed_monitor(stack, client, name, log, calmed):
     """Sends the last rows by each way that acknowledges, and returns the readings that it then has.
 
     Nothing is sent again once it is acknowledged, so a reading that is lost stays missing.
@@ -106,9 +84,9 @@ def feed_monitor(stack, client, log, calmed):
     plant, sent = Plant(stack), len(log) - _READINGS
     ways = itertools.cycle(
         [
-            lambda rows: plant.publish("uf", *metrics(rows)),
-            lambda rows: client.monitors.append("uf", rows),
-            lambda rows: plant.upload(f"uf/{rows.index[0]}.csv", rows.to_csv(index=False)),
+            lambda rows: plant.publish(name, *metrics(rows)),
+            lambda rows: client.monitors.append(name, rows),
+            lambda rows: plant.upload(f"{name}/{rows.index[0]}.csv", rows.to_csv(index=False)),
         ]
     )
     while sent < len(log):
@@ -117,53 +95,62 @@ def feed_monitor(stack, client, log, calmed):
         sent += len(rows)
 
     def is_whole():
-        monitor = patiently(lambda: client.monitors.get("uf")).monitor
+        monitor = patiently(lambda: client.monitors.get(name)).monitor
         return monitor.readings >= len(log) and monitor.is_up_to_date
 
     until(is_whole, 180)
-    readings = patiently(lambda: client.monitors.readings("uf"))
+    readings = patiently(lambda: client.monitors.readings(name))
     pd.testing.assert_frame_equal(readings, log, check_dtype=False)
     return readings.drop(columns="time")  # which ends at the hour of the run
 
 
-def run_study(stack, images, rows, faults=(), pause_s=1.5, shape=(240, 320), method="rsm"):
-    """Returns what must be the same with faults as without, and how many fell on unfinished work."""
+def run_study(
+    stack, images, rows, faults=(), pause_s=1.5, shape=(240, 320), method="rsm", number=0
+):
+    """Returns what must be the same with faults as without, and how many fell on unfinished work.
+
+    A study with another `number` has other names and images, so that it reuses no earlier work.
+    """
+    batch, model, monitor = (f"{name}-{number}" for name in ("faulty", "tuned", "uf"))
     with Client(stack.address, token=stack.token) as client, ThreadPoolExecutor(1) as pool:
         dataset = client.data.upload(bioreactor_log(rows=rows), name="rig")
         outcomes, struck = {}, 0
         log = fouling(40)
-        started(client, log[:-_READINGS], every="1 s")
+        started(client, log[:-_READINGS], monitor, every="1 s")
 
-        fill_inbox(stack, "faulty", images, shape)
+        fill_inbox(stack, batch, images, shape, number * images)
         columns = {"target": "flux_lmh", "inputs": ["pump", "tmp_mbar"], "method": method}
-        job = client.jobs.start(lambda: client.flux.tune(dataset.name, name="tuned", **columns))
+        job = client.jobs.start(lambda: client.flux.tune(dataset.name, name=model, **columns))
 
         def collect():
             outcomes["trials"] = patiently(lambda: client.jobs.wait(job).tables["trials"], 3000)
             outcomes["particles"] = patiently(
-                lambda: client.results.open("faulty").tables["particles"], 3000
+                lambda: client.results.open(batch).tables["particles"], 3000
             )
 
         collector = threading.Thread(target=collect, daemon=True)
         collector.start()
         calmed = threading.Event()
-        fed = pool.submit(feed_monitor, stack, client, log, calmed)
+        fed = pool.submit(feed_monitor, stack, client, monitor, log, calmed)
         try:
             for fault in faults:
                 time.sleep(pause_s)
                 struck += collector.is_alive()
-                throw(stack, *fault)
-                supervise(stack)
+                stack.throw(*fault)
+                stack.supervise()
         finally:
             calmed.set()
         while collector.is_alive() or not fed.done():
             time.sleep(0.5)
-            supervise(stack)
+            stack.supervise()
         outcomes["readings"] = fed.result()
         until(lambda: all(job.state == "succeeded" for job in patiently(client.jobs.all)), 120)
         catalogs = (client.batches, client.models, client.results)
         stored = [
-            f"{item.name}@{item.version}" for catalog in catalogs for item in patiently(catalog.all)
+            f"{item.name}@{item.version}"
+            for catalog in catalogs
+            for item in patiently(catalog.all)
+            if item.name in (batch, model, monitor)
         ]
     return {name: table.to_csv() for name, table in sorted(outcomes.items())} | {
         "stored": stored

@@ -3,7 +3,10 @@
 import json
 import os
 import re
+import shutil
+import signal
 import subprocess
+import time
 from contextlib import contextmanager
 
 import grpc
@@ -16,9 +19,14 @@ from tests.balancer import Balancer
 from tests.servers import RETENTATE, ROOT, free_port, healthy, program, until
 
 
+def made_secrets(file):
+    subprocess.run([ROOT / "scripts/secrets", file], check=True)
+    return dict(line.split("=") for line in file.read_text().split())
+
+
 def compose_config(folder, **variables):
     """Returns the secrets, and the file as Compose resolves it with them."""
-    subprocess.run([ROOT / "scripts/secrets", folder / ".env"], check=True)
+    secrets = made_secrets(folder / ".env")
     command = [
         program("docker-compose"),
         "--env-file",
@@ -30,12 +38,27 @@ def compose_config(folder, **variables):
     resolved = subprocess.check_output(
         command, cwd=ROOT, env={"PATH": os.environ["PATH"], **variables}
     )
-    return dict(line.split("=") for line in (folder / ".env").read_text().split()), json.loads(
-        resolved
-    )
+    return secrets, json.loads(resolved)
 
 
-class Stack:
+class Site:
+    """An installation that is reached on loopback. `ports` are by container."""
+
+    def __init__(self, secrets, ports):
+        self.secrets, self.ports = secrets, ports
+        self.address, self.token = f"127.0.0.1:{ports['gateway']}", secrets["RETENTATE_TOKEN"]
+        self.client_env = {"RETENTATE_SERVER": self.address, "RETENTATE_TOKEN": self.token}
+
+    def bucket(self, user="uploader", secret="RETENTATE_UPLOADER_SECRET_KEY"):
+        return Minio(
+            endpoint=f"127.0.0.1:{self.ports['store']}",
+            access_key=user,
+            secret_key=self.secrets[secret],
+            secure=False,
+        )
+
+
+class Stack(Site):
     """Only addresses and paths are changed. `settings` adds to the services' environment.
 
     Replicated, it is as that overlay: three NATS nodes and two of each service, behind one address each.
@@ -43,11 +66,10 @@ class Stack:
 
     def __init__(self, folder, settings, tls, replicated=False):
         self.folder, self.settings, self.processes = folder, settings, {}
-        self.secrets, config = compose_config(
-            folder, **({"GATEWAY_TLS": str(folder)} if tls else {})
-        )
+        secrets, config = compose_config(folder, **({"GATEWAY_TLS": str(folder)} if tls else {}))
         self.containers = config["services"]
-        self.ports = {name: free_port() for name in (*SERVICES, "nats", "store", "gateway", "ping")}
+        names = (*SERVICES, "nats", "store", "gateway", "ping")
+        super().__init__(secrets, {name: free_port() for name in names})
         self.metrics_ports, self.balancer = {}, None
         self.nodes = ["nats#0", "nats#1", "nats#2"] if replicated else ["nats"]
         self.replicas = (
@@ -63,11 +85,6 @@ class Stack:
             self.balancer = Balancer(
                 {self.ports[name]: [port for own, port in pods if own == name] for name, _ in pods}
             )
-        self.address, self.token = (
-            f"127.0.0.1:{self.ports['gateway']}",
-            self.secrets["RETENTATE_TOKEN"],
-        )
-        self.client_env = {"RETENTATE_SERVER": self.address, "RETENTATE_TOKEN": self.token}
         if tls:
             authority = trustme.CA()
             certificate = authority.issue_cert("127.0.0.1")
@@ -140,6 +157,27 @@ class Stack:
         self.processes[name].kill()
         self.processes[name].wait()
 
+    def throw(self, what, whom, seconds):
+        if whom.startswith("nats"):  # three nodes promise to outlast the loss of one at a time
+            until(lambda: all(healthy(f"{self.monitor(node)}/healthz") for node in self.nodes), 180)
+        for name in whom.split():
+            if what == "freeze":
+                os.kill(self.processes[name].pid, signal.SIGSTOP)
+            else:
+                self.kill(name)
+            if what == "lose":
+                shutil.rmtree(self.folder / name)
+        time.sleep(seconds)
+        for name in whom.split():
+            if what == "freeze":
+                os.kill(self.processes[name].pid, signal.SIGCONT)
+
+    def supervise(self):
+        """Restarts whatever has stopped, as Compose and Kubernetes do."""
+        for name, process in list(self.processes.items()):
+            if name != "setup" and process.poll() is not None:
+                self.start(name)
+
     def health(self, name, service=""):
         with grpc.insecure_channel(
             f"127.0.0.1:{self.ports[name]}", [("grpc.enable_http_proxy", 0)]
@@ -149,14 +187,6 @@ class Stack:
                 return health_pb2_grpc.HealthStub(channel).Check(request, timeout=5).status == 1
             except grpc.RpcError:
                 return False
-
-    def bucket(self, user="uploader", secret="RETENTATE_UPLOADER_SECRET_KEY"):
-        return Minio(
-            endpoint=f"127.0.0.1:{self.ports['store']}",
-            access_key=user,
-            secret_key=self.secrets[secret],
-            secure=False,
-        )
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text("utf-8")

@@ -26,4 +26,5 @@ patches:
                   readOnlyRootFilesystem: true
                   capabilities: { drop: [ALL] }
                 volumeMounts: [{ name: tmp, mountPath: /tmp }]
-            volumes: [{ name: tmp, emptyDir: { sizeLimit: 20Gi } }]
+            # The workbench holds a dropped batch here, which may be 64 GiB.
+            volumes: [{ name: tmp, emptyDir: { sizeLimit: 100Gi } }]

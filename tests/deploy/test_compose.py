@@ -51,6 +51,7 @@ def test_the_file_is_closed_by_default(tmp_path):
     assert all(
         c["read_only"] and ("healthcheck" in c or name == "setup") for name, c in containers.items()
     )
+    assert all("source" in own for c in containers.values() for own in c.get("volumes", []))
     assert all(containers[name]["build"]["args"] == {"SERVICE": name} for name in SERVICES)
     assert secrets["MINIO_ROOT_PASSWORD"] not in json.dumps([containers[name] for name in SERVICES])
 
@@ -91,6 +92,9 @@ def test_the_demo_passes_through_one_address(site, tmp_path):
     )
     assert 'retentate_job_seconds_count{method="FitFlux",state="succeeded"} 1.0' in metrics
     assert 'retentate_rpc_seconds_count{code="OK",method="Predict"}' in metrics
+    check = site.containers["flux-model"]["healthcheck"]["test"][1:]
+    for port, code in ((site.metrics_ports["flux-model"], 0), (site.ports["store"], 1)):
+        assert subprocess.call([word.replace("9090", str(port)) for word in check]) == code
     assert 'retentate_queue_lag{service="flux-model"} 0.0' in metrics
 
 
@@ -128,12 +132,20 @@ def test_grpcurl_lists_and_calls_with_the_token_over_tls(site):
     )
 
 
-def test_the_stores_need_credentials_and_an_uploader_can_only_write_the_inbox(site):
+def test_the_stores_need_credentials_and_an_uploader_has_only_the_inbox_and_the_outbox(site):
     with pytest.raises(UnavailableError):
         NatsLink(f"nats://127.0.0.1:{site.ports['nats']}", connect_timeout_s=1)
     bucket = site.bucket()
     bucket.put_object("retentate", "inbox/notes.txt", io.BytesIO(b"x"), 1)
+    site.bucket("retentate", "RETENTATE_S3_SECRET_KEY").put_object(
+        "retentate", "outbox/run/error.txt", io.BytesIO(b"why"), 3
+    )
+    (listed,) = bucket.list_objects("retentate", "outbox/run/")
+    assert bucket.get_object("retentate", listed.object_name).data == b"why"
     for forbidden in (
+        lambda: bucket.put_object("retentate", "outbox/run/x", io.BytesIO(b"x"), 1),
+        lambda: bucket.remove_object("retentate", listed.object_name),
+        lambda: bucket.get_object("retentate", "checks/if-none-match"),
         lambda: bucket.put_object("retentate", "items/x", io.BytesIO(b"x"), 1),
         lambda: bucket.get_object("retentate", "inbox/notes.txt"),
         lambda: bucket.remove_object("retentate", "inbox/notes.txt"),

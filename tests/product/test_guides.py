@@ -1,4 +1,4 @@
-"""Runs the manual's examples: every `retentate` line of a block marked sh, and every Python block."""
+"""Runs the examples of today's manual, and of each released one."""
 
 import re
 import shlex
@@ -10,20 +10,13 @@ import sysconfig
 import pytest
 
 from retentate.cli.main import app
+from tests.released import manual
 from tests.servers import ROOT, served
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = manual.pages()
+EXAMPLES = manual.examples() | manual.released_examples()
 # Training is cut short, since what is tested here is that the commands are right.
 SHORTENED = {("gan", "train"): ["--steps", "20"], ("sem", "adapt"): ["--steps", "20"]}
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
-
-
-def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("retentate ")]
 
 
 @pytest.fixture(scope="module")
@@ -33,15 +26,13 @@ def examples(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if commands(p) or blocks(p, "python")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", EXAMPLES)
 def test_a_pages_examples_run(page, examples, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(examples, tmp_path / "try"))
     monkeypatch.setenv("RETENTATE_HOME", str(tmp_path / "home"))
     for module in ("domain.distributed", "jobs.stored"):  # the other core is running other tests
         monkeypatch.setattr(f"retentate.image_gan.{module}.core_count", lambda: 1)
-    for words in commands(page):
+    for _, *words in map(shlex.split, EXAMPLES[page]["commands"]):
         *words, saved_as = [*words[:-2], words[-1]] if ">" in words else [*words, None]
         assert not app([*words, *SHORTENED.get(tuple(words[:2]), [])], standalone_mode=False)
         printed = capsys.readouterr().out
@@ -50,7 +41,7 @@ def test_a_pages_examples_run(page, examples, tmp_path, monkeypatch, capsys):
             (tmp_path / "try" / saved_as).write_text(printed, "utf-8")
         if "Report:" in printed:
             assert "Simulated data" in printed or words[1] == "design", words
-    exec("".join(blocks(page, "python")), {})
+    exec(EXAMPLES[page]["python"], {})
 
 
 def test_every_link_leads_somewhere():

@@ -14,6 +14,7 @@ import pandas as pd
 
 from retentate.client import Client
 from retentate.client.demo import bench_studies
+from retentate.client.demo.studies import STUDIES
 from retentate.declared.forms import RESULT_TYPES
 from retentate.imaging.tiles import from_shard
 from retentate.simulate import bench
@@ -22,6 +23,7 @@ from retentate.simulate.plant import flux_step_test, plant_log
 from retentate.simulate.plant_family import ro_train
 from retentate.simulate.rigs import whey_runs
 from retentate.simulate.still import Still
+from tests.monitors.trains import fouling, started
 
 POINTS = {
     "fouling": {"time_min": [10, 90]},
@@ -45,10 +47,27 @@ def answers(client):
         "particles"
     ]
     tiles = client.gan.generate("generator", condition=4, count=1, size_px=32, name="again")
+    for monitor in client.monitors.all():
+        found[f"monitor {monitor.name}"] = client.monitors.readings(monitor.name)[
+            "tmp (bar)"
+        ].tolist()
     return found | {
         "detector": np.sort(particles.x_px).tolist(),
         "generator": from_shard(tiles.read("shards/00001.png"))[::4].tolist(),
     }
+
+
+def labels(client):
+    labelled = (item for item in client.results.all() if item.label.project)
+    return sorted([item.name, item.label.project, item.label.note] for item in labelled)
+
+
+def organise(client):
+    """Adds a monitor, and a project that holds a renamed result."""
+    log = fouling(20)
+    started(client, log[:-24], "train")
+    client.monitors.append("train", log[-24:])
+    client.results.label("cutoff", name="PES cut-off", project="Whey", note="Ordered in May")
 
 
 def fill(client, folder):
@@ -63,6 +82,8 @@ def fill(client, folder):
     )
     for study in ("sizing", "concentration", "diafiltration", "comparison", "recovery"):
         getattr(bench_studies, study)(client, study, 0)
+    for study in ("rejection", "cutoff", "cake", "fibres", "thickness"):
+        STUDIES[study](client, study, 0)
     client.flux.train(
         table(whey_runs(runs=4)[::2], "trained"),
         target="flux_lmh",
@@ -111,12 +132,14 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, Client(home=Path(scratch) / "home") as client:
         home = Path(scratch) / "home"
         fill(client, Path(scratch))
+        organise(client)
         items = [*client.batches.all(), *client.models.all(), *client.results.all()]
         if missing := set(RESULT_TYPES) - {item.type for item in items}:
             raise SystemExit(f"fill() must also make: {', '.join(sorted(missing))}.")
-        paths = sorted([*home.glob("blobs/*/*"), *home.glob("items/*/*/*")])
+        paths = sorted(path for path in home.glob("*/**/*") if path.is_file())
         expected = json.dumps(answers(client))
         with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
             for path in paths:
                 archive.write(path, path.relative_to(home))
             archive.writestr("answers.json", expected)
+            archive.writestr("labels.json", json.dumps(labels(client)))

@@ -10,7 +10,7 @@ import pytest
 
 from retentate.client import Client
 from tests.servers import retentate
-from tests.stored.make import answers
+from tests.stored.make import answers, labels
 
 FOLDER = Path(__file__).parent
 # The start of each frozen store's SHA-256. format-1.zip is the store of release 0.1.0.
@@ -30,6 +30,10 @@ def test_an_old_store_opens_whole(store, tmp_path):
         assert all(len(client.data.frame(item.name)) for item in client.data.all())
 
         found = answers(client)
+        if (home / "labels.json").exists():
+            assert labels(client) == json.loads((home / "labels.json").read_bytes()) != []
+            assert client.results.open("cutoff").item.name == "PES cut-off"
+            assert client.monitors.update("train").readings == 480
     for name, expected in json.loads((home / "answers.json").read_bytes()).items():
         # Single precision differs between processors, and a grey level is rounded.
         tolerance = {"detector": 0.05, "generator": 1}.get(name, 0)

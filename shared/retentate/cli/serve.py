@@ -1,5 +1,6 @@
 """`retentate serve` and `retentate health`"""
 
+import logging
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,12 +13,15 @@ from retentate.cli.options import option
 from retentate.cli.terminal import say, say_json
 from retentate.core.errors import InputError, NotOfferedError, RetentateError, UnavailableError
 from retentate.core.names import quoted, suggestion
+from retentate.core.patience import once_available
 from retentate.core.wording import joined
 from retentate.runtime.registry import SERVICES
 
 if TYPE_CHECKING:
     from retentate.runtime.channels import Channels
 
+_log = logging.getLogger(__name__)
+_STORES_S = 120.0  # that it waits for them, which is within the start-up probe's time
 _ABSENT = "Not served at the address that is set"
 
 
@@ -62,7 +66,9 @@ def serve(
     metrics = Metrics(host, settings.metrics_port) if settings.metrics_port else None
     peers = Channels(settings.address_of, listener.token, settings.tls_ca)
     stop = threading.Event()
-    running = Host(names, server_backend(settings), listener, settings, peers, metrics)
+    # On a cluster the stores may start later, and each failed start would lengthen the next wait.
+    backend = once_available(partial(server_backend, settings), _STORES_S, _log.warning)
+    running = Host(names, backend, listener, settings, peers, metrics)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     running.run_in_full()

@@ -9,13 +9,20 @@ from retentate.core.errors import UnavailableError
 T = TypeVar("T")
 
 
-def once_available(call: Callable[[], T], patience_s: float) -> T:
-    """Repeats a call that is safe to repeat, for as long as it raises UnavailableError."""
+def once_available(
+    call: Callable[[], T], patience_s: float, tell: Callable[[str], None] = lambda cause: None
+) -> T:
+    """Repeats a call that is safe to repeat, for as long as it raises UnavailableError.
+
+    Args:
+        tell: Is given the cause of each wait.
+    """
     deadline = time.monotonic() + patience_s
     while True:
         try:
             return call()
-        except UnavailableError:
+        except UnavailableError as error:
             if time.monotonic() > deadline:
                 raise
+            tell(str(error))
             time.sleep(0.5)

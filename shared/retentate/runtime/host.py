@@ -1,8 +1,10 @@
 """Hosts services in this process: the gRPC server, their workers, and the sweep for lost jobs."""
 
+import ctypes
 import functools
 import importlib
 import logging
+import platform
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -229,6 +231,7 @@ class Host:
                 self._ledger.sweep(self._names)
             except RetentateError as error:
                 _log.warning("The sweep for lost jobs failed: %s", error)
+            _give_back_memory()
             self._stopping.wait(min(_SWEEP_S, self._settings.lease_s))
 
     def _check_stores(self) -> None:
@@ -241,3 +244,9 @@ class Host:
         for name in self._names:
             self._observer.queue_measured(name, self._backend.queue.depth(name))
         self._repair_due_s = due_s
+
+
+def _give_back_memory() -> None:
+    """glibc keeps what a job has freed, until it is asked for it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -67,5 +67,6 @@ def _columns(response: PredictResponse) -> dict[str, np.ndarray[Any, Any]]:
         columns[f"{output.name}_low"] = np.array(output.lows)
         columns[f"{output.name}_high"] = np.array(output.highs)
     columns["extrapolated"] = np.array(response.extrapolated)
-    columns["far_from_runs"] = np.array(response.far_from_runs)
+    # During an upgrade, a service of 0.2.0 may answer, which knows only the ranges.
+    columns["far_from_runs"] = np.array(response.far_from_runs or response.extrapolated)
     return columns
