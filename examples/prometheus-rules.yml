@@ -21,9 +21,9 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "The alerts of {{ $labels.monitor }} cannot be sent." }
       - alert: ReadingsNameNoMonitor
-        expr: sum(increase(retentate_monitor_dropped_readings_total[15m])) > 0
+        expr: sum(increase(retentate_monitor_unmatched_readings_total[15m])) > 0
         labels: { severity: warning }
-        annotations: { summary: "Readings are being dropped. flux-model's log has the name that they give." }
+        annotations: { summary: "Readings name a monitor that does not exist. flux-model's log has the name. Add it within 7 days." }
       - alert: MonitorsAreNotWatched
         expr: absent(retentate_monitor_state)
         for: 10m

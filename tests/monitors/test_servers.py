@@ -146,7 +146,18 @@ def test_bad_messages_and_files_are_set_aside_and_block_nothing(site, remote, pl
     lots = remote.monitors.get("bad").set_aside
     assert sorted(lot.source for lot in lots if lot.source != "the bus") == ["1.csv", "2.xlsx"]
     assert sum(lot.count for lot in lots if lot.source == "the bus") == len(bad) - 1
-    assert sum(scraped(site, own)["dropped_readings_total",] for own in REPLICAS) == 1
+    assert sum(scraped(site, own)["unmatched_readings_total",] for own in REPLICAS) == 1
+
+
+def test_readings_wait_for_their_monitor_to_be_added(site, remote, plant, link):
+    log = fouling(10)
+    plant.publish("later", *metrics(log[-4:-3].assign(**{"tmp (bar)": 0.3})))
+    plant.publish("later", *metrics(log[-4:-2]))  # corrects the first message
+    plant.publish("any", *metrics(log[-2:], tags={"monitor": "later"}))
+    until(lambda: not waiting(link))  # so they take no room in the stream
+
+    started(remote, log[:-4], "later", every="1 s")
+    assert_holds(remote, "later", log)
 
 
 def test_a_file_that_is_taken_again_does_not_undo_a_correction(site, remote, plant):

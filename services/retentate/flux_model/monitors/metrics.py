@@ -15,9 +15,9 @@ from retentate.v1.monitors_pb2 import MonitorStatus
 _GAUGES = {
     "days_left": "Days from the last usable reading to the first limit. Infinite if none is foreseen.",
     "readings": "Rows that the last analysis had.",
-    "stale_from_timestamp_seconds": "When it becomes stale, unless readings arrive.",
-    "analysis_timestamp_seconds": "When it was last analysed.",
-    "analysis_failed": "1 if that failed.",
+    "stale_from_timestamp_seconds": "When the monitor becomes stale, unless readings arrive.",
+    "analysis_timestamp_seconds": "When the monitor was last analysed.",
+    "analysis_failed": "1 if the last analysis failed.",
     "undelivered_alerts": "Alerts that have yet to be delivered.",
 }
 
@@ -27,7 +27,7 @@ class MonitorMetrics(Collector):
 
     def __init__(self) -> None:
         self.statuses: dict[str, MonitorStatus] = {}
-        self.dropped_readings = 0
+        self.unmatched_readings = self.dropped_readings = 0
         REGISTRY.register(self)
 
     def close(self) -> None:
@@ -38,7 +38,9 @@ class MonitorMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         states = GaugeMetricFamily(
-            "retentate_monitor_state", "1 for the state that it is in.", labels=["monitor", "state"]
+            "retentate_monitor_state",
+            "1 for the monitor's present state.",
+            labels=["monitor", "state"],
         )
         gauges = [
             GaugeMetricFamily(f"retentate_monitor_{name}", about, labels=["monitor"])
@@ -60,7 +62,12 @@ class MonitorMetrics(Collector):
                 gauge.add_metric([name], value)
         yield from (states, *gauges)
         yield CounterMetricFamily(
+            "retentate_monitor_unmatched_readings",
+            "Readings on the bus that named no monitor. They wait until it is added.",
+            self.unmatched_readings,
+        )
+        yield CounterMetricFamily(
             "retentate_monitor_dropped_readings",
-            "Readings on the bus that named no monitor.",
+            "Unmatched readings that were deleted, since their monitor was not added in time.",
             self.dropped_readings,
         )

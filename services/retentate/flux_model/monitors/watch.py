@@ -1,4 +1,4 @@
-"""What a server does for monitors unasked: it empties the bus and the inbox, and keeps each up to date."""
+"""A server's background work: it takes readings from the bus and the inbox, and updates each monitor."""
 
 import functools
 import json
@@ -28,6 +28,7 @@ from retentate.flux_model.monitors.lease import Busy
 from retentate.flux_model.monitors.metrics import MonitorMetrics
 from retentate.flux_model.monitors.store import Monitors, StoredMonitor
 from retentate.flux_model.monitors.telegraf import Metric, metrics_in
+from retentate.flux_model.monitors.unmatched import KEPT_DAYS, UnmatchedReadings
 from retentate.flux_model.monitors.upkeep import Upkeep
 from retentate.runtime.platform import Platform
 from retentate.v1.monitors_pb2 import MonitorStatus
@@ -45,6 +46,7 @@ class Watch:
         self._platform, self._settings, self._stopping = platform, settings, stopping
         self._monitors, self._upkeep = Monitors(platform.objects), Upkeep(platform, settings)
         self._appender, self._metrics = Appender(platform.peers), MonitorMetrics()
+        self._unmatched = UnmatchedReadings(platform.objects)
 
     def run(self) -> None:
         """Readings are taken on threads of their own, so that a long round of analyses keeps none waiting."""
@@ -53,6 +55,7 @@ class Watch:
         ]
         if feed := self._platform.readings:
             chores.append((lambda: self._take_messages(feed), 0.1))
+            chores.append((self._match_readings, self._settings.inbox_sweep_s))
         threads = [
             threading.Thread(target=self._repeat, args=own, name="readings", daemon=True)
             for own in chores
@@ -94,7 +97,7 @@ class Watch:
             self._take_lot(feed, messages)
 
     def _take_lot(self, feed: ReadingsFeed, messages: list[FeedMessage]) -> None:
-        """A message is settled only when all its readings are stored, or set aside."""
+        """A message is settled only when all its readings are stored, set aside or kept for later."""
         metrics, carriers = defaultdict[str, list[Metric]](list), defaultdict[str, set[int]](set)
         for number, message in enumerate(messages):
             for metric in metrics_in(message.payload, message.received_ns):
@@ -113,21 +116,36 @@ class Watch:
         )
 
     def _take_metrics(self, name: str, metrics: list[Metric]) -> None:
+        name = name.encode(errors="replace").decode()
         try:
-            monitor = self._monitors.get(name.encode(errors="replace").decode(), with_hint=False)
+            monitor = self._monitors.get(name, with_hint=False)
         except NotFoundError:
+            self._unmatched.keep(name, metrics)
+            self._metrics.unmatched_readings += len(metrics)
             _log.warning(
-                "%d readings on the bus were dropped, since there is no monitor %r.",
-                len(metrics),
+                "There is no monitor %r, so %d readings are kept for %d days. Add that monitor.",
                 name[:100],
+                len(metrics),
+                KEPT_DAYS,
             )
-            self._metrics.dropped_readings += len(metrics)
             return
         arrival = Arrival("the bus", metrics[0].received_ns)
         try:
             self._appender.take_metrics(monitor, metrics, arrival)
         except InputError as error:
             _refuse(monitor, arrival, error, len(metrics))
+
+    def _match_readings(self) -> None:
+        """Gives each monitor the readings that arrived before it was added."""
+        if self._unmatched.is_empty():
+            return
+        for monitor in self._monitors.all():
+            take = functools.partial(self._take_metrics, monitor.name)
+            hand_over = functools.partial(self._unmatched.hand_over, monitor.name, take)
+            _tried(hand_over, "Readings must wait")
+        if dropped := self._unmatched.expire():
+            _log.warning("%d readings were dropped, since their monitor was never added.", dropped)
+            self._metrics.dropped_readings += dropped
 
     def _sweep_inbox(self) -> None:
         folders = defaultdict[str, list[ObjectInfo]](list)
