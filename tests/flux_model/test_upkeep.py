@@ -77,10 +77,12 @@ def test_two_odd_rows_are_a_note_and_three_a_trigger(client, rows, is_crossed, s
     log = ro_log(np.r_[np.ones(900), np.full(rows, 1.3)], step_days, 0.003)
     summary = client.flux.ro(log, **RO).summary
     assert ("was crossed" in summary["headline"]) == is_crossed
-    assert ("too few to count" in str(summary["reading_notes"])) != is_crossed
+    assert ("too few, so the forecast ignores" in str(summary["reading_notes"])) != is_crossed
 
 
-@pytest.mark.parametrize(("rise", "said"), [(0.035, "was crossed"), (0.005, "may be the season")])
+@pytest.mark.parametrize(
+    ("rise", "said"), [(0.035, "was crossed"), (0.005, "the season could explain that")]
+)
 def test_only_a_loss_that_a_season_could_cause_is_excused(client, rise, said):
     log = ro_log(1 + rise * np.arange(33))
     assert said in client.flux.ro(log, **RO | {"temperature": None}).summary["headline"]
@@ -316,7 +318,9 @@ def test_a_noisy_last_stage_has_its_cleanings_found_and_a_clean_plant_no_alarm(c
         log = two_stages(np.ones(168), second)
         result = client.flux.ro(log.assign(**{k: log[k] * v for k, v in noise.items()}), **STAGED)
         assert len(result.details.cleanings) == count
-    assert result.summary["headline"].startswith("No trigger is crossed or in sight")
+    assert result.summary["headline"].startswith(
+        "No trigger is crossed or in sight for the next 30 days"
+    )
 
 
 def test_a_cleaning_may_show_only_in_the_pressure_drop(client):

@@ -175,7 +175,7 @@ def test_a_long_horizon_does_not_coarsen_the_cleaning_time(client):
 
 def test_an_input_is_not_overwritten_by_a_column_of_the_solutions(client):
     model = client.rsm.fit(GRID.assign(y_low=A, y=A + WOBBLE), responses="y", factors="y_low")
-    with pytest.raises(InputError, match="own column 'y_low'"):
+    with pytest.raises(InputError, match="'y_low' is reserved"):
         client.optimize(model, maximize="y")
 
 

@@ -160,7 +160,7 @@ def test_box_cox_outliers_and_unequal_variance(client):
         ({"B": 1.0}, {}, "never changes"),
         ({"B": B.where(B < 1)}, {}, "empty in row 4"),
         ({}, {"factors": ["A=3:1"]}, "low setting below"),
-        ({}, {"factors": ["A", "y"]}, "one part"),
+        ({}, {"factors": ["A", "y"]}, "named more than once"),
         ({}, {"terms": ["A:C"]}, "no column 'C'"),
         ({}, {"transform": "cube"}, "`transform` must"),
     ],

@@ -125,7 +125,7 @@ def test_the_papers_tables_and_what_it_missed(client, reference_data):
         "Run 59 is an outlier",
         "variances are unequal",
         "683 times",
-        "-0.67 to the logarithm",
+        "-0.67. The present choice, the logarithm,",
     ):
         assert words in cautions
     best = client.optimize(result, minimize="msecv", integers="neurons").summary["best"]

@@ -1330,12 +1330,15 @@ class FluxMethods:
                 feed and retentate, less permeate.
             retentate_pressure: The retentate gauge, if there is cross-flow.
             permeate_pressure: The permeate gauge, if the permeate is not open to the air.
-            status: A column that says what the plant was doing. Without it, that is inferred.
-            filtering: Its value during filtration, if that is not the one that goes with flow.
-            tmp_limit: Say when the pressure will reach this.
-            flux_limit: At constant pressure, say when the flux or flow will fall to this.
-            cleanings: When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Others are
-                found as well.
+            status: A column that says what the plant was doing. Without it, the state is
+                inferred from flow and pressure.
+            filtering: The value of the status column during filtration. By default, it is the
+                value that comes with flow.
+            tmp_limit: Forecast when the TMP will reach this limit.
+            flux_limit: For a plant at constant pressure, forecast when the flux or flow will
+                fall to this limit.
+            cleanings: When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Other
+                cleanings are found from the log.
             events: A table with the columns `time` and `event`: a `cleaning`, `replacement`,
                 `new baseline` or any note.
             design_permeability: The permeability at 20 °C on the design sheet, for a log that
@@ -1345,8 +1348,8 @@ class FluxMethods:
             energy_price: The price of a kWh.
             cleaning_cost: The cost of one cleaning, with its chemicals, labour and lost water.
             replace_at: Replace the membranes when a cleaning restores only this share of the
-                baseline's permeability. Without it, that is when a cleaning no longer brings
-                them back within the trigger or limit.
+                baseline's permeability. By default, they are replaced when a cleaning no longer
+                brings them back within the trigger or limit.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -1450,16 +1453,16 @@ class FluxMethods:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             time: The column of times.
-            feed_pressure: The feed pressure of each stage. A later stage's is by default the
-                concentrate pressure before it.
+            feed_pressure: The feed pressure of each stage. For a later stage, the default is
+                the previous stage's concentrate pressure.
             permeate_flow: The permeate flow or flux of each stage.
             concentrate_flow: The flow of concentrate from the last stage.
             recovery: The share of the feed that all the stages make into permeate, in place of
                 the concentrate flow.
-            feed_salinity: The first stage's feed, as TDS or as conductivity at 25 °C, according
-                to its unit.
-            concentrate_pressure: The concentrate pressure of each stage, or of the last if each
-                has its feed pressure.
+            feed_salinity: The salinity of the first stage's feed. Its unit says whether it is
+                TDS or conductivity at 25 °C.
+            concentrate_pressure: The concentrate pressure of each stage. If every stage has a
+                feed pressure, the last stage's is enough.
             permeate_pressure: The permeate's pressure, for all stages or for each. Without it,
                 the permeate is open to the air.
             permeate_salinity: The TDS or conductivity of each stage's permeate.
@@ -1468,34 +1471,37 @@ class FluxMethods:
             start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
                 `13:44` or `5 min`.
             until: Ignore readings after this. A date includes its whole day.
-            cleanings: When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Others are
-                found as well.
-            baseline_from: The start of the baseline, if that is not the first steady days.
-            baseline_until: Its end.
+            cleanings: When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Other
+                cleanings are found from the log.
+            baseline_from: The start of the baseline. By default, the baseline is the first
+                steady days of the log.
+            baseline_until: The end of the baseline.
             temperature_constant: The membrane's temperature constant, in kelvin, from its data
                 sheet. Default: 2750.
             flow_trigger: The fall in normalised flow that calls for a cleaning. Default: 10%.
-            salt_passage_trigger: The rise in normalised salt passage that does. Default: 10%.
-            pressure_drop_trigger: The rise in normalised pressure drop that does. Default: 15%.
+            salt_passage_trigger: The rise in normalised salt passage that calls for a cleaning.
+                Default: 10%.
+            pressure_drop_trigger: The rise in normalised pressure drop that calls for a
+                cleaning. Default: 15%.
             feed_flow: The flow of feed, in place of the concentrate flow. With both, the meters
                 are checked against each other.
             pressure_drop: The pressure drop along each stage, in place of its concentrate
                 pressure.
-            interstage_salinity: The TDS or conductivity between the stages. Without it, that
-                follows by mass balance.
-            concentrate_salinity: That of the last stage's concentrate, by which the meters are
-                checked.
+            interstage_salinity: The TDS or conductivity between the stages. By default, it is
+                calculated by mass balance.
+            concentrate_salinity: The TDS or conductivity of the last stage's concentrate. It is
+                used to check the meters.
             events: A table with the columns `time`, `event` and optionally `stage`. An event is
                 a `cleaning`, `replacement`, `new baseline` or any note.
-            design: What each column would read by the design sheet, as `"Feed pressure=12
-                bar"`. That is then the baseline.
+            design: A column's value on the design sheet, as `"Feed pressure=12 bar"`. These
+                values become the baseline.
             pump_efficiency: The efficiency of the pump with its motor. Without it, the energy
                 is what reaches the water.
             energy_price: The price of a kWh.
             cleaning_cost: The cost of one cleaning, with its chemicals, labour and lost water.
             replace_at: Replace the membranes when a cleaning restores only this share of the
-                baseline's permeability. Without it, that is when a cleaning no longer brings
-                them back within the trigger or limit.
+                baseline's permeability. By default, they are replaced when a cleaning no longer
+                brings them back within the trigger or limit.
             energy_recovery: The efficiency of a device that recovers the concentrate's
                 pressure, as on seawater.
             name: The name to store under. By default it comes from the first input's.
@@ -2347,17 +2353,19 @@ class ClientMethods:
         seed: int = 0,
     ) -> Result:
         """Find the best settings for one or more stored models, in their own units. If nothing is
-        feasible, it fails and names the limit that binds.
+        feasible, it fails and names the limit that cannot be met.
 
         Args:
-            models: The models, as `name` or `name@3`. Inputs of one name are one setting.
-            maximize: Worthless at LOW, and ideal from HIGH.
-            minimize: Ideal up to LOW, and worthless at HIGH.
-            targets: Ideal at BEST.
-            weights: The power of a goal's ramp.
-            importances: How much a goal counts.
-            bounds: An input's range or levels.
-            fixed: Hold an input.
+            models: The models, as `name` or `name@3`. Inputs with the same name share one
+                setting.
+            maximize: Make X large. Its desirability is 0 at LOW, and 1 at HIGH or above.
+            minimize: Make X small. Its desirability is 1 at LOW or below, and 0 at HIGH.
+            targets: Bring X to BEST. Its desirability is 1 at BEST, and 0 at LOW and HIGH.
+            weights: The exponent of a goal's desirability. Above 1, only values near the ideal
+                score well.
+            importances: How much a goal counts, compared with the other goals.
+            bounds: The range or the levels of an input to search.
+            fixed: Hold an input at this value.
             limits: A range that an output must keep to.
             integers: An input that takes only whole numbers, besides those that the models
                 mark.
@@ -2483,16 +2491,17 @@ class RsmMethods:
             resolution: For `fractional`, and the cube of `ccd`; 5 by default.
             constraints: For the optimal designs: a linear inequality in the factors' own units,
                 as `2*a + b <= 10`.
-            model: The model that an optimal design serves, and that the sheet is later fitted
-                with. One of: linear, main-effects, 2fi, 3fi, quadratic, cubic.
+            model: The model that an optimal design is planned for. The run sheet is later
+                fitted with this model. One of: linear, main-effects, 2fi, 3fi, quadratic,
+                cubic.
             replicates: How many times to make the whole design. Once by default, or twice if
                 whole plots need it.
             generators: For `fractional`: a factor as a product of others, by their names or
                 their letters in order.
             components: A factor that is part of a mixture. For `lattice` and `centroid` it is
                 by default every numeric one.
-            total: What the components add up to: 100 by default, or 1 if none can be more than
-                that.
+            total: What the components add up to: 100 by default, or 1 if no component's range
+                goes above 1.
             hard_to_change: A factor that is set once for a whole plot of runs.
             whole_plots: For the optimal designs: how many whole plots there are.
             name: The name to store under. By default it comes from the first input's.
@@ -2560,22 +2569,23 @@ class RsmMethods:
             factors: A column that was set. LOW and HIGH code to -1 and +1.
             integers: A factor of whole numbers.
             block: The column that names each run's block.
-            model: The polynomial. By default it is the run sheet's, or else quadratic, or what
-                few runs support. One of: linear, main-effects, 2fi, 3fi, quadratic, cubic.
-            terms: A term to add to the model, as `a`, `a:b` or `a^2`. With no model chosen,
-                they are the whole model.
+            model: The polynomial. The default is the run sheet's model, or else quadratic. With
+                too few runs, terms are selected. One of: linear, main-effects, 2fi, 3fi,
+                quadratic, cubic.
+            terms: A term to add to the model, as `a`, `a:b` or `a^2`. If no model is chosen,
+                these terms are the whole model.
             transform: ln, log10, sqrt, inverse, inverse-sqrt, logit, none, boxcox or a power,
-                for all or for one.
+                for all responses or for one.
             shift: Added to each transformed response before its transform.
             reduce: Drop insignificant terms, keeping the hierarchy.
             constraints: A linear inequality that searches of this model must keep to, as `2*a +
                 b <= 10`.
             only_terms: A term to keep. Exactly these are fitted, whatever model is chosen.
                 `intercept` alone fits none. `Flux=a:b` is for that response only.
-            leave_out: A run not to fit, by its number in the column `run`, or else by its place
-                among the runs, from 1.
-            signal_to_noise: Also fit Taguchi's signal-to-noise ratio, for a response that is
-                better larger, smaller or at a nominal value. One of: larger, smaller, nominal.
+            leave_out: A run to leave out, by its number in the column `run`. Without that
+                column, runs count from 1.
+            signal_to_noise: Also fit Taguchi's signal-to-noise ratio. Say whether a larger, a
+                smaller or a nominal response is best. One of: larger, smaller, nominal.
             repeats: The responses are repeats of one measurement. Their mean is fitted in their
                 place.
             name: The name to store under. By default it comes from the first input's.
@@ -2661,7 +2671,7 @@ class RsmMethods:
                 four more.
             alpha: For `axial`: where they are. By default they are on the faces. One of: face,
                 rotatable.
-            model: The model that optimal runs serve, and that the sheet is later fitted with.
+            model: The model that optimal runs are planned for, and that is later fitted.
                 Quadratic by default. One of: linear, main-effects, 2fi, 3fi, quadratic, cubic.
             constraints: A linear inequality that new runs must keep to, besides the sheet's
                 own.

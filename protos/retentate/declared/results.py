@@ -988,11 +988,12 @@ class OptimumResult:
     """Those of them that the best settings lie on."""
 
     indifferent: Sequence[str] = ()
-    """The inputs that make no difference here. They are set where the models are surest."""
+    """The inputs that make no difference here. They are set where the intervals are
+    narrowest."""
 
     unknown: Mapping[str, str]
-    """The inputs whose effect the data could not show, with the reason. Their values are no
-    advice."""
+    """The inputs whose effect the data could not show, with the reason. Their values are not a
+    recommendation."""
 
 
 @dataclass(frozen=True)
@@ -1100,7 +1101,7 @@ class SurfaceResult:
     """Columns that had too little in them to be responses."""
 
     unknown_factors: Mapping[str, str]
-    """Why the runs cannot show a factor's effect, for each of which that is so."""
+    """For each factor whose effect the runs cannot show, the reason."""
 
     roles: Mapping[str, str]
     """What was assumed."""

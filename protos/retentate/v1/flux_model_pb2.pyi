@@ -1228,13 +1228,13 @@ class AnalysePlantRequest(_message.Message):
     DESIGN_PERMEABILITY_FIELD_NUMBER: _builtins.int
     COSTS_FIELD_NUMBER: _builtins.int
     status: _builtins.str
-    """A column that says what the plant was doing. Without it, that is inferred."""
+    """A column that says what the plant was doing. Without it, the state is inferred from flow and pressure."""
     filtering: _builtins.str
-    """Its value during filtration, if that is not the one that goes with flow."""
+    """The value of the status column during filtration. By default, it is the value that comes with flow."""
     tmp_limit: _builtins.str
-    """Say when the pressure will reach this."""
+    """Forecast when the TMP will reach this limit."""
     flux_limit: _builtins.str
-    """At constant pressure, say when the flux or flow will fall to this."""
+    """For a plant at constant pressure, forecast when the flux or flow will fall to this limit."""
     events: _builtins.str
     """A table with the columns `time` and `event`: a `cleaning`, `replacement`, `new baseline` or any note."""
     design_permeability: _builtins.str
@@ -1249,7 +1249,7 @@ class AnalysePlantRequest(_message.Message):
 
     @_builtins.property
     def cleanings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Others are found as well."""
+        """When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Other cleanings are found from the log."""
 
     @_builtins.property
     def costs(self) -> Global___PlantCosts:
@@ -1295,7 +1295,7 @@ class PlantCosts(_message.Message):
     """The cost of one cleaning, with its chemicals, labour and lost water."""
     replace_at: _builtins.str
     """Replace the membranes when a cleaning restores only this share of the baseline's permeability.
-    Without it, that is when a cleaning no longer brings them back within the trigger or limit.
+    By default, they are replaced when a cleaning no longer brings them back within the trigger or limit.
     """
     def __init__(
         self,
@@ -1386,7 +1386,7 @@ class NormaliseRoRequest(_message.Message):
     recovery: _builtins.str
     """The share of the feed that all the stages make into permeate, in place of the concentrate flow."""
     feed_salinity: _builtins.str
-    """The first stage's feed, as TDS or as conductivity at 25 °C, according to its unit."""
+    """The salinity of the first stage's feed. Its unit says whether it is TDS or conductivity at 25 °C."""
     temperature: _builtins.str
     """The water's temperature."""
     start: _builtins.str
@@ -1394,21 +1394,21 @@ class NormaliseRoRequest(_message.Message):
     until: _builtins.str
     """Ignore readings after this. A date includes its whole day."""
     baseline_from: _builtins.str
-    """The start of the baseline, if that is not the first steady days."""
+    """The start of the baseline. By default, the baseline is the first steady days of the log."""
     baseline_until: _builtins.str
-    """Its end."""
+    """The end of the baseline."""
     temperature_constant: _builtins.float
     """The membrane's temperature constant, in kelvin, from its data sheet."""
     flow_trigger: _builtins.str
     """The fall in normalised flow that calls for a cleaning."""
     salt_passage_trigger: _builtins.str
-    """The rise in normalised salt passage that does."""
+    """The rise in normalised salt passage that calls for a cleaning."""
     pressure_drop_trigger: _builtins.str
-    """The rise in normalised pressure drop that does."""
+    """The rise in normalised pressure drop that calls for a cleaning."""
     feed_flow: _builtins.str
     """The flow of feed, in place of the concentrate flow. With both, the meters are checked against each other."""
     concentrate_salinity: _builtins.str
-    """That of the last stage's concentrate, by which the meters are checked."""
+    """The TDS or conductivity of the last stage's concentrate. It is used to check the meters."""
     events: _builtins.str
     """A table with the columns `time`, `event` and optionally `stage`. An event is a `cleaning`,
     `replacement`, `new baseline` or any note.
@@ -1421,7 +1421,7 @@ class NormaliseRoRequest(_message.Message):
 
     @_builtins.property
     def feed_pressure(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The feed pressure of each stage. A later stage's is by default the concentrate pressure before it."""
+        """The feed pressure of each stage. For a later stage, the default is the previous stage's concentrate pressure."""
 
     @_builtins.property
     def permeate_flow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1429,7 +1429,7 @@ class NormaliseRoRequest(_message.Message):
 
     @_builtins.property
     def concentrate_pressure(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The concentrate pressure of each stage, or of the last if each has its feed pressure."""
+        """The concentrate pressure of each stage. If every stage has a feed pressure, the last stage's is enough."""
 
     @_builtins.property
     def permeate_pressure(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1449,7 +1449,7 @@ class NormaliseRoRequest(_message.Message):
 
     @_builtins.property
     def cleanings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Others are found as well."""
+        """When the membranes were cleaned, as `2025-03-14` or `"40 d"`. Other cleanings are found from the log."""
 
     @_builtins.property
     def pressure_drop(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1457,11 +1457,11 @@ class NormaliseRoRequest(_message.Message):
 
     @_builtins.property
     def interstage_salinity(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The TDS or conductivity between the stages. Without it, that follows by mass balance."""
+        """The TDS or conductivity between the stages. By default, it is calculated by mass balance."""
 
     @_builtins.property
     def design(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What each column would read by the design sheet, as `"Feed pressure=12 bar"`. That is then the baseline."""
+        """A column's value on the design sheet, as `"Feed pressure=12 bar"`. These values become the baseline."""
 
     @_builtins.property
     def costs(self) -> Global___PlantCosts:

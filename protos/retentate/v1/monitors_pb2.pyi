@@ -185,13 +185,13 @@ class MonitorDefinition(_message.Message):
     name: _builtins.str
     """Its name."""
     id: _builtins.str
-    """Tells it from an earlier monitor of that name."""
+    """An id that differs from that of any earlier monitor with the same name."""
     type: _builtins.str
     """`plant` or `ro`."""
     like: _builtins.str
     """The result whose settings it took."""
     warn_within_days: _builtins.float
-    """It is `due soon` within so many days of a limit."""
+    """The train is `due soon` if a limit is forecast within this many days."""
     every_min: _builtins.float
     """The least time between two analyses."""
     simulated: _builtins.bool
@@ -289,7 +289,7 @@ class MonitorChange(_message.Message):
     reason: _builtins.str
     """Why, in a sentence or two."""
     delivery: _builtins.str
-    """How its alert fared, if any was to be sent."""
+    """Whether its alert was delivered, if one was to be sent."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it changed."""
@@ -430,7 +430,7 @@ class MonitorStatus(_message.Message):
     outlook_since_day: _builtins.float
     """The reading with which the outlook began, in days since 1970."""
     outlook_held_day: _builtins.float
-    """The last reading that bore the outlook out."""
+    """The last reading that supported the outlook."""
     @_builtins.property
     def monitor(self) -> Global___Monitor:
         """As it was last announced."""
@@ -565,16 +565,18 @@ class SetMonitorRequest(_message.Message):
     name: _builtins.str
     """Its name."""
     like: _builtins.str
-    """A result of `flux plant` or `flux ro`. A new monitor takes its log and settings, and another its settings."""
+    """A result of `flux plant` or `flux ro`. A new monitor takes the result's log and settings.
+    An existing monitor takes only the settings.
+    """
     warn_within: _builtins.str
-    """It is `due soon` within this time of a limit, such as `14 d`, which is the default."""
+    """The train is `due soon` if a limit is forecast within this time. The default is `14 d`."""
     every: _builtins.str
     """The least time between two analyses, such as `15 min`, which is the default."""
     time_zone: _builtins.str
     """For a new monitor, the zone of the plant's clock, such as `Europe/Berlin`."""
     @_builtins.property
     def options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Single options of the analysis by keyword, such as `tmp_limit`. An empty text takes one away."""
+        """Single options of the analysis by keyword, such as `tmp_limit`. An empty text removes the option."""
 
     @_builtins.property
     def record(self) -> _containers.RepeatedCompositeFieldContainer[Global___MonitorEvent]:

@@ -183,7 +183,7 @@ class OptimizeRequest(_message.Message):
 
     @_builtins.property
     def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The models, as `name` or `name@3`. Inputs of one name are one setting."""
+        """The models, as `name` or `name@3`. Inputs with the same name share one setting."""
 
     @_builtins.property
     def goals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Goal]:
@@ -584,11 +584,11 @@ class OptimumResult(_message.Message):
 
     @_builtins.property
     def indifferent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The inputs that make no difference here. They are set where the models are surest."""
+        """The inputs that make no difference here. They are set where the intervals are narrowest."""
 
     @_builtins.property
     def unknown(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The inputs whose effect the data could not show, with the reason. Their values are no advice."""
+        """The inputs whose effect the data could not show, with the reason. Their values are not a recommendation."""
 
     def __init__(
         self,

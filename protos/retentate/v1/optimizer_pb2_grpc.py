@@ -71,7 +71,7 @@ class OptimizerServiceServicer:
 
     def Optimize(self, request, context):
         """Find the best settings for one or more stored models, in their own units. If nothing is
-        feasible, it fails and names the limit that binds.
+        feasible, it fails and names the limit that cannot be met.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

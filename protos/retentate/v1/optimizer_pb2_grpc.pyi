@@ -38,7 +38,7 @@ class OptimizerServiceStub:
     def __new__(cls, channel: _aio.Channel) -> OptimizerServiceAsyncStub: ...
     Optimize: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _operations_pb2.Operation]
     """Find the best settings for one or more stored models, in their own units. If nothing is
-    feasible, it fails and names the limit that binds.
+    feasible, it fails and names the limit that cannot be met.
     """
     TraceFront: _grpc.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _catalog_pb2.FileChunk]
     """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
@@ -56,7 +56,7 @@ class OptimizerServiceAsyncStub(OptimizerServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Optimize: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Find the best settings for one or more stored models, in their own units. If nothing is
-    feasible, it fails and names the limit that binds.
+    feasible, it fails and names the limit that cannot be met.
     """
     TraceFront: _aio.UnaryUnaryMultiCallable[_optimizer_pb2.OptimizeRequest, _catalog_pb2.FileChunk]  # type: ignore[assignment]
     """Returns the table `pareto` that Optimize would store, as Parquet, and stores nothing."""
@@ -77,7 +77,7 @@ class OptimizerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
         """Find the best settings for one or more stored models, in their own units. If nothing is
-        feasible, it fails and names the limit that binds.
+        feasible, it fails and names the limit that cannot be met.
         """
 
     @_abc_1.abstractmethod

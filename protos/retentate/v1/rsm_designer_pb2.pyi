@@ -122,11 +122,11 @@ class CreateDesignRequest(_message.Message):
     resolution: _builtins.int
     """For `fractional`, and the cube of `ccd`; 5 by default."""
     model: _builtins.str
-    """The model that an optimal design serves, and that the sheet is later fitted with."""
+    """The model that an optimal design is planned for. The run sheet is later fitted with this model."""
     replicates: _builtins.int
     """How many times to make the whole design. Once by default, or twice if whole plots need it."""
     total: _builtins.float
-    """What the components add up to: 100 by default, or 1 if none can be more than that."""
+    """What the components add up to: 100 by default, or 1 if no component's range goes above 1."""
     whole_plots: _builtins.int
     """For the optimal designs: how many whole plots there are."""
     @_builtins.property
@@ -261,13 +261,13 @@ class FitSurfaceRequest(_message.Message):
     block: _builtins.str
     """The column that names each run's block."""
     model: _builtins.str
-    """The polynomial. By default it is the run sheet's, or else quadratic, or what few runs support."""
+    """The polynomial. The default is the run sheet's model, or else quadratic. With too few runs, terms are selected."""
     shift: _builtins.float
     """Added to each transformed response before its transform."""
     reduce: _builtins.bool
     """Drop insignificant terms, keeping the hierarchy."""
     signal_to_noise: _builtins.str
-    """Also fit Taguchi's signal-to-noise ratio, for a response that is better larger, smaller or at a nominal value."""
+    """Also fit Taguchi's signal-to-noise ratio. Say whether a larger, a smaller or a nominal response is best."""
     repeats: _builtins.bool
     """The responses are repeats of one measurement. Their mean is fitted in their place."""
     @_builtins.property
@@ -284,7 +284,7 @@ class FitSurfaceRequest(_message.Message):
 
     @_builtins.property
     def terms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A term to add to the model, as `a`, `a:b` or `a^2`. With no model chosen, they are the whole model."""
+        """A term to add to the model, as `a`, `a:b` or `a^2`. If no model is chosen, these terms are the whole model."""
 
     @_builtins.property
     def transforms(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -308,7 +308,7 @@ class FitSurfaceRequest(_message.Message):
 
     @_builtins.property
     def leave_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A run not to fit, by its number in the column `run`, or else by its place among the runs, from 1."""
+        """A run to leave out, by its number in the column `run`. Without that column, runs count from 1."""
 
     def __init__(
         self,
@@ -482,7 +482,7 @@ class AugmentDesignRequest(_message.Message):
     alpha: _builtins.str
     """For `axial`: where they are. By default they are on the faces."""
     model: _builtins.str
-    """The model that optimal runs serve, and that the sheet is later fitted with. Quadratic by default."""
+    """The model that optimal runs are planned for, and that is later fitted. Quadratic by default."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -811,7 +811,7 @@ class SurfaceResult(_message.Message):
 
     @_builtins.property
     def unknown_factors(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Why the runs cannot show a factor's effect, for each of which that is so."""
+        """For each factor whose effect the runs cannot show, the reason."""
 
     @_builtins.property
     def roles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:

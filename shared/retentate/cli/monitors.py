@@ -22,9 +22,12 @@ app = typer.Typer(
 )
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The monitor's name.")]
 WarnWithin = Annotated[
-    str, option("It is due soon within this time of a limit. Default: 14 d.", "Q")
+    str,
+    option("The train is due soon if a limit is forecast within this time. Default: 14 d.", "Q"),
 ]
-Every = Annotated[str, option("A server analyses it at most this often. Default: 15 min.", "Q")]
+Every = Annotated[
+    str, option("A server analyses the monitor at most this often. Default: 15 min.", "Q")
+]
 _LIMITS = [replace(own, panel="Limits", default="") for kind in LIMITS.values() for own in kind]
 
 
@@ -177,7 +180,8 @@ def event(
     time: Annotated[str, option("Its date, or date and time. By default, now.", "T")] = "",
     stage: Annotated[int, option("The RO stage, if it concerned only one.", "N")] = 0,
     retract: Annotated[
-        bool, option("Take back the event that was recorded so.", None, None, "--retract")
+        bool,
+        option("Take back the event that has this text and this time.", None, None, "--retract"),
     ] = False,
     json: Json = False,
 ) -> None:

@@ -45,7 +45,7 @@ def conclusion(result: CleaningResult) -> Conclusion:
             f"The net flux is still rising at the longest time searched. Try a longer {option('max_time')}."
         )
     if best.extrapolated:
-        cautions.append("The cycle runs beyond the measured run, so it rests on the forecast.")
+        cautions.append("The cycle is longer than the measured run, so it depends on the forecast.")
     return Conclusion(findings, cautions)
 
 
@@ -56,5 +56,8 @@ def sections(result: CleaningResult, tables: Tables) -> list[Section]:
     plot.line(cycle.filtration_min, cycle.net_flux_lmh, "Net flux")
     plot.band(cycle.filtration_min, cycle.net_flux_lmh_low, cycle.net_flux_lmh_high)
     plot.dots(best.filtration_min, best.net_flux_lmh, "Best", size=2)
-    caption = "Permeate less cleaning water, over filtration time plus downtime."
+    caption = (
+        "Net flux is the permeate minus the cleaning water, "
+        "divided by the filtration time plus the downtime."
+    )
     return [Section("Net flux", [Chart("net_flux", caption, [plot])])]

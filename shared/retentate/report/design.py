@@ -47,14 +47,14 @@ def key_figures(result: DesignResult) -> list[KeyFigure]:
 
 def conclusion(result: DesignResult) -> Conclusion:
     findings = [
-        f"It is meant for the {result.model} model, and leaves "
+        f"The design is meant for the {result.model} model, and leaves "
         f"{counted(result.residual_df, 'degree')} "
         f"of freedom for error, {result.pure_error_df} of them from repeated runs."
     ]
     if (power := result.least_main_effect_power) is not None:
         findings.append(
-            "A main effect of two standard deviations, from low to high, has a power of "
-            f"{percent(power)} in the weakest factor. That is how often it would be found, at p < 0.05."
+            f"The weakest factor has a power of {percent(power)}. That is the chance of finding its "
+            "effect (p < 0.05), if it moves the response by two standard deviations from low to high."
         )
     if result.constraints:
         findings.append(f"The runs keep to {joined(result.constraints)}.")
@@ -71,12 +71,12 @@ def conclusion(result: DesignResult) -> Conclusion:
     if power is not None and power < ENOUGH_POWER:
         cautions.append(
             f"The power is under {ENOUGH_POWER:.0%}, so such an effect may well be missed. "
-            f"If it would matter, plan more runs, as with {option('replicates')}."
+            f"If it would matter, plan more runs, for example with {option('replicates')}."
         )
     if not result.residual_df:
         cautions.append(
             "No run is left to measure the noise, so the terms have no test and no power. "
-            f"Plan more runs, as with {option('replicates')}."
+            f"Plan more runs, for example with {option('replicates')}."
         )
     if result.inestimable:
         cautions.append(f"These runs cannot estimate {joined(result.inestimable)}.")

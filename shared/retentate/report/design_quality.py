@@ -32,8 +32,8 @@ def precision_chart(curves: Mapping[str, "pd.DataFrame"]) -> Chart:
     for (label, rows), look in with_looks(curves.items()):
         plot.line(100 * rows.fraction, rows.standard_error, label, look)
     caption = (
-        "Fraction of design space: over this share of the region, the standard error of the "
-        "fitted mean is no more than this. A low, flat curve is best."
+        "Fraction of design space. The curve shows in what share of the region the standard error "
+        "of the fitted mean stays below each value. A low, flat curve is best."
     )
     return Chart("precision", caption, [plot])
 
@@ -60,8 +60,8 @@ def sections(result: DesignResult, tables: Tables) -> list[Section]:
 
 def _power(result: DesignResult, power: "pd.DataFrame") -> list[str | Grid]:
     text = (
-        "Power is the chance that a term's test gives p < 0.05, if the term moves the response by so "
-        "many standard deviations (SD) of one run, from its low level to its high one. "
+        "Power is the chance that a term's test gives p < 0.05, if the term moves the response by 1, "
+        "2 or 3 standard deviations (SD) of one run, from its low level to its high one. "
         f"Terms under {ENOUGH_POWER:.0%} at 2 SD are in bold."
     )
     if result.plot_variance_ratio:
@@ -102,7 +102,7 @@ def _aliasing(tables: Tables) -> list[str | Grid]:
     ]
     return [
         "These are the largest correlations between terms. At 1, the runs cannot tell two terms apart. "
-        "If the other term is in the model, both are less precise. If it is not, and it is active, "
-        "it biases the first.",
+        "If the other term is in the model, both are less precise. If the other term is not in the "
+        "model but has an effect, it biases the first term.",
         Grid(["Term", "Other term", "Correlation", "Other is in the model"], rows),
     ]

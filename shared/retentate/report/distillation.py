@@ -60,26 +60,28 @@ def conclusion(result: DistillationResult) -> Conclusion:
         product = next(row for row in result.streams if row["stream"] == _stream(result))
         hot = limit is not None and max(result.setting_degc) > limit
         return Conclusion(
-            [f"It recovers {product['recovery']:.1%} of the {result.product} that is fed."],
+            [f"The still recovers {product['recovery']:.1%} of the {result.product} that is fed."],
             [
-                f"{what} Fit your own runs with `distill fit` before relying on it.",
+                f"{what} Fit your own runs with `distill fit` before you rely on the model.",
                 *[f"The product degrades above {limit} °C."] * hot,
             ],
         )
     errors = fit.left_out_error_pct
     findings = [
-        "Leaving out each run in turn, the error is "
+        "When each run is predicted from the others, the error is "
         f"{joined(f'{figure(e, 2)}% in {name}' for name, e in errors.items())}."
     ]
     cautions = list(fit.notes)
     if result.conditions:
-        findings.append(f"Its inputs are {joined([*result.temperatures, *result.conditions])}.")
+        findings.append(
+            f"The model's inputs are {joined([*result.temperatures, *result.conditions])}."
+        )
     if _stream(result).startswith("R"):
         findings.append(f"The product is the residue, {_stream(result)}.")
     if result.streams and result.is_example:
         findings.append(
             f"With no {option('case')}, the feed was fitted too, as {result.streams[0]['purity']:.0%} "
-            f"{result.product}. Runs fix that only roughly."
+            f"{result.product}. The runs give only a rough value for that."
         )
     stages = len(result.temperatures)
     flows = {*(f"d{n + 1}_f" for n in range(stages)), f"r{stages}_f"}
@@ -88,7 +90,7 @@ def conclusion(result: DistillationResult) -> Conclusion:
         unmeasured := [n for n in (result.yield_, result.purity) if n not in known]
     ):
         cautions.append(
-            f"No run measured {joined(unmeasured)}, so its predictions rest on the case's constants."
+            f"No run measured {joined(unmeasured)}, so its predictions depend on the constants of the case."
         )
     if any((error or 0) > poor_pct for error in errors.values()):
         cautions.append(
@@ -159,7 +161,11 @@ def _front(result: DistillationResult, tables: Tables) -> Iterator[Chart | Grid]
     plot.band(100 * front[x], 100 * front[f"{y}_low"], 100 * front[f"{y}_high"])
     if x in runs and y in runs:
         plot.dots(100 * runs[x], 100 * runs[y], "Runs", size=1.5)
-    yield Chart("front", "The optimizer's front within the runs' settings.", [plot])
+    yield Chart(
+        "front",
+        "The best purity at each yield, within the range of settings that the runs cover.",
+        [plot],
+    )
     chosen = front.iloc[np.unique(np.linspace(0, len(front) - 1, 7).round().astype(int))]
     rows = [
         [
@@ -201,8 +207,8 @@ def _curves(result: DistillationResult, tables: Tables) -> Chart:
 def _checks(fit: StillFit, tables: Tables) -> Iterator[str | Chart | Grid]:
     runs = tables["runs"]
     yield (
-        "Mean relative error over all that was measured. Only the first column is a fair test, "
-        "and it includes the runs' own noise."
+        "The table has the mean relative error over all measurements. Only the column Run left out "
+        "is a fair test. It includes the noise of the runs."
     )
     rows = [
         [
@@ -220,8 +226,8 @@ def _checks(fit: StillFit, tables: Tables) -> Iterator[str | Chart | Grid]:
     )
     if fit.units:
         yield (
-            f"Of 1 to 12 hidden units, {fit.units} did best on runs left out, so that figure "
-            "is a little flattered."
+            f"Of 1 to 12 hidden units, {fit.units} did best on runs left out. The same runs "
+            "chose that size, so its error is a little optimistic."
         )
     plot, top = (
         Plot(Axis("Measured (%)"), Axis("Predicted without that run (%)")),

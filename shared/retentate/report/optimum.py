@@ -79,24 +79,24 @@ def conclusion(result: OptimumResult) -> Conclusion:
     ]
     if edges:
         findings.append(
-            f"At the edge of the range searched: {joined(edges)}. Beyond it may be better still."
+            f"At the edge of the range searched: {joined(edges)}. A setting beyond that edge may be better."
         )
     if result.binding:
-        findings.append(f"They lie on a constraint: {'; '.join(result.binding)}.")
+        findings.append(f"The best settings lie on a constraint: {'; '.join(result.binding)}.")
     if result.indifferent:
         findings.append(
             f"No effect of {joined(result.indifferent)} shows here. "
-            "The tables have the setting at which the model is surest."
+            "The tables have the setting with the narrowest interval."
         )
     cautions = [
-        f"The effect of {name} is not known, since {reason}. Its value in the tables is no advice."
+        f"The effect of {name} is not known, since {reason}. Its value in the tables is not a recommendation."
         for name, reason in result.unknown.items()
     ]
     if best["extrapolated"]:
         cautions.append("These settings are outside a model's trained range.")
     elif best["far_from_runs"]:
         cautions.append(
-            "These settings are far from any run, so the prediction rests on the model's shape."
+            "These settings are far from any run, so no measurement has checked the prediction."
         )
     for output in outputs:
         value, slack = best[output.name], 0.1 * abs(output.high - output.low)
@@ -156,7 +156,8 @@ def sections(result: OptimumResult, tables: Tables) -> list[Section]:
         found.append(Section("Trade-offs", [_front(result, tables["pareto"])]))
     if "next_runs" in tables:
         text = (
-            "The first confirms the best settings. The rest are where the intervals allow better."
+            "The first run confirms the best settings. "
+            "The others are where the intervals leave room for a better result."
         )
         found.append(Section("Runs to make next", [text, _solutions(result, tables["next_runs"])]))
     return found

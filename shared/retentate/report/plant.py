@@ -76,7 +76,7 @@ def conclusion(result: PlantResult) -> Conclusion:
         held = "TMP" if result.flux_limit else "flux"
         findings.append(
             f"At the latest {held} and temperature, the limit is {span_of(days.low, days.high)} away (95% "
-            f"interval), unless the fouling changes its course.{line_finding(result.line_days)}"
+            f"interval), unless the rate of fouling changes.{line_finding(result.line_days)}"
         )
     at_20c, scale = (
         (" at 20 °C" if result.temperature_corrected else ""),
@@ -94,7 +94,7 @@ def conclusion(result: PlantResult) -> Conclusion:
         findings[-1] += f" The resistance changes by {interval(daily)}% a day."
     if result.routine_cleanings:
         findings.append(
-            f"The trend runs across {result.routine_cleanings:,} routine cleanings, such as CEBs."
+            f"The trend includes the effect of {result.routine_cleanings:,} routine cleanings, such as CEBs."
         )
     findings += cleanings_finding(result.cleanings)
     if (share := result.reversible_share) is not None:
@@ -150,7 +150,7 @@ def sections(result: PlantResult, tables: Tables) -> list[Section]:
         assumed["backflushes"] = f"{counted(result.unlogged_backflushes, 'fall')} in resistance"
     if result.routine_cleanings:
         assumed["routine cleanings"] = (
-            f"{result.routine_cleanings:,}, which the forecast takes to go on"
+            f"{result.routine_cleanings:,}, which the forecast assumes will continue"
         )
     operation = Section(
         "Operation", [plant_charts.states(result, tables), Grid(["Over the whole log", ""], rows)]

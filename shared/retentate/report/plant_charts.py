@@ -93,7 +93,8 @@ def whole_log(result: PlantResult, tables: Tables, calendar: Calendar) -> Chart:
         caption += " The forecast is at the latest operating conditions."
     if result.reversible_share is not None:
         caption += (
-            f" {label.partition(' (')[0]} is at the end of cycles, and permeability at their start."
+            f" {label.partition(' (')[0]} is shown at the end of each cycle, "
+            "and permeability at its start."
         )
     return Chart("permeability", caption, plots)
 

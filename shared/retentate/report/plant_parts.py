@@ -5,7 +5,7 @@ from math import inf, isfinite
 from statistics import median
 
 from retentate.core.calendar import Calendar, duration
-from retentate.core.wording import figure, joined, span_of
+from retentate.core.wording import counted, figure, joined, span_of
 from retentate.declared.results import CleaningEvent, LimitBacktest, PlantEvent
 from retentate.report.charts.plot import (
     DOTTED,
@@ -89,17 +89,23 @@ def record_finding(trials: Sequence[LimitBacktest]) -> list[str]:
         return []
     # Release 0.2.0 stored no line.
     by_line = [trial.line_days for trial in trials]
-    line = f", and the line {off(by_line)}" if any(days is not None for days in by_line) else ""
+    line = (
+        f", and a straight line {off(by_line)}" if any(days is not None for days in by_line) else ""
+    )
     return [
-        f"In {len(trials)} {'try' if len(trials) == 1 else 'tries'} on this log's own past, the forecast "
-        f"{off([t.days.value for t in trials])}{line}. Its interval held in {sum(map(_held, trials))}."
+        f"In {counted(len(trials), 'test')} on earlier parts of this log, the forecast "
+        f"{off([t.days.value for t in trials])}{line}. "
+        f"The forecast's interval contained the true time in {counted(sum(map(_held, trials)), 'test')}."
     ]
 
 
 def record_section(trials: Sequence[LimitBacktest], calendar: Calendar) -> Section:
     title = "How far to trust the forecast"
     if not trials:
-        return Section(title, ["No run in this log rose clearly enough to try the forecast on."])
+        return Section(
+            title,
+            ["The forecast could not be tested, because no run in this log fouled clearly enough."],
+        )
     rows = [
         [
             calendar.said(trial.made_min / 1440),
@@ -112,10 +118,17 @@ def record_section(trials: Sequence[LimitBacktest], calendar: Calendar) -> Secti
         for trial in trials
     ]
     note = (
-        "Each forecast saw the log only up to that day, and said when the run would reach the level "
-        "that it ended at. None can foresee a jump that has not begun."
+        "Each test used the log only up to the day shown. It forecast when the run would reach its "
+        "final level. No forecast can predict a jump that has not begun."
     )
-    header = ["Made on", "Forecast", "95% interval", "Straight line", "It took", "Held"]
+    header = [
+        "Made on",
+        "Forecast",
+        "95% interval",
+        "Straight line",
+        "True time",
+        "In the interval",
+    ]
     return Section(title, [Grid(header, rows), note])
 
 
@@ -132,7 +145,7 @@ def cleanings_finding(cleanings: Sequence[CleaningEvent]) -> list[str]:
     last = real[-1]
     count = f"There were {len(real)} cleanings. The last" if len(real) > 1 else "The one cleaning"
     lasting = (
-        f"{figure(100 - last.after_pct, 2)}% of the log's first permeability unrestored"
+        f"a lasting loss of {figure(100 - last.after_pct, 2)}% of the log's first permeability"
         if last.after_pct < 99
         else "no lasting loss"
     )
@@ -144,7 +157,10 @@ def cleanings_section(cleanings: Sequence[CleaningEvent]) -> Section:
     most = 30  # the latest cleanings that are listed
     if not cleanings:
         return Section(
-            "Cleanings", ["No sudden, lasting recovery stands out from the log's noise."]
+            "Cleanings",
+            [
+                "No cleaning was found. The log has no sudden, lasting gain that is larger than its noise."
+            ],
         )
     header = [
         "When",
@@ -174,7 +190,8 @@ def cleanings_section(cleanings: Sequence[CleaningEvent]) -> Section:
     ]
     note = (
         "Before, after and the lasting loss are shares of the permeability at the start of the log. "
-        "Removed is a share of the resistance, and recovered of what was lost since the cleaning before."
+        "Removed is a share of the resistance. Recovered is a share of the permeability that was lost "
+        "since the previous cleaning."
     )
     return Section(
         "Cleanings",

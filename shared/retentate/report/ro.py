@@ -93,17 +93,18 @@ def conclusion(result: RoResult) -> Conclusion:
     cautions = [result.imbalance] if result.imbalance else []
     if not result.temperature_corrected:
         cautions.append(
-            f"With no {option('temperature')}, the seasons will look like fouling: 1 °C is 3% of the flow."
+            f"With no {option('temperature')}, the seasons will look like fouling: "
+            "1 °C changes the flow by 3%."
         )
     if (
         error := max(m.method_error for stage in result.stages for m in stage.measures)
     ) >= notable_error:
         cautions.append(
-            f"Conditions are far from the baseline's, so normalised flow may be off by "
-            f"{100 * error:.0f} points. "
-            f"A baseline from a like season ({option('baseline_from')}) would settle it."
+            f"The operating conditions are far from those of the baseline, so normalised flow may be "
+            f"off by {100 * error:.0f} percentage points. "
+            f"To reduce this error, choose a baseline from a similar season with {option('baseline_from')}."
             + (
-                f" If the membrane passes salt, as NF does, so would {option('permeate_salinity')}."
+                f" If the membrane passes salt, as NF does, also give {option('permeate_salinity')}."
                 if "permeate salinity" not in result.roles
                 else ""
             )
@@ -151,7 +152,7 @@ def sections(result: RoResult, tables: Tables) -> list[Section]:
                 ["from_day", "until_day", "rows", "reason"]
             ].to_numpy()
         ]
-        more = [f"These are the longest of {len(spells):,}; left_out.csv has all."] * (
+        more = [f"These are the longest of {len(spells):,} periods. left_out.csv has them all."] * (
             len(spells) > most
         )
         found.append(
@@ -163,7 +164,8 @@ def sections(result: RoResult, tables: Tables) -> list[Section]:
     }
     if "pressure drop" not in assumed:
         assumed.setdefault(
-            "concentrate pressure", "not given: a drop of 1.5 bar, or a tenth of the feed's"
+            "concentrate pressure",
+            "not given: a drop of 1.5 bar, or a tenth of the feed pressure if that is less",
         )
     assumed.setdefault("permeate pressure", "not given: open to the air")
     for number, stage in enumerate(result.stages, 1):
@@ -171,7 +173,7 @@ def sections(result: RoResult, tables: Tables) -> list[Section]:
             assumed[f"flux, stage {number}"] = "falls along the vessel, as on seawater"
         if stage.osmotic_scale:
             assumed[f"osmotic pressure, stage {number}"] = (
-                f"{stage.osmotic_scale:.2f} times the salinity's, as the log's changes show"
+                f"{stage.osmotic_scale:.2f} times the value from the salinity, fitted to this log"
             )
     return [*found, assumptions_section(assumed)]
 
@@ -266,7 +268,7 @@ def _chart(result: RoResult, tables: Tables, calendar: Calendar) -> Chart:
     plots[0].ticks(calendar.moments(spells.from_day), "Left out", Look(GREY, shape="cross"), notes)
     mark_set_aside(plots[0], tables, calendar)
     caption = (
-        "Each measure as it would be at the baseline's pressure, flow, salinity and temperature. "
+        "Each measure is shown as it would be at the baseline's pressure, flow, salinity and temperature. "
         "A forecast leads to the date of a trigger."
     )
     return Chart("normalised", caption, plots)

@@ -42,8 +42,8 @@ def effects(lenth: LenthTest, tables: Tables, prefix: str) -> Chart:
         )
     pareto.rule("Margin", Look(GREY, DASHED), x=lenth.margin)
     caption = (
-        "Half-normal and Pareto plots. Noise lies along the line, "
-        "and active effects beyond the dashed margin."
+        "Half-normal and Pareto plots. Effects that are only noise lie along the line. "
+        "Active effects lie beyond the dashed margin."
     )
     return Chart(f"{prefix}effects", caption, [normal, pareto])
 

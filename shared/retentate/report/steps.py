@@ -56,26 +56,29 @@ def column_units(result: StepsResult) -> dict[str, str]:
 def conclusion(result: StepsResult) -> Conclusion:
     threshold = result.threshold_per_min
     if result.stepped == "pressure":
-        rule = "The pressure was stepped. A step fouls if its permeability is 10% below an earlier one's."
+        rule = (
+            "The pressure was stepped. A step fouls if its permeability is 10% "
+            "below that of an earlier step."
+        )
     elif result.judged_by == "permeability":
         rule = (
             "The flux was stepped, with too few readings to measure how fast TMP climbs. A step "
-            "fouls if its permeability is 10% below an earlier one's, which is less sensitive."
+            "fouls if its permeability is 10% below that of an earlier step. This rule is less sensitive."
         )
     elif threshold:
         rule = (
             f"The flux was stepped. A step fouls if its TMP climbs by more than {figure(threshold)} "
-            f"{result.tmp_unit or 'units'} a minute, and clear of the noise."
+            f"{result.tmp_unit or 'units'} a minute, and by more than the noise can explain."
         )
     else:
-        rule = "The flux was stepped. A step fouls if its TMP climbs clear of the noise."
+        rule = "The flux was stepped. A step fouls if its TMP climbs by more than the noise can explain."
     limit = result.limiting_flux
     return Conclusion(
         [
             f"{rule} Longer steps usually give a lower critical flux.",
             f"The limiting flux's 95% interval is {interval(limit)}."
             if limit
-            else "The table has each series."
+            else "The table has the answer for each series."
             if result.series
             else "A limiting flux needs pressure steps at which the flux levels off.",
         ]

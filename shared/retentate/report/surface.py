@@ -56,7 +56,7 @@ def conclusion(result: SurfaceResult) -> Conclusion:
     if missing := result.missing_runs:
         cautions.append(
             f"There is no result for {_runs(missing)}. The fit is less sure than the plan allowed "
-            "for, so fit again when they are made."
+            "for, so fit again when all the runs are made."
         )
     for response in result.responses:
         name, terms = response.name, response.significant_terms
@@ -90,7 +90,8 @@ def conclusion(result: SurfaceResult) -> Conclusion:
         )
     if unfitted := result.unfitted_columns:
         cautions.append(
-            f"Not fitted, for having under three values or only one: {joined(unfitted)}."
+            "These columns were not fitted, because they are constant or have fewer than three "
+            f"values: {joined(unfitted)}."
         )
     return Conclusion(findings, cautions)
 
@@ -107,8 +108,8 @@ def _how_fitted(response: ResponseFit) -> list[str]:
         )
     if response.best_levels:
         found.append(
-            "Confirm the best levels with a run. For a factor that the ratio is not shown to "
-            "depend on, the best level may be only noise."
+            "Confirm the best levels with a run. If a factor has no significant effect on the "
+            "ratio, its best level may be due to noise."
         )
     if screening := response.screening:
         first, *others = screening.models
@@ -121,7 +122,7 @@ def _how_fitted(response: ResponseFit) -> list[str]:
                 if others
                 else " No other model fits as well."
             )
-            + " The intervals of predictions allow for the choice, and the p-values do not."
+            + " The intervals of predictions allow for the uncertainty of this choice. The p-values do not."
         )
     if response.transform.name == "logit":
         found.append(
@@ -206,7 +207,7 @@ def _active(response: ResponseFit, tables: Tables, prefix: str) -> list[str | Gr
         blocks += [
             f"By Lenth's test, an effect over {figure(lenth.margin)} is "
             f"active: {joined(active) or 'none is'}. "
-            f"Allowing for how many there are, it takes {figure(lenth.simultaneous_margin)}.",
+            f"Allowing for the number of effects, the limit is {figure(lenth.simultaneous_margin)}.",
             screening_charts.effects(lenth, tables, prefix),
         ]
     if screening := response.screening:

@@ -33,17 +33,17 @@ def upkeep_findings(upkeep: Upkeep | None) -> list[str]:
         )
     if plan := upkeep.plan:
         when = f"on {plan.date}" if plan.days else "now"
-        why = ", as a trigger or limit allows no longer run" if plan.is_cut_short else ""
+        why = ", because a longer run would pass a trigger or limit" if plan.is_cut_short else ""
         found.append(f"It is cheapest to clean {when}{why}.{_saving(plan)}")
     if upkeep.plan_needs:
-        found.append(f"The cheapest date to clean needs {upkeep.plan_needs}.")
+        found.append(f"There is no cheapest date to clean, because that needs {upkeep.plan_needs}.")
     if (days := upkeep.days_to_replacement) and isfinite(days.value):
         when = (
             f"around {upkeep.replacement_date} ({span_of(days.low, days.high)})"
             if days.value
             else "now"
         )
-        found.append(f"By what cleanings restore, replacement is due {when}.")
+        found.append(f"Cleanings restore less and less, so replacement is due {when}.")
     return found
 
 
@@ -52,10 +52,13 @@ def _saving(plan: CleaningPlan) -> str:
         return ""
     habit = f"runs of {duration(plan.habit_days)}"
     if plan.saving_per_year < 0:
-        return f" That costs {figure(-plan.saving_per_year)} a year more than {habit}, which go past it."
-    return f" That saves {figure(plan.saving_per_year)} a year over {habit}." * (
-        plan.saving_per_year >= 0.5
-    )
+        return (
+            f" That costs {figure(-plan.saving_per_year)} a year more than {habit}, "
+            "but those pass the trigger or limit."
+        )
+    if plan.saving_per_year < 0.5:
+        return ""
+    return f" That saves {figure(plan.saving_per_year)} a year, compared with {habit}."
 
 
 def upkeep_sections(upkeep: Upkeep | None) -> list[Section]:
@@ -64,16 +67,23 @@ def upkeep_sections(upkeep: Upkeep | None) -> list[Section]:
         rows = [
             ["The cheapest run", duration(plan.run_days)],
             ["Runs that cost within 5% of that", span_of(plan.shortest_days, plan.longest_days)],
-            ["Its cleaning and its energy for fouling, a day", figure(plan.cost_per_day)],
-            ["The present habit", duration(plan.habit_days) if plan.habit_days else "unknown"],
+            [
+                "Its daily cost, for cleaning and for energy lost to fouling",
+                figure(plan.cost_per_day),
+            ],
+            ["The usual run so far", duration(plan.habit_days) if plan.habit_days else "unknown"],
             ["The saving a year", figure(plan.saving_per_year)],
         ]
-        note = "Costs are in your currency. They assume the present output, and later runs like this one."
+        note = (
+            "Costs are in your currency. "
+            "They assume the present output, and that later runs foul like this one."
+        )
         found.append(Section("Cost", [Grid(["Cleaning", ""], rows), note]))
     if upkeep and (loss := upkeep.lasting_loss_pct_per_year):
         note = (
-            f"The permeability that cleanings leave falls by {interval(loss)}% of the baseline's a year. "
-            f"Replacement is due when that is past the trigger or limit, or at {option('replace_at')}."
+            f"Each year, the permeability after a cleaning falls by {interval(loss)}% of the baseline. "
+            "Replacement is due when a cleaning no longer brings the plant back within its trigger or "
+            f"limit. To set your own level, give {option('replace_at')}."
         )
         found.append(Section("Ageing", [note]))
     return found

@@ -81,7 +81,10 @@ def read_conditions(
                 continue
         for owned in stages or [-1]:
             if owners.setdefault(owned, name) != name:
-                raise InputError(f"{table.source} has both {listed([owners[owned], name])}.")
+                raise InputError(
+                    f"{table.source} has both {listed([owners[owned], name])}, "
+                    "which mean the same. Remove one."
+                )
         values = read[name] = table.numbers(name)
         if len(lacking := table.rows[made & ~(values > 0)]):
             raise InputError(f"Row {lacking[0]} of {table.source} needs a {name} above zero.")

@@ -74,7 +74,9 @@ def read_runs(table: Table, case: Case, *, feed_is_known: bool) -> Runs:
     for column in table.columns:
         key = _full_key(column, case)
         if columns.setdefault(key, column) != column and key in read:
-            raise InputError(f"{table.source} has both {listed([columns[key], column])}.")
+            raise InputError(
+                f"{table.source} has both {listed([columns[key], column])}, which mean the same. Remove one."
+            )
     found = {name: columns[_key(name)] for name in quantities(case) if _key(name) in columns}
     measured = {name: _fractions(table, column) for name, column in found.items()}
     measured = {name: values for name, values in measured.items() if np.isfinite(values).any()}
@@ -176,7 +178,7 @@ def _fractions(table: Table, column: str) -> Floats:
         )
         _refuse(table, stray, f"seems to have a fraction among the percentages of {column}")
         values = values / 100
-    _refuse(table, (values < 0) | (values > 1), f"has a {column} below 0 or above the whole")
+    _refuse(table, (values < 0) | (values > 1), f"has a {column} below 0 or above 100%")
     return values
 
 
@@ -202,7 +204,7 @@ def _check_balances(
         _refuse(
             table,
             total(parts) > 1 + tolerance,
-            f"has fractions in {stream.upper()} that add up to more than the whole",
+            f"has fractions in {stream.upper()} that add up to more than 100%",
         )
     if feed_is_known:
         fed = case.feed[[component.product for component in case.components]].sum()

@@ -24,7 +24,7 @@ def simulate_distillation(options: SimulateDistillationOptions, job: Job) -> Out
     setting = np.array(options.temperatures_degc or ranges.mean(axis=1))
     if len(setting) != len(ranges):
         raise InputError(
-            f"Give {counted(len(ranges), 'temperature')} with {option('temperatures')}, one a stage."
+            f"Give {counted(len(ranges), 'temperature')} with {option('temperatures')}, one for each stage."
         )
 
     def values(settings: Floats) -> Floats:

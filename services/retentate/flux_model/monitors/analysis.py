@@ -45,7 +45,7 @@ def analysed(readings: Readings, definition: MonitorDefinition) -> tuple[Finding
     table = (readings if len(rows) == len(readings) else readings.take(rows)).table(definition)
     if strays := len(readings) - len(rows):
         table = table.noting(
-            f"Not used, since far in time from all the rest: {counted(strays, 'row')}."
+            f"The analysis left out {counted(strays, 'row')} far in time from all the others."
         )
     table = table.with_units({name: unit for name, unit in given.units.items() if table.has(name)})
     analyse = analyse_cycles if definition.type == "plant" else analyse_ro

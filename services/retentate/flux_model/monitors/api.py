@@ -57,14 +57,15 @@ class MonitorApi:
         untaken = sum(lot.count for lot in arrival.lots.values() if "time" in lot.reason)
         if not readings or len(readings) + untaken < len(log.rows) / 2:
             raise InputError(
-                f"A monitor needs a time of its own for each reading, which {log.source} lacks."
+                f"A monitor needs a different time for each reading, but most rows of {log.source} "
+                "repeat a time. Check its column of times."
             )
         self._appender.store(monitor, readings, arrival)
         self._monitors.create(monitor)
         return self._updated(monitor)
 
     def change_monitor(self, request: SetMonitorRequest) -> Monitor:
-        """Settings are tried first, so that a slip does not raise an alarm."""
+        """Settings are tried first, so that a mistake does not raise an alarm."""
         if request.time_zone:
             raise InputError(f"{option('time_zone')} can be given only when a monitor is added.")
 

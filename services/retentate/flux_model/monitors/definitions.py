@@ -100,7 +100,7 @@ def _result(reference: str, repository: Repository) -> Item:
     if not reference:
         raise InputError(f"Name a result of `flux plant` or `flux ro` with {option('like')}.")
     if (result := repository.get(KIND_RESULT, reference)).type not in KINDS:
-        raise InputError(f"{quoted(reference)} is no result of `flux plant` or `flux ro`.")
+        raise InputError(f"{quoted(reference)} is not a result of `flux plant` or `flux ro`.")
     return result
 
 
@@ -123,7 +123,7 @@ def apply_changes(
         if event not in definition.events:
             definition.events.append(event)
     if len(definition.events) > MAX_EVENTS:
-        raise InputError(f"A monitor may have {MAX_EVENTS:,} events.")
+        raise InputError(f"A monitor may have {MAX_EVENTS:,} events. Take back an old one first.")
 
 
 def _within(text: str, keyword: str, unit: str, most: float) -> float:

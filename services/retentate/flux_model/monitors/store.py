@@ -130,7 +130,8 @@ class StoredMonitor:
                 self.clock.iso(at)[:10] for at in (Piece.at(key).first_us, Piece.at(key).last_us)
             )
             raise DamagedError(
-                f"{error} If none has it, delete it, and append the readings from {first} to {last} again."
+                f"{error} If no backup has the file, delete it, "
+                f"and append the readings from {first} to {last} again."
             ) from None
 
 
@@ -172,7 +173,7 @@ class Monitors:
         if any(keys[0].startswith(files.folder_of(name)) for keys in versions):
             raise _taken(name)
         if len(versions) >= MAX_MONITORS:
-            raise InputError(f"A store may have {MAX_MONITORS:,} monitors.")
+            raise InputError(f"A store may have {MAX_MONITORS:,} monitors. Remove one first.")
 
     def create(self, monitor: StoredMonitor) -> None:
         """Its readings are stored already, so it is whole as soon as it can be found."""

@@ -84,7 +84,7 @@ def reason_for(status: MonitorStatus) -> str:
     if state_of(status) == STALE:
         return (
             "The last usable reading is from "
-            f"{known.forecast_from.replace('T', ' ')}. Then: {known.headline}"
+            f"{known.forecast_from.replace('T', ' ')}. At that time: {known.headline}"
         )
     return known.headline
 
@@ -122,7 +122,7 @@ def _wants_analysis(monitor: StoredMonitor, status: MonitorStatus, *, at_once: b
     if _digests(monitor, [])[1] != status.definition_digest:
         return True
     since_min = (time.time() - status.monitor.analysis_time.ToNanoseconds() / 1e9) / 60
-    # Readings that are waiting must not leave it to be called stale.
+    # A monitor must not be called stale while new readings wait to be analysed.
     is_lapsing = state_of(status) != status.monitor.state
     if not (at_once or is_lapsing or since_min >= monitor.definition.every_min):
         return False

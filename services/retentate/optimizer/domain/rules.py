@@ -10,6 +10,7 @@ from retentate.core.arrays import Floats
 from retentate.core.constraints import Constraint
 from retentate.core.errors import InfeasibleError, InputError
 from retentate.core.names import quoted
+from retentate.core.options import option
 from retentate.core.wording import joined
 from retentate.optimizer.domain.space import Balance, Setting, Space
 
@@ -53,7 +54,8 @@ def constrained(
         moving = (slopes != 0) & (widths > 0)
         if any(setting.integer for setting, moves in zip(settings, moving, strict=True) if moves):
             raise InputError(
-                f"{quoted(constraint.text)} cannot hold an input of whole numbers. Fix that input."
+                f"The equality {quoted(constraint.text)} includes an input of whole numbers, "
+                f"which the search cannot vary there. Hold that input with {option('fixed')}."
             )
         if any((moving & (other.slopes != 0)).any() for other in balances):
             if any(
@@ -62,7 +64,8 @@ def constrained(
             ):
                 continue
             raise InputError(
-                f"An input may be in only one equality, and {quoted(constraint.text)} is a second."
+                "An input may be in only one equality, "
+                f"but {quoted(constraint.text)} shares an input with another. Remove one of them."
             )
         balances.append(Balance(slopes, constraint.limit))
     return Space(tuple(settings), tuple(balances)), rules

@@ -50,12 +50,15 @@ class JointModel:
             for output in model.item.signature.outputs
         }
         if len(self.outputs) < len(produced) or set(self.outputs) & set(self._shared):
-            raise InputError("Name each model once, and no model whose output is another's input.")
+            raise InputError(
+                "Name each model only once. An output of one model cannot be an input of another."
+            )
         added = {f"{name}_{end}" for name in self.outputs for end in ("low", "high")}
         added |= {"desirability", "extrapolated", "far_from_runs"}
         if clashes := sorted(added & {*self._shared, *self.outputs}):
             raise InputError(
-                f"The solutions have their own column {quoted(clashes[0])}. Rename it in the data, "
+                f"The name {quoted(clashes[0])} is reserved for a column of the solutions. "
+                "Rename it in the data, "
                 "and fit the model again."
             )
         bounds = {self._input(bound.name): bound for bound in options.bounds}

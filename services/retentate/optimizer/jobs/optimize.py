@@ -128,7 +128,7 @@ def _headline(result: OptimumResult) -> str:
     found = (
         f"The best settings are {joined(settings, 20)}, with"
         if settings
-        else "No setting is shown to be better than another, at"
+        else "No setting is shown to be better than another. All have"
     )
     unknown = (
         f" The runs cannot say where to set {joined(result.unknown)}." if result.unknown else ""
@@ -169,7 +169,7 @@ def _why_infeasible(problem: SearchProblem, closest: Floats) -> str:
     held += [f"the constraint ({text})" for text in _binding(problem, closest)]
     return (
         f"Nothing is feasible. At the closest settings, {joined(causes) or 'a constraint is broken'}."
-        + (f" What binds there: {'; '.join(held)}." if held else "")
+        + (f" The search is held back by: {'; '.join(held)}." if held else "")
         + " Relax a goal, limit or bound."
     )
 

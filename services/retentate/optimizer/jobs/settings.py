@@ -72,6 +72,6 @@ def setting_of(
     if low > high:
         raise InfeasibleError(
             f"Nothing is feasible: {quoted(name)} must be at least {low:g}, by its {below}, and at most "
-            f"{high:g}, by its {above}. A {option('bounds')} with both ends replaces them."
+            f"{high:g}, by its {above}. To replace both, give {option('bounds')} with a low and a high end."
         )
     return Setting(name, low, high, first.unit, integer, ends=(below, above))

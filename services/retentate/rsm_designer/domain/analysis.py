@@ -70,7 +70,8 @@ def analyse(
     y, rows = response.values[measured], np.flatnonzero(measured)
     if not can_be_fitted(y):
         raise InputError(
-            f"The response {quoted(response.name)} needs three runs, not all with one value."
+            f"The response {quoted(response.name)} needs three runs with a result, "
+            "and the results must not all be equal."
         )
     runs = experiment.runs(measured)
     whole = 0.0 if response.name in experiment.ratios else whole_of(response.name, y, response.unit)

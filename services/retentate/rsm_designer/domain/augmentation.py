@@ -43,7 +43,7 @@ def augmented(
         )
     if (options.runs and not is_optimal) or (options.alpha and options.add != "axial"):
         raise InputError(
-            f"{option('runs')} goes with optimal runs, and {option('alpha')} with axial ones."
+            f"Use {option('runs')} only with optimal runs, and {option('alpha')} only with axial runs."
         )
     if not is_optimal and not corner_signs(runs):
         raise InputError(

@@ -33,12 +33,12 @@ def _design_cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list
             found.append(
                 f"{joined([term_name(term, factors) for term in effect.terms])} are aliased: these runs "
                 f"cannot separate them. Only their sum, {figure(analysis.fit.coefficients[span][0], 4)}, "
-                f"is known. {remedy} to tell them apart: `rsm augment` plans that."
+                f"is known. {remedy} to tell them apart. `rsm augment` plans those runs."
             )
     if analysis.selection and (hidden := _hidden_aliases(analysis)):
         found.append(
-            f"These runs cannot separate {joined(hidden, 5)}. The likelier of each was fitted. "
-            f"{_fold_advice(analysis)} to be sure: `rsm augment` plans that."
+            f"These runs cannot separate {joined(hidden, 5)}. In each case, the more likely term was fitted. "
+            f"{_fold_advice(analysis)} to be sure. `rsm augment` plans those runs."
         )
     if not experiment.block and (
         unused := [
@@ -54,9 +54,8 @@ def _design_cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list
         squares = any(max(term) > 1 for term in analysis.inestimable)
         found.append(
             f"These runs cannot estimate {joined([term_name(t, factors) for t in analysis.inestimable])}. "
-            "What is aliased with other terms was left out."
-            + " A square needs three levels."
-            * squares
+            "Terms that are aliased with other terms were left out."
+            + (" A square needs three levels." if squares else "")
         )
     if analysis.response.name in experiment.ratios:
         if not level_means(experiment, analysis.response):
@@ -69,8 +68,8 @@ def _design_cautions(experiment: Experiment, analysis: ResponseAnalysis) -> list
     whole, top = analysis.surface.transform.whole, np.nanmax(analysis.response.values)
     if whole and top > beyond_whole * whole:
         found.append(
-            f"It was measured as high as {figure(top, 4)}, but as a share it is predicted no higher than "
-            f"{whole:g}. Check those runs."
+            f"The response was measured as high as {figure(top, 4)}. It is a share, so it is "
+            f"predicted no higher than {whole:g}. Check those runs."
         )
     return found
 
@@ -117,7 +116,7 @@ def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
     fit, statistics = analysis.fit, analysis.statistics
     if not fit.degrees_of_freedom:
         return [
-            "The model has as many terms as there are runs, so it fits them all by construction. There "
+            "The model has as many terms as there are runs, so it fits every run exactly. There "
             f"are no p-values, predicted R² or intervals. Add runs, or choose a smaller {option('model')}."
         ]
     found, lack, pure = [], analysis.source("lack_of_fit"), analysis.source("pure_error")
@@ -151,7 +150,10 @@ def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
             f"Predicted R² is well below adjusted R², so the model is overfitted. {remedy}."
         )
     if fit.effects and statistics.adequate_precision < least_precision:
-        found.append("Adequate precision is under 4, so the signal is too weak to steer by.")
+        found.append(
+            "Adequate precision is under 4, so the effects are too small, "
+            "compared with the noise, to choose settings."
+        )
     if np.nanmax(diagnostics.inflation_factors(fit), initial=1) > most_vif:
         found.append("A variance inflation factor is over 10, so the terms are hard to tell apart.")
     advice = analysis.box_cox
@@ -168,12 +170,12 @@ def _fit_cautions(analysis: ResponseAnalysis) -> list[str]:
             analysis.surface.transform.name, analysis.surface.transform.name
         )
         found.append(
-            f"Box-Cox prefers a power of {advice.power:.2f} to {current}, which is outside its 95% "
-            f"interval. Try {option('transform', advice.advised)}."
+            f"Box-Cox prefers a power of {advice.power:.2f}. The present choice, {current}, is outside "
+            f"the 95% interval of that power. Try {option('transform', advice.advised)}."
         )
     if unequal := analysis.unequal_variance:
         ratio = (
-            f" One set of replicates has {figure(unequal.ratio)} times another's."
+            f" One set of replicates has {figure(unequal.ratio)} times the variance of another."
             if unequal.ratio
             else ""
         )

@@ -41,7 +41,7 @@ def _require_suited(options: CreateDesignOptions) -> None:
     for name in dict.fromkeys(name for own in DESIGNS.values() for name in own):
         if getattr(options, name) and name not in DESIGNS[options.design]:
             suited = " or ".join(design for design, own in DESIGNS.items() if name in own)
-            raise InputError(f"{option(name)} goes with {option('design')} {suited}.")
+            raise InputError(f"{option(name)} can be used only with {option('design')} {suited}.")
     if options.hard_to_change and options.blocks > 1:
         raise InputError(f"Whole plots are blocks already, so leave out {option('blocks')}.")
     if options.generators and options.resolution:

@@ -144,7 +144,8 @@ def experiment_from(
     used = [*names, *map(table.find, responses), *([table.find(block)] if block else [])]
     if repeated := [name for name in dict.fromkeys(used) if used.count(name) > 1]:
         raise InputError(
-            f"A column can have only one part to play, but {listed(repeated)} has more."
+            "A column may be a factor, a response or the block, "
+            f"but {listed(repeated)} is named more than once."
         )
 
     measured = [Encoded(table.find(n), table.numbers(n), table.column(n).unit) for n in responses]

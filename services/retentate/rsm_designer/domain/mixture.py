@@ -56,8 +56,8 @@ def find_mixture(
             listed([names[usable[i]] for i in sorted(members)]) for members, _ in found
         )
         raise InputError(
-            f"The sums of {groups} are each constant. One model may have one mixture, "
-            "so leave a part of the other out."
+            f"The sums of {groups} are each constant. A model may have only one mixture, "
+            "so leave out one component of each other mixture."
         )
     return (usable[sorted(found[0][0])].tolist(), _round_total(found[0][1])) if found else None
 

@@ -27,7 +27,8 @@ def with_components(factors: Sequence[Factor], options: CreateDesignOptions) -> 
         return tuple(factors)
     if len(parts) < 2 or any(part.levels or part.integer or part.low < 0 for part in parts):
         raise InputError(
-            "A mixture needs two or more components, each with a range from zero up, and not whole numbers."
+            "A mixture needs two or more components, each with a range that is not negative. "
+            "A component cannot be an integer factor."
         )
     total = options.total or (1.0 if max(part.high for part in parts) <= 1 else 100.0)
     low, high = (sum(getattr(part, end) for part in parts) for end in ("low", "high"))

@@ -28,7 +28,7 @@ def plackett_burman(count: int, runs: int) -> Floats:
         return np.asarray(pydoe.pbdesign(runs - 1), dtype=float)[:, :count]
     except (AssertionError, ValueError):
         raise InputError(
-            f"There is no design of {runs} runs here. Add 4 to {option('runs')}."
+            f"Retentate has no such design with {runs} runs. Add 4 to {option('runs')}."
         ) from None
 
 
@@ -64,17 +64,17 @@ def from_generators(factors: Sequence[Factor], texts: Sequence[str]) -> Floats:
         ):
             raise InputError(
                 f"Write the generator {quoted(text)} as one factor equal to a product of two or more others, "
-                "such as D=ABC, and give each factor one."
+                "such as D=ABC. A factor may have only one generator."
             )
         words[target[0]] = (sign, sources)
     base = [index for index in range(len(names)) if index not in words]
     if any(source in words for _, sources in words.values() for source in sources):
         raise InputError(
-            f"A factor that one of {option('generators')} defines cannot be in another's product."
+            f"A factor that one of {option('generators')} defines cannot be used in another generator."
         )
     if len({frozenset(sources) for _, sources in words.values()}) < len(words):
         raise InputError(
-            f"Two of {option('generators')} have one product, so their factors would be aliased."
+            f"Two of {option('generators')} have the same product, so their factors would be aliased."
         )
     corners = classical.grid([np.array([-1.0, 1.0])] * len(base))
     signs = np.zeros((len(corners), len(names)))

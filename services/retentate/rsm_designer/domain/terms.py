@@ -74,7 +74,10 @@ def _parsed(text: str, factors: Sequence[Factor]) -> Term:
         index = names.index(find_column(name, names, "the factors"))
         powers[index] += int(power or 1)
         if not 0 < powers[index] <= (1 if factors[index].levels else MAX_POWER):
-            raise InputError(f"The term {quoted(text)} has a power that its factor cannot take.")
+            raise InputError(
+                f"The term {quoted(text)} has a power that its factor cannot take. "
+                f"A numeric factor takes 1 to {MAX_POWER}, and a category only 1."
+            )
     return tuple(powers)
 
 

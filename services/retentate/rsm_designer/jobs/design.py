@@ -52,7 +52,7 @@ def create_design(options: CreateDesignOptions, job: Job) -> Outcome:
     if options.hard_to_change:
         notes.append(
             f"Each of the {design.blocks.max()} blocks is a whole plot. "
-            f"Set {joined(options.hard_to_change)} afresh for each, even where the value stays the same."
+            f"Set {joined(options.hard_to_change)} again for each, even where the value stays the same."
         )
     result, tables = described(design, factors, options.responses, options.constraints, notes)
     kind = _TITLES[options.design]

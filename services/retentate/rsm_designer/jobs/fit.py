@@ -131,7 +131,7 @@ def _roles(experiment: Experiment, constraints: list[Constraint]) -> dict[str, s
         else "",
         "hard to change": joined(names[index] for index in runs.hard_factors),
         "constraints": "; ".join(c.text for c in constraints if not c.inferred),
-        "constraints, read off the runs": "; ".join(c.text for c in constraints if c.inferred),
+        "constraints, inferred from the runs": "; ".join(c.text for c in constraints if c.inferred),
     }
     return {role: value for role, value in roles.items() if value}
 
@@ -141,7 +141,7 @@ def _with_missing(verdict: str, missing: int, planned: int) -> str:
     if not missing:
         return verdict
     if missing > most_missing * planned:
-        verdict = "The fit to the others is provisional."
+        verdict = "The fit to the other runs is provisional."
     verb = "has" if missing == 1 else "have"
     return f"{missing} of the {planned} planned runs {verb} no result. {verdict}"
 
@@ -151,7 +151,7 @@ def _best_levels(experiment: Experiment, summaries: list[ResponseFit]) -> str:
     for summary in (summary for summary in summaries if summary.best_levels):
         pairs = zip(experiment.factors, summary.best_levels, strict=True)
         levels = joined((f"{factor.name} = {level}" for factor, level in pairs), 20)
-        found.append(f"By the means at each level, {summary.name} is highest at {levels}.")
+        found.append(f"Judged by the mean at each level, {summary.name} is highest at {levels}.")
     return " ".join(found)
 
 
@@ -163,9 +163,13 @@ def _quality(analyses: list[ResponseAnalysis]) -> str:
         predicted = analysis.statistics.predicted_r2
         if np.isnan(predicted):
             return f"fits {analysis.response.name} (with too few runs to check its predictions)"
-        how = "well" if predicted > good_r2 else "fairly" if predicted > fair_r2 else "poorly"
+        how = "well" if predicted > good_r2 else "fairly well" if predicted > fair_r2 else "poorly"
         where = " in a new whole plot" if analysis.fit.runs.hard_factors else ""
-        flattered = ", which the choice of terms flatters" if analysis.selection else ""
-        return f"predicts {analysis.response.name} {how}{where} (predicted R² {predicted:.2f}{flattered})"
+        optimistic = (
+            ", which is optimistic because the same runs chose the terms"
+            if analysis.selection
+            else ""
+        )
+        return f"predicts {analysis.response.name} {how}{where} (predicted R² {predicted:.2f}{optimistic})"
 
     return f"The surface {joined([quality(analysis) for analysis in analyses])}."

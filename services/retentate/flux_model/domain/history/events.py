@@ -61,7 +61,8 @@ def events_of(
         e.kind for e in within if e.kind not in _FORMS and re.search("(?i)clean|cip|replac", e.kind)
     ]:
         log.note(
-            f"Only a note: {listed([*dict.fromkeys(alike)], 3)}. Write `cleaning` or `replacement`."
+            f"These events were read only as notes: {listed([*dict.fromkeys(alike)], 3)}. "
+            "To start a new run, write `cleaning` or `replacement`."
         )
     return sorted(within, key=lambda event: event.first_day)
 
@@ -75,7 +76,8 @@ def event_rows(table: Table, stages: int) -> Iterator[tuple[str, str, str, int |
     """Yields each row's time as it would be typed, its place in words, its kind and its stage."""
     if len(table.rows) > MAX_EVENTS:
         raise InputError(
-            f"{table.source} has {len(table.rows):,} events, and there may be {MAX_EVENTS:,}."
+            f"{table.source} has {len(table.rows):,} events, and the limit is {MAX_EVENTS:,}. "
+            "Remove some notes or old events."
         )
     time = table.column("date" if table.has("date") and not table.has("time") else "time")
     kinds = table.column("event").values.to_pylist()
@@ -86,7 +88,9 @@ def event_rows(table: Table, stages: int) -> Iterator[tuple[str, str, str, int |
         if moment is None and kind is None:
             continue
         if moment is None or kind is None:
-            raise InputError(f"An event needs a time and a name, which {table.place(row)} lacks.")
+            raise InputError(
+                f"An event needs a time and a name. Fill in the empty cell in {table.place(row)}."
+            )
         plain = " ".join(str(kind).casefold().replace("_", " ").split())
         yield (
             _as_typed(moment, time.unit),
@@ -112,6 +116,6 @@ def _stage(cell: object, stages: int, place: str) -> int | None:
     number = re.fullmatch(r"(?:stage ?)?(\d)(?:\.0)?", text)
     if not number or not 1 <= int(number[1]) <= stages:
         raise InputError(
-            f"The stage in {place} is {quoted(text)}. Give 1 to {stages}, or nothing for all."
+            f"The stage in {place} is {quoted(text)}. Give 1 to {stages}, or leave it empty for all stages."
         )
     return int(number[1])

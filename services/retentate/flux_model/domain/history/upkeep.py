@@ -56,7 +56,10 @@ def upkeep_of(
     kwh_per_bar_m3, plan, needs = 1 / _BAR_M3_PER_KWH / (efficiency or 1), None, None
     if costs.energy_price and costs.cleaning_cost:
         if not pumping or not pumping.permeate_m3_d:
-            needs = "the units of the flow and the pressure, and with a flux the membrane's area"
+            needs = (
+                "the units of the flow and the pressure. "
+                "If the log has a flux, also give the membrane's area"
+            )
         elif not outlook:
             needs = "more days of readings since the last cleaning"
         else:
@@ -67,7 +70,7 @@ def upkeep_of(
             needs = (
                 None
                 if plan
-                else "fouling that goes on. At its present pace, waiting is always cheaper"
+                else "faster fouling. At the present rate of fouling, waiting is always cheaper"
             )
     spent = due.baseline / (costs.replace_at_pct / 100) if costs.replace_at_pct else due.limit
     loss, days = _ageing(runs, due.baseline, spent, calendar.span_days)

@@ -49,7 +49,8 @@ def analyse_cycles(
     require_no_osmosis(log, states == FILTRATION)
     if options.design_permeability_lmh_bar and (log.flux_unit, log.tmp_unit) != ("LMH", "bar"):
         raise InputError(
-            f"{option('design_permeability')} needs the log's units, and with a flow its {option('area')}."
+            f"{option('design_permeability')} needs a flux and a pressure that have units. "
+            f"Give them with {option('units')}. If the log has a flow, also give {option('area')}."
         )
     events = events_of(log, options.cleanings, recorded)
     course = course_of(log, states, events, options.design_permeability_lmh_bar)
@@ -127,10 +128,12 @@ def analyse_cycles(
         ),
     )
     if course.points.unconfirmed:
-        beyond = " It is beyond the limit." * bool(
-            tmp_limit and log.tmp[states == FILTRATION][-1] > tmp_limit
+        is_beyond = tmp_limit and log.tmp[states == FILTRATION][-1] > tmp_limit
+        beyond = " The last reading is beyond the limit." if is_beyond else ""
+        log.note(
+            "The log ends in a sudden step. The step has too few readings, so the forecast "
+            f"ignores it.{beyond} Check the plant."
         )
-        log.note(f"The log ends in a sudden step, too short to count.{beyond} Check the plant.")
     tables = plant_tables(log, states, course, result, calendar)
     return Findings(result, headline(result, calendar), tables, log.table)
 

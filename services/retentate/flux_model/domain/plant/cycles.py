@@ -52,7 +52,8 @@ def filtration_of(log: PressureLog, states: Integers) -> Filtration:
     filtering &= (log.flux > least_flux) & (log.tmp > (idle_tmp := log.gauge.offset))
     if filtering.sum() < 6:
         raise InputError(
-            "The log has fewer than six readings during filtration, with flow and pressure."
+            "The log has fewer than six readings during filtration, with flow and pressure. "
+            "Check the columns of flux and pressure, or give a longer log."
         )
     resistance = (log.tmp - idle_tmp) / np.where(filtering, log.flux * log.to_20c, np.nan)
     starts, ends = segments(log.time_min, filtering)

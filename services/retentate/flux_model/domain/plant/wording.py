@@ -21,32 +21,36 @@ def _fouling(result: PlantResult, calendar: Calendar) -> str:
         needs = duration(result.days_needed or 1)
         return f"The log has too few readings{since} to show a trend, and needs about {needs} more."
     if result.conditions_explain:
-        return "The log cannot tell fouling from its changes of load. That needs a steady flux."
+        return (
+            "The log cannot tell fouling from its changes of load. "
+            "A trend needs a period of steady flux."
+        )
     rate = f"{figure(regime.pct_per_day, 2)}% of the clean resistance a day"
     began = calendar.said(regime.since_min / DAY_MIN)
     earlier = (
-        f"against {figure(regime.earlier_pct_per_day, 2)}%"
+        f"Before that, it added {figure(regime.earlier_pct_per_day, 2)}%."
         if regime.earlier_pct_per_day > regime.pct_per_day / 100
-        else "against none"
+        else "Before that, it added none."
     )
     if regime.name == "jump":
         what = "A TMP jump" if result.held == "flux" else "A sharp fall in flux"
-        return f"{what} began around {began}: fouling now adds {rate}, {earlier} before."
+        return f"{what} began around {began}: fouling now adds {rate}. {earlier}"
     if regime.name == "accelerating":
-        return f"Fouling is speeding up: it now adds {rate}, {earlier} earlier."
+        return f"Fouling is speeding up: it now adds {rate}. {earlier}"
     if regime.name != "flat":
         return f"Irreversible fouling adds {rate}{', and is slowing' if regime.name == 'slowing' else ''}."
     if result.days_to_limit and 0 < result.days_to_limit.value < float("inf"):
-        return "Each cycle starts as clean as the last, but fouls further."
+        return "Each cycle starts as clean as the last, but fouls more than the last."
     if (
         result.cleanings
         and (days := (result.end_min - result.trend.since_min) / DAY_MIN)
         < calendar.span_days / (len(result.cleanings) + 1) / 2
     ):
-        return f"The last cleaning was {duration(days)} ago, too lately to show a trend."
+        return f"The last cleaning was {duration(days)} ago, which is too recent to show a trend."
     if (share := result.permeability_now / result.clean_permeability) < 0.9:
         return (
-            f"The permeability is {1 - share:.0%} below clean, and shows no clear trend at present."
+            f"The permeability is {1 - share:.0%} below its clean value, "
+            "and shows no clear trend at present."
         )
     if result.days_to_limit and not result.days_to_limit.value:
         return "The resistance is high, though steady."
@@ -79,18 +83,19 @@ def _past(result: PlantResult, calendar: Calendar) -> str:
         else f"up to {figure(breach.worst * shown.tmp_scale)} {shown.tmp}"
     )
     return (
-        f"It was first crossed on {first}, in {counted(breach.readings, 'reading')} on "
-        f"{counted(breach.days, 'day')} until {last}, {worst.strip()}."
+        f"The limit was first crossed on {first}, and last on {last}. "
+        f"{counted(breach.readings, 'reading')} on {counted(breach.days, 'day')} went beyond it, "
+        f"{worst.strip()}."
     )
 
 
 def _outlook(result: PlantResult, calendar: Calendar, limit: str) -> str:
     days = result.days_to_limit
     if not days and (not result.regime or result.conditions_explain):
-        return f"So it gives no date for the {limit}."
+        return f"So there is no date for the {limit}."
     if not days:
         run = duration((result.end_min - result.trend.since_min) / DAY_MIN)
-        return f"A run of {run} is too short to date the {limit}."
+        return f"A run of {run} is too short to give a date for the {limit}."
     if not days.value:
         return f"The {limit} has been reached."
     if isfinite(days.value):
@@ -98,8 +103,8 @@ def _outlook(result: PlantResult, calendar: Calendar, limit: str) -> str:
         span = span_of(days.low, days.high)
         return f"The {limit} is about {duration(days.value)} away ({span}), on {date}."
     soonest = (
-        f", but it is not expected within {duration(days.low)}"
+        f", but the limit is not expected within {duration(days.low)}"
         if days.low >= 1
-        else ", and it may come within a day"
+        else ", but the limit may come within a day"
     )
     return f"The log gives no date for the {limit}{soonest}."

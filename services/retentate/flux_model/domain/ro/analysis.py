@@ -32,8 +32,8 @@ def analyse_ro(
     ratios, measures, described = zip(*map(plant.judge, range(len(plant.stages))), strict=True)
     if odd := [own for stage in measures for own in stage if own.odd_rows]:
         log.note(
-            f"The normalised {odd[0].result.name.replace('_', ' ')} steps in the last rows, which are "
-            "too few to count. Check the plant and its meters."
+            f"The normalised {odd[0].result.name.replace('_', ' ')} changes suddenly in the last "
+            "rows. They are too few, so the forecast ignores them. Check the plant and its meters."
         )
     flow = measures[0][0]
     base, (unit, scale) = plant.latest_baseline(), log.logged_scale("feed_pressure 0", "bar")

@@ -8,6 +8,7 @@ from scipy.ndimage import median_filter
 from retentate.core.arrays import Flags, Floats
 from retentate.core.calendar import DAY_MIN, Calendar
 from retentate.core.names import listed, quoted
+from retentate.core.options import option
 from retentate.flux_model.domain.logs.states import FLOWING_SHARE, typical_flux
 from retentate.flux_model.domain.ro.ro_log import RoLog, Train
 
@@ -80,7 +81,7 @@ def _lasting(gap: Floats, tolerance: float) -> Flags:
 def _said(what: str, log: RoLog, gap: Floats, off: Flags) -> str:
     days, size = log.time_min / DAY_MIN, float(np.median(gap[off]))
     since = Calendar(log.time_zero, days[-1]).said(days[off][0])
-    return f"{what} is {abs(size):.0%} {'more' if size > 0 else 'less'} than the feed brings, from {since}"
+    return f"{what} is {abs(size):.0%} {'more' if size > 0 else 'less'} than the feed brings, since {since}"
 
 
 def _without_meter(
@@ -93,7 +94,8 @@ def _without_meter(
             names = listed([name for key, name in log.columns.items() if "_flow" in key])
             return (
                 train,
-                f"{said}. One of {names} is at fault, and the concentrate's salinity would tell which.",
+                f"{said}. One of {names} is at fault. To find out which, give "
+                f"{option('concentrate_salinity')}.",
             )
         by_salt = np.full(len(gap), np.median(factors["feed_flow"][sound]))
     key = min(

@@ -28,7 +28,8 @@ def baseline_rows(options: NormaliseRoOptions, log: RoLog, rows: Integers, flow:
         end = int(np.searchsorted(minutes, last, "right"))
     if end <= start:
         raise InputError(
-            f"No row is in operation between {option('baseline_from')} and {option('baseline_until')}."
+            f"No row is in operation between {option('baseline_from')} and {option('baseline_until')}. "
+            "Choose a period in which the plant was running."
         )
     if options.baseline_until:
         return slice(start, end)

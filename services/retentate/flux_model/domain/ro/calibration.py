@@ -25,7 +25,8 @@ def traces(celsius: Floats, flow: Floats, flow_if_saltier: Floats) -> Floats:
 def calibrated(flow: Levels, trace: Floats, cleanings: Sequence[float]) -> tuple[float, Floats]:
     """Returns the osmotic error in usual sizes, and the covariance (2, 2) that is left of both errors.
 
-    Fouling is a bent line in each run, and whatever else follows the traces (2, n) is their doing.
+    Fouling is fitted as a parabola in each run. Any other change that follows the traces (2, n)
+    is attributed to the errors.
     """
     if len(flow) < 60:
         return 0.0, np.eye(2)

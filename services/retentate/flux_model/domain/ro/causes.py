@@ -43,7 +43,10 @@ def likely_cause(stages: Sequence[RoStage]) -> str | None:
     if first_leads:
         if blocked or np.isnan(drop[0]):
             return "colloids: the first stage, which meets them first, has changed the most"
-        return "organic matter or fine colloids: the first stage has lost flow, with open feed channels"
+        return (
+            "organic matter or fine colloids: the first stage has lost flow, "
+            "but its feed channels are not blocked"
+        )
     if len(stages) > 1 and blocked:
         return "biofilm: every stage has lost flow, and the pressure drop has risen"
     if leaks:

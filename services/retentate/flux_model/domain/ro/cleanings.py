@@ -51,7 +51,7 @@ def cleanings_of(
     """Returns the cleanings by the day on which their runs began, and the events moved to those days.
 
     `drop` is the train's normalised pressure drop, and `doubt` what a usual error of the osmotic pressure
-    multiplies its resistance by. A gain that comes with a step in that is the conditions' doing.
+    multiplies its resistance by. A gain that comes with a step in `doubt` is not counted as a cleaning.
     """
     found = found_cleanings(train, stages if len(stages) > 1 else ())
     gains, doubts = (_falls(series, found) for series in (train, doubt))

@@ -22,7 +22,9 @@ def reasons_of(train: Train, time_min: Floats, stages: list[Stage]) -> Integers:
     """Classifies each row (n,) as one of REASONS. Refuses a log in which most make no sense."""
     first = train.stages[0]
     if not (first.permeate_flow > 0).any():
-        raise InputError(f"{option('permeate_flow')} is never above zero.")
+        raise InputError(
+            f"{option('permeate_flow')} is never above zero. Check that it names the right column."
+        )
     flowing = first.permeate_flow > FLOWING_SHARE * typical_flux(first.permeate_flow)
     usual_bar = float(np.median(first.feed_bar[flowing]))
     if usual_bar < LOWEST_NF_BAR:

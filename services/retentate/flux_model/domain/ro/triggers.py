@@ -74,7 +74,7 @@ def judged(measure: Measure, calendar: Calendar, *, has_temperature: bool) -> Ju
     crossings = _crossings(smooth, level, last.thinned(400).noise)
     if is_crossed and (
         not crossings or smooth[-1].values[-1] < 0.98 * level
-    ):  # too lately for medians
+    ):  # too recent for the medians to show
         beyond = np.logical_and.accumulate(ratios.values[::-1] >= level).sum()
         crossings.append(float(ratios.days[-max(beyond, 1)]))
 

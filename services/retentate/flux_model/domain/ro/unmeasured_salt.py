@@ -1,6 +1,6 @@
-"""What is left open when the permeate's salinity is not given, and so is taken as none.
+"""The error that comes from assuming a salt-free permeate, when its salinity is not given.
 
-That is near enough for RO. An NF membrane may pass most of the salt, and feel that much less osmosis.
+The error is small for RO. An NF membrane may pass most of the salt, which lowers the osmotic difference.
 """
 
 import numpy as np
@@ -19,8 +19,8 @@ def require_salt_held_back(log: RoLog, first: Stage, rows: Integers) -> None:
     share = float(np.median((first.driving_bar / (first.driving_bar + first.osmotic_bar))[rows]))
     if _may_be_nf(log, rows) and share < 1 / 3:  # no low-pressure RO is designed to start with less
         raise InputError(
-            f"If no salt passed, osmosis would take {1 - share:.0%} of the pressure. So this membrane "
-            f"passes salt, as in NF: name the column of {option('permeate_salinity')}."
+            f"If no salt passed, osmosis would take {1 - share:.0%} of the pressure. That is too much, so "
+            f"this membrane must pass salt, as in NF. Give {option('permeate_salinity')}."
         )
 
 

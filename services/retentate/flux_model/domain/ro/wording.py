@@ -7,7 +7,7 @@ from retentate.core.wording import span_of
 from retentate.declared.results import RoMeasure, RoResult
 from retentate.flux_model.domain.ro.causes import MARGIN
 
-_FAR_DAYS = 30  # a cleaning can be arranged within that, so a later trigger is not in sight
+_FAR_DAYS = 30  # a cleaning can be arranged within that, so a later trigger needs no warning
 
 
 def ro_headline(result: RoResult, calendar: Calendar) -> str:
@@ -56,7 +56,7 @@ def _next_trigger(result: RoResult, measures: list[tuple[str, RoMeasure]]) -> tu
     if not timed:
         needs = duration(result.days_needed or 1)
         return (
-            f"No trigger is crossed: {lowest}. A forecast needs about {needs} more of readings.",
+            f"No trigger is crossed: {lowest}. A forecast needs readings for about {needs} more.",
             False,
         )
 
@@ -68,18 +68,21 @@ def _next_trigger(result: RoResult, measures: list[tuple[str, RoMeasure]]) -> tu
     if np.isfinite(days.value):
         if 0.03 < abs(measure.ratio_now - 1) < MARGIN * measure.method_error:
             return (
-                f"The {state}, but the change in conditions since then could explain that.",
+                f"The {state}, but the change in operating conditions could explain that.",
                 not days.value,
             )
         if not _counts(result, measure):
-            return f"The {state}, but with no temperature that may be the season.", not days.value
+            return (
+                f"The {state}, but the log has no temperature, so the season could explain that.",
+                not days.value,
+            )
         if not days.value:
             return f"A trigger was crossed on {measure.trigger_time}, and {state}.", True
         when = f"{duration(days.value)} away ({span_of(days.low, days.high)}), on {measure.trigger_time}"
         return f"A trigger is about {when}: {state}.", False
     days, name, measure = min(timed, key=lambda entry: entry[0].low)
     if days.low >= _FAR_DAYS:
-        return f"No trigger is crossed or in sight: {lowest}.", False
+        return f"No trigger is crossed or in sight for the next {_FAR_DAYS} days: {lowest}.", False
     if days.low >= 7:
         return f"No trigger is crossed, or expected within {duration(days.low)}: {lowest}.", False
     return f"No trigger is crossed, but one may come within days: {_state(name, measure)}.", False

@@ -97,7 +97,10 @@ def _one_series(table: Table, options: AnalyseStepsOptions) -> Findings:
     if log.is_timed and not _one_row_a_step(log.tmp[flowing]):
         stepped, plateaus = Description(log.flux[flowing], log.tmp[flowing]).stepped
     if (count := len(plateaus) if log.is_timed else len(np.unique(log.tmp[flowing]))) < 3:
-        raise InputError(f"A step test needs three steps, and this one has {count}.")
+        raise InputError(
+            f"A step test needs three steps, and this one has {count}. "
+            "Check the columns of flux and pressure."
+        )
     names = ("start_min", "flux", "tmp", "tmp_rise_per_min", "rise_error", "permeability_20c")
     steps = dict(
         zip(names, np.array([_step(log, flowing[rows]) for rows in plateaus]).T, strict=True)
