@@ -12,7 +12,7 @@ from paho.mqtt import publish
 
 address, monitor = sys.argv[1:]
 host, _, port = address.rpartition(":")
-# QoS 1 says that the server received a message, but not that it was stored.
+# With QoS 1, the server acknowledges each message when it has stored it.
 publish.multiple(
     [
         {"topic": f"retentate_readings/{monitor}", "payload": line, "qos": 1}

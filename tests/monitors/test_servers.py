@@ -75,10 +75,10 @@ def assert_holds(remote, name, log):
     pd.testing.assert_frame_equal(remote.monitors.readings(name), log, check_dtype=False)
 
 
-def by_mqtt(site, user, password, name):
+def by_mqtt(site, user, password, name, message="{}"):
     address = {"hostname": "127.0.0.1", "port": site.ports["nats mqtt"]}
     login = {"username": user, "password": password}
-    publish.single(f"retentate_readings/{name}", "{}", qos=1, auth=login, **address)
+    publish.single(f"retentate_readings/{name}", message, qos=1, auth=login, **address)
 
 
 def scraped(site, replica):
@@ -194,7 +194,9 @@ def test_a_plant_may_publish_readings_and_nothing_else(site, plant):
 
 def test_two_replicas_and_a_restart_give_one_alert_and_one_event(site, remote, plant, link, hook):
     log = fouling(95)
-    started(remote, log[:-1], "alerting", tmp_limit="0.6 bar", every="1 s")
+    by_mqtt(site, "plant", plant.password, "first")
+    until(lambda: link.run(link.jetstream.stream_info("$MQTT_msgs")).state.consumer_count)
+    started(remote, log[:-2], "alerting", tmp_limit="0.6 bar", every="1 s")
     hook.refusals = 10**6
     remote.monitors.set("alerting", tmp_limit="0.4 bar")
     for replica in REPLICAS:
@@ -213,7 +215,7 @@ def test_two_replicas_and_a_restart_give_one_alert_and_one_event(site, remote, p
         plant.publish("alerting", "{}")
     plant.publish("another", "{}")
     before = waiting(link)
-    by_mqtt(site, "plant", plant.password, "alerting")  # acknowledged, and lost, as the manual says
+    by_mqtt(site, "plant", plant.password, "alerting", *metrics(log[-2:-1]))  # the stream is full
     by_mqtt(site, "plant", plant.password, "third")
     until(lambda: waiting(link) == before + 1)
     link.run(link.jetstream.update_stream(config))

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
+from nats.js.errors import NotFoundError
 
 from retentate.adapters.nats_link import NatsLink
 from retentate.adapters.streams import Stream
@@ -12,6 +13,8 @@ from retentate.core.ports import FeedMessage
 
 READINGS_STREAM, READINGS_SUBJECT = "RETENTATE_READINGS", "retentate_readings"
 _CONSUMER = "monitors"
+# NATS stores each MQTT message here before it acknowledges it, if a consumer wants the message.
+_MQTT_STREAM, _MQTT_PREFIX = "$MQTT_msgs", "$MQTT.msgs."
 _MAX_WAITING = 100_000  # messages on a subject, which is ten weeks of one a minute
 _MAX_BYTES = 1 << 30  # in all, so that plants cannot fill the disk that the jobs need
 _MAX_MESSAGE_BYTES = 256 << 10  # a batch of a thousand metrics
@@ -23,6 +26,7 @@ class NatsReadings:
     def __init__(self, link: NatsLink, redelivery_s: float) -> None:
         self._link, self._redelivery_s = link, redelivery_s
         self._subscription: JetStreamContext.PullSubscription | None = None
+        self._mqtt: JetStreamContext.PullSubscription | None = None
         self._stream = Stream(
             link,
             name=READINGS_STREAM,
@@ -48,14 +52,15 @@ class NatsReadings:
                 self._subscription = await self._link.jetstream.pull_subscribe_bind(
                     _CONSUMER, READINGS_STREAM
                 )
+            messages = await self._mqtt_copies(most)
             with suppress(TimeoutError):
-                return await self._subscription.fetch(most, timeout_s)
-            return []
+                messages += await self._subscription.fetch(most, timeout_s)
+            return messages
 
         return [
             FeedMessage(
                 # NATS writes a dot in an MQTT topic as two slashes.
-                message.subject.partition(".")[2].replace("//", "."),
+                message.subject.removeprefix(_MQTT_PREFIX).partition(".")[2].replace("//", "."),
                 message.data,
                 round(message.metadata.timestamp.timestamp() * 1e6) * 1000,
                 message,
@@ -76,11 +81,27 @@ class NatsReadings:
         if done or again:
             self._link.run(answer())
 
-    async def _consumer(self) -> None:
+    async def _mqtt_copies(self, most: int) -> list[Msg]:
+        """MQTT's acknowledgement covers only this copy. The other copy merges away as a repeat."""
+        jetstream = self._link.jetstream
+        try:
+            info = await jetstream.consumer_info(_MQTT_STREAM, _CONSUMER)
+        except NotFoundError:
+            with suppress(NotFoundError):  # NATS makes the stream for its first MQTT client
+                await self._consumer(_MQTT_STREAM, f"{_MQTT_PREFIX}{READINGS_SUBJECT}.>")
+            return []
+        if info.num_pending or info.num_ack_pending:
+            self._mqtt = self._mqtt or await jetstream.pull_subscribe_bind(_CONSUMER, _MQTT_STREAM)
+            with suppress(TimeoutError):
+                return await self._mqtt.fetch(most, 0.2)
+        return []
+
+    async def _consumer(self, stream: str = READINGS_STREAM, subject: str | None = None) -> None:
         config = api.ConsumerConfig(
             durable_name=_CONSUMER,
+            filter_subject=subject,
             ack_policy=api.AckPolicy.EXPLICIT,
             ack_wait=self._redelivery_s,
             max_ack_pending=-1,
         )
-        await self._link.jetstream.add_consumer(READINGS_STREAM, config)
+        await self._link.jetstream.add_consumer(stream, config)

@@ -90,7 +90,7 @@ class Watch:
 
     def _take_messages(self, feed: ReadingsFeed) -> None:
         lots, size_bytes = defaultdict[int, list[FeedMessage]](list), 0
-        for message in feed.take(_AT_ONCE, 1.0):
+        for message in feed.take(_AT_ONCE, 2.0):
             size_bytes += len(message.payload)
             lots[size_bytes // _AT_ONCE_BYTES].append(message)
         for messages in lots.values():
