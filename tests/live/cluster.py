@@ -3,7 +3,6 @@
 import io
 import random
 import re
-import socket
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -140,6 +139,7 @@ def delete_pods(site, count):
         struck += on_work
         done = min(first + _FAULTS_A_ROUND, count)
         say(f"{done:,} pods deleted, {struck:,} of them during jobs: nothing is lost or doubled")
+    site.wait_until_ready("After the faults")
     say(f"Deleted: {dict(Counter(app for app, *_ in thrown))}. {_store(site, 'check')}")
 
 
@@ -155,8 +155,7 @@ def restore(site, backup, stored):
 
 def _store(site, *arguments):
     """As the manual does it, through forwarded ports."""
-    for name in ("nats", "store"):
-        until(lambda name=name: socket.create_connection(("127.0.0.1", site.ports[name]))).close()
+    site.forward_afresh()
     env = {
         "RETENTATE_NATS_URL": uses.nats_url(site),
         "RETENTATE_S3_ENDPOINT": f"http://127.0.0.1:{site.ports['store']}",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import threading
 import time
@@ -64,6 +65,7 @@ class Namespace(Site):
         start_s = time.monotonic()
         for workload in self.kubectl("get", "deployments,statefulsets", "--output=name").split():
             self.kubectl("rollout", "status", workload, "--timeout=10m")
+        self.forward_afresh()
         pods = self.pods()
         restarts = sum(c["restartCount"] for p in pods for c in p["status"]["containerStatuses"])
         say(
@@ -88,6 +90,14 @@ class Namespace(Site):
     def forward(self):
         for name in _PORTS:
             threading.Thread(target=self._keep_forwarding, args=[name], daemon=True).start()
+
+    def forward_afresh(self):
+        """A port that leads to a deleted pod shows this only by dropping the next connection."""
+        for process in list(self._forwards.values()):
+            process.kill()
+            process.wait()
+        for port in self.ports.values():
+            until(lambda port=port: socket.create_connection(("127.0.0.1", port)), 300).close()
 
     def _keep_forwarding(self, name):
         """A forwarded port leads to one pod, and ends with it."""
