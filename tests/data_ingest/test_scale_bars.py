@@ -154,7 +154,7 @@ def test_only_the_microscopes_own_record_outweighs_a_bar():
     calibrated = survey(pixels, calibration=Calibration("OME", 10, 10, "nm", 640))
     for found in (calibrated, survey(pixels, b"PixelSizeX=1e-8")):
         assert found.pixel_size_nm is None
-        assert "Nothing tells which is right" in found.scale_note
+        assert "not known which is right" in found.scale_note
 
 
 def test_half_of_a_bar_gives_no_scale():

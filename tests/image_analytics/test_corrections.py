@@ -71,8 +71,8 @@ def test_an_excluded_region_changes_no_pore_elsewhere(client, tmp_path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        ("a: add 5 5", "is not like"),
-        ("b: add 5 5 5", "no one image"),
+        ("a: add 5 5", "cannot be read"),
+        ("b: add 5 5 5", "not match exactly one image"),
         ("a: add 900 5 5", "outside"),
         ("a: threshold 0.4", "only `sem pores`"),
         ("a: scale 0 0 100 0 2", "unit"),
@@ -249,7 +249,7 @@ def test_a_mask_is_read_however_it_was_saved(client, tmp_path, name):
     [
         ("a.png", np.eye(100, dtype=np.uint8), "100 by 100"),
         ("a.png", np.indices((200, 240), np.uint8)[0], "not white pores on black"),
-        ("b.png", np.eye(200, 240, dtype=np.uint8), "no one image"),
+        ("b.png", np.eye(200, 240, dtype=np.uint8), "not match exactly one image"),
         ("a_mask.png", np.eye(200, 240, dtype=np.uint8), "second mask"),
     ],
 )

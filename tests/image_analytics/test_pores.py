@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from retentate.image_analytics.jobs.images import scale_notes
+from retentate.imaging.batch import BatchImage
 from retentate.imaging.png import png_bytes
 from retentate.simulate.pores import KINDS, surface
 from retentate.simulate.textures import blurred, field
@@ -98,3 +100,27 @@ def test_faint_pits_get_a_range_and_no_figure(client, tmp_path):
     assert found.is_unsteady
     assert np.isnan(result.tables["images"].porosity[0])
     assert "nan%" not in result.write(tmp_path / "out").read_text()
+
+
+def test_magnifications_are_not_pooled(client, tmp_path):
+    drawn = surface("round", 2001)
+    (tmp_path / "in").mkdir()
+    for size_nm in (10, 11, 100):
+        (tmp_path / f"in/{size_nm}.png").write_bytes(png_bytes(drawn.pixels, pixel_size_nm=size_nm))
+    details = client.sem.pores(tmp_path / "in").details
+    mean_px = drawn.diameters_px.mean()
+    assert {own.condition: own.mean_diameter for own in details.conditions} == pytest.approx(
+        {
+            "images at 10 to 11 nm per pixel": 10.5 * mean_px,
+            "images at 100 nm per pixel": 100 * mean_px,
+        },
+        rel=0.05,
+    )
+    assert not details.differences
+
+
+def test_no_caution_about_a_scale_is_dropped():
+    images = [BatchImage(f"{n}.png", "", 99, 99, scale_note=f"has note {n}.") for n in range(12)]
+    notes = scale_notes(images)
+    assert len(notes) == 11
+    assert "10.png and 11.png" in notes[-1]

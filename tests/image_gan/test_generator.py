@@ -113,7 +113,7 @@ def test_the_papers_model_has_its_classes_and_size(lab, monkeypatch, tmp_path):
     )
     client.gan.generate(model, condition=2, count=1).write(tmp_path)
     assert Image.open(tmp_path / "tiles/00001.png").size == (200, 200)
-    with pytest.raises(InputError, match="knows only 0, 2 and 8"):
+    with pytest.raises(InputError, match="trained on: 0, 2 and 8"):
         client.gan.generate(model, condition=5, count=1)
 
 

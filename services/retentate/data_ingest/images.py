@@ -43,7 +43,9 @@ class ImagesApi:
             chunks = (message.data for message in messages)  # noqa: B031
             intake.add(opening.file, chunks, zip_folder="" if header.file_count == 1 else None)
         if header.file_count and header.file_count != count:
-            raise InputError(f"Only {count:,} of {header.file_count:,} files arrived.")
+            raise InputError(
+                f"Only {count:,} of {header.file_count:,} files arrived. Upload the batch again."
+            )
         repository = self._platform.repository
         images = {file.sha256 for file in intake.files if role_of(file.path) == "image"}
         if header.name_is_derived:

@@ -24,7 +24,7 @@ from retentate.v1.data_ingest_pb2 import BatchFile, BatchListing
 MAX_UNPACKED_BYTES = 16 << 30  # of one zip, against zip bombs
 _MAX_PATH_LENGTH = 1024  # characters, as in an S3 key
 TOO_LARGE = f"is over {MAX_IMAGE_BYTES >> 20} MiB."
-NO_IMAGE = "is not a TIFF, PNG, JPEG or BMP image, and not the metadata of one."
+NO_IMAGE = "is not a TIFF, PNG, JPEG or BMP image, and holds no metadata for an image."
 
 
 class Intake:
@@ -138,7 +138,8 @@ class Intake:
 def check_limits(files: int, size_bytes: int) -> None:
     if files > MAX_BATCH_FILES or size_bytes > MAX_BATCH_BYTES:
         raise InputError(
-            f"A batch may have {MAX_BATCH_FILES:,} files and {MAX_BATCH_BYTES >> 30} GiB."
+            f"A batch can have at most {MAX_BATCH_FILES:,} files and {MAX_BATCH_BYTES >> 30} GiB. "
+            "Split it into smaller batches."
         )
 
 

@@ -66,7 +66,7 @@ class Found:
 def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
     torch.set_num_threads(1)
     grey, specimen = eight_bit(pixels), specimen_mask(pixels.shape, hints.overprinted)
-    # The network has learnt to doubt dark spots, which the user has no doubt of.
+    # The network takes dark spots for pores, so an image of known dark particles is inverted.
     found = outline(
         _outline_network(), ~grey if hints.polarity == "dark" else grey, hints.diameter_px
     )
@@ -80,7 +80,7 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         is_sem=hints.is_sem,
         is_caked=bool(found.cake.any()),
     )
-    # They are to be counted, so they are looked for as dark particles.
+    # The dark spots will be counted, so search again for dark particles to outline them well.
     if may_be_pores > _DOUBTED_SPOTS:
         again = outlined_particles(pixels, replace(hints, polarity="dark"))
         return replace(again, may_be_pores=len(again.particles))
@@ -126,7 +126,7 @@ class Detector:
             return cls(repository, detection.detector), None
         model = repository.get(KIND_MODEL, detection.detector, pinned=True)
         if model.type != "detector":
-            raise InputError(f"{model.name} is not a detector. `sem adapt` makes one.")
+            raise InputError(f"{model.name} is not a detector. Make one with `sem adapt`.")
         return cls(repository, "learned", model.files[WEIGHTS_FILE].sha256), model
 
     def weights(self) -> bytes:
@@ -175,8 +175,8 @@ class Detector:
         if self.method in _CLASSICAL:
             return _CLASSICAL[self.method](~pixels if dark else pixels, diameter_px)
         torch.set_num_threads(1)
-        # Augmenting is a dozen times the work, which only a shrunken image repays. A stored detector
-        # keeps it, so that its answers never change.
+        # Averaging orientations takes 12 times as long, so it needs a reduced image. An adapted detector
+        # always averages, so that its answers never change.
         quick = quick or (diameter_px < beadlike.SMALL_PX and not self.weights_sha256)
         return inference.detect(_network(self), pixels, diameter_px, dark=dark, quick=quick)
 
@@ -212,12 +212,16 @@ def given_diameter_px(image: BatchImage, detection: DetectionOptions) -> float |
     sought = f"would have particles {diameter_px:.3g} pixels across"
     if diameter_px < inference.MIN_DIAMETER_PX:
         raise UnsuitableError(
-            f"{sought}, and {inference.MIN_DIAMETER_PX:g} are needed. Check the diameter and the pixel size."
+            f"{sought}, but they must be at least {inference.MIN_DIAMETER_PX:g} pixels across. "
+            "Check the diameter and the pixel size."
         )
     if diameter_px > min(image.width_px, image.height_px):
         raise UnsuitableError(
-            f"{sought}, which is more than the image. Check the diameter and the pixel size."
+            f"{sought}, which is larger than the image. Check the diameter and the pixel size."
         )
     if image.width_px * image.height_px * (DIAMETER_PX / diameter_px) ** 2 > _MAX_WORKING_PIXELS:
-        raise UnsuitableError(f"{sought}, and is too large to search for ones so small.")
+        raise UnsuitableError(
+            f"{sought}. The image is too large to search for such small particles. Crop it, "
+            "or cut it into parts."
+        )
     return diameter_px

@@ -100,7 +100,9 @@ def _decoded(pngs: list[bytes]) -> list[Pixels]:
     try:
         opened = [Image.open(io.BytesIO(png), formats=["PNG"]) for png in pngs]
         if sum(image.width * image.height for image in opened) > _MAX_PIXELS:
-            raise InputError(f"One call may have {_MAX_PIXELS // 10**6} megapixels.")
+            raise InputError(
+                f"One call can have at most {_MAX_PIXELS // 10**6} megapixels. Send fewer images."
+            )
         return [np.asarray(i if i.mode.startswith("I") else i.convert("L")) for i in opened]
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        raise InputError("Every image must be a whole PNG file.") from None
+        raise InputError("Every image must be a complete PNG file.") from None

@@ -19,7 +19,7 @@ _GROUPS = {
     "flux": "Flux, fouling and permeability.",
     "rsm": "Designed experiments.",
     "distill": "Molecular distillation in stages.",
-    "sem": "Particles in SEM micrographs.",
+    "sem": "Particles, pores, fibres and thickness in SEM micrographs.",
     "gan": "Generated micrographs.",
 }
 Detach = Annotated[bool, option("Print the job's id, and do not wait.", None, "Output", "--detach")]
@@ -61,14 +61,16 @@ def _tiles(
 
 def _quiz(json: Json = False, detach: Detach = False, out: Out = None, **values: Any) -> None:
     if detach:
-        raise InputError("A quiz takes moments, and cannot be detached.")
+        raise InputError(
+            "A quiz is made at once, so it does not run as a detached job. Leave out --detach."
+        )
     page = (out or Path()) / "quiz.html"
     with session() as client:
         key = client.gan.quiz(folder=page.parent, **values)
     if json:
         say_json({"name": key.item.name, "version": key.item.version, "page": str(page)})
     else:
-        say(f"Send out {page}. Its key is stored as {key.reference}, for `gan score`.")
+        say(f"Send out {page}. Its answer key is stored as {key.reference}, for `gan score`.")
 
 
 def _example() -> None:
@@ -91,7 +93,9 @@ def watch(
     ],
     quiet_time: Annotated[
         float,
-        option("A batch is complete after this long with no change; 10 by default.", "SECONDS"),
+        option(
+            "A batch is complete when no file has changed for this long. Default: 10.", "SECONDS"
+        ),
     ] = 10.0,
     out: Annotated[Path | None, option("Each batch's report goes in a folder here.", "DIR")] = None,
     json: Json = False,
@@ -118,7 +122,9 @@ def upload(
     path: Annotated[
         Path, typer.Argument(metavar="PATH", help="An image, a folder, a zip or a batch.csv.")
     ],
-    name: Annotated[str, option("The name to store under; the folder's by default.", "NAME")] = "",
+    name: Annotated[
+        str, option("The name to store under. By default, the folder's name.", "NAME")
+    ] = "",
     simulated: Simulated = False,
     json: Json = False,
     **reading: Any,

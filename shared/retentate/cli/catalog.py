@@ -52,13 +52,15 @@ def catalog_app(group: str, things: str) -> typer.Typer:
             rows = [(_title(item), _created(item), _description(item)) for item in items]
             say_table(("Name", "Stored (UTC)", "Description"), rows)
 
-    @app.command(help=f"Describe one.{example} show fibre0")
+    @app.command(help=f"Describe one of the stored {things}.{example} show fibre0")
     def show(name: Reference, json: Json = False) -> None:
         with session() as client:
             item = getattr(client, group).get(name)
         show_item(item, json)
 
-    @app.command(help=f"Save one's files.{example} download fibre0 --out copy/")
+    @app.command(
+        help=f"Save the files of one of the stored {things}.{example} download fibre0 --out copy/"
+    )
     def download(
         name: Reference, out: Annotated[Path, option("The folder to save in.", "DIR")] = Path()
     ) -> None:
@@ -83,11 +85,12 @@ def catalog_app(group: str, things: str) -> typer.Typer:
 
 
 def _add_labelling(app: typer.Typer, group: str, example: str) -> None:
-    thing = typer.Argument(metavar="NAME", help="Its name, or any that it had.")
+    thing = typer.Argument(metavar="NAME", help="Its present name, or a former one.")
 
     @app.command(help=f"Rename every version. The old name still works.{example} rename fibre0 PES")
     def rename(
-        name: str = thing, new: str = typer.Argument(metavar="NEW", help="A name that is free.")
+        name: str = thing,
+        new: str = typer.Argument(metavar="NEW", help="A name that is not in use."),
     ) -> None:
         with session() as client:
             item = getattr(client, group).rename(name, new)
@@ -108,7 +111,7 @@ def _add_labelling(app: typer.Typer, group: str, example: str) -> None:
 
 
 def projects(json: Json = False) -> None:
-    """List the projects. `retentate data label` and its like put things in one.
+    """List the projects. To put a thing in one, use `label`, as in `retentate data label`.
 
     Example: retentate projects
     """
@@ -126,7 +129,9 @@ def upload(
         Path,
         typer.Argument(metavar="FILE", help="A CSV or TSV file, a workbook, or a folder of them."),
     ],
-    name: Annotated[str, option("The name to store under; the file's by default.", "NAME")] = "",
+    name: Annotated[
+        str, option("The name to store under. By default, the file's name.", "NAME")
+    ] = "",
     simulated: Simulated = False,
     json: Json = False,
     **reading: Any,

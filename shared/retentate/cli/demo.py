@@ -13,11 +13,11 @@ from retentate.core.wording import joined
 
 
 def demo(
-    out: Annotated[Path, option("The folder for the reports; demo/ by default.", "DIR")] = Path(
+    out: Annotated[Path, option("The folder for the reports. Default: demo/.", "DIR")] = Path(
         "demo"
     ),
     seed: Annotated[int, option("The seed of the simulated data.", "N")] = 0,
-    name: Annotated[str, option("What stored names start with; demo by default.", "NAME")] = "demo",
+    name: Annotated[str, option("The start of each stored name. Default: demo.", "NAME")] = "demo",
     json: Json = False,
 ) -> None:
     """Run the product on simulated data, and write an index of the reports.
@@ -43,7 +43,7 @@ def demo(
 
 
 def examples(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put them.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder for the files.")],
 ) -> None:
     """Write the simulated files that the manual's examples use.
 

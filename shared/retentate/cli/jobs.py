@@ -32,7 +32,7 @@ def list_jobs(json: Json = False) -> None:
 
 @app.command()
 def show(job: JobId, json: Json = False) -> None:
-    """Show where a job stands.
+    """Show a job's state and progress.
 
     Example: retentate jobs show 3f2a9c41d07be5586a10
     """
@@ -50,7 +50,7 @@ def wait(
     json: Json = False,
     out: Out = None,
 ) -> None:
-    """Wait for a job, resuming it if its command was killed, and show its outcome.
+    """Wait for a job, and show its result. If its command was killed, this resumes the job.
 
     Example: retentate jobs wait 3f2a9c41d07be5586a10 --out out/
     """

@@ -75,7 +75,7 @@ def report(
     name: catalog.Reference,
     out: Out = None,
     kind: Annotated[
-        str, option("model, result or batch, where several have the name.", "KIND")
+        str, option("model, result or batch. Use it if several things have this name.", "KIND")
     ] = "",
     json: Json = False,
 ) -> None:
@@ -89,7 +89,9 @@ def report(
         if not kind and found.item.signature.inputs:
             with suppress(NotFoundError):
                 other = client.results.get(name)
-                complain(f"A result ({other.type}) has this name too. For it, add --kind result.")
+                complain(
+                    f"A result ({other.type}) has this name too. To see it, add --kind result."
+                )
         return found
 
     deliver(opened, out, as_json=json)

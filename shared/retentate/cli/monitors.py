@@ -65,7 +65,7 @@ def append(
     json: Json = False,
     **reading: Any,
 ) -> None:
-    """Add readings. Those that it has already count once.
+    """Add readings. A reading that the monitor already has is not counted twice.
 
     Example: retentate monitor append train1 today.csv
     """
@@ -194,7 +194,7 @@ def event(
 
 @app.command()
 def remove(name: Name) -> None:
-    """Delete a monitor with all its readings. `monitor show --out` saves those first.
+    """Delete a monitor with all its readings. To keep the readings, first run `monitor show --out`.
 
     Example: retentate monitor remove train1
     """

@@ -25,9 +25,12 @@ def serve(
     service: Annotated[
         str, typer.Argument(metavar="SERVICE", help=f"{', '.join(SERVICES)} or all.")
     ],
-    port: Annotated[int | None, option("The port; 0 takes any free one.", "N")] = None,
+    port: Annotated[int | None, option("The port. 0 means any free port.", "N")] = None,
     host: Annotated[
-        str, option("The address to bind. Beyond loopback it needs RETENTATE_TOKEN.", "HOST")
+        str,
+        option(
+            "The address to listen on. Any but a loopback address needs RETENTATE_TOKEN.", "HOST"
+        ),
     ] = "127.0.0.1",
 ) -> None:
     """Run one service, or all, as a gRPC server.
@@ -77,9 +80,9 @@ def health(
         str, typer.Argument(metavar="[ADDRESS]", help="RETENTATE_SERVER by default.")
     ] = "",
 ) -> None:
-    """Ask whether every service, and its stores, is ready. Exits 1 if not.
+    """Check that every service and its stores are ready. Exits with 1 if they are not.
 
-    Given an address, it asks about the services that are served there.
+    If you give an address, it checks only the services at that address.
 
     Example: retentate health 127.0.0.1:50051
     """
@@ -104,7 +107,7 @@ def health(
     say(
         "Ready."
         if is_all
-        else f"Only {joined(list(faults))} can be asked at this address. That much is ready."
+        else f"Only {joined(list(faults))} can be asked at this address. Everything there is ready."
     )
 
 
@@ -123,4 +126,4 @@ def _fault_of(channels: "Channels", service: str) -> str:
         return _ABSENT
     except RetentateError:
         return "Not available"
-    return "" if reply.ready else "Up, but without their stores"
+    return "" if reply.ready else "Running, but not able to use the stores"

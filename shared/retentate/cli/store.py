@@ -23,7 +23,13 @@ Folder = Annotated[
     Path, typer.Argument(metavar="DIR", help="A backup, or a laptop's RETENTATE_HOME.")
 ]
 SkipConflicts = Annotated[
-    bool, option("Leave out what clashes by name and version.", None, None, "--skip-conflicts")
+    bool,
+    option(
+        "Skip an item if the target has a different one with that name and version.",
+        None,
+        None,
+        "--skip-conflicts",
+    ),
 ]
 
 
@@ -36,8 +42,8 @@ def _own_store(*, may_be_new: bool = False) -> Iterator["Backend"]:
     settings = load_settings()
     if settings.address_of("data-ingest") and not settings.s3_endpoint:
         raise InputError(
-            "This works on a store, not through a server. Set RETENTATE_NATS_URL and RETENTATE_S3_*, "
-            "or unset RETENTATE_SERVER to use RETENTATE_HOME."
+            "This command needs direct access to the store, and cannot work through a server. Set "
+            "RETENTATE_NATS_URL and RETENTATE_S3_*, or unset RETENTATE_SERVER to use RETENTATE_HOME."
         )
     with closing(server_backend(settings)) as backend:
         if not (may_be_new or is_store(backend)):
@@ -68,7 +74,9 @@ def _copy(folder: Path, *, outwards: bool, skip_conflicts: bool) -> None:
         copied = copy_store(source, target, progress, skip_conflicts=skip_conflicts)
     say(f"Copied {counted(copied.items, 'item')} ({copied.size_bytes / 1e6:,.1f} MB).")
     if copied.skipped:
-        say(f"Left out, as they clash: {joined(copied.skipped, 50)}.")
+        say(
+            f"Left out, because a different item has the same name and version: {joined(copied.skipped, 50)}."
+        )
     if copied.mended:
         say(f"Mended: {joined(copied.mended, 50)}.")
     here, there = ("this store", str(folder)) if outwards else (str(folder), "this store")
@@ -84,7 +92,7 @@ def _copy(folder: Path, *, outwards: bool, skip_conflicts: bool) -> None:
 
 @app.command()
 def backup(folder: Folder, skip_conflicts: SkipConflicts = False) -> None:
-    """Add everything that is stored to a backup folder, and check and mend what that holds.
+    """Add everything that is stored to a backup folder. Also check the backup, and repair it.
 
     Example: retentate store backup backup/
     """
@@ -93,7 +101,7 @@ def backup(folder: Folder, skip_conflicts: SkipConflicts = False) -> None:
 
 @app.command()
 def restore(folder: Folder, skip_conflicts: SkipConflicts = False) -> None:
-    """Add everything in a backup, or in a laptop's store, to this store, and mend what is damaged.
+    """Add everything in a backup, or in a laptop's store, to this store. Also repair damaged items.
 
     Example: retentate store restore backup/
     """
@@ -102,7 +110,7 @@ def restore(folder: Folder, skip_conflicts: SkipConflicts = False) -> None:
 
 @app.command()
 def check() -> None:
-    """Read every stored file against its checksum. Exits 1 if any is damaged or missing.
+    """Check every stored file against its checksum. Exits with 1 if any is damaged or missing.
 
     Example: retentate store check
     """
@@ -118,7 +126,8 @@ def check() -> None:
 @app.command()
 def clean(
     older_than: Annotated[
-        str, option('Keep what was written or deleted more recently; "24 h" by default.', "Q")
+        str,
+        option("Keep anything that was written or deleted within this time. Default: 24 h.", "Q"),
     ] = "24 h",
     dry_run: Annotated[
         bool, option("Only say how much would be freed.", None, None, "--dry-run")
@@ -140,14 +149,14 @@ def clean(
     )
     if freed.idle_jobs:
         say(
-            f"Nobody is running {counted(len(freed.idle_jobs), 'unfinished job')}, whose inputs were kept: "
-            f"{joined(freed.idle_jobs, 10)}. `retentate jobs wait ID` finishes one, and "
-            "`retentate jobs cancel ID` drops it."
+            f"Nobody is running {counted(len(freed.idle_jobs), 'unfinished job')}: "
+            f"{joined(freed.idle_jobs, 10)}. The inputs were kept. To finish a job, run "
+            "`retentate jobs wait ID`. To cancel it, run `retentate jobs cancel ID`."
         )
     if freed.unreadable:
         say(
-            f"Files that no item names were kept, as they may belong to {joined(freed.unreadable, 10)}, "
-            "which cannot be read. Restore a backup, or delete what is damaged."
+            f"These items cannot be read: {joined(freed.unreadable, 10)}. Files that seem unused were "
+            "kept, because they may belong to these items. Restore a backup, or delete what is damaged."
         )
 
 

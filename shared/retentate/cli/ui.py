@@ -8,10 +8,13 @@ from retentate.cli.terminal import say
 
 def ui(
     port: Annotated[
-        int | None, option("The port; 8765 or else any free one by default.", "N")
+        int | None, option("The port. By default 8765, or any free port if that is in use.", "N")
     ] = None,
     host: Annotated[
-        str, option("The address to bind. Beyond loopback it needs RETENTATE_UI_TOKEN.", "HOST")
+        str,
+        option(
+            "The address to listen on. Any but a loopback address needs RETENTATE_UI_TOKEN.", "HOST"
+        ),
     ] = "127.0.0.1",
     no_browser: Annotated[bool, option("Only print the link.", None, None, "--no-browser")] = False,
 ) -> None:

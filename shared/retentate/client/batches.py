@@ -134,7 +134,8 @@ class Batches(Results):
                 raise NotFoundError(missing, error.hint) from None
             if options.get("info_bar_px") is not None:
                 raise InputError(
-                    f"A stored batch is cropped already. For {option('info_bar_px')}, give its files."
+                    f"A stored batch has already been cropped. To use {option('info_bar_px')}, give the "
+                    "original image files."
                 )
         return pinned(item, images)
 

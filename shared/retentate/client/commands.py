@@ -107,7 +107,7 @@ class Commands(ClientMethods):
                 return catalog.open(reference)
             except NotFoundError as error:
                 hint = hint or error.hint
-        raise NotFoundError(f"There is no model or result {quoted(reference)}.", hint)
+        raise NotFoundError(f"There is no model, result or batch {quoted(reference)}.", hint)
 
     def close(self) -> None:
         atexit.unregister(self._close)

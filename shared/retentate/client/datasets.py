@@ -203,7 +203,7 @@ class Datasets(Catalog):
         ]:
             raise InputError(
                 f"The dataset {quoted(item.name)} has been read already, and {joined(map(option, changed))} "
-                f"would read it differently. Give the file, which `data download` saves."
+                "would read it differently. Give the original file instead. `data download` saves a copy."
             )
 
     @contextmanager
@@ -240,7 +240,9 @@ def contents_of(data: Data) -> Contents:
     if isinstance(data, Contents):
         return data
     if isinstance(data, Item):
-        raise InputError(f"{quoted(data.name)} is stored already.")
+        raise InputError(
+            f"{quoted(data.name)} is already a stored dataset. Give a file or a DataFrame."
+        )
     return (
         path_contents(Path(data)) if isinstance(data, str | os.PathLike) else frame_contents(data)
     )

@@ -91,7 +91,7 @@ class Jobs:
             return str(detached)
         finally:
             _detaching.reset(token)
-        raise InputError("That call started no job.")
+        raise InputError("That call started no job. Give a function that runs an analysis.")
 
     def follow(self, operation: operations_pb2.Operation) -> Result:
         try:

@@ -32,5 +32,5 @@ def build(kind: type[Request], **values: Any) -> Request:
         try:
             request.MergeFrom(kind(**{name: dict(value) if isinstance(value, Mapping) else value}))
         except (TypeError, ValueError):
-            raise InputError(f"{value!r:.80} does not suit {option(name)}.") from None
+            raise InputError(f"{value!r:.80} is not a valid value for {option(name)}.") from None
     return request

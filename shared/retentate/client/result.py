@@ -108,7 +108,8 @@ class Result:
             written = write_folder(Path(folder), report) | write_many(Path(folder), exports)
         except InputError as error:
             raise InputError(
-                f"{error} The result is stored as {self.reference}; `retentate report` writes it."
+                f"{error} The result is stored as {self.reference}. To write its report, use "
+                "`retentate report`."
             ) from None
         drop_stale(Path(folder), self.item.type, written)
         return Path(folder) / "report.html"

@@ -106,7 +106,8 @@ class Syntax:
             for row, picture, answer in zip(table.rows, *columns, strict=True):
                 if answer and answer.lower() not in ("real", "generated"):
                     raise InputError(
-                        f"Row {row} of {table.source} has {quoted(answer)}, not real or generated."
+                        f"Row {row} of {table.source} has {quoted(answer)}. An answer must be real or "
+                        "generated."
                     )
                 if answer:
                     found.append({"picture": picture, "real": answer.lower() == "real"})

@@ -31,7 +31,9 @@ class Address:
         except ValueError:
             valid = False
         if not valid or url.username or url.scheme not in ("", "grpc", "grpcs", "http", "https"):
-            raise InputError(f"{setting} must be HOST:PORT, with or without a scheme.")
+            raise InputError(
+                f"{setting} must be HOST:PORT, with or without a prefix such as https://."
+            )
         loopback = is_loopback(url.hostname or "")
         encrypted = url.scheme.endswith("s") if url.scheme else tls_on_loopback or not loopback
         return cls(url.netloc, loopback, encrypted)

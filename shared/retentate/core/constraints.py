@@ -30,9 +30,9 @@ class Constraint:
 
 
 def parse_constraints(texts: Sequence[str], names: Sequence[str]) -> list[Constraint]:
-    """Reads such as `2*a + b <= 10`, `1 <= a - b <= 3` or `a + b = 100`, in these numeric settings."""
+    """Reads texts such as `2*a + b <= 10`, `1 <= a - b <= 3` or `a + b = 100`, in these numeric settings."""
     if len(texts) > MAX_CONSTRAINTS:
-        raise InputError(f"There may be {MAX_CONSTRAINTS} constraints.")
+        raise InputError(f"Give at most {MAX_CONSTRAINTS} constraints.")
     spellings = _spellings(names)
     known = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True))) or "(?!)"
     summand = re.compile(

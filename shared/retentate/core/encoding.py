@@ -90,8 +90,8 @@ def encode_levels(table: Table, wanted: str, max_levels: int | None = None) -> E
     numbers = [firsts.setdefault(level_key(text), (len(firsts), text))[0] for text in spellings]
     if max_levels and len(firsts) > max_levels:
         raise InputError(
-            f"{table.describe(name)} has {len(firsts):,} different labels, and a categorical "
-            f"column may have {max_levels}."
+            f"{table.describe(name)} has {len(firsts):,} different labels, and a "
+            f"categorical column can have at most {max_levels}."
         )
     values = np.array([*numbers, np.nan])[coded.indices.fill_null(len(numbers)).to_numpy()]
     return Encoded(

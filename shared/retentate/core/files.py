@@ -49,7 +49,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> dict[str, str]:
             old = path.read_bytes() if path.exists() else b""
             if not data.startswith(old) and _digest(old) not in known:
                 raise InputError(
-                    f"{path} exists, and is not as Retentate wrote it, so it was not replaced. "
+                    f"{path} was not replaced, because Retentate did not write it or it has been edited. "
                     "Move it, or choose another folder."
                 )
         # Noted first, so that an interrupted write does not block the next.

@@ -25,7 +25,7 @@ class Reference:
     def parse(cls, text: str) -> "Reference":
         name, at, version = text.partition("@")
         if at and not re.fullmatch(r"[1-9][0-9]{0,7}", version):
-            raise InputError(f"{quoted(text)} is not a reference. Write NAME or NAME@3.")
+            raise InputError(f"{quoted(text)} does not name a stored thing. Write NAME or NAME@3.")
         return cls(checked_name(name), int(version) if at else None)
 
     def __str__(self) -> str:

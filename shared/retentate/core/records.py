@@ -25,7 +25,10 @@ UPGRADES: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
 
 def require_known_type(type_: str, version: int) -> None:
     if version > RESULT_TYPES.get(type_, ("", 0))[1] or type_ not in RESULT_TYPES:
-        raise StorageError(f"Upgrade Retentate to open version {version or 1} of the type {type_}.")
+        raise StorageError(
+            f"This result has version {version or 1} of the type {type_}, which this Retentate cannot read. "
+            "Upgrade Retentate to open it."
+        )
 
 
 def upgraded(type_: str, version: int, stored: dict[str, Any]) -> dict[str, Any]:

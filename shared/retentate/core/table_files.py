@@ -18,7 +18,7 @@ def is_table_file(path: str) -> bool:
 def left_out_note(paths: Sequence[str]) -> str:
     """Names the files that are not read as tables, if there are any."""
     return (
-        f"Files left out, as they are not {TABLE_KINDS} files: {listed(paths, 30)}."
+        f"These files were left out, because they are not {TABLE_KINDS} files: {listed(paths, 30)}."
         if paths
         else ""
     )

@@ -215,7 +215,7 @@ def convert(values: Magnitude, unit: str, target: str, what: str) -> Magnitude:
     source, wanted = _unit(unit), _unit(target)
     if source is None or wanted is None or source.dimension != wanted.dimension:
         require_unambiguous(unit, what)
-        advice = "" if source else " Retentate does not know that unit; write it out in full."
+        advice = "" if source else " Retentate does not know that unit. Write it out in full."
         raise InputError(
             f"{what} is in {quoted(unit)}, which cannot be converted to {shown(target)}.{advice}"
         )

@@ -60,13 +60,11 @@ class BatchImage:
             return self
         if not self.scale_bar_px:
             return replace(
-                self, scale_note="has no bar that could be measured, so it has no scale."
+                self, scale_note="has no scale bar that could be measured, so it has no scale."
             )
         size_nm = bar_nm / self.scale_bar_px
         read_nm = (self.pixel_size_nm or size_nm) * self.scale_bar_px
-        note = (
-            f"has a bar that was read as {read_nm:.4g} nm, but the length that you gave was used."
-        )
+        note = f"has a scale bar that was read as {read_nm:.4g} nm, but the length that you gave was used."
         note *= abs(read_nm / bar_nm - 1) > 0.01
         return replace(self, pixel_size_nm=size_nm, scale_source="given bar", scale_note=note)
 
@@ -82,8 +80,8 @@ class Batch:
     def condition(self, wanted: str) -> str:
         if not self.units:
             raise InputError(
-                f"The batch has no conditions, so no {quoted(wanted)}. Give them in batch.csv, or "
-                "in folder names such as `5 mg_L`."
+                f"The batch has no conditions, so {quoted(wanted)} cannot be used. Give conditions in "
+                "batch.csv, or in folder names such as `5 mg_L`."
             )
         # As a header's bracketed unit is optional, so is that of concentration_mg_l.
         names = [name for name in self.units if name.lower().startswith(f"{wanted.lower()}_")]
@@ -114,7 +112,7 @@ def diameter_in_px(diameter: str, pixel_size_nm: float | None, what: str) -> flo
         return number
     if not unit or number <= 0:
         raise InputError(
-            f'{what} {quoted(diameter)} must be above zero and have a unit, as "0.5 um" or "8 px".'
+            f'{what} {quoted(diameter)} must be above zero and have a unit, as in "0.5 um" or "8 px".'
         )
     length_nm = positive_quantity(diameter, "nm", what)
     return length_nm / pixel_size_nm if pixel_size_nm else None

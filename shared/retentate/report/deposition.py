@@ -25,7 +25,8 @@ from retentate.report.page import (
 
 TITLE = "Particle deposition"
 _CLUSTERS = {
-    "touching": "A cluster is three or more particles chained within 1.5 diameters (DBSCAN).",
+    "touching": "A cluster has three or more particles, linked by distances of up to 1.5 diameters "
+    "(DBSCAN).",
     "paper": "A cluster is a region of at least 37 particles, at 1.5 times the image's density (DBSCAN).",
 }
 
@@ -70,13 +71,17 @@ def _findings(result: DepositionResult) -> Iterator[str]:
         )
     if result.taken_for_pores:
         yield (
-            f"Not counted: {counted(result.taken_for_pores, 'dark spot')}, taken for pores. `sem pores` "
-            f"measures those, and {option('polarity', 'dark')} counts them as particles."
+            f"The count leaves out {counted(result.taken_for_pores, 'dark spot')}, taken for pores. To "
+            "measure pores, use `sem pores`. To count dark spots as particles, give "
+            f"{option('polarity', 'dark')}."
         )
     if result.particles and all(row.uneven_p is None for row in conditions):
-        yield "Evenness is not judged from so few particles, on a heap or a cake, or with much left out."
+        yield (
+            "Evenness is not judged. That needs at least ten particles, no heaps, little cake, and at "
+            "least 95% of the image."
+        )
     if anova := result.anova:
-        verdict = "differs" if anova.p < 0.05 else "is not shown to differ"
+        verdict = "differs" if anova.p < 0.05 else "shows no clear difference"
         yield f"The density {verdict} between conditions (ANOVA, p {p_value(anova.p, '= ')})."
     if judged := [
         row for row in conditions if row.uneven_p is not None and row.concentration_mg_l != 0
@@ -86,23 +91,23 @@ def _findings(result: DepositionResult) -> Iterator[str]:
         yield (
             f"The deposit is more uneven than random deposition would be{where}."
             if uneven
-            else "The deposit is no more uneven than random deposition would be."
+            else "The deposit is not clearly more uneven than random deposition would be."
         )
     if retained := [row for row in conditions if row.share_retained is not None]:
         shares = (
             f"{figure(100 * (row.share_retained or 0), 2)}% at {row.condition}" for row in retained
         )
-        yield f"Of the particles fed, the surface shows {joined(shares)}."
+        yield f"The share of the fed particles that shows on the surface is {joined(shares)}."
     for row in conditions:
         if row.concentration_mg_l == 0:
             yield (
-                f"Blank count ({row.condition}): {figure(row.mean_count, 2)} an image, or "
-                f"{figure(row.per_megapixel, 2)} a megapixel. It is not subtracted."
+                f"Blank count ({row.condition}): {figure(row.mean_count, 2)} per image, or "
+                f"{figure(row.per_megapixel, 2)} per megapixel. It is not subtracted from the other counts."
             )
     if adapted := result.adapted:
         yield (
             f"The detector {adapted.name} finds {figure(adapted.blank_per_megapixel, 2)} false "
-            "particles a megapixel on its clean membrane (the blank count)."
+            "particles per megapixel on its clean membrane (the blank count)."
         )
     if bias := result.bias:
         limits = "" if bias.low is None else f" (95% interval {bias.low:+.1%} to {bias.high:+.1%})"
@@ -123,28 +128,29 @@ def _cautions(result: DepositionResult) -> Iterator[str]:
     if any(map(isnan, result.estimated_diameters_px)):
         yield (
             "No diameter was given, and some images show too few particles to estimate one. They "
-            "were searched at 8 px."
+            "were searched for particles of 8 px. "
+            f"Give {option('diameter')}."
         )
     if result.may_be_pores:
         yield (
             "If the dark spots are pores, use `sem pores`. "
-            f"If they are particles, say {option('polarity', 'dark')}."
+            f"If they are particles, give {option('polarity', 'dark')}."
         )
     yield from result.scale_notes
     if not result.scaled:
         yield sem_parts.NO_SCALE
     if result.incomparable:
         yield (
-            "The images seem to differ in magnification, so densities a megapixel and diameters "
-            "cannot be compared between them. Give each a pixel_size in batch.csv."
+            "The images seem to differ in magnification, so densities per megapixel and diameters "
+            "cannot be compared between them. Give each image a pixel_size in batch.csv."
         )
     if result.detector in ("hough", "threshold"):
         yield (
             "The paper's detectors can find thousands of particles on a bare porous membrane. "
-            "Check a blank."
+            "Analyse a clean membrane to check this."
         )
     if any(row.coverage > 0.4 for row in result.conditions):
-        yield "Particles cover over 40% of the surface in places. Those in lower layers are not counted."
+        yield "Particles cover over 40% of the surface in some images. Hidden particles are not counted."
     yield from sem_parts.skipped_files(result.skipped)
 
 
@@ -157,8 +163,8 @@ def sections(result: DepositionResult, tables: Tables) -> list[Section]:
         Picture(
             shown.picture,
             f"{shown.file} ({shown.origin}): {counted(shown.count, 'particle')} and "
-            f"{counted(shown.clusters, 'cluster')}. Left, its middle with each particle outlined; "
-            "right, the whole image with clusters in colour.",
+            f"{counted(shown.clusters, 'cluster')}. On the left is the middle of the image, with each "
+            "particle outlined. On the right is a map of the whole image, with clusters in colour.",
         )
         for shown in result.pictures
     ]
@@ -172,14 +178,14 @@ def sections(result: DepositionResult, tables: Tables) -> list[Section]:
                 "95% interval",
                 "Coverage",
                 "D50 by number",
-                "By volume",
+                "D50 by volume",
                 "In clusters",
             ],
             [_count_row(row) for row in conditions],
         ),
-        "A diameter is that of the circle of equal area, and D10 and D90 are in brackets. A particle that an "
-        "edge cuts is counted, and weighs half in the density. It is left out of the diameters, and the "
-        "rest are weighted to make up.",
+        "A particle's diameter is that of a circle with the same area. D10 and D90 are in brackets. A "
+        "particle that the image's edge cuts counts as half in the density, and is left out of the "
+        "diameters. Large particles are cut more often, so the diameters are weighted to correct for that.",
         *charts.trend(charted["conditions"], tables["images"], density),
         *charts.diameters(charted, unit),
     ]
@@ -194,7 +200,9 @@ def sections(result: DepositionResult, tables: Tables) -> list[Section]:
         ]
         for row in records(tables["images"].head(sem_parts.MAX_ROWS))
     ]
-    more = [f"images.csv has all {result.images:,}."] * (result.images > sem_parts.MAX_ROWS)
+    more = [f"images.csv lists all {result.images:,} images."] * (
+        result.images > sem_parts.MAX_ROWS
+    )
     return [
         Section("Counts", counts),
         Section("What was found", [_CLUSTERS[result.cluster_preset], *pictures]),
@@ -251,9 +259,9 @@ def _evenness(conditions: Sequence[ConditionSummary], tables: Tables) -> list[Se
     ]
     blocks: list[str | Grid | Chart] = [
         "Each image is cut into 16 cells, which are ranked by count. Ranking makes even a random deposit "
-        "look uneven, so the Gini index is judged against 999 simulated deposits of the same count and "
-        "minimum spacing. The paper's ANOVA between ranks is shown as published, where it nearly always "
-        "rejects, and judged against those deposits.",
+        "look uneven. So the Gini index is compared with 999 random deposits of the same count and minimum "
+        "spacing. A p of 0.05 or less means that the deposit is uneven. The paper's ANOVA between ranks "
+        "calls nearly every deposit uneven. The last column compares that ANOVA with the random deposits.",
         Grid(
             [
                 "Condition",

@@ -60,7 +60,7 @@ def trend(conditions: "pd.DataFrame", images: "pd.DataFrame", density: str) -> I
 
 
 def diameters(tables: Tables, unit: str) -> Iterator[Chart]:
-    plot = Plot(Axis(f"Diameter ({unit})"), Axis("Share of particles below", 0), 200)
+    plot = Plot(Axis(f"Diameter ({unit})"), Axis("Share of smaller particles", 0), 200)
     for name, part, look in _some("diameters", tables):
         weights = part["share" if "share" in part else "count"]
         shares = np.repeat(np.r_[0, weights.cumsum() / weights.sum()], 2)[1:-1]
@@ -91,15 +91,18 @@ def evenness(tables: Tables) -> Iterator[Chart]:
             note=[f"{shade:.2f} times the mean" for shade in shades],
         )
     if maps:
-        caption = "The ranked cells, with random deposition as pale bands, and the Lorenz curves."
+        caption = "The ranked counts of the cells, and the Lorenz curves. Pale bands show random deposition."
         yield Chart("ranked_cells", caption, [ranked, lorenz])
         yield Chart(
-            "heat_map", "Where in the frame the particles lie, over each condition's images.", maps
+            "heat_map", "Where the particles lie, averaged over each condition's images.", maps
         )
     plot = Plot(Axis("Distance r (particle diameters)"), Axis("L(r) − r (diameters)"))
     for name, part, look in _some("ripley", tables):
         plot.line(part.radius_diameters, part.l_minus_r, name, look)
         plot.band(part.radius_diameters, part.low, part.high, name, look)
     if plot.series:
-        caption = "Ripley's L. Above its band of random deposition (95%), particles cluster at that distance."
+        caption = (
+            "Ripley's L. The band holds 95% of random deposits. Where the curve is above the band, "
+            "particles cluster at that distance."
+        )
         yield Chart("ripley", caption, [plot])

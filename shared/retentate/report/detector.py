@@ -12,7 +12,7 @@ def key_figures(result: DetectorResult) -> list[KeyFigure]:
     blank, found = result.blank_per_megapixel, result.drawn_beads_found
     return [
         *key_figure(
-            "False particles a megapixel", blank.after, beside=f"{figure(blank.before, 2)} before"
+            "False particles per megapixel", blank.after, beside=f"{figure(blank.before, 2)} before"
         ),
         *key_figure("Drawn beads found", found.after, "%", 100, f"{found.before:.0%} before"),
         *key_figure("Clean images", result.images),
@@ -22,15 +22,16 @@ def key_figures(result: DetectorResult) -> list[KeyFigure]:
 def conclusion(result: DetectorResult) -> Conclusion:
     found = result.drawn_beads_found
     findings = [
-        f"It finds {found.after:.0%} of beads drawn over that membrane, many of them faint, against "
-        f"{found.before:.0%} before.",
-        f"Both checks use the right quarter of each image ({figure(result.checked_megapixels, 2)} "
-        "megapixels at 8 pixels a particle), which training never saw.",
+        "As a test, simulated beads were drawn on that membrane, and many were faint. The detector finds "
+        f"{found.after:.0%} of them. Before adapting, it found {found.before:.0%}.",
+        "Both checks use the right-hand quarter of each image, which was kept out of the training. That is "
+        f"{figure(result.checked_megapixels, 2)} megapixels, at a scale where particles are 8 pixels across.",
         f"To use it, give `sem analyze` {option('detector', result.name)}.",
     ]
     lost = found.after < found.before - 0.05
     return Conclusion(
-        findings, ["It misses more beads than before. Check that the images are clean."] * lost
+        findings,
+        ["The detector misses more beads than before. Check that the images are clean."] * lost,
     )
 
 
@@ -44,5 +45,5 @@ def sections(result: DetectorResult, tables: Tables) -> list[Section]:
         for when in ("before", "after")
     ]
     return [
-        Section("Checks", [Grid(["", "False particles a megapixel", "Drawn beads found"], rows)])
+        Section("Checks", [Grid(["", "False particles per megapixel", "Drawn beads found"], rows)])
     ]

@@ -17,7 +17,7 @@ def key_figures(result: FibreResult) -> list[KeyFigure]:
         *key_figure(f"Median diameter{where}", row.diameter, row.diameter_unit, beside=sizes),
         *key_figure(f"Porosity{where}", row.porosity, "%", 100),
         *key_figure(
-            f"Alignment{where}", round(row.alignment, 2), beside="0 is random, and 1 parallel"
+            f"Alignment{where}", round(row.alignment, 2), beside="0 is random, and 1 is parallel"
         ),
         *key_figure("Images", result.images),
     ]
@@ -29,8 +29,8 @@ def column_units(result: FibreResult) -> dict[str, str]:
 
 def conclusion(result: FibreResult) -> Conclusion:
     depth = (
-        "The porosity is the share of the image in which no fibre shows, "
-        "so it depends on how deep the image looks."
+        "The porosity is the share of the image in which no fibre shows. It depends on how deep "
+        "into the mat the image sees, and is not the open share of the mat's volume."
     )
     no_scale = [sem_parts.NO_SCALE] * any(row.diameter_unit == "px" for row in result.conditions)
     return Conclusion(
@@ -42,12 +42,16 @@ def conclusion(result: FibreResult) -> Conclusion:
 def sections(result: FibreResult, tables: Tables) -> list[Section]:
     charts = []
     for unit in dict.fromkeys(row.diameter_unit for row in result.conditions):
-        plot = Plot(Axis(f"Diameter ({unit})"), Axis("Share of fibre below", 0))
+        plot = Plot(Axis(f"Diameter ({unit})"), Axis("Share of thinner fibres", 0))
         for row, look in with_looks(row for row in result.conditions if row.diameter_unit == unit):
             bins = tables["diameters"][tables["diameters"].condition == row.condition]
             plot.line(bins.high, bins.share.cumsum(), row.condition, look)
         charts.append(
-            Chart(f"diameters_{unit}", "The diameters. Fibres in plain view count most.", [plot])
+            Chart(
+                f"diameters_{unit}",
+                "The distribution of diameters. Fibres with sharp edges have the most weight.",
+                [plot],
+            )
         )
     directions = Plot(Axis("Angle from the horizontal (°)"), Axis("Share of fibre", 0))
     for (label, own), look in with_looks(tables["orientation"].groupby("condition", sort=False)):
@@ -93,10 +97,12 @@ def sections(result: FibreResult, tables: Tables) -> list[Section]:
                 )
             ],
         ),
-        sem_parts.pictures_section(result.pictures, "some of the chords that were measured."),
+        sem_parts.pictures_section(
+            result.pictures, "the lines show some of the measured diameters."
+        ),
         *sem_parts.scale_section(result.scales, tables),
         Section(
             "Images",
-            [Grid(["File", "Shows", "Median diameter (px)", "Porosity", "By depth"], images)],
+            [Grid(["File", "Shows", "Median diameter (px)", "Porosity", "Porosity range"], images)],
         ),
     ]

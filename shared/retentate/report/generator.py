@@ -55,13 +55,13 @@ def conclusion(result: GeneratorResult) -> Conclusion:
         (row.generated_sd or 0) / row.real_sd for row in with_particles(rows) if row.real_sd
     ]:
         findings.append(
-            f"Their counts scatter {figure(min(ratios), 2)} to {figure(max(ratios), 2)} times as "
+            f"Generated counts scatter {figure(min(ratios), 2)} to {figure(max(ratios), 2)} times as "
             "much as real counts."
         )
     if rows:
         error_db = float(np.mean([row.spectrum_error_db for row in rows]))
         findings.append(
-            f"Their power spectrum is {figure(error_db, 2)} dB from the real one, on average."
+            f"On average, the generated power spectrum is {figure(error_db, 2)} dB from the real one."
         )
         if error_db > poor_db:
             cautions.append("The texture is not yet like the real one. Train for longer.")
@@ -73,7 +73,9 @@ def conclusion(result: GeneratorResult) -> Conclusion:
     if copies := result.memorisation:
         chance = ""
         if copies.mirrored_nearest is not None:
-            chance = f", and {copies.mirrored_nearest:.2f} when mirrored, which is chance"
+            chance = (
+                f" Chance alone gives {copies.mirrored_nearest:.2f}, as measured on mirrored tiles."
+            )
             if copies.mirrored_nearest < same_place < copies.real_nearest:
                 cautions.append(
                     "Some real tiles show the same place as a training image, so this check is "
@@ -81,13 +83,14 @@ def conclusion(result: GeneratorResult) -> Conclusion:
                 )
         (cautions if copies.copied else findings).append(
             f"Of {copies.tiles} tiles checked, {copies.copied or 'none'} copied a place in "
-            f"{counted(copies.images_searched, 'training image')}. Their best correlation is "
-            f"{copies.generated_nearest:.2f}. Unseen real tiles reach {copies.real_nearest:.2f}{chance}."
+            f"{counted(copies.images_searched, 'training image')}. The best correlation with those images "
+            f"is {copies.generated_nearest:.2f} for a generated tile, and {copies.real_nearest:.2f} for a "
+            f"real tile that was not used in training.{chance}"
         )
     if training := result.training:
         findings.append(
-            f"It trained on {counted(training.images, 'image')}, with {result.condition} from "
-            f"{result.range[0]:g} to {result.range[1]:g}, for {counted(training.steps, 'step')} "
+            f"Training used {counted(training.images, 'image')}, with {result.condition} from "
+            f"{result.range[0]:g} to {result.range[1]:g}. It ran {counted(training.steps, 'step')} "
             f"in {figure(training.minutes, 2)} minutes on the {training.device}."
         )
         if (particles := training.particles) < few_particles:
@@ -125,11 +128,11 @@ def sections(result: GeneratorResult, tables: Tables) -> list[Section]:
 def _comparison(result: GeneratorResult, tables: Tables) -> Section:
     table, name = tables["comparison"], labelled(result.condition, result.unit)
     counts, spectrum = (
-        Plot(Axis(name), Axis("Particles a tile")),
+        Plot(Axis(name), Axis("Particles per tile")),
         tables["spectra"].groupby("cycles_per_px").mean(),
     )
     power = Plot(
-        Axis("Frequency (cycles a pixel)", is_log=True), Axis("Power (grey levels²)", is_log=True)
+        Axis("Frequency (cycles per pixel)", is_log=True), Axis("Power (grey levels²)", is_log=True)
     )
     for kind, look in with_looks(("real", "generated")):
         mean, spread, label = (
@@ -157,10 +160,11 @@ def _comparison(result: GeneratorResult, tables: Tables) -> Section:
         [
             Picture(
                 "sheet.png",
-                "Two real tiles (left) and two generated (right), with the condition rising downwards.",
+                "Each row has two real tiles (left) and two generated tiles (right). The condition rises "
+                "from top to bottom.",
             ),
             f"Both kinds of tile are {result.tile_px} px square, and were counted by the same "
-            "detector. Each cell is generated / real.",
+            "detector. Each cell gives the generated value, and then the real value.",
             Grid([name, "Tiles", "Mean count", "Standard deviation", "Gini", "Clusters"], rows),
             Chart(
                 "comparison",

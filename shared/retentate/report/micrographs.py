@@ -15,7 +15,7 @@ TITLE = "Micrographs"
 
 
 def key_figures(result: MicrographsResult) -> list[KeyFigure]:
-    return key_figure("A pixel", result.pixel_size_nm, "nm")
+    return key_figure("Pixel size", result.pixel_size_nm, "nm")
 
 
 def conclusion(result: MicrographsResult) -> Conclusion:
@@ -32,7 +32,7 @@ def conclusion(result: MicrographsResult) -> Conclusion:
 def sections(result: MicrographsResult, tables: Tables) -> list[Section]:
     if result.extrapolated is None:
         return []
-    labels = ["particles.csv lists the particles that were laid in each tile."] * (
+    labels = ["particles.csv lists the particles that were placed in each tile."] * (
         "particles" in tables
     )
     return [

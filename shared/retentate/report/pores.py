@@ -39,7 +39,7 @@ def key_figures(result: PoreResult) -> list[KeyFigure]:
     row = max(result.conditions, key=lambda row: row.porosity_loose)
     where = f", {row.condition}" * (len(result.conditions) > 1)
     sizes = f"D10 to D90: {figure(row.diameter_p10)} to {figure(row.diameter_p90)}"
-    swing = f"{row.porosity_strict:.1%} to {row.porosity_loose:.1%} by threshold"
+    swing = f"{row.porosity_strict:.1%} to {row.porosity_loose:.1%} at other thresholds"
     ends = [("at least", row.porosity_strict), ("at most", row.porosity_loose)] * bool(
         row.is_unsteady
     )
@@ -73,17 +73,18 @@ def conclusion(result: PoreResult) -> Conclusion:
     findings += sem_parts.differences(result.differences)
     if len(found) == 1 and (row := found[0]).diameter_median:
         findings.append(
-            f"There are {figure(row.density)} {sem_parts.DENSITIES[row.density_unit]}. D10, D50 and D90 are "
+            f"There are {figure(row.density)} pores {sem_parts.DENSITIES[row.density_unit]}. "
+            "D10, D50 and D90 are "
             f"{joined(map(figure, (row.diameter_p10, row.diameter_median, row.diameter_p90)))} "
             f"{row.diameter_unit}."
         )
     if any(row.is_unsteady for row in result.conditions):
         cautions.append(
-            "The porosity moves with the image's brightness, and so do the count and the sizes. Check the "
-            f"overlays, then set {option('threshold')} or give {option('own_masks')}."
+            "The porosity, the count and the sizes change if the image is made brighter or darker. Check "
+            f"the overlays, then set {option('threshold')} or give {option('own_masks')}."
         )
     elif result.has_own_masks:
-        findings.append("The pores are those of your own masks.")
+        findings.append("The pores come from your own masks.")
     elif found:
         worst = max(found, key=_swing)
         where = f" ({worst.condition})" if len(result.conditions) > 1 else ""
@@ -93,13 +94,13 @@ def conclusion(result: PoreResult) -> Conclusion:
         )
     else:
         cautions.append(
-            "No pore stands out from the surface's own noise and texture. Pores must be darker than it, "
-            "and several pixels across."
+            "No pore stands out from the surface's own noise and texture. Pores must be darker than the "
+            "surface, and several pixels across."
         )
     if result.unresolved:
         cautions.append(
             f"In {joined(result.unresolved, 3)}, most pores are under 5 pixels across. Their sizes are "
-            "unsure, and smaller ones are missed. Use a higher magnification."
+            "uncertain, and smaller pores are missed. Use a higher magnification."
         )
     if any(row.diameter_unit == "px" for row in result.conditions):
         cautions.append(sem_parts.NO_SCALE)
@@ -152,14 +153,15 @@ def sections(result: PoreResult, tables: Tables) -> list[Section]:
                         "Pores",
                         "Porosity",
                         "95% interval",
-                        "By threshold",
+                        "At other thresholds",
                         "Density",
                     ],
                     openness,
                 ),
-                "Unless you gave a threshold or a mask, a pore is what lies below halfway from the "
-                "surface's brightness to that of the pores' floors. The interval is from the scatter "
-                "between images, and the range beside it from moving the threshold by a tenth of that depth.",
+                "Unless you gave a threshold or a mask, the threshold is halfway between the brightness "
+                "of the surface and that of the pores' floors. Anything darker is a pore. The 95% interval "
+                "comes from the scatter between images. The range beside it comes from moving the threshold "
+                "each way by a tenth of that difference in brightness.",
             ],
         ),
         Section(
@@ -178,8 +180,9 @@ def sections(result: PoreResult, tables: Tables) -> list[Section]:
                     ],
                     sizes,
                 ),
-                "A diameter is that of the circle of equal area. The inscribed circle is the largest sphere "
-                "that could pass. Pores that an edge cuts are left out, and the rest weighted to make up.",
+                "A pore's diameter is that of a circle with the same area. Its inscribed diameter is that of "
+                "the largest circle that fits in it. σg is the geometric standard deviation. Pores that the "
+                "image's edge cuts are left out, and the other pores are weighted to correct for that.",
                 *_distributions(result.conditions, tables),
             ],
         ),
@@ -203,7 +206,7 @@ def sections(result: PoreResult, tables: Tables) -> list[Section]:
 def _distributions(conditions: Sequence[PoreCondition], tables: Tables) -> Iterator[Chart]:
     fitted = [row for row in conditions if row.geometric_sd]
     for unit in dict.fromkeys(row.diameter_unit for row in fitted):
-        plot = Plot(Axis(f"Diameter ({unit})"), Axis("Share of pores below", 0))
+        plot = Plot(Axis(f"Diameter ({unit})"), Axis("Share of smaller pores", 0))
         for row, look in with_looks(row for row in fitted if row.diameter_unit == unit):
             bins = tables["diameters"][tables["diameters"].condition == row.condition]
             plot.line(bins.high, bins.share.cumsum(), row.condition, look)

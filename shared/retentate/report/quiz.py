@@ -12,7 +12,7 @@ def key_figures(result: QuizResult) -> list[KeyFigure]:
 
 
 def conclusion(result: QuizResult) -> Conclusion:
-    return Conclusion([], ["Keep this from the people who take the quiz."])
+    return Conclusion([], ["Do not show this key to the people who take the quiz."])
 
 
 def sections(result: QuizResult, tables: Tables) -> list[Section]:

@@ -2,6 +2,7 @@
 
 from dataclasses import astuple
 
+from retentate.core.wording import counted
 from retentate.declared.results import QuizScoreResult
 from retentate.report.page import (
     Conclusion,
@@ -25,8 +26,8 @@ def key_figures(result: QuizScoreResult) -> list[KeyFigure]:
 def conclusion(result: QuizScoreResult) -> Conclusion:
     return Conclusion(
         [
-            f"{truth.capitalize()} pictures: {said.said_real:,} answers of real, and "
-            f"{said.said_generated:,} of generated."
+            f"For the {truth} pictures, people answered “real” {counted(said.said_real, 'time')} and "
+            f"“generated” {counted(said.said_generated, 'time')}."
             for truth, said in result.confusion.items()
         ]
     )

@@ -14,12 +14,12 @@ from retentate.report.page import (
 )
 
 MAX_ROWS = 60  # images that are listed; the CSV file has them all
-DENSITIES = {"per_um2": "per µm²", "per_megapixel": "a megapixel"}
+DENSITIES = {"per_um2": "per µm²", "per_megapixel": "per megapixel"}
 _SOURCES = {"": "none", "given": option("pixel_size"), "given bar": option("scale_bar")}
 NO_SCALE = (
-    f"Images with no pixel size are kept apart, with lengths in pixels. Give {option('pixel_size')} "
-    "or, where a bar "
-    f"was measured but not read, {option('scale_bar')} with its printed length."
+    "Images with no pixel size are measured in pixels, and are not compared with images that have one. "
+    f"Give {option('pixel_size')}. If a scale bar was found but its label was not read, you can give "
+    f"{option('scale_bar')} with the label's length instead."
 )
 
 
@@ -28,12 +28,15 @@ def diameter_units(units: Iterable[str]) -> dict[str, str]:
 
 
 def corrected(corrections: Sequence[str]) -> list[str]:
-    said = f"It includes {counted(len(corrections), 'correction')} by hand, listed under how this was made."
+    said = (
+        f"The result includes {counted(len(corrections), 'correction')} by hand. The report's section "
+        "“How this was made” has the list."
+    )
     return [said] if corrections else []
 
 
 def differences(found: Sequence[SampleDifference]) -> list[str]:
-    """The risk of 5% is shared between the measures."""
+    """The 5% risk of a false difference is divided between the measures."""
     risk = 0.05 / max(len(found), 1)
     return [
         f"The samples {'differ' if own.p < risk else 'show no clear difference'} in "
@@ -54,7 +57,7 @@ def skipped_files(skipped: Sequence[SkippedFile]) -> Iterator[str]:
     for entry in skipped[:10]:
         yield f"Skipped: {entry.file} {entry.reason}"
     if len(skipped) > 10:
-        yield f"{len(skipped) - 10:,} more files were skipped; result.json names them."
+        yield f"{len(skipped) - 10:,} more files were skipped. result.json names them."
 
 
 def scale_section(scales: Sequence[ImageScale], tables: Tables) -> list[Section]:
@@ -74,7 +77,7 @@ def scale_section(scales: Sequence[ImageScale], tables: Tables) -> list[Section]
     pictures = [
         Picture(
             scale.picture,
-            f"{scale.file}: its bar measures {scale.bar_px:.1f} pixels between the marks"
+            f"{scale.file}: the scale bar measures {scale.bar_px:.1f} pixels between the marks"
             + (
                 f", or {figure(scale.bar_px * scale.pixel_size_nm)} nm."
                 if scale.pixel_size_nm

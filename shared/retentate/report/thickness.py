@@ -15,15 +15,15 @@ def key_figures(result: ThicknessResult) -> list[KeyFigure]:
     where = f", {row.condition}" * (len(result.conditions) > 1)
     return [
         *key_figure(f"Thickness{where}", row.thickness, row.unit),
-        *key_figure(f"Deviation along it{where}", row.deviation, row.unit),
+        *key_figure(f"Deviation along the section{where}", row.deviation, row.unit),
         *key_figure("Images", result.images),
     ]
 
 
 def conclusion(result: ThicknessResult) -> Conclusion:
     how = (
-        "It is measured at right angles to the faces. A section that "
-        "leans away from the beam looks thinner."
+        "The thickness is measured at right angles to the faces. A section that is tilted away from the "
+        "beam looks thinner than it is."
     )
     no_scale = [sem_parts.NO_SCALE] * any(row.unit == "px" for row in result.conditions)
     return Conclusion(
@@ -62,9 +62,16 @@ def sections(result: ThicknessResult, tables: Tables) -> list[Section]:
     return [
         Section(
             "Thickness",
-            [chart, Grid(["Condition", "Images", "Thickness", "Deviation along it"], conditions)],
+            [
+                chart,
+                Grid(
+                    ["Condition", "Images", "Thickness", "Deviation along the section"], conditions
+                ),
+            ],
         ),
-        sem_parts.pictures_section(result.pictures, "the two faces."),
+        sem_parts.pictures_section(result.pictures, "the lines show the two faces."),
         *sem_parts.scale_section(result.scales, tables),
-        Section("Images", [Grid(["File", "Shows", "Thickness (px)", "Least", "Most"], images)]),
+        Section(
+            "Images", [Grid(["File", "Shows", "Thickness (px)", "Minimum", "Maximum"], images)]
+        ),
     ]

@@ -154,7 +154,10 @@ def _readings(files: dict[str, BatchFile], header: BatchHeader) -> list[ImageRea
 
 def _check_count(images: int, skipped: dict[str, str]) -> None:
     if images > MAX_BATCH_IMAGES:
-        raise InputError(f"A batch may have {MAX_BATCH_IMAGES:,} images, and this has {images:,}.")
+        raise InputError(
+            f"A batch can have at most {MAX_BATCH_IMAGES:,} images, and this one has {images:,}. "
+            "Split it into smaller batches."
+        )
     if not images:
         reasons = " ".join(f"{path} {reason}" for path, reason in list(skipped.items())[:3])
         raise InputError(f"There is no readable TIFF, PNG, JPEG or BMP image. {reasons}".strip())
@@ -175,7 +178,9 @@ def _stored(page: Page, sidecars: list[bytes], request: ImageReading, job: Job) 
     recorded = recorded_scale(page.metadata, sidecars, width, page.calibration)
     survey = surveyed(page.pixels, recorded, given_px)
     if height - survey.info_bar_px < MIN_SIDE_PX:
-        raise InputError(f"has too little left when {survey.info_bar_px} rows are cropped.")
+        raise InputError(
+            f"has too little left when the {survey.info_bar_px} rows of its info bar are cropped."
+        )
     pixels, survey = specimen_of(page, survey, recorded.stretch if recorded else 1)
     bar_px = survey.info_bar_px
     picture = (found := asdict(survey)).pop("picture")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import fdtrc, stdtrit
@@ -12,6 +12,7 @@ from retentate.core.errors import InputError
 from retentate.core.names import split_suffix
 from retentate.core.options import option
 from retentate.core.units import convert, convertible
+from retentate.core.wording import figure
 from retentate.declared.results import Anova, CountBias, SampleDifference
 from retentate.imaging.batch import Batch, BatchImage
 
@@ -75,7 +76,7 @@ def conditions_of(
         groups.setdefault(own, []).append(number)
     if len(groups) > MAX_CONDITIONS:
         raise InputError(
-            f"The images fall into {len(groups):,} conditions, and {MAX_CONDITIONS} is the most. "
+            f"The images fall into {len(groups):,} conditions, and the limit is {MAX_CONDITIONS}. "
             f"Name the columns that matter with {option('conditions')}."
         )
     some_unscaled, mixed = (len({key[place] for key in groups}) > 1 for place in (-2, -1))
@@ -105,6 +106,30 @@ def conditions_of(
         amount = None if amount is None else float(amount)
         conditions.append(Condition(label, amount, groups[key], not key[-2]))
     return conditions
+
+
+def by_magnification(
+    condition: Condition, images: Sequence[BatchImage], *, most_ratio: float = 2.0
+) -> list[Condition]:
+    """Splits a condition whose images differ so much in scale that they show different pores.
+
+    Args:
+        most_ratio: Pixel sizes within this factor of a group's smallest stay in that group.
+    """
+    sizes_nm = {number: images[number].pixel_size_nm or 0 for number in condition.members}
+    groups: list[list[int]] = []
+    for number in sorted(sizes_nm, key=sizes_nm.__getitem__):
+        if not groups or sizes_nm[number] > most_ratio * sizes_nm[groups[-1][0]]:
+            groups.append([])
+        groups[-1].append(number)
+    if len(groups) == 1:
+        return [condition]
+    parts = []
+    for group in groups:
+        span = " to ".join(dict.fromkeys(figure(sizes_nm[n]) for n in (group[0], group[-1])))
+        label = f"{condition.label.replace('all images', 'images')} at {span} nm per pixel"
+        parts.append(replace(condition, label=label, members=sorted(group)))
+    return parts
 
 
 def _words(name: str, value: float | str | None, unit: str) -> str:

@@ -89,7 +89,7 @@ def corrected_batch(
                 if edit not in known:
                     raise InputError(f"{what} is outside the image.")
             elif action == "add" and not 1 <= numbers[2] <= max(image.width_px, image.height_px):
-                raise InputError(f"{what} needs a diameter between a pixel and the image's size.")
+                raise InputError(f"{what} needs a diameter between 1 pixel and the image's size.")
             else:
                 may_miss = edit in known or (bool(changes) and place < changes[-1])
                 of_outlines[image.file].append(Edit(action, numbers, may_miss))
@@ -115,7 +115,9 @@ def _located(batch: Batch, texts: Sequence[str]) -> Iterator[tuple[str, str, str
         elif found := finder.find(tidy_path(file)):
             yield files[found[0]], edit, text
         else:
-            raise InputError(f"{what} names no one image of the batch.")
+            raise InputError(
+                f"{what} does not match exactly one image. Give the image's path within the batch."
+            )
 
 
 def _parsed(text: str, what: str) -> tuple[str, str]:
@@ -130,7 +132,8 @@ def _parsed(text: str, what: str) -> tuple[str, str]:
             ]
             return match[1].strip(), " ".join([action, *numbers, *words[count:]])
     raise InputError(
-        f"{what} is not like `a.png: add 120 80 9`, `a.png: remove 120 80`, `a.png: exclude 0 0 50 40`, "
+        f"{what} cannot be read. Write it like `a.png: add 120 80 9`, `a.png: remove 120 80`, "
+        "`a.png: exclude 0 0 50 40`, "
         "`a.png: split 120 70 120 90`, `a.png: merge 120 80 130 80`, `a.png: threshold 0.4`, "
         "`a.png: scale 10 470 110 470 2 um` or `a.png: clear`."
     )
@@ -158,5 +161,5 @@ def _without(image: BatchImage, corners: Sequence[float], what: str) -> BatchIma
     for x0, y0, x1, y1 in np.array(boxes) // 4:
         left[y0 : y1 + 1, x0 : x1 + 1] = False
     if not left.any():
-        raise InputError(f"{what} leaves nothing of the image.")
+        raise InputError(f"{what} leaves nothing of the image. Use a smaller box.")
     return replace(image, overprinted=boxes)

@@ -25,14 +25,17 @@ def adapt_detector(options: AdaptDetectorOptions, job: Job) -> Outcome:
     batch = job.batch(options.batch)
     detector, _ = Detector.named(job.repository, detection)
     if detector.method != "learned":
-        raise InputError("Only the learned detector can be adapted.")
+        raise InputError(
+            f"Only the default detector can be adapted. Leave out {option('detector')}."
+        )
     if any(
         isinstance(v, float) and v and n.lower().startswith("conc")
         for i in batch.images
         for n, v in i.conditions.items()
     ):
         raise InputError(
-            "This batch has images above zero concentration. Give only clean membrane."
+            "Some images of this batch have a concentration above zero. Give only images of the "
+            "clean membrane."
         )
     sizing = searchable(batch, detection)
     if not all(hints.diameter_px for hints in sizing.hints):
@@ -46,8 +49,10 @@ def adapt_detector(options: AdaptDetectorOptions, job: Job) -> Outcome:
         reach = int(most_px / scale)
         pixels = inference.resized(job.pixels(image.shard)[:reach, :reach], scale)
         if min(pixels.shape) < 64:
-            raise InputError(f"{image.file} must be at least eight particles across.")
-        # The right quarter checks the result, so that one image is enough.
+            raise InputError(
+                f"{image.file} is too small. Each side must be at least eight particle diameters long."
+            )
+        # The right-hand quarter is kept for the check, so that one image is enough.
         left, right = np.hsplit(
             -pixels if is_dark(image, detection) else pixels, [pixels.shape[1] * 3 // 4]
         )
@@ -62,8 +67,8 @@ def adapt_detector(options: AdaptDetectorOptions, job: Job) -> Outcome:
     megapixels = sum(part.size for part in withheld) / 1e6
     result = DetectorResult(job.name, len(known), megapixels, *map(BeforeAndAfter, before, after))
     headline = (
-        f"On the clean membrane, the adapted detector finds {figure(after[0], 2)} false particles a "
-        f"megapixel, against {figure(before[0], 2)} before."
+        f"On the clean membrane, the adapted detector finds {figure(after[0], 2)} false particles "
+        f"per megapixel. Before adapting, it found {figure(before[0], 2)}."
     )
     files = {WEIGHTS_FILE: network.to_bytes()}
     return Outcome(result, headline, files=files, kind=KIND_MODEL)

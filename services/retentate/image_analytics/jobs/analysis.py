@@ -74,7 +74,9 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
         comparison.conditions_of(batch, sizing.images, columns),
     )
     if sum(value["count"] for value in values) > MAX_PARTICLES:
-        raise InputError(f"A batch may have {MAX_PARTICLES:,} particles. Split it.")
+        raise InputError(
+            f"The batch has more than {MAX_PARTICLES:,} particles. Split it into smaller batches."
+        )
     outcome = DepositionSummary(options, job, batch, sizing, values).outcome(conditions, feed)
 
     def announce(result: Item) -> None:
@@ -164,8 +166,8 @@ def _with_counts(batch: Batch, table: Table) -> Batch:
         if count >= 0:
             if not (found := finder.find(tidy_path(file or ""))):
                 raise InputError(
-                    f"Row {row} of {table.source} names {quoted(file or '')}, which is no one "
-                    "image of the batch."
+                    f"Row {row} of {table.source} names {quoted(file or '')}, which does not match "
+                    "exactly one image. Give the image's path within the batch."
                 )
             images[found[0]] = replace(images[found[0]], own_count=count)
     return replace(batch, images=images)

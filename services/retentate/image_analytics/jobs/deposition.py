@@ -8,6 +8,7 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.table import columns_of, pieces_to_parquet
 from retentate.core.wording import counted, figure
 from retentate.declared.options import AnalyzeBatchOptions
@@ -46,7 +47,9 @@ class DepositionSummary:
     def outcome(self, conditions: list[Condition], feed: Feed | None) -> Outcome:
         if feed and not (self._scaled and any(c.concentration_mg_l for c in conditions)):
             raise InputError(
-                "The share retained needs every image's pixel size, and concentrations."
+                "The share retained needs a pixel size for every image, and the feed's concentration. "
+                f"Give {option('pixel_size')} if it is missing, and the concentration in batch.csv or in "
+                "folder names such as `5 mg_L`."
             )
         histograms = [Distribution() for _ in conditions]
         particles = pieces_to_parquet(self._particles(conditions, histograms))
@@ -268,7 +271,7 @@ class DepositionSummary:
 
     def _headline(self, result: DepositionResult) -> str:
         rows = [row for row in result.conditions if row.density_unit == "per_um2"]
-        unit = "per µm²" if rows else "a megapixel"
+        unit = "per µm²" if rows else "per megapixel"
         least, *others = sorted(rows or result.conditions, key=lambda row: row.density)
         noun = "dark spot" if 2 * (result.may_be_pores or 0) > result.particles else "particle"
         text = f"{counted(result.particles, noun)} in {counted(result.images, 'image')}, "
@@ -282,14 +285,14 @@ class DepositionSummary:
             text += f"or {figure(least.density)} {unit}."
         if caked := [row.coverage for row in result.conditions if (row.cake or 0) > 0.05]:
             text = (
-                f"The deposit covers {'at most ' * bool(others)}{max(caked):.0%} of the surface, with "
-                f"heaps or a continuous layer. Apart from those there are {text}"
+                f"The deposit covers {'up to ' if others else ''}{max(caked):.0%} of the surface, with "
+                f"heaps or a continuous layer. Outside those areas there are {text}"
             )
         if heaps := sum(value["is_incomplete"] for value in self._values):
             text += (
-                f" In {counted(heaps, 'image')} they are heaped and many cannot be told apart, so the "
-                "count and the coverage are only lower bounds."
+                f" In {counted(heaps, 'image')} the particles lie in heaps, and many cannot be told "
+                "apart. So the count and the coverage are only lower bounds."
             )
         return text + (
-            " The dark round ones may be particles or pores." if result.may_be_pores else ""
+            " The dark round spots may be particles or pores." if result.may_be_pores else ""
         )

@@ -30,7 +30,7 @@ def measure_image(request: StructureAnalysis, job: Job) -> dict[str, Any]:
     found = find_fibres(grey, specimen)
     kind = kinds.kind_of(grey, specimen, found)
     if len(found.weights) < 30:
-        return {"kind": kind, "fault": "shows no fibres with two clear edges."}
+        return {"kind": kind, "fault": "shows no fibres with two clear edges. Use a sharper image."}
     sizes = np.quantile(found.diameters_px, _SHARES, weights=found.weights, method="inverted_cdf")
     directions = np.histogram(found.angles_deg, _ANGLES_DEG, weights=found.weights)[0]
     porosity, low, high = porosities(grey, specimen, found)
@@ -121,5 +121,6 @@ def _headline(result: FibreResult) -> str:
     [own] = result.conditions
     return (
         "The fibres' median diameter is "
-        f"{with_ends(own.diameter, own.diameter_unit)}, and {own.porosity.value:.0%} of the mat is open."
+        f"{with_ends(own.diameter, own.diameter_unit)}. The gaps between fibres are "
+        f"{own.porosity.value:.0%} of the image."
     )

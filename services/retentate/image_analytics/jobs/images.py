@@ -146,10 +146,16 @@ def scale_notes(images: Sequence[BatchImage]) -> list[str]:
     for image in images:
         if image.scale_note:
             by_note.setdefault(image.scale_note, []).append(image.file)
-    return [
-        f"{'Each of ' * (len(files) > 1)}{joined(files, 3)} {note}"
-        for note, files in by_note.items()
-    ][:most_notes]
+    notes = [
+        f"{'Each of ' if len(files) > 1 else ''}{joined(files, 3)} {note}"
+        for note, files in list(by_note.items())[:most_notes]
+    ]
+    if others := [file for files in list(by_note.values())[most_notes:] for file in files]:
+        notes.append(
+            f"There is also a caution about the scale of {joined(others)}. Check each image's pixel "
+            "size and its source in images.csv."
+        )
+    return notes
 
 
 def other_kind(kind: str) -> str:

@@ -34,9 +34,14 @@ def by_image(job: Job, reference: str, batch: Batch) -> dict[str, OwnMask]:
             [0] if len(files) == len(masks.images) == 1 else finder.find(stem) or finder.find(plain)
         )
         if len(found) != 1 or not (sha256 := addresses.get(f"originals/{mask.file}")):
-            raise InputError(f"{_named(mask.file)} is named after no one image of the batch.")
+            raise InputError(
+                f"{_named(mask.file)} does not match exactly one image of the batch. Give each mask "
+                "the name of its image."
+            )
         if (file := files[found[0]]) in paired:
-            raise InputError(f"{_named(mask.file)} is a second mask of {quoted(file)}.")
+            raise InputError(
+                f"{_named(mask.file)} is a second mask of {quoted(file)}. Give one mask for each image."
+            )
         paired[file] = OwnMask(file=mask.file, sha256=sha256)
     return paired
 
@@ -53,7 +58,7 @@ def pores_in(mask: OwnMask, job: Job, image: Pixels, info_bar_px: int) -> tuple[
     if pixels.shape not in ((height, width), (height + info_bar_px, width)):
         raise InputError(
             f"{_named(mask.file)} is {pixels.shape[1]} by {pixels.shape[0]} pixels, and its image is "
-            f"{width} by {height + info_bar_px}."
+            f"{width} by {height + info_bar_px}. Give a mask of the same size as the image."
         )
     if (marked := _marked(pixels[:height].astype(np.float32))) is None:
         raise InputError(
@@ -65,9 +70,12 @@ def pores_in(mask: OwnMask, job: Job, image: Pixels, info_bar_px: int) -> tuple[
     if marked.mean() > 0.5:
         return (
             ~marked,
-            "is white on most of its image, and black on the dark parts. Black was taken for the pores.",
+            "is mostly white, and black where its image is dark. Black was taken for the pores.",
         )
-    return marked, "is white on its image's bright parts. If those are not the pores, invert it."
+    return (
+        marked,
+        "is white where its image is bright. If those areas are not the pores, invert the mask.",
+    )
 
 
 def _marked(pixels: Pixels) -> Flags | None:

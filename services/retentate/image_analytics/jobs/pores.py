@@ -76,7 +76,9 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
         request.image.drawn_boxes
     ):  # only now, so that the rest of the image stays as the user saw it
         if not (specimen := specimen & specimen_mask(pixels.shape, boxes)).any():
-            raise InputError(f"{option('corrections')} leaves nothing of an image's specimen.")
+            raise InputError(
+                f"{option('corrections')} excludes the whole specimen of an image. Use smaller boxes."
+            )
         kept = lie_in(specimen, shapes.centres)
         labels, shapes = renumbered(labels, kept), shapes.take(kept)
         wide, usual, narrow = (part * specimen for part in (wide, usual, narrow))
@@ -130,9 +132,14 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
     faults = [value.get("fault", "") for value in values]
     kept, skipped = each.sorted_out(images, faults, batch.skipped)
     images, values = [images[n] for n in kept], [values[n] for n in kept]
-    conditions = comparison.conditions_of(batch, images, columns)
+    samples = comparison.conditions_of(batch, images, columns)
+    conditions = [
+        part for sample in samples for part in comparison.by_magnification(sample, images)
+    ]
     if sum(value["count"] for value in values) > MAX_PORES:
-        raise InputError(f"A batch may have {MAX_PORES:,} pores. Split it.")
+        raise InputError(
+            f"The batch has more than {MAX_PORES:,} pores. Split it into smaller batches."
+        )
     owners = {member: index for index, c in enumerate(conditions) for member in c.members}
     sizes, rows = [(Distribution(), Distribution()) for _ in conditions], []
 
@@ -169,12 +176,10 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         skipped=skipped,
         pictures=shown,
         scales=scales,
-        scale_notes=each.scale_notes(images)
-        + _mixed_scales(images, conditions)
-        + _of_masks(images, values),
+        scale_notes=each.scale_notes(images) + _of_masks(images, values),
         corrections=by_hand.applied,
         has_own_masks=all(value["threshold"] is None for value in values),
-        differences=comparison.differences(conditions, _compared(rows)),
+        differences=comparison.differences(samples, _compared(rows)),
     )
     tables = {"images": columns_of(rows), "conditions": columns_of(described)}
     bins = [row for c, (own, _) in zip(conditions, sizes, strict=True) for row in own.rows(c.label)]
@@ -201,16 +206,6 @@ def _compared(rows: list[dict[str, Any]]) -> dict[str, Floats]:
         for name in ("porosity", "median_diameter_px", "pixel_size_nm")
     )
     return {"porosity": porosity, "pore size": size_px * np.nan_to_num(scale_nm, nan=1)}
-
-
-def _mixed_scales(images: Sequence[BatchImage], conditions: list[Condition]) -> list[str]:
-    scales = {c.label: [images[n].pixel_size_nm or 0 for n in c.members] for c in conditions}
-    return [
-        f"The pixels of {label} run from {figure(min(sizes))} to {figure(max(sizes))} nm, so they show "
-        "different pores. Put each magnification in its own folder."
-        for label, sizes in scales.items()
-        if max(sizes) > 2 * min(sizes)
-    ]
 
 
 def _of_masks(images: Sequence[BatchImage], values: Sequence[dict[str, Any]]) -> list[str]:

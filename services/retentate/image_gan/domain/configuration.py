@@ -48,7 +48,7 @@ def configure(
     """`sought_px` stands in for the particles' diameter if none was found.
 
     Args:
-        most_classes: More values are a range, and no classes.
+        most_classes: More values than this are a range, and cannot be treated as classes.
     """
     values = sorted({source.condition for source in sources})
     if len(values) < 2:
@@ -66,7 +66,7 @@ def configure(
 
     if (smallest := min(map(min, shapes))) < _LEAST_CROP_PX:
         raise InputError(
-            f"Every image must be {_LEAST_CROP_PX} pixels across, and one is {smallest}."
+            f"Every image must be at least {_LEAST_CROP_PX} pixels across, but one is only {smallest}."
         )
     if len({source.read().dtype for source in sources}) > 1:
         raise InputError("The batch mixes 8-bit and 16-bit images. Train on one kind.")

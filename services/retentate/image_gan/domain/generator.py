@@ -102,10 +102,13 @@ class GeneratorConfig:
     def check(self, condition: float, size_px: int) -> None:
         if self.preset == "paper" and not np.isclose(condition, self.values).any():
             raise InputError(
-                f"The paper's model knows only {joined(f'{v:g}' for v in self.values)}."
+                "The paper's model draws only the values that it was trained on: "
+                f"{joined(f'{v:g}' for v in self.values)}."
             )
         if self.preset == "paper" and size_px != TILE_PX:
-            raise InputError(f"The paper's model draws only {TILE_PX} pixels square.")
+            raise InputError(
+                f"The paper's model draws only tiles of {TILE_PX} by {TILE_PX} pixels."
+            )
 
     def to_json(self) -> bytes:
         return json.dumps(asdict(self)).encode()

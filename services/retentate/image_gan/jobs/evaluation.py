@@ -154,11 +154,11 @@ def _memorisation(
 
 def _headline(rows: list[TileComparison]) -> str:
     if not rows:
-        return "The generator is trained, but unchecked: there were too few images to withhold any."
+        return "The generator is trained, but unchecked. There were too few images to keep some for a check."
     if not (fouled := with_particles(rows)):
-        return "The real tiles that were withheld show no particles to compare."
+        return "The real tiles that were kept for the check show no particles to compare."
     worst = max(abs(row.generated_mean / row.real_mean - 1) for row in fouled)
     return (
         f"Mean counts in generated tiles differ by up to {np.ceil(100 * worst):.0f}% from those in real "
-        "tiles that training never saw."
+        "tiles that were not used in training."
     )

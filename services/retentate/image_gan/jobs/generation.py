@@ -76,7 +76,8 @@ def generate_tiles(options: GenerateTilesOptions, job: Job) -> Outcome:
     }
     outside = not config.values[0] <= value <= config.values[-1]
     notes = [
-        f"{value:g} is outside the trained range, {config.values[0]:g} to {config.values[-1]:g}."
+        f"{value:g} is outside the trained range, {config.values[0]:g} to {config.values[-1]:g}. "
+        "The particle count is extrapolated."
     ] * outside
     result = MicrographsResult(
         origins=["generated"], notes=notes, extrapolated=outside, pixel_size_nm=scale_nm

@@ -29,7 +29,8 @@ def create_quiz(options: CreateQuizOptions, job: Job) -> Outcome:
     pool = [(value, tile) for value in real.by_condition for tile in real.at(value, count, rng)]
     if len(pool) <= count // 2:
         raise InputError(
-            f"The withheld images give {len(pool)} tiles, and this quiz needs {count // 2 + 1}."
+            f"The images that were kept out of training give only {len(pool)} tiles, and this quiz needs "
+            f"{count // 2 + 1}. Give a smaller {option('count')}, or train on more images."
         )
     pairs = [pool[index] for index in rng.permutation(len(pool))[: count // 2 + 1]]
     tiles = [
@@ -59,7 +60,7 @@ def create_quiz(options: CreateQuizOptions, job: Job) -> Outcome:
 
 def score_quiz(options: ScoreQuizOptions, job: Job) -> Outcome:
     if (quiz := job.item(KIND_RESULT, options.quiz)).type != "quiz":
-        raise InputError(f"{quiz.name} is not a quiz. `gan quiz` makes one.")
+        raise InputError(f"{quiz.name} is not a quiz. Make one with `gan quiz`.")
     rows = {
         e.picture: vars(e) | {"said_real": 0, "said_generated": 0} for e in job.details(quiz).key
     }
@@ -83,7 +84,7 @@ def score_quiz(options: ScoreQuizOptions, job: Job) -> Outcome:
         (said["real"].said_real + said["generated"].said_generated) / count, count, said
     )
     headline = (
-        f"{result.accuracy:.1%} of {counted(count, 'answer')} were right; guessing gives 50%."
+        f"{result.accuracy:.1%} of {counted(count, 'answer')} were right. Guessing gives 50%."
     )
     return Outcome(
         result, headline, {"pictures": columns_of(list(rows.values()))}, {"answers": count}

@@ -59,7 +59,10 @@ class RealTiles:
                 and origin.pixel_size_nm
                 and abs(image.pixel_size_nm / origin.pixel_size_nm - 1) > tolerance
             ):
-                raise InputError(f"{image.file} is not at the scale that the generator learnt.")
+                raise InputError(
+                    f"{image.file} has a different scale from the training images. Give images of the same "
+                    "magnification."
+                )
             if batch.units[column] and origin.unit:
                 value = convert(float(value), batch.units[column], origin.unit, column)
             if config.preset != "paper" or np.isclose(value, config.values).any():

@@ -54,7 +54,7 @@ class StoredGenerator:
     @classmethod
     def open(cls, reference: str, job: Job) -> "StoredGenerator":
         if (model := job.item(KIND_MODEL, reference)).type != "generator":
-            raise InputError("Name one generator. `gan train` makes one.")
+            raise InputError("Give the name of one generator. To make one, use `gan train`.")
         torch.set_num_threads(core_count())
         origin = json.loads(job.repository.read(model, _ORIGIN))
         del origin["format_version"]

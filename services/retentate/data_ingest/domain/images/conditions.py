@@ -45,7 +45,9 @@ def with_sheet(batch: Batch, table: Table, folder: str) -> Batch:
     files = file_column(table)
     others = [name for name in table.columns if name not in (files, *settings.values())]
     if len(others) > MAX_CONDITIONS:
-        raise InputError(f"{table.source} has over {MAX_CONDITIONS} conditions.")
+        raise InputError(
+            f"{table.source} has over {MAX_CONDITIONS} columns of conditions. Remove some of them."
+        )
     cells, units = {}, {}
     for name in others:
         cells[name], units[name] = _condition(table, name)
@@ -72,13 +74,17 @@ def with_sheet(batch: Batch, table: Table, folder: str) -> Batch:
         for number in found:
             if seen.setdefault(number, (row, changes))[1] != changes:
                 raise InputError(
-                    f"Rows {seen[number][0]} and {row} of {table.source} differ about {quoted(file)}."
+                    f"Rows {seen[number][0]} and {row} of {table.source} give different values for "
+                    f"{quoted(file)}. Keep only one of these rows."
                 )
             images[number] = replace(images[number], **changes)
     used = {name for image in images for name in image.conditions}
     for name in used:
         if len({isinstance(i.conditions[name], str) for i in images if name in i.conditions}) > 1:
-            raise InputError(f"{quoted(name)} is a number for some images and text for others.")
+            raise InputError(
+                f"{quoted(name)} is a number for some images and text for others. Use the same kind of "
+                "value for every image."
+            )
     return Batch(images, {n: u for n, u in (batch.units | units).items() if n in used}, skipped)
 
 

@@ -103,7 +103,9 @@ def _tiff_pages(data: bytes) -> Iterator[Page]:
             if p.imagewidth == widest or not (p.is_reduced or 4 * p.imagewidth < widest)
         ]
         if sum(page.size for page in pages) > MAX_FILE_PIXELS:
-            raise InputError(f"has over {MAX_FILE_PIXELS // 10**6} million samples in all.")
+            raise InputError(
+                f"has over {MAX_FILE_PIXELS // 10**6} million pixel values in all. Split its pages."
+            )
         calibration = _calibration(tiff)
         for page in pages:
             _check_size(page.imagewidth, page.imagelength)
@@ -144,7 +146,7 @@ def _grey(page: tifffile.TiffPage) -> tuple[Pixels, Flags | None]:
         grey = samples[..., :3] @ _LUMA if samples.shape[-1] > 2 else samples[..., 0]
         pixels = (grey if samples.dtype.kind == "f" else np.rint(grey)).astype(samples.dtype)
     if pixels.ndim != 2:
-        raise InputError("is a volume, not an image.")
+        raise InputError("holds a 3D volume. Save it as 2D images.")
     if pixels.dtype not in (np.uint8, np.uint16):
         values = pixels.astype(np.float32)
         if not (known := np.isfinite(values)).all():

@@ -24,7 +24,9 @@ def specimen_of(page: Page, survey: Survey, stretch: float) -> tuple[Pixels, Sur
         pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
         boxes = [(a, round(b * stretch), c, round(d * stretch)) for a, b, c, d in boxes]
         note = (
-            note or f"has oblong pixels, so it was made {stretch:.3f} times as tall, and y with it."
+            note
+            or f"has pixels that are not square, so it was made {stretch:.3f} times as tall. The y "
+            "positions refer to the stretched image."
         )
     return pixels, replace(survey, overprinted=boxes, scale_note=note)
 

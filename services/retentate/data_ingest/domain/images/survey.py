@@ -149,7 +149,8 @@ def _scale(
         return (
             None,
             "",
-            "is calibrated with pixels that are not square, so it has no scale. Resample it.",
+            "is calibrated with pixels that are not square, so it has no scale. Resize it to make them "
+            "square.",
         )
 
     def agrees(size_nm: float) -> bool:
@@ -166,18 +167,41 @@ def _scale(
         return (
             size_nm * shrink,
             source,
-            f"was resized from {recorded.width_px:g} pixels across, so it was rescaled.",
+            f"was resized from {recorded.width_px:g} pixels across, so its pixel size was corrected.",
         )
     if printed_nm:
-        both = f"has a printed bar of {printed_nm:.4g} nm a pixel, and {source} metadata of {size_nm:.4g}"
+        both = (
+            f"has a scale bar that gives {printed_nm:.4g} nm per pixel, but its {source} metadata "
+            f"gives {size_nm:.4g} nm"
+        )
         if shrink != 1:
-            return printed_nm, PRINTED_BAR, f"{both}. It has been edited, so the bar was used."
+            return (
+                printed_nm,
+                PRINTED_BAR,
+                f"{both}. The image has been edited, so the bar was used.",
+            )
         if recorded.in_sidecar:
-            return None, "", f"{both}. Its sidecar may be another image's, so it has no scale."
+            return (
+                None,
+                "",
+                f"{both}. The sidecar may belong to another image, so this one has no scale.",
+            )
         # Only the microscope's own record, of an image that is still as wide, outweighs its bar.
         if recorded.width_px and source not in CALIBRATIONS:
             return size_nm, source, f"{both}. The metadata was used."
-        return None, "", f"{both}. Nothing tells which is right, so it has no scale."
+        return None, "", f"{both}. It is not known which is right, so the image has no scale."
     if shrink != 1 and info_px:
-        return None, "", "has been cropped or resized, and nothing tells which, so it has no scale."
-    return size_nm, source, ("is a crop, which keeps its pixel size." if shrink != 1 else "")
+        return (
+            None,
+            "",
+            "has been either cropped or resized. It is not known which, so the image has no scale.",
+        )
+    return (
+        size_nm,
+        source,
+        (
+            "was taken to be a crop, so it keeps the pixel size in its metadata."
+            if shrink != 1
+            else ""
+        ),
+    )
