@@ -156,7 +156,7 @@ def test_each_type_of_result_has_its_own_version(client, monkeypatch):
         newer.setitem(records.UPGRADES, ("fouling", 1), lambda stored: stored | {"end_min": 77.0})
         client.flux.fit(LOG, time="t", flux="J", name="new")
         assert [client.open(name).details.end_min for name in ("old", "new")] == [77, 8]
-    with pytest.raises(StorageError, match="version 2 of the type fouling.*Upgrade Retentate"):
+    with pytest.raises(StorageError, match=r"version 2 of the type fouling.*Upgrade Retentate"):
         client.plan_cleaning("new", downtime="1 min")
     assert client.open("old").details.end_min == 8
     assert client.open("cycle").details

@@ -32,7 +32,7 @@ _CLASSICAL: dict[str, Callable[[Pixels, float], Particles]] = {
     "threshold": classical.threshold_contours,
 }
 _MAX_WORKING_PIXELS = 100_000_000  # at the detector's scale, which bounds the memory
-_DOUBTED_SPOTS = 10  # fewer may be a bare membrane's strays
+_DOUBTED_SPOTS = 10  # fewer spots may be false detections on a bare membrane
 _TOLD_APART = 0.2  # where outlines fill less of a heap, its particles cannot be told apart
 # Replicas and workers share the cores, so a second thread here would only get in their way.
 cv2.setNumThreads(1)

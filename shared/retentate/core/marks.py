@@ -79,7 +79,7 @@ def recorded(table: Table, name: str, where: Flags, reason: str, *, most_rows: i
     """Notes that these cells were not used. The rows listed are those in the first one's file.
 
     Args:
-        most_rows: That are listed. The rest are only counted.
+        most_rows: The most rows to list. The rest are only counted.
     """
     if not where.any():
         return table

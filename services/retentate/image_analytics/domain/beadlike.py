@@ -53,7 +53,7 @@ def suits_beads(
     )
     labels = outline(network, sample).labels
     shapes = Shapes.of_labels(labels)
-    # A bare membrane has a stray or two, which say nothing.
+    # A bare membrane has a false detection or two, which say nothing about the particles' shape.
     if labels.max() < least_sampled and (sides < size).any():
         return True
     if may_be_dark and shade.are_mostly_dark(sample, labels):

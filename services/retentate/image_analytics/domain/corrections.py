@@ -63,8 +63,8 @@ def corrected_batch(
 ) -> tuple[Batch, dict[str, list[Edit]], dict[str, float]]:
     """Applies the scales and the excluded boxes. Returns the edits of outlines and the thresholds by file.
 
-    An edit that is among the `earlier` ones is no fault if the image is now measured without its place.
-    Nor is one that comes before a threshold or a box, since they change the outlines that it was made on.
+    An edit may find no outline if it is among the `earlier` ones, or comes before a threshold or a box.
+    That is not an error, since the outlines that it was made on may have changed.
     """
     images, of_outlines, thresholds = [], defaultdict[str, list[Edit]](list), {}
     for image in batch.images:

@@ -24,7 +24,7 @@ _Window = tuple[slice, slice]
 
 @dataclass(frozen=True)
 class Edit:
-    """`may_miss` if it was made on other outlines than today's, so that finding nothing is no fault."""
+    """One correction. With `may_miss`, the outlines have changed since, so it may find nothing."""
 
     action: str
     numbers: Sequence[float]

@@ -16,7 +16,7 @@ from retentate.membrane.series import spells
 _REACH_PX = 40  # the widest fibre at one magnification; wider ones are found in a reduced image
 _INNER = 0.8  # a bright rim's inner side has at most this share of its outer side's steepness
 _RIMMED = 0.06  # a mat has bright rims if pairs of them enclose this share of what its chords cover
-QUICK_POINTS = 2_000  # on edges, which are enough to know a mat
+QUICK_POINTS = 2_000  # this many points on edges are enough to recognise a mat
 _FAR_EDGE = 0.4  # a fibre's other edge has at least this share of the first one's steepness
 
 

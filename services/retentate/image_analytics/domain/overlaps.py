@@ -1,4 +1,4 @@
-"""Parts the openings that are several overlapping pores."""
+"""Splits the openings that are several overlapping pores."""
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ _ROUND_FILL = 0.86  # circles fill this share of overlapping round pores, and le
 
 
 def split_overlaps(labels: Integers, depth: Pixels) -> Integers:
-    """Parts each opening that is made of overlapping circles, and leaves any other whole."""
+    """Splits each opening that is made of overlapping circles, and leaves any other whole."""
     parted, count, tracks = labels.copy(), int(labels.max()), _tracks_within(labels)
     for number, box in enumerate(ndimage.find_objects(labels), 1):
         box = tuple(slice(max(side.start - 2, 0), side.stop + 2) for side in box)

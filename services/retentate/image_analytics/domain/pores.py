@@ -37,7 +37,7 @@ def depth_map(
         width_px := min(pixels.shape)
     ) > 8:  # a scan or a crop often ends in a dark or a bright line
         image = np.pad(image[1:-1, 1:-1], 1, "edge")
-    if pixels.dtype != np.uint8:  # a deep image's black is seldom at zero
+    if pixels.dtype != np.uint8:  # in a 16-bit image, black is seldom at zero
         image -= max(float(image.min() - np.ptp(image) / 2), 0)
     noise = 1.4826 * float(np.median(np.abs(np.diff(np.diff(image, axis=0), axis=1)))) / 2
     light = _local_mean(image, specimen, width_px / 10)
@@ -150,7 +150,7 @@ def _within_steep_edges(
 
 
 def _is_mottled(shades: Pixels) -> bool:
-    """Whether the shades are one bell, as much above the usual as below it."""
+    """Whether the shades have one symmetric, bell-shaped distribution."""
     sample = shades[:: shades.size // 300_000 + 1].astype(float)
     scores = (sample - sample.mean()) / (sample.std() or 1)
     return bool(abs(np.mean(scores**3)) < 0.25 and np.mean(scores**4) > 2.6)

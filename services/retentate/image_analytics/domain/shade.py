@@ -48,7 +48,7 @@ def judged(
     Args:
         least_bright: Fewer bright particles may be strays.
         least_bright_share: They need this share of the dark ones' area.
-        least_confidence: Only such sure ones count.
+        least_confidence: Only bright particles with a higher confidence count.
         least_circularity: A dark spot this round may be a pore.
     """
     dark, bright = contrast < -_CLEAR, contrast > _CLEAR

@@ -19,8 +19,8 @@ from retentate.v1.catalog_pb2 import KIND_MODEL
 
 
 def adapt_detector(options: AdaptDetectorOptions, job: Job) -> Outcome:
-    most_images = 24  # that are learnt from, which bounds the memory
-    most_px = 2048  # the side of the part of each that is used
+    most_images = 24  # used for training, which bounds the memory
+    most_px = 2048  # the side of the part of each image that is used
     steps, seed, detection = options.steps, job.seed, options.detection
     batch = job.batch(options.batch)
     detector, _ = Detector.named(job.repository, detection)
@@ -77,7 +77,7 @@ def adapt_detector(options: AdaptDetectorOptions, job: Job) -> Outcome:
 def _check(
     network: Network, clean: list[Pixels], seed: int, *, scene_count: int = 40
 ) -> tuple[float, float]:
-    """Returns the false particles a megapixel, and the share found of beads that are drawn on.
+    """Returns the false particles per megapixel, and the share of simulated beads that are found.
 
     Args:
         scene_count: Enough to score a detector to within a few percent.

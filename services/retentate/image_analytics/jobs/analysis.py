@@ -144,11 +144,11 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
 
 
 def _kind(grey: Pixels, found: Found, *, many: int = 50, sure: float = 0.9) -> str:
-    """A rod that crosses the image looks like a section, but is surely outlined as a particle.
+    """Says what the image shows. A long rod looks like a section, so a clear outline makes it a deposit.
 
     Args:
-        many: So many particles make a deposit, whatever they lie on.
-        sure: The confidence of such an outline.
+        many: With this many particles, the image is a deposit whatever its background is.
+        sure: The confidence above which an outline is clear.
     """
     sure_px = found.shapes.area_px2[found.particles.scores > sure].sum()
     if len(found.particles) >= many or sure_px > 0.15 * grey.size:

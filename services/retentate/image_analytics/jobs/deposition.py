@@ -109,7 +109,7 @@ class DepositionSummary:
         """Where there is no scale, only the particles' size in pixels can show it.
 
         Args:
-            least_count: Fewer may be a bare membrane's strays.
+            least_count: Fewer particles may be false detections on a bare membrane.
             most_ratio: Beyond this, images with no scale differ in magnification.
         """
         sizes = [

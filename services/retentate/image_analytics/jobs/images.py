@@ -101,7 +101,7 @@ def shown_scales(
     """Returns one image for each different scale that has a printed bar, and the bars' pictures.
 
     Args:
-        most_bars: That are shown, so that the report stays small.
+        most_bars: The most bars to show, so that the report stays small.
     """
     distinct = {
         (i.scale_source, f"{i.pixel_size_nm or 0:.3g}"): i for i in images[::-1] if i.scale_picture
@@ -124,7 +124,7 @@ def shown_scales(
 
 
 def spread_over(count: int, *, most: int = 6) -> list[int]:
-    """Chooses evenly among so many images, few enough that the report stays small."""
+    """Chooses up to `most` of `count` images, evenly spaced, so that the report stays small."""
     return list(np.unique(np.linspace(0, count - 1, most).round().astype(int)))
 
 

@@ -38,7 +38,7 @@ def evaluate_generator(options: EvaluateGeneratorOptions, job: Job) -> Outcome:
 def compared(
     stored: StoredGenerator, real: RealTiles, count: int, seed: int, job: Job, progress: Progress
 ) -> Outcome:
-    matched_count = 8  # that are searched for copies
+    matched_count = 8  # about this many tiles of each kind are checked for copies
     config, rng = stored.generator.config, np.random.default_rng(seed)
     rows, spectra, sheet = [], [], []
     samples: dict[str, list[Pixels]] = {"real": [], "generated": []}
@@ -124,7 +124,7 @@ def _memorisation(
     """Mirrored real tiles show how near a tile comes to the training images by chance.
 
     Args:
-        searched_pixels: Of real images, which bounds the time.
+        searched_pixels: How many pixels of the training images are searched, which bounds the time.
     """
     shards, searched = stored.origin.trained_shards, list[int]()
 

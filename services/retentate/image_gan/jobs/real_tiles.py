@@ -17,7 +17,7 @@ from retentate.imaging.tiles import GRID
 from retentate.runtime.job import Job
 from retentate.v1.image_analytics_pb2 import Detection
 
-MAX_CONDITIONS = 12  # that are checked, which bounds the time
+MAX_CONDITIONS = 12  # the most values of the condition to check, which bounds the time
 
 
 @dataclass

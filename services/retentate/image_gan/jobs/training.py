@@ -235,7 +235,7 @@ def _one_size(sizes: list[float], *, diameter_ratio: int = 2) -> float:
     """With no pixel sizes, only the particles' diameters show that magnifications are mixed.
 
     Args:
-        diameter_ratio: So are diameters this far apart, where there is no scale.
+        diameter_ratio: Diameters that differ by this factor mean different magnifications.
     """
     if max(sizes) >= diameter_ratio * min(sizes):
         raise InputError(

@@ -6,7 +6,7 @@ import numpy as np
 from retentate.core.arrays import Pixels
 from retentate.imaging.png import eight_bit
 
-_MIN_ROWS = 10  # no lower bar can hold text
+_MIN_ROWS = 10  # a bar with fewer rows cannot hold text
 _FLAT_LEVELS = 5  # grey levels from the bar's background, since JPEG adds a few
 _MIN_MEAN_FLAT = 0.55  # the share of a bar that is flat, even when it is full of text
 _MIN_INK = 0.003  # the share of a bar that one short label covers
@@ -28,7 +28,7 @@ def _bar_rows(grey: Pixels) -> int:
     ink_levels = 60  # text is this many grey levels from the bar's background
     top_flat = 0.75  # the least share of flat pixels in the bar's top row, which has no text
     flat_step = 0.3  # how far that share must drop where the specimen begins
-    most_ink = 0.4  # a larger share of ink is a picture, and no text
+    most_ink = 0.4  # with a larger share of ink, it is a picture rather than text
     height, width = grey.shape
     foot = grey[-max(min(height, 2 * width) // 25, _MIN_ROWS) :]
     background = int(np.bincount(foot.ravel()).argmax())

@@ -7,7 +7,7 @@ from retentate.core.arrays import Pixels
 from retentate.data_ingest.domain.images.strokes import CONTRAST, Stroke, pieces_of
 
 _TICKS = 11
-_LEAST_CLEAR = 5  # of the ticks must stand clear, since the rest may touch something as bright
+_LEAST_CLEAR = 5  # this many ticks must stand alone; the others may touch something bright
 _MOST_BRIGHT = 0.15  # the share of the ground between the ticks that may be as bright as they are
 _LEAST_STEP_PX = 6
 _STRAY_PX = 1.0  # how far a tick is from its place, after rounding to whole pixels

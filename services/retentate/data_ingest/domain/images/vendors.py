@@ -9,7 +9,7 @@ from retentate.imaging.png import ORIGIN_KEY, PIXEL_SIZE_KEY
 
 _NUMBER = r"(\d{1,15}(?:[.,]\d{0,30})?(?:[eE][-+]?\d{1,3})?)"
 _MIN_PIXEL_NM = 1e-4  # no microscope resolves less
-_MAX_PIXEL_NM = 1e7  # a larger pixel is a page's, and no micrograph's
+_MAX_PIXEL_NM = 1e7  # a larger pixel belongs to a printed page, not to a micrograph
 _SCREEN_PIXELS_NM = (25.4e6 / 96, 25.4e6 / 72)  # what programs write when they know no scale
 _NM_PER_UNIT = {"pm": 1e-3, "nm": 1.0, "mm": 1e6, "cm": 1e7, "m": 1e9}
 # Any other letters before the m are one of the many encodings of µ.
@@ -18,7 +18,7 @@ _LENGTH = rf"{_NUMBER} ?(pm|nm|mm|cm|m|(?:u|[^\s!-~]{{1,3}}|\?)m)(?![a-z])"
 
 OWN = "Retentate"
 CALIBRATIONS = ("ImageJ", "OME")
-# What a microscope's own sidecar has, and a note that happens to share the image's name has not.
+# These keys tell a microscope's sidecar from a user's note that has the same name as the image.
 _SIDECAR = re.compile(
     rb"\[SemImageFile\]|InstructName ?=|\$CM_|\[MAIN\]|\[SEM\]|\[E?Scan\]|AP_PIXEL_SIZE"
 )
