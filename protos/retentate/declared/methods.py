@@ -73,7 +73,8 @@ class DistillMethods:
             method: The model to store. One of: hybrid, physics, a, b, b-residue, quadratic.
                 Default: hybrid.
             search: For a network, also search over the number of hidden units.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -126,7 +127,8 @@ class DistillMethods:
             case: The feed and evaporators. By default they are those of `distill example`.
             temperatures: One for each stage, in order. By default, the middle of each stage's
                 range.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
         """
         return cast(
@@ -215,7 +217,8 @@ class FluxMethods:
             molar_mass: The solute's, for its osmotic pressure from concentrations by mass.
             ions: The particles that one formula unit of the solute gives. By default it is 2
                 for a salt, as for NaCl.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -323,7 +326,8 @@ class FluxMethods:
             group: The column that names each row's coupon, in a file that holds several.
             by: The column that says which coupons belong together, such as the membrane.
             more: More files, folders or datasets of the same form.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -431,7 +435,8 @@ class FluxMethods:
             law: Size with this one law, in place of all that fit. One of: complete, standard,
                 intermediate, cake, cake-complete, cake-intermediate, complete-standard,
                 intermediate-standard, cake-standard.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -540,7 +545,8 @@ class FluxMethods:
             more: More files, folders or datasets of the same form.
             buffer: The column of the buffer added so far. Without it, rows that a column calls
                 DF are at constant volume.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -636,7 +642,8 @@ class FluxMethods:
             pressure: The transmembrane pressure, if the runs had several. By default, the one
                 of the runs that was in the middle.
             cross_flow: The cross-flow, likewise.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
         """
         return cast(
@@ -711,7 +718,8 @@ class FluxMethods:
             by: The column that says what is compared, such as the membrane. Without it, the
                 runs' names say.
             more: More files, folders or datasets of the same form.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -807,7 +815,8 @@ class FluxMethods:
             interval: The time between rows, for a log that has no column of times.
             phase: The column that names each row's phase. Without it, the phases are found.
             more: The files of the later phases, in their order, if each has its own.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -896,7 +905,8 @@ class FluxMethods:
             molar_mass: The solute's, for its osmotic pressure from concentrations by mass.
             ions: The particles that one formula unit of the solute gives. By default it is 2
                 for a salt, as for NaCl.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -963,7 +973,8 @@ class FluxMethods:
                 columns are found.
             molar_mass: The column of the solutes' molar masses.
             rejection: The column of their rejection, as a fraction or a percentage.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -1049,7 +1060,8 @@ class FluxMethods:
                 resistance.
             group: The column that names each row's run, in a file that holds several.
             more: More files, folders or datasets of the same form.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -1154,7 +1166,8 @@ class FluxMethods:
             feed_volume: For `whey`: the starting feed volume V0. Giving it adds the serial
                 hybrid.
             pressure: The serial hybrid's TMP, if that is not an input.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -1238,7 +1251,8 @@ class FluxMethods:
                 of: rsm, paper, ovat. Default: rsm.
             random_split: Withhold random rows, as the paper does, even if the rows are not
                 independent.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -1347,7 +1361,8 @@ class FluxMethods:
             replace_at: Replace the membranes when a cleaning restores only this share of the
                 baseline's permeability. Without it, that is when a cleaning no longer brings
                 them back within the trigger or limit.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -1498,7 +1513,8 @@ class FluxMethods:
                 them back within the trigger or limit.
             energy_recovery: The efficiency of a device that recovers the concentrate's
                 pressure, as on seawater.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -1608,7 +1624,8 @@ class FluxMethods:
                 it is 0.1 mbar/min by default.
             by: The columns that tell modules or conditions apart. Without them, such columns
                 are found.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -1690,33 +1707,39 @@ class SemMethods:
         Args:
             images: An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC,
                 only a name.
-            detector: One of these, or the name of an adapted detector. `learned` is `outlines`,
-                or the quicker `beads` where a diameter is given and the particles are round and
-                of about that size. One of: learned, outlines, beads, hough, threshold. Default:
-                learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if it is known.
-            pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. By default either. One of:
-                bright, dark.
+            detector: How to find particles, or the name of an adapted detector. `learned` uses
+                `outlines`. If you give a diameter, and the particles are round and of about
+                that size, it uses the faster `beads`. One of: learned, outlines, beads, hough,
+                threshold. Default: learned.
+            diameter: The particles' typical diameter, if you know it, such as `0.5 um` or `8
+                px`.
+            pixel_size: The length of one pixel. It overrides the images' metadata and scale
+                bars.
+            polarity: Whether the particles are brighter or darker than their background. By
+                default, they can be either. One of: bright, dark.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
-            conditions: A column that tells conditions apart. By default, all that do not merely
-                label images.
-            clusters: `paper` takes dense regions of at least 37 particles for clusters. One of:
+            conditions: A condition to group the images by. By default, every condition is used,
+                except labels such as `notes`.
+            clusters: What counts as a cluster. `touching` is three or more particles that
+                nearly touch. `paper` is a dense region of at least 37 particles. One of:
                 touching, paper. Default: touching.
-            feed_volume: The volume of feed that was filtered, for the share retained.
-            area: The filtering area, for the same.
-            particle_density: The density of the particles' material, as `1.05 g/cm3`, for the
-                same.
+            feed_volume: The volume of feed that was filtered. It is used to compute the share
+                of particles retained.
+            area: The membrane's area. It is used to compute the share of particles retained.
+            particle_density: The density of the particles' material, such as `1.05 g/cm3`. It
+                is used to compute the share of particles retained.
             counts: A table of your own counts, with columns `file` and `count`.
-            masks: Also write each image's particles as a mask of their numbers.
-            rois: Also write them as a zip for ImageJ's ROI manager.
+            masks: Also write a mask for each image, in which each pixel holds its particle's
+                number.
+            rois: Also write each image's outlines as a zip for ImageJ's ROI manager.
             corrections: A correction by hand, in pixels: `FILE: add X Y DIAMETER`, `FILE:
                 remove X Y`, `FILE: split X Y X Y` along a line, `FILE: merge X Y X Y` for the
                 outlines at two points, `FILE: exclude X Y X Y` for a box, or `FILE: scale X Y X
                 Y 2 um` for a line of known length. A FILE of `*` is every image. An image keeps
                 its corrections in later analyses, until `FILE: clear`.
             any_kind: Measure every image, even one that seems to show something else.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
                 bar that is found.
@@ -1791,24 +1814,28 @@ class SemMethods:
         Args:
             images: An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC,
                 only a name.
-            pixel_size: Replaces the pixel size in the images' metadata.
+            pixel_size: The length of one pixel. It overrides the images' metadata and scale
+                bars.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
-            conditions: A column that tells conditions apart. By default, all that do not merely
-                label images.
-            masks: Also write each image's pores as a mask of their numbers.
-            rois: Also write them as a zip for ImageJ's ROI manager.
+            conditions: A condition to group the images by. By default, every condition is used,
+                except labels such as `notes`.
+            masks: Also write a mask for each image, in which each pixel holds its pore's
+                number.
+            rois: Also write each image's outlines as a zip for ImageJ's ROI manager.
             corrections: A correction by hand, in pixels: `FILE: add X Y DIAMETER`, `FILE:
                 remove X Y`, `FILE: split X Y X Y` along a line, `FILE: merge X Y X Y` for the
                 outlines at two points, `FILE: exclude X Y X Y` for a box, or `FILE: scale X Y X
                 Y 2 um` for a line of known length. A FILE of `*` is every image. An image keeps
                 its corrections in later analyses, until `FILE: clear`.
             any_kind: Measure every image, even one that seems to show something else.
-            threshold: Where a pore's edge lies, as a share of its depth: 0 is the surface and 1
-                is the pores' floors. An image's own `FILE: threshold 0.4` among the corrections
-                wins. Default: 0.5.
-            own_masks: Your own masks, white pores on black, to use in place of a threshold: a
-                file, a folder, a zip or a stored batch's name. Each is named after its image.
-            name: The name to store under. By default it comes from the first input's.
+            threshold: How dark a pixel must be to belong to a pore. 0 is the shade of the
+                surface, and 1 is the shade of the pores' floors. The correction `FILE:
+                threshold 0.4` overrides this for one image. Default: 0.5.
+            own_masks: Your own masks, with white pores on black, to use in place of a
+                threshold. Give a file, a folder, a zip or a stored batch's name. Name each mask
+                after its image.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
                 bar that is found.
@@ -1872,12 +1899,14 @@ class SemMethods:
         Args:
             images: An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC,
                 only a name.
-            pixel_size: Replaces the pixel size in the images' metadata.
+            pixel_size: The length of one pixel. It overrides the images' metadata and scale
+                bars.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
-            conditions: A column that tells conditions apart. By default, all that do not merely
-                label images.
+            conditions: A condition to group the images by. By default, every condition is used,
+                except labels such as `notes`.
             any_kind: Measure every image, even one that seems to show something else.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
                 bar that is found.
@@ -1936,12 +1965,14 @@ class SemMethods:
         Args:
             images: An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC,
                 only a name.
-            pixel_size: Replaces the pixel size in the images' metadata.
+            pixel_size: The length of one pixel. It overrides the images' metadata and scale
+                bars.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
-            conditions: A column that tells conditions apart. By default, all that do not merely
-                label images.
+            conditions: A condition to group the images by. By default, every condition is used,
+                except labels such as `notes`.
             any_kind: Measure every image, even one that seems to show something else.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
                 bar that is found.
@@ -1997,22 +2028,25 @@ class SemMethods:
         seed: int = 0,
         **reading: Unpack[BatchOptions],
     ) -> Result:
-        """Teach the detector to ignore your membrane, from images of it clean, and store it as a
-        model.
+        """Teach the detector to ignore your membrane, using images of the clean membrane. The new
+        detector is stored as a model.
 
         Args:
             clean: Images with no particles on them. Over gRPC, only a stored batch's name.
-            detector: One of these, or the name of an adapted detector. `learned` is `outlines`,
-                or the quicker `beads` where a diameter is given and the particles are round and
-                of about that size. One of: learned, outlines, beads, hough, threshold. Default:
-                learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if it is known.
-            pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. By default either. One of:
-                bright, dark.
+            detector: How to find particles, or the name of an adapted detector. `learned` uses
+                `outlines`. If you give a diameter, and the particles are round and of about
+                that size, it uses the faster `beads`. One of: learned, outlines, beads, hough,
+                threshold. Default: learned.
+            diameter: The particles' typical diameter, if you know it, such as `0.5 um` or `8
+                px`.
+            pixel_size: The length of one pixel. It overrides the images' metadata and scale
+                bars.
+            polarity: Whether the particles are brighter or darker than their background. By
+                default, they can be either. One of: bright, dark.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
             steps: How many steps to train for. Default: 600.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
                 bar that is found.
@@ -2076,17 +2110,20 @@ class SemMethods:
         Args:
             images: An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC,
                 only a name.
-            clahe: Equalise each image, as the paper did.
+            clahe: Equalise each image's contrast with CLAHE, as the paper did.
             mark: Cover each particle with a black dot, as the paper did.
-            size_px: Resize each tile to this many pixels square. The paper's are 200.
-            detector: One of these, or the name of an adapted detector. `learned` is `outlines`,
-                or the quicker `beads` where a diameter is given and the particles are round and
-                of about that size. One of: learned, outlines, beads, hough, threshold. Default:
-                learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if it is known.
-            pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. By default either. One of:
-                bright, dark.
+            size_px: Resize each tile to a square with this many pixels on each side. The paper
+                used 200.
+            detector: How to find particles, or the name of an adapted detector. `learned` uses
+                `outlines`. If you give a diameter, and the particles are round and of about
+                that size, it uses the faster `beads`. One of: learned, outlines, beads, hough,
+                threshold. Default: learned.
+            diameter: The particles' typical diameter, if you know it, such as `0.5 um` or `8
+                px`.
+            pixel_size: The length of one pixel. It overrides the images' metadata and scale
+                bars.
+            polarity: Whether the particles are brighter or darker than their background. By
+                default, they can be either. One of: bright, dark.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
                 bar that is found.
@@ -2160,22 +2197,27 @@ class GanMethods:
         Args:
             images: Images of one magnification. Over gRPC, only a stored batch's name.
             condition: The batch's numeric condition to learn.
-            detector: One of these, or the name of an adapted detector. `learned` is `outlines`,
-                or the quicker `beads` where a diameter is given and the particles are round and
-                of about that size. One of: learned, outlines, beads, hough, threshold. Default:
-                learned.
-            diameter: The particles' typical diameter, as `0.5 um` or `8 px`, if it is known.
-            pixel_size: Replaces the pixel size in the images' metadata.
-            polarity: The particles, against their background. By default either. One of:
-                bright, dark.
+            detector: How to find particles, or the name of an adapted detector. `learned` uses
+                `outlines`. If you give a diameter, and the particles are round and of about
+                that size, it uses the faster `beads`. One of: learned, outlines, beads, hough,
+                threshold. Default: learned.
+            diameter: The particles' typical diameter, if you know it, such as `0.5 um` or `8
+                px`.
+            pixel_size: The length of one pixel. It overrides the images' metadata and scale
+                bars.
+            polarity: Whether the particles are brighter or darker than their background. By
+                default, they can be either. One of: bright, dark.
             scale_bar: The length that is printed on the scale bar, for images with no metadata.
-            preset: `paper` is the paper's ACGAN. One of: default, paper. Default: default.
-            minutes: How long to train. Unless steps are given, it is 15 by default.
-            steps: Stop after this many steps. With no time given, this makes training
-                repeatable.
-            processes: How many share the training. By default there is one for each GPU, or
-                else one.
-            name: The name to store under. By default it comes from the first input's.
+            preset: Which model to train. `default` is a diffusion model, and `paper` is the
+                paper's ACGAN. One of: default, paper. Default: default.
+            minutes: How many minutes to train for. The default is 15, unless you give a number
+                of steps.
+            steps: Stop after this many steps. If you give no time limit, the same seed then
+                gives the same model.
+            processes: How many processes share the training. By default there is one for each
+                GPU, or one if there is no GPU.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             info_bar_px: The rows to crop from the bottom of every image, in place of the info
                 bar that is found.
@@ -2233,15 +2275,17 @@ class GanMethods:
         name: str = "",
         seed: int = 0,
     ) -> Result:
-        """Draw tiles and store them as a batch, as `exports/tiles/00001.png` and so on. A report
-        has them in `tiles`.
+        """Generate tiles and store them as a batch. The report's folder has them in `tiles`. In
+        the store they are `exports/tiles/00001.png` and so on.
 
         Args:
             model: A generator from `gan train`.
-            condition: The condition's value, with a unit or in that of training.
-            count: How many tiles.
-            size_px: Their side. Default: 200.
-            name: The name to store under. By default it comes from the first input's.
+            condition: The condition's value. Without a unit, it has the unit that was used in
+                training.
+            count: How many tiles to generate.
+            size_px: The length of a tile's side, in pixels. Default: 200.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
         """
         return cast(
@@ -2268,14 +2312,16 @@ class GanMethods:
         name: str = "",
         seed: int = 0,
     ) -> Result:
-        """Compare generated tiles with real ones that training never saw.
+        """Compare generated tiles with real ones that were not used in training.
 
         Args:
             model: A generator from `gan train`.
-            real: Real images, less any that it was trained on. By default, those that training
-                withheld.
-            count: The most tiles of each kind for each condition. Default: 200.
-            name: The name to store under. By default it comes from the first input's.
+            real: Real images to compare with. Any that were used in training are left out. By
+                default, these are the images that were kept out of training.
+            count: The largest number of real tiles, and of generated tiles, to compare at each
+                condition. Default: 200.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
         """
         return cast(
@@ -2289,13 +2335,14 @@ class GanMethods:
     def quiz(
         self, model: Stored, folder: str | Path, *, count: int = 20, name: str = "", seed: int = 0
     ) -> Result:
-        """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in
-        the store.
+        """Make a quiz that asks whether each picture is real or generated. Its page holds no
+        answers, so you can send it out. The answer key stays in the store.
 
         Args:
             model: A generator from `gan train`.
-            count: How many pictures, half of them real. Default: 20.
-            name: The name to store under. By default it comes from the first input's.
+            count: How many pictures the quiz has. Half of them are real. Default: 20.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
         """
         return cast(
@@ -2309,12 +2356,13 @@ class GanMethods:
     def score(
         self, quiz: Stored, answers: Sequence[Data], *, name: str = "", seed: int = 0
     ) -> Result:
-        """Score people's answers to a quiz into a confusion matrix.
+        """Score people's answers to a quiz, and give the confusion matrix.
 
         Args:
             quiz: The name of the stored quiz.
             answers: The files that people returned, with columns `picture` and `answer`.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
         """
         return cast(
@@ -2365,7 +2413,8 @@ class ClientMethods:
             suggest: How many runs to suggest making next.
             constraints: A linear rule on the inputs, as `2*a + b <= 10` or `a + b = 100`,
                 besides the models' own.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
         """
         return cast(
@@ -2412,7 +2461,8 @@ class ClientMethods:
             recovery: The flux after a cleaning, as a share of the run's first. Default: 100%.
             max_time: The longest filtration time to consider. By default, the search stays
                 within the run.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
         """
         return cast(
@@ -2495,7 +2545,8 @@ class RsmMethods:
                 that.
             hard_to_change: A factor that is set once for a whole plot of runs.
             whole_plots: For the optimal designs: how many whole plots there are.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
         """
         return cast(
@@ -2578,7 +2629,8 @@ class RsmMethods:
                 better larger, smaller or at a nominal value. One of: larger, smaller, nominal.
             repeats: The responses are repeats of one measurement. Their mean is fitted in their
                 place.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.
@@ -2665,7 +2717,8 @@ class RsmMethods:
                 Quadratic by default. One of: linear, main-effects, 2fi, 3fi, quadratic, cubic.
             constraints: A linear inequality that new runs must keep to, besides the sheet's
                 own.
-            name: The name to store under. By default it comes from the first input's.
+            name: The name to store the result under. By default, it comes from the name of the
+                first input.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
                 of: point, comma.

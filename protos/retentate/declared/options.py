@@ -361,7 +361,7 @@ class AnalyseStepsOptions:
 
 @dataclass(frozen=True)
 class DetectionOptions:
-    """How to find particles. A value in a batch's own `batch.csv` wins for its image."""
+    """How to find particles. For one image, a value in `batch.csv` overrides these."""
 
     detector: str = "learned"
     diameter: Quantity | None = None

@@ -751,7 +751,8 @@ class DepositionResult:
     """Which of `measured`, `simulated` and `generated` they are."""
 
     estimated_diameters_px: Sequence[float] = ()
-    """For a detector that needs a diameter and was given none, its estimates. NaN is none."""
+    """The estimated diameters, if the detector needs one and none was given. NaN means that
+    there was no estimate."""
 
     conditions: Sequence[ConditionSummary] = ()
     """Each condition's statistics."""
@@ -2103,7 +2104,7 @@ class ConditionSummary:
     """`per_um2` or `per_megapixel`."""
 
     per_megapixel: float
-    """The density in pixels."""
+    """The number of particles per megapixel."""
 
     coverage: float
     """The fraction of the surface that is covered."""
@@ -2136,7 +2137,7 @@ class ConditionSummary:
     """The p-value of that difference."""
 
     largest_to_smallest: float | None = None
-    """The fullest cell's count over the emptiest's."""
+    """The count in the fullest cell, divided by the count in the emptiest."""
 
     paper_anova_p: float | None = None
     """The paper's ANOVA between ranked cells."""
@@ -2180,7 +2181,7 @@ class Anova:
 
 @dataclass(frozen=True)
 class CountBias:
-    """The detector's total over the user's, less 1."""
+    """The detector's total count divided by the user's, minus 1."""
 
     images: int
     """How many images the user counted."""
@@ -2292,10 +2293,11 @@ class PoreCondition:
     """The upper end."""
 
     porosity_strict: float
-    """The porosity with the threshold at 60% of the pores' depth."""
+    """The porosity with the threshold 0.1 higher. That is at 60% of the pores' depth by
+    default."""
 
     porosity_loose: float
-    """The same at 40%."""
+    """The porosity with the threshold 0.1 lower."""
 
     density: float
     """Pores for each unit of area."""
@@ -2334,7 +2336,7 @@ class PoreCondition:
 
 @dataclass(frozen=True)
 class BeforeAndAfter:
-    """A measure, around an adaptation."""
+    """A measure, before and after the detector was adapted."""
 
     before: float
     """With the detector as it was."""
@@ -2345,7 +2347,8 @@ class BeforeAndAfter:
 
 @dataclass(frozen=True)
 class FibreCondition:
-    """The fibres of one condition. Each length of fibre counts alike."""
+    """The fibres of one condition. Each piece of fibre is weighted by the sharpness of its
+    edges."""
 
     condition: str
     """Its label."""
@@ -2488,13 +2491,13 @@ class TrainingRecord:
     """`CPU` or `GPU`."""
 
     processes: int
-    """How many shared the work."""
+    """How many processes shared the work."""
 
     diameter_px: float
     """The particles' typical diameter."""
     _: KW_ONLY
     sheets: Sequence[str] = ()
-    """Samples from along the way, under `pictures/`."""
+    """Samples from different stages of the training, under `pictures/`."""
 
 
 @dataclass(frozen=True)

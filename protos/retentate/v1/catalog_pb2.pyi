@@ -42,7 +42,7 @@ class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Kind.ValueType],
     KIND_CORRECTIONS: _Kind.ValueType  # 5
     """What was corrected by hand in one micrograph. Its name comes from the image's content."""
     KIND_LABEL: _Kind.ValueType  # 9
-    """The record of a thing's label. Its name is that thing's kind and first name."""
+    """The record of a thing's label. The record is named after that thing's kind and its original name."""
 
 class Kind(_Kind, metaclass=_KindEnumTypeWrapper):
     """The kinds of stored thing. Each kind has its own names."""
@@ -60,7 +60,7 @@ KIND_BATCH: Kind.ValueType  # 4
 KIND_CORRECTIONS: Kind.ValueType  # 5
 """What was corrected by hand in one micrograph. Its name comes from the image's content."""
 KIND_LABEL: Kind.ValueType  # 9
-"""The record of a thing's label. Its name is that thing's kind and first name."""
+"""The record of a thing's label. The record is named after that thing's kind and its original name."""
 Global___Kind: _TypeAlias = Kind  # noqa: Y015
 
 @_typing.final
@@ -121,7 +121,7 @@ class Item(_message.Message):
     kind: Global___Kind.ValueType
     """What kind of thing this is."""
     name: _builtins.str
-    """The name that the user chose. A reply has the present one, and the stored manifest the first."""
+    """The name that the user chose. A reply has the present name. The stored manifest has the original name."""
     version: _builtins.int
     """Counts from 1 within a name."""
     type: _builtins.str
@@ -141,11 +141,11 @@ class Item(_message.Message):
     deleted: _builtins.bool
     """Marks the record that keeps a deleted version's number taken. Never set in a reply."""
     type_version: _builtins.int
-    """The version of its type's files, which changes apart from every other type's. 0 means 1."""
+    """The version of its type's files. Each type has its own version. 0 means 1."""
     origin: _builtins.str
     """For an upload, a digest of the path that it came from, if the uploader gave one."""
     alias_of: _builtins.str
-    """Marks the record that gives this name to a renamed thing, with its first name. Never set in a reply."""
+    """In the record that reserves a renamed thing's new name, this is the original name. Never set in a reply."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was stored."""
@@ -176,7 +176,7 @@ class Item(_message.Message):
 
     @_builtins.property
     def delete_time(self) -> _timestamp_pb2.Timestamp:
-        """When it was deleted. It keeps its files for jobs under way, until `store clean` takes them."""
+        """When it was deleted. Its files stay for any running jobs, until `store clean` removes them."""
 
     @_builtins.property
     def label(self) -> Global___Label:
@@ -563,7 +563,9 @@ class GetItemRequest(_message.Message):
     reference: _builtins.str
     """`name` for the latest version, or `name@3`."""
     without_label: _builtins.bool
-    """`GetItem` leaves out its label. A version that the service remembers is then given without waiting for the store."""
+    """Makes `GetItem` leave out the label. The service can then answer from its cache, without waiting for the
+    store.
+    """
     def __init__(
         self,
         *,

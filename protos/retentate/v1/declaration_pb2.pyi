@@ -77,7 +77,7 @@ Global___Analysis: _TypeAlias = Analysis  # noqa: Y015
 
 @_typing.final
 class Option(_message.Message):
-    """Says more of a request's field than its type does. Its comment is the option's help.
+    """Describes a field of a request as an option. The field's comment is the option's help.
     Every field is an option, even with no Option. No call takes this.
     """
 
@@ -247,7 +247,9 @@ result: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions
 panel: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MessageOptions, _builtins.str]
 """The heading of its fields' options."""
 option: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.FieldOptions, _containers.RepeatedCompositeFieldContainer[Global___Option]]
-"""A field that users spell in several ways has one for each."""
+"""Describes the field as an option. A field that users can write in several ways has one Option for each
+way.
+"""
 sparse: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.FieldOptions, _builtins.bool]
 """A result's field that `result.json` leaves out where it is not set."""
 nullable: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.FieldOptions, _builtins.bool]

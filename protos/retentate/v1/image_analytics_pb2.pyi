@@ -27,7 +27,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Detection(_message.Message):
-    """How to find particles. A value in a batch's own `batch.csv` wins for its image."""
+    """How to find particles. For one image, a value in `batch.csv` overrides these."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -37,15 +37,15 @@ class Detection(_message.Message):
     POLARITY_FIELD_NUMBER: _builtins.int
     SCALE_BAR_FIELD_NUMBER: _builtins.int
     detector: _builtins.str
-    """One of these, or the name of an adapted detector. `learned` is `outlines`, or the quicker
-    `beads` where a diameter is given and the particles are round and of about that size.
+    """How to find particles, or the name of an adapted detector. `learned` uses `outlines`. If you give a
+    diameter, and the particles are round and of about that size, it uses the faster `beads`.
     """
     diameter: _builtins.str
-    """The particles' typical diameter, as `0.5 um` or `8 px`, if it is known."""
+    """The particles' typical diameter, if you know it, such as `0.5 um` or `8 px`."""
     pixel_size: _builtins.str
-    """Replaces the pixel size in the images' metadata."""
+    """The length of one pixel. It overrides the images' metadata and scale bars."""
     polarity: _builtins.str
-    """The particles, against their background. By default either."""
+    """Whether the particles are brighter or darker than their background. By default, they can be either."""
     scale_bar: _builtins.str
     """The length that is printed on the scale bar, for images with no metadata."""
     def __init__(
@@ -88,21 +88,25 @@ class AnalyzeBatchRequest(_message.Message):
     batch: _builtins.str
     """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     clusters: _builtins.str
-    """`paper` takes dense regions of at least 37 particles for clusters."""
+    """What counts as a cluster. `touching` is three or more particles that nearly touch. `paper` is a dense
+    region of at least 37 particles.
+    """
     feed_volume: _builtins.str
-    """The volume of feed that was filtered, for the share retained."""
+    """The volume of feed that was filtered. It is used to compute the share of particles retained."""
     area: _builtins.str
-    """The filtering area, for the same."""
+    """The membrane's area. It is used to compute the share of particles retained."""
     particle_density: _builtins.str
-    """The density of the particles' material, as `1.05 g/cm3`, for the same."""
+    """The density of the particles' material, such as `1.05 g/cm3`. It is used to compute the share of
+    particles retained.
+    """
     counts: _builtins.str
     """A table of your own counts, with columns `file` and `count`."""
     ungrouped: _builtins.bool
     """Treat all the images as one condition."""
     masks: _builtins.bool
-    """Also write each image's particles as a mask of their numbers."""
+    """Also write a mask for each image, in which each pixel holds its particle's number."""
     rois: _builtins.bool
-    """Also write them as a zip for ImageJ's ROI manager."""
+    """Also write each image's outlines as a zip for ImageJ's ROI manager."""
     any_kind: _builtins.bool
     """Measure every image, even one that seems to show something else."""
     @_builtins.property
@@ -115,7 +119,7 @@ class AnalyzeBatchRequest(_message.Message):
 
     @_builtins.property
     def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A column that tells conditions apart. By default, all that do not merely label images."""
+        """A condition to group the images by. By default, every condition is used, except labels such as `notes`."""
 
     @_builtins.property
     def corrections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -171,22 +175,22 @@ class MeasurePoresRequest(_message.Message):
     batch: _builtins.str
     """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     pixel_size: _builtins.str
-    """Replaces the pixel size in the images' metadata."""
+    """The length of one pixel. It overrides the images' metadata and scale bars."""
     scale_bar: _builtins.str
     """The length that is printed on the scale bar, for images with no metadata."""
     masks: _builtins.bool
-    """Also write each image's pores as a mask of their numbers."""
+    """Also write a mask for each image, in which each pixel holds its pore's number."""
     rois: _builtins.bool
-    """Also write them as a zip for ImageJ's ROI manager."""
+    """Also write each image's outlines as a zip for ImageJ's ROI manager."""
     any_kind: _builtins.bool
     """Measure every image, even one that seems to show something else."""
     threshold: _builtins.float
-    """Where a pore's edge lies, as a share of its depth: 0 is the surface and 1 is the pores' floors.
-    An image's own `FILE: threshold 0.4` among the corrections wins.
+    """How dark a pixel must be to belong to a pore. 0 is the shade of the surface, and 1 is the shade of the
+    pores' floors. The correction `FILE: threshold 0.4` overrides this for one image.
     """
     own_masks: _builtins.str
-    """Your own masks, white pores on black, to use in place of a threshold: a file, a folder, a zip or a
-    stored batch's name. Each is named after its image.
+    """Your own masks, with white pores on black, to use in place of a threshold. Give a file, a folder, a zip
+    or a stored batch's name. Name each mask after its image.
     """
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
@@ -194,7 +198,7 @@ class MeasurePoresRequest(_message.Message):
 
     @_builtins.property
     def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A column that tells conditions apart. By default, all that do not merely label images."""
+        """A condition to group the images by. By default, every condition is used, except labels such as `notes`."""
 
     @_builtins.property
     def corrections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -242,7 +246,7 @@ class MeasureFibresRequest(_message.Message):
     batch: _builtins.str
     """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     pixel_size: _builtins.str
-    """Replaces the pixel size in the images' metadata."""
+    """The length of one pixel. It overrides the images' metadata and scale bars."""
     scale_bar: _builtins.str
     """The length that is printed on the scale bar, for images with no metadata."""
     any_kind: _builtins.bool
@@ -253,7 +257,7 @@ class MeasureFibresRequest(_message.Message):
 
     @_builtins.property
     def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A column that tells conditions apart. By default, all that do not merely label images."""
+        """A condition to group the images by. By default, every condition is used, except labels such as `notes`."""
 
     def __init__(
         self,
@@ -288,7 +292,7 @@ class MeasureThicknessRequest(_message.Message):
     batch: _builtins.str
     """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     pixel_size: _builtins.str
-    """Replaces the pixel size in the images' metadata."""
+    """The length of one pixel. It overrides the images' metadata and scale bars."""
     scale_bar: _builtins.str
     """The length that is printed on the scale bar, for images with no metadata."""
     any_kind: _builtins.bool
@@ -299,7 +303,7 @@ class MeasureThicknessRequest(_message.Message):
 
     @_builtins.property
     def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A column that tells conditions apart. By default, all that do not merely label images."""
+        """A condition to group the images by. By default, every condition is used, except labels such as `notes`."""
 
     def __init__(
         self,
@@ -339,7 +343,7 @@ class AdaptDetectorRequest(_message.Message):
 
     @_builtins.property
     def detection(self) -> Global___Detection:
-        """The particles that it will look for. The diameter is needed."""
+        """The particles that the detector will look for. The diameter is needed."""
 
     def __init__(
         self,
@@ -371,11 +375,11 @@ class ExportTilesRequest(_message.Message):
     batch: _builtins.str
     """An image, a folder, a zip, a batch.csv, or a stored batch's name. Over gRPC, only a name."""
     clahe: _builtins.bool
-    """Equalise each image, as the paper did."""
+    """Equalise each image's contrast with CLAHE, as the paper did."""
     mark: _builtins.bool
     """Cover each particle with a black dot, as the paper did."""
     size_px: _builtins.int
-    """Resize each tile to this many pixels square. The paper's are 200."""
+    """Resize each tile to a square with this many pixels on each side. The paper used 200."""
     @_builtins.property
     def detection(self) -> Global___Detection:
         """How to find the particles to mark."""
@@ -550,7 +554,7 @@ class ImageSource(_message.Message):
     @_builtins.property
     @_deprecated("""This field has been marked as deprecated using proto field options.""")
     def edits_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Not read: `edits` has its place."""
+        """Not read any more. `edits` replaces it."""
 
     @_builtins.property
     def edits(self) -> _containers.RepeatedCompositeFieldContainer[Global___OutlineEdit]:
@@ -637,9 +641,9 @@ class ImageAnalysis(_message.Message):
     seed: _builtins.int
     """The seed of the simulated depositions."""
     bright: _builtins.bool
-    """Whether they are known to be bright."""
+    """Whether the particles are known to be bright."""
     is_sem: _builtins.bool
-    """Whether the image is known to be a scanning microscope's."""
+    """Whether the image is known to come from an SEM."""
     @_builtins.property
     def image(self) -> Global___ImageSource:
         """What to leave out, and to store."""
@@ -814,7 +818,9 @@ class DepositionResult(_message.Message):
 
     @_builtins.property
     def estimated_diameters_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """For a detector that needs a diameter and was given none, its estimates. NaN is none."""
+        """The estimated diameters, if the detector needs one and none was given. NaN means that there was no
+        estimate.
+        """
 
     @_builtins.property
     def conditions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ConditionSummary]:
@@ -960,7 +966,7 @@ class ConditionSummary(_message.Message):
     density_unit: _builtins.str
     """`per_um2` or `per_megapixel`."""
     per_megapixel: _builtins.float
-    """The density in pixels."""
+    """The number of particles per megapixel."""
     coverage: _builtins.float
     """The fraction of the surface that is covered."""
     diameter_p10: _builtins.float
@@ -982,7 +988,7 @@ class ConditionSummary(_message.Message):
     uneven_p: _builtins.float
     """The p-value of that difference."""
     largest_to_smallest: _builtins.float
-    """The fullest cell's count over the emptiest's."""
+    """The count in the fullest cell, divided by the count in the emptiest."""
     paper_anova_p: _builtins.float
     """The paper's ANOVA between ranked cells."""
     anova_p: _builtins.float
@@ -1264,9 +1270,9 @@ class PoreCondition(_message.Message):
     porosity_high: _builtins.float
     """The upper end."""
     porosity_strict: _builtins.float
-    """The porosity with the threshold at 60% of the pores' depth."""
+    """The porosity with the threshold 0.1 higher. That is at 60% of the pores' depth by default."""
     porosity_loose: _builtins.float
-    """The same at 40%."""
+    """The porosity with the threshold 0.1 lower."""
     density: _builtins.float
     """Pores for each unit of area."""
     density_unit: _builtins.str
@@ -1391,7 +1397,7 @@ Global___Anova: _TypeAlias = Anova  # noqa: Y015
 
 @_typing.final
 class CountBias(_message.Message):
-    """The detector's total over the user's, less 1."""
+    """The detector's total count divided by the user's, minus 1."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1564,7 +1570,7 @@ Global___DetectorResult: _TypeAlias = DetectorResult  # noqa: Y015
 
 @_typing.final
 class BeforeAndAfter(_message.Message):
-    """A measure, around an adaptation."""
+    """A measure, before and after the detector was adapted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1648,7 +1654,7 @@ Global___FibreResult: _TypeAlias = FibreResult  # noqa: Y015
 
 @_typing.final
 class FibreCondition(_message.Message):
-    """The fibres of one condition. Each length of fibre counts alike."""
+    """The fibres of one condition. Each piece of fibre is weighted by the sharpness of its edges."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

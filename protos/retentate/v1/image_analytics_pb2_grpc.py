@@ -114,7 +114,8 @@ class ImageAnalyticsServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AdaptDetector(self, request, context):
-        """Teach the detector to ignore your membrane, from images of it clean, and store it as a model.
+        """Teach the detector to ignore your membrane, using images of the clean membrane. The new detector is
+        stored as a model.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

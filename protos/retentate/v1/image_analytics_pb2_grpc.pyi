@@ -46,7 +46,9 @@ class ImageAnalyticsServiceStub:
     MeasureThickness: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.MeasureThicknessRequest, _operations_pb2.Operation]
     """Measure a membrane's thickness from its cross-section."""
     AdaptDetector: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.AdaptDetectorRequest, _operations_pb2.Operation]
-    """Teach the detector to ignore your membrane, from images of it clean, and store it as a model."""
+    """Teach the detector to ignore your membrane, using images of the clean membrane. The new detector is
+    stored as a model.
+    """
     ExportTiles: _grpc.UnaryStreamMultiCallable[_image_analytics_pb2.ExportTilesRequest, _image_analytics_pb2.Tile]
     """Give each image's 4 by 4 tiles as PNG files, and store nothing."""
     DetectParticles: _grpc.UnaryUnaryMultiCallable[_image_analytics_pb2.DetectParticlesRequest, _image_analytics_pb2.DetectParticlesResponse]
@@ -70,7 +72,9 @@ class ImageAnalyticsServiceAsyncStub(ImageAnalyticsServiceStub):
     MeasureThickness: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.MeasureThicknessRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Measure a membrane's thickness from its cross-section."""
     AdaptDetector: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.AdaptDetectorRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Teach the detector to ignore your membrane, from images of it clean, and store it as a model."""
+    """Teach the detector to ignore your membrane, using images of the clean membrane. The new detector is
+    stored as a model.
+    """
     ExportTiles: _aio.UnaryStreamMultiCallable[_image_analytics_pb2.ExportTilesRequest, _image_analytics_pb2.Tile]  # type: ignore[assignment]
     """Give each image's 4 by 4 tiles as PNG files, and store nothing."""
     DetectParticles: _aio.UnaryUnaryMultiCallable[_image_analytics_pb2.DetectParticlesRequest, _image_analytics_pb2.DetectParticlesResponse]  # type: ignore[assignment]
@@ -121,7 +125,9 @@ class ImageAnalyticsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_analytics_pb2.AdaptDetectorRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Teach the detector to ignore your membrane, from images of it clean, and store it as a model."""
+        """Teach the detector to ignore your membrane, using images of the clean membrane. The new detector is
+        stored as a model.
+        """
 
     @_abc_1.abstractmethod
     def ExportTiles(

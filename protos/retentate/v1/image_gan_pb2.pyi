@@ -39,20 +39,20 @@ class TrainGeneratorRequest(_message.Message):
     condition: _builtins.str
     """The batch's numeric condition to learn."""
     preset: _builtins.str
-    """`paper` is the paper's ACGAN."""
+    """Which model to train. `default` is a diffusion model, and `paper` is the paper's ACGAN."""
     minutes: _builtins.float
-    """How long to train. Unless steps are given, it is 15 by default."""
+    """How many minutes to train for. The default is 15, unless you give a number of steps."""
     steps: _builtins.int
-    """Stop after this many steps. With no time given, this makes training repeatable."""
+    """Stop after this many steps. If you give no time limit, the same seed then gives the same model."""
     processes: _builtins.int
-    """How many share the training. By default there is one for each GPU, or else one."""
+    """How many processes share the training. By default there is one for each GPU, or one if there is no GPU."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The model's name, and the seed."""
 
     @_builtins.property
     def detection(self) -> _image_analytics_pb2.Detection:
-        """How image-analytics is to find the particles."""
+        """How to find the particles."""
 
     def __init__(
         self,
@@ -88,11 +88,11 @@ class GenerateTilesRequest(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     SIZE_PX_FIELD_NUMBER: _builtins.int
     condition: _builtins.str
-    """The condition's value, with a unit or in that of training."""
+    """The condition's value. Without a unit, it has the unit that was used in training."""
     count: _builtins.int
-    """How many tiles."""
+    """How many tiles to generate."""
     size_px: _builtins.int
-    """Their side."""
+    """The length of a tile's side, in pixels."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The batch's name, and the seed. A tile depends only on the seed and its number."""
@@ -129,9 +129,11 @@ class EvaluateGeneratorRequest(_message.Message):
     REAL_BATCH_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     real_batch: _builtins.str
-    """Real images, less any that it was trained on. By default, those that training withheld."""
+    """Real images to compare with. Any that were used in training are left out. By default, these are the
+    images that were kept out of training.
+    """
     count: _builtins.int
-    """The most tiles of each kind for each condition."""
+    """The largest number of real tiles, and of generated tiles, to compare at each condition."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The result's name, and the seed."""
@@ -166,7 +168,7 @@ class CreateQuizRequest(_message.Message):
     MODELS_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     count: _builtins.int
-    """How many pictures, half of them real."""
+    """How many pictures the quiz has. Half of them are real."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """The quiz's name, and the seed of its order."""
@@ -479,12 +481,12 @@ class TrainingRecord(_message.Message):
     device: _builtins.str
     """`CPU` or `GPU`."""
     processes: _builtins.int
-    """How many shared the work."""
+    """How many processes shared the work."""
     diameter_px: _builtins.float
     """The particles' typical diameter."""
     @_builtins.property
     def sheets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Samples from along the way, under `pictures/`."""
+        """Samples from different stages of the training, under `pictures/`."""
 
     def __init__(
         self,

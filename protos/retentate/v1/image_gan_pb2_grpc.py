@@ -82,30 +82,30 @@ class ImageGanServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GenerateTiles(self, request, context):
-        """Draw tiles and store them as a batch, as `exports/tiles/00001.png` and so on. A report has them in
-        `tiles`.
+        """Generate tiles and store them as a batch. The report's folder has them in `tiles`. In the store they are
+        `exports/tiles/00001.png` and so on.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def EvaluateGenerator(self, request, context):
-        """Compare generated tiles with real ones that training never saw.
+        """Compare generated tiles with real ones that were not used in training.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CreateQuiz(self, request, context):
-        """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in the
-        store.
+        """Make a quiz that asks whether each picture is real or generated. Its page holds no answers, so you can
+        send it out. The answer key stays in the store.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ScoreQuiz(self, request, context):
-        """Score people's answers to a quiz into a confusion matrix.
+        """Score people's answers to a quiz, and give the confusion matrix.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -40,17 +40,17 @@ class ImageGanServiceStub:
     training diverges or collapses.
     """
     GenerateTiles: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.GenerateTilesRequest, _operations_pb2.Operation]
-    """Draw tiles and store them as a batch, as `exports/tiles/00001.png` and so on. A report has them in
-    `tiles`.
+    """Generate tiles and store them as a batch. The report's folder has them in `tiles`. In the store they are
+    `exports/tiles/00001.png` and so on.
     """
     EvaluateGenerator: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.EvaluateGeneratorRequest, _operations_pb2.Operation]
-    """Compare generated tiles with real ones that training never saw."""
+    """Compare generated tiles with real ones that were not used in training."""
     CreateQuiz: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.CreateQuizRequest, _operations_pb2.Operation]
-    """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in the
-    store.
+    """Make a quiz that asks whether each picture is real or generated. Its page holds no answers, so you can
+    send it out. The answer key stays in the store.
     """
     ScoreQuiz: _grpc.UnaryUnaryMultiCallable[_image_gan_pb2.ScoreQuizRequest, _operations_pb2.Operation]
-    """Score people's answers to a quiz into a confusion matrix."""
+    """Score people's answers to a quiz, and give the confusion matrix."""
     GetReadiness: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]
     """Says whether this service is ready. It needs no token."""
 
@@ -64,17 +64,17 @@ class ImageGanServiceAsyncStub(ImageGanServiceStub):
     training diverges or collapses.
     """
     GenerateTiles: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.GenerateTilesRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Draw tiles and store them as a batch, as `exports/tiles/00001.png` and so on. A report has them in
-    `tiles`.
+    """Generate tiles and store them as a batch. The report's folder has them in `tiles`. In the store they are
+    `exports/tiles/00001.png` and so on.
     """
     EvaluateGenerator: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.EvaluateGeneratorRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Compare generated tiles with real ones that training never saw."""
+    """Compare generated tiles with real ones that were not used in training."""
     CreateQuiz: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.CreateQuizRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in the
-    store.
+    """Make a quiz that asks whether each picture is real or generated. Its page holds no answers, so you can
+    send it out. The answer key stays in the store.
     """
     ScoreQuiz: _aio.UnaryUnaryMultiCallable[_image_gan_pb2.ScoreQuizRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Score people's answers to a quiz into a confusion matrix."""
+    """Score people's answers to a quiz, and give the confusion matrix."""
     GetReadiness: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ReadinessRequest, _jobs_pb2.Readiness]  # type: ignore[assignment]
     """Says whether this service is ready. It needs no token."""
 
@@ -97,8 +97,8 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_gan_pb2.GenerateTilesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Draw tiles and store them as a batch, as `exports/tiles/00001.png` and so on. A report has them in
-        `tiles`.
+        """Generate tiles and store them as a batch. The report's folder has them in `tiles`. In the store they are
+        `exports/tiles/00001.png` and so on.
         """
 
     @_abc_1.abstractmethod
@@ -107,7 +107,7 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_gan_pb2.EvaluateGeneratorRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Compare generated tiles with real ones that training never saw."""
+        """Compare generated tiles with real ones that were not used in training."""
 
     @_abc_1.abstractmethod
     def CreateQuiz(
@@ -115,8 +115,8 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_gan_pb2.CreateQuizRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Make a real-or-generated quiz. Its page is safe to send out, and its answer key stays in the
-        store.
+        """Make a quiz that asks whether each picture is real or generated. Its page holds no answers, so you can
+        send it out. The answer key stays in the store.
         """
 
     @_abc_1.abstractmethod
@@ -125,7 +125,7 @@ class ImageGanServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _image_gan_pb2.ScoreQuizRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Score people's answers to a quiz into a confusion matrix."""
+        """Score people's answers to a quiz, and give the confusion matrix."""
 
     @_abc_1.abstractmethod
     def GetReadiness(

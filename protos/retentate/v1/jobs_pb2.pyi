@@ -70,7 +70,7 @@ class JobOptions(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """The name to store under. By default it comes from the first input's."""
+    """The name to store the result under. By default, it comes from the name of the first input."""
     seed: _builtins.int
     """The seed of any random choices."""
     request_id: _builtins.str
@@ -109,7 +109,9 @@ Global___ReadinessRequest: _TypeAlias = ReadinessRequest  # noqa: Y015
 
 @_typing.final
 class Readiness(_message.Message):
-    """Unlike gRPC's own health check, it comes by the route that the service's other calls take."""
+    """Whether a service is ready. Unlike gRPC's own health check, this takes the same route as the service's
+    other calls.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -159,7 +161,7 @@ class JobStatus(_message.Message):
     cancel_requested: _builtins.bool
     """Whether someone has asked for it to stop."""
     attempts: _builtins.int
-    """How many workers have started it and died, since it last got further."""
+    """How many workers have started it and died, since it last made progress."""
     name: _builtins.str
     """The name that its outcome is to have."""
     @_builtins.property
