@@ -119,7 +119,7 @@ def test_a_report_replaces_its_own_files_and_never_the_users(client, tmp_path):
         result.write(out)
         assert pd.read_csv(out / "flux.csv").flux_lmh[0] == 100 * scale
     frame.to_csv(tmp_path / "flux.csv")
-    with pytest.raises(InputError, match=r"flux\.csv exists.*stored as table@2"):
+    with pytest.raises(InputError, match=r"flux\.csv was not replaced.*stored as table@2"):
         result.write(tmp_path)
     assert "J_lmh" in pd.read_csv(tmp_path / "flux.csv")
     assert not (tmp_path / "report.html").exists()
