@@ -88,7 +88,7 @@ def test_time_counts_from_the_given_start(client, cake_log):
         (BLOCKING.assign(**{"J (LMH)": 0.0}), {}, "only 0 usable"),
         (pd.concat([BLOCKING, BLOCKING]), {}, "Time goes back at row 33"),
         (BLOCKING, {"start": "2 h"}, "runs from 0 min to 60 min"),
-        (BLOCKING, {"start": "2024-06-20 13:44"}, "is not a valid value"),
+        (BLOCKING, {"start": "2024-06-20 13:44"}, "does not suit"),
         (BLOCKING, {"temperature": "22 K"}, "at least 0 and at most 100"),
         (BLOCKING, {"batch_volume": "1 L"}, "needs `batch_time`"),
         (BLOCKING, {"units": {"J": "L/h"}}, "`area="),
