@@ -75,10 +75,10 @@ def assert_holds(remote, name, log):
     pd.testing.assert_frame_equal(remote.monitors.readings(name), log, check_dtype=False)
 
 
-def by_mqtt(site, user, password, name):
+def by_mqtt(site, user, password, name, message="{}"):
     address = {"hostname": "127.0.0.1", "port": site.ports["nats mqtt"]}
     login = {"username": user, "password": password}
-    publish.single(f"retentate_readings/{name}", "{}", qos=1, auth=login, **address)
+    publish.single(f"retentate_readings/{name}", message, qos=1, auth=login, **address)
 
 
 def scraped(site, replica):
@@ -146,7 +146,18 @@ def test_bad_messages_and_files_are_set_aside_and_block_nothing(site, remote, pl
     lots = remote.monitors.get("bad").set_aside
     assert sorted(lot.source for lot in lots if lot.source != "the bus") == ["1.csv", "2.xlsx"]
     assert sum(lot.count for lot in lots if lot.source == "the bus") == len(bad) - 1
-    assert sum(scraped(site, own)["dropped_readings_total",] for own in REPLICAS) == 1
+    assert sum(scraped(site, own)["unmatched_readings_total",] for own in REPLICAS) == 1
+
+
+def test_readings_wait_for_their_monitor_to_be_added(site, remote, plant, link):
+    log = fouling(10)
+    plant.publish("later", *metrics(log[-4:-3].assign(**{"tmp (bar)": 0.3})))
+    plant.publish("later", *metrics(log[-4:-2]))  # corrects the first message
+    plant.publish("any", *metrics(log[-2:], tags={"monitor": "later"}))
+    until(lambda: not waiting(link))  # so they take no room in the stream
+
+    started(remote, log[:-4], "later", every="1 s")
+    assert_holds(remote, "later", log)
 
 
 def test_a_file_that_is_taken_again_does_not_undo_a_correction(site, remote, plant):
@@ -183,7 +194,9 @@ def test_a_plant_may_publish_readings_and_nothing_else(site, plant):
 
 def test_two_replicas_and_a_restart_give_one_alert_and_one_event(site, remote, plant, link, hook):
     log = fouling(95)
-    started(remote, log[:-1], "alerting", tmp_limit="0.6 bar", every="1 s")
+    by_mqtt(site, "plant", plant.password, "first")
+    until(lambda: link.run(link.jetstream.stream_info("$MQTT_msgs")).state.consumer_count)
+    started(remote, log[:-2], "alerting", tmp_limit="0.6 bar", every="1 s")
     hook.refusals = 10**6
     remote.monitors.set("alerting", tmp_limit="0.4 bar")
     for replica in REPLICAS:
@@ -202,7 +215,7 @@ def test_two_replicas_and_a_restart_give_one_alert_and_one_event(site, remote, p
         plant.publish("alerting", "{}")
     plant.publish("another", "{}")
     before = waiting(link)
-    by_mqtt(site, "plant", plant.password, "alerting")  # acknowledged, and lost, as the manual says
+    by_mqtt(site, "plant", plant.password, "alerting", *metrics(log[-2:-1]))  # the stream is full
     by_mqtt(site, "plant", plant.password, "third")
     until(lambda: waiting(link) == before + 1)
     link.run(link.jetstream.update_stream(config))
