@@ -74,7 +74,9 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
         comparison.conditions_of(batch, sizing.images, columns),
     )
     if sum(value["count"] for value in values) > MAX_PARTICLES:
-        raise InputError(f"A batch may have {MAX_PARTICLES:,} particles. Split it.")
+        raise InputError(
+            f"The batch has more than {MAX_PARTICLES:,} particles. Split it into smaller batches."
+        )
     outcome = DepositionSummary(options, job, batch, sizing, values).outcome(conditions, feed)
 
     def announce(result: Item) -> None:
@@ -142,11 +144,11 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
 
 
 def _kind(grey: Pixels, found: Found, *, many: int = 50, sure: float = 0.9) -> str:
-    """A rod that crosses the image looks like a section, but is surely outlined as a particle.
+    """Says what the image shows. A long rod looks like a section, so a clear outline makes it a deposit.
 
     Args:
-        many: So many particles make a deposit, whatever they lie on.
-        sure: The confidence of such an outline.
+        many: With this many particles, the image is a deposit whatever its background is.
+        sure: The confidence above which an outline is clear.
     """
     sure_px = found.shapes.area_px2[found.particles.scores > sure].sum()
     if len(found.particles) >= many or sure_px > 0.15 * grey.size:
@@ -164,8 +166,8 @@ def _with_counts(batch: Batch, table: Table) -> Batch:
         if count >= 0:
             if not (found := finder.find(tidy_path(file or ""))):
                 raise InputError(
-                    f"Row {row} of {table.source} names {quoted(file or '')}, which is no one "
-                    "image of the batch."
+                    f"Row {row} of {table.source} names {quoted(file or '')}, which does not match "
+                    "exactly one image. Give the image's path within the batch."
                 )
             images[found[0]] = replace(images[found[0]], own_count=count)
     return replace(batch, images=images)

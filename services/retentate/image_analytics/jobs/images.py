@@ -101,7 +101,7 @@ def shown_scales(
     """Returns one image for each different scale that has a printed bar, and the bars' pictures.
 
     Args:
-        most_bars: That are shown, so that the report stays small.
+        most_bars: The most bars to show, so that the report stays small.
     """
     distinct = {
         (i.scale_source, f"{i.pixel_size_nm or 0:.3g}"): i for i in images[::-1] if i.scale_picture
@@ -124,7 +124,7 @@ def shown_scales(
 
 
 def spread_over(count: int, *, most: int = 6) -> list[int]:
-    """Chooses evenly among so many images, few enough that the report stays small."""
+    """Chooses up to `most` of `count` images, evenly spaced, so that the report stays small."""
     return list(np.unique(np.linspace(0, count - 1, most).round().astype(int)))
 
 
@@ -146,10 +146,16 @@ def scale_notes(images: Sequence[BatchImage]) -> list[str]:
     for image in images:
         if image.scale_note:
             by_note.setdefault(image.scale_note, []).append(image.file)
-    return [
-        f"{'Each of ' * (len(files) > 1)}{joined(files, 3)} {note}"
-        for note, files in by_note.items()
-    ][:most_notes]
+    notes = [
+        f"{'Each of ' if len(files) > 1 else ''}{joined(files, 3)} {note}"
+        for note, files in list(by_note.items())[:most_notes]
+    ]
+    if others := [file for files in list(by_note.values())[most_notes:] for file in files]:
+        notes.append(
+            f"There is also a caution about the scale of {joined(others)}. Check each image's pixel "
+            "size and its source in images.csv."
+        )
+    return notes
 
 
 def other_kind(kind: str) -> str:

@@ -38,7 +38,7 @@ def evaluate_generator(options: EvaluateGeneratorOptions, job: Job) -> Outcome:
 def compared(
     stored: StoredGenerator, real: RealTiles, count: int, seed: int, job: Job, progress: Progress
 ) -> Outcome:
-    matched_count = 8  # that are searched for copies
+    matched_count = 8  # about this many tiles of each kind are checked for copies
     config, rng = stored.generator.config, np.random.default_rng(seed)
     rows, spectra, sheet = [], [], []
     samples: dict[str, list[Pixels]] = {"real": [], "generated": []}
@@ -124,7 +124,7 @@ def _memorisation(
     """Mirrored real tiles show how near a tile comes to the training images by chance.
 
     Args:
-        searched_pixels: Of real images, which bounds the time.
+        searched_pixels: How many pixels of the training images are searched, which bounds the time.
     """
     shards, searched = stored.origin.trained_shards, list[int]()
 
@@ -154,11 +154,11 @@ def _memorisation(
 
 def _headline(rows: list[TileComparison]) -> str:
     if not rows:
-        return "The generator is trained, but unchecked: there were too few images to withhold any."
+        return "The generator is trained, but unchecked. There were too few images to keep some for a check."
     if not (fouled := with_particles(rows)):
-        return "The real tiles that were withheld show no particles to compare."
+        return "The real tiles that were kept for the check show no particles to compare."
     worst = max(abs(row.generated_mean / row.real_mean - 1) for row in fouled)
     return (
         f"Mean counts in generated tiles differ by up to {np.ceil(100 * worst):.0f}% from those in real "
-        "tiles that training never saw."
+        "tiles that were not used in training."
     )
