@@ -70,6 +70,13 @@ def test_a_stored_message_is_worded_as_a_fresh_one_would_be(wording):
     }
 
 
+def test_the_workbench_names_an_analysis_by_its_title_and_leaves_other_code():
+    message = f"Use `flux size` with {option('area')}, or `retentate rsm fit`. Call it `flux`."
+    expected = "Use “Size a filter” with “Area”, or “Fit an experiment”. Call it `flux`."
+    assert worded(message, as_label) == reworded(worded(message, as_flag), as_label) == expected
+    assert "`flux size` with --area" in worded(message, as_flag)
+
+
 def test_each_reader_gets_their_own_name_for_an_option(client):
     result = client.flux.plant(year_of_hours()[:500], time="time", flux="flux", pressure="tmp")
     assert "With no <code>temperature</code>," in result.page()

@@ -44,7 +44,7 @@ def test_a_train_is_started_fed_changed_and_removed(user, tmp_path):
     expect(page.locator("#events")).to_contain_text(MARKUP)
     expect(page.locator("#record .said")).to_contain_text("Recorded")
     user.press("Take back")
-    expect(page.locator("#events")).to_contain_text("None is recorded")
+    expect(page.locator("#events")).to_contain_text("No event is recorded")
 
     user.press("Settings")
     page.fill("#tmp_limit", "0.6")

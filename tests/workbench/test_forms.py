@@ -115,9 +115,9 @@ def test_roles_and_units_are_given_once_and_serve_the_next_file(user, tmp_path):
     expect(page.locator("#units-field")).to_be_hidden()
 
     user.drop(files[1])
-    expect(page.get_by_text("Its units and roles are as in rig1@2")).to_be_visible()
+    expect(page.get_by_text("The units and roles were copied from rig1@2")).to_be_visible()
     user.press("How does it foul")
-    expect(page.get_by_text("The settings are those of rig1@1")).to_be_visible()
+    expect(page.get_by_text("The settings were copied from rig1@1")).to_be_visible()
     user.press("Run")
     expect(user.report()).to_contain_text(re.compile(r"to 91\.\d LMH"))
 

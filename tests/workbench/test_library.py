@@ -62,14 +62,14 @@ def test_a_table_is_renamed_filed_and_noted_and_its_results_follow(user):
     expect(page.locator("#target-fault")).to_contain_text("cannot be a name")
     page.fill("#target", "Pilot 2")
     user.press("Move to project")
-    expect(page.get_by_text("Moved 1 thing")).to_be_visible()
+    expect(page.get_by_text("Moved 1 item")).to_be_visible()
     user.looks_at("library-projects")
     page.select_option("#project", "Pilot 2")
     expect(page.locator(".things tbody tr")).to_have_count(3)
     page.check("#tick-all")
     page.fill("#target", "Pilot 3")
     user.press("Move to project")
-    expect(page.get_by_text("Moved 3 things")).to_be_visible()
+    expect(page.get_by_text("Moved 3 items")).to_be_visible()
     assert client.library.projects() == ["Pilot 3"]
 
 

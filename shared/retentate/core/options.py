@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 # Private-use characters, which `quoted` escapes in a user's text.
@@ -16,6 +17,26 @@ _FLAG = re.compile(
 Wording = Callable[[str, str], str]
 
 
+@dataclass(frozen=True)
+class FormWording:
+    """A wording for users of forms, who know an analysis by its title and not by its command."""
+
+    word: Wording
+
+    def __call__(self, keyword: str, example: str) -> str:
+        return self.word(keyword, example)
+
+
+def _titled(text: str, word: Wording) -> str:
+    """For a form's user, replaces each command in backticks by the title of its analysis."""
+    if not isinstance(word, FormWording) or "`" not in text:
+        return text
+    from retentate.declared.forms import ANALYSES
+
+    titles = {analysis.command: f"“{analysis.title}”" for analysis in ANALYSES.values()}
+    return re.sub(r"`(?:retentate )?([^`]+)`", lambda code: titles.get(code[1], code[0]), text)
+
+
 def option(keyword: str, example: object = "") -> str:
     """Stands for the option with this keyword, and perhaps a value to give it."""
     return f"\ue000{keyword}\ue001{example}\ue002"
@@ -27,7 +48,7 @@ def options_in(text: str) -> list[str]:
 
 def worded(text: str, word: Wording) -> str:
     """Replaces each option by what `word` makes of its keyword and example."""
-    return _MENTION.sub(lambda mention: word(*mention.groups()), text)
+    return _MENTION.sub(lambda mention: word(*mention.groups()), _titled(text, word))
 
 
 def reworded(stored: Any, word: Wording) -> Any:
@@ -36,7 +57,9 @@ def reworded(stored: Any, word: Wording) -> Any:
         return {key: reworded(entry, word) for key, entry in stored.items()}
     if isinstance(stored, list):
         return [reworded(entry, word) for entry in stored]
-    if not isinstance(stored, str) or "--" not in stored or " " not in stored or word is as_flag:
+    if not isinstance(stored, str) or " " not in stored or word is as_flag:
+        return stored
+    if "--" not in (stored := _titled(stored, word)):
         return stored
     from retentate.declared.forms import FIELDS
 

@@ -87,7 +87,11 @@ def key_figure(
     shown, span = with_interval(estimate, unit, scale)
     is_known = isfinite(estimate.value) or span
     return (
-        [KeyFigure(label, shown, f"95%: {span.removesuffix(unit).strip()}" if span else beside)]
+        [
+            KeyFigure(
+                label, shown, f"95% interval: {span.removesuffix(unit).strip()}" if span else beside
+            )
+        ]
         if is_known
         else []
     )

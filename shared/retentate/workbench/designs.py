@@ -82,7 +82,8 @@ def _cautions(designs: list[Result]) -> list[str]:
     if differing := [d.reference for d in designs if basis(d.details) != basis(designs[0].details)]:
         found.append(
             f"The model or the region of {joined(differing)} is not that of {designs[0].reference}. "
-            "Each design's figures are for its own, and a smaller model always looks more precise."
+            "Each design's figures are for its own model and region, so they cannot be compared directly. "
+            "A smaller model always looks more precise."
         )
     if older := [d.reference for d in designs if "precision" not in d.tables]:
         found.append(
@@ -98,12 +99,14 @@ def _compare(visit: Visit) -> Response:
     cautions = _cautions(designs)
     if len(ticked) > _MOST_OTHERS:
         cautions.append(
-            f"At most {_MOST_OTHERS} other designs are shown, so {joined(ticked[_MOST_OTHERS:])} must wait."
+            f"At most {_MOST_OTHERS} other designs can be shown. Left out: {joined(ticked[_MOST_OTHERS:])}."
         )
     if unsuited := [
         kind for kind in _kinds(first.details) if kind in visit.texts.get("unsuited", [])
     ]:
-        cautions.append(f"These factors or constraints do not allow: {joined(unsuited)}.")
+        cautions.append(
+            f"These designs are not possible with your factors or constraints: {joined(unsuited)}."
+        )
     stored = [item for item in visit.client.results.all() if item.type == "design"]
     stored.sort(key=lambda item: -item.create_time.ToNanoseconds())
     others = {reference_to(item): item for item in (*(d.item for d in designs), *stored[:_OFFERED])}
@@ -131,7 +134,7 @@ def _plan_alternatives(visit: Visit) -> Response:
     first = _design(result_of(visit))
     if not (study := _study(first.item)):
         raise InputError(
-            "These runs were added to earlier ones, so they have no usual alternatives."
+            "This design adds runs to an earlier one, so no alternatives can be planned for it."
         )
     if parts := [factor for factor in first.details.factors if factor.total]:
         study |= {"components": [part.name for part in parts], "total": parts[0].total}

@@ -92,8 +92,8 @@ class Drop:
                         or not is_plain
                     ):
                         raise InputError(
-                            f"{quoted(path)} must be zipped with Deflate, and unpack to at "
-                            f"most {MAX_TABLE_BYTES >> 20} MiB."
+                            f"{quoted(path)} must use the usual zip compression (Deflate), and unpack to at "
+                            f"most {MAX_TABLE_BYTES >> 20} MiB. Unpack it, and drop its files."
                         )
                     for entry in entries:
                         with (
@@ -104,7 +104,9 @@ class Drop:
             except InputError:
                 raise
             except Exception:  # zipfile and zlib raise many types
-                raise InputError(f"{quoted(path)} is damaged or encrypted.") from None
+                raise InputError(
+                    f"{quoted(path)} is damaged or encrypted. Unpack it, and drop its files."
+                ) from None
             del self.files[path]
 
     @property
@@ -141,7 +143,7 @@ def _names_in(archive: zipfile.ZipFile) -> list[str]:
 
 
 class Drops:
-    """The oldest make way, since each is only needed until it has been stored."""
+    """The oldest drops are discarded, since each is only needed until it has been stored."""
 
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._drops, self._lock = scratch, dict[str, Drop](), threading.Lock()
@@ -159,7 +161,7 @@ class Drops:
     def get(self, name: str) -> Drop:
         if name not in self._drops:
             raise NotFoundError(
-                "These files are no longer waiting. If they are not in the library, drop them again."
+                "The workbench no longer has these files. If they are not in the library, drop them again."
             )
         return self._drops[name]
 
@@ -177,7 +179,8 @@ async def _receive(request: Request) -> Response:
     path = request.query_params.get("path", "")
     limit_bytes = MAX_ZIP_BYTES if role_of(path) == "zip" else MAX_TABLE_BYTES
     too_large = InputError(
-        f"A file may be {limit_bytes >> 20:,} MiB, and all together {MAX_BATCH_BYTES >> 30} GiB."
+        f"This upload is too large. A file may be at most {limit_bytes >> 20:,} MiB, "
+        f"and all files together at most {MAX_BATCH_BYTES >> 30} GiB."
     )
     if int(request.headers.get("content-length", 0)) > limit_bytes:
         raise too_large
@@ -216,7 +219,7 @@ def store(visit: Visit, drop: Drop) -> Response:
     if not (as_images or drop.replaces):
         drop.unpack()
     if not drop.files:
-        raise InputError("There was no table or micrograph in that.")
+        raise InputError("The upload has no table or micrograph. Choose other files.")
     declared, error = READING["BatchOptions" if as_images else "ReadOptions"], None
     is_any_name = len(drop.files) == 1 or as_images or drop.replaces
     # A browser sends files in any order, and that of a test's phases decides its answer.

@@ -45,9 +45,7 @@ _EXAMPLES = {
         "AnalysePlant",
         {"tmp_limit": "0.4 bar"},
     ),
-    "ro.csv": Example(
-        "A two-stage RO log", "Which stage is fouling, once normalised?", "NormaliseRo"
-    ),
+    "ro.csv": Example("A two-stage RO log", "Which stage is fouling?", "NormaliseRo"),
     "filled.csv": Example(
         "A designed experiment", "Which pressure and cross-flow are best?", "FitSurface"
     ),

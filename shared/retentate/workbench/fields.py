@@ -10,13 +10,15 @@ from retentate.client.recipes import is_list, typed
 from retentate.core.errors import InputError, RetentateError
 from retentate.core.forms import Option
 from retentate.core.names import quoted
-from retentate.core.options import option, worded
+from retentate.core.options import FormWording, option, reworded, worded
 from retentate.workbench.editors import editors_of
 from retentate.workbench.editors.rows import Editor, Row, Subject
 from retentate.workbench.pages import Texts, Visit, as_label, label_of
 from retentate.workbench.unit_menus import Choice
 
 _NOTHING = Subject()
+# Examples of the command line's syntax in an option's help.
+_EXAMPLES = re.compile(r"(, as|, as in|,? such as|,? for example) `[^`]+`(,? or `[^`]+`)*(?=[.,])")
 # For the choices that are abbreviations.
 _WORDS = {
     "ccd": "central composite",
@@ -59,18 +61,19 @@ class Field:
         if self.editor and self.editor.about:
             return self.editor.about
         if self.widget == "sequence":
-            return "The tables that follow the first, in their order. Check it if they are a test's phases."
+            return "The tables after the first one. If they are the phases of a test, check their order."
         if declared.argument and declared.refers_to:
             return ""
         if self.widget == "document":
             return "The contents of a case file. Leave it empty for the built-in case."
-        said = declared.help.partition(" Over gRPC")[0]
+        said = reworded(declared.help.partition(" Over gRPC")[0], as_label)
+        said = re.sub(r"`(\w+)`", lambda c: f"“{_WORDS[c[1]]}”" if c[1] in _WORDS else c[0], said)
         if self.editor:  # which has no use for examples of the syntax
             default = (
                 f" By default {declared.default.replace(';', ', ')}." if declared.default else ""
             )
-            return re.sub(r", as `[^`]+`( or `[^`]+`)*(?=[.,])", "", said) + default
-        return f"{said} One a line." if self.widget == "lines" else said
+            return _EXAMPLES.sub("", said) + default
+        return f"{said} Write one on each line." if self.widget == "lines" else said
 
 
 def fields_of(
@@ -133,6 +136,7 @@ def _with_error(fields: list[Field], error: RetentateError) -> list[Field]:
     quoting = (f for f in fields if any(quoted(text) in error.template for text in f.texts))
     at_fault = next(named, None) or next(quoting, None)
 
+    @FormWording
     def word(keyword: str, example: str) -> str:
         owner = owners.get(keyword)
         if not (owner and owner.editor):

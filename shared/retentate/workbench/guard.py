@@ -29,7 +29,10 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Guard:
-    """`once` opens the browser: it shows in the list of processes, so it works only once."""
+    """`once` is the token that opens the browser. Other users can see it in the list of processes.
+
+    It therefore works only once.
+    """
 
     def __init__(
         self, app: ASGIApp, token: str, names: Collection[str], *, is_public: bool
@@ -58,7 +61,7 @@ class Guard:
         host, path = request.headers.get("host", ""), request.scope["path"]
         if not self._knows(host):
             return PlainTextResponse(
-                "This host name is not the workbench's. RETENTATE_UI_HOSTS can add it.", 400
+                "The workbench does not know this host name. Add it to RETENTATE_UI_HOSTS.", 400
             )
         origin, site = request.headers.get("origin"), request.headers.get("sec-fetch-site", "none")
         is_foreign = origin is not None and origin.partition("://")[2] != host

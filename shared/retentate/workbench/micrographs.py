@@ -48,7 +48,7 @@ def has_gallery(item: Item) -> bool:
 def _gallery(client: Client, kind: str, reference: str) -> tuple[Item, list[Shown]]:
     """Returns the batch, and its images in the order of the result."""
     if not has_gallery(item := getattr(client, KINDS[kind]).get(reference)):
-        raise NotFoundError("This has no micrographs.")
+        raise NotFoundError("This item has no micrographs.")
     batch = item if item.kind == KIND_BATCH else client.batches.get(str(item.settings["batch"]))
     images = {i.file: i for i in Batch.from_json(client.batches.read(batch, INDEX_FILE)).images}
     if batch is item:

@@ -16,7 +16,7 @@ from starlette.routing import Route
 from retentate.client import Client
 from retentate.client.catalog import Catalog
 from retentate.core.errors import InputError, NotFoundError, RetentateError
-from retentate.core.options import reworded, worded
+from retentate.core.options import FormWording, reworded, worded
 from retentate.core.units import is_quantity, split_quantity
 from retentate.report.templating import templates_beside
 from retentate.runtime.manifests import kind_word, reference_to
@@ -95,6 +95,7 @@ def label_of(keyword: str) -> str:
     return words[0].upper() + words[1:]
 
 
+@FormWording
 def as_label(keyword: str, example: str) -> str:
     """Names an option as its field is labelled."""
     return f"“{label_of(keyword)}”" + (f" ({example})" if example not in ("", "True") else "")

@@ -57,13 +57,14 @@ def forecasts_in_words(forecasts: Sequence[PastForecast]) -> list[str]:
         miss_days = float(np.median([abs(own.days_left.value - own.outcome_days) for own in dated]))
         miss = f"{figure(miss_days, 2)} days" if miss_days > 1.05 else "a day or less"
         sentences.append(
-            f"A crossing followed {counted(len(dated), 'forecast')}. The median error was {miss}, "
-            f"and the crossing was within a day of the 95% interval for {held} of {len(dated)}. "
-            "A UF plant's crossing is dated by the first analysis that found it."
+            f"The train crossed a limit after {counted(len(dated), 'forecast')}. "
+            f"The median error of the forecast date was {miss}. "
+            f"The crossing was within a day of the 95% interval for {held} of {len(dated)}. "
+            "For a UF plant, the date of a crossing is the day on which an analysis first found it."
         )
     if unforeseen := len(crossed) - len(dated):
         sentences.append(
-            f"{counted(unforeseen, 'forecast')} gave no date, and a crossing followed."
+            f"{counted(unforeseen, 'forecast')} gave no date, but the train then crossed a limit."
         )
     if cleaned := sum(own.outcome == "cleaned" for own in forecasts):
         sentences.append(

@@ -152,7 +152,7 @@ def _cautions(found: ProfileResponse) -> list[str]:
     if found.missed:
         cautions.append(f"This setting misses the limit on {joined(found.missed)}.")
     elif found.here.interval_margins[0] < 0:
-        cautions.append("The limits are met, but a 95% interval crosses one.")
+        cautions.append("The predictions meet the limits, but a 95% interval crosses a limit.")
     return cautions + [
         f"The effect of {name} is not known: {why}." for name, why in sorted(found.unknown.items())
     ]

@@ -108,6 +108,6 @@ def _earlier(client: Client) -> Iterator[tuple[Item, Analysis, Texts, Item]]:
 
 
 def _are_alike(one: Item, other: Item) -> bool:
-    """An example's settings are not the user's."""
+    """A simulated table is never like a real one, so an example's settings do not reach real data."""
     names = [sorted(column.name for column in item.columns) for item in (one, other)]
     return names[0] == names[1] and one.simulated == other.simulated

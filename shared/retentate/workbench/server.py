@@ -132,8 +132,8 @@ def serve(host: str, port: int | None, say: Callable[[str], None], *, open_brows
     )
     if is_public and len(chosen) < _LEAST_TOKEN:
         raise InputError(
-            f"Binding {host} lets other machines in, so RETENTATE_UI_TOKEN must be set, to at least "
-            f"{_LEAST_TOKEN} characters."
+            f"Other machines can reach a workbench that listens on {host}. Set RETENTATE_UI_TOKEN to a "
+            f"secret of at least {_LEAST_TOKEN} characters."
         )
     token, names = chosen or secrets.token_urlsafe(32), settings.ui_hosts.replace(",", " ").split()
     with (

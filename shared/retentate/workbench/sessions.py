@@ -20,7 +20,7 @@ class Session:
 
 
 class Sessions:
-    """They last until the workbench stops. The oldest make way."""
+    """Sessions last until the workbench stops. If there are too many, the oldest end."""
 
     def __init__(self) -> None:
         self._cookies: dict[str, str] = {}

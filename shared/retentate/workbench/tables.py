@@ -126,8 +126,9 @@ def _as_runs(client: Client, item: Item) -> Item:
             return runs
         if reading_of(item).get("cells"):
             raise InputError(
-                "Runs that stand side by side cannot be taken apart once cells are corrected. Ask this "
-                "question of a version from before the corrections, and correct the table that it makes."
+                "This table has runs side by side, and they cannot be separated after cells were corrected. "
+                "Open a version from before the corrections, and choose the question there. That makes "
+                "a table with the runs under each other, which you can correct."
             )
     return item
 

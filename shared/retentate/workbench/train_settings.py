@@ -28,7 +28,11 @@ def _option(keyword: str, about: str, **more: Any) -> Option:
 
 _NAME = _option("name", "What the train is called in the fleet, and in its alerts.", required=True)
 _PACE = [
-    _option("warn_within", "It is due soon within this time of a limit.", unit=("d",)),
+    _option(
+        "warn_within",
+        "The train is “due soon” when a limit is less than this time away.",
+        unit=("d",),
+    ),
     _option("every", "A server analyses new readings at most this often.", unit=("min",)),
 ]
 
@@ -36,7 +40,9 @@ _PACE = [
 @functools.cache
 def _time_zone() -> Option:
     zones = sorted(own for own in zoneinfo.available_timezones() if "/" in own or own == "UTC")
-    about = "Give it if the plant keeps another time than the machine that runs Retentate."
+    about = (
+        "Choose the plant's time zone if it differs from that of the machine that runs Retentate."
+    )
     return _option("time_zone", about, choices=tuple(zones))
 
 
@@ -90,7 +96,9 @@ def _add(visit: Visit, *, is_posted: bool = False) -> Response:
         return page("train_choice", results=results_to_follow(visit, list(LIMITS)))
     item, error = visit.client.results.get(visit.text("like")), None
     if item.type not in LIMITS:
-        raise InputError("A monitor starts from the result of a plant's log or an RO log.")
+        raise InputError(
+            "A monitor starts from the analysis of a UF, MBR, RO or NF plant. Choose one."
+        )
     options = [*_limits(item.type), *_PACE, _time_zone()]
     before = _texts(item.type, item.settings, 14, 15)
     if is_posted:
@@ -109,7 +117,8 @@ def _change(visit: Visit, *, is_posted: bool = False) -> Response:
     own, here = details.definition, address_of_train(details.monitor.name)
     like = _option(
         "like",
-        "Take the columns and all other settings of this result. A limit that you change here still counts.",
+        "Copy the columns and all other settings from this result. "
+        "A limit that you change on this page replaces the result's.",
         choices=tuple(map(reference_to, results_to_follow(visit, [own.type]))),
     )
     options = [*_limits(own.type), *_PACE, like]

@@ -73,7 +73,9 @@ def _record(visit: Visit) -> Response:
     if not event:
         raise InputError("Write the note first.")
     if clock and not date:
-        raise InputError("Give the date too, or leave both empty for now.")
+        raise InputError(
+            "Give the date too. To use the present moment, leave both date and time empty."
+        )
     is_retracted = bool(visit.text("retract"))
     visit.client.monitors.record(
         visit.path["name"],
@@ -93,7 +95,7 @@ def _append(visit: Visit) -> Response:
         options = values_of(visit, _READING)
         drop.unpack()
         if not drop.files:
-            raise InputError("There was no table in that.")
+            raise InputError("The upload has no table. Choose other files.")
         for path, file in sorted(drop.files.items()):
             contents = Contents(PurePosixPath(path).name, file.read_bytes())
             try:

@@ -30,7 +30,7 @@ def write_examples(folder: Path) -> list[str]:
 
 
 def filled_sheet(client: Commands) -> bytes:
-    """Stores the design that it fills in."""
+    """Plans and stores a design, and returns its run sheet with simulated results."""
     design = client.rsm.design(bench.WHEY_FACTORS, responses=bench.WHEY_RESPONSES)
     return SIMULATED_MARK + csv_bytes(
         bench.measured_on_whey_rig(design.tables["run_sheet"], 0).round(4)
@@ -38,7 +38,7 @@ def filled_sheet(client: Commands) -> bytes:
 
 
 def example_files() -> dict[str, bytes]:
-    """Returns, by path, those that need no service to make."""
+    """Returns the example files that need no service to make, by their paths."""
     log = bench.fouling_log(0)
     dates = pd.Timestamp("2024-06-20 13:44") + pd.to_timedelta(log["Time (s)"], "s")
     settings = np.array(list(itertools.product((100.0, 110, 120), (120, 130, 140))))

@@ -20,7 +20,10 @@ _UF_DAYS = np.arange(0, 90, 1 / 6)
 
 @dataclass(frozen=True)
 class _Train:
-    """The log's first column has its times. It arrives in parts, which end so many days ago."""
+    """The log's first column has its times. The log arrives in parts.
+
+    `parts_end_days` says how many days ago each part ends.
+    """
 
     log: pd.DataFrame
     analyse: Callable[[Commands, pd.DataFrame, str, int], Result]
@@ -84,7 +87,7 @@ def start_fleet(client: Commands, name: str = "demo", seed: int = 0) -> None:
     Args:
         client: Where they are stored.
         name: What their names start with.
-        seed: That of the simulated readings.
+        seed: The seed of the simulated readings.
     """
     now = pd.Timestamp.now().floor("min")
     for title, train in _trains(seed, now).items():

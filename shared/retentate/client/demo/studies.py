@@ -124,9 +124,9 @@ def confirmation(client: Commands, name: str, seed: int) -> tuple[Result, str]:
     )
     flux = bench.WHEY_RESPONSES[0]
     return refit, (
-        f"Three runs at the best settings gave {runs[flux].mean():.1f} LMH, where "
-        f"{best[flux].iloc[0]:.1f} was "
-        f"predicted, and {inside} of their 6 values lay inside the 95% intervals. They are in this fit."
+        f"Three more runs at the best settings gave a mean of {runs[flux].mean():.1f} LMH. "
+        f"The prediction was {best[flux].iloc[0]:.1f} LMH. Of their 6 values of flux and energy, "
+        f"{inside} lay inside the 95% intervals. This fit includes the three runs."
     )
 
 
@@ -201,7 +201,7 @@ def _uploaded(client: Commands, name: str, pixels: Pixels, pixel_size_nm: float)
 
 
 def generator(client: Commands, name: str, seed: int) -> Result:
-    """A short training on those micrographs; a useful one takes 15 minutes."""
+    """A short training on the deposition study's micrographs. A useful training takes 15 minutes."""
     batch = name.removesuffix("generator") + "deposition"
     return client.gan.train(
         batch,

@@ -24,7 +24,8 @@ class Factors(Editor):
 
     adds, is_shared = "a factor", True
     about = (
-        "What you will set. Some designs go beyond low and high, but never beyond the hard limits."
+        "The settings that you will vary. Some designs go beyond low and high, "
+        "but never beyond the hard limits."
     )
 
     @property
@@ -104,8 +105,8 @@ class ColumnsSet(Editor):
 
     adds, is_shared = "a factor", True
     about = (
-        "The columns that you set. A run sheet from here knows its "
-        "own. Low and high are the coded −1 and +1."
+        "The columns that you varied. Leave this empty for a run sheet that Retentate made. "
+        "Low and high are the values that are coded as −1 and +1."
     )
 
     @property
@@ -153,7 +154,7 @@ class _OfFactors(Editor):
 class Constraints(_OfFactors):
     adds, about = (
         "a constraint",
-        "A sum of the factors, in their own units, that must keep to a limit.",
+        "A limit on a weighted sum of the factors, in their own units.",
     )
     _PLACES = range(1, 11)
 
@@ -210,11 +211,11 @@ class Terms(_OfFactors):
     @property
     def about(self) -> str:  # type: ignore[override]
         whole = (
-            "They are the whole model."
+            "The model has only these terms."
             if self.keyword == "only_terms"
-            else "They add to the model."
+            else "These terms are added to the model."
         )
-        return f"{whole} Choose two factors for an interaction, and one twice for its square."
+        return f"{whole} Choose two factors for an interaction, or the same factor twice for its square."
 
     @property
     def cells(self) -> list[Cell]:
@@ -231,7 +232,7 @@ class Terms(_OfFactors):
                 for _ in range({"2": 2, "3": 3}.get(power, 5 if power else 1))
             ]
             if len(names) > len(self.cells) or not {*names} <= {*known}:
-                raise self.fault("it is no product of the factors.")
+                raise self.fault("a term must be a product of the factors.")
             rows.append(Row({f"name{n}": name for n, name in enumerate(names, 1)}))
         return rows
 
@@ -243,7 +244,7 @@ class Terms(_OfFactors):
 
 
 class Transforms(Editor):
-    adds, about = "a transform", "Box-Cox chooses one by the data."
+    adds, about = "a transform", "Box-Cox chooses the transform that suits the data best."
     _NAMES = (
         *(Choice(*pair) for pair in (("ln", "ln"), ("log10", "log₁₀"), ("sqrt", "Square root"))),
         *(

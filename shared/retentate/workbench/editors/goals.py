@@ -6,8 +6,8 @@ from retentate.workbench.pages import Texts
 from retentate.workbench.unit_menus import Choice
 
 _AIMS = {
-    "maximize": "As high as can be",
-    "minimize": "As low as can be",
+    "maximize": "As high as possible",
+    "minimize": "As low as possible",
     "targets": "Near a target",
     "limits": "Only within limits",
 }
@@ -17,8 +17,9 @@ _SCORED = "aim=maximize|minimize|targets"
 class Goals(Editor):
     adds, title, is_shared = "a goal", "Goals", True
     about = (
-        "Low and high are where a result goes from worthless to ideal, or the other way. Left empty, they "
-        "come from the model. A goal with twice the importance counts twice."
+        "For a result that should be high, a value below Low is worthless and one above High is ideal. "
+        "For a result that should be low, it is the other way round. If you leave them empty, they come "
+        "from the model. A goal with twice the importance counts twice."
     )
 
     @property
@@ -74,7 +75,7 @@ class Goals(Editor):
 
 class Ranges(Editor):
     adds, title, is_shared = "a setting", "Ranges of the settings", True
-    about = "Without these, each setting keeps to the range of its data."
+    about = "A setting with no row here stays within the range of its data."
 
     @property
     def cells(self) -> list[Cell]:

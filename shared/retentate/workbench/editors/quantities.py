@@ -103,7 +103,7 @@ class Pairs(Editor):
 class Units(Pairs):
     """A row for each column of numbers. The page shows those that are in use and lack a unit."""
 
-    title, about = "Units of the columns", "They are kept with the table, as its next version."
+    title, about = "Units of the columns", "The units are stored in a new version of the table."
 
     @property
     def cells(self) -> list[Cell]:
@@ -121,7 +121,7 @@ class Units(Pairs):
 
 
 class Roles(Pairs):
-    adds, about = "a column", "What a column is, where its name does not say."
+    adds, about = "a column", "Say what a column holds, if its name does not make that clear."
 
     @property
     def cells(self) -> list[Cell]:
@@ -134,7 +134,9 @@ class Roles(Pairs):
 
 class DesignSheet(Editor):
     adds, title = "a column", "Design sheet"
-    about = "What each column would read by the design sheet. That is then the baseline."
+    about = (
+        "The value of each column on the plant's design sheet. These values become the baseline."
+    )
 
     @property
     def cells(self) -> list[Cell]:
@@ -185,7 +187,10 @@ class Solids(Editor):
 
 
 class Responses(Editor):
-    adds, about = "a response", "What you will measure. Each gets an empty column in the run sheet."
+    adds, about = (
+        "a response",
+        "What you will measure. Each response gets a column in the run sheet.",
+    )
 
     @property
     def cells(self) -> list[Cell]:

@@ -12,8 +12,9 @@ _FEED, _CONCENTRATE, _BETWEEN = "feed_pressure", "concentrate_pressure", "inters
 class Stages(Editor):
     adds, title, is_shared = "a stage", "Stages", True
     about = (
-        "The first row is the stage that the feed meets first. Each needs its permeate flow. Name a "
-        "gauge between two stages once, as the concentrate of one or the feed of the next."
+        "The first row is the stage that the feed meets first. Each stage needs its permeate flow. "
+        "If one gauge stands between two stages, choose it once: as the concentrate pressure of the "
+        "first, or as the feed pressure of the second."
     )
 
     @property
@@ -62,7 +63,7 @@ class Stages(Editor):
             if not any(texts[keyword][1:]):
                 del texts[keyword][1:]
         if any(texts[_BETWEEN][:1]):
-            raise self.fault("a salinity between stages belongs to the stage that it feeds.")
+            raise self.fault("choose a salinity between stages in the row of the later stage.")
         texts[_BETWEEN] = texts[_BETWEEN][1:]
         for keyword, own in texts.items():
             if any(own) and not all(own):

@@ -9,7 +9,7 @@ function offer() {
   $("#move").disabled = !things.length;
   $("#beside").disabled = !arePair;
   const count = things.length ? `${things.length} ticked.` : "Tick rows to move them.";
-  $("#ticked").textContent = arePair ? count : `${count} Two results can go side by side.`;
+  $("#ticked").textContent = arePair ? count : `${count} Tick two results to see them side by side.`;
 }
 
 if ($("#ticks")) {

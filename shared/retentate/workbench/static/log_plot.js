@@ -21,7 +21,7 @@ async function showStretch() {
   const isSet = start.value || until.value;
   said.textContent = isSet
     ? `From ${start.value || "the start"} until ${until.value || "the end"}.`
-    : "Drag across the plot to use only a stretch. Press a reading to correct it. Scroll to zoom, and hold Shift to move it.";
+    : "Drag to use only a part of the log. Click a reading to correct it. Scroll to zoom, and Shift-drag to move.";
   $("#whole").hidden = !isSet;
   shade(isSet ? await about("/placed", { start: start.value, until: until.value }) : [null, null]);
 }

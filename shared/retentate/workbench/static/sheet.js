@@ -46,7 +46,7 @@ rows.forEach((cells, row) =>
       event.preventDefault();
       // A block that is too large has most likely brought its header, and every value would be a row out.
       if (row + block.length > rows.length || block.some((line) => column + line.length > cells.length)) {
-        $("#filled").textContent = `Nothing was pasted: ${block.length} rows of ${block[0].length} do not fit from here. Copy only the values.`;
+        $("#filled").textContent = `Nothing was pasted: ${block.length} rows and ${block[0].length} columns do not fit when they start at this cell. Copy only the values, without headings.`;
         return;
       }
       block.forEach((line, down) => line.forEach((text, across) => (rows[row + down][column + across].value = text.trim())));

@@ -35,7 +35,7 @@ async function telling(form, work) {
     said.classList.toggle("error", isFault);
   };
   if (form.ariaBusy) {
-    say("Wait until this is done, and then try again.", true);
+    say("The last request is still running. Wait until it is done, and then try again.", true);
     return false;
   }
   form.ariaBusy = "true";
@@ -78,7 +78,7 @@ addEventListener("drop", (event) => {
   event.preventDefault();
   zone.classList.remove("over");
   const hasFolder = [...event.dataTransfer.items].some((item) => item.webkitGetAsEntry()?.isDirectory);
-  if (hasFolder) telling(appending, () => Promise.reject(new Error("Drop the files in the folder, or a zip of it.")));
+  if (hasFolder) telling(appending, () => Promise.reject(new Error("A folder cannot be dropped here. Drop its files, or a zip of it.")));
   else append([...event.dataTransfer.files]);
 });
 

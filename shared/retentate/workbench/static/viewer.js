@@ -8,14 +8,14 @@ import { openings } from "./threshold.js";
 const HINTS = {
   look: "Choose a tool. Scroll to zoom, and drag to move.",
   ruler: "Drag along what you want to measure.",
-  add: "Click to add one of the usual size, or drag from its centre to its edge.",
-  remove: "Click one to remove it.",
-  split: "Drag a line across one to cut it in two.",
-  merge: "Click one and then another, or drag between them.",
+  add: "Click to add an outline of the usual size, or drag from its centre to its edge.",
+  remove: "Click an outline to remove it.",
+  split: "Drag a line across an outline to cut it in two.",
+  merge: "Click two outlines in turn, or drag from one to the other.",
   exclude: "Drag a box over what should be left out.",
   scale: "Type the bar's length, and drag along the bar.",
 };
-const SAVE_FIRST = "Save first, since these outlines are about to change.";
+const SAVE_FIRST = "Save first. Your last change will replace these outlines.";
 const EVERY_IMAGE = "*";
 const SLIP_PX = 4; // on the screen: a pointer that moves less has clicked, and a click may miss by this much
 
@@ -136,7 +136,7 @@ function numbersOf(action, from, to) {
   if (action === "scale") return lengthPx < 10.1 ? "The line must be over 10 pixels long." : [...from, ...to];
   if (action === "exclude") return lengthPx < 3 ? HINTS.exclude : [...from, ...to];
   if (isOutdated) return SAVE_FIRST;
-  if (action === "split") return outlines.cutBy(...from, ...to) ?? "That line cuts nothing in two.";
+  if (action === "split") return outlines.cutBy(...from, ...to) ?? "That line does not cut an outline in two. Draw it right across one.";
   if (action === "add") {
     if (!outlines.holds(...from) || outlines.isLeftOut(...from)) return "That is outside the specimen.";
     const usualPx = sizes.sorted[sizes.sorted.length >> 1]?.diameter ?? 10;
@@ -246,7 +246,7 @@ function listenToButtons() {
   if (slider) {
     const threshold = (whose) => ({ file: whose, action: "threshold", at: [slider.valueAsNumber / 100] });
     slider.oninput = previewThreshold;
-    slider.onchange = () => record(threshold(file), "Saving outlines the pores at this threshold, and parts those that overlap.");
+    slider.onchange = () => record(threshold(file), "When you save, the pores are outlined at this threshold, and overlapping pores are separated.");
     $("#share-threshold").onclick = () => record(threshold(EVERY_IMAGE), "Every image will have this threshold.");
   }
   $("#save").addEventListener("formdata", ({ formData }) => {
