@@ -53,5 +53,8 @@ class User:
         ] == []
         assert "<code>" not in self.page.inner_text("body")
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        self.keeps_picture(name)
+
+    def keeps_picture(self, name):
         if folder := os.environ.get("SCREENSHOTS"):
             self.page.screenshot(path=Path(folder) / f"{name}.png")

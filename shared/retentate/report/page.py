@@ -89,7 +89,9 @@ def key_figure(
     return (
         [
             KeyFigure(
-                label, shown, f"95% interval: {span.removesuffix(unit).strip()}" if span else beside
+                label,
+                shown,
+                f"95% interval:\n{span.removesuffix(unit).strip()}" if span else beside,
             )
         ]
         if is_known

@@ -43,7 +43,7 @@ _EXAMPLES = {
         "A UF plant's export",
         "When will it reach its TMP limit?",
         "AnalysePlant",
-        {"tmp_limit": "0.4 bar"},
+        {"tmp_limit": "0.15 bar"},
     ),
     "ro.csv": Example("A two-stage RO log", "Which stage is fouling?", "NormaliseRo"),
     "filled.csv": Example(

@@ -28,6 +28,7 @@ from retentate.workbench.remembered import described_alike, last_settings
 from retentate.workbench.reports import zipped
 from retentate.workbench.unit_menus import Choice
 
+_SHOWN = ("units", "start", "until")  # never folded, since a drag on the plot fills in the last two
 _MAX_CHOICES = 300  # in a menu, newest first
 _MAX_REMEMBERED = 4000  # characters of a form, so that its link stays short enough for proxies
 
@@ -147,7 +148,7 @@ def _place_of(field: Field) -> tuple[bool, bool]:
 
 def _comes_first(field: Field) -> bool:
     """What is required, what is nearly always given, and what has been given or is at fault."""
-    is_usual = any(o.required or o.usual or o.one_of or o.keyword == "units" for o in field.options)
+    is_usual = any(o.required or o.usual or o.one_of or o.keyword in _SHOWN for o in field.options)
     return bool(is_usual or field.error or (field.texts and field.declared.panel != "Output"))
 
 

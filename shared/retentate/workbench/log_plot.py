@@ -20,6 +20,7 @@ from retentate.workbench.pages import Visit, route
 from retentate.workbench.tables import table_of
 
 _MINUTE_MS = 60_000
+_DAY_MS = 86_400_000
 
 
 def _log(visit: Visit) -> tuple[Table, Column, Floats]:
@@ -84,6 +85,13 @@ def _typed(visit: Visit) -> Response:
     )
 
 
+def _on_clock(text: str, first_ms: float, last_ms: float) -> float | None:
+    """Returns the place of a clock time, such as 14:14, if the log passes it exactly once."""
+    since_midnight_ms = sum(int(n) * _MINUTE_MS * 60 / 60**i for i, n in enumerate(text.split(":")))
+    place_ms = first_ms + (since_midnight_ms - first_ms) % _DAY_MS
+    return place_ms if place_ms <= last_ms < place_ms + _DAY_MS else None
+
+
 def _placed(visit: Visit) -> Response:
     """Gives the places of the typed ends, or null if only the analysis can tell."""
     _, time, x = _log(visit)
@@ -94,6 +102,8 @@ def _placed(visit: Visit) -> Response:
                 date := re.match(r"\d{4}-\d\d-\d\d([ T][\d:]+)?", text)
             ):
                 return float(np.datetime64(date[0], "ms").astype(float))
+            if time.type == "timestamp" and re.fullmatch(r"\d?\d:\d\d(:\d\d)?", text):
+                return None if time.clock_changes else _on_clock(text, np.nanmin(x), np.nanmax(x))
             if given := re.fullmatch(r"([-\d.]+) ?([a-z]*)", text):
                 unit = time.unit if time.type == "number" else "min"
                 value = (
