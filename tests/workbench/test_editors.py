@@ -110,3 +110,15 @@ def test_a_gauge_between_stages_is_the_same_on_either_row():
 def test_a_gap_in_a_stage_is_named_and_never_closed_up():
     with pytest.raises(InputError, match="stage 1 lacks its permeate flow"):
         stages(("P1", "", "P2"), ("", "Q2", "P3"))
+
+
+def test_a_fields_help_names_no_command_and_drops_only_whole_examples():
+    helps = {
+        (analysis.command, field.label): field.help
+        for analysis in ANALYSES.values()
+        for field in fields_of(analysis.options, {})
+    }
+    commands = [f"`{analysis.command}`" for analysis in ANALYSES.values()]
+    assert [text for text in helps.values() if any(c in text for c in ("--", *commands))] == []
+    assert "`" not in helps["flux fit", "Area"]
+    assert "900 LMH" in helps["flux fit", "Thresholds"]

@@ -18,7 +18,9 @@ from retentate.workbench.unit_menus import Choice
 
 _NOTHING = Subject()
 # Examples of the command line's syntax in an option's help.
-_EXAMPLES = re.compile(r"(, as|, as in|,? such as|,? for example) `[^`]+`(,? or `[^`]+`)*(?=[.,])")
+_EXAMPLES = re.compile(
+    r"(, as|, as in|,? such as|,? for example) `[^`]+`(,? or `[^`]+`)*(?=\.|,(?! or))"
+)
 # For the choices that are abbreviations.
 _WORDS = {
     "ccd": "central composite",
