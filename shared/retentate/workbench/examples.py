@@ -43,11 +43,9 @@ _EXAMPLES = {
         "A UF plant's export",
         "When will it reach its TMP limit?",
         "AnalysePlant",
-        {"tmp_limit": "0.4 bar"},
+        {"tmp_limit": "0.15 bar"},
     ),
-    "ro.csv": Example(
-        "A two-stage RO log", "Which stage is fouling, once normalised?", "NormaliseRo"
-    ),
+    "ro.csv": Example("A two-stage RO log", "Which stage is fouling?", "NormaliseRo"),
     "filled.csv": Example(
         "A designed experiment", "Which pressure and cross-flow are best?", "FitSurface"
     ),
