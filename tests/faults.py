@@ -23,6 +23,7 @@ _WORKERS = ("data-ingest", "image-analytics", "flux-model", "rsm-designer")
 _READINGS = 720  # which last through six minutes of faults
 
 
+@functools.lru_cache(1)
 def batch_files(images, shape, first_seed=0):
     files = {
         f"{n % 3 * 4} mg_L/{n}.png": png_bytes(micrograph(n % 3 * 4, first_seed + n, shape).pixels)

@@ -119,6 +119,18 @@ def test_magnifications_are_not_pooled(client, tmp_path):
     assert not details.differences
 
 
+def test_samples_do_not_differ_by_their_magnifications(client, tmp_path):
+    for sample, sizes_nm in {"PES": [10, 10], "PVDF": [10, 10, *[100] * 6]}.items():
+        (tmp_path / "in" / sample).mkdir(parents=True)
+        for number, size_nm in enumerate(sizes_nm):
+            pixels = surface("round", 2001 + number).pixels
+            (tmp_path / f"in/{sample}/{number}.png").write_bytes(
+                png_bytes(pixels, pixel_size_nm=size_nm)
+            )
+    found = client.sem.pores(tmp_path / "in").summary["differences"]
+    assert [[*own.values()][1] for own in found] == pytest.approx([1, 1])
+
+
 def test_no_caution_about_a_scale_is_dropped():
     images = [BatchImage(f"{n}.png", "", 99, 99, scale_note=f"has note {n}.") for n in range(12)]
     notes = scale_notes(images)

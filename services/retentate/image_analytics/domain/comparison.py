@@ -132,6 +132,21 @@ def by_magnification(
     return parts
 
 
+def at_one_magnification(
+    samples: Sequence[Condition], images: Sequence[BatchImage]
+) -> list[Condition]:
+    """Keeps the images of the magnification at which most samples have two, for a fair comparison."""
+    scaled = [sample for sample in samples if sample.is_scaled]
+    if not scaled:
+        return list(samples)
+    together = replace(scaled[0], members=[n for sample in scaled for n in sample.members])
+    choices = (
+        [replace(own, members=sorted({*own.members} & {*group.members})) for own in scaled]
+        for group in by_magnification(together, images)
+    )
+    return max(choices, key=lambda choice: sum(len(own.members) > 1 for own in choice))
+
+
 def _words(name: str, value: float | str | None, unit: str) -> str:
     if value is None or isinstance(value, str):
         return value or ""

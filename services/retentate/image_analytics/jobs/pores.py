@@ -179,7 +179,9 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
         scale_notes=each.scale_notes(images) + _of_masks(images, values),
         corrections=by_hand.applied,
         has_own_masks=all(value["threshold"] is None for value in values),
-        differences=comparison.differences(samples, _compared(rows)),
+        differences=comparison.differences(
+            comparison.at_one_magnification(samples, images), _compared(rows)
+        ),
     )
     tables = {"images": columns_of(rows), "conditions": columns_of(described)}
     bins = [row for c, (own, _) in zip(conditions, sizes, strict=True) for row in own.rows(c.label)]
