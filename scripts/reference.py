@@ -76,11 +76,14 @@ def roles_page() -> str:
 
 # Column roles
 
-An option such as `--flux` names the column that has a role. Where you name none, Retentate judges a
-column by its name and its unit together, and never by its place. It does so to fill in the workbench's
-forms, to give out the roles of `flux train`, and to find a thermometer or a gauge that changes.
+A role says what a column measures, such as the flux or the temperature. You usually name the column with
+an option such as `--flux`. If you do not, Retentate recognises a column by its name and its unit together.
+The order of the columns does not matter. [Terms](terms.md) explains the words on this page.
 
-| Role | Meaning | Units like | Usual names | Not taken for it |
+Retentate uses these roles to fill in the workbench's forms, to choose the physical models of
+[`flux train`](training.md#roles), and to find a [temperature that you did not name](logs.md#a-temperature-that-you-did-not-name).
+
+| Role | Meaning | Units like | Headers that have this role | Similar headers that do not |
 |---|---|---|---|---|
 {rows}"""
 

@@ -87,10 +87,10 @@ class DistillMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -180,41 +180,42 @@ class FluxMethods:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             time: The column of timestamps, clock times or elapsed times.
-            flux: A column of flux, or of flow if the area is given. For `flux size`, it may be
-                the value that was set.
+            flux: A column of flux, or of flow if the area is given. `flux size` also takes the
+                pump's set value.
             mass: A column of cumulative mass, or of the feed's weight.
             volume: A column of cumulative volume.
             area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
             start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
                 `13:44` or `5 min`.
             until: Ignore readings after this. A date includes its whole day.
-            window: The span over which mass or volume becomes one flux value. A minute by
-                default.
+            window: The time over which mass or volume is averaged to one flux value. The
+                default is one minute.
             pressure: The transmembrane pressure.
             temperature: The water's temperature.
             density: The permeate's density. By default it is water's, at the temperature or
                 else at 20 °C.
             interval: The time between rows, for a log that has no column of times.
-            thresholds: Say when flux falls to this, as `900 LMH`, or `50%` of the first.
-                Default: 80%, 50%, 25%.
+            thresholds: Say when the flux falls to this value, such as `900 LMH`, or `50%` of
+                the first flux. Default: 80%, 50%, 25%.
             volume_times: Say how much permeate has passed by this time.
             batch_volume: Find the area that filters this volume.
             batch_time: The time allowed for that batch.
-            clean_permeability: The clean membrane's water permeability at 20 °C, to split the
-                resistance.
+            clean_permeability: The clean membrane's water permeability at 20 °C, to separate
+                its resistance from the fouling's.
             rinsed_permeability: The water permeability at 20 °C after the run and a rinse, to
-                split the fouling resistance.
+                find how much fouling is reversible.
             feed_concentration: The feed's concentration, to find the rejection.
             permeate_concentration: The permeate's concentration.
-            feed_volume: The starting volume of a feed that the retentate returns to, so that it
-                concentrates and runs out.
-            law: Forecast with this one law, taken as exact, in place of the average of all. One
-                of: complete, standard, intermediate, cake, cake-complete, cake-intermediate,
+            feed_volume: The feed's volume at the start, if the retentate returns to the tank
+                and the feed concentrates.
+            law: Forecast with this law alone, in place of the average of all laws. One of:
+                complete, standard, intermediate, cake, cake-complete, cake-intermediate,
                 complete-standard, intermediate-standard, cake-standard, complete-crossflow,
                 standard-crossflow, intermediate-crossflow, cake-crossflow, free.
-            molar_mass: The solute's, for its osmotic pressure from concentrations by mass.
-            ions: The particles that one formula unit of the solute gives. By default it is 2
-                for a salt, as for NaCl.
+            molar_mass: The solute's molar mass, to find its osmotic pressure from
+                concentrations such as g/L.
+            ions: How many particles one formula unit of the solute gives. For a salt the
+                default is 2, as in NaCl.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -229,10 +230,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -304,22 +305,23 @@ class FluxMethods:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             time: The column of timestamps, clock times or elapsed times.
-            flux: A column of flux, or of flow if the area is given. For `flux size`, it may be
-                the value that was set.
+            flux: A column of flux, or of flow if the area is given. `flux size` also takes the
+                pump's set value.
             mass: A column of cumulative mass, or of the feed's weight.
             volume: A column of cumulative volume.
             area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
             start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
                 `13:44` or `5 min`.
             until: Ignore readings after this. A date includes its whole day.
-            window: The span over which mass or volume becomes one flux value. A minute by
-                default.
+            window: The time over which mass or volume is averaged to one flux value. The
+                default is one minute.
             pressure: The transmembrane pressure.
             temperature: The water's temperature.
             density: The permeate's density. By default it is water's, at the temperature or
                 else at 20 °C.
             interval: The time between rows, for a log that has no column of times.
-            steps: A table with one row a step: when its measurement starts, and its pressure.
+            steps: A table with one row for each step: the time when its measurement starts, and
+                its pressure.
             group: The column that names each row's coupon, in a file that holds several.
             by: The column that says which coupons belong together, such as the membrane.
             more: More files, folders or datasets of the same form.
@@ -337,10 +339,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -407,30 +409,30 @@ class FluxMethods:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             time: The column of timestamps, clock times or elapsed times.
-            flux: A column of flux, or of flow if the area is given. For `flux size`, it may be
-                the value that was set.
+            flux: A column of flux, or of flow if the area is given. `flux size` also takes the
+                pump's set value.
             mass: A column of cumulative mass, or of the feed's weight.
             volume: A column of cumulative volume.
             area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
             start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
                 `13:44` or `5 min`.
             until: Ignore readings after this. A date includes its whole day.
-            window: The span over which mass or volume becomes one flux value. A minute by
-                default.
+            window: The time over which mass or volume is averaged to one flux value. The
+                default is one minute.
             pressure: The transmembrane pressure.
             temperature: The water's temperature.
             density: The permeate's density. By default it is water's, at the temperature or
                 else at 20 °C.
             interval: The time between rows, for a log that has no column of times.
             batch_volume: The volume to filter.
-            batch_time: The time allowed for it.
-            max_pressure: The most that the filter may take. At constant flux, it is by default
-                the most that the test reached.
-            safety_factor: What the least area is multiplied by. Default: 1.5.
+            batch_time: The time allowed for the batch.
+            max_pressure: The highest pressure allowed on the filter. At constant flux, the
+                default is the test's last pressure.
+            safety_factor: The least area is multiplied by this factor. Default: 1.5.
             cartridge_area: The area of one cartridge or capsule, to count how many are needed.
-            law: Size with this one law, in place of all that fit. One of: complete, standard,
-                intermediate, cake, cake-complete, cake-intermediate, complete-standard,
-                intermediate-standard, cake-standard.
+            law: Size with this law alone, in place of all laws that fit. One of: complete,
+                standard, intermediate, cake, cake-complete, cake-intermediate, complete-
+                standard, intermediate-standard, cake-standard.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -445,10 +447,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -517,29 +519,31 @@ class FluxMethods:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             time: The column of timestamps, clock times or elapsed times.
-            flux: A column of flux, or of flow if the area is given. For `flux size`, it may be
-                the value that was set.
+            flux: A column of flux, or of flow if the area is given. `flux size` also takes the
+                pump's set value.
             mass: A column of cumulative mass, or of the feed's weight.
             volume: A column of cumulative volume.
             area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
             start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
                 `13:44` or `5 min`.
             until: Ignore readings after this. A date includes its whole day.
-            window: The span over which mass or volume becomes one flux value. A minute by
-                default.
+            window: The time over which mass or volume is averaged to one flux value. The
+                default is one minute.
             pressure: The transmembrane pressure.
             temperature: The water's temperature.
             density: The permeate's density. By default it is water's, at the temperature or
                 else at 20 °C.
             interval: The time between rows, for a log that has no column of times.
-            feed_volume: The volume at the start. A column gives each run's in its first row.
-            feed_concentration: The product's concentration at the start, likewise.
+            feed_volume: The feed's volume at the start. If it is a column, each run's first row
+                is used.
+            feed_concentration: The product's concentration at the start. If it is a column,
+                each run's first row is used.
             rejection: The product's rejection. Default: 100%.
             cross_flow: Each run's cross-flow, as a velocity or a flow.
             group: The column that names each row's run, in a file that holds several.
             more: More files, folders or datasets of the same form.
-            buffer: The column of the buffer added so far. Without it, rows that a column calls
-                DF are at constant volume.
+            buffer: The column of the buffer added so far. Without it, rows marked DF count as
+                constant volume.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -554,10 +558,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -620,11 +624,12 @@ class FluxMethods:
         Args:
             model: A model from `flux batch`.
             feed_volume: The volume to process.
-            feed_concentration: The product's concentration in it.
+            feed_concentration: The product's concentration in the feed.
             final_concentration: The product's concentration at the end.
-            removal: The fall in the small solute's concentration.
-            purity: The product's share of the solids at the end, as a goal in place of the
-                removal, or beside it.
+            removal: The goal: by how much the small solute's concentration must fall, from the
+                feed to the end.
+            purity: The goal for the product's share of the solids at the end. Give this, the
+                removal, or both.
             area: The membrane area, to find the time.
             batch_time: The time allowed, to find the area.
             rejection: The product's rejection, if it is not the one that the model was fitted
@@ -632,10 +637,12 @@ class FluxMethods:
             solute_rejection: The small solute's rejection. Default: 0%.
             components: Another solid in the feed, with its concentration and its rejection, as
                 `"lactose=48 g/L:5%"`.
-            diafilter_at: Diafilter at this concentration, in place of the best.
-            pressure: The transmembrane pressure, if the runs had several. By default, the one
-                of the runs that was in the middle.
-            cross_flow: The cross-flow, likewise.
+            diafilter_at: Diafilter at this concentration, in place of the one that makes the
+                batch quickest.
+            pressure: The transmembrane pressure, if the runs had several. The default is the
+                runs' median.
+            cross_flow: The cross-flow, if the runs had several. The default is the runs'
+                median.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
         """
@@ -692,24 +699,24 @@ class FluxMethods:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             time: The column of timestamps, clock times or elapsed times.
-            flux: A column of flux, or of flow if the area is given. For `flux size`, it may be
-                the value that was set.
+            flux: A column of flux, or of flow if the area is given. `flux size` also takes the
+                pump's set value.
             mass: A column of cumulative mass, or of the feed's weight.
             volume: A column of cumulative volume.
             area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
             start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
                 `13:44` or `5 min`.
             until: Ignore readings after this. A date includes its whole day.
-            window: The span over which mass or volume becomes one flux value. A minute by
-                default.
+            window: The time over which mass or volume is averaged to one flux value. The
+                default is one minute.
             pressure: The transmembrane pressure.
             temperature: The water's temperature.
             density: The permeate's density. By default it is water's, at the temperature or
                 else at 20 °C.
             interval: The time between rows, for a log that has no column of times.
             group: The column that names each row's run, in a file that holds several.
-            by: The column that says what is compared, such as the membrane. Without it, the
-                runs' names say.
+            by: The column of the groups to compare, such as the membrane. Without it, the
+                groups are found.
             more: More files, folders or datasets of the same form.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
@@ -725,10 +732,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -783,30 +790,30 @@ class FluxMethods:
         seed: int = 0,
         **reading: Unpack[ReadOptions],
     ) -> Result:
-        """Find the flux recovery, and reversible and irreversible fouling, from water, foulant,
-        water.
+        """Find the flux recovery and the reversible fouling, from a test with water, a foulant and
+        water again.
 
         Args:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             time: The column of timestamps, clock times or elapsed times.
-            flux: A column of flux, or of flow if the area is given. For `flux size`, it may be
-                the value that was set.
+            flux: A column of flux, or of flow if the area is given. `flux size` also takes the
+                pump's set value.
             mass: A column of cumulative mass, or of the feed's weight.
             volume: A column of cumulative volume.
             area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
             start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
                 `13:44` or `5 min`.
             until: Ignore readings after this. A date includes its whole day.
-            window: The span over which mass or volume becomes one flux value. A minute by
-                default.
+            window: The time over which mass or volume is averaged to one flux value. The
+                default is one minute.
             pressure: The transmembrane pressure.
             temperature: The water's temperature.
             density: The permeate's density. By default it is water's, at the temperature or
                 else at 20 °C.
             interval: The time between rows, for a log that has no column of times.
             phase: The column that names each row's phase. Without it, the phases are found.
-            more: The files of the later phases, in their order, if each has its own.
+            more: The files of the later phases, in their order, if each phase has its own file.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -821,10 +828,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -876,7 +883,7 @@ class FluxMethods:
         seed: int = 0,
         **reading: Unpack[ReadOptions],
     ) -> Result:
-        """Fit Spiegler-Kedem's and solution-diffusion's parameters to rejection against flux.
+        """Fit the Spiegler-Kedem and solution-diffusion models to rejection against flux.
 
         Args:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
@@ -888,14 +895,16 @@ class FluxMethods:
             feed_concentration: The feed's concentration.
             permeate_concentration: The column of the permeate's concentration, in place of the
                 rejection.
-            pressure: The column of transmembrane pressure, for the water permeability.
-            mass_transfer: The mass-transfer coefficient, as `20 um/s`, for the real rejection.
+            pressure: The column of transmembrane pressure, to find the water permeability.
+            mass_transfer: The mass-transfer coefficient, such as `20 um/s`, to find the real
+                rejection.
             area: The membrane area, which turns a flow into a flux.
             recovery: The share of the feed that became permeate, for an element in which the
                 feed concentrates.
-            molar_mass: The solute's, for its osmotic pressure from concentrations by mass.
-            ions: The particles that one formula unit of the solute gives. By default it is 2
-                for a salt, as for NaCl.
+            molar_mass: The solute's molar mass, to find its osmotic pressure from
+                concentrations such as g/L.
+            ions: How many particles one formula unit of the solute gives. For a salt the
+                default is 2, as in NaCl.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -910,10 +919,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -962,7 +971,7 @@ class FluxMethods:
             by: The columns that tell series apart, such as the membrane. Without them, such
                 columns are found.
             molar_mass: The column of the solutes' molar masses.
-            rejection: The column of their rejection, as a fraction or a percentage.
+            rejection: The column of the solutes' rejection, as a fraction or a percentage.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -977,10 +986,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1030,23 +1039,23 @@ class FluxMethods:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             time: The column of timestamps, clock times or elapsed times.
-            flux: A column of flux, or of flow if the area is given. For `flux size`, it may be
-                the value that was set.
+            flux: A column of flux, or of flow if the area is given. `flux size` also takes the
+                pump's set value.
             mass: A column of cumulative mass, or of the feed's weight.
             volume: A column of cumulative volume.
             area: The membrane area, as `3.77 cm2`, which turns a flow or an amount into a flux.
             start: Ignore readings before this, and count time from here: `2024-06-20 13:44`,
                 `13:44` or `5 min`.
             until: Ignore readings after this. A date includes its whole day.
-            window: The span over which mass or volume becomes one flux value. A minute by
-                default.
+            window: The time over which mass or volume is averaged to one flux value. The
+                default is one minute.
             pressure: The transmembrane pressure.
             temperature: The water's temperature.
             density: The permeate's density. By default it is water's, at the temperature or
                 else at 20 °C.
             interval: The time between rows, for a log that has no column of times.
-            solids: The dry solids for each volume of filtrate, as `20 g/L`, for the specific
-                resistance.
+            solids: The dry solids per volume of filtrate, such as `20 g/L`, to find the
+                specific resistance.
             group: The column that names each row's run, in a file that holds several.
             more: More files, folders or datasets of the same form.
             name: The name to store under. By default it comes from the first input's.
@@ -1063,10 +1072,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1132,21 +1141,21 @@ class FluxMethods:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             target: The column to predict.
-            inputs: A column to predict it from. A text column is categorical.
-            time: The time column, which is an input too. With no runs, validation goes forward
-                in it.
+            inputs: A column to predict the target from. A text column is categorical.
+            time: The time column, which is an input too. In a single log, the model is tested
+                on later times.
             group: The column that names each row's run. Validation withholds whole runs.
             roles: Says what a column is: `flux`, `pressure`, `temperature`, `share` or `other`.
-            method: `auto` compares many models, and the others train one network. One of: auto,
-                network, whey, bioreactor. Default: auto.
+            method: `auto` compares and blends many models. The other methods train one network.
+                One of: auto, network, whey, bioreactor. Default: auto.
             hidden: The units in each of one or two hidden layers, as `10` or `8,8`.
-            activation: The hidden units' activation. One of: tansig, logsig, radbas, tribas,
-                linear.
-            trainer: Levenberg-Marquardt, gradient descent with momentum, or Bayesian
-                regularisation. One of: lm, gdm, br.
+            activation: The activation function of the hidden units. One of: tansig, logsig,
+                radbas, tribas, linear.
+            trainer: `lm` is Levenberg-Marquardt, `gdm` is gradient descent with momentum, `br`
+                is Bayesian regularisation. One of: lm, gdm, br.
             epochs: The most epochs to train for.
-            learning_rate: For `gdm`.
-            momentum: For `gdm`.
+            learning_rate: The learning rate of the trainer `gdm`.
+            momentum: The momentum of the trainer `gdm`.
             restarts: How many random starts to try.
             search: Search over layers and units, as the whey paper does.
             test: A second table with the same columns, such as another module's, to score the
@@ -1168,10 +1177,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1229,15 +1238,15 @@ class FluxMethods:
             data: A CSV or TSV file, a workbook, a folder of them, or a dataset's name. Over
                 gRPC, only a name.
             target: The column to predict.
-            inputs: A column to predict it from. A text column is categorical.
-            time: The time column, which is an input too. With no runs, validation goes forward
-                in it.
+            inputs: A column to predict the target from. A text column is categorical.
+            time: The time column, which is an input too. In a single log, the model is tested
+                on later times.
             group: The column that names each row's run. Validation withholds whole runs.
             roles: Says what a column is: `flux`, `pressure`, `temperature`, `share` or `other`.
-            method: `paper` is its 60-run design, and `ovat` changes one variable at a time. One
-                of: rsm, paper, ovat. Default: rsm.
-            random_split: Withhold random rows, as the paper does, even if the rows are not
-                independent.
+            method: `rsm` uses small designs, `paper` the bioreactor paper's 60 runs, `ovat` one
+                variable at a time. One of: rsm, paper, ovat. Default: rsm.
+            random_split: Withhold random rows, as the bioreactor paper does, even if the rows
+                are not independent.
             name: The name to store under. By default it comes from the first input's.
             seed: The seed of any random choices.
             decimal: The decimal mark, where a value such as 1,234 could be read both ways. One
@@ -1252,10 +1261,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1361,10 +1370,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1512,10 +1521,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1622,10 +1631,10 @@ class FluxMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1732,10 +1741,10 @@ class SemMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1824,10 +1833,10 @@ class SemMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1893,10 +1902,10 @@ class SemMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -1957,10 +1966,10 @@ class SemMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -2028,10 +2037,10 @@ class SemMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -2102,10 +2111,10 @@ class SemMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -2191,10 +2200,10 @@ class GanMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -2592,10 +2601,10 @@ class RsmMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading
@@ -2679,10 +2688,10 @@ class RsmMethods:
             text_columns: A column to keep as text, whatever it looks like.
             time_zone: The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock
                 that never changes.
-            time_format: The form of times that are not read otherwise, in strptime's codes,
-                such as `%Y%m%d-%H%M%S`.
+            time_format: The format of times that are not recognised, in strptime's codes, such
+                as `%Y%m%d-%H%M%S`.
             good_quality: A historian's quality code that means a good reading. Readings with
-                any other are set aside.
+                any other code are set aside.
             several_runs: Read each sheet, or each repeated block of columns, as a run. `flux
                 compare` does so by itself.
             cells: A corrected cell, as `"14:Flux=52.3"` for row 14. With no value, the reading

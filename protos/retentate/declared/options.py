@@ -40,7 +40,7 @@ class FitDistillationOptions:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Settles what a table leaves open. Every field is optional."""
+    """Says how to read a table, where the file itself is ambiguous. Every field is optional."""
 
     decimal: str = ""
     date_order: str = ""

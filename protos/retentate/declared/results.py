@@ -78,13 +78,14 @@ class FilterSizing:
     """What the test held constant: `pressure` or `flux`."""
 
     min_area_m2: Estimate
-    """The least area. Its value leans to the safe side of its interval."""
+    """The least area, with no safety factor. Its value is a little above the middle
+    estimate."""
 
     area_m2: Estimate
-    """The same, times the safety factor."""
+    """The least area times the safety factor."""
 
     safety_factor: float
-    """That factor."""
+    """The safety factor."""
 
     limited_by: str
     """What decides the area: `capacity`, `time` or `pressure`."""
@@ -106,7 +107,7 @@ class FilterSizing:
     """The flux at the start of the test."""
 
     resistance_ratio: float
-    """The resistance at its end, over that at its start."""
+    """The resistance at the end of the test, divided by the resistance at its start."""
     _: KW_ONLY
     laws: Sequence[LawArea] = ()
     """Each law, the most probable first."""
@@ -115,7 +116,7 @@ class FilterSizing:
     """The unit in which the log gives pressures."""
 
     pressure_scale: float
-    """How many of it are a bar."""
+    """One bar, in that unit."""
 
     cautions: Sequence[str] = ()
     """What makes the answer less sure."""
@@ -133,8 +134,7 @@ class FilterSizing:
     """At constant pressure, the classical answer."""
 
     sized_at_bar: float | None = None
-    """The pressure that the area is for, where the test's was meant to be constant and was
-    not."""
+    """If the pressure of a Vmax test changed, its median. The area is for this pressure."""
 
 
 @dataclass(frozen=True)
@@ -145,29 +145,29 @@ class BatchResult:
     """The unit of every concentration here."""
 
     rejection: float
-    """The product's, as a fraction."""
+    """The product's rejection, as a fraction."""
     _: KW_ONLY
     runs: Sequence[BatchRun] = ()
     """The runs."""
 
     limiting_concentration: Estimate
-    """Where the flux would be zero."""
+    """The concentration at which the flux would be zero."""
 
     mass_transfer_lmh: Estimate
-    """The fall in flux for each e-fold concentration, over the tested range: film theory's
-    k."""
+    """Film theory's k: the slope of the flux's fall against ln(concentration), over the tested
+    range."""
 
     diafilter_at: Estimate
-    """Where flux times concentration is greatest."""
+    """The concentration at which flux times concentration is greatest."""
 
     fouling_loss: Estimate
     """The share of flux that is lost to time alone, by the end of the longest run."""
 
     fouling_probability: float
-    """That there is such a loss."""
+    """The probability that there is such a loss."""
 
     separable: bool
-    """Whether the runs tell that loss from the effect of concentration."""
+    """Whether the runs can separate that loss from the effect of concentration."""
 
     laws: Mapping[str, float]
     """Each model's posterior probability."""
@@ -185,16 +185,16 @@ class BatchResult:
     """Flux goes as this power of the pressure, in the middle of the tested range."""
 
     cross_flow_exponent: Estimate | None = None
-    """The same for the cross-flow."""
+    """Flux goes as this power of the cross-flow, in the middle of the tested range."""
 
 
 @dataclass(frozen=True)
 class DiafiltrationPlan:
-    """A plan to concentrate, diafilter and concentrate. What was given has an interval of no
-    width."""
+    """A plan to concentrate, diafilter and concentrate. A value that the user gave has an
+    interval of no width."""
 
     concentration_unit: str
-    """That of the feed's concentration, and of every concentration here."""
+    """The unit of the feed's concentration, and of every concentration here."""
 
     diafilter_at: Estimate
     """The product's concentration when diafiltration starts."""
@@ -203,7 +203,7 @@ class DiafiltrationPlan:
     """The buffer, in volumes of the tank."""
 
     buffer_l: Estimate
-    """The buffer. Its interval is that of `diafilter_at`."""
+    """The buffer's volume. Its interval follows from that of `diafilter_at`."""
 
     time_min: Estimate
     """The time that the plan takes."""
@@ -241,7 +241,7 @@ class ComparisonResult:
     """Groups of replicate runs, compared over the time that all runs share."""
 
     until_min: float
-    """That time."""
+    """The time up to which the runs are compared."""
 
     law: str
     """The one of Hermia's laws that fits all runs best. `fouling_rate_per_min` is its
@@ -266,13 +266,13 @@ class RecoveryResult:
     three are the last cycle's."""
 
     flux_recovery: Estimate
-    """The water flux afterwards."""
+    """The water flux after the foulant."""
 
     reversible: Estimate
-    """What the foulant took, and the rinse gave back."""
+    """The flux that was lost to the foulant, and came back with the rinse."""
 
     irreversible: Estimate
-    """What stayed lost."""
+    """The flux that did not come back."""
     _: KW_ONLY
     cycles: Sequence[FoulingCycle] = ()
     """Every cycle."""
@@ -328,7 +328,8 @@ class CutoffResult:
 
     _: KW_ONLY
     cutoff_da: Estimate | None = None
-    """The cut-off. If it lies outside the data, it has only the end that the data gives."""
+    """The cut-off. If it lies outside the data, it has no value, and only a lower or an upper
+    bound."""
 
     series: Sequence[CutoffSeries] = ()
     """Each series."""
@@ -346,7 +347,7 @@ class CakeResult:
     """The modified fouling index, at 2.07 bar, 20 °C and 13.8 cm²."""
 
     medium_resistance_per_m: Estimate
-    """The resistance of the filter, with whatever blocked it before the cake grew."""
+    """The resistance of the filter, including any pore blocking before the cake grew."""
     _: KW_ONLY
     specific_resistance_m_kg: Estimate | None = None
     """The cake's specific resistance, given the solids."""
@@ -1190,7 +1191,7 @@ class LawArea:
     """Its root-mean-square misfit."""
 
     min_area_m2: float
-    """The least area if it is true. NaN if it is too improbable to have been drawn."""
+    """The least area under this law. NaN if the law is too improbable to count."""
 
 
 @dataclass(frozen=True)
@@ -1221,7 +1222,7 @@ class BatchRun:
     """The concentration at its start."""
 
     final_concentration: float
-    """At its end, by mass balance."""
+    """The concentration at its end, by mass balance."""
 
     time_min: float
     """Its length, without pauses."""
@@ -1230,7 +1231,7 @@ class BatchRun:
     """Its pressure."""
 
     cross_flow: float | None = None
-    """Its cross-flow, in the unit of the first run's."""
+    """Its cross-flow, in the unit that the first run uses."""
 
 
 @dataclass(frozen=True)
@@ -1244,13 +1245,13 @@ class BatchStep:
     """How long it takes."""
 
     permeate_l: float
-    """What passes in it."""
+    """The permeate of this step."""
 
     volume_l: float
     """The tank's volume at its end."""
 
     concentration: float
-    """The product's, at its end."""
+    """The product's concentration at the end of the step."""
 
     flux_lmh: float
     """The mean flux."""
@@ -1264,13 +1265,13 @@ class ComponentFate:
     """Its name."""
 
     rejection: float
-    """As a fraction."""
+    """Its rejection, as a fraction."""
 
     feed_concentration: float
-    """At the start."""
+    """Its concentration at the start."""
 
     final_concentration: float
-    """At the end."""
+    """Its concentration at the end."""
 
     kept: float
     """The share of it that is left."""
@@ -1308,7 +1309,7 @@ class GroupDifference:
     """The other."""
 
     difference: float
-    """The mean of `a`, less that of `b`."""
+    """The mean of `a` minus the mean of `b`."""
 
     low: float
     """The lower end of its interval."""
@@ -1317,10 +1318,11 @@ class GroupDifference:
     """The upper end."""
 
     p: float
-    """A difference is claimed under 0.05."""
+    """The p-value, adjusted for all comparisons. A difference is significant if this is under
+    0.05."""
 
     p_alone: float
-    """The p that it would have as the only comparison."""
+    """The p-value without that adjustment."""
 
 
 @dataclass(frozen=True)
@@ -1331,10 +1333,10 @@ class FoulingCycle:
     """The water flux afterwards, over the first water flux."""
 
     reversible: Estimate
-    """The water flux afterwards less the foulant's last flux, likewise."""
+    """The water flux afterwards minus the foulant's last flux, over the first water flux."""
 
     irreversible: Estimate
-    """The rest of the first water flux."""
+    """The share of the first water flux that did not come back."""
 
     own_recovery: Estimate
     """The water flux afterwards, over the one just before this cycle."""
@@ -1343,7 +1345,7 @@ class FoulingCycle:
     """The resistance that the rinse removed, given the pressure."""
 
     irreversible_per_m: float | None = None
-    """The resistance that it left."""
+    """The fouling resistance that the rinse left."""
 
 
 @dataclass(frozen=True)
@@ -1378,7 +1380,7 @@ class RejectionSeries:
     """Solution-diffusion's solute permeability, B."""
 
     diffusion_misfit: float
-    """The root mean square of what that model leaves of the rejection."""
+    """That model's root-mean-square error in the rejection."""
 
     better: str
     """`Spiegler-Kedem` or `solution-diffusion`, whichever fits better."""
@@ -1390,7 +1392,7 @@ class RejectionSeries:
     """Its solute permeability."""
 
     spiegler_kedem_misfit: float | None = None
-    """The root mean square of what it leaves."""
+    """Spiegler-Kedem's root-mean-square error in the rejection."""
 
     a_lmh_bar: Estimate | None = None
     """The water permeability, given a pressure."""
@@ -1404,13 +1406,14 @@ class CutoffSeries:
     """Its values in the columns that tell series apart."""
 
     cutoff_da: Estimate
-    """The cut-off. If it lies outside the data, it has only the end that the data gives."""
+    """The cut-off. If it lies outside the data, it has no value, and only a lower or an upper
+    bound."""
 
     solutes: int
     """How many solutes it has."""
 
     misfit: float
-    """The root mean square of what the curve leaves of the rejection."""
+    """The curve's root-mean-square error in the rejection."""
     _: KW_ONLY
     half_da: float | None = None
     """The molar mass of which half is held back, if that is within the data."""
@@ -1427,10 +1430,10 @@ class CakeRun:
     """Its pressure."""
 
     from_l_m2: float
-    """Where its cake filtration begins."""
+    """The filtrate at which its cake filtration begins."""
 
     until_l_m2: float
-    """Where that ends."""
+    """The filtrate at which it ends."""
 
     mfi_s_l2: Estimate
     """The modified fouling index, taking the cake as incompressible."""
@@ -1517,10 +1520,10 @@ class Crossing:
     """The threshold."""
 
     share_of_initial: float
-    """The same, over the first flux."""
+    """The threshold, as a share of the first flux."""
 
     time_min: Estimate
-    """When. NaN is later than can be foreseen."""
+    """When the flux reaches it. NaN means later than can be forecast."""
 
 
 @dataclass(frozen=True)
@@ -1553,19 +1556,19 @@ class Resistances:
     """Resistances in series. The last two need a rinsed permeability."""
 
     total_per_m: float
-    """All of them."""
+    """The total resistance."""
 
     membrane_per_m: float
-    """The clean membrane's."""
+    """The clean membrane's resistance."""
 
     fouling_per_m: float
-    """The rest."""
+    """The fouling resistance: the total minus the membrane's."""
     _: KW_ONLY
     reversible_per_m: float | None = None
-    """What a rinse removes."""
+    """The resistance that a rinse removes."""
 
     irreversible_per_m: float | None = None
-    """What it leaves."""
+    """The fouling resistance that a rinse leaves."""
 
 
 @dataclass(frozen=True)
@@ -1587,7 +1590,7 @@ class Coupon:
     """Its name."""
 
     group: str
-    """Its group's."""
+    """The name of its group."""
 
     permeability_lmh_bar: Estimate
     """The slope of flux against pressure or, at one pressure, their ratio at the end."""
@@ -1599,7 +1602,7 @@ class Coupon:
     """The slope on the way up, if the pressure also came down."""
 
     down_lmh_bar: float | None = None
-    """That on the way down."""
+    """The slope on the way down."""
 
     hysteresis: float | None = None
     """The share by which the flux was lower on the way down, at the same pressures."""
@@ -1608,13 +1611,13 @@ class Coupon:
     """Flux over pressure in the first five readings of its longest step, if that has ten."""
 
     last_lmh_bar: float | None = None
-    """The same in the last five."""
+    """Flux over pressure in the last five readings of that step."""
 
     settled_lmh_bar: Estimate | None = None
-    """Where that levels off, if it falls and slows."""
+    """The permeability at which that step levels off, if its fall slows down."""
 
     settled_min: float | None = None
-    """The time from the step's start until 95% of that fall is over."""
+    """The time from the step's start until 95% of the fall is over."""
 
 
 @dataclass(frozen=True)
@@ -1727,13 +1730,13 @@ class NetworkRecipe:
     """The most epochs."""
 
     patience: int
-    """How many epochs without a gain end training."""
+    """Training stops after this many epochs with no improvement."""
 
     learning_rate: float
-    """For `gdm`."""
+    """The learning rate of the trainer `gdm`."""
 
     momentum: float
-    """For `gdm`."""
+    """The momentum of the trainer `gdm`."""
 
     restarts: int
     """How many random starts were tried."""
@@ -1767,16 +1770,16 @@ class SearchedNetwork:
     """Its error on the training rows."""
 
     validation_mse: float
-    """On the validation rows."""
+    """Its error on the validation rows."""
 
     test_mse: float
-    """On the test rows."""
+    """Its error on the test rows."""
 
     all_mse: float
-    """On all."""
+    """Its error on all rows."""
 
     r: float
-    """Its correlation on all."""
+    """Its correlation on all rows."""
 
 
 @dataclass(frozen=True)
@@ -1794,7 +1797,7 @@ class SerialHybrid:
     """The network's error alone, on withheld runs."""
 
     withheld_hybrid_mse: float
-    """The hybrid's."""
+    """The hybrid's error on withheld runs."""
 
 
 @dataclass(frozen=True)
@@ -1834,7 +1837,7 @@ class TuningStudy:
     """The response surfaces that were stored."""
 
     confirmed: Sequence[TrialSetting] = ()
-    """The contenders, tried afresh."""
+    """The best settings, each with its error in new trials."""
 
     chosen: TrialSetting
     """The settings that won."""
@@ -2796,7 +2799,7 @@ class CubicTrend:
     """That input's unit."""
     _: KW_ONLY
     coefficients: Sequence[float] = ()
-    """From the highest power down."""
+    """The cubic's coefficients, from the highest power down."""
 
     r2: float
     """The share of K's variation that it explains."""
@@ -2816,19 +2819,19 @@ class TrialSetting:
     """The most epochs."""
     _: KW_ONLY
     learning_rate: float | None = None
-    """For `gdm`."""
+    """The learning rate of the trainer `gdm`."""
 
     momentum: float | None = None
-    """For `gdm`."""
+    """The momentum of the trainer `gdm`."""
 
     source: str | None = field(default=None, metadata={"sparse": True})
-    """Why it was a contender."""
+    """Why this setting was tried again."""
 
     expected_msecv: float | None = field(default=None, metadata={"sparse": True})
     """Its cross-validated error as first seen."""
 
     confirmed_msecv: float | None = field(default=None, metadata={"sparse": True})
-    """The same in fresh trials."""
+    """Its cross-validated error in new trials."""
 
 
 @dataclass(frozen=True)

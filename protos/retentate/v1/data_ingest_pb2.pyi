@@ -102,7 +102,7 @@ class TableHeader(_message.Message):
     """Any text that is the same for every upload from one path, such as a digest of that path."""
     @_builtins.property
     def options(self) -> Global___ReadOptions:
-        """Settles what the file leaves open."""
+        """Says how to read the file, where it is ambiguous."""
 
     @_builtins.property
     def needed_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -116,11 +116,11 @@ class TableHeader(_message.Message):
 
     @_builtins.property
     def left_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The files of its folder that were not sent, as they are no tables. The dataset's notes name them."""
+        """The files of its folder that were not sent, because they are not tables. The dataset's notes name them."""
 
     @_builtins.property
     def roles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """What columns are, by name. Forms are filled in from these."""
+        """The role of each column, by its name. The workbench fills in its forms from these roles."""
 
     def __init__(
         self,
@@ -147,7 +147,7 @@ Global___TableHeader: _TypeAlias = TableHeader  # noqa: Y015
 
 @_typing.final
 class ReadOptions(_message.Message):
-    """Settles what a table leaves open. Every field is optional."""
+    """Says how to read a table, where the file itself is ambiguous. Every field is optional."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -199,7 +199,7 @@ class ReadOptions(_message.Message):
     time_zone: _builtins.str
     """The zone of local times, such as `Europe/Berlin`, or `UTC` for a clock that never changes."""
     time_format: _builtins.str
-    """The form of times that are not read otherwise, in strptime's codes, such as `%Y%m%d-%H%M%S`."""
+    """The format of times that are not recognised, in strptime's codes, such as `%Y%m%d-%H%M%S`."""
     several_runs: _builtins.bool
     """Read each sheet, or each repeated block of columns, as a run. `flux compare` does so by itself."""
     @_builtins.property
@@ -212,7 +212,7 @@ class ReadOptions(_message.Message):
 
     @_builtins.property
     def good_quality(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A historian's quality code that means a good reading. Readings with any other are set aside."""
+        """A historian's quality code that means a good reading. Readings with any other code are set aside."""
 
     @_builtins.property
     def cells(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

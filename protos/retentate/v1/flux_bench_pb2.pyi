@@ -68,7 +68,7 @@ class FilterSizing(_message.Message):
     held: _builtins.str
     """What the test held constant: `pressure` or `flux`."""
     safety_factor: _builtins.float
-    """That factor."""
+    """The safety factor."""
     limited_by: _builtins.str
     """What decides the area: `capacity`, `time` or `pressure`."""
     batch_l: _builtins.float
@@ -80,24 +80,24 @@ class FilterSizing(_message.Message):
     flux_lmh: _builtins.float
     """The flux at the start of the test."""
     resistance_ratio: _builtins.float
-    """The resistance at its end, over that at its start."""
+    """The resistance at the end of the test, divided by the resistance at its start."""
     pressure_unit: _builtins.str
     """The unit in which the log gives pressures."""
     pressure_scale: _builtins.float
-    """How many of it are a bar."""
+    """One bar, in that unit."""
     max_pressure_bar: _builtins.float
     """At constant flux, the limit that was used."""
     cartridges: _builtins.int
     """How many cartridges give the area with its safety factor."""
     sized_at_bar: _builtins.float
-    """The pressure that the area is for, where the test's was meant to be constant and was not."""
+    """If the pressure of a Vmax test changed, its median. The area is for this pressure."""
     @_builtins.property
     def min_area_m2(self) -> _estimate_pb2.Estimate:
-        """The least area. Its value leans to the safe side of its interval."""
+        """The least area, with no safety factor. Its value is a little above the middle estimate."""
 
     @_builtins.property
     def area_m2(self) -> _estimate_pb2.Estimate:
-        """The same, times the safety factor."""
+        """The least area times the safety factor."""
 
     @_builtins.property
     def capacity_l_m2(self) -> _estimate_pb2.Estimate:
@@ -183,7 +183,7 @@ class LawArea(_message.Message):
     misfit_pct: _builtins.float
     """Its root-mean-square misfit."""
     min_area_m2: _builtins.float
-    """The least area if it is true. NaN if it is too improbable to have been drawn."""
+    """The least area under this law. NaN if the law is too improbable to count."""
     def __init__(
         self,
         *,
@@ -298,11 +298,11 @@ class BatchResult(_message.Message):
     concentration_unit: _builtins.str
     """The unit of every concentration here."""
     rejection: _builtins.float
-    """The product's, as a fraction."""
+    """The product's rejection, as a fraction."""
     fouling_probability: _builtins.float
-    """That there is such a loss."""
+    """The probability that there is such a loss."""
     separable: _builtins.bool
-    """Whether the runs tell that loss from the effect of concentration."""
+    """Whether the runs can separate that loss from the effect of concentration."""
     misfit_pct: _builtins.float
     """The root-mean-square misfit."""
     @_builtins.property
@@ -311,15 +311,15 @@ class BatchResult(_message.Message):
 
     @_builtins.property
     def limiting_concentration(self) -> _estimate_pb2.Estimate:
-        """Where the flux would be zero."""
+        """The concentration at which the flux would be zero."""
 
     @_builtins.property
     def mass_transfer_lmh(self) -> _estimate_pb2.Estimate:
-        """The fall in flux for each e-fold concentration, over the tested range: film theory's k."""
+        """Film theory's k: the slope of the flux's fall against ln(concentration), over the tested range."""
 
     @_builtins.property
     def diafilter_at(self) -> _estimate_pb2.Estimate:
-        """Where flux times concentration is greatest."""
+        """The concentration at which flux times concentration is greatest."""
 
     @_builtins.property
     def fouling_loss(self) -> _estimate_pb2.Estimate:
@@ -343,7 +343,7 @@ class BatchResult(_message.Message):
 
     @_builtins.property
     def cross_flow_exponent(self) -> _estimate_pb2.Estimate:
-        """The same for the cross-flow."""
+        """Flux goes as this power of the cross-flow, in the middle of the tested range."""
 
     def __init__(
         self,
@@ -396,13 +396,13 @@ class BatchRun(_message.Message):
     feed_concentration: _builtins.float
     """The concentration at its start."""
     final_concentration: _builtins.float
-    """At its end, by mass balance."""
+    """The concentration at its end, by mass balance."""
     time_min: _builtins.float
     """Its length, without pauses."""
     pressure_bar: _builtins.float
     """Its pressure."""
     cross_flow: _builtins.float
-    """Its cross-flow, in the unit of the first run's."""
+    """Its cross-flow, in the unit that the first run uses."""
     def __init__(
         self,
         *,
@@ -430,7 +430,7 @@ Global___BatchRun: _TypeAlias = BatchRun  # noqa: Y015
 
 @_typing.final
 class DiafiltrationPlan(_message.Message):
-    """A plan to concentrate, diafilter and concentrate. What was given has an interval of no width."""
+    """A plan to concentrate, diafilter and concentrate. A value that the user gave has an interval of no width."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -469,7 +469,7 @@ class DiafiltrationPlan(_message.Message):
     ROLES_FIELD_NUMBER: _builtins.int
     PURITY_FIELD_NUMBER: _builtins.int
     concentration_unit: _builtins.str
-    """That of the feed's concentration, and of every concentration here."""
+    """The unit of the feed's concentration, and of every concentration here."""
     final_l: _builtins.float
     """The volume at the end."""
     removal: _builtins.float
@@ -486,7 +486,7 @@ class DiafiltrationPlan(_message.Message):
 
     @_builtins.property
     def buffer_l(self) -> _estimate_pb2.Estimate:
-        """The buffer. Its interval is that of `diafilter_at`."""
+        """The buffer's volume. Its interval follows from that of `diafilter_at`."""
 
     @_builtins.property
     def time_min(self) -> _estimate_pb2.Estimate:
@@ -561,11 +561,11 @@ class BatchStep(_message.Message):
     time_min: _builtins.float
     """How long it takes."""
     permeate_l: _builtins.float
-    """What passes in it."""
+    """The permeate of this step."""
     volume_l: _builtins.float
     """The tank's volume at its end."""
     concentration: _builtins.float
-    """The product's, at its end."""
+    """The product's concentration at the end of the step."""
     flux_lmh: _builtins.float
     """The mean flux."""
     def __init__(
@@ -600,11 +600,11 @@ class ComponentFate(_message.Message):
     name: _builtins.str
     """Its name."""
     rejection: _builtins.float
-    """As a fraction."""
+    """Its rejection, as a fraction."""
     feed_concentration: _builtins.float
-    """At the start."""
+    """Its concentration at the start."""
     final_concentration: _builtins.float
-    """At the end."""
+    """Its concentration at the end."""
     kept: _builtins.float
     """The share of it that is left."""
     def __init__(
@@ -657,7 +657,7 @@ class ComparisonResult(_message.Message):
     CAUTIONS_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     until_min: _builtins.float
-    """That time."""
+    """The time up to which the runs are compared."""
     law: _builtins.str
     """The one of Hermia's laws that fits all runs best. `fouling_rate_per_min` is its constant."""
     @_builtins.property
@@ -797,15 +797,15 @@ class GroupDifference(_message.Message):
     b: _builtins.str
     """The other."""
     difference: _builtins.float
-    """The mean of `a`, less that of `b`."""
+    """The mean of `a` minus the mean of `b`."""
     low: _builtins.float
     """The lower end of its interval."""
     high: _builtins.float
     """The upper end."""
     p: _builtins.float
-    """A difference is claimed under 0.05."""
+    """The p-value, adjusted for all comparisons. A difference is significant if this is under 0.05."""
     p_alone: _builtins.float
-    """The p that it would have as the only comparison."""
+    """The p-value without that adjustment."""
     def __init__(
         self,
         *,
@@ -866,15 +866,15 @@ class RecoveryResult(_message.Message):
     """The clean membrane's resistance, given the pressure."""
     @_builtins.property
     def flux_recovery(self) -> _estimate_pb2.Estimate:
-        """The water flux afterwards."""
+        """The water flux after the foulant."""
 
     @_builtins.property
     def reversible(self) -> _estimate_pb2.Estimate:
-        """What the foulant took, and the rinse gave back."""
+        """The flux that was lost to the foulant, and came back with the rinse."""
 
     @_builtins.property
     def irreversible(self) -> _estimate_pb2.Estimate:
-        """What stayed lost."""
+        """The flux that did not come back."""
 
     @_builtins.property
     def cycles(self) -> _containers.RepeatedCompositeFieldContainer[Global___FoulingCycle]:
@@ -929,18 +929,18 @@ class FoulingCycle(_message.Message):
     reversible_per_m: _builtins.float
     """The resistance that the rinse removed, given the pressure."""
     irreversible_per_m: _builtins.float
-    """The resistance that it left."""
+    """The fouling resistance that the rinse left."""
     @_builtins.property
     def flux_recovery(self) -> _estimate_pb2.Estimate:
         """The water flux afterwards, over the first water flux."""
 
     @_builtins.property
     def reversible(self) -> _estimate_pb2.Estimate:
-        """The water flux afterwards less the foulant's last flux, likewise."""
+        """The water flux afterwards minus the foulant's last flux, over the first water flux."""
 
     @_builtins.property
     def irreversible(self) -> _estimate_pb2.Estimate:
-        """The rest of the first water flux."""
+        """The share of the first water flux that did not come back."""
 
     @_builtins.property
     def own_recovery(self) -> _estimate_pb2.Estimate:
@@ -1129,11 +1129,11 @@ class RejectionSeries(_message.Message):
     name: _builtins.str
     """Its values in the columns that tell series apart."""
     diffusion_misfit: _builtins.float
-    """The root mean square of what that model leaves of the rejection."""
+    """That model's root-mean-square error in the rejection."""
     better: _builtins.str
     """`Spiegler-Kedem` or `solution-diffusion`, whichever fits better."""
     spiegler_kedem_misfit: _builtins.float
-    """The root mean square of what it leaves."""
+    """Spiegler-Kedem's root-mean-square error in the rejection."""
     @_builtins.property
     def b_lmh(self) -> _estimate_pb2.Estimate:
         """Solution-diffusion's solute permeability, B."""
@@ -1216,7 +1216,7 @@ class CutoffResult(_message.Message):
     ROLES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def cutoff_da(self) -> _estimate_pb2.Estimate:
-        """The cut-off. If it lies outside the data, it has only the end that the data gives."""
+        """The cut-off. If it lies outside the data, it has no value, and only a lower or an upper bound."""
 
     @_builtins.property
     def series(self) -> _containers.RepeatedCompositeFieldContainer[Global___CutoffSeries]:
@@ -1259,12 +1259,12 @@ class CutoffSeries(_message.Message):
     solutes: _builtins.int
     """How many solutes it has."""
     misfit: _builtins.float
-    """The root mean square of what the curve leaves of the rejection."""
+    """The curve's root-mean-square error in the rejection."""
     half_da: _builtins.float
     """The molar mass of which half is held back, if that is within the data."""
     @_builtins.property
     def cutoff_da(self) -> _estimate_pb2.Estimate:
-        """The cut-off. If it lies outside the data, it has only the end that the data gives."""
+        """The cut-off. If it lies outside the data, it has no value, and only a lower or an upper bound."""
 
     def __init__(
         self,
@@ -1324,7 +1324,7 @@ class CakeResult(_message.Message):
 
     @_builtins.property
     def medium_resistance_per_m(self) -> _estimate_pb2.Estimate:
-        """The resistance of the filter, with whatever blocked it before the cake grew."""
+        """The resistance of the filter, including any pore blocking before the cake grew."""
 
     @_builtins.property
     def specific_resistance_m_kg(self) -> _estimate_pb2.Estimate:
@@ -1390,9 +1390,9 @@ class CakeRun(_message.Message):
     pressure_bar: _builtins.float
     """Its pressure."""
     from_l_m2: _builtins.float
-    """Where its cake filtration begins."""
+    """The filtrate at which its cake filtration begins."""
     until_l_m2: _builtins.float
-    """Where that ends."""
+    """The filtrate at which it ends."""
     @_builtins.property
     def mfi_s_l2(self) -> _estimate_pb2.Estimate:
         """The modified fouling index, taking the cake as incompressible."""

@@ -167,7 +167,7 @@ class PermeateLog(_message.Message):
     time: _builtins.str
     """The column of timestamps, clock times or elapsed times."""
     flux: _builtins.str
-    """A column of flux, or of flow if the area is given. For `flux size`, it may be the value that was set."""
+    """A column of flux, or of flow if the area is given. `flux size` also takes the pump's set value."""
     mass: _builtins.str
     """A column of cumulative mass, or of the feed's weight."""
     volume: _builtins.str
@@ -179,7 +179,7 @@ class PermeateLog(_message.Message):
     until: _builtins.str
     """Ignore readings after this. A date includes its whole day."""
     window: _builtins.str
-    """The span over which mass or volume becomes one flux value. A minute by default."""
+    """The time over which mass or volume is averaged to one flux value. The default is one minute."""
     pressure: _builtins.str
     """The transmembrane pressure."""
     temperature: _builtins.str
@@ -245,21 +245,21 @@ class FitFluxRequest(_message.Message):
     batch_time: _builtins.str
     """The time allowed for that batch."""
     clean_permeability: _builtins.str
-    """The clean membrane's water permeability at 20 °C, to split the resistance."""
+    """The clean membrane's water permeability at 20 °C, to separate its resistance from the fouling's."""
     rinsed_permeability: _builtins.str
-    """The water permeability at 20 °C after the run and a rinse, to split the fouling resistance."""
+    """The water permeability at 20 °C after the run and a rinse, to find how much fouling is reversible."""
     feed_concentration: _builtins.str
     """The feed's concentration, to find the rejection."""
     permeate_concentration: _builtins.str
     """The permeate's concentration."""
     feed_volume: _builtins.str
-    """The starting volume of a feed that the retentate returns to, so that it concentrates and runs out."""
+    """The feed's volume at the start, if the retentate returns to the tank and the feed concentrates."""
     law: _builtins.str
-    """Forecast with this one law, taken as exact, in place of the average of all."""
+    """Forecast with this law alone, in place of the average of all laws."""
     molar_mass: _builtins.str
-    """The solute's, for its osmotic pressure from concentrations by mass."""
+    """The solute's molar mass, to find its osmotic pressure from concentrations such as g/L."""
     ions: _builtins.float
-    """The particles that one formula unit of the solute gives. By default it is 2 for a salt, as for NaCl."""
+    """How many particles one formula unit of the solute gives. For a salt the default is 2, as in NaCl."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -270,7 +270,7 @@ class FitFluxRequest(_message.Message):
 
     @_builtins.property
     def thresholds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Say when flux falls to this, as `900 LMH`, or `50%` of the first."""
+        """Say when the flux falls to this value, such as `900 LMH`, or `50%` of the first flux."""
 
     @_builtins.property
     def volume_times(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -317,7 +317,7 @@ class MeasurePermeabilityRequest(_message.Message):
     BY_FIELD_NUMBER: _builtins.int
     MORE_DATASETS_FIELD_NUMBER: _builtins.int
     steps: _builtins.str
-    """A table with one row a step: when its measurement starts, and its pressure."""
+    """A table with one row for each step: the time when its measurement starts, and its pressure."""
     group: _builtins.str
     """The column that names each row's coupon, in a file that holds several."""
     by: _builtins.str
@@ -369,15 +369,15 @@ class SizeFilterRequest(_message.Message):
     batch_volume: _builtins.str
     """The volume to filter."""
     batch_time: _builtins.str
-    """The time allowed for it."""
+    """The time allowed for the batch."""
     max_pressure: _builtins.str
-    """The most that the filter may take. At constant flux, it is by default the most that the test reached."""
+    """The highest pressure allowed on the filter. At constant flux, the default is the test's last pressure."""
     safety_factor: _builtins.float
-    """What the least area is multiplied by."""
+    """The least area is multiplied by this factor."""
     cartridge_area: _builtins.str
     """The area of one cartridge or capsule, to count how many are needed."""
     law: _builtins.str
-    """Size with this one law, in place of all that fit."""
+    """Size with this law alone, in place of all laws that fit."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -422,9 +422,9 @@ class FitBatchRequest(_message.Message):
     MORE_DATASETS_FIELD_NUMBER: _builtins.int
     BUFFER_FIELD_NUMBER: _builtins.int
     feed_volume: _builtins.str
-    """The volume at the start. A column gives each run's in its first row."""
+    """The feed's volume at the start. If it is a column, each run's first row is used."""
     feed_concentration: _builtins.str
-    """The product's concentration at the start, likewise."""
+    """The product's concentration at the start. If it is a column, each run's first row is used."""
     rejection: _builtins.str
     """The product's rejection."""
     cross_flow: _builtins.str
@@ -432,7 +432,7 @@ class FitBatchRequest(_message.Message):
     group: _builtins.str
     """The column that names each row's run, in a file that holds several."""
     buffer: _builtins.str
-    """The column of the buffer added so far. Without it, rows that a column calls DF are at constant volume."""
+    """The column of the buffer added so far. Without it, rows marked DF count as constant volume."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -492,13 +492,13 @@ class PlanDiafiltrationRequest(_message.Message):
     feed_volume: _builtins.str
     """The volume to process."""
     feed_concentration: _builtins.str
-    """The product's concentration in it."""
+    """The product's concentration in the feed."""
     final_concentration: _builtins.str
     """The product's concentration at the end."""
     removal: _builtins.str
-    """The fall in the small solute's concentration."""
+    """The goal: by how much the small solute's concentration must fall, from the feed to the end."""
     purity: _builtins.str
-    """The product's share of the solids at the end, as a goal in place of the removal, or beside it."""
+    """The goal for the product's share of the solids at the end. Give this, the removal, or both."""
     area: _builtins.str
     """The membrane area, to find the time."""
     batch_time: _builtins.str
@@ -508,13 +508,11 @@ class PlanDiafiltrationRequest(_message.Message):
     solute_rejection: _builtins.str
     """The small solute's rejection."""
     diafilter_at: _builtins.str
-    """Diafilter at this concentration, in place of the best."""
+    """Diafilter at this concentration, in place of the one that makes the batch quickest."""
     pressure: _builtins.str
-    """The transmembrane pressure, if the runs had several. By default, the one of the runs that was in the
-    middle.
-    """
+    """The transmembrane pressure, if the runs had several. The default is the runs' median."""
     cross_flow: _builtins.str
-    """The cross-flow, likewise."""
+    """The cross-flow, if the runs had several. The default is the runs' median."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -564,7 +562,7 @@ class CompareRunsRequest(_message.Message):
     group: _builtins.str
     """The column that names each row's run, in a file that holds several."""
     by: _builtins.str
-    """The column that says what is compared, such as the membrane. Without it, the runs' names say."""
+    """The column of the groups to compare, such as the membrane. Without it, the groups are found."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -616,7 +614,7 @@ class MeasureRecoveryRequest(_message.Message):
 
     @_builtins.property
     def more_datasets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The files of the later phases, in their order, if each has its own."""
+        """The files of the later phases, in their order, if each phase has its own file."""
 
     def __init__(
         self,
@@ -685,17 +683,17 @@ class FitRejectionRequest(_message.Message):
     permeate_concentration: _builtins.str
     """The column of the permeate's concentration, in place of the rejection."""
     pressure: _builtins.str
-    """The column of transmembrane pressure, for the water permeability."""
+    """The column of transmembrane pressure, to find the water permeability."""
     mass_transfer: _builtins.str
-    """The mass-transfer coefficient, as `20 um/s`, for the real rejection."""
+    """The mass-transfer coefficient, such as `20 um/s`, to find the real rejection."""
     area: _builtins.str
     """The membrane area, which turns a flow into a flux."""
     recovery: _builtins.str
     """The share of the feed that became permeate, for an element in which the feed concentrates."""
     molar_mass: _builtins.str
-    """The solute's, for its osmotic pressure from concentrations by mass."""
+    """The solute's molar mass, to find its osmotic pressure from concentrations such as g/L."""
     ions: _builtins.float
-    """The particles that one formula unit of the solute gives. By default it is 2 for a salt, as for NaCl."""
+    """How many particles one formula unit of the solute gives. For a salt the default is 2, as in NaCl."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -773,7 +771,7 @@ class FindCutoffRequest(_message.Message):
     molar_mass: _builtins.str
     """The column of the solutes' molar masses."""
     rejection: _builtins.str
-    """The column of their rejection, as a fraction or a percentage."""
+    """The column of the solutes' rejection, as a fraction or a percentage."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -816,7 +814,7 @@ class MeasureCakeRequest(_message.Message):
     GROUP_FIELD_NUMBER: _builtins.int
     MORE_DATASETS_FIELD_NUMBER: _builtins.int
     solids: _builtins.str
-    """The dry solids for each volume of filtrate, as `20 g/L`, for the specific resistance."""
+    """The dry solids per volume of filtrate, such as `20 g/L`, to find the specific resistance."""
     group: _builtins.str
     """The column that names each row's run, in a file that holds several."""
     @_builtins.property
@@ -886,12 +884,12 @@ class TrainingData(_message.Message):
     target: _builtins.str
     """The column to predict."""
     time: _builtins.str
-    """The time column, which is an input too. With no runs, validation goes forward in it."""
+    """The time column, which is an input too. In a single log, the model is tested on later times."""
     group: _builtins.str
     """The column that names each row's run. Validation withholds whole runs."""
     @_builtins.property
     def inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """A column to predict it from. A text column is categorical."""
+        """A column to predict the target from. A text column is categorical."""
 
     @_builtins.property
     def units(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -934,15 +932,15 @@ class NetworkSettings(_message.Message):
     MOMENTUM_FIELD_NUMBER: _builtins.int
     RESTARTS_FIELD_NUMBER: _builtins.int
     activation: _builtins.str
-    """The hidden units' activation."""
+    """The activation function of the hidden units."""
     trainer: _builtins.str
-    """Levenberg-Marquardt, gradient descent with momentum, or Bayesian regularisation."""
+    """`lm` is Levenberg-Marquardt, `gdm` is gradient descent with momentum, `br` is Bayesian regularisation."""
     epochs: _builtins.int
     """The most epochs to train for."""
     learning_rate: _builtins.float
-    """For `gdm`."""
+    """The learning rate of the trainer `gdm`."""
     momentum: _builtins.float
-    """For `gdm`."""
+    """The momentum of the trainer `gdm`."""
     restarts: _builtins.int
     """How many random starts to try."""
     @_builtins.property
@@ -998,7 +996,7 @@ class TrainModelRequest(_message.Message):
     FEED_VOLUME_FIELD_NUMBER: _builtins.int
     PRESSURE_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """`auto` compares many models, and the others train one network."""
+    """`auto` compares and blends many models. The other methods train one network."""
     search: _builtins.bool
     """Search over layers and units, as the whey paper does."""
     test_dataset: _builtins.str
@@ -1050,9 +1048,9 @@ class TuneNetworkRequest(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     RANDOM_SPLIT_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """`paper` is its 60-run design, and `ovat` changes one variable at a time."""
+    """`rsm` uses small designs, `paper` the bioreactor paper's 60 runs, `ovat` one variable at a time."""
     random_split: _builtins.bool
-    """Withhold random rows, as the paper does, even if the rows are not independent."""
+    """Withhold random rows, as the bioreactor paper does, even if the rows are not independent."""
     @_builtins.property
     def job(self) -> _jobs_pb2.JobOptions:
         """Name, seed and request id."""
@@ -2004,10 +2002,10 @@ class Crossing(_message.Message):
     flux_lmh: _builtins.float
     """The threshold."""
     share_of_initial: _builtins.float
-    """The same, over the first flux."""
+    """The threshold, as a share of the first flux."""
     @_builtins.property
     def time_min(self) -> _estimate_pb2.Estimate:
-        """When. NaN is later than can be foreseen."""
+        """When the flux reaches it. NaN means later than can be forecast."""
 
     def __init__(
         self,
@@ -2096,15 +2094,15 @@ class Resistances(_message.Message):
     REVERSIBLE_PER_M_FIELD_NUMBER: _builtins.int
     IRREVERSIBLE_PER_M_FIELD_NUMBER: _builtins.int
     total_per_m: _builtins.float
-    """All of them."""
+    """The total resistance."""
     membrane_per_m: _builtins.float
-    """The clean membrane's."""
+    """The clean membrane's resistance."""
     fouling_per_m: _builtins.float
-    """The rest."""
+    """The fouling resistance: the total minus the membrane's."""
     reversible_per_m: _builtins.float
-    """What a rinse removes."""
+    """The resistance that a rinse removes."""
     irreversible_per_m: _builtins.float
-    """What it leaves."""
+    """The fouling resistance that a rinse leaves."""
     def __init__(
         self,
         *,
@@ -2268,28 +2266,28 @@ class Coupon(_message.Message):
     name: _builtins.str
     """Its name."""
     group: _builtins.str
-    """Its group's."""
+    """The name of its group."""
     steps: _builtins.int
     """How many steps of pressure it had."""
     up_lmh_bar: _builtins.float
     """The slope on the way up, if the pressure also came down."""
     down_lmh_bar: _builtins.float
-    """That on the way down."""
+    """The slope on the way down."""
     hysteresis: _builtins.float
     """The share by which the flux was lower on the way down, at the same pressures."""
     first_lmh_bar: _builtins.float
     """Flux over pressure in the first five readings of its longest step, if that has ten."""
     last_lmh_bar: _builtins.float
-    """The same in the last five."""
+    """Flux over pressure in the last five readings of that step."""
     settled_min: _builtins.float
-    """The time from the step's start until 95% of that fall is over."""
+    """The time from the step's start until 95% of the fall is over."""
     @_builtins.property
     def permeability_lmh_bar(self) -> _estimate_pb2.Estimate:
         """The slope of flux against pressure or, at one pressure, their ratio at the end."""
 
     @_builtins.property
     def settled_lmh_bar(self) -> _estimate_pb2.Estimate:
-        """Where that levels off, if it falls and slows."""
+        """The permeability at which that step levels off, if its fall slows down."""
 
     def __init__(
         self,
@@ -2727,11 +2725,11 @@ class NetworkRecipe(_message.Message):
     epochs: _builtins.int
     """The most epochs."""
     patience: _builtins.int
-    """How many epochs without a gain end training."""
+    """Training stops after this many epochs with no improvement."""
     learning_rate: _builtins.float
-    """For `gdm`."""
+    """The learning rate of the trainer `gdm`."""
     momentum: _builtins.float
-    """For `gdm`."""
+    """The momentum of the trainer `gdm`."""
     restarts: _builtins.int
     """How many random starts were tried."""
     @_builtins.property
@@ -2809,13 +2807,13 @@ class SearchedNetwork(_message.Message):
     training_mse: _builtins.float
     """Its error on the training rows."""
     validation_mse: _builtins.float
-    """On the validation rows."""
+    """Its error on the validation rows."""
     test_mse: _builtins.float
-    """On the test rows."""
+    """Its error on the test rows."""
     all_mse: _builtins.float
-    """On all."""
+    """Its error on all rows."""
     r: _builtins.float
-    """Its correlation on all."""
+    """Its correlation on all rows."""
     def __init__(
         self,
         *,
@@ -2849,7 +2847,7 @@ class SerialHybrid(_message.Message):
     withheld_network_mse: _builtins.float
     """The network's error alone, on withheld runs."""
     withheld_hybrid_mse: _builtins.float
-    """The hybrid's."""
+    """The hybrid's error on withheld runs."""
     @_builtins.property
     def trends(self) -> _containers.RepeatedCompositeFieldContainer[Global___CubicTrend]:
         """K against each input, the strongest first."""
@@ -2888,7 +2886,7 @@ class CubicTrend(_message.Message):
     """The share of K's variation that it explains."""
     @_builtins.property
     def coefficients(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """From the highest power down."""
+        """The cubic's coefficients, from the highest power down."""
 
     def __init__(
         self,
@@ -2976,7 +2974,7 @@ class TuningStudy(_message.Message):
 
     @_builtins.property
     def confirmed(self) -> _containers.RepeatedCompositeFieldContainer[Global___TrialSetting]:
-        """The contenders, tried afresh."""
+        """The best settings, each with its error in new trials."""
 
     @_builtins.property
     def chosen(self) -> Global___TrialSetting:
@@ -3027,15 +3025,15 @@ class TrialSetting(_message.Message):
     epochs: _builtins.int
     """The most epochs."""
     learning_rate: _builtins.float
-    """For `gdm`."""
+    """The learning rate of the trainer `gdm`."""
     momentum: _builtins.float
-    """For `gdm`."""
+    """The momentum of the trainer `gdm`."""
     source: _builtins.str
-    """Why it was a contender."""
+    """Why this setting was tried again."""
     expected_msecv: _builtins.float
     """Its cross-validated error as first seen."""
     confirmed_msecv: _builtins.float
-    """The same in fresh trials."""
+    """Its cross-validated error in new trials."""
     def __init__(
         self,
         *,

@@ -221,14 +221,14 @@ class FluxModelServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def MeasureRecovery(self, request, context):
-        """Find the flux recovery, and reversible and irreversible fouling, from water, foulant, water.
+        """Find the flux recovery and the reversible fouling, from a test with water, a foulant and water again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def FitRejection(self, request, context):
-        """Fit Spiegler-Kedem's and solution-diffusion's parameters to rejection against flux.
+        """Fit the Spiegler-Kedem and solution-diffusion models to rejection against flux.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -53,9 +53,9 @@ class FluxModelServiceStub:
     CompareRuns: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.CompareRunsRequest, _operations_pb2.Operation]
     """Compare membranes or treatments over replicate runs, in one file or many."""
     MeasureRecovery: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.MeasureRecoveryRequest, _operations_pb2.Operation]
-    """Find the flux recovery, and reversible and irreversible fouling, from water, foulant, water."""
+    """Find the flux recovery and the reversible fouling, from a test with water, a foulant and water again."""
     FitRejection: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.FitRejectionRequest, _operations_pb2.Operation]
-    """Fit Spiegler-Kedem's and solution-diffusion's parameters to rejection against flux."""
+    """Fit the Spiegler-Kedem and solution-diffusion models to rejection against flux."""
     FindCutoff: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.FindCutoffRequest, _operations_pb2.Operation]
     """Find the molar-mass cut-off from a sieving curve."""
     MeasureCake: _grpc.UnaryUnaryMultiCallable[_flux_model_pb2.MeasureCakeRequest, _operations_pb2.Operation]
@@ -113,9 +113,9 @@ class FluxModelServiceAsyncStub(FluxModelServiceStub):
     CompareRuns: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.CompareRunsRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Compare membranes or treatments over replicate runs, in one file or many."""
     MeasureRecovery: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.MeasureRecoveryRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Find the flux recovery, and reversible and irreversible fouling, from water, foulant, water."""
+    """Find the flux recovery and the reversible fouling, from a test with water, a foulant and water again."""
     FitRejection: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.FitRejectionRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Fit Spiegler-Kedem's and solution-diffusion's parameters to rejection against flux."""
+    """Fit the Spiegler-Kedem and solution-diffusion models to rejection against flux."""
     FindCutoff: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.FindCutoffRequest, _operations_pb2.Operation]  # type: ignore[assignment]
     """Find the molar-mass cut-off from a sieving curve."""
     MeasureCake: _aio.UnaryUnaryMultiCallable[_flux_model_pb2.MeasureCakeRequest, _operations_pb2.Operation]  # type: ignore[assignment]
@@ -212,7 +212,7 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _flux_model_pb2.MeasureRecoveryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Find the flux recovery, and reversible and irreversible fouling, from water, foulant, water."""
+        """Find the flux recovery and the reversible fouling, from a test with water, a foulant and water again."""
 
     @_abc_1.abstractmethod
     def FitRejection(
@@ -220,7 +220,7 @@ class FluxModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _flux_model_pb2.FitRejectionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Fit Spiegler-Kedem's and solution-diffusion's parameters to rejection against flux."""
+        """Fit the Spiegler-Kedem and solution-diffusion models to rejection against flux."""
 
     @_abc_1.abstractmethod
     def FindCutoff(

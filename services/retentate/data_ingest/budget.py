@@ -24,7 +24,9 @@ class Budget:
             more = max(size - held, 0)
             with self._changed:
                 if not self._changed.wait_for(lambda: more <= self._free, wait_s):
-                    raise OverloadedError("The server has other large tables in hand. Try again.")
+                    raise OverloadedError(
+                        "The server is busy with other large tables. Try again in a moment."
+                    )
                 self._free -= more
                 held += more
 

@@ -54,7 +54,10 @@ class CatalogApi:
 
     def get_result(self, request: catalog_pb2.GetItemRequest) -> catalog_pb2.Result:
         if (item := self._item(request.kind, request.reference)).type in ("table", "corrections"):
-            raise InputError("That has no result. Ask for a model, a result or a batch.")
+            raise InputError(
+                "A dataset or a set of corrections has no result. Ask for a model, a result or a "
+                "batch."
+            )
         stored = self._repository.result(item)
         details = plain(details_of(item.type, stored), not_finite="NaN")
         details["@type"] = f"type.googleapis.com/retentate.v1.{RESULT_TYPES[item.type][0]}"

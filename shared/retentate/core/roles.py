@@ -68,7 +68,7 @@ def _gauge(stream: str, words: str, usual: str, look_alike: str) -> Role:
 
 
 def _salinity(stream: str, words: str, usual: str, look_alike: str) -> Role:
-    meaning = f"The {stream}'s dissolved solids or conductivity"
+    meaning = f"The dissolved solids or conductivity of the {stream}"
     return Role(
         meaning, _SALT_UNITS, (usual,), (look_alike,), _SALT, words, vague_units=_SALT_UNITS[:2]
     )
@@ -132,7 +132,7 @@ ROLES = {
         unlike=rf"^(?!.*(tmp|trans)).*({_PERMEATE}|{_RETENTATE}|\bout|drop|back|osmo)",
     ),
     "pressure_drop": _gauge(
-        "feed, less the retentate's", r"drop|diff|\b(d|δ|delta )p\b", "dP (bar)", "P (bar)"
+        "feed minus that of the retentate", r"drop|diff|\b(d|δ|delta )p\b", "dP (bar)", "P (bar)"
     ),
     "feed_pressure": _gauge("feed", f"{_FEED}|^p ?f$", "Feed pressure (bar)", "Feed valve (%)"),
     "concentrate_pressure": _gauge(
@@ -167,7 +167,7 @@ ROLES = {
         rf"{_FEED}|^q ?f$",
     ),
     "recovery": Role(
-        "The permeate's flow over the feed's",
+        "The permeate flow divided by the feed flow",
         ("%",),
         ("Recovery (%)",),
         ("Level (%)",),
@@ -184,7 +184,7 @@ ROLES = {
         "concentrate", _RETENTATE, "Brine conductivity (mS/cm)", "Brine silica (mg/L)"
     ),
     "interstage_salinity": _salinity(
-        "next stage's feed", r"inter ?stage", "Interstage EC (uS/cm)", "Interstage (bar)"
+        "feed to the next stage", r"inter ?stage", "Interstage EC (uS/cm)", "Interstage (bar)"
     ),
     "temperature": Role(
         "The temperature of the liquid",

@@ -7,7 +7,7 @@ from retentate.membrane._kinds import Numeric, same_kind
 
 @same_kind
 def volume_factor(feed_l: Numeric, permeate_l: Numeric) -> Numeric:
-    """Returns how many times a batch has been concentrated by volume, while some of it is left.
+    """Returns how many times a batch has been concentrated by volume. Vp must be under V0.
 
     X = V0 / (V0 − Vp) (Paulen, 2011).
 
@@ -31,7 +31,7 @@ def concentration_ratio(
 
     Args:
         volume_factor: How many times the volume was reduced, X.
-        rejection: The solute's, R.
+        rejection: The solute's rejection, R.
         diavolumes: The buffer that was added at constant volume, over that volume, N.
 
     >>> round(concentration_ratio(1, 0, diavolumes=4.6), 3)
@@ -50,7 +50,7 @@ def retained_share(
 
     Args:
         volume_factor: How many times the volume was reduced, X.
-        rejection: The solute's, R.
+        rejection: The solute's rejection, R.
         diavolumes: The buffer that was added at constant volume, over that volume, N.
 
     >>> round(retained_share(10, 0.99, diavolumes=7), 3)
@@ -67,7 +67,7 @@ def diavolumes(left_share: Numeric, rejection: Numeric = 0.0) -> Numeric:
 
     Args:
         left_share: The share of its concentration that may be left, C / C0.
-        rejection: The solute's, R.
+        rejection: The solute's rejection, R.
 
     >>> round(diavolumes(0.01), 1)
     4.6

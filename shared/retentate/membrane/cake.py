@@ -33,7 +33,7 @@ def specific_resistance_m_kg(
     solids_kg_m3: Numeric,
     temperature_c: Numeric = 20.0,
 ) -> Numeric:
-    """Returns the cake's resistance for each kg on a m², with water as the filtrate.
+    """Returns the resistance of 1 kg of cake on 1 m², with water as the filtrate.
 
     α = 2 a P / (μ c) (Geankoplis).
 
@@ -55,7 +55,7 @@ def specific_resistance_m_kg(
 def medium_resistance_per_m(
     intercept_s_m2_l: Numeric, pressure_bar: Numeric, temperature_c: Numeric = 20.0
 ) -> Numeric:
-    """Returns the resistance under the cake, with water as the filtrate.
+    """Returns the resistance of the filter medium under the cake, with water as the filtrate.
 
     Rm = b P / μ (Geankoplis).
 

@@ -12,8 +12,8 @@ def tmp_bar(feed_bar: Numeric, retentate_bar: Numeric, permeate_bar: Numeric = 0
 
     Args:
         feed_bar: The pressure at the inlet, Pf.
-        retentate_bar: That at the outlet, Pr.
-        permeate_bar: That of the permeate, Pp.
+        retentate_bar: The pressure at the outlet, Pr.
+        permeate_bar: The pressure of the permeate, Pp.
 
     >>> tmp_bar(2.2, 1.8, 0.5)
     1.5

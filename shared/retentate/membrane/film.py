@@ -15,8 +15,8 @@ def gel_flux_lmh(
     J = k ln(Cg / C) (Paulen, 2011).
 
     Args:
-        concentration: The bulk's, C, in any unit.
-        gel_concentration: The highest at the wall, Cg, in the same unit.
+        concentration: The concentration in the bulk, C, in any unit.
+        gel_concentration: The highest concentration at the wall, Cg, in the same unit.
         transfer_lmh: The mass-transfer coefficient, k.
 
     >>> round(gel_flux_lmh(92, 250, 30), 1)
@@ -38,7 +38,7 @@ def osmotic_flux_lmh(
     J = J0 [1 − (Cw / C*)^m], with Cw = C exp(J / k) (Foley, 2000).
 
     Args:
-        concentration: The bulk's, C, in any unit.
+        concentration: The concentration in the bulk, C, in any unit.
         limit: C*, whose osmotic pressure equals the pressure that is applied.
         water_lmh: The flux of pure water at that pressure, J0.
         transfer_lmh: The mass-transfer coefficient, k.
@@ -61,7 +61,7 @@ def rejection(feed: Numeric, permeate: Numeric) -> Numeric:
 
     Args:
         feed: The concentration beside the membrane at that time, Cf, in any unit.
-        permeate: The permeate's, Cp, in the same unit.
+        permeate: The permeate's concentration, Cp, in the same unit.
 
     >>> rejection(2000, 40)
     0.98

@@ -1,7 +1,7 @@
 """The blocking laws, for a feed that does not change. Times, volumes and rates are not negative.
 
 Hermia's n is 2 for complete blocking, 1.5 for standard, 1 for intermediate and 0 for a cake. A rate k is
-the first relative change that its mechanism causes.
+the relative change that its mechanism causes at the start. For example, 0.05 /min is 5% a minute.
 """
 
 from collections.abc import Mapping, Sequence
@@ -147,7 +147,9 @@ def _ratio(among: Sequence[laws.Law], along: Numeric, given: Mapping[str, Numeri
     for law in among:
         if set(law.parameters) == set(given):
             return np.exp(law.log_ratio(along, *(given[name] for name in law.parameters)))
-    raise ValueError("No law has these mechanisms. Check n, or the names of the rates.")
+    raise ValueError(
+        "No law has these mechanisms. Check the exponent n, or the names of the rates."
+    )
 
 
 class Vmax(NamedTuple):

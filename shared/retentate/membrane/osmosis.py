@@ -36,7 +36,7 @@ def osmotic_pressure_bar(
     Args:
         tds_mg_l: The dissolved solids.
         temperature_c: The temperature.
-        of_nacl: What the salt exerts, as a share of as much NaCl. For sea salt it is 0.88.
+        of_nacl: The salt's osmotic pressure, relative to the same mass of NaCl. For sea salt it is 0.88.
 
     >>> round(osmotic_pressure_bar(2000, 25), 2)
     1.59

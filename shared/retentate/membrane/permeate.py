@@ -22,7 +22,8 @@ def flux_from_mass(
     """Returns the flux in LMH at each reading of a balance, or NaN where the balance was disturbed.
 
     J = (dm/dt) / (ρ A) (Gaudio, 2023, equation 1). The slope is fitted in windows, with a free offset
-    after each jump, so the vessel may be emptied. A window should gain five digits or drops.
+    after each jump, so the vessel may be emptied. In each window, the reading should rise by at least
+    five drops, or five steps of its last digit.
 
     Args:
         time_min: Rising times.

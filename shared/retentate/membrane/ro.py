@@ -56,8 +56,8 @@ def net_driving_pressure_bar(
 
     Args:
         feed_bar: The pressure at the inlet, Pf.
-        concentrate_bar: That at the outlet, Pc.
-        permeate_bar: That of the permeate, Pp.
+        concentrate_bar: The pressure at the outlet, Pc.
+        permeate_bar: The pressure of the permeate, Pp.
         osmotic_bar: The osmotic pressure at the mean salinity, less the permeate's, Δπ.
 
     >>> net_driving_pressure_bar(12, 10, 1, 2.5)
@@ -81,17 +81,17 @@ def vessel_driving_pressure_bar(
     """Returns the mean net driving pressure along a vessel whose flux falls towards its end, as on seawater.
 
     At each place J = A [P − π exp(J / k) J / (J + B)], by solution-diffusion and film theory (WaterTAP).
-    Where the flux dwindles, more salt passes. So there is an answer at the osmotic limit too.
+    Where the flux is very low, more salt passes, so the function also gives an answer at the osmotic limit.
 
     Args:
         feed_bar: The pressure at the inlet, above the permeate's.
-        concentrate_bar: That at the outlet.
+        concentrate_bar: The pressure at the outlet.
         feed_mg_l: The feed's salinity.
         recovery: The permeate's flow over the feed's.
         temperature_c: The feed's temperature.
         polarisation: The mean flux over the mass-transfer coefficient, k.
         passage: The salt permeability, B, over the mean flux.
-        of_nacl: What the salt exerts, as a share of as much NaCl.
+        of_nacl: The salt's osmotic pressure, relative to the same mass of NaCl.
 
     >>> round(vessel_driving_pressure_bar(60, 58.5, 36_000, 0.45), 1)
     20.3
@@ -161,7 +161,7 @@ def normalised_drop_bar(
 ) -> Numeric:
     """Returns the pressure drop along a spiral element's feed channel, at a standard flow and 20 °C.
 
-    ΔPn = ΔP / (q^1.5 (μ / μ20)^0.3). The power of flow is the makers' (Desalination Wiki).
+    ΔPn = ΔP / (q^1.5 (μ / μ20)^0.3). The exponent of flow is the one that makers use (Desalination Wiki).
 
     Args:
         drop_bar: The feed's pressure less the concentrate's, ΔP.

@@ -14,7 +14,7 @@ _MAD_TO_SD = 1.4826  # a normal distribution's standard deviation, over its medi
 
 @same_kind
 def deviation(values: Numeric) -> Numeric:
-    """Returns a standard deviation that up to half of the values cannot spoil.
+    """Returns a robust standard deviation. Up to half of the values may be outliers.
 
     s = 1.4826 median|x − median x| (SciPy's `median_abs_deviation`). If rounding makes that zero, the
     upper quartile of the distances stands in.
@@ -65,14 +65,14 @@ def local_noise(values: Floats, time: Floats | None = None, rows: int = 31) -> F
 
 @same_kind
 def running_level(values: Numeric, time: Numeric = None, longest: int = 2) -> Numeric:
-    """Returns each of three or more values as its neighbours suggest it. Steps and ramps pass unchanged.
+    """Estimates each of three or more values from its neighbours. Steps and ramps stay unchanged.
 
     It is the running median of the values less their local slope, with that slope put back (pvanalytics).
 
     Args:
         values: The readings.
         time: Their times, if those are uneven.
-        longest: How many wild readings in a row it passes over.
+        longest: How many outliers in a row it can ignore.
 
     >>> running_level([1, 2, 3, 40, 5, 6, 7]).tolist()
     [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]
@@ -94,15 +94,15 @@ def find_outliers(
     deviations: float = 4.5,
     least: Numeric = 0.0,
 ) -> Numeric:
-    """Marks wild readings among five or more. A sharp bend is none, since its values stay in order.
+    """Marks the outliers among five or more readings. A sharp bend in the trend is not an outlier.
 
     This is Hampel's test (pvanalytics): |x − `running_level`| > max(`deviations` × `noise`, `least`).
 
     Args:
         values: The readings, x.
         time: Their times, if those are uneven.
-        longest: How many may come in a row.
-        deviations: Normal noise passes the default a few times in 100,000.
+        longest: How many outliers may come in a row.
+        deviations: The limit, in standard deviations. Normal noise exceeds the default a few times in 100,000.
         least: A smaller distance is never an outlier.
 
     >>> find_outliers([50, 48, 47, 90, 44, 43, 41, 40, 39]).nonzero()[0].tolist()
@@ -175,7 +175,7 @@ def fit_line(x: Numeric, y: Numeric) -> Line:
 
 @same_kind
 def trend(time: Numeric, values: Numeric, most: int = 200) -> Numeric:
-    """Returns the slope of a series, of which up to 29% may be wild.
+    """Returns the slope of a series, in which up to 29% of the values may be outliers.
 
     It is the median of the slopes between all pairs of points (SciPy's `theilslopes`).
 

@@ -70,7 +70,7 @@ def find_steps(
     Args:
         values: Evenly spaced readings.
         least: Smaller steps are ignored.
-        longest: An excursion of this many readings is an outlier, and no pair of steps.
+        longest: A jump that comes back within this many readings counts as an outlier, not as two steps.
         deviations: How far a break must stand out from the noise.
 
     >>> find_steps([20, 19, 18, 17, 16, 25, 24, 23, 22, 21]).tolist()
@@ -93,7 +93,8 @@ def find_steps(
 def steady_stretches(values: Numeric, *, same: float = 0.01, deviations: float = 5.0) -> Numeric:
     """Numbers the stretches in which a setting was held, from 0. Readings on the way between are −1.
 
-    A stretch ends where the level breaks (Baranowski, 2019). One reading may be a stretch, if most are.
+    A stretch ends where the level changes (Baranowski, 2019). If most stretches are one reading long, as in
+    a table of steady points, a single reading counts as a stretch.
 
     Args:
         values: A pressure, a flux or the like, which is held and stepped.

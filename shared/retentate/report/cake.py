@@ -32,7 +32,10 @@ def column_units(result: CakeResult) -> dict[str, str]:
 
 
 def conclusion(result: CakeResult) -> Conclusion:
-    findings = [f"The medium's resistance is {with_ends(result.medium_resistance_per_m, 'per m')}."]
+    findings = [
+        "The resistance of the filter medium is "
+        f"{with_ends(result.medium_resistance_per_m, 'per m')}."
+    ]
     if len(result.runs) == 1:
         [run] = result.runs
         findings.append(
@@ -67,7 +70,8 @@ def sections(result: CakeResult, tables: Tables) -> list[Section]:
     ]
     chart = Chart(
         "cake",
-        f"Time over filtrate, with the line through the stretch that is cake filtration.{caption}",
+        "Time divided by filtrate, t / v. The line is fitted to the stretch that is cake "
+        f"filtration.{caption}",
         [plot],
     )
     return [Section("The runs", [chart, Grid(header, rows)]), assumptions_section(result.roles)]

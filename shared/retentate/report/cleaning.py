@@ -16,7 +16,9 @@ TITLE = "Cleaning cycle"
 def key_figures(result: CleaningResult) -> list[KeyFigure]:
     best, window = result.best, " to ".join(map(figure, result.window_min))
     return [
-        *key_figure("Clean after", best.filtration_min, "min", beside=f"{window} min is as good"),
+        *key_figure(
+            "Clean after", best.filtration_min, "min", beside=f"{window} min is nearly as good"
+        ),
         *key_figure(
             "Net flux",
             ranging(best.net_flux_lmh, best.net_flux_lmh_low, best.net_flux_lmh_high),
@@ -35,9 +37,10 @@ def conclusion(result: CleaningResult) -> Conclusion:
     best, (earliest, latest) = result.best, result.window_min
     findings = [
         f"The net flux's 95% interval is {figure(best.net_flux_lmh_low)} to "
-        f"{figure(best.net_flux_lmh_high)} LMH. From {figure(earliest)} to {figure(latest)} min it is "
-        "within 2% of its best.",
-        "This assumes that every cleaning recovers the same flux, and that fouling then repeats the run.",
+        f"{figure(best.net_flux_lmh_high)} LMH. Any filtration time from {figure(earliest)} to "
+        f"{figure(latest)} min gives a net flux within 2% of the best.",
+        "The plan assumes that every cleaning restores the same flux, and that the membrane then "
+        "fouls as it did in the run.",
     ]
     cautions = []
     if result.at_edge:
@@ -45,7 +48,9 @@ def conclusion(result: CleaningResult) -> Conclusion:
             f"The net flux is still rising at the longest time searched. Try a longer {option('max_time')}."
         )
     if best.extrapolated:
-        cautions.append("The cycle runs beyond the measured run, so it rests on the forecast.")
+        cautions.append(
+            "The cycle is longer than the measured run, so the plan depends on the forecast."
+        )
     return Conclusion(findings, cautions)
 
 
@@ -56,5 +61,8 @@ def sections(result: CleaningResult, tables: Tables) -> list[Section]:
     plot.line(cycle.filtration_min, cycle.net_flux_lmh, "Net flux")
     plot.band(cycle.filtration_min, cycle.net_flux_lmh_low, cycle.net_flux_lmh_high)
     plot.dots(best.filtration_min, best.net_flux_lmh, "Best", size=2)
-    caption = "Permeate less cleaning water, over filtration time plus downtime."
+    caption = (
+        "The net flux is the permeate minus the cleaning water, divided by the filtration time "
+        "plus the downtime."
+    )
     return [Section("Net flux", [Chart("net_flux", caption, [plot])])]

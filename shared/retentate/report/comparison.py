@@ -47,7 +47,7 @@ def key_figures(result: ComparisonResult) -> list[KeyFigure]:
         )
     for row in _clearest(result.differences)[:1]:
         found += key_figure(
-            f"{row.a} less {row.b}", ranging(row.difference, row.low, row.high), "points", 100
+            f"{row.a} minus {row.b}", ranging(row.difference, row.low, row.high), "points", 100
         )
     return found + key_figure("Compared over", result.until_min, "min")
 
@@ -56,8 +56,8 @@ def conclusion(result: ComparisonResult) -> Conclusion:
     most = 3  # differences that are put in words
     main = _clearest(result.differences)
     findings = [
-        f"In J/J₀, {row.a} less {row.b} is {figure(row.difference)} (interval "
-        f"{_interval(row)}, p {p_value(row.p, '= ')})."
+        f"For the flux that is left (J/J₀), {row.a} minus {row.b} is {figure(row.difference)} "
+        f"(interval {_interval(row)}, p {p_value(row.p, '= ')})."
         for row in main[:most]
     ]
     groups = joined(
@@ -65,7 +65,9 @@ def conclusion(result: ComparisonResult) -> Conclusion:
     )
     findings.append(f"Grouped by {result.roles['groups']}: {groups}.")
     if lone := [group.name for group in result.groups if len(group.runs) == 1 and main]:
-        findings.append(f"With one run, these cannot be tested: {', '.join(lone)}.")
+        findings.append(
+            f"These groups have only one run, so they cannot be tested: {', '.join(lone)}."
+        )
     return Conclusion(findings, result.cautions)
 
 
@@ -91,9 +93,9 @@ def sections(result: ComparisonResult, tables: Tables) -> list[Section]:
         for g in result.groups
     ]
     about = (
-        "Means ± standard deviations between runs, "
-        f"up to {figure(result.until_min)} min. The fouling rate is "
-        f"the first relative fall in flux under {result.law}, which fits these runs best."
+        "The table shows means ± standard deviations between runs, up to "
+        f"{figure(result.until_min)} min. The fouling rate is the share of the flux that is lost "
+        f"per minute at the start. It comes from {result.law}, the law that fits these runs best."
     )
     gaps = [
         [
@@ -107,8 +109,9 @@ def sections(result: ComparisonResult, tables: Tables) -> list[Section]:
     ]
     claimed = [number for number, row in enumerate(result.differences) if row.p < 0.05]
     method = (
-        "Differences in bold are claimed. Each run counts once, however many readings it has. The intervals "
-        "and p allow for every pair and measure here, and are most sensitive for the flux that is left."
+        "Differences in bold are statistically significant. Each run counts once, however many "
+        "readings it has. The intervals and p are adjusted for the number of comparisons in this "
+        "table. The test is most sensitive for the flux that is left."
     )
     runs = [
         [row["run"], row["group"], *(figure(row[m]) for m in _MEASURES)]
@@ -136,5 +139,8 @@ def _chart(result: ComparisonResult, tables: Tables) -> Chart:
             plot.band(mean.time_min, mean[column] - spread, mean[column] + spread, str(name), look)
             plot.dots(own.time_min, own[column], str(name), look, size=0.5, note=own.run)
     return Chart(
-        "runs", "Every run, and each group's mean with one standard deviation between runs.", plots
+        "runs",
+        "The dots are the runs. Each line is a group's mean, and its band is one standard "
+        "deviation between runs.",
+        plots,
     )

@@ -45,17 +45,19 @@ def column_units(result: BatchResult) -> dict[str, str]:
 def conclusion(result: BatchResult) -> Conclusion:
     best, probability = next(iter(result.laws.items()))
     findings = [
-        f"The most probable model is {best} ({probability:.0%}). The fit is within {result.misfit_pct:.1f}%."
+        f"The most probable model is {best} ({probability:.0%}). The fit typically misses the "
+        f"measured flux by {result.misfit_pct:.1f}%."
     ]
     loss, longest = result.fouling_loss, max(run.time_min for run in result.runs)
     if result.separable and result.fouling_probability > 0.5:
         findings.append(
-            f"Fouling takes {loss.value:.0%} of the flux in {figure(longest)} min, apart from concentration."
+            f"Apart from the effect of concentration, fouling takes {loss.value:.0%} of the flux in "
+            f"{figure(longest)} min."
         )
     elif result.separable:
         findings.append(
-            f"No fouling shows. It takes under {max(loss.high, 0.01):.0%} "
-            f"of the flux in {figure(longest)} min."
+            f"No fouling shows. If there is any, it takes under {max(loss.high, 0.01):.0%} of the "
+            f"flux in {figure(longest)} min."
         )
     return Conclusion(
         [*findings, "To plan a batch with this model, use `flux diafilter`."], result.cautions
@@ -67,16 +69,14 @@ def sections(result: BatchResult, tables: Tables) -> list[Section]:
     rows = [
         ["Limiting concentration", *with_interval(result.limiting_concentration, unit)],
         ["Mass transfer coefficient, k", *with_interval(result.mass_transfer_lmh, "LMH")],
-        ["Quickest diafiltration", *with_interval(result.diafilter_at, unit)],
+        ["Best concentration to diafilter", *with_interval(result.diafilter_at, unit)],
         ["Flux lost to fouling, in the longest run", *with_interval(result.fouling_loss, "%", 100)],
     ]
     for name, exponent in (
         ("pressure", result.pressure_exponent),
         ("cross-flow", result.cross_flow_exponent),
     ):
-        rows += (
-            [[f"Flux goes as {name} to the power", *with_interval(exponent)]] if exponent else []
-        )
+        rows += [[f"Exponent of {name} in the flux", *with_interval(exponent)]] if exponent else []
     runs = [
         [
             run.name,
@@ -127,6 +127,6 @@ def _chart(result: BatchResult, tables: Tables) -> Chart:
         )
     return Chart(
         "concentration",
-        "Each run with its fit. Under film theory, the dashed line is straight.",
+        "Each run is shown with its fit. If film theory holds, the dashed line is straight.",
         [plot],
     )

@@ -31,7 +31,7 @@ def key_figures(result: CutoffResult) -> list[KeyFigure]:
     if not any(isfinite(cutoff.value) for cutoff in cutoffs):
         found = [KeyFigure("Cut-off", f"{_said(first.cutoff_da)} Da", "Outside the data")]
     if len(result.series) == 1:
-        found += key_figure("Half held back", first.half_da, "Da") + key_figure(
+        found += key_figure("50% rejection at", first.half_da, "Da") + key_figure(
             "Solutes", first.solutes
         )
     else:
@@ -43,13 +43,16 @@ def conclusion(result: CutoffResult) -> Conclusion:
     cautions = []
     if not all(isfinite(own.cutoff_da.value) for own in result.series):
         cautions.append(
-            "A cut-off needs a solute on each side of 90%. Test a larger or a smaller one."
+            "A cut-off needs one solute with a rejection under 90%, and one over 90%. Test a "
+            "larger or a smaller solute."
         )
     if any(own.misfit > 0.05 for own in result.series):
         cautions.append(
             "The solutes do not lie on one smooth curve. Their shape or charge may differ."
         )
-    return Conclusion(["It holds for solutes of this kind, at the tested flux."], cautions)
+    return Conclusion(
+        ["The cut-off holds for solutes of the tested kind, at the tested flux."], cautions
+    )
 
 
 def sections(result: CutoffResult, tables: Tables) -> list[Section]:
@@ -64,7 +67,7 @@ def sections(result: CutoffResult, tables: Tables) -> list[Section]:
         [s.name or "All", _said(s.cutoff_da), figure(s.half_da), str(s.solutes)]
         for s in result.series
     ]
-    table = Grid(["Series", "Cut-off (Da)", "Half held back (Da)", "Solutes"], rows)
+    table = Grid(["Series", "Cut-off (Da)", "50% rejection (Da)", "Solutes"], rows)
     return [
         Section(
             "The sieving curve",

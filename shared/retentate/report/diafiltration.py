@@ -60,7 +60,10 @@ def conclusion(result: DiafiltrationPlan) -> Conclusion:
 
 def sections(result: DiafiltrationPlan, tables: Tables) -> list[Section]:
     unit = result.concentration_unit
-    note = "Diavolumes and yield follow from the rejections alone, and are as exact as those are."
+    note = (
+        "The diavolumes and the yield are calculated from the rejections alone, so they are only "
+        "as exact as the rejections that you gave."
+    )
     steps = [
         [
             s.name.capitalize(),
@@ -112,4 +115,6 @@ def _chart(result: DiafiltrationPlan, tables: Tables) -> Chart:
     for step, end in zip(result.steps, accumulate(s.time_min for s in result.steps), strict=True):
         for plot in plots if step.name == "diafilter" else ():
             plot.box("Diafiltration", Look(SKY), x=end - step.time_min, x2=end)
-    return Chart("course", "The course of the batch.", plots)
+    return Chart(
+        "course", "The tank's volume, the flux and the concentrations during the batch.", plots
+    )

@@ -68,30 +68,31 @@ def conclusion(result: FoulingResult) -> Conclusion:
         trust = "The run has too few values for a backtest, so the forecast is untested."
     else:
         trust = (
-            f"Predicting the second half of this run from the first was off by "
-            f"{test.error_pct:.1f}% on average "
-            f"(best Hermia law {test.hermia_error_pct:.1f}%, "
-            f"last value {test.last_value_error_pct:.1f}%), and {test.inside_band_pct:.0f}% "
-            "of the values fell inside the 95% band."
+            "In a backtest, the first half of this run was used to predict the second half. The "
+            f"forecast was off by {test.error_pct:.1f}% on average, and {test.inside_band_pct:.0f}% "
+            "of the values fell inside the 95% band. For comparison, the best Hermia law was off "
+            f"by {test.hermia_error_pct:.1f}%, and repeating the last value by "
+            f"{test.last_value_error_pct:.1f}%."
         )
         if test.inside_band_pct < 70:
             cautions.append(
-                "The second half of the run did not follow from the first. If such changes "
-                "continue, the intervals are too narrow."
+                "The second half of the run did not follow the trend of the first half. If such "
+                "changes continue, the intervals are too narrow."
             )
     if result.resistances and any(
         (value or 0) < -_ROUNDING * result.resistances.total_per_m
         for value in astuple(result.resistances)
     ):
         cautions.append(
-            "A resistance is negative, so the permeabilities given do not fit this run."
+            "A resistance is negative, so the permeabilities that you gave do not fit this run. "
+            "Check their values and units."
         )
     findings = list(result.answers)
     if sizing := result.sizing:
         findings.append(
             f"To filter {figure(sizing.batch_l)} L in {figure(sizing.time_min)} min takes "
-            f"{figure(sizing.area_m2.value)} m² ({interval(sizing.area_m2)}), before any "
-            "safety factor. `flux size` gives the whole sizing."
+            f"{figure(sizing.area_m2.value)} m² ({interval(sizing.area_m2)}), before any safety "
+            "factor. For a full sizing, use `flux size`."
         )
     return Conclusion([*findings, trust, result.mechanism.statement], cautions)
 
@@ -138,7 +139,7 @@ def _answers(result: FoulingResult) -> list[str | Grid]:
     note = "Vmax assumes standard blocking, which " + (
         "fits this run."
         if result.capacity.law_is_plausible
-        else "other laws beat on this run, so prefer the forecast volumes."
+        else "fits this run worse than other laws do. Use the forecast volumes instead."
     )
     if isnan(vmax.value):
         return [Grid(["Question", "Answer", "95% interval"], rows)]
@@ -185,8 +186,8 @@ def _mechanism(result: FoulingResult) -> Section:
     ]
     header = ["Law", "Probability", "Misfit", "Parameters (95% interval)"]
     note = (
-        "The data cannot reject the laws in bold. Each rate is the relative fall in flux per "
-        "minute that its mechanism causes at the start. A good fit is evidence, not proof."
+        "The laws in bold all fit the data. Each rate is the share of the flux that its mechanism "
+        "takes per minute at the start. A good fit supports a mechanism, but does not prove it."
     )
     grid = Grid(header, rows, range(len(mechanism.plausible)))
     return Section("Fouling mechanism", [mechanism.statement, grid, note])
@@ -223,7 +224,7 @@ def _left_out(result: FoulingResult, tables: Tables) -> Section:
     )
     if result.window_min:
         text += (
-            f" Each is a mean over {figure(result.window_min)} min, after removing "
+            f" Each value is a mean over {figure(result.window_min)} min, after removing "
             f"{result.spikes_dropped:,} spikes."
         )
     blocks: list[str | Grid | Chart] = [text]

@@ -47,15 +47,15 @@ def _of_coupon(coupon: Coupon) -> list[str]:
     found = []
     if coupon.hysteresis is not None:
         found.append(
-            f"It is {figure(coupon.up_lmh_bar)} LMH/bar on the way up and "
-            f"{figure(coupon.down_lmh_bar)} on the way "
-            f"down, where the flux is {abs(coupon.hysteresis):.1%} "
-            f"{'lower' if coupon.hysteresis > 0 else 'higher'}."
+            f"The permeability is {figure(coupon.up_lmh_bar)} LMH/bar on the way up and "
+            f"{figure(coupon.down_lmh_bar)} on the way down. At the same pressures, the flux is "
+            f"{abs(coupon.hysteresis):.1%} {'lower' if coupon.hysteresis > 0 else 'higher'} on the "
+            "way down."
         )
     if coupon.settled_lmh_bar:
         found.append(
-            f"It levels off at {with_ends(coupon.settled_lmh_bar, 'LMH/bar')}, "
-            f"after about {figure(coupon.settled_min, 2)} min."
+            f"The permeability levels off at {with_ends(coupon.settled_lmh_bar, 'LMH/bar')}, after "
+            f"about {figure(coupon.settled_min, 2)} min."
         )
     return found
 
@@ -64,7 +64,7 @@ def conclusion(result: PermeabilityResult) -> Conclusion:
     findings, cautions, coupons = [], [], result.coupons
     if len(coupons) > 1:
         findings.append(
-            "In LMH/bar: "
+            "The coupons' permeabilities in LMH/bar are "
             f"{joined((f'{figure(c.permeability_lmh_bar.value)} for {c.name}' for c in coupons), 6)}."
         )
     elif isfinite(result.r2):
@@ -78,7 +78,7 @@ def conclusion(result: PermeabilityResult) -> Conclusion:
             and group.last_lmh_bar
             and group.last_lmh_bar < 0.98 * group.first_lmh_bar
         ):
-            which = group.name if len(result.groups) > 1 else "It"
+            which = group.name if len(result.groups) > 1 else "The membrane"
             findings.append(
                 f"{which} compacts from {figure(group.first_lmh_bar)} to "
                 f"{figure(group.last_lmh_bar)} LMH/bar."
@@ -86,8 +86,8 @@ def conclusion(result: PermeabilityResult) -> Conclusion:
     findings += _of_coupon(coupons[0]) if len(coupons) == 1 else []
     if at_20c := result.permeability_20c_lmh_bar:
         findings.append(
-            f"At 20 °C the permeability is {figure(at_20c.value)} LMH/bar ({interval(at_20c)}), "
-            f"a resistance of {figure(result.resistance_per_m)} per metre."
+            f"At 20 °C the permeability is {figure(at_20c.value)} LMH/bar ({interval(at_20c)}), and "
+            f"the resistance is {figure(result.resistance_per_m)} per metre."
         )
     if any(
         c.last_lmh_bar
@@ -99,7 +99,9 @@ def conclusion(result: PermeabilityResult) -> Conclusion:
             "The membrane was still compacting at the end, so its permeability will fall further."
         )
     if isfinite(result.r2) and isnan(result.permeability_lmh_bar.low) and len(coupons) < 2:
-        cautions.append("A line always fits two steps, so there is no interval. Measure a third.")
+        cautions.append(
+            "Two steps always lie on a line, so there is no interval. Measure at a third pressure."
+        )
     elif result.r2 < 0.95:
         cautions.append("The steps are not on a line. The membrane may be fouling or compacting.")
     return Conclusion(findings, cautions)
@@ -118,7 +120,8 @@ def _line_chart(result: PermeabilityResult, tables: Tables) -> Chart:
         plot.line(bar, result.intercept_lmh + result.permeability_lmh_bar.value * bar, "Fitted")
         return Chart(
             "permeability",
-            f"The fitted line. Its intercept, {figure(result.intercept_lmh)} LMH, absorbs any gauge offset.",
+            f"The fitted line. Its intercept, {figure(result.intercept_lmh)} LMH, keeps any offset "
+            "of the gauge out of the slope.",
             [plot],
         )
     for group, look in with_looks(result.groups):
@@ -126,7 +129,10 @@ def _line_chart(result: PermeabilityResult, tables: Tables) -> Chart:
         plot.dots(own.pressure_bar, own.flux_lmh, group.name, look, size=1.5, note=own.coupon)
         plot.line(bar, group.permeability_lmh_bar.value * bar, group.name, Look(look.colour))
     return Chart(
-        "permeability", "Each step, with a line through zero at its group's permeability.", [plot]
+        "permeability",
+        "The dots are the steps. Each line passes through zero, and its slope is the group's "
+        "permeability.",
+        [plot],
     )
 
 
@@ -166,7 +172,17 @@ def sections(result: PermeabilityResult, tables: Tables) -> list[Section]:
             for c in result.coupons
         ]
         table = Grid(
-            ["Coupon", "Group", "LMH/bar", "Up", "Down", "First", "Last", "Levels off at"], rows
+            [
+                "Coupon",
+                "Group",
+                "LMH/bar",
+                "Way up",
+                "Way down",
+                "At start",
+                "At end",
+                "Levels off at",
+            ],
+            rows,
         )
     found = [Section("Flux against pressure", [_line_chart(result, tables), table])]
     if "compaction" in tables:

@@ -40,7 +40,10 @@ def conclusion(result: RecoveryResult) -> Conclusion:
     shown = [
         f"{p.kind} from {figure(p.from_min)} min ({figure(p.flux_lmh)} LMH)" for p in result.phases
     ]
-    findings = [f"The phases are {joined(shown, 7)}, all at the first water's conditions."]
+    findings = [
+        f"The phases are {joined(shown, 7)}. All fluxes are corrected to the conditions of the "
+        "first water phase."
+    ]
     if len(result.cycles) > 1:
         findings.append(
             "Cycle by cycle, the recovery is "
@@ -67,8 +70,9 @@ def sections(result: RecoveryResult, tables: Tables) -> list[Section]:
         for number, c in enumerate(result.cycles, 1)
     ]
     note = (
-        "Shares of the first water flux, with 95% intervals; the last is of the water just before the cycle. "
-        "The intervals cover this run's readings, and not how pieces of membrane differ."
+        "The first three figures are shares of the first water flux. The last is a share of the "
+        "water flux just before that cycle. The 95% intervals cover this run's readings, but not "
+        "the differences between pieces of membrane."
     )
     header = ["Cycle", "Flux recovery", "Reversible", "Irreversible", "Recovery within the cycle"]
     found = [Section("The cycles", [_chart(result, tables), Grid(header, cycles), note])]
@@ -90,7 +94,10 @@ def sections(result: RecoveryResult, tables: Tables) -> list[Section]:
         [p.kind.capitalize(), p.label, *map(figure, (p.from_min, p.until_min, p.flux_lmh))]
         for p in result.phases
     ]
-    about = "Water's flux is the mean of its later half, and a foulant's is its last."
+    about = (
+        "For water, the flux is the mean over the second half of the phase. For a foulant, it is "
+        "the flux at the end."
+    )
     header = ["Phase", "Label", "From (min)", "Until (min)", "Flux (LMH)"]
     return [
         *found,
@@ -112,5 +119,5 @@ def _chart(result: RecoveryResult, tables: Tables) -> Chart:
         plot.rule(
             "Value used", Look(INK, DOTTED), x=phase.from_min, x2=phase.until_min, y=phase.flux_lmh
         )
-    caption = "The flux, at the first water's pressure and temperature."
+    caption = "The flux, corrected to the pressure and temperature of the first water phase."
     return Chart("recovery", caption, [plot])

@@ -36,15 +36,16 @@ def conclusion(result: RejectionResult) -> Conclusion:
     findings = []
     if len(result.series) == 1 and (own := result.series[0]).spiegler_kedem_misfit is not None:
         findings.append(
-            f"Spiegler-Kedem misses the rejections by {figure(100 * own.spiegler_kedem_misfit, 2)} points. "
-            "Solution-diffusion misses by "
+            f"Spiegler-Kedem misses the rejections by {figure(100 * own.spiegler_kedem_misfit, 2)} "
+            "percentage points. Solution-diffusion misses them by "
             f"{figure(100 * own.diffusion_misfit, 2)}, with a B of {with_ends(own.b_lmh, 'LMH')}."
         )
     is_real = result.roles.get("polarisation") != "none"
     findings.append(
-        "They describe the real rejection, at the membrane's wall."
+        "The parameters describe the real rejection, at the membrane's surface."
         if is_real
-        else "They describe the observed rejection, and so include any polarisation."
+        else "The parameters describe the observed rejection, so they include any concentration "
+        "polarisation."
     )
     return Conclusion(findings, result.cautions)
 

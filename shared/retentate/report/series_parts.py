@@ -11,7 +11,9 @@ from retentate.report.page import KeyFigure, key_figure
 
 def shown_series(names: Sequence[str]) -> tuple[list[tuple[str, Look]], str]:
     """Returns as many as can be told apart in a chart, and what its caption must add."""
-    more = f" It shows the first {len(LOOKS)} of {len(names)} series." * (len(names) > len(LOOKS))
+    more = f" The chart shows the first {len(LOOKS)} of {len(names)} series." * (
+        len(names) > len(LOOKS)
+    )
     return with_looks(names[: len(LOOKS)]), more
 
 

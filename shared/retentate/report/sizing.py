@@ -47,19 +47,20 @@ def conclusion(result: FilterSizing) -> Conclusion:
     known = capacity[0].isdigit()
     if result.max_pressure_bar is not None:
         tested = (
-            f"The test held {figure(result.flux_lmh)} LMH for {figure(result.tested_l_m2)} L/m², and its "
-            f"pressure rose {figure(result.resistance_ratio, 2)}-fold."
+            f"The test filtered {figure(result.tested_l_m2)} L/m² at a constant "
+            f"{figure(result.flux_lmh)} LMH, and its pressure rose "
+            f"{figure(result.resistance_ratio, 2)}-fold."
         ) + (f" The filter reaches {_pressure(result)} at {capacity}." if known else "")
     else:
         ran = (
-            "The test's pressure changed. Taken at its median, it passed"
+            "The test's pressure changed. Corrected to its median pressure, the test filtered"
             if result.sized_at_bar
-            else "The test held its pressure for"
+            else "At constant pressure, the test filtered"
         )
         tested = (
             f"{ran} {figure(result.tested_l_m2)} L/m², and lost "
             f"{1 - 1 / result.resistance_ratio:.0%} of its flux."
-        ) + (f" The filter loses 90% by {capacity}." if known else "")
+        ) + (f" The filter will have lost 90% of its flux at {capacity}." if known else "")
     findings = [
         tested,
         f"The most probable law is {result.laws[0].name} ({result.laws[0].probability:.0%}).",
@@ -94,7 +95,10 @@ def sections(result: FilterSizing, tables: Tables) -> list[Section]:
         ["Load on the least area", f"{figure(result.batch_l / result.min_area_m2.value)} L/m²", ""],
         ["Decided by", f"The {result.limited_by}", ""],
     ]
-    note = "The least area leans to the safe side: the test leaves a chance of 15% that more is needed."
+    note = (
+        "The least area is chosen a little above the middle estimate, but the batch may still need "
+        "more. Use the area with the safety factor."
+    )
     chart = _pressure_chart(result, tables) if holds_flux else _volume_chart(result, tables)
     laws = [
         [law.name, f"{law.probability:.0%}", f"{law.misfit_pct:.2f}%", figure(law.min_area_m2)]
@@ -119,7 +123,7 @@ def _volume_chart(result: FilterSizing, tables: Tables) -> Chart:
     plot.band(ahead.time_min, ahead.volume_l_m2_low, ahead.volume_l_m2_high)
     plot.dots(result.batch_min, result.batch_l / result.min_area_m2.value, _BATCH, LIMIT, size=4)
     return Chart(
-        "forecast", "The test, and what the filter passes if the pressure stays the same.", [plot]
+        "forecast", "The test, and the forecast volume if the pressure stays the same.", [plot]
     )
 
 
@@ -136,7 +140,7 @@ def _pressure_chart(result: FilterSizing, tables: Tables) -> Chart:
     plot.rule("Limit", Look(GREY, DASHED), y=limit)
     plot.rule(_BATCH, Look(VERMILION, DOTTED), x=result.batch_l / result.min_area_m2.value)
     return Chart(
-        "forecast", "The test, and the pressure to come if the flux stays the same.", [plot]
+        "forecast", "The test, and the forecast pressure if the flux stays the same.", [plot]
     )
 
 
@@ -151,7 +155,8 @@ def _classical(line: VmaxLine, tables: Tables) -> Section:
     plot.line(times, 60 / line.initial_flux_lmh + slope * times, look=Look(ORANGE))
     plot.dots(test.time_min, test.time_min / test.volume_l_m2)
     caption = (
-        "Standard blocking gives a straight line. Other laws nearly do, and then part from it."
+        "Standard blocking gives a straight line. Other laws look nearly straight in a short test, "
+        "but curve away later."
     )
     cells = [
         figure(line.vmax_l_m2),

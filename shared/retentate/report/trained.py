@@ -24,11 +24,12 @@ _ROLES = {
     "temperature": "the temperature",
     "time": "the time",
     "share": "a share",
-    "other": "a quantity with no physics of its own",
+    "other": "a quantity with no physical role",
 }
 _SCHEMES = {
     "runs": "Whole runs were withheld, in {folds} folds.",
-    "forward": "In {folds} folds, the model saw the log up to a point and predicted as far again.",
+    "forward": "In each of {folds} folds, the model saw the log up to a point, and predicted a further "
+    "stretch of up to the same length.",
     "blocks": "Neighbouring rows resemble each other, so {folds} unbroken blocks were withheld.",
     "design": "The rows are a designed experiment, so each was withheld in turn, in {folds} folds.",
     "random": "The rows seem independent, so they were withheld at random, in {folds} folds.",
@@ -60,7 +61,9 @@ def conclusion(result: TrainedResult) -> Conclusion:
     folds = test.fold_errors_pct
     tuned = "About 40% of the rows took no part in the tuning, and were scored in {folds} parts."
     trust = _SCHEMES.get(test.scheme, tuned).format(folds=test.folds)
-    trust += f" Their errors ran from {min(folds):.1f}% to {max(folds):.1f}% of {test.relative_to}"
+    trust += (
+        f" The folds' errors ran from {min(folds):.1f}% to {max(folds):.1f}% of {test.relative_to}"
+    )
     if test.inside_band_pct is not None:
         trust += f", and {test.inside_band_pct:.0f}% of the values fell inside the 95% band"
     findings = [f"{trust}."]
@@ -69,13 +72,13 @@ def conclusion(result: TrainedResult) -> Conclusion:
         used = [f"{row.model} ({row.weight:.0%})" for row in ranked if row.weight >= 0.05]
         plain = next(row for row in ranked if row.model in ("last value", "median"))
         findings.append(
-            f"Its weight is on: {', '.join(used)}. The {plain.model} alone is off by "
-            f"{plain.error_pct:.1f}%."
+            f"The model is a blend of {joined(used)}. For comparison, the {plain.model} alone is "
+            f"off by {plain.error_pct:.1f}%."
         )
         errors = {row.model: row.error_pct for row in ranked}
         if test.scheme == "design" and "quadratic" in errors:
             findings.append(
-                f"RSM against network, by the same validation: the quadratic is off by "
+                "RSM against network, on the same withheld runs: the quadratic is off by "
                 f"{errors['quadratic']:.1f}%, and the network by {errors['network ensemble']:.1f}%."
             )
         if test.error_pct > 0.9 * plain.error_pct:
@@ -88,11 +91,13 @@ def conclusion(result: TrainedResult) -> Conclusion:
             if best.error_pct <= test.error_pct:
                 cautions.append(f"The tuned network does not beat {score}. Use `flux train`.")
             else:
-                findings.append(f"It beats every baseline. The best is {score}.")
+                findings.append(
+                    f"The tuned network beats every baseline. The best baseline is {score}."
+                )
     if result.method == "auto" and test.scheme == "runs" and test.folds < 3:
         cautions.append(
-            "With two runs, each fold learns from only one. The stored model rests mostly on "
-            "physics, and is probably better than this error suggests."
+            "With two runs, each fold learns from only one run. The stored model learns from both "
+            "and relies mostly on physics, so its error is probably smaller than this one."
         )
     if second := result.second_dataset:
         findings.append(
@@ -102,7 +107,9 @@ def conclusion(result: TrainedResult) -> Conclusion:
     if known := [
         f"{column} as {_ROLES[role]}" for column, role in result.roles.items() if role != "other"
     ]:
-        findings.append(f"It took {joined(known)}. {option('role')} changes that.")
+        findings.append(
+            f"The model takes {joined(known)}. To change a role, give {option('roles')}."
+        )
     name, rise = next(iter(result.importance_pct.items()))
     if rise > 0 and len(result.importance_pct) > 1:
         findings.append(f"The input that matters most is {name}.")
@@ -134,9 +141,9 @@ def _comparison(result: TrainedResult) -> Section:
         for row in result.candidates
     ]
     note = (
-        "The blend is scored with weights that were chosen without the fold being scored. It can "
-        "therefore trail the best single model, which is only known afterwards. Outside the trained "
-        "ranges, the weight moves to the physical models."
+        "For each fold, the blend's weights were chosen without that fold. The blend can therefore "
+        "score worse than the best single model, because that model is only known afterwards. "
+        "Outside the trained ranges, the weight moves to the physical models."
     )
     title = "RSM against network" if result.validation.scheme == "design" else "Models compared"
     header = ["Model", "Mean error", "RMSE", "Predicted R²", "Weight"]
@@ -147,16 +154,21 @@ def _baselines(result: TrainedResult) -> Section:
     rows = [[row.model, f"{row.error_pct:.1f}%"] for row in result.candidates]
     grid = Grid(["Model", "Mean error"], rows, [[row[0] for row in rows].index("network")])
     return Section(
-        "Baselines", [grid, "All were fitted on the same rows, and scored on the same others."]
+        "Baselines",
+        [
+            grid,
+            "All models were fitted on the same training rows, and scored on the same test rows.",
+        ],
     )
 
 
 def _network(result: TrainedResult, recipe: NetworkRecipe) -> Section:
     scale = ", with the target scaled to 0 to 1" if result.method == "bioreactor" else ""
     blocks: list[str | Grid | Chart] = [
-        f"The network has {'-'.join(map(str, recipe.hidden))} {recipe.activation} units, "
-        f"trained by {recipe.trainer}. The table uses randomly chosen rows, as the papers do"
-        f"{scale}. Where neighbouring rows are alike, that flatters; trust the error at the top.",
+        f"The network has {'-'.join(map(str, recipe.hidden))} {recipe.activation} units, trained by "
+        f"{recipe.trainer}. The table uses randomly chosen rows, as the papers do{scale}. If "
+        "neighbouring rows are alike, these errors are too low. Rely on the error at the top of "
+        "this report.",
         Grid(
             ["Phase", "Rows", "MSE", "R"],
             [
@@ -201,17 +213,18 @@ def _tuning(study: TuningStudy, tables: Tables) -> Section:
         best = min(range(len(rows)), key=lambda index: confirmed[index].confirmed_msecv or 0)
         blocks += [
             Grid(["Contender", "Setting", "MSECV expected", "MSECV in fresh trials"], rows, [best]),
-            f"The surfaces have reports of their own, as the models {joined(study.surfaces)}.",
+            f"The response surfaces are stored as the models {joined(study.surfaces)}, each with "
+            "its own report.",
         ]
     return Section("Tuning", blocks)
 
 
 def _serial_hybrid(hybrid: SerialHybrid, tables: Tables) -> Section:
     text = (
-        f"On withheld runs the hybrid's MSE is {figure(hybrid.withheld_hybrid_mse)}, and the "
-        f"network's alone is {figure(hybrid.withheld_network_mse)}. {hybrid.singular_rows} rows "
-        "near a singularity of the equations were left out. K contains TMP by definition, so TMP's "
-        "rank says little about fouling."
+        f"On withheld runs, the MSE is {figure(hybrid.withheld_hybrid_mse)} for the hybrid, and "
+        f"{figure(hybrid.withheld_network_mse)} for the network alone. {hybrid.singular_rows} rows "
+        "were left out, because the equations nearly divide by zero there. K contains TMP by "
+        "definition, so a high rank for TMP says little about fouling."
     )
     rows = [[trend.input, f"{trend.r2:.1%}"] for trend in hybrid.trends]
     grid = Grid(["Input", "Share of K's variation that its cubic explains"], rows)

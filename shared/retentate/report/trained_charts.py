@@ -21,10 +21,13 @@ def withheld(result: TrainedResult, tables: Tables) -> list[Chart]:
     low, high = rows.measured.min(), rows.measured.max()
     parity.rule(x=low, y=low, x2=high, y2=high)
     parity.dots(rows.measured, rows.predicted, look=MODEL)
-    residuals = Plot(parity.y, Axis(labelled("Measured less predicted", result.target.unit)))
+    residuals = Plot(parity.y, Axis(labelled("Measured minus predicted", result.target.unit)))
     residuals.rule(y=0)
     residuals.dots(rows.predicted, rows.measured - rows.predicted, look=MODEL)
-    caption = "Parity and residuals. Each point was predicted by a model that had not seen it."
+    caption = (
+        "Predicted against measured values, and their differences. Each point was predicted by a "
+        "model that had not seen it."
+    )
     charts = [Chart("parity", caption, [parity, residuals])]
     return [*charts, _in_time(result.time, target, tables)] if result.time else charts
 
@@ -41,7 +44,7 @@ def _in_time(time: TimeInput, target: str, tables: Tables) -> Chart:
     else:
         latest = rows.drop_duplicates("row", keep="last")
         parts = [part for _, part in latest.groupby("fold")]
-        caption = "Each stretch, predicted from the log before it."
+        caption = "Each stretch was predicted from the log before it."
     for part in (part.sort_values("time") for part in parts):
         plot.dots(part.time, part.measured, "Measured", size=0.5)
         plot.line(part.time, part.predicted, "Predicted")
@@ -60,7 +63,10 @@ def importance(result: TrainedResult) -> Chart:
         y2=places + 0.4,
         note=names,
     )
-    caption = "How much the stored model leans on each input. Inputs that move together share this."
+    caption = (
+        "How much the stored model depends on each input. Inputs that change together share their "
+        "importance."
+    )
     return Chart("importance", caption, [plot])
 
 
@@ -74,7 +80,10 @@ def k_trends(hybrid: SerialHybrid, tables: Tables) -> Chart:
         grid = np.linspace(rows[column].min(), rows[column].max(), 50)
         plot.line(grid, np.polyval(trend.coefficients, grid), look=Look(ORANGE))
     return Chart(
-        "k_trends", "K from the measured flux, and the cubic trend of the network's K.", plots
+        "k_trends",
+        "The dots are K from the measured flux. Each line is a cubic through the K that the "
+        "network predicts.",
+        plots,
     )
 
 

@@ -77,7 +77,9 @@ def as_weights(cells: Cells) -> tuple[Cells, Flags] | None:
     kinds = (tare + np.int8(2) * gross)[groups["digits"].present]
     if np.count_nonzero(np.diff(kinds)) > max(4, len(kinds) / 4):
         raise cells.fault(
-            tare | gross, "and other rows have the net weight. Keep one kind of line."
+            tare | gross,
+            "which is a tare or gross weight, but other rows have the net weight. Keep one "
+            "kind of line.",
         )
     digits = groups["digits"].text
     for bracket in "[]":

@@ -83,8 +83,9 @@ def on_one_clock(table: Table, name: str, zone: datetime.tzinfo | None) -> tuple
         inside = np.flatnonzero((times_min >= change.start_min) & (times_min < change.end_min))
         if change.forward and len(inside):
             raise InputError(
-                f"The time in {table.place(rows[inside[0]], name)} does not exist in {zone}, whose "
-                f"clocks went forward. Leave out {option('time_zone')} if the logger's clock did not."
+                f"The time in {table.place(rows[inside[0]], name)} does not exist in {zone}, "
+                "because the clocks went forward then. If the logger's clock did not change, leave "
+                f"out {option('time_zone')}."
             )
         after = times_min >= change.end_min
         after[_second_pass(times_min, inside, change)] = True

@@ -105,7 +105,10 @@ def _with_cells(table: Table, name: str, places: list[int], texts: Sequence[str 
         try:
             values = pa.array(given, pa.string()).cast(column.values.type)
         except pa.ArrowException:
-            raise InputError(f"{what} has a value that is unlike the column's others.") from None
+            raise InputError(
+                f"{what} has a value of another type than the rest of the column. Write it like the "
+                "other cells."
+            ) from None
     written = None if column.written is None else pc.if_else(is_changed, None, column.written)
     changed = pc.replace_with_mask(column.values, pa.array(is_changed), values)
     return replace(column, values=changed, written=written)

@@ -122,7 +122,10 @@ def _column(chunks: pa.ChunkedArray, name: str, source: str) -> Column:
         zone = getattr(kind, "tz", None)
         column = Column(values.cast(pa.timestamp("us", zone), safe=False), unit)
         return in_zone(as_microseconds(column), zone_named(zone)) if zone else column
-    raise InputError(f"Column {quoted(name)} of {source} is not of numbers, text or times.")
+    raise InputError(
+        f"Column {quoted(name)} of {source} does not hold numbers, text or times. Convert or drop "
+        "that column."
+    )
 
 
 def _are_labels(column: Column, *, untyped: bool) -> bool:

@@ -57,7 +57,10 @@ def opened_zip(data: bytes, source: str) -> zipfile.ZipFile:
     except ZIP_DAMAGE:
         raise InputError(f"{source} is not an xlsx workbook or a zip, or is damaged.") from None
     if sum(entry.file_size for entry in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
-        raise InputError(f"{source} unpacks to more than {limits.MAX_WORKBOOK_BYTES >> 30} GiB.")
+        raise InputError(
+            f"{source} unpacks to more than {limits.MAX_WORKBOOK_BYTES >> 30} GiB. Split it, or "
+            "save the table as CSV."
+        )
     return archive
 
 
@@ -85,7 +88,8 @@ def file_grids(data: bytes, source: str, options: ReadOptions, wanted: Sequence[
         table = _table(sheet, layout, sheet.name if len(found) > 1 else source)
         if options.several_runs and others and not grids:
             table = table.noting(
-                f"Sheets left out, as they lack the columns in use: {listed(others)}."
+                "These sheets were left out, because they lack the columns in use: "
+                f"{listed(others)}."
             )
         tables = _side_by_side(table, layout, wanted) if options.several_runs else [table]
         grids += [Grid(own, replace(sheet, blocks=())) for own in tables]
@@ -135,7 +139,10 @@ def _table(sheet: Sheet, layout: Layout, source: str) -> Table:
         pieces = [block.columns[index] for block in blocks]
         text = pieces[0] if order is None else pa.concat_arrays(pieces).take(order)
         if lengths(text).max() > limits.MAX_CELL_LENGTH:
-            raise InputError(f"{source} has a cell of over {limits.MAX_CELL_LENGTH:,} characters.")
+            raise InputError(
+                f"{source} has a cell of over {limits.MAX_CELL_LENGTH:,} characters. Look for a "
+                "quotation mark that is not closed."
+            )
         if name or text.null_count < len(text):
             title = name or f"column {index + 1}"
             title += " (unnamed)" if not name and title in layout.names else ""
@@ -164,8 +171,9 @@ def _require_no_gap(blocks: list[Block], layout: Layout, source: str) -> None:
         for number, cells in (row for block in short for row in block.rows()):
             if number < numbers.max() and is_number(cells[-1]):
                 raise InputError(
-                    f"Row {number} of {source} lacks a value, and spaces do not show which. "
-                    "Write NA in its place, or save the file with commas or tabs."
+                    f"Row {number} of {source} lacks a value. Spaces separate the columns, so it is "
+                    "not clear which value is missing. Write NA in its place, or save the file "
+                    "with commas or tabs."
                 )
 
 

@@ -51,7 +51,9 @@ def read_grid(data: bytes, source: str, options: ReadOptions, wanted: Sequence[s
     unused = [n for n, own in members.items() if used.isdisjoint(g.table.source for g in own)]
     others = [e.filename for e in archive.infolist() if not (e.is_dir() or e.filename in members)]
     table = grid.table.noting(
-        f"Files left out, as they hold no rows of this log: {listed(unused)}." if unused else ""
+        f"These files were left out, because they hold no rows of this log: {listed(unused)}."
+        if unused
+        else ""
     )
     return replace(
         grid, table=table.noting(left_out_note([n for n in others if not is_clutter(n)]))

@@ -171,8 +171,9 @@ def find_layout(sheet: Sheet, header_row: int, source: str, wanted: Sequence[str
         and len(heading[0][1]) > max((len(b.columns) for b in rest), default=width)
     ):
         raise InputError(
-            f"Row {heading[0][0]} of {source} has {len(heading[0][1])} names for {width} columns, which "
-            "spaces separate. Put names that have spaces in quotes, or save it with commas or tabs."
+            f"Row {heading[0][0]} of {source} has {len(heading[0][1])} names for {width} columns. "
+            "Spaces separate the columns, so put quotes around each name that contains a space, or "
+            "save the file with commas or tabs."
         )
     if typed and header + 1 < len(head) and _is_units_row(head[header + 1][1]):
         heading.append(head[header + 1])
@@ -277,7 +278,8 @@ def distinct_names(header: list[str], groups: list[str], source: str) -> list[st
     names[0] = names[0].removeprefix("# ")
     if len(longest := max(names, key=len)) > MAX_HEADER_LENGTH:
         raise InputError(
-            f"The column name {quoted(longest)} in {source} is over {MAX_HEADER_LENGTH} characters."
+            f"The column name {quoted(longest)} in {source} is over {MAX_HEADER_LENGTH} characters. "
+            "Shorten it."
         )
     counts = Counter(names)
     for column, group in enumerate(groups):

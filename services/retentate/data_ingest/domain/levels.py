@@ -42,7 +42,9 @@ def coded_signs(cells: Cells) -> pa.Array | None:
             f"with {option('text_columns')}.",
         )
     if axial.any():
-        raise cells.fault(axial, "an axial level whose distance is not given. Write its number.")
+        raise cells.fault(
+            axial, "which is an axial level with no distance. Write its coded value, such as 1.68."
+        )
     values = matching(text, r"\+1?|1").astype(float) - matching(text, r"[-–—]1?")
     return pa.array(values, mask=~signs)
 

@@ -16,12 +16,21 @@ MAX_WORKBOOK_MEMORY_BYTES = 3 << 30  # for the reader, which holds a whole sheet
 
 
 def too_wide(row: int, source: str) -> InputError:
-    return InputError(f"Row {row} of {source} has over {MAX_COLUMNS:,} columns.")
+    return InputError(
+        f"Row {row} of {source} has over {MAX_COLUMNS:,} columns. Export only the columns that you "
+        "need."
+    )
 
 
 def too_long(source: str) -> InputError:
-    return InputError(f"{source} has over {MAX_ROWS:,} rows or {MAX_CELLS:,} cells.")
+    return InputError(
+        f"{source} has over {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Export a shorter period, or "
+        "fewer columns."
+    )
 
 
 def too_much_text(source: str) -> InputError:
-    return InputError(f"{source} unpacks to more than {MAX_TEXT_BYTES >> 20} MiB of text.")
+    return InputError(
+        f"{source} unpacks to more than {MAX_TEXT_BYTES >> 20} MiB of text. Export a shorter "
+        "period, or fewer columns."
+    )

@@ -36,8 +36,8 @@ def shared_rows(
     if int(fresh.sum()) * (len(series) + 1) > limits.MAX_CELLS:
         raise InputError(
             f"With a column for each of its {len(series):,} tags, {source} has over "
-            f"{limits.MAX_CELLS:,} cells. Give the file to an analysis, which keeps the tags "
-            "that it uses."
+            f"{limits.MAX_CELLS:,} cells. Give the file directly to an analysis, which keeps only "
+            "the tags that it uses."
         )
     slots = np.empty(len(order), int)
     slots[order] = np.cumsum(fresh, dtype=np.int32)

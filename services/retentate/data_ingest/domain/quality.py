@@ -188,7 +188,7 @@ def _bad_codes(
         )
     bad += [code for code, n in numbers.items() if not scheme.is_good(n)]
     return bad, (
-        f"In {listed(names, 2)}, {listed(sorted(bad))} was taken as bad or uncertain. "
+        f"In {listed(names, 2)}, these codes were taken as bad or uncertain: {listed(sorted(bad))}. "
         f"If that is wrong, name the good codes with {option('good_quality')}."
     )
 

@@ -130,7 +130,10 @@ def _from_tall(
             )
             titles, members = [titles[i] for i in kept], [members[i] for i in kept]
     if len(titles) > limits.MAX_COLUMNS:
-        raise InputError(f"{table.source} has over {limits.MAX_COLUMNS:,} tags.")
+        raise InputError(
+            f"{table.source} has over {limits.MAX_COLUMNS:,} tags. Export only the tags that you "
+            "need."
+        )
     has_no_dates = table.columns[clock].type == "clock"
     series = [
         unwrapped(moments[rows] / 60e6) * 60e6 if has_no_dates and len(rows) else moments[rows]
@@ -235,7 +238,10 @@ def _from_own_clocks(table: Table) -> Table | None:
         return None
     homes = {table.columns[name].values.type for name in names}
     if len({home.tz is None for home in homes}) > 1:
-        raise InputError(f"Of {listed(names)} in {table.source}, only some have a time zone.")
+        raise InputError(
+            f"Of the columns {listed(names)} in {table.source}, only some have a time zone. Write "
+            "all times in the same way."
+        )
     slots, firsts, merged = shared_rows(series, members, table.source)
 
     first = table.columns[names[0]]
@@ -250,7 +256,9 @@ def _from_own_clocks(table: Table) -> Table | None:
     for group, rows, own_slots in zip(groups, members, slots, strict=True):
         for name in group:
             columns[name] = spread(table, table.columns[name], rows, own_slots, len(firsts))
-    note = f"The {len(groups)} columns of times, each beside its own readings, were merged."
+    note = (
+        f"Each tag had its own column of times. These {len(groups)} columns were merged into one."
+    )
     return replace(table, columns=columns, rows=table.rows[firsts], notes=[*table.notes, note])
 
 

@@ -184,7 +184,8 @@ def _blocks(text: bytes, mark: str, width: int, line_count: int, source: str) ->
                 parts = pyarrow.csv.read_csv(stretch, reading, parsing, as_text).columns[::-1]
             except pa.ArrowInvalid:
                 raise InputError(
-                    f"{source} has a row of over {limits.MAX_LINE_BYTES >> 20} MiB."
+                    f"{source} has a row of over {limits.MAX_LINE_BYTES >> 20} MiB. Check that the "
+                    "file is a table with one row on each line."
                 ) from None
             for column in whole:
                 column.extend(parts.pop())

@@ -25,7 +25,7 @@ _MICROSECOND = datetime.timedelta(microseconds=1)
 def formatted_times(table: Table, names: Sequence[str], form: str) -> dict[str, Column]:
     """Reads the columns among `names` that are mostly in this form, as strptime defines it."""
     if len(form) > 100:
-        raise InputError(f"{option('time_format')} may have 100 characters.")
+        raise InputError(f"{option('time_format')} may have at most 100 characters.")
     codes = set(re.findall(r"%(.)", form))
     has_date = bool(codes & set("djcx"))
     if has_date and not codes & set("Yycx"):

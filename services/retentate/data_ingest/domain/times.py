@@ -177,7 +177,10 @@ def join_date_and_clock(table: Table) -> Table:
             from_microseconds(total_us, "timestamp", date.values.type.tz)
         )
         clocks.remove(clock)
-        notes.append(f"{' and '.join(joined)} were joined; the first two both hold the timestamp.")
+        notes.append(
+            f"{' and '.join(joined)} were joined into one timestamp. You can give either {name} or "
+            f"{clock} as the time column."
+        )
     return replace(table, columns=columns, notes=[*table.notes, *notes])
 
 

@@ -34,7 +34,7 @@ def sheet_cells(data: bytes, source: str, only: str) -> list[SheetCells]:
     sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [s.name for s in sheets if only or s.visible == calamine.SheetVisibleEnum.Visible]
     if len(chosen := matching_columns(only, names) if only else names) != 1 and only:
-        raise InputError(f"{source} has no sheet {quoted(only)}, only {listed(names)}.")
+        raise InputError(f"{source} has no sheet {quoted(only)}. Its sheets are {listed(names)}.")
     found, cell_count, length = [], 0, 0
     for name in chosen:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)

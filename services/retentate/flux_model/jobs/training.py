@@ -65,10 +65,13 @@ def _network_method(options: TrainModelOptions) -> training.NetworkMethod | None
     given = {key: value for key, value in vars(options.network).items() if value or value == 0}
     if options.feed_volume_l and name != "whey":
         raise InputError(
-            f"{option('feed_volume')} is for the serial hybrid of {option('method', 'whey')}."
+            f"{option('feed_volume')} is only for the serial hybrid. Leave it out, or add "
+            f"{option('method', 'whey')}."
         )
     if options.search and name not in ("network", "whey"):
-        raise InputError(f"{option('search')} goes with {option('method', 'network')} or whey.")
+        raise InputError(
+            f"{option('search')} needs {option('method', 'network')} or {option('method', 'whey')}."
+        )
     if name == "auto":
         if given:
             raise InputError(

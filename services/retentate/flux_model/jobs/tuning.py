@@ -17,7 +17,8 @@ from retentate.v1.flux_model_pb2 import TuningTrial
 
 _EXPECTED_TRIALS = {"rsm": 35, "paper": 66, "ovat": 120}
 _RANDOM_SPLIT_CAUTION = (
-    "Random rows were withheld, as asked. If neighbouring rows are alike, that flatters the error."
+    "Random rows were withheld, as you asked. If neighbouring rows are alike, the error on new "
+    "data will be larger than this one."
 )
 
 

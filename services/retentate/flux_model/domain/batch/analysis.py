@@ -16,7 +16,7 @@ from retentate.flux_model.domain.findings import Findings, as_read, permeate_rol
 from retentate.flux_model.domain.fitting.batch_fit import BatchFit, fit_batch_model
 from retentate.flux_model.domain.fitting.inference import band_of, estimate_of
 
-# As a share: the widest interval of the loss to fouling that says how much there is.
+# Fouling is separable from concentration if the interval of its share of the flux is narrower than this.
 _SEPARABLE = 0.1
 
 
@@ -99,15 +99,15 @@ def _cautions(loss: Estimate, misfit_pct: float) -> list[str]:
     cautions = []
     if loss.high - loss.low >= _SEPARABLE:
         cautions.append(
-            "Concentration and time rise together here, so the data cannot separate them: fouling may "
-            f"account for {100 * loss.low:.0f} to {loss.high:.0%} of the flux. The intervals allow for that. "
-            "Another run, with a different feed volume or concentration, would settle it."
+            "The data cannot separate the effect of concentration from fouling, because "
+            f"concentration and time rise together. Fouling may have taken {100 * loss.low:.0f} to "
+            f"{loss.high:.0%} of the flux, and the intervals allow for that. To separate the two, "
+            "add a run with a different feed volume or concentration."
         )
     if misfit_pct > 6:
         cautions.append(
-            f"The model is off by {misfit_pct:.0f}%. If the runs' conditions differ, "
-            f"give {option('pressure')} "
-            f"and {option('cross_flow')}."
+            f"The model misses the measured flux by {misfit_pct:.0f}%. If the runs had different "
+            f"conditions, give {option('pressure')} and {option('cross_flow')}."
         )
     return cautions
 

@@ -53,9 +53,7 @@ def in_unit(given: units.Quantity, unit: str, what: str) -> float:
     if given.unit.casefold() == unit.casefold() and not units.convertible(given.unit, unit):
         return given.value
     if not units.convertible(given.unit, unit):
-        raise InputError(
-            f"Give {what} in {unit or 'no unit'}, like the concentrations that it goes with."
-        )
+        raise InputError(f"Give {what} in {unit or 'no unit'}, to match the other concentrations.")
     return units.convert(given.value, given.unit, unit, what)
 
 
@@ -87,7 +85,8 @@ class Balance:
     def diavolumes_for_removal(self, removal: float) -> float:
         if self.solute_rejection >= self.product.rejection:
             raise InputError(
-                f"{option('solute_rejection')} must be below the product's, or washing cannot part them."
+                f"{option('solute_rejection')} must be below the product's rejection. Otherwise "
+                "diafiltration cannot separate the solute from the product."
             )
         # Making up for the product that is washed out concentrates the solute too.
         left_share = (1 - removal) / Solid("", 1, self.solute_rejection).after(self.reduction(0), 0)
@@ -98,7 +97,8 @@ class Balance:
         )
         if needed > MAX_DIAVOLUMES:
             raise InputError(
-                f"That {option('removal')} would take over {MAX_DIAVOLUMES} diavolumes."
+                f"That {option('removal')} would take over {MAX_DIAVOLUMES} diavolumes. Ask for a "
+                "lower removal."
             )
         return float(needed)
 
@@ -113,6 +113,7 @@ class Balance:
             ]
             cause = f", because the membrane keeps {joined(held)} too" if held else ""
             raise InputError(
-                f"{option('purity')} cannot be reached. The most is {min(purities.max(), 0.999):.1%}{cause}."
+                f"{option('purity')} cannot be reached. The highest possible purity is "
+                f"{min(purities.max(), 0.999):.1%}{cause}."
             )
         return float(first_crossing(grid, purities, purity))

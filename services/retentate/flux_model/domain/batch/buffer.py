@@ -58,7 +58,8 @@ def _washing(run: Run) -> Flags | None:
             )[codes[run.rows]]
             if washing.any():
                 run.note(
-                    f"Where {quoted(name)} says so, the run was taken as diafiltration at constant volume."
+                    f"The rows that {quoted(name)} marks as diafiltration were taken to be at "
+                    "constant volume."
                 )
                 return washing
     return None

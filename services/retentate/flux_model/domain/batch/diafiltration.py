@@ -28,7 +28,9 @@ def plan_batch(
     stored: StoredBatch, fitted: BatchResult, options: PlanDiafiltrationOptions
 ) -> Findings:
     if (options.area_m2 is None) == (options.batch_time_min is None):
-        raise InputError(f"Give one of {option('area')} and {option('batch_time')}.")
+        raise InputError(
+            f"Give one of {option('area')} and {option('batch_time')}. The plan finds the other."
+        )
     unit, cautions = options.feed_concentration.unit, list[str]()
     to_model = in_unit(Quantity(1, unit), fitted.concentration_unit, option("feed_concentration"))
     balance, diavolumes = balance_for(options, fitted)
@@ -85,12 +87,12 @@ def plan_batch(
         components=fates,
         cautions=cautions + extrapolations(fitted, stored, balance, to_model, time, unit),
         roles={
-            "flux": f"the model {options.model}, on a membrane like its runs'",
+            "flux": f"from the model {options.model}, on the same kind of membrane as in its runs",
             "rejections": (
                 f"constant: {product.rejection:.1%} for the product, "
                 f"{balance.solute_rejection:.1%} for the small solute"
             ),
-            "buffer": "holds none of the solids, and gives the flux that the feed does",
+            "buffer": "contains none of the solids, and gives the same flux as the feed",
             "time": "filtration only, with no cleaning, filling or draining",
         },
         purity=balance.purity(diavolumes) if balance.others else None,

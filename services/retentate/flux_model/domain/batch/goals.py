@@ -16,7 +16,7 @@ from retentate.flux_model.domain.batch.balance import Balance, Solid, in_unit, s
 from retentate.flux_model.domain.batch.stored import StoredBatch
 from retentate.flux_model.domain.fitting.inference import estimate_of
 
-_FAR = 1.5  # times the runs' concentration or time, beyond which their laws are little proof
+_FAR = 1.5  # beyond this multiple of the runs' concentration or time, a plan is extrapolated
 
 
 def balance_for(options: PlanDiafiltrationOptions, fitted: BatchResult) -> tuple[Balance, float]:
@@ -32,7 +32,8 @@ def balance_for(options: PlanDiafiltrationOptions, fitted: BatchResult) -> tuple
     others = sorted((solid_of(text, feed.unit) for text in options.components), key=astuple)
     if len({solid.name.casefold() for solid in others} - {"product"}) < len(others):
         raise InputError(
-            f"Each of {option('components')} needs a name of its own, other than product."
+            f"Give each of {option('components')} a name of its own. The name `product` is already "
+            "in use."
         )
     product = Solid(
         "product",
@@ -59,20 +60,21 @@ def setting_for(
     if not given:
         if known and known.varied:
             cautions.append(
-                f"The plan is for a {words} of {figure(known.usual)} {known.unit}. "
-                f"{option(name)} sets another."
+                f"The plan is for a {words} of {figure(known.usual)} {known.unit}. To plan for "
+                f"another {words}, give {option(name)}."
             )
         return stored.relative(name)
     value = in_unit(given, known.unit, option(name)) if known else np.nan
     is_tested = known and known.low / 1.1 < value < known.high * 1.1
     if not known or not (known.varied or is_tested):
         raise InputError(
-            f"The model's runs do not show what the {words} does. "
-            f"Fit runs at several, or leave out {option(name)}."
+            f"The model's runs do not show how the {words} changes the flux. Fit the model to runs "
+            f"at several values, or leave out {option(name)}."
         )
     if not is_tested:
         cautions.append(
-            f"The runs had a {words} of only {figure(known.low)} to {figure(known.high)} {known.unit}."
+            f"The runs had a {words} of only {figure(known.low)} to {figure(known.high)} "
+            f"{known.unit}, so the plan is extrapolated."
         )
     return stored.relative(name, value)
 
@@ -81,10 +83,10 @@ def require_within_reach(limits: Floats, final: float, unit: str) -> None:
     if np.mean(limits <= 1.001 * final) >= 0.25:
         limit = estimate_of(limits)
         raise InputError(
-            f"The membrane {'cannot' if limit.value <= 1.001 * final else 'may not'} "
-            f"reach that {option('final_concentration')}. "
-            f"Its flux falls to zero at {figure(limit.value)} {unit} (95% interval {figure(limit.low)} to "
-            f"{figure(limit.high)}), its limiting concentration."
+            f"The membrane {'cannot' if limit.value <= 1.001 * final else 'may not'} reach that "
+            f"{option('final_concentration')}. The flux falls to zero at the limiting "
+            f"concentration, which is {figure(limit.value)} {unit} (95% interval "
+            f"{figure(limit.low)} to {figure(limit.high)}). Choose a lower final concentration."
         )
 
 
@@ -106,8 +108,8 @@ def extrapolations(
         )
     if time.value > _FAR * stored.span_min:
         cautions.append(
-            f"The longest run lasted {figure(stored.span_min)} min. "
-            "Fouling that starts later is not foreseen."
+            f"The longest run lasted only {figure(stored.span_min)} min. The plan cannot allow for "
+            "fouling that starts later."
         )
     if not np.isfinite(time.high):
         cautions.append(

@@ -50,7 +50,8 @@ def batch_runs(tables: Sequence[Table], options: FitBatchOptions) -> BatchRuns:
     replicates = replicates_in(tables, options.log, options.group)
     if len(replicates) > MAX_BATCH_RUNS:
         raise InputError(
-            f"There are {len(replicates)} runs, and one model may have {MAX_BATCH_RUNS}."
+            f"There are {len(replicates)} runs, but one model may have at most {MAX_BATCH_RUNS}. "
+            "Give fewer runs."
         )
     most = int(np.clip(90 // len(replicates), 6, MAX_POINTS))
     feed_l = options.feed_volume_l
@@ -95,12 +96,15 @@ def batch_runs(tables: Sequence[Table], options: FitBatchOptions) -> BatchRuns:
             )
         read.append(run.table)
     if isinstance(options.log.temperature_degc, str):
-        cautions.append(f"Fluxes were corrected to {first_c:.0f} °C, the first run's.")
+        cautions.append(
+            f"All fluxes were corrected to {first_c:.0f} °C, the temperature of the first run."
+        )
     reached = np.concatenate([run.concentration(run.points.permeate_l_m2) for run in runs])
     if reached.max() < 1.2 * reached.min():
         raise InputError(
-            f"The feed concentrates only {reached.max() / reached.min():.2f}-fold, too little to show how "
-            f"that lowers the flux. Check {option('feed_volume')}. For fouling with time, use `flux fit`."
+            f"The feed concentrates only {reached.max() / reached.min():.2f}-fold, which is too "
+            f"little to show how concentration lowers the flux. Check {option('feed_volume')}. To "
+            "analyse fouling over time, use `flux fit`."
         )
     return BatchRuns(
         [replicate.name for replicate in replicates], runs, read, unit, units, cautions

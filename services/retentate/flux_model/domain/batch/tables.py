@@ -1,4 +1,4 @@
-"""The course and the steps of a planned batch."""
+"""The tables of a planned batch: its course over time, and its steps."""
 
 from typing import Any
 

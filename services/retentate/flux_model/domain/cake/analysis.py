@@ -48,7 +48,7 @@ def analyse_cake(tables: list[Table], options: MeasureCakeOptions) -> Findings:
     bars = np.array([run.pressure_bar for run in runs])
     is_varied = bars.max() > 1.2 * bars.min()
     mfi, power = _across([run.mfi_s_l2 for run in runs], bars if is_varied else None)
-    if power and not (power.high > -0.1 and power.low < 1.2):  # no one cake answers pressure so
+    if power and not (power.high > -0.1 and power.low < 1.2):  # not possible for one cake
         is_varied, (mfi, power) = False, _across([run.mfi_s_l2 for run in runs], None)
     specific = [run.specific_resistance_m_kg for run in runs if run.specific_resistance_m_kg]
     result = CakeResult(
@@ -131,16 +131,21 @@ def _cautions(
         run.until_l_m2 - run.from_l_m2 < 0.6 * lines[run.name]["volume_l_m2"][-1] for run in runs
     ):
         cautions.append(
-            "Little more than half of a run, or less, is on the line, so it "
-            "may be no cake. `flux fit` compares mechanisms."
+            "In at least one run, under 60% of the filtrate lies on the straight line, so the "
+            "fouling may not be a cake. To compare mechanisms, use `flux fit`."
         )
     bars, indices = [run.pressure_bar for run in runs], [run.mfi_s_l2.value for run in runs]
     if not min(bars) / 1.3 < cake.MFI_BAR < 1.3 * max(bars):
-        how = "extends their trend" if is_varied else "takes the cake as incompressible"
+        how = (
+            "is extrapolated from the trend of the runs"
+            if is_varied
+            else "assumes that the cake is incompressible"
+        )
         cautions.append(f"The pressure was far from 2.07 bar, so the index {how}.")
     if not is_varied and max(indices) > 1.5 * min(indices):
         cautions.append(
-            "The runs differ by more than repeats do. If their feeds differ, use each run's own figures."
+            "The runs differ by more than repeated tests usually do. If they had different feeds, "
+            "use each run's own figures in runs.csv."
         )
     return cautions
 
@@ -157,5 +162,8 @@ def _headline(result: CakeResult) -> str:
         at = " at 2.07 bar" * bool(result.compressibility)
         said += f" The cake's specific resistance{at} is {figure(specific.value)} m/kg."
     if result.compressibility:
-        said += f" If the runs had one feed, its compressibility is {with_ends(result.compressibility)}."
+        said += (
+            " If all runs had the same feed, the cake's compressibility is "
+            f"{with_ends(result.compressibility)}."
+        )
     return said

@@ -41,7 +41,9 @@ def ruth_line(time_s: Floats, volume_l_m2: Floats) -> RuthLine:
     """Takes the longest stretch that is straight to within its noise. Both (n,) are above zero and rise."""
     ratio, count = time_s / volume_l_m2, len(time_s)
     if count < _FEWEST:
-        raise InputError(f"Cake filtration needs {_FEWEST} readings after the start.")
+        raise InputError(
+            f"Cake filtration needs at least {_FEWEST} readings after the start. Give a longer run."
+        )
     late = slice(count // 4, None)
     tolerance = max(1.5 * noise(np.log(ratio[late]), volume_l_m2[late]), 0.001)
     shares = (volume_l_m2 - volume_l_m2[0]) / np.ptp(volume_l_m2)
@@ -64,6 +66,6 @@ def ruth_line(time_s: Floats, volume_l_m2: Floats) -> RuthLine:
                     offset if first > 1 and offset.beats(plain) and offset.values[1] > 0 else fit,
                 )
     raise InputError(
-        "No stretch of the run is cake filtration, in which t/V rises in a straight line with V. "
-        "`flux fit` compares the other mechanisms."
+        "No stretch of the run is cake filtration, because t/V never rises in a straight line with "
+        "V. To compare other mechanisms, use `flux fit`."
     )

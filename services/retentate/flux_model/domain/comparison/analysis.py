@@ -118,14 +118,17 @@ def _group(name: str, names: list[str], rows: Any, values: dict[str, Floats]) ->
 def _headline(result: ComparisonResult, unequal: list[str]) -> str:
     groups = sorted(result.groups, key=lambda group: -group.means[MAIN_MEASURE])
     shares = joined((f"{g.name} {g.means[MAIN_MEASURE]:.0%}" for g in groups), 5)
-    left = (
-        f"The share of the first flux that is left after {figure(result.until_min)} min: {shares}."
-    )
+    left = f"After {figure(result.until_min)} min, this share of the first flux is left: {shares}."
     if len(groups) == 1:
         runs = counted(len(groups[0].runs), "run")
-        return f"The {runs} are one group, so nothing is compared. {option('by')} names the groups. {left}"
+        return (
+            f"The {runs} are one group, so nothing is compared. Give the column of groups with "
+            f"{option('by')}. {left}"
+        )
     if not any(np.isfinite(row.p) for row in result.differences):
-        return f"With one run of each, a difference cannot be told from chance. Repeat each run. {left}"
+        return (
+            f"Each group has only one run, so a difference could be chance. Repeat each run. {left}"
+        )
     claimed: dict[tuple[str, str], list[str]] = {}
     for row in result.differences:
         if row.p < RISK:
@@ -133,7 +136,9 @@ def _headline(result: ComparisonResult, unequal: list[str]) -> str:
     if not claimed:
         return f"No difference stands out from the scatter between runs. {left}"
     if unequal:
-        left = f"They were run at a different {joined(unequal)}, which may be the cause. {left}"
+        left = (
+            f"The groups were run at a different {joined(unequal)}, which may be the cause. {left}"
+        )
     if len(claimed) > 1:
         return f"{len(claimed)} pairs of groups differ. {left}"
     [((a, b), words)] = claimed.items()

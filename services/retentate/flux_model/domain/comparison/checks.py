@@ -26,11 +26,13 @@ def unequal_conditions(courses: list[Course]) -> list[str]:
         c.flux_lmh[-1] < 0.8 * c.flux_lmh[0] for c in courses if not c.holds_flux
     ):
         raise InputError(
-            "Some runs held their flux and others their pressure. Compare runs of one kind."
+            "Some runs were at constant flux, and others at constant pressure. Compare runs of one "
+            "kind."
         )
     if True in held:
         return [
-            "These runs held their flux. Each is shown as the flux that its first pressure would give."
+            "These runs were at constant flux. Each is shown as the flux that it would have had at "
+            "its first pressure."
         ]
     if bars and max(bars) > _SAME_PRESSURE * min(bars):
         return [

@@ -55,7 +55,7 @@ def course_of(run: Run) -> Course:
     require_one_condition(run)
     if gauges := rising_gauges(run):
         raise InputError(
-            f"The flux is held while {gauges[0]} rises. Name that column as the pressure."
+            f"The flux is held constant while {gauges[0]} rises. Name that column as the pressure."
         )
     series, (time_min, flux_lmh) = run.series, run.kept
     bar, holds_flux = run.description.pressure, run.description.held == "flux"
@@ -66,7 +66,10 @@ def course_of(run: Run) -> Course:
         usual_bar = float(bar[np.isfinite(bar)][0] if holds_flux else np.nanmedian(bar))
         flux_lmh = flux_lmh * usual_bar / bar if holds_flux else flux_lmh
     if (known := np.isfinite(flux_lmh)).sum() < MIN_VALUES:
-        raise InputError(f"It needs {MIN_VALUES} values with a pressure and a temperature.")
+        raise InputError(
+            f"The run needs at least {MIN_VALUES} flux values that have a pressure and a "
+            "temperature. Check those columns for gaps."
+        )
     running = running_time(
         np.r_[time_min[known], series.end_min[series.kept][known][-1]], series.pauses()
     )
@@ -82,7 +85,7 @@ def course_of(run: Run) -> Course:
 
 
 def _conditions(run: Run, held_lmh: float | None) -> dict[tuple[str, str], float]:
-    """Where the flux is held, the pressure is a result and no condition."""
+    """At constant flux, the pressure is a result of the run, so it is not one of its conditions."""
     found = {("flux", "LMH"): held_lmh} if held_lmh else {}
     for role, unit in [("temperature", "°C"), ("pressure", "bar")][: 1 if held_lmh else 2]:
         columns = [run[role]] if role in run else readings_of(role, [run.table]).values()
@@ -120,7 +123,7 @@ def shared_minutes(courses: Sequence[Course], names: Sequence[str]) -> tuple[flo
     """Returns the time that all runs reach, with a caution if one run cuts the others short."""
     ends = np.array([course.end_min for course in courses])
     caution = (
-        f"Run {names[int(ends.argmin())]} ends at {figure(ends.min())} min, so the others, of up to "
-        f"{figure(ends.max())} min, are compared only that far."
+        f"Run {names[int(ends.argmin())]} ends at {figure(ends.min())} min, so all runs are "
+        f"compared only that far. The longest run lasts {figure(ends.max())} min."
     )
     return float(ends.min()), [caution] if ends.min() < 0.8 * ends.max() else []

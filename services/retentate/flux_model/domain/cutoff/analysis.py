@@ -93,8 +93,8 @@ def _sieving(
     logs, means = np.log(sizes), means_of(rejection, np.searchsorted(sizes, mass_da))
     if means[-1] < means[0] - 0.1:
         raise InputError(
-            f"{option('rejection')} falls as the solutes get larger. If it "
-            "is the share that passes, give 1 less that."
+            f"{option('rejection')} falls as the solutes get larger. If the column holds the share "
+            "that passes the membrane, convert it: rejection = 1 − that share."
         )
     read = float(first_crossing(logs, logit(np.clip(means, 0.01, 0.999)), logit(_HELD)))
     fit, shape = _best_fit(np.log(mass_da), rejection, min(read, logs[-1]))

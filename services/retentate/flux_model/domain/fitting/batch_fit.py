@@ -69,9 +69,10 @@ class ConcentrationRun:
             washes = np.interp(passed, self.buffer[0], integral(1 / tank, self.buffer[1]))
         if np.max(permeate_l_m2) >= self.feed_l_m2:
             raise InputError(
-                f"The run gave {np.max(permeate_l_m2) / self.feed_l_m2:.3g} times as much permeate as "
-                f"{option('feed_volume')}. Check that, and {option('area')}. If it was diafiltered, use "
-                f"`flux batch`, and give {option('buffer')} or call those rows DF in a column."
+                f"The run gave {np.max(permeate_l_m2) / self.feed_l_m2:.3g} times as much permeate "
+                f"as {option('feed_volume')}. Check the feed volume and {option('area')}. If the "
+                f"run included diafiltration, use `flux batch`. Then give {option('buffer')}, or "
+                "mark those rows with DF in a column."
             )
         factor = batch.volume_factor(self.feed_l_m2, permeate_l_m2)
         return np.asarray(

@@ -26,7 +26,7 @@ from retentate.membrane.laws import LAWS, Law, parameter_value
 # Tuned on simulated filters. Standard blocking leads, as in the trade's Vmax method, so that a test
 # which cannot tell the laws apart is not extended by one that never plugs.
 _WEIGHTS = {"standard": 1.2, "complete": 0.6, "intermediate": 0.6, "cake": 0.7, "free": 0.2}
-# Too small a filter loses a batch, and too large a one only money.
+# A filter that is too small loses a batch, while one that is too large only costs money.
 SAFE_QUANTILE = 0.64  # of the area; tuned on the simulated filters of `benchmarks/bench.py`
 TIME_SHARES = np.linspace(0, 1, 120) ** 2.5  # of a time, closest where the flux falls fastest
 

@@ -114,7 +114,7 @@ class FluxPoints:
 
 
 def with_drift(kinds: list[Floats], times: Floats) -> Floats:
-    """Returns each kind of noise (n, n) with no drift, as much, and 30 times as much, at times (n,) to 1."""
+    """Adds a drift of 0, 1 and 30 times its size to each kind of noise (n, n). Times (n,) end at 1."""
     drift = np.exp(-np.abs(times[:, None] - times) / 0.3)
     return np.array(
         [kind / np.median(np.diag(kind)) + size * drift for kind in kinds for size in (0, 1, 30)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.progress import Progress
 from retentate.core.table import Table, columns_of, columns_to_parquet
 from retentate.core.thinning import outline
@@ -109,7 +110,7 @@ def analyse_fouling(
         feed_empty_min=planning.empty_min(curve, feed_l_m2, end_min) if feed_l_m2 else None,
         roles=permeate_roles(run.options)
         | roles(
-            feed="a batch that concentrates" if feed_l_m2 else "endless, and unchanging",
+            feed="a batch that concentrates" if feed_l_m2 else "does not change or run out",
             forecast=method.name,
             osmotic_pressure=osmotic.basis,
         ),
@@ -197,7 +198,10 @@ def _resistances(
     time_min, resistance = measured["time_min"], measured["resistance_per_m"]
     late = np.isfinite(resistance) & (time_min >= time_min[-max(len(time_min) // 3, MIN_VALUES)])
     if not late[-1] or late.sum() < MIN_VALUES:
-        raise InputError("Resistances need the pressure and temperature at the end of the run.")
+        raise InputError(
+            "Resistances need the pressure and temperature at the end of the run. Check those "
+            f"columns for gaps, or end the run earlier with {option('until')}."
+        )
     # The end of a parabola through the last third is steadier than the last reading.
     total = float(
         np.exp(np.polyfit(time_min[late] - time_min[-1], np.log(resistance[late]), 2)[-1])

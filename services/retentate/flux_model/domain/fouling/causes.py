@@ -51,7 +51,9 @@ def other_causes(run: Run, measured: dict[str, Floats], method: Method) -> Other
         names += [f"{'rising' if by_pump > 0 else 'falling'} pressure"] * bool(abs(by_pump) > 0.03)
         if names and not (method.batch and abs(by_salt) <= 0.01):
             left = (applied - osmotic) / (applied - osmotic)[0]
-            return OtherCauses(left, " with the ".join(names), True, _POLARISATION * abs(by_salt))
+            return OtherCauses(
+                left, " together with the ".join(names), True, _POLARISATION * abs(by_salt)
+            )
     if method.batch:
         since_first = measured["concentration_factor"] / measured["concentration_factor"][0]
         factors = np.geomspace(1, since_first[-1], 100)
@@ -59,7 +61,7 @@ def other_causes(run: Run, measured: dict[str, Floats], method: Method) -> Other
         left = np.interp(since_first, factors, np.median(flux / flux[:, :1], axis=0))
         return OtherCauses(
             np.maximum(left, 1e-3),
-            "feed's concentrating",
+            "rising concentration",
             False,
             0,
             method.batch.fouling_probability,
@@ -83,9 +85,14 @@ def diagnose_fouling(time_min: Floats, flux_lmh: Floats, causes: OtherCauses | N
         return replace(found, identified=False, plausible=[], statement=statement)
     if causes.is_pressure:
         effect = f"{'takes' if explained > 0 else 'adds'} {abs(explained):.0%} of the flux"
-        return replace(found, statement=f"The {cause} {effect}. For the rest: {found.statement}")
+        return replace(
+            found,
+            statement=f"The {cause} {effect}. This effect was taken out before the laws were compared. "
+            f"{found.statement}",
+        )
     statement = (
-        f"The {cause} takes about {explained:.0%} of the flux, and fouling probably takes more. One run "
-        "cannot name its mechanism. `flux batch` separates the two, best with several runs."
+        f"The {cause} takes about {explained:.0%} of the flux, and fouling probably takes some too. "
+        "One run cannot show the mechanism of that fouling. To separate the two effects, use `flux "
+        "batch` with several runs."
     )
     return replace(found, identified=False, statement=statement)

@@ -12,11 +12,17 @@ from retentate.flux_model.domain.logs.unnamed import changing
 
 def cautions_of(run: Run) -> list[str]:
     series, time_min = run.series, run.kept[0]
-    choose = f"Fit one side of it, with {option('start')} or {option('until')}."
+    choose = (
+        f"Fit only the part before or after the step, with {option('start')} or {option('until')}."
+    )
     large = run.description.large_steps
     cautions = [
         f"The flux steps by {change:+.0%} at {at_min:.4g} min, so the conditions probably changed. "
-        + ("The forecast is from the stretch after it." if (at_min, change) in large else choose)
+        + (
+            "The forecast uses only the stretch after the step."
+            if (at_min, change) in large
+            else choose
+        )
         for at_min, change in run.description.flux_steps[:3]
     ]
     pressure_bar, temperature_c = run.pressure_bar(time_min), run.temperature_c(time_min)
@@ -24,18 +30,19 @@ def cautions_of(run: Run) -> list[str]:
         low, high = np.nanquantile(pressure_bar, [0.05, 0.95])
         if high > low * (1 + RISE):
             cautions.append(
-                f"The pressure moves from {low:.3g} to {high:.3g} bar, and the laws assume that "
-                "it is constant."
+                f"The pressure moves from {low:.3g} to {high:.3g} bar. The forecast continues the "
+                "flux as measured, so it assumes that this change goes on."
             )
     elif gauges := changing("pressure", [run.table]):
         cautions.append(
-            f"{listed(gauges, 3)} changed, which may explain some of the "
-            f"flux. Give it as {option('pressure')}."
+            f"{listed(gauges, 3)} changed, which may explain some of the change in flux. If that is "
+            f"the pressure across the membrane, give it as {option('pressure')}."
         )
     if (span_c := np.nanmax(temperature_c) - np.nanmin(temperature_c)) > 3:
         cautions.append(
-            f"The temperature moves by {span_c:.1f} °C. The fit is to flux as "
-            "measured, so it includes the change in viscosity."
+            f"The temperature moves by {span_c:.1f} °C. This effect was taken out before the laws "
+            "were compared. The forecast continues the flux as measured, so it assumes that this "
+            "change goes on."
         )
     left_out = series.left_out()
     if series.kept.mean() < 0.8 or (left_out and not series.kept[-2:].any()):
@@ -47,14 +54,15 @@ def cautions_of(run: Run) -> list[str]:
         )
     if series.starts_late:
         cautions.append(
-            f"The first reading is {figure(series.start_min[0])} min after {option('start')}. No flow is "
-            "assumed before it."
+            f"The first reading is {figure(series.start_min[0])} min after {option('start')}. The "
+            "analysis assumes that nothing flowed before that reading."
         )
     is_shifted = abs(run.origin_min) > time_min[-1] / 1000
     if run.timeline.kind == "number" and is_shifted and not run.options.start:
         cautions.append(
-            f"time_min counts from the first reading, at {run.timeline.describe(run.origin_min)} "
-            f"on the file's own scale. {option('start')} sets another start."
+            "time_min counts from the first reading, which the file puts at "
+            f"{run.timeline.describe(run.origin_min)}. To count from another time, give "
+            f"{option('start')}."
         )
     if blank := run.blank_rows():
         cautions.append(
@@ -63,7 +71,7 @@ def cautions_of(run: Run) -> list[str]:
         )
     if series.window_min and not run.options.window_min and series.window_min != 1:
         cautions.append(
-            f"Flux is averaged over {series.window_min:.3g} min, because the run is too short or "
-            "its readings too coarse for one minute."
+            f"Flux is averaged over {series.window_min:.3g} min, not the usual 1 min, because the "
+            "run is short or its readings are coarse."
         )
     return cautions

@@ -29,7 +29,7 @@ from retentate.flux_model.domain.fitting.points import FluxPoints
 from retentate.flux_model.domain.logs.run import MIN_VALUES, Run
 from retentate.membrane.series import wobbles
 
-_TELLING_FACTOR = 1.25  # a feed that concentrates by less cannot show what that does
+_TELLING_FACTOR = 1.25  # a smaller factor cannot show how concentration lowers the flux
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,9 @@ def _at_one_setting(run: Run, options: FitFluxOptions, seed: int) -> Method:
         if np.mean(batch.model.kind == UNAFFECTED) < 0.8:
             if options.batch_volume_l:
                 raise InputError(
-                    f"The flux falls as the feed concentrates, so the area for {option('batch_volume')} "
-                    "depends on how far that goes. Use `flux batch`, and then `flux diafilter`."
+                    "The flux falls as the feed concentrates, so the area for "
+                    f"{option('batch_volume')} depends on the final concentration. Use `flux "
+                    "batch`, and then `flux diafilter`."
                 )
             curve, refit = _drawn(run, points, course(batch), lambda own: course(fitted(own)))
             model = FoulingModel(curve, run.series.pauses(), batch.drawn.probabilities)
@@ -91,8 +92,9 @@ def _at_one_setting(run: Run, options: FitFluxOptions, seed: int) -> Method:
             )
     method = _on_endless_feed(run, options.law, seed)
     caution = (
-        f"The feed concentrated only {factor:.2f}-fold, too little to show what that does to the flux. "
-        "As it runs low, the flux may fall sooner than forecast."
+        f"The feed concentrated only {factor:.2f}-fold, which is too little to show how "
+        "concentration lowers the flux. As the feed runs low, the flux may fall sooner than "
+        "forecast."
     )
     return replace(
         method,

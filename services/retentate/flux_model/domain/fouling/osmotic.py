@@ -34,7 +34,10 @@ def concentrations(
     """
     unit, other = run.unit("feed_concentration"), run.unit("permeate_concentration")
     if bool(unit) != bool(other):
-        raise InputError("Give both concentrations a unit, or neither if they share one.")
+        raise InputError(
+            "Give both concentrations a unit. If they have the same unit, you may also leave it "
+            "out of both."
+        )
     feed = run.at("feed_concentration", time_min)
     permeate = units.convert(
         run.at("permeate_concentration", time_min), other, unit, option("permeate_concentration")
@@ -71,8 +74,9 @@ def osmosis_of(run: Run, options: FitFluxOptions, factor: Floats | None) -> Osmo
     if not found.is_known:
         share = float(np.nanmax(bar / applied))
         caution = (
-            f"If the solute is a salt, osmosis takes up to {share:.0%} of the pressure, and that is "
-            f"counted here as fouling. Give {option('molar_mass')} to allow for it."
+            f"If the solute is a salt, its osmotic pressure is up to {share:.0%} of the applied "
+            "pressure, and this result counts that as fouling. To allow for the salt, give "
+            f"{option('molar_mass')}."
         )
         return Osmosis(caution=caution if solute.is_held_as_salt and 0.03 < share < 1 else "")
     if (bar >= applied).any():

@@ -57,9 +57,11 @@ def in_words(
             )
         else:
             soonest = (
-                f", though it could from {figure(when.low)} min" if np.isfinite(when.low) else ""
+                f", but it could do so from {figure(when.low)} min on"
+                if np.isfinite(when.low)
+                else ""
             )
-            answers.append(f"Flux is not foreseen to fall to {reach}{soonest}.")
+            answers.append(f"Flux is not expected to fall to {reach}{soonest}.")
     for passed in volumes:
         value, low, high = (figure(v * (area_m2 or 1)) for v in astuple(passed.volume_l_m2))
         unit = "L" if area_m2 else "L/m²"

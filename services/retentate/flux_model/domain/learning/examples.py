@@ -78,7 +78,8 @@ def examples_from(table: Table, columns: TrainingDataOptions) -> Examples:
     rows, notes = np.flatnonzero(known), []
     if len(rows) < MIN_ROWS:
         raise InputError(
-            f"{table.source} has {len(rows)} rows with all these columns, and training needs {MIN_ROWS}."
+            f"{table.source} has {len(rows)} rows with a value in all these columns, but training "
+            f"needs at least {MIN_ROWS}. Give more rows, or fewer inputs."
         )
     marked = np.any([table.columns[used].marked for used in (name, *names)], axis=0)
     if (empty := ~known & ~marked).any():
@@ -109,7 +110,8 @@ def examples_from(table: Table, columns: TrainingDataOptions) -> Examples:
     features = features_of(inputs, time, role, given)
     if len(features) > MAX_FEATURES:
         raise InputError(
-            f"A model may have {MAX_FEATURES} inputs, counting each level of a category."
+            f"A model may have at most {MAX_FEATURES} inputs, and each level of a category counts "
+            "as one. Give fewer inputs."
         )
     x = one_hot([column.values for column in inputs], [len(column.levels) for column in inputs])
     problem = Problem.of(x[rows], target.values[rows], features, role, runs, whole)
@@ -139,7 +141,7 @@ def plan_validation(examples: Examples, seed: int) -> tuple[Examples, splits.Pla
             f"No input changes ({listed(constant)}), so there is nothing to learn from."
         )
     if constant:
-        note = f"Inputs that never change, so that their effect is unknown: {listed(constant)}."
+        note = f"These inputs never change, so their effect is unknown: {listed(constant)}."
         examples = replace(examples, notes=[*examples.notes, note])
     runs = examples.problem.runs
     if runs is not None:
@@ -161,7 +163,11 @@ def plan_validation(examples: Examples, seed: int) -> tuple[Examples, splits.Pla
         examples = replace(
             examples,
             problem=replace(examples.problem, runs=None),
-            notes=[*examples.notes, "There is only one distinct run, so none could be withheld."],
+            notes=[
+                *examples.notes,
+                "There is only one distinct run, so the model could not be tested on a withheld "
+                "run.",
+            ],
         )
     time = examples.problem.column_of("time")
     if time is not None:

@@ -46,7 +46,7 @@ def given_roles(entries: Sequence[str], columns: Sequence[str]) -> dict[str, Rol
             )
         name = find_column(name, list(columns), "the model")
         if given.setdefault(name, cast(Role, role)) != role:
-            raise InputError(f"{option('roles')} gives {quoted(name)} two roles.")
+            raise InputError(f"{option('roles')} gives {quoted(name)} two roles. Give it only one.")
     return given
 
 
@@ -55,7 +55,8 @@ def target_role(target: Encoded, given: Mapping[str, Role]) -> tuple[Role, float
     possible = possible_whole(target.values, target.unit)
     if given.get(target.name) == "share" and not possible:
         raise InputError(
-            f"{quoted(target.name)} cannot be a share, which is a fraction or a percentage."
+            f"{quoted(target.name)} cannot be a share, because its values are not fractions or "
+            "percentages. Give it another role."
         )
     is_share = whole_of(target.name, target.values, target.unit)
     role = given.get(target.name) or ("share" if is_share else role_of(target))

@@ -104,7 +104,10 @@ def split_for_tuning(problem: Problem, plan: Plan, seed: int, *, random: bool) -
     """Keeps runs whole and time in order, unless the rows are independent or `random` is set."""
     count = len(problem.y)
     if count < MIN_ROWS:
-        raise InputError(f"Tuning needs {MIN_ROWS} rows, and there are {count}.")
+        raise InputError(
+            f"Tuning needs at least {MIN_ROWS} rows, but there are {count}. With so few, use `flux "
+            "train`."
+        )
     if random or plan.scheme in ("random", "design"):
         training, test = protocols.holdout_rows(count, seed)
         return Split(np.array_split(training, 3), test, "random")
@@ -114,7 +117,7 @@ def split_for_tuning(problem: Problem, plan: Plan, seed: int, *, random: bool) -
     families = find_copies(problem).family[problem.runs]
     shuffled = np.random.default_rng(seed).permutation(np.unique(families))
     if len(shuffled) < 4:
-        raise InputError("Tuning by run needs four distinct runs. With fewer, use flux train.")
+        raise InputError("Tuning by run needs four distinct runs. With fewer, use `flux train`.")
     known, unseen = np.split(shuffled, [max(round(0.6 * len(shuffled)), 3)])
     folds = [np.flatnonzero(np.isin(families, part)) for part in np.array_split(known, 3)]
     return Split(folds, np.flatnonzero(np.isin(families, unseen)), "runs")

@@ -35,9 +35,9 @@ def with_clock(table: Table, clock: Clock) -> tuple[Table, str]:
     lines = np.diff(table.rows)
     if len(lines) and np.mean(odd := lines != np.median(lines)) > 0.02:
         raise InputError(
-            f"There are empty or skipped lines after {table.place(odd.argmax())} and elsewhere, which "
-            f"may or may not be missed readings. For {option('interval')}, write NA for those, "
-            "and delete the rest."
+            f"There are empty or skipped lines after {table.place(odd.argmax())} and elsewhere. "
+            f"With {option('interval')}, each missed reading would shift all later times. Write NA "
+            "on each line that is a missed reading, and delete the other empty lines."
         )
     counted_time = Column(pa.array(interval_min * np.arange(len(table.rows))), "min")
     return table.with_columns({_COUNTED_TIME: counted_time}), _COUNTED_TIME
@@ -84,7 +84,10 @@ def without_spikes(
 
 
 def _glitches(values: Floats) -> Flags:
-    """Marks one or two readings (n,) beyond all that lasts longer, by twice its size, as no backwash is."""
+    """Marks spikes of one or two readings (n,) that lie far outside the range of the lasting levels.
+
+    Far means by over twice the largest of those levels, which a backwash never is.
+    """
     if len(values) < 8:
         return np.zeros(len(values), dtype=bool)
     # Some of the levels that last are enough to clear most long logs.
@@ -154,11 +157,10 @@ def without_overlaps(table: Table, time: str, names: Sequence[str]) -> Table:
             np.abs(table.numbers(name)[firsts] - table.numbers(name)[dropped]) for name in names
         ]
         count = (np.array(changes) > 0).any(axis=0).sum()
-        differing = (
-            f" In {count:,} of them the readings differ, and the first in the file were kept."
-        )
+        differing = f" In {count:,} of them the readings differ, and the first reading in the file was kept."
         table = table.noting(
-            f"The log repeats itself, as exports that overlap do. {counted(dropped.sum(), 'row')} counted "
-            f"only once, starting with {table.place(int(dropped.argmax()))}.{differing if count else ''}"
+            "Part of the log is repeated, as happens when exports overlap. "
+            f"{counted(dropped.sum(), 'row')} counted only once, starting with "
+            f"{table.place(int(dropped.argmax()))}.{differing if count else ''}"
         )
     return table.take(kept)

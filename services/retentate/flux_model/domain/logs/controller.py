@@ -39,7 +39,7 @@ def states_of(log: PressureLog, filtering: str) -> Integers:
                 is_filtering[~flowing].sum() <= 0.2 * (~flowing).sum()
                 and is_filtering[flowing].mean() > 0.75
             ):
-                log.note(f"What the plant was doing was read from {quoted(name)}.")
+                log.note(f"The state of the plant was read from {quoted(name)}.")
                 return np.where(is_filtering, plain, states)
     return plain
 

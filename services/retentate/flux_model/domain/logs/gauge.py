@@ -62,12 +62,16 @@ def gauge_of(
     # A head stays as it is, while a backwash needs more pressure as the membrane fouls.
     moved = [np.ptp(block_medians(v, len(v) // 5 + 1)) for v in (reading[idle], reading[flowing])]
     if is_sure or working > 0 or moved[0] < 0.15 * moved[1]:
-        note = "The gauge falls under suction from a reading far from zero, so TMP was measured from that."
+        note = (
+            "The gauge reads far from zero at rest, and falls under suction. TMP was measured from "
+            "the reading at rest."
+        )
         return Gauge(-1.0, rest, note=note)
     return replace(
         plain,
-        note="In the short pauses the gauge is far from zero, as in a backwash. If that is a head of water "
-        f"instead, give it as {option('feed_pressure')} and the gauge as {option('permeate_pressure')}.",
+        note="In the short pauses the gauge reads far from zero, which was taken as a backwash. If "
+        f"that reading is a head of water instead, give its value as {option('feed_pressure')}, "
+        f"and the gauge's column as {option('permeate_pressure')}.",
     )
 
 
@@ -89,7 +93,8 @@ def gauge_of_steps(flux: Floats, reading: Floats, from_pauses: Gauge) -> Gauge:
         return replace(from_pauses, offset=sign * line.intercept if is_straight else 0.0)
     zero = min(sign * line.intercept, (sign * reading).min() - np.ptp(reading) / 50)
     note = (
-        "The gauge does not rise from zero, so TMP was measured from where the first steps point."
+        "The gauge does not start from zero. Its zero was found by extending the first steps to no "
+        "flow, and TMP was measured from there."
     )
     return Gauge(sign, sign * zero, note=note)
 
@@ -126,7 +131,8 @@ def as_gauge(table: Table, name: str | None) -> Table:
     if under_share < 0.75:
         raise InputError(
             f"{table.describe(name)} is in {unit}, an absolute unit, and passes through one "
-            f"atmosphere. If it is a difference, say so, as in {option('units', f'{name}=psi')}."
+            "atmosphere. If the column is a pressure difference, give it a plain unit, as in "
+            f"{option('units', f'{name}=psi')}."
         )
     values = pa.array(table.numbers(name, "bar"), from_pandas=True)
     return table.with_columns(

@@ -71,12 +71,13 @@ def _groups_of(runs: Sequence[Replicate], by: str) -> tuple[list[str], str]:
     else:
         groups = [run.name for run in runs]
         groups = _without_numbers(groups, may_be_codes=not runs[0].column)
-        source = "the runs' names, less their numbers"
+        source = "the runs' names, without their numbers"
     # Files may spell one label in different cases.
     spellings = {group.casefold(): group for group in sorted(groups, reverse=True)}
     if len(spellings) > MAX_LEVELS:
         raise InputError(
-            f"There are {len(spellings)} groups of runs, and {MAX_LEVELS} may be compared."
+            f"There are {len(spellings)} groups of runs, but at most {MAX_LEVELS} may be compared. "
+            f"Give fewer runs, or name the column of groups with {option('by')}."
         )
     return [spellings[group.casefold()] for group in groups], source
 

@@ -85,8 +85,9 @@ class Log:
         if len(np.unique(minutes[self.rows[:: max(len(self.rows) // 100, 1)]])) < 2:
             ends = (self.timeline.describe(end(minutes)) for end in (np.nanmin, np.nanmax))
             raise InputError(
-                f"{table.source} has fewer than two times with {' and '.join(map(quoted, names))} in the "
-                f"chosen stretch. It runs from {' to '.join(ends)}."
+                f"{table.source} has fewer than two times with {' and '.join(map(quoted, names))} "
+                f"in the chosen stretch. The log runs from {' to '.join(ends)}. Choose a stretch "
+                "within that."
             )
         self.count_from(minutes[self.rows[0]])
 
@@ -152,7 +153,8 @@ class Log:
             raise InputError(f"{self.table.describe(self.columns[key])} is empty during the run.")
         if np.isnan(values).any():
             self.note(
-                f"{quoted(self.columns[key])} has a long gap, where nothing was worked out from it."
+                f"{quoted(self.columns[key])} has a long gap. Results that need this column are "
+                "empty there."
             )
         return values
 

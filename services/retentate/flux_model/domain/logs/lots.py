@@ -33,7 +33,7 @@ def misread(time_min: Floats, total: Floats) -> Integers:
 
 
 def telling_rows(time_min: Floats, total: Floats) -> Integers:
-    """Returns the rows of a total (n,) that say what has passed. Between lots, it says too little."""
+    """Returns the rows at which a total (n,) is up to date. Between drops or slugs, it reads too low."""
     rows, gains = np.arange(len(total)), np.diff(total)
     is_lot = gains > 8 * deviation(gains) + 1e-12
     if len(gains) < 4 or not is_lot.any():

@@ -37,7 +37,8 @@ class PressureLog(Log):
         if bool(options.pressure) == (options.feed_pressure_bar is not None):
             first = option("feed_pressure")
             raise InputError(
-                f"Give either {option('pressure')} for the TMP, or the gauges, from {first}."
+                f"Give either {option('pressure')} for a column of TMP, or {first} and any other "
+                "gauges, but not both."
             )
         options, table = with_thermometer(options, [table])
         gauges = {
@@ -75,7 +76,8 @@ class PressureLog(Log):
         self.drop_repeats()
         if len(self.rows) < 3 or not ((flux := self["flux"]) > 0).any():
             raise InputError(
-                f"{table.source} needs three rows with a pressure, some with positive flux."
+                f"{table.source} needs at least three rows with a pressure, and some must have a "
+                "positive flux. Check the columns."
             )
         # The noise of an idle meter would otherwise pass for filtration.
         if flux.sum() < 0 and (flux < 0).sum() > (flux > 0).sum():
@@ -139,7 +141,8 @@ def in_unit(given: Quantity, unit: str, what: str, column: str = "pressure") -> 
     """A column with no unit takes only bare numbers."""
     if given.unit and not unit:
         raise InputError(
-            f"The {column} column has no unit. Give it one, or {what} as a bare number."
+            f"The {column} column has no unit. Give the column a unit, or give {what} as a bare "
+            "number."
         )
     return units.quantity(str(given), unit, what) if unit else given.value
 

@@ -33,7 +33,7 @@ def rising_gauges(run: Run) -> list[str]:
 def require_one_condition(run: Run, *, large_steps: float = 0) -> None:
     """Refuses a log that is several phases or runs, or has more large steps than `large_steps`."""
     source, described = run.table.source, run.description
-    choose = f"To use one stretch of it, give {option('start')} and {option('until')}."
+    choose = f"To use only one stretch of the log, give {option('start')} and {option('until')}."
     if described.rises_with_pressure:
         raise InputError(
             f"In {source} the flux and the pressure rise together. For clean water at several "
@@ -47,10 +47,10 @@ def require_one_condition(run: Run, *, large_steps: float = 0) -> None:
     if len(described.large_steps) > large_steps:
         at_min, change = described.large_steps[0]
         raise InputError(
-            f"The flux in {source} steps by {change:+.0%} at {figure(at_min)} min, so it is not one "
-            f"run at one setting. {choose} For several runs in one file use `flux compare` with "
-            f"{option('group')}, for water and a foulant `flux recovery`, for a step test `flux steps`, "
-            "and for backflushes `flux plant`."
+            f"The flux in {source} steps by {change:+.0%} at {figure(at_min)} min, so the log is "
+            f"not one run at one setting. {choose} For several runs in one file, use `flux compare` "
+            f"with {option('group')}. For water and a foulant, use `flux recovery`. For a step "
+            "test, use `flux steps`. For backflushes, use `flux plant`."
         )
 
 
@@ -58,8 +58,9 @@ def require_constant_pressure(run: Run, *, large_steps: float = 0) -> None:
     require_one_condition(run, large_steps=large_steps)
     if run.description.held == "flux" or rising_gauges(run):
         raise InputError(
-            f"In {run.table.source} the pressure rises while the flux is held, and this analysis "
-            "is for constant pressure. To size a filter use `flux size`, and for a plant's log `flux plant`."
+            f"In {run.table.source} the pressure rises while the flux is held constant, but this "
+            "analysis is for constant pressure. To size a filter, use `flux size`. For a plant's "
+            "log, use `flux plant`."
         )
 
 
@@ -74,13 +75,14 @@ def require_no_osmosis(log: PressureLog, filtering: Flags) -> None:
     elif tmp_bar < LOWEST_NF_BAR or lmh_bar > 15 or not (evidence := _salt_held_back(log, tmp_bar)):
         return
     advice = (
-        f" If it is UF, give {option('area')} to show that."
+        f" If it is UF, give {option('area')}, so that its permeability can be checked."
         if np.isnan(lmh_bar) and tmp_bar < 10
         else ""
     )
     raise InputError(
-        f"This log looks like RO or NF: it runs at {figure(tmp_bar, 2)} bar{evidence}. Changes of "
-        f"salinity and recovery would pass for fouling here. Use `flux ro`.{advice}"
+        f"This log looks like RO or NF: it runs at {figure(tmp_bar, 2)} bar{evidence}. This "
+        "analysis would mistake changes of salinity and recovery for fouling. Use `flux "
+        f"ro`.{advice}"
     )
 
 

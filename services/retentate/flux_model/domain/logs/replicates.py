@@ -64,7 +64,9 @@ def replicates_in(
     """A run is one file, one label, one start of the clock, or one column of a wide table."""
     found = [run for table in tables for run in _in_table(table, options, group, by, len(tables))]
     if len(found) > MAX_RUNS:
-        raise InputError(f"There are {len(found):,} runs, and there may be {MAX_RUNS}.")
+        raise InputError(
+            f"There are {len(found):,} runs, but the limit is {MAX_RUNS}. Give fewer runs."
+        )
     qualifiers: list[Callable[[Replicate], str]] = [
         lambda r: r.label,
         lambda r: r.folder,
@@ -143,7 +145,8 @@ def _in_table(
     )[1].ravel()
     if keys.max() >= MAX_RUNS:
         raise InputError(
-            f"{table.source} holds {keys.max() + 1:,} runs, and there may be {MAX_RUNS}."
+            f"{table.source} holds {keys.max() + 1:,} runs, but the limit is {MAX_RUNS}. Split the "
+            "file, or check which column names the runs."
         )
     readings, table = _readings(table, options)
     for rows in np.split(np.argsort(keys, kind="stable"), np.cumsum(np.bincount(keys))[:-1]):
@@ -194,7 +197,8 @@ def _readings(
             if len(names) > 1:
                 if summaries := _summaries(table, names):
                     table = table.noting(
-                        f"Not taken as runs, since they sum others up: {listed(summaries)}."
+                        "These columns were not taken as runs, because they are means or "
+                        f"deviations of the others: {listed(summaries)}."
                     )
                 return {
                     n: replace(options, **dict[str, Any]({role: n}))

@@ -93,7 +93,9 @@ class Run(Log):
         if not self.cumulative and self.is_timed and is_dripping(self.readings):
             self.cumulative, gains = True, self.readings[1:] * np.diff(self.reading_min) / 60
             self.readings = np.r_[0, np.cumsum(gains)]
-            self.note("The flow comes in drops, so they were added up, as a balance would.")
+            self.note(
+                "The logged flow comes in single drops, so the drops were added up to a volume."
+            )
         if self.cumulative and self._is_falling():
             self._take_as_feed(role, self[role])
         elif self.cumulative and is_whole and self._counts_from_zero():
@@ -101,7 +103,8 @@ class Run(Log):
             self.readings = np.r_[0, self.readings]
             self.count_from(0.0)
             self.note(
-                "Time and permeate both count from zero, so the run was taken to start there."
+                "The log has no row for time zero. The run was taken to start at time zero, with "
+                "no permeate."
             )
 
     @cached_property
@@ -110,8 +113,9 @@ class Run(Log):
         rows = telling_rows(self.reading_min, self.readings)
         if len(wild := rows[misread(self.reading_min[rows], self.readings[rows])]):
             self.note(
-                f"{counted(len(wild), 'reading')} of {quoted(self.column)} did not suit those on either "
-                f"side, and went unused. The first is at {figure(self.reading_min[wild[0]])} min."
+                f"{counted(len(wild), 'reading')} of {quoted(self.column)} did not agree with the "
+                "readings before and after, and went unused. The first is at "
+                f"{figure(self.reading_min[wild[0]])} min."
             )
         rows = np.setdiff1d(rows, wild, assume_unique=True)
         return self.reading_min[rows], self.readings[rows]
@@ -137,7 +141,8 @@ class Run(Log):
         if not 1e-4 < (usual_lmh := np.median(series.flux_lmh[series.kept])) < 1e8:
             raise InputError(
                 f"{self.table.describe(self.column)} gives a flux of {usual_lmh:.2g} LMH, which no "
-                f"membrane has. Check its unit, the time's and {option('area')}."
+                "membrane has. Check the unit of that column, the unit of time, and "
+                f"{option('area')}."
             )
         return series.time_min[series.kept], series.flux_lmh[series.kept]
 
@@ -171,7 +176,10 @@ class Run(Log):
             return None
         values = self.at("pressure", at_min, in_steps=in_steps)
         if not (usual_bar := np.nanmedian(values)):
-            raise InputError(f"{option('pressure')} is zero for most of the run.")
+            raise InputError(
+                f"{option('pressure')} is zero for most of the run. Check the column, or choose a "
+                f"stretch with {option('start')} and {option('until')}."
+            )
         return np.where(values * usual_bar > 0, np.abs(values), np.nan)
 
     def blank_rows(self) -> list[int]:
@@ -194,7 +202,7 @@ class Run(Log):
             self.count_from(earlier.min())
 
     def _counts_from_zero(self) -> bool:
-        """People seldom write down the row of zeros. The first amount then suits its time."""
+        """Whether only the row of zeros is missing, so that the first amount matches the first time."""
         time_min, amounts = self.reading_min, self.readings
         is_elapsed = self.timeline.kind == "number" or self.timeline.unit.lower().startswith("m")
         if self.options.start or not is_elapsed or not 0 < self.origin_min < 0.55 * time_min[-1]:
@@ -224,12 +232,13 @@ class Run(Log):
         is_like = is_steady and len(amount_kg) >= 20 and amount_kg.max() >= 0.05
         if not (is_named or (is_like and claim(role, self.column, unit) < Claim.CERTAIN)):
             raise InputError(
-                f"{self.table.describe(self.column)} falls. It should be the permeate collected so far. "
-                "If each value is one portion, add them up. If it is the "
+                f"{self.table.describe(self.column)} falls, but it should be the permeate collected "
+                "so far. If each value is one portion, add the portions up. If the column is the "
                 "feed that is left, put `feed` in its name."
             )
         self.note(
-            f"{quoted(self.column)} falls, so it was taken as the feed, and its loss as the permeate."
+            f"{quoted(self.column)} falls, so it was taken as the feed. What the feed lost was "
+            "taken as the permeate."
         )
         self.readings = self.readings[0] - self.readings
 

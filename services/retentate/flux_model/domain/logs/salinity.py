@@ -41,7 +41,7 @@ class Solute:
 
     @property
     def is_held_as_salt(self) -> bool:
-        return self.permeability_lmh_bar < 25  # an opener membrane holds no salt back
+        return self.permeability_lmh_bar < 25  # a more open membrane holds no salt back
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,8 @@ def osmotic_difference_bar(
             else units.convert(excess, unit, "mol/L", "")
         )
         basis = (
-            f"{ions:g} particles a formula unit, by van 't Hoff's law. {option('ions')} sets that"
+            f"van 't Hoff's law, with {ions:g} particles for each formula unit. To change that "
+            f"number, give {option('ions')}"
         )
         return Osmotic(osmosis.van_t_hoff_bar(mol_l, celsius, ions), basis, is_known=True)
     if not salt_unit:

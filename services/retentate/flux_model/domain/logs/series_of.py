@@ -83,11 +83,13 @@ def series_of(
     labels = [labels_of(table, name) for name in names]
     if (keys := _keys([codes for codes, _ in labels])).max() >= MAX_RUNS:
         raise InputError(
-            f"{listed(names)} make {keys.max() + 1:,} series, and there may be {MAX_RUNS}."
+            f"{listed(names)} make {keys.max() + 1:,} series, but the limit is {MAX_RUNS}. Choose "
+            f"other columns with {option('by')}."
         )
     if not by:
         table = table.noting(
-            f"{listed(names)} told the series apart. {option('by')} chooses other columns."
+            f"The rows were split into series by {listed(names)}. To split by other columns, give "
+            f"{option('by')}."
         )
     found = {}
     for key in dict.fromkeys(keys.tolist()):

@@ -89,6 +89,7 @@ def _filtering(status: Encoded, flowing: Flags, named: str) -> Flags:
     )
     if not len(levels):
         raise InputError(
-            f"No value of {option('status')} goes with flow. Name that one with {option('filtering')}."
+            f"No value of {option('status')} has flow in most of its rows. Give the value that "
+            f"means filtration with {option('filtering')}."
         )
     return np.isin(codes, levels)

@@ -62,14 +62,15 @@ class Timeline:
             if column.type == "text" and column.values.null_count < len(column.values):
                 first = column.values.is_valid().index(True).as_py()
                 raise InputError(
-                    f"{table.describe(name)} should hold times, but has {quoted(str(column.values[first]))} "
-                    f"in row {table.locate(first)[1]}. If that is one, give its form with "
-                    f"{option('time_format')}."
+                    f"{table.describe(name)} should hold times, but has "
+                    f"{quoted(str(column.values[first]))} in row {table.locate(first)[1]}. If that "
+                    f"is a time, give its format with {option('time_format')}."
                 )
             if column.type == "number" and not column.unit:
                 raise InputError(
                     f"{table.describe(name)} has no unit. Give one, as in "
-                    f"{option('units', f'{name}=min')}. Spreadsheet date numbers are in d, Unix times in s."
+                    f"{option('units', f'{name}=min')}. For a spreadsheet's date numbers the unit "
+                    "is d, and for Unix times it is s."
                 )
             return cls(table.numbers(name, "min"), "number", column.unit)
         zone = getattr(column.values.type, "tz", None)
@@ -156,7 +157,7 @@ class Timeline:
         moment = _parsed(text, what)
         if moment.tzinfo and not self.zone:
             raise InputError(
-                f"{what} has a time zone, but the log's times have none. Leave it out."
+                f"{what} has a time zone, but the log's times have none. Leave the time zone out."
             )
         if moment.tzinfo:
             return moment.tz_convert(self.zone).tz_localize(None).timestamp() / 60
@@ -189,9 +190,9 @@ def require_one_clock(table: Table, minutes: Floats, rows: Integers, used: list[
         if len(backward) < moved and len(backward) <= len(rows) / 5:
             raise InputError(
                 f"Time goes back at {table.place(rows[backward[0] + 1], used[0])}. The file holds "
-                "several runs, or the clock was reset. Keep one run in a file. "
-                "For bench tests, `flux compare` "
-                "takes several, and `flux recovery` takes phases that a column names."
+                "several runs, or the clock was reset. Keep one run in a file. To compare several "
+                "bench runs, use `flux compare`. For phases of water and a foulant, name them in a "
+                "column and use `flux recovery`."
             )
         rows = rows[order]
         gaps = np.diff(minutes[rows])
@@ -209,4 +210,6 @@ def _parsed(text: str, what: str) -> "pd.Timestamp":
     try:
         return pd.Timestamp(text)
     except ValueError:
-        raise InputError(f'{what} {quoted(text)} is not like "2024-06-20 13:44".') from None
+        raise InputError(
+            f'{what} {quoted(text)} is not a valid time. Write it like "2024-06-20 13:44".'
+        ) from None

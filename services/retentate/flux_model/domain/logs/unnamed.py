@@ -52,7 +52,8 @@ def changing(role: str, tables: Sequence[Table], least: Claim = Claim.POSSIBLE) 
 def only(role: str, names: Sequence[str]) -> str | None:
     if len(names) > 1:
         raise InputError(
-            f"{listed(names)} change. Name the one at the membrane with {option(role)}."
+            f"The columns {listed(names)} change. Name the one that is measured at the membrane "
+            f"with {option(role)}."
         )
     return names[0] if names else None
 
@@ -69,7 +70,10 @@ def with_thermometer(
     )
     if not (name := only("temperature", found) if strict or len(found) == 1 else None):
         return options, tables[0]
-    note = f"The flux was corrected for {quoted(name)}, which changes. {option('temperature')} sets another."
+    note = (
+        f"{quoted(name)} changes, and was used as the liquid's temperature. To use another column "
+        f"or a fixed value, give {option('temperature')}."
+    )
     return replace(options, temperature_degc=name), tables[0].noting(note)
 
 
@@ -77,6 +81,6 @@ def noting_thermometers(table: Table) -> Table:
     if not (unused := changing("temperature", [table])):
         return table
     return table.noting(
-        f"{listed(unused, 3)} changed, and was not used. Each °C moves the flux by about 2%, so if it is "
-        f"the liquid's, give it as {option('temperature')}."
+        f"{listed(unused, 3)} changed, and was not used. Each °C moves the flux by about 2%. If "
+        f"that is the liquid's temperature, give it as {option('temperature')}."
     )

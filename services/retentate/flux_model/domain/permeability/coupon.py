@@ -56,7 +56,10 @@ def measured(name: str, group: str, run: Run, listed: Table | None, pressure: st
         }
     bar, flux_lmh = steps["pressure_bar"], steps["flux_lmh"]
     if np.isnan(to_20c := water.factor_to_20c(run.temperature_c(steps["time_min"]))).any():
-        raise InputError(f"{option('temperature')} has no reading near the time of some steps.")
+        raise InputError(
+            f"{option('temperature')} has no reading near the time of some steps. Fill the gaps, or "
+            "give a fixed temperature."
+        )
     more = (
         _compaction(hold, run)
         if run.is_timed and len(hold.get("time_min", ())) >= 2 * _END_READINGS
@@ -66,7 +69,8 @@ def measured(name: str, group: str, run: Run, listed: Table | None, pressure: st
         line = fit_line(bar, flux_lmh)
         if line.slope <= 0:
             raise InputError(
-                "The flux does not rise with pressure, so there is no permeability to give."
+                "The flux does not rise with pressure, so there is no permeability to give. Check "
+                "the columns of flux and pressure."
             )
         factor, more = (
             fit_line(bar, flux_lmh * to_20c).slope / line.slope,

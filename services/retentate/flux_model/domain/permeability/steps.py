@@ -44,7 +44,8 @@ def portions_as_flow(
         flow = Column(pa.array(litres / hours), "L/h")
         found.append(
             table.with_columns({"flow": flow}).noting(
-                "Each row was taken as one portion and its time."
+                "Each row was taken as one portion of permeate, with the time that it took to "
+                "collect."
             )
         )
     return found, replace(log, time="", volume="", mass="", flux="flow")
@@ -59,22 +60,26 @@ def listed_steps(run: Run, steps: Table, pressure: str) -> dict[str, Floats]:
     ]
     if not (named := run.options.time and steps.has(run.options.time)) and len(times) != 1:
         raise InputError(
-            f"{steps.source} needs one column with the time at which each step starts. "
-            "Name it like the log's."
+            f"{steps.source} needs one column with the time at which each step starts. Give that "
+            "column the same name as the log's time column."
         )
     starts = Timeline.of(steps, run.options.time if named else times[0])
     start_min = starts.minutes
     if starts.kind == "clock" and run.timeline.kind != "number":
         start_min = np.array([run.timeline.on_clock(moment) for moment in start_min])
     elif starts.kind != run.timeline.kind:
-        raise InputError(f"{steps.source} and {run.table.source} must give time in the same way.")
+        raise InputError(
+            f"{steps.source} and {run.table.source} must give time in the same way, such as "
+            "timestamps in both."
+        )
     start_min, pressure_bar = start_min - run.origin_min, steps.numbers(pressure, "bar(g)")
     window_min = run.options.window_min or DEFAULT_WINDOW_MIN
     flux_lmh = np.array([_mean_flux(run, start, window_min) for start in start_min])
     if (unusable := ~(flux_lmh > 0) | ~(pressure_bar > 0)).any():
         raise InputError(
             f"Row {steps.rows[unusable.argmax()]} of {steps.source} needs a positive pressure, and "
-            f"{window_min:g} min of undisturbed flow in {run.table.source} from its time."
+            f"{window_min:g} min of undisturbed flow in {run.table.source} from the step's start. "
+            "Correct or delete the row."
         )
     return {"time_min": start_min, "pressure_bar": pressure_bar, "flux_lmh": flux_lmh}
 
@@ -108,7 +113,10 @@ def logged_steps(run: Run) -> list[dict[str, Floats]]:
     # A window in which the pressure changed belongs to neither step.
     steady = (change := np.abs(late - early)) <= bar / 100 + 6 * np.nanmedian(change)
     if not len(usable := np.flatnonzero(steady & (flux_lmh > 0) & (bar > np.nanmax(bar) / 50))):
-        raise InputError(f"No permeate flows at a steady pressure in {run.table.source}.")
+        raise InputError(
+            f"No permeate flows at a steady pressure in {run.table.source}. Check the columns of "
+            "permeate and pressure."
+        )
     start_min, bar, flux_lmh = (values[usable] for values in (start_min, bar, flux_lmh))
     labels = steady_stretches(bar) if len(bar) > 3 else np.cumsum(np.diff(bar, prepend=bar[0]) != 0)
     # A reading for which someone waited, or one of a table with no times, is a step and no ramp.

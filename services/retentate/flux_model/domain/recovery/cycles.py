@@ -70,8 +70,9 @@ def cycles_of(phases: Sequence[PhaseReadings], *, has_pressure: bool) -> list[Fo
     ]
     if not pairs:
         raise InputError(
-            "A recovery needs water both before and after a foulant, and the phases are "
-            f"{', '.join(kinds[:10])}. If that is wrong, name them in a column and give {option('phase')}."
+            "A recovery needs water both before and after a foulant, but the phases are "
+            f"{', '.join(kinds[:10])}. If that is wrong, name the phases in a column and give "
+            f"{option('phase')}."
         )
     clean = levels[pairs[0][0]]
     cycles = []
@@ -96,15 +97,17 @@ def cycles_of(phases: Sequence[PhaseReadings], *, has_pressure: bool) -> list[Fo
 
 def cautions_of(phases: Sequence[PhaseReadings], cycles: Sequence[FoulingCycle]) -> list[str]:
     cautions = [
-        f"The water flux from {figure(phase.time_min[0])} min was still changing, by {drift:+.0%} in "
-        "its later half. Run water until it is steady."
+        f"The water flux from {figure(phase.time_min[0])} min on was still changing, by "
+        f"{drift:+.0%} in the second half of that phase. Next time, run water until the flux is "
+        "steady."
         for phase in phases
         if phase.kind == WATER and abs(drift := level_of(phase).drift) > 0.04
     ]
     if any(cycle.flux_recovery.low > 1 for cycle in cycles):
         cautions.append(
-            "The water flux ends above its start. The membrane may have been damaged or not fully "
-            "wetted, the pressure or temperature may have changed, or the files may be in the wrong order."
+            "The water flux ends above its start. Check whether the membrane was damaged or not "
+            "fully wetted, whether the pressure or temperature changed, and whether the files are "
+            "in the right order."
         )
     return cautions
 

@@ -6,7 +6,7 @@ from retentate.core.errors import InputError
 from retentate.core.names import listed
 from retentate.flux_model.domain.logs.phases import FOULANT, RINSE, WATER
 
-_EITHER = "water, or something in it"
+_EITHER = "water or a foulant"
 _WATER = (
     r"\w*water|\w*wasser|eau|agua|h2o|buffer|di|dw|ddw|upw|pwf|cwf|nwp|pbs|jw|milli ?q|mq|baseline"
     r"|recover\w*|initial|final|pure|clean|deioni[sz]ed|distilled|ultrapure|tap|flux|run|cycle|test"
@@ -62,8 +62,8 @@ def kinds_of(labels: list[str], what: str) -> list[str]:
     if WATER not in kinds or (kinds.count(WATER) == 1 and kinds[-1] != RINSE and len(others) % 2):
         if len(others) % 2 == 0 and RINSE not in kinds:
             raise InputError(
-                f"{what} has {listed(labels)}. Put `water` in the names of the water phases, and "
-                "`rinse` in those of rinses."
+                f"{what} has {listed(labels)}, and it is not clear which of these are water. Put "
+                "`water` in the names of the water phases, and `rinse` in the names of rinses."
             )
         for turn, index in enumerate(others):
             kinds[index] = FOULANT if turn % 2 else WATER

@@ -64,9 +64,9 @@ def found_phases(table: Table, options: PermeateLogOptions) -> tuple[list[PhaseR
     ]
     if not phases:
         raise InputError(
-            f"{table.source} shows no steady water flux before a fall. If it is a water, foulant, "
-            f"water protocol, name the phases in a column and give {option('phase')}. For one "
-            "fouling run, use `flux fit`."
+            f"{table.source} shows no steady water flux before a fall. If the test is water, a "
+            f"foulant and water again, name the phases in a column and give {option('phase')}. For "
+            "one fouling run, use `flux fit`."
         )
     return phases, run.table
 
@@ -80,7 +80,8 @@ def named_phases(
     blocks = np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1)
     if len(blocks) > _MAX_PHASES:
         raise InputError(
-            f"{table.describe(column)} changes {len(blocks):,} times, and there may be {_MAX_PHASES} phases."
+            f"{table.describe(column)} changes {len(blocks):,} times, but the limit is "
+            f"{_MAX_PHASES} phases. Check that this column names the phases."
         )
     labels = [names[codes[block[0]]] for block in blocks]
     return _phases_of(

@@ -30,7 +30,8 @@ _WORST_MISFIT = 0.05  # in the rejection: beyond this a model does not describe 
 def analyse_rejection(table: Table, options: FitRejectionOptions) -> Findings:
     if bool(options.rejection) == bool(options.permeate_concentration):
         raise InputError(
-            f"Give either {option('rejection')}, or {option('permeate_concentration')} with the feed's."
+            f"Give either {option('rejection')}, or {option('permeate_concentration')} together "
+            f"with {option('feed_concentration')}."
         )
     passed = options.rejection or options.permeate_concentration
     given = (options.flux, passed, options.pressure, options.feed_concentration, options.recovery)
@@ -103,7 +104,10 @@ def _points(table: Table, options: FitRejectionOptions) -> dict[str, Floats]:
     else:
         permeate, other = _values(table, options.permeate_concentration)
         if bool(unit) != bool(other):
-            raise InputError("Give both concentrations a unit, or neither if they share one.")
+            raise InputError(
+                "Give both concentrations a unit. If they have the same unit, you may also leave "
+                "it out of both."
+            )
         observed = film.rejection(
             feed, units.convert(permeate, other, unit, option("permeate_concentration"))
         )
@@ -169,13 +173,20 @@ def _cautions(points: list[dict[str, Floats]], options: FitRejectionOptions) -> 
     for own in points:
         rejection = own.get("real_rejection", own["rejection"])[np.argsort(own["flux_lmh"])]
         falls += rejection.max() - rejection[-1] > max(0.1 * (1 - rejection.max()), 0.002)
-    advice = "Check" if options.mass_transfer_lmh else "Polarisation does that, so give"
+    advice = (
+        "Check"
+        if options.mass_transfer_lmh
+        else "Concentration polarisation has this effect. To allow for it, give"
+    )
     cautions = [
         "The rejection falls again at high flux, which neither model can "
         f"follow. {advice} {option('mass_transfer')}."
     ] * bool(falls)
     if any(len(np.unique(own["flux_lmh"])) < 4 for own in points):
-        cautions.append("With fewer than four fluxes, the two models can hardly be told apart.")
+        cautions.append(
+            "With fewer than four fluxes, the data can hardly show which model is better. Measure "
+            "at more fluxes."
+        )
     return cautions
 
 
@@ -189,19 +200,30 @@ def _headline(series: list[RejectionSeries]) -> str:
         models *= any(own.reflection for own in series)
         if len(series) < 6:
             each = joined(f"{figure(own.b_lmh.value)} for {own.name}" for own in series)
-            return f"B in LMH is {each}.{models}"
-        return f"In {len(series)} series, B is from {figure(min(b_lmh))} to {figure(max(b_lmh))} LMH.{models}"
+            return f"The solute permeability B, in LMH, is {each}.{models}"
+        return (
+            f"In {len(series)} series, the solute permeability B is from {figure(min(b_lmh))} to "
+            f"{figure(max(b_lmh))} LMH.{models}"
+        )
     [own] = series
-    water = f" A is {with_ends(own.a_lmh_bar, 'LMH/bar')}." if own.a_lmh_bar else ""
+    water = (
+        f" The water permeability A is {with_ends(own.a_lmh_bar, 'LMH/bar')}."
+        if own.a_lmh_bar
+        else ""
+    )
     if own.better == SPIEGLER_KEDEM and own.reflection and own.solute_permeability_lmh:
         return (
-            f"Spiegler-Kedem fits better: σ is {with_ends(own.reflection)}, and P is "
+            "Spiegler-Kedem fits better. The reflection coefficient σ is "
+            f"{with_ends(own.reflection)}, and the solute permeability P is "
             f"{with_ends(own.solute_permeability_lmh, 'LMH')}.{water}"
         )
     if own.diffusion_misfit > _WORST_MISFIT:
         return (
-            "Neither model describes the points: solution-diffusion misses "
-            f"by {100 * own.diffusion_misfit:.0f} points. "
-            f"If they are of several membranes or solutes, name that column with {option('by')}."
+            "Neither model describes the points: solution-diffusion misses the rejections by "
+            f"{100 * own.diffusion_misfit:.0f} percentage points. If the table has several "
+            f"membranes or solutes, name their column with {option('by')}."
         )
-    return f"Solution-diffusion describes the points: B is {with_ends(own.b_lmh, 'LMH')}.{water}"
+    return (
+        "Solution-diffusion describes the points. The solute permeability B is "
+        f"{with_ends(own.b_lmh, 'LMH')}.{water}"
+    )

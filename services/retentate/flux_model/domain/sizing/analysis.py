@@ -29,8 +29,8 @@ def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findi
     run = Run(table, options.log)
     if len(gauges := rising_gauges(run)) > 1 or (gauges and options.log.pressure_bar):
         raise InputError(
-            f"The flux is held while the pressure rises. Name its column, of {listed(gauges)}, with "
-            f"{option('pressure')}."
+            "The flux is held constant while the pressure rises. Name the column of pressure with "
+            f"{option('pressure')}. These columns rise: {listed(gauges)}."
         )
     run = Run(table, replace(options.log, pressure_bar=gauges[0])) if gauges else run
     # A change of pressure is allowed for, and explains a step in the flux.
@@ -44,14 +44,15 @@ def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findi
     least = area_estimate(sizing.areas_m2, batch[0] / sizing.tested_l_m2)
     if least.high > 10 * least.low and not _has_plugged(sizing):
         raise InputError(
-            f"This test allows any area from {figure(least.low)} to {figure(least.high)} m². It filtered "
-            f"only {figure(sizing.tested_l_m2)} L/m². {_advice(sizing)}"
+            f"This test allows any area from {figure(least.low)} to {figure(least.high)} m², which "
+            f"is too uncertain to use. It filtered only {figure(sizing.tested_l_m2)} L/m². "
+            f"{_advice(sizing)}"
         )
     area = Estimate(*(options.safety_factor * value for value in astuple(least)))
     unit, scale = run.logged_scale("pressure", "bar")
     steps = [
-        f"The flux steps by {change:+.0%} at {figure(at_min)} min. The batch is sized to run as the test "
-        "did after that."
+        f"The flux steps by {change:+.0%} at {figure(at_min)} min. The area is for a batch that "
+        "runs as the test did after this step."
         for at_min, change in run.description.large_steps
         if holds_flux or not is_explained
     ]
@@ -85,9 +86,10 @@ def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findi
     count = f", or {counted(result.cartridges, 'cartridge')}" if result.cartridges else ""
     at = f" at {figure(result.sized_at_bar * scale)} {unit}" if result.sized_at_bar else ""
     headline = (
-        f"Use {figure(area.value)} m²{count}, for {figure(batch[0])} L in {figure(batch[1])} min{at}. "
-        f"That is {options.safety_factor:g} times the least area, {figure(least.value)} m² (95% interval "
-        f"{figure(least.low)} to {figure(least.high)}), which the {sizing.limited_by} decides."
+        f"Use {figure(area.value)} m²{count}, for {figure(batch[0])} L in {figure(batch[1])} "
+        f"min{at}. That is {options.safety_factor:g} times the least area, {figure(least.value)} m² "
+        f"(95% interval {figure(least.low)} to {figure(least.high)}). The {sizing.limited_by} "
+        "decides the area."
     )
     tables: dict[str, Any] = {"test": sizing.test, "forecast": sizing.forecast}
     return Findings(result, headline, tables | {"laws": columns_of(result.laws)}, run.table)
@@ -97,8 +99,9 @@ def _holds_flux(run: Run, options: SizeFilterOptions) -> bool:
     regime, bar = run.description, run.description.pressure
     if bar is None and regime.is_flat:
         raise InputError(
-            f"The flux hardly falls in {run.table.source}. If a pump held it, name the column of pressure "
-            f"with {option('pressure')}. If the pressure was held, give its value there."
+            f"The flux hardly falls in {run.table.source}. If a pump held the flux constant, name "
+            f"the column of pressure with {option('pressure')}. If the pressure was constant, give "
+            "its value with the same option."
         )
     if regime.held == "flux" or (regime.is_flat and regime.pressure_rise > abs(regime.flux_fall)):
         return True
@@ -128,7 +131,7 @@ def _advice(sizing: Sizing) -> str:
         if sizing.max_pressure_bar
         else "three quarters of the flux is lost"
     )
-    return f"Run it until {goal}, or for the batch's whole time."
+    return f"Run the test until {goal}, or for as long as the batch will take."
 
 
 def _cautions(sizing: Sizing, least: Estimate, options: SizeFilterOptions) -> list[str]:
@@ -136,14 +139,17 @@ def _cautions(sizing: Sizing, least: Estimate, options: SizeFilterOptions) -> li
     beyond = options.batch_volume_l / least.value / sizing.tested_l_m2
     if beyond > 1.1 and (sizing.resistance_ratio < 1.25 or least.high > 1.5 * least.low):
         cautions.append(
-            f"The batch passes {figure(beyond, 2)} times as much per area as the test did, and the test "
-            f"leaves open how the filter plugs. {_advice(sizing)}"
+            f"The batch passes {figure(beyond, 2)} times as much per area as the test did, and the "
+            f"test does not show how the filter plugs. {_advice(sizing)}"
         )
     if holds_flux and not options.max_pressure_bar and sizing.limited_by == "pressure":
         cautions.append(
-            "The limit is the test's last pressure. If the filter may take more, "
-            f"give {option('max_pressure')}."
+            "The test's last pressure was used as the limit. If the filter can take a higher "
+            f"pressure, give {option('max_pressure')}."
         )
     if (misfit := sizing.by_law()[0].misfit_pct) > 5:
-        cautions.append(f"Even the best law is off by {misfit:.0f}%, so confirm the area at scale.")
+        cautions.append(
+            f"Even the best law misses the readings by {misfit:.0f}%. Confirm the area with a "
+            "larger test."
+        )
     return cautions

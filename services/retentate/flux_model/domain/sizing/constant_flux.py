@@ -126,5 +126,8 @@ def _running(volume: Floats, bar: Floats) -> Integers:
         # The screen is for a falling series.
         rows = rows[~find_wild(volume[rows], 1 / bar[rows])]
     if len(rows) < MIN_VALUES:
-        raise InputError(f"A test at constant flux needs {MIN_VALUES} readings of pressure.")
+        raise InputError(
+            f"A test at constant flux needs at least {MIN_VALUES} readings of pressure after the "
+            "start-up. Read the pressure more often."
+        )
     return rows

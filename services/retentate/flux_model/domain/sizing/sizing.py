@@ -1,4 +1,4 @@
-"""What a sizing is, for either kind of test."""
+"""The result of a sizing, for a test at constant pressure or at constant flux."""
 
 from dataclasses import dataclass
 
