@@ -1,5 +1,6 @@
 """`flux batch`: flux against concentration, from runs that concentrated a feed."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from retentate.flux_model.domain.batch.stored import StoredBatch
 from retentate.flux_model.domain.findings import Findings, as_read, permeate_roles, roles
 from retentate.flux_model.domain.fitting.batch_fit import BatchFit, fit_batch_model
 from retentate.flux_model.domain.fitting.inference import band_of, estimate_of
+from retentate.flux_model.domain.logs.unnamed import with_thermometer
 
 # Fouling is separable from concentration if the interval of its share of the flux is narrower than this.
 _SEPARABLE = 0.1
@@ -23,6 +25,8 @@ _SEPARABLE = 0.1
 def analyse_batch(
     tables: list[Table], options: FitBatchOptions, seed: int
 ) -> tuple[Findings, StoredBatch]:
+    log, tables[0] = with_thermometer(options.log, tables, strict=True)
+    options = replace(options, log=log)
     read = batch_runs(tables, options)
     fit, runs = fit_batch_model(read.runs, seed), read.runs
     stored = StoredBatch(

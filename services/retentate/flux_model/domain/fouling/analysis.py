@@ -28,6 +28,7 @@ from retentate.flux_model.domain.fouling.osmotic import concentrations, osmosis_
 from retentate.flux_model.domain.logs.flux import KEPT, OUTLIER, RAMP, REASONS
 from retentate.flux_model.domain.logs.refusals import require_constant_pressure
 from retentate.flux_model.domain.logs.run import MIN_VALUES, Run
+from retentate.flux_model.domain.logs.unnamed import with_gauge, with_thermometer
 from retentate.membrane import batch, darcy, film, water
 
 _LISTED = 200  # stretches or rows in a result, which is more than anyone reads
@@ -41,7 +42,9 @@ def analyse_fouling(
     solutes = {
         name: getattr(options, name) for name in ("feed_concentration", "permeate_concentration")
     }
-    run = Run(table, options.log, solutes)
+    log, table = with_thermometer(options.log, [table])
+    log, table = with_gauge(log, table)
+    run = Run(table, log, solutes)
     require_constant_pressure(run, large_steps=1)
     later = run.after_step.series
     series, (time_min, flux_lmh) = run.series, run.kept
@@ -64,7 +67,9 @@ def analyse_fouling(
     own = {name: values[time_min >= later.since_min] for name, values in measured.items()}
     own_min, causes = own["time_min"], other_causes(run, own, method)
     running_min = running_time(own_min, method.model.inert_pauses)
-    diagnosis = diagnose_fouling(running_min, own["flux_lmh"], causes)
+    # The flux is taken as at the first temperature, so that water that cools does not look like fouling.
+    to_20c = run.factor_to_20c(own_min)
+    diagnosis = diagnose_fouling(running_min, own["flux_lmh"] * to_20c / to_20c[0], causes)
 
     progress(0.7, "Backtesting")
     pauses = later.pauses()

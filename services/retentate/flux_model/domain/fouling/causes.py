@@ -1,4 +1,4 @@
-"""Keeps a change of pressure, osmosis or a concentrating feed from being called fouling."""
+"""Keeps a change of pressure, osmosis or concentration from being called fouling."""
 
 from dataclasses import dataclass, replace
 

@@ -38,7 +38,7 @@ class Method:
 
     Attributes:
         refit: Gives the curve from the run up to a time alone, unless it is the average of laws.
-        batch: The fit against concentration, if the feed's concentrating lowers the flux.
+        batch: The fit against concentration, if the rising concentration lowers the flux.
     """
 
     name: str

@@ -170,6 +170,12 @@ class Log:
             )
         return values
 
+    def factor_to_20c(self, at_min: Floats) -> Floats:
+        """Returns the factor from a flux to that at 20 °C, at rising times (m,). It bridges gaps."""
+        factor = water.factor_to_20c(self.temperature_c(at_min))
+        known = np.isfinite(factor)
+        return np.asarray(np.interp(at_min, at_min[known], factor[known]))
+
     def per_area(
         self, key: str, area_m2: float | None, density_kg_l: float | None = None
     ) -> Floats:

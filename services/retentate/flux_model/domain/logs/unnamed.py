@@ -11,7 +11,7 @@ from retentate.core.errors import InputError
 from retentate.core.marks import sentinels
 from retentate.core.names import listed, quoted
 from retentate.core.options import option
-from retentate.core.roles import Claim, best_for, unit_for
+from retentate.core.roles import Claim, best_for, claim, unit_for
 from retentate.core.table import Table
 
 Options = TypeVar("Options", bound=Any)
@@ -75,6 +75,22 @@ def with_thermometer(
         f"or a fixed value, give {option('temperature')}."
     )
     return replace(options, temperature_degc=name), tables[0].noting(note)
+
+
+def with_gauge(options: Options, table: Table) -> tuple[Options, Table]:
+    """Names the transmembrane pressure, if one column plainly is that and changes. The table gets a note."""
+    found = [] if options.pressure_bar is not None else changing("pressure", [table], Claim.NAMED)
+    if len(found) != 1:
+        return options, table
+    name, unit = found[0], table.columns[found[0]].unit
+    # `dP` may be the drop along the module, which does not drive the flux.
+    if not unit or claim("pressure_drop", name, unit) >= Claim.NAMED:
+        return options, table
+    note = (
+        f"{quoted(name)} changes, and was used as the transmembrane pressure. To use another column "
+        f"or a fixed value, give {option('pressure')}."
+    )
+    return replace(options, pressure_bar=name), table.noting(note)
 
 
 def noting_thermometers(table: Table) -> Table:

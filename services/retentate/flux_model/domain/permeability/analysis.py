@@ -21,6 +21,7 @@ from retentate.flux_model.domain.findings import (
 from retentate.flux_model.domain.logs.grouping import grouped_runs
 from retentate.flux_model.domain.logs.replicates import blamed_on, describe, labels_of, run_columns
 from retentate.flux_model.domain.logs.run import Run
+from retentate.flux_model.domain.logs.unnamed import with_thermometer
 from retentate.flux_model.domain.permeability.coupon import Measured, measured
 from retentate.flux_model.domain.permeability.steps import portions_as_flow
 from retentate.membrane import darcy
@@ -34,6 +35,7 @@ def analyse_permeability(
 ) -> Findings:
     """`listed` is a table of steps, if the log has no column of pressure."""
     log = replace(options.log, pressure_bar=None) if listed else options.log
+    log, tables[0] = with_thermometer(log, tables)
     tables, log = portions_as_flow(tables, log)
     replicates, groups, source = grouped_runs(tables, log, options.group, options.by)
     # Coupons that are only lettered or named as such are one set. Other names are different membranes.
@@ -74,7 +76,8 @@ def analyse_permeability(
         resistance_per_m=darcy.resistance_per_m(at_20c.value) if at_20c else None,
         coupons=coupons,
         groups=sets,
-        roles=permeate_roles(options.log) | roles(groups=source if not is_one else ""),
+        roles=permeate_roles(replace(options.log, temperature_degc=log.temperature_degc))
+        | roles(groups=source if not is_one else ""),
     )
     written = {
         "steps": stacked({own.coupon.name: own.steps for own in found}, "coupon"),

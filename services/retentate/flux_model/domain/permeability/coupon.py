@@ -45,9 +45,11 @@ def measured(name: str, group: str, run: Run, listed: Table | None, pressure: st
     hold: dict[str, Floats] = {}
     if listed:
         steps = listed_steps(run, listed, pressure)
+        read_min = steps["time_min"]
     else:
         parts = logged_steps(run)
         steps = {key: np.array([np.median(part[key]) for part in parts]) for key in parts[0]}
+        read_min = steps["time_min"]  # the middle of each step, where its median flux was read
         steps["time_min"] = np.array([part["time_min"][0] for part in parts])
         longest = max(parts, key=lambda part: len(part["time_min"]))
         hold = {
@@ -55,7 +57,7 @@ def measured(name: str, group: str, run: Run, listed: Table | None, pressure: st
             "permeability_lmh_bar": longest["flux_lmh"] / longest["pressure_bar"],
         }
     bar, flux_lmh = steps["pressure_bar"], steps["flux_lmh"]
-    if np.isnan(to_20c := water.factor_to_20c(run.temperature_c(steps["time_min"]))).any():
+    if np.isnan(to_20c := water.factor_to_20c(run.temperature_c(read_min))).any():
         raise InputError(
             f"{option('temperature')} has no reading near the time of some steps. Fill the gaps, or "
             "give a fixed temperature."
@@ -78,13 +80,14 @@ def measured(name: str, group: str, run: Run, listed: Table | None, pressure: st
         )
     else:
         values = hold.get("permeability_lmh_bar", flux_lmh / bar)
+        to_20c = run.factor_to_20c(hold["time_min"]) if hold else to_20c
         # A membrane that compacts has the permeability that it ends at.
         if more and more["last_lmh_bar"] < more["first_lmh_bar"] - 3 * noise(values):
-            values = values[-_END_READINGS:]
+            values, to_20c = values[-_END_READINGS:], to_20c[-_END_READINGS:]
         error = values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.nan
         line, factor = (
             Line(float(values.mean()), 0.0, error, len(values) - 1, np.nan),
-            float(np.mean(to_20c)),
+            float(np.average(to_20c, weights=values)),
         )
     slope = Estimate(*interval(line.slope, line.slope_error, line.freedom))
     return Measured(
@@ -113,18 +116,17 @@ def _hysteresis(bar: Floats, flux_lmh: Floats) -> dict[str, Any]:
 
 def _compaction(hold: dict[str, Floats], run: Run) -> dict[str, Any]:
     """Fits L = L∞ + D exp(−t / τ), which gives a level only if the fall has plainly slowed."""
-    time_min, values = hold["time_min"], hold["permeability_lmh_bar"]
+    time_min = hold["time_min"]
+    # All values are as at the last temperature, so that water that cools does not look like compaction.
+    to_20c = run.factor_to_20c(time_min)
+    values = hold["permeability_lmh_bar"] * to_20c / to_20c[-1]
     found = {
         "first_lmh_bar": values[:_END_READINGS].mean(),
         "last_lmh_bar": values[-_END_READINGS:].mean(),
     }
     if found["last_lmh_bar"] > found["first_lmh_bar"] - max(3 * noise(values), 0.01 * values[0]):
         return found
-    to_20c = water.factor_to_20c(run.temperature_c(time_min))
-    ages, values = (
-        block_medians(v, len(v) // 200 + 1)
-        for v in (time_min - time_min[0], values * to_20c / to_20c[-1])
-    )
+    ages, values = (block_medians(v, len(v) // 200 + 1) for v in (time_min - time_min[0], values))
     scale, span_min = values.max(), ages[-1]
     fit = small_fit(
         lambda p: p[0] + p[1] * np.exp(-ages / span_min / np.exp(p[2])) - values / scale,
