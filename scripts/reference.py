@@ -81,7 +81,8 @@ an option such as `--flux`. If you do not, Retentate recognises a column by its 
 The order of the columns does not matter. [Terms](terms.md) explains the words on this page.
 
 Retentate uses these roles to fill in the workbench's forms, to choose the physical models of
-[`flux train`](training.md#roles), and to find a [temperature that you did not name](logs.md#a-temperature-that-you-did-not-name).
+[`flux train`](training.md#roles), and to find a
+[temperature that you did not name](logs.md#a-temperature-that-you-did-not-name).
 
 | Role | Meaning | Units like | Headers that have this role | Similar headers that do not |
 |---|---|---|---|---|

@@ -97,7 +97,10 @@ def test_the_diavolumes_give_the_removal(product, solute, removal, factor):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"final_concentration": "300 g/L"}, "cannot reach .* falls to zero at 2[45]"),
+        (
+            {"final_concentration": "300 g/L"},
+            "cannot reach .* limiting concentration, which is 2[45]",
+        ),
         ({"final_concentration": "5 g/L"}, "at least"),
         ({"final_concentration": "15%"}, "in g/L"),
         ({"removal": "100%"}, "over 100 diavolumes"),

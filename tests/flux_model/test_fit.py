@@ -159,7 +159,7 @@ def test_clocks_that_wrap_or_start_far_from_zero(client, columns, options):
 def test_no_permeate_is_invented_before_the_first_reading(client):
     model = client.flux.fit(BLOCKING, time="t", flux="J", start="-30 min", volume_times="90 min")
     assert model.summary["volumes"][0]["volume_l_m2"]["value"] == pytest.approx(375, rel=0.01)
-    assert "No flow is assumed" in model.summary["cautions"][0]
+    assert "assumes that nothing flowed" in model.summary["cautions"][0]
 
 
 def test_a_mistyped_year_is_refused(client):

@@ -178,7 +178,7 @@ def test_a_thermometer_in_the_water_is_used_unasked_and_another_is_named(client)
     log = plant_log(days=6)
     told, unasked = (client.flux.plant(log, **options).summary for options in (WARM, COLUMNS))
     assert unasked["trend"] == told["trend"]
-    assert "corrected for 'temperature_degc'" in unasked["reading_notes"][0]
+    assert "'temperature_degc' changes, and was used" in unasked["reading_notes"][0]
     other = client.flux.plant(
         log.rename(columns={"temperature_degc": "TT1 (°C)"}), **COLUMNS
     ).summary

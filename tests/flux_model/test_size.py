@@ -146,7 +146,11 @@ def test_a_combined_law_reduces_to_each_of_its_parts(law):
         (pmax_log().drop(columns="P (psi)"), {}, "hardly falls"),
         (pmax_log(), {"max_pressure": "2 psi"}, "already needs"),
         (vmax_log(), {"pressure": "2 bar", "max_pressure": "1 bar"}, "Test at the pressure"),
-        (pmax_log().assign(**{"P b (psi)": lambda log: log["P (psi)"]}), {}, "Name its column"),
+        (
+            pmax_log().assign(**{"P b (psi)": lambda log: log["P (psi)"]}),
+            {},
+            "Name the column of pressure",
+        ),
     ],
 )
 def test_what_cannot_be_sized_is_refused(client, log, options, message):
@@ -161,7 +165,7 @@ def test_a_flux_that_steps_is_forecast_from_the_step_on(client, factor):
 
     log = pd.DataFrame({"t (min)": np.arange(60.0), "J (LMH)": flux(np.arange(60.0))})
     model = client.flux.fit(log, time="t", flux="J")
-    assert "from the stretch after it" in " ".join(model.details.cautions)
+    assert "only the stretch after the step" in " ".join(model.details.cautions)
     times, fine = np.array([20.0, 50, 90]), np.arange(0.05, 90, 0.1)
     found = client.predict(model, pd.DataFrame({"time_min": times}))
     assert found.flux_lmh.tolist() == pytest.approx(flux(times), rel=0.02)
@@ -195,7 +199,7 @@ def test_a_batch_is_sized_to_run_as_the_test_did_after_its_step(client, factor, 
         client.flux.fit(log, **options).details,
     )
     assert sized.min_area_m2.value == pytest.approx(500 * (1 / 1800 + 1 / 400), rel=0.04)
-    assert "as the test did after that" in sized.cautions[0]
+    assert "as the test did after this step" in sized.cautions[0]
     assert fitted.sizing.area_m2.value == pytest.approx(sized.min_area_m2.value, rel=0.01)
 
 

@@ -265,7 +265,7 @@ def test_portions_that_were_weighed_apart_are_not_taken_for_a_feed():
 
 def test_a_flux_that_no_membrane_has_points_at_the_units():
     table = read(csv(pd.DataFrame({"day (d)": np.arange(30), "total (ML)": 1.5 * np.arange(30)})))
-    with pytest.raises(InputError, match="Check its unit"):
+    with pytest.raises(InputError, match="Check the unit of that column"):
         assert Run(table, PermeateLogOptions(time="day", volume="total", area_m2=2600)).kept
 
 

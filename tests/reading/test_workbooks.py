@@ -80,7 +80,9 @@ def test_the_runs_in_one_file_are_compared(client, tmp_path, layout):
         (data := tmp_path / "runs.csv").write_text(",,".join(runs) + ",\n" + rows)
     data = client.data.upload(data).name if "stored" in layout else data
     headline = client.flux.compare(data, time="time", flux="flux").summary["headline"]
-    assert "after 60 min: PES 0.1 38% and PVDF 25%" in headline
+    assert (
+        "After 60 min, this share of the first flux is left: PES 0.1 38% and PVDF 25%" in headline
+    )
 
 
 @pytest.mark.parametrize("is_zipped", [False, True])

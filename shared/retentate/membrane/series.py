@@ -102,7 +102,7 @@ def find_outliers(
         values: The readings, x.
         time: Their times, if those are uneven.
         longest: How many outliers may come in a row.
-        deviations: The limit, in standard deviations. Normal noise exceeds the default a few times in 100,000.
+        deviations: The limit, in standard deviations. Normal noise exceeds 4.5 a few times in 100,000.
         least: A smaller distance is never an outlier.
 
     >>> find_outliers([50, 48, 47, 90, 44, 43, 41, 40, 39]).nonzero()[0].tolist()

@@ -72,7 +72,7 @@ def conclusion(result: TrainedResult) -> Conclusion:
         used = [f"{row.model} ({row.weight:.0%})" for row in ranked if row.weight >= 0.05]
         plain = next(row for row in ranked if row.model in ("last value", "median"))
         findings.append(
-            f"The model is a blend of {joined(used)}. For comparison, the {plain.model} alone is "
+            f"The model consists of {joined(used)}. For comparison, the {plain.model} alone is "
             f"off by {plain.error_pct:.1f}%."
         )
         errors = {row.model: row.error_pct for row in ranked}

@@ -178,8 +178,8 @@ def join_date_and_clock(table: Table) -> Table:
         )
         clocks.remove(clock)
         notes.append(
-            f"{' and '.join(joined)} were joined into one timestamp. You can give either {name} or "
-            f"{clock} as the time column."
+            f"{' and '.join(joined)} were joined. The columns {name} and {clock} now "
+            "both hold the timestamp."
         )
     return replace(table, columns=columns, notes=[*table.notes, *notes])
 
