@@ -7,6 +7,7 @@ import numpy as np
 
 from retentate.core.arrays import Floats
 from retentate.core.errors import InputError
+from retentate.core.options import option
 from retentate.core.progress import Progress
 from retentate.core.table import Table, columns_of, columns_to_parquet
 from retentate.core.thinning import outline
@@ -27,6 +28,7 @@ from retentate.flux_model.domain.fouling.osmotic import concentrations, osmosis_
 from retentate.flux_model.domain.logs.flux import KEPT, OUTLIER, RAMP, REASONS
 from retentate.flux_model.domain.logs.refusals import require_constant_pressure
 from retentate.flux_model.domain.logs.run import MIN_VALUES, Run
+from retentate.flux_model.domain.logs.unnamed import with_gauge, with_thermometer
 from retentate.membrane import batch, darcy, film, water
 
 _LISTED = 200  # stretches or rows in a result, which is more than anyone reads
@@ -40,7 +42,9 @@ def analyse_fouling(
     solutes = {
         name: getattr(options, name) for name in ("feed_concentration", "permeate_concentration")
     }
-    run = Run(table, options.log, solutes)
+    log, table = with_thermometer(options.log, [table])
+    log, table = with_gauge(log, table)
+    run = Run(table, log, solutes)
     require_constant_pressure(run, large_steps=1)
     later = run.after_step.series
     series, (time_min, flux_lmh) = run.series, run.kept
@@ -63,7 +67,9 @@ def analyse_fouling(
     own = {name: values[time_min >= later.since_min] for name, values in measured.items()}
     own_min, causes = own["time_min"], other_causes(run, own, method)
     running_min = running_time(own_min, method.model.inert_pauses)
-    diagnosis = diagnose_fouling(running_min, own["flux_lmh"], causes)
+    # The flux is taken as at the first temperature, so that water that cools does not look like fouling.
+    to_20c = run.factor_to_20c(own_min)
+    diagnosis = diagnose_fouling(running_min, own["flux_lmh"] * to_20c / to_20c[0], causes)
 
     progress(0.7, "Backtesting")
     pauses = later.pauses()
@@ -109,7 +115,7 @@ def analyse_fouling(
         feed_empty_min=planning.empty_min(curve, feed_l_m2, end_min) if feed_l_m2 else None,
         roles=permeate_roles(run.options)
         | roles(
-            feed="a batch that concentrates" if feed_l_m2 else "endless, and unchanging",
+            feed="a batch that concentrates" if feed_l_m2 else "does not change or run out",
             forecast=method.name,
             osmotic_pressure=osmotic.basis,
         ),
@@ -197,7 +203,10 @@ def _resistances(
     time_min, resistance = measured["time_min"], measured["resistance_per_m"]
     late = np.isfinite(resistance) & (time_min >= time_min[-max(len(time_min) // 3, MIN_VALUES)])
     if not late[-1] or late.sum() < MIN_VALUES:
-        raise InputError("Resistances need the pressure and temperature at the end of the run.")
+        raise InputError(
+            "Resistances need the pressure and temperature at the end of the run. Check those "
+            f"columns for gaps, or end the run earlier with {option('until')}."
+        )
     # The end of a parabola through the last third is steadier than the last reading.
     total = float(
         np.exp(np.polyfit(time_min[late] - time_min[-1], np.log(resistance[late]), 2)[-1])

@@ -11,7 +11,7 @@ from retentate.core.errors import InputError
 from retentate.core.marks import sentinels
 from retentate.core.names import listed, quoted
 from retentate.core.options import option
-from retentate.core.roles import Claim, best_for, unit_for
+from retentate.core.roles import Claim, best_for, claim, unit_for
 from retentate.core.table import Table
 
 Options = TypeVar("Options", bound=Any)
@@ -52,7 +52,8 @@ def changing(role: str, tables: Sequence[Table], least: Claim = Claim.POSSIBLE) 
 def only(role: str, names: Sequence[str]) -> str | None:
     if len(names) > 1:
         raise InputError(
-            f"{listed(names)} change. Name the one at the membrane with {option(role)}."
+            f"The columns {listed(names)} change. Name the one that is measured at the membrane "
+            f"with {option(role)}."
         )
     return names[0] if names else None
 
@@ -69,14 +70,33 @@ def with_thermometer(
     )
     if not (name := only("temperature", found) if strict or len(found) == 1 else None):
         return options, tables[0]
-    note = f"The flux was corrected for {quoted(name)}, which changes. {option('temperature')} sets another."
+    note = (
+        f"{quoted(name)} changes, and was used as the liquid's temperature. To use another column "
+        f"or a fixed value, give {option('temperature')}."
+    )
     return replace(options, temperature_degc=name), tables[0].noting(note)
+
+
+def with_gauge(options: Options, table: Table) -> tuple[Options, Table]:
+    """Names the transmembrane pressure, if one column plainly is that and changes. The table gets a note."""
+    found = [] if options.pressure_bar is not None else changing("pressure", [table], Claim.NAMED)
+    if len(found) != 1:
+        return options, table
+    name, unit = found[0], table.columns[found[0]].unit
+    # `dP` may be the drop along the module, which does not drive the flux.
+    if not unit or claim("pressure_drop", name, unit) >= Claim.NAMED:
+        return options, table
+    note = (
+        f"{quoted(name)} changes, and was used as the transmembrane pressure. To use another column "
+        f"or a fixed value, give {option('pressure')}."
+    )
+    return replace(options, pressure_bar=name), table.noting(note)
 
 
 def noting_thermometers(table: Table) -> Table:
     if not (unused := changing("temperature", [table])):
         return table
     return table.noting(
-        f"{listed(unused, 3)} changed, and was not used. Each °C moves the flux by about 2%, so if it is "
-        f"the liquid's, give it as {option('temperature')}."
+        f"{listed(unused, 3)} changed, and was not used. Each °C moves the flux by about 2%. If "
+        f"that is the liquid's temperature, give it as {option('temperature')}."
     )
