@@ -27,26 +27,35 @@ nav:
       - Column roles: docs/roles.md
   - Bench tests:
       - docs/flux.md
+      - docs/permeability.md
+      - docs/cleaning-cycle.md
       - docs/sizing.md
       - docs/comparing.md
+      - docs/recovery.md
       - docs/solutes.md
       - docs/cake.md
       - docs/batches.md
   - Plants:
       - docs/plant.md
+      - docs/steps.md
       - docs/ro.md
       - docs/monitors.md
       - docs/feeding.md
   - Experiments and models:
       - docs/experiments.md
+      - docs/surfaces.md
+      - docs/optimising.md
       - docs/structures.md
       - docs/exploring.md
       - docs/training.md
+      - docs/tuning.md
       - docs/distillation.md
   - Micrographs:
+      - docs/micrographs.md
       - docs/sem.md
       - docs/pores.md
       - docs/fibres.md
+      - docs/thickness.md
       - docs/viewer.md
       - docs/generation.md
       - docs/detector.md

@@ -12,6 +12,7 @@ spec:
           image: traefik:v3.7.1
           envFrom: [{ configMapRef: { name: addresses } }, { configMapRef: { name: gateway } }]
           ports: [{ name: grpc, containerPort: 50051 }]
+          lifecycle: { preStop: { exec: { command: [sleep, "5"] } } }
           readinessProbe: { httpGet: { path: /ping, port: 8080 } }
           livenessProbe: { httpGet: { path: /ping, port: 8080 } }
           resources: { requests: { cpu: 100m, memory: 64Mi }, limits: { memory: 512Mi } }

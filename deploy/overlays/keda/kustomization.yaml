@@ -16,7 +16,7 @@ patches:
       spec:
         template:
           spec:
-            terminationGracePeriodSeconds: 7230
+            terminationGracePeriodSeconds: 7235
             containers:
               - name: main
                 env: [{ name: RETENTATE_DRAIN_S, value: "7200" }]

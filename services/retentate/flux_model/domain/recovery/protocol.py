@@ -109,6 +109,10 @@ def filed_phases(
             parts, labels = [parts[n] for n in order], [labels[n] for n in order]
         if goes_on and WATER not in map(kind_of, labels):
             return None
+    if len(parts) > 1 and (options.start or options.until):
+        parts[0] = parts[0].noting(
+            f"{option('start')} and {option('until')} were not used, since each file is one whole phase."
+        )
     return _phases_of(parts, labels, "The list of files", options) if len(parts) > 1 else None
 
 

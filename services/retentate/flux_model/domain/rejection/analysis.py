@@ -53,7 +53,10 @@ def analyse_rejection(table: Table, options: FitRejectionOptions) -> Findings:
             fitted_series(name, read["flux_lmh"], read.get("real_rejection", read["rejection"]), a)
         )
         curves[name] = curve_of(series[-1], read["flux_lmh"].max())
-    is_osmotic = any("osmotic_bar" in read for read in points.values())
+    is_osmotic = all(
+        "osmotic_bar" in read and (read["pressure_bar"] > read["osmotic_bar"]).all()
+        for read in points.values()
+    )
     result = RejectionResult(
         **({key: getattr(series[0], key) for key in _OF_ONE} if len(series) == 1 else {}),
         series=series,

@@ -24,6 +24,12 @@ from retentate.flux_model.domain.sizing.constant_pressure import (
 )
 from retentate.flux_model.domain.sizing.sizing import Sizing
 
+_WHY_NOT_SMALLER = {
+    "capacity": "A smaller filter would plug before the batch is through.",
+    "time": "A smaller filter would be too slow.",
+    "pressure": "A smaller filter would reach the pressure limit.",
+}
+
 
 def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findings:
     run = Run(table, options.log)
@@ -88,8 +94,8 @@ def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findi
     headline = (
         f"Use {figure(area.value)} m²{count}, for {figure(batch[0])} L in {figure(batch[1])} "
         f"min{at}. That is {options.safety_factor:g} times the least area, {figure(least.value)} m² "
-        f"(95% interval {figure(least.low)} to {figure(least.high)}). The {sizing.limited_by} "
-        "decides the area."
+        f"(95% interval {figure(least.low)} to {figure(least.high)}). "
+        + _WHY_NOT_SMALLER[sizing.limited_by]
     )
     tables: dict[str, Any] = {"test": sizing.test, "forecast": sizing.forecast}
     return Findings(result, headline, tables | {"laws": columns_of(result.laws)}, run.table)
