@@ -46,7 +46,7 @@ x-service: &service
 services:
   data-ingest:
     <<: *service
-    image: retentate/data-ingest:0.2.0
+    image: retentate/data-ingest:0.3.0
     build: { context: ., args: { SERVICE: data-ingest } }
     # An uploaded zip waits here, and may be too large for memory.
     tmpfs: []
@@ -54,7 +54,7 @@ services:
 
   flux-model:
     <<: *service
-    image: retentate/flux-model:0.2.0
+    image: retentate/flux-model:0.3.0
     build: { context: ., args: { SERVICE: flux-model } }
     environment:
       <<: *service-settings
@@ -62,32 +62,32 @@ services:
 
   rsm-designer:
     <<: *service
-    image: retentate/rsm-designer:0.2.0
+    image: retentate/rsm-designer:0.3.0
     build: { context: ., args: { SERVICE: rsm-designer } }
 
   optimizer:
     <<: *service
-    image: retentate/optimizer:0.2.0
+    image: retentate/optimizer:0.3.0
     build: { context: ., args: { SERVICE: optimizer } }
 
   distillation-model:
     <<: *service
-    image: retentate/distillation-model:0.2.0
+    image: retentate/distillation-model:0.3.0
     build: { context: ., args: { SERVICE: distillation-model } }
 
   image-gan:
     <<: *service
-    image: retentate/image-gan:0.2.0
+    image: retentate/image-gan:0.3.0
     build: { context: ., args: { SERVICE: image-gan } }
 
   image-analytics:
     <<: *service
-    image: retentate/image-analytics:0.2.0
+    image: retentate/image-analytics:0.3.0
     build: { context: ., args: { SERVICE: image-analytics } }
 
   workbench:
     <<: *confined
-    image: retentate/workbench:0.2.0
+    image: retentate/workbench:0.3.0
     build: { context: ., args: { SERVICE: workbench } }
     command: [retentate, ui, --host, 0.0.0.0, --port, "8765"]
     init: true

@@ -10,7 +10,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/data-ingest:0.2.0
+          image: retentate/data-ingest:0.3.0
           resources: { requests: { cpu: 250m, memory: 512Mi }, limits: { memory: 6Gi } }
 ---
 apiVersion: v1
@@ -34,7 +34,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/flux-model:0.2.0
+          image: retentate/flux-model:0.3.0
           env:
             - { name: RETENTATE_ALERT_URLS, valueFrom: { secretKeyRef: { name: retentate-alerts, key: RETENTATE_ALERT_URLS, optional: true } } }
           resources: { requests: { cpu: 250m, memory: 512Mi }, limits: { memory: 4Gi } }
@@ -60,7 +60,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/rsm-designer:0.2.0
+          image: retentate/rsm-designer:0.3.0
           resources: { requests: { cpu: 250m, memory: 256Mi }, limits: { memory: 2Gi } }
 ---
 apiVersion: v1
@@ -84,7 +84,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/optimizer:0.2.0
+          image: retentate/optimizer:0.3.0
           resources: { requests: { cpu: 250m, memory: 256Mi }, limits: { memory: 2Gi } }
 ---
 apiVersion: v1
@@ -108,7 +108,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/distillation-model:0.2.0
+          image: retentate/distillation-model:0.3.0
           resources: { requests: { cpu: 250m, memory: 256Mi }, limits: { memory: 2Gi } }
 ---
 apiVersion: v1
@@ -132,7 +132,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/image-gan:0.2.0
+          image: retentate/image-gan:0.3.0
           resources: { requests: { cpu: "2", memory: 1Gi }, limits: { memory: 6Gi } }
 ---
 apiVersion: v1
@@ -156,7 +156,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/image-analytics:0.2.0
+          image: retentate/image-analytics:0.3.0
           resources: { requests: { cpu: 250m, memory: 768Mi }, limits: { memory: 8Gi } }
 ---
 apiVersion: v1

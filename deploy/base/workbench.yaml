@@ -10,7 +10,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: retentate/workbench:0.2.0
+          image: retentate/workbench:0.3.0
           args: [retentate, ui, --host, 0.0.0.0, --port, "8765"]
           envFrom: [{ configMapRef: { name: addresses } }, { configMapRef: { name: settings } }]
           env:

@@ -157,6 +157,8 @@ def test_a_recovery_test_in_three_files(client, tmp_path):
         assert client.flux.recovery(
             *data, time="t", volume="V"
         ).details.flux_recovery.value == pytest.approx(0.62)
+    cut = client.flux.recovery(tmp_path, time="t", volume="V", until="10")
+    assert "each file is one whole phase" in cut.page()
 
 
 @pytest.mark.parametrize("given", [{}, {"buffer": "buffer"}])

@@ -49,7 +49,7 @@ spec:
       restartPolicy: OnFailure
       containers:
         - name: main
-          image: retentate/data-ingest:0.2.0
+          image: retentate/data-ingest:0.3.0
           args: [retentate, store, setup]
           envFrom: [{ configMapRef: { name: settings } }, { configMapRef: { name: store } }]
           env:

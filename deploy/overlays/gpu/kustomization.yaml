@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: retentate
 resources: [../bundled]
 images:
-  - { name: retentate/image-gan, newTag: 0.2.0-cuda }
+  - { name: retentate/image-gan, newTag: 0.3.0-cuda }
 patches:
   - patch: |
       apiVersion: apps/v1
