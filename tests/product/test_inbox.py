@@ -93,26 +93,25 @@ def test_a_folder_in_the_bucket_is_analysed_once_and_again_when_it_grows(site):
 
 
 def test_the_outbox_says_what_became_of_a_batch_until_its_result_is_deleted(site):
-    def outbox(prefix):
-        listed = site.bucket.list_objects("retentate", f"outbox/{prefix}", recursive=True)
-        keys = [entry.object_name for entry in listed]
-        return {key[7:]: site.bucket.get_object("retentate", key).data for key in keys}
+    def names():
+        listed = site.bucket.list_objects("retentate", "outbox/_out/", recursive=True)
+        return {entry.object_name.removeprefix("outbox/_out/") for entry in listed}
+
+    def read(name):
+        return site.bucket.get_object("retentate", f"outbox/_out/{name}").data
 
     site.put("=out/=a.png", b"junk")
     error = site.event().error
-    assert outbox("_out/") == {"_out/error.txt": f"{error}\n".encode()}
+    assert (names(), read("error.txt")) == ({"error.txt"}, f"{error}\n".encode())
     site.put("=out/=a.png", png_bytes(IMAGES[0].pixels))
     result = site.client.results.open(site.event().result)
-    until(
-        lambda: "_out/1/result.json" in (files := outbox("_out/")) and "_out/error.txt" not in files
-    )
-    files = outbox("_out/")
-    assert json.loads(files["_out/1/result.json"])["headline"] == result.summary["headline"]
+    until(lambda: names() & {"1/result.json", "error.txt"} == {"1/result.json"})
+    assert json.loads(read("1/result.json"))["headline"] == result.summary["headline"]
     for table in ("images.csv", "particles.csv"):
-        assert files[f"_out/1/{table}"] == result.report_file(table)
-    assert b"'=a.png" in files["_out/1/images.csv"]
+        assert read(f"1/{table}") == result.report_file(table)
+    assert b"'=a.png" in read("1/images.csv")
     site.client.results.delete(result.reference)
-    assert outbox("_out/") == {}
+    assert names() == set()
 
 
 def test_a_late_image_adds_to_a_batch_whose_inbox_was_emptied(site):

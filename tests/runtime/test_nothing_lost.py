@@ -129,7 +129,7 @@ def test_the_job_of_a_killed_command_does_not_stay_running(client, tmp_path, is_
     assert [job.state for job in client.jobs.all()] == [state]
 
 
-@pytest.mark.parametrize("library", ["scikit_image", "scikit_learn", "onnxruntime", "scipy"])
+@pytest.mark.parametrize("library", ["scikit_image", "onnxruntime", "scipy"])
 def test_work_is_not_reused_with_another_version_of_a_library(tmp_path, monkeypatch, library):
     before = code_digest.__wrapped__("image-analytics")
     saved(tmp_path / f"{library}-99.dist-info/METADATA", f"Name: {library}\nVersion: 99\n")

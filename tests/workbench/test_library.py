@@ -116,8 +116,9 @@ def test_two_results_side_by_side(user, cake_log):
 
 def test_the_list_of_jobs_names_follows_and_cancels(user):
     page = user.page
-    noise = pd.DataFrame(np.random.default_rng(0).random((900, 3)), columns=["a", "b", "y"])
-    user.client.data.upload(noise, name="noise")
+    noise = pd.DataFrame(np.random.default_rng(0).random((900, 2)), columns=["a", "b"])
+    # The fit of a smooth curve keeps improving, so training does not stop early.
+    user.client.data.upload(noise.assign(y=np.sin(6 * noise.a) * noise.b), name="noise")
     watching = page.context.new_page()
     watching.on("pageerror", lambda error: errors.append(error))
     errors = []

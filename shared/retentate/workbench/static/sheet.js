@@ -55,5 +55,8 @@ rows.forEach((cells, row) =>
   }),
 );
 addEventListener("storage", restore);
+// On a slow connection, someone may have typed before this script came.
+const typedEarly = rows.flat().flatMap((cell) => (cell.value === cell.defaultValue ? [] : [[cell, cell.value]]));
 restore();
+for (const [cell, typed] of typedEarly) cell.value = typed;
 keep();
