@@ -37,6 +37,24 @@ def test_a_law_is_recovered_while_the_feed_cools(client):
     assert found.capacity.vmax_l_m2.value == pytest.approx(2 * 300 / 60 / 0.02, rel=0.01)
 
 
+@pytest.mark.parametrize("held", ["pressure", "flux"])
+def test_a_filter_is_sized_for_the_median_temperature(client, held):
+    def least_area_m2(celsius):
+        fluidity = water.viscosity_pa_s(20.0) / water.viscosity_pa_s(celsius)
+        batch = {"batch_volume": "500 L", "batch_time": "4 h", **FLUX}
+        if held == "flux":
+            bar = 0.2 / (1 - 5 * MINUTES / 700) ** 2 / fluidity
+            log = log_of(300, **{"P (bar)": bar, "T (degC)": celsius})
+            batch |= {"pressure": "P", "max_pressure": "2 bar"}
+        else:
+            clock_min = np.r_[0, np.cumsum((fluidity[1:] + fluidity[:-1]) / 2)]
+            flux_lmh = fluidity * fouling.hermia_flux(clock_min, 300, 0.02, n=1.5)
+            log = log_of(flux_lmh, **{"T (degC)": celsius})
+        return client.flux.size(log, **batch).details.min_area_m2.value
+
+    assert least_area_m2(COOLING_C) == pytest.approx(least_area_m2(np.full(61, 20.0)), rel=0.01)
+
+
 def test_a_falling_tmp_is_used_but_a_pressure_drop_is_not(client):
     bar = 2 - MINUTES / 100
     found = client.flux.fit(log_of(150 * bar, **{"TMP (bar)": bar}), **FLUX).details

@@ -172,19 +172,32 @@ def pressure_share(run: Run, running_min: Floats) -> Floats:
 
 def pressure_clock(run: Run, running_min: Floats) -> Floats:
     """Resistance depends on the volume, so a run at a wandering pressure maps onto one at its median."""
-    share = pressure_share(run, running_min)
+    return _clock(pressure_share(run, running_min), running_min)
+
+
+def _clock(share: Floats, running_min: Floats) -> Floats:
     return integral(np.r_[share[0], share], np.r_[0, running_min])[1:]
 
 
+def fluidity_share(run: Run, running_min: Floats) -> Floats:
+    """Returns the liquid's median viscosity over its viscosity, at running times (n,)."""
+    factor = run.factor_to_20c(run.kept[0])
+    kept_min = running_time(run.kept[0], run.series.pauses())
+    return np.asarray(np.interp(running_min, kept_min, np.median(factor) / factor))
+
+
 def at_one_pressure(run: Run) -> FluxPoints:
-    """Returns the run as at its median pressure. A step that no gauge explains sets the condition instead."""
+    """Returns the run as at its median pressure and temperature.
+
+    A step that no gauge explains sets the condition instead.
+    """
     if run.description.large_steps and not wandering_median_bar(run):
         return _as_after_step(run)
     points = FluxPoints.of(run)
-    share, clock = pressure_share(run, points.time_min), pressure_clock(run, points.time_min)
+    share = pressure_share(run, points.time_min) * fluidity_share(run, points.time_min)
     moved = replace(
         points,
-        time_min=clock,
+        time_min=_clock(share, points.time_min),
         spread_min=points.spread_min * share,
         flux_lmh=points.flux_lmh / share,
     )

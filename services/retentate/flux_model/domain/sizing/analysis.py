@@ -18,6 +18,7 @@ from retentate.flux_model.domain.fitting.law_draws import area_estimate
 from retentate.flux_model.domain.fitting.points import wandering_median_bar
 from retentate.flux_model.domain.logs.refusals import require_one_condition, rising_gauges
 from retentate.flux_model.domain.logs.run import Run
+from retentate.flux_model.domain.logs.unnamed import with_thermometer
 from retentate.flux_model.domain.sizing.constant_flux import size_at_constant_flux
 from retentate.flux_model.domain.sizing.constant_pressure import (
     size_at_constant_pressure,
@@ -32,13 +33,14 @@ _WHY_NOT_SMALLER = {
 
 
 def analyse_sizing(table: Table, options: SizeFilterOptions, seed: int) -> Findings:
-    run = Run(table, options.log)
+    log, table = with_thermometer(options.log, [table])
+    run = Run(table, log)
     if len(gauges := rising_gauges(run)) > 1 or (gauges and options.log.pressure_bar):
         raise InputError(
             "The flux is held constant while the pressure rises. Name the column of pressure with "
             f"{option('pressure')}. These columns rise: {listed(gauges)}."
         )
-    run = Run(table, replace(options.log, pressure_bar=gauges[0])) if gauges else run
+    run = Run(table, replace(log, pressure_bar=gauges[0])) if gauges else run
     # A change of pressure is allowed for, and explains a step in the flux.
     is_explained = run.description.held != "flux" and wandering_median_bar(run)
     require_one_condition(run, large_steps=math.inf if is_explained else 1)

@@ -10,8 +10,10 @@ from retentate.core.wording import figure
 from retentate.flux_model.domain.fitting.binning import means_of
 from retentate.flux_model.domain.fitting.inference import band_of
 from retentate.flux_model.domain.fitting.law_draws import SAFE_QUANTILE, draw_laws
+from retentate.flux_model.domain.fitting.model import running_time
 from retentate.flux_model.domain.fitting.points import (
     MAX_POINTS,
+    fluidity_share,
     groups_of,
     moments,
     permeate_l_m2,
@@ -94,6 +96,7 @@ def _pressures(run: Run) -> tuple[float, Floats, Floats, Floats]:
     bar = run.pressure_bar(time_min)
     assert bar is not None
     time_min, bar = time_min[np.isfinite(bar)], bar[np.isfinite(bar)]
+    bar = bar * fluidity_share(run, running_time(time_min, series.pauses()))
     usual = float(np.median(flux_lmh))
     level = median_filter(flux_lmh, size=2 * (len(flux_lmh) // 40) + 3, mode="nearest")
     if np.ptp(np.log(level)) > _SETTLED + 6 * noise(np.log(flux_lmh)):
