@@ -126,13 +126,7 @@ class Stack(Site):
         if container in SERVICES:
             self.metrics_ports[name] = free_port()
             env |= self.settings | {"RETENTATE_METRICS_PORT": str(self.metrics_ports[name])}
-            command = [
-                self.executable(container),
-                "serve",
-                container,
-                "--port",
-                str(self.ports[name]),
-            ]
+            command = [RETENTATE, "serve", container, "--port", str(self.ports[name])]
         elif container == "nats":
             env |= {"NODE_NAME": name.replace("#", "-"), "ROUTE_PASSWORD": env["NATS_PASSWORD"]}
             for number, node in enumerate(self.nodes):
@@ -149,9 +143,6 @@ class Stack(Site):
             )
         with (self.folder / f"{name}.log").open("a") as log:
             self.processes[name] = subprocess.Popen(command, env=env, stdout=log, stderr=log)
-
-    def executable(self, service):
-        return RETENTATE
 
     def kill(self, name):
         self.processes[name].kill()

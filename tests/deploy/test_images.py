@@ -1,4 +1,4 @@
-"""The quick form of benchmarks/images.py: each service needs only its own dependency group."""
+"""Each service needs only its own dependency group."""
 
 import sys
 import tomllib
