@@ -15,7 +15,7 @@ from retentate.declared import methods
 from retentate.simulate.rigs import whey_runs
 from tests.stored.make import fill
 
-PARTS = "flux rsm distill sem gan data batches models results jobs"
+PARTS = "flux rsm distill sem gan data batches models results jobs monitors library"
 
 
 def commands(command=None, words="retentate"):

@@ -137,9 +137,9 @@ if __name__ == "__main__":
         if missing := set(RESULT_TYPES) - {item.type for item in items}:
             raise SystemExit(f"fill() must also make: {', '.join(sorted(missing))}.")
         paths = sorted(path for path in home.glob("*/**/*") if path.is_file())
-        expected = json.dumps(answers(client))
         with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
             for path in paths:
                 archive.write(path, path.relative_to(home))
-            archive.writestr("answers.json", expected)
+            # Only now, since asking stores more things.
+            archive.writestr("answers.json", json.dumps(answers(client)))
             archive.writestr("labels.json", json.dumps(labels(client)))

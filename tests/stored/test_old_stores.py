@@ -14,7 +14,11 @@ from tests.stored.make import answers, labels
 
 FOLDER = Path(__file__).parent
 # The start of each frozen store's SHA-256. format-1.zip is the store of release 0.1.0.
-FROZEN = {"format-1.zip": "28431779eb9f77ff", "release-0.2.0.zip": "d7d47cb598b1fb2a"}
+FROZEN = {
+    "format-1.zip": "28431779eb9f77ff",
+    "release-0.2.0.zip": "d7d47cb598b1fb2a",
+    "release-0.3.0.zip": "f99eb37842daf883",
+}
 
 
 @pytest.mark.parametrize("store", sorted({*FROZEN, *(path.name for path in FOLDER.glob("*.zip"))}))
