@@ -16,8 +16,9 @@ Command = Callable[..., None]
 
 
 def option(text: str, metavar: str | None, panel: str | None = None, *names: str) -> Any:
+    # With no metavar, Typer shows `<bool>` beside a switch, as if it took a value.
     return typer.Option(
-        *names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False
+        *names, help=text, metavar=metavar or "", rich_help_panel=panel, show_default=False
     )
 
 
@@ -60,7 +61,7 @@ def _parameter(declared: Option) -> inspect.Parameter:
         info = typer.Argument(metavar=declared.metavar + ("..." if repeats else ""), help=text)
     else:
         text = declared.described + (" Repeatable." if repeats else "")
-        info = option(text, declared.metavar or None, declared.panel or None, f"--{declared.flag}")
+        info = option(text, declared.metavar, declared.panel or None, f"--{declared.flag}")
     return inspect.Parameter(
         declared.keyword,
         inspect.Parameter.KEYWORD_ONLY,
