@@ -40,7 +40,7 @@ def test_a_train_is_started_fed_changed_and_removed(user, tmp_path):
     expect(page.locator("#append .said")).to_have_text("Took 808 rows from today.csv.")
     expect(page.locator("h1")).to_contain_text("due soon")
     expect(user.report()).to_contain_text(user.client.monitors.get("north").monitor.due_date)
-    user.press("Record")
+    page.press("[name=note]", "Enter")  # the new report can move the button during a click
     expect(page.locator("#events")).to_contain_text(MARKUP)
     expect(page.locator("#record .said")).to_contain_text("Recorded")
     user.press("Take back")
