@@ -111,7 +111,7 @@ def test_the_outbox_says_what_became_of_a_batch_until_its_result_is_deleted(site
         assert read(f"1/{table}") == result.report_file(table)
     assert b"'=a.png" in read("1/images.csv")
     site.client.results.delete(result.reference)
-    assert names() == set()
+    until(lambda: not names())  # the other replica may be writing the same copy
 
 
 def test_a_late_image_adds_to_a_batch_whose_inbox_was_emptied(site):

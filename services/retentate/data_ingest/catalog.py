@@ -84,10 +84,10 @@ class CatalogApi:
             )
         if request.kind == catalog_pb2.KIND_BATCH:
             self._require_unused(set(map(reference_to, markers.values())))
+        has_copy = request.kind == catalog_pb2.KIND_RESULT
         for key, marker in markers.items():
-            if request.kind == catalog_pb2.KIND_RESULT:
-                names = {marker.name, latest.name, *label.former_names}
-                outbox.withdraw(names, marker.version, self._platform.objects)
+            names = {marker.name, latest.name, *label.former_names} if has_copy else set()
+            outbox.withdraw(names, marker.version, self._platform.objects)
             delete = functools.partial(self._repository.delete, key, marker)
             try:
                 delete()
@@ -96,6 +96,8 @@ class CatalogApi:
                 Cleaner(platform.objects, self._repository, platform.ledger).make_room(
                     marker, delete
                 )
+            # A copy may have been written in between. One that is later still removes itself.
+            outbox.withdraw(names, marker.version, self._platform.objects)
         gone = (reference_to(with_label(marker, label)) for marker in markers.values())
         return catalog_pb2.DeleteItemResponse(references=gone)
 

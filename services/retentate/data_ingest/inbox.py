@@ -10,7 +10,6 @@ import math
 import threading
 import time
 from collections import defaultdict
-from contextlib import suppress
 
 from google.longrunning.operations_pb2 import Operation
 
@@ -135,7 +134,7 @@ class Inbox:
                 self._under_way[folder] = (state, list(map(job_id_of, analyses)))
         elif all(map(is_done, records)):
             for result in (own.item for own in records if own.HasField("item")):
-                self._deliver(result)
+                outbox.deliver(result, self._platform.repository, self._platform.objects)
             self._end(folder, state, record.error.message)
             del self._under_way[folder]
             self._schedule_sweep(b"")
@@ -144,12 +143,6 @@ class Inbox:
         analyses = start_analyses(self._platform, batch, request_id)
         failed = analyses[0].HasField("error")
         return start_analyses(self._platform, batch, retry_id) if failed else analyses
-
-    def _deliver(self, result: Item) -> None:
-        repository = self._platform.repository
-        with suppress(NotFoundError):  # it has been deleted already
-            stored = repository.get(result.kind, reference_to(result))
-            outbox.deliver(stored, repository, self._platform.objects)
 
     def _end(self, folder: str, state: str, error: str) -> None:
         name = name_of(folder, self._platform.objects)

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterable
 
+from retentate.core.errors import NotFoundError
 from retentate.core.files import arrow_csv_bytes
 from retentate.core.ports import ObjectStore
 from retentate.core.table import read_parquet
+from retentate.runtime.manifests import reference_to
 from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import Item
 
@@ -13,6 +15,15 @@ _OUTBOX = "outbox/"
 
 
 def deliver(result: Item, repository: Repository, objects: ObjectStore) -> None:
+    """Leaves no copy of a result that is deleted before or during the writing."""
+    try:
+        _write(repository.get(result.kind, reference_to(result)), repository, objects)
+        repository.get(result.kind, reference_to(result))
+    except NotFoundError:
+        withdraw([result.name], result.version, objects)
+
+
+def _write(result: Item, repository: Repository, objects: ObjectStore) -> None:
     """Writes a result's tables as CSV. `result.json` comes last, and so shows that the folder is whole."""
     folder = _folder(result.name, result.version)
     for file in result.files:
