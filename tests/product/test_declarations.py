@@ -8,6 +8,7 @@ import grpc
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 from google.rpc.error_details_pb2 import BadRequest
 from google.rpc.status_pb2 import Status
 
@@ -58,7 +59,7 @@ def words_for(option):
 
 @pytest.mark.parametrize("analysis", ANALYSES.values(), ids=lambda analysis: analysis.command)
 def test_each_flag_reaches_its_own_field(analysis, monkeypatch):
-    build, read = Analyses._request, {}
+    build, read, command = Analyses._request, {}, typer.main.get_command(app)
 
     def stop(*arguments):
         raise Built(build(*arguments))
@@ -73,7 +74,7 @@ def test_each_flag_reaches_its_own_field(analysis, monkeypatch):
         ]
         needed += ["7"] * (analysis.command == "gan score") + ALWAYS.get(analysis.command, [])
         with pytest.raises(Built) as stopped:
-            app([*analysis.command.split(), *needed, *words], standalone_mode=False)
+            command([*analysis.command.split(), *needed, *words], standalone_mode=False)
         return {o.path: getattr(*holder_of(stopped.value.args[0], o)) for o in analysis.options}
 
     bare = sent()
