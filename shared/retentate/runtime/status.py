@@ -18,8 +18,10 @@ _log = logging.getLogger(__name__)
 _MAX_MESSAGE_BYTES = 1200
 DETAILS_HEADER = "grpc-status-details-bin"
 # When a service dies during a call, a gateway answers with HTTP 500, which reads as UNKNOWN, or resets
-# the stream. No service sends either itself.
+# the stream. No service sends either itself. A server that stops cancels the calls that are left,
+# whereas a job that a user cancels says so in its operation.
 _OUT_OF_REACH = (
+    grpc.StatusCode.CANCELLED,
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.DEADLINE_EXCEEDED,
     grpc.StatusCode.UNKNOWN,
