@@ -44,7 +44,7 @@ def false_alarms():
             evenness.Quadrats.of(p, evenness.minimum_spacing(p, 8), (960, 1280)) for p in deposits
         )
         print(
-            f"| {count} | {np.mean([evenness.judge_image(c, 0)['uneven_p'] <= 0.05 for c in cells]):.1%} |"
+            f"| {count} | {np.mean([evenness.image_evenness(c, 0)['uneven_p'] <= 0.05 for c in cells]):.1%} |"
         )
 
 
