@@ -13,7 +13,7 @@ from retentate.adapters import embedded_backend, s3_access
 from retentate.adapters.folder import FolderStore
 from retentate.adapters.s3 import S3Store
 from retentate.client import Client
-from retentate.core.errors import InputError, StorageError, UnavailableError
+from retentate.core.errors import FullError, InputError, StorageError, UnavailableError
 from retentate.core.settings import Settings
 from retentate.runtime.host import Host, Listener
 from retentate.simulate.micrographs import write_batch
@@ -27,7 +27,10 @@ GRANT = b"""<R xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><AssumeRoleWith
 
 @contextmanager
 def played(statuses, context=None):
-    """Answers each method with its status, and yields its address and the requests that it saw."""
+    """Answers each method with its status, and yields its address and the requests that it saw.
+
+    `statuses["code"]` is S3's name for the error.
+    """
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -35,8 +38,12 @@ def played(statuses, context=None):
             seen.append(f"{self.path} {self.headers}")
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             self.send_response(statuses.get(self.command, 200))
+            self.send_header("Content-Type", "application/xml")
             self.end_headers()
-            self.wfile.write(GRANT if self.command == "POST" else b"")
+            if code := statuses.get("code"):
+                self.wfile.write(f"<Error><Code>{code}</Code></Error>".encode())
+            elif self.command == "POST":
+                self.wfile.write(GRANT)
 
         do_HEAD = do_PUT = do_POST = answer  # noqa: N815
 
@@ -55,6 +62,30 @@ def test_a_store_that_would_overwrite_a_version_is_refused(status):
         pytest.raises(StorageError, match="If-None-Match"),
     ):
         S3Store(Settings(s3_endpoint=address, s3_access_key="a", s3_secret_key="b"))
+
+
+@pytest.mark.parametrize("write", [S3Store.put, S3Store.create])
+@pytest.mark.parametrize(
+    ("status", "code", "error"),
+    [
+        (499, "ClientDisconnected", UnavailableError),
+        (400, "IncompleteBody", UnavailableError),
+        (400, "RequestTimeout", UnavailableError),
+        (520, "Unknown", UnavailableError),
+        (400, "XMinioAdminBucketQuotaExceeded", FullError),
+        (507, "XMinioStorageFull", FullError),
+        (400, "InvalidArgument", StorageError),
+        (403, "AccessDenied", StorageError),
+        (501, "NotImplemented", StorageError),
+    ],
+)
+def test_a_write_that_was_cut_short_is_told_from_one_that_is_refused(write, status, code, error):
+    with played(answers := {"PUT": 412}) as (address, _):
+        store = S3Store(Settings(s3_endpoint=address, s3_access_key="a", s3_secret_key="b"))
+        answers.update(PUT=status, code=code)
+        with pytest.raises(error, match=code) as caught:
+            write(store, "key", b"1")
+    assert caught.type is error
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ from retentate.core.settings import Settings
 
 _PROBE_KEY = "checks/if-none-match"
 _FULL = ("XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded")
+_CUT_SHORT = ("IncompleteBody", "RequestTimeout")  # which come with the status of a wrong request
 _NATS_TARGET = "arn:minio:sqs::PRIMARY:nats"
 
 
@@ -66,10 +67,11 @@ class S3Store:
             self._client.put_object(self._bucket, key, io.BytesIO(data), len(data))
 
     def create(self, key: str, data: bytes) -> bool:
-        status = self._put_if_absent(key, data)
-        if status in (HTTPStatus.OK, HTTPStatus.PRECONDITION_FAILED):
-            return status == HTTPStatus.OK
-        raise _error_for(status)(f"The object store answered a write with status {status}.")
+        response = self._put_if_absent(key, data)
+        if response.status in (HTTPStatus.OK, HTTPStatus.PRECONDITION_FAILED):
+            return response.status == HTTPStatus.OK
+        code = re.search(rb"<Code>(\w+)", response.data)
+        raise _error_for(response.status, code[1].decode() if code else None)
 
     def read(self, key: str) -> Iterator[bytes]:
         with s3_errors():
@@ -116,20 +118,20 @@ class S3Store:
                 if error.code != "BucketAlreadyOwnedByYou":  # another replica was first
                     raise
 
-    def _put_if_absent(self, key: str, data: bytes) -> int:
+    def _put_if_absent(self, key: str, data: bytes) -> urllib3.BaseHTTPResponse:
         # put_object turns If-None-Match into user metadata and overwrites, so sign the PUT.
         with s3_errors():
             url = self._client.presigned_put_object(self._bucket, key, timedelta(minutes=15))
             # Not retried: after a lost reply, the retry would report our own write as a rival's.
             # MinIO may hang up after it refuses one, so the connection must not be used again.
             headers = {"If-None-Match": "*", "Connection": "close"}
-            return self._http.request("PUT", url, body=data, headers=headers, retries=False).status
+            return self._http.request("PUT", url, body=data, headers=headers, retries=False)
 
     def _require_create_only_writes(self) -> None:
         """A store that is full, or that we may only read, cannot be tested and cannot be harmed."""
-        status = self._put_if_absent(_PROBE_KEY, b"1")
+        status = self._put_if_absent(_PROBE_KEY, b"1").status
         if status == HTTPStatus.OK:
-            status = self._put_if_absent(_PROBE_KEY, b"1")
+            status = self._put_if_absent(_PROBE_KEY, b"1").status
         if status in (HTTPStatus.OK, HTTPStatus.NOT_IMPLEMENTED):
             raise StorageError(
                 "The object store does not honour If-None-Match on PUT, so one version could overwrite "
@@ -141,10 +143,15 @@ class _UnusableError(StorageError):
     """The settings give no bucket or no credentials that can be used."""
 
 
-def _error_for(status: int) -> type[StorageError | UnavailableError]:
-    if status == HTTPStatus.INSUFFICIENT_STORAGE:
-        return FullError
-    return UnavailableError if status in (408, 409, 429, 500, 502, 503, 504) else StorageError
+def _error_for(status: int, code: str | None) -> StorageError | UnavailableError:
+    """Only a request that is itself wrong fails for good. A MinIO that is stopping answers 499."""
+    message = f"The object store refused a request: {code or f'status {status}'}."
+    if status == HTTPStatus.INSUFFICIENT_STORAGE or code in _FULL:
+        return FullError(message)
+    may_pass = status in (408, 409, 429, 499) or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    if code in _CUT_SHORT or (may_pass and status != HTTPStatus.NOT_IMPLEMENTED):
+        return UnavailableError(message)
+    return StorageError(message)
 
 
 @contextmanager
@@ -155,9 +162,7 @@ def s3_errors() -> Iterator[None]:
     except S3Error as error:
         if error.code == "NoSuchKey":
             raise NotFoundError(f"The store has no object {error.object_name}.") from None
-        raise (FullError if error.code in _FULL else _error_for(error.response.status))(
-            f"The object store refused a request: {error.code}."
-        ) from None
+        raise _error_for(error.response.status, error.code) from None
     except (MinioException, urllib3.exceptions.HTTPError):
         raise UnavailableError("The object store cannot be reached.") from None
     except ValueError as error:
