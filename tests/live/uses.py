@@ -75,7 +75,7 @@ def workbench(site):
     handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
     browser, address = urllib.request.build_opener(*handlers), site.ports["workbench"]
     start = browser.open(f"http://127.0.0.1:{address}/sign-in", f"token={site.token}".encode())
-    assert b"dropped" in browser.open(f"{start.url}library").read()
+    assert b"result/dropped" in browser.open(f"{start.url}library?q=dropped").read()
     with client_of(site) as client:
         headline = client.results.open("dropped").summary["headline"]
     report = browser.open(f"{start.url}library/result/dropped@1/files/report.html").read().decode()
