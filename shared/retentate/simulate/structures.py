@@ -25,8 +25,15 @@ def _photographed(image: Pixels, rng: np.random.Generator) -> Pixels:
     return np.asarray(np.rint(255 * noisy.clip(0, 1)).astype(np.uint8))
 
 
-def mat(seed: int, shape: Shape = (480, 640), spread_deg: float = 90.0) -> Drawn:
-    """Round fibres in layers, dimmer with depth. They lie within `spread_deg` of 30° from the horizontal."""
+def mat(
+    seed: int, shape: Shape = (480, 640), spread_deg: float = 90.0, dimming: float = 0.0
+) -> Drawn:
+    """Round fibres in layers, dimmer with depth.
+
+    Args:
+        spread_deg: They lie within this of 30° from the horizontal.
+        dimming: This share of their shade follows Lambert's law, and so fades towards their sides.
+    """
     rng = np.random.default_rng(seed)
     median_px, rim = np.exp(rng.uniform(np.log(6), np.log(40))), rng.uniform(-0.25, 0.25)
     count = int(rng.uniform(0.8, 2) * min(shape) / median_px)
@@ -41,7 +48,8 @@ def mat(seed: int, shape: Shape = (480, 640), spread_deg: float = 90.0) -> Drawn
         )
         radius = median_px / 2 * rng.lognormal(0, 0.1)
         share = np.clip(radius - across + 0.5, 0, 1)
-        image += share * (shade * (1 + rim * np.minimum(across / radius, 1) ** 2) - image)
+        out = np.minimum(across / radius, 1) ** 2
+        image += share * (shade * (1 + rim * out) * (1 - dimming * (1 - np.sqrt(1 - out))) - image)
         gaps *= 1 - share
     return Drawn(_photographed(image, rng), float(median_px), float(gaps.mean()))
 

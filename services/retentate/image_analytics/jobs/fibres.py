@@ -10,6 +10,7 @@ from retentate.declared.options import MeasureFibresOptions
 from retentate.declared.results import FibreCondition, FibreResult
 from retentate.image_analytics.domain import kinds
 from retentate.image_analytics.domain.distribution import Distribution
+from retentate.image_analytics.domain.fibre_sides import to_the_sides
 from retentate.image_analytics.domain.fibres import find_fibres, porosities
 from retentate.image_analytics.jobs.structures import (
     MeasuredBatch,
@@ -22,7 +23,7 @@ from retentate.v1.image_analytics_pb2 import StructureAnalysis
 
 _SHARES = (np.arange(200) + 0.5) / 200  # an image's diameters are kept as these quantiles
 _ANGLES_DEG = np.arange(0, 181, 10)
-_RESOLVED_PX = 6  # blur widens a thinner fibre
+_RESOLVED_PX = 8  # blur runs the two sides of a thinner fibre together
 
 
 def measure_image(request: StructureAnalysis, job: Job) -> dict[str, Any]:
@@ -31,7 +32,8 @@ def measure_image(request: StructureAnalysis, job: Job) -> dict[str, Any]:
     kind = kinds.kind_of(grey, specimen, found)
     if len(found.weights) < 30:
         return {"kind": kind, "fault": "shows no fibres with two clear edges. Use a sharper image."}
-    sizes = np.quantile(found.diameters_px, _SHARES, weights=found.weights, method="inverted_cdf")
+    sized = to_the_sides(grey, found)
+    sizes = np.quantile(sized.diameters_px, _SHARES, weights=sized.weights, method="inverted_cdf")
     directions = np.histogram(found.angles_deg, _ANGLES_DEG, weights=found.weights)[0]
     porosity, low, high = porosities(grey, specimen, found)
     return {
@@ -43,7 +45,7 @@ def measure_image(request: StructureAnalysis, job: Job) -> dict[str, Any]:
         "porosity": porosity,
         "porosity_low": low,
         "porosity_high": high,
-        "exports": stored_lines(job, specimen, found.ends_px[:: len(found.weights) // 700 + 1]),
+        "exports": stored_lines(job, specimen, sized.ends_px[:: len(sized.weights) // 700 + 1]),
     }
 
 
@@ -84,7 +86,7 @@ def measure_fibres(options: MeasureFibresOptions, job: Job) -> Outcome:
     ]
     caution = (
         f"In {joined(thin or [''], 3)}, most fibres are under {_RESOLVED_PX} pixels "
-        "across, so blur widens them. Use a higher magnification."
+        "across, so blur can change their size by over 10%. Use a higher magnification."
     )
     measures = {"diameter": medians_px * batch.scales, "porosity": porosity}
     result = FibreResult(conditions=conditions, **batch.fields(measures, [caution] * bool(thin)))
