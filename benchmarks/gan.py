@@ -18,8 +18,8 @@ from PIL import Image
 
 from benchmarks import sem_data
 from retentate.client import Client
-from retentate.image_analytics.domain.detector.inference import detect
-from retentate.image_analytics.domain.detector.network import SHIPPED, Network
+from retentate.image_analytics.domain.detector.inference import SHIPPED, detect
+from retentate.image_analytics.domain.detector.network import Network
 from retentate.image_gan.domain import similarity, training
 from retentate.image_gan.domain.crops import paper_tiles
 from retentate.image_gan.domain.generator import Generator, GeneratorConfig

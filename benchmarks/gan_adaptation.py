@@ -15,8 +15,8 @@ from scipy.spatial import KDTree
 from benchmarks import gan
 from retentate.core.progress import ignore_progress
 from retentate.image_analytics.domain.detector import adaptation
-from retentate.image_analytics.domain.detector.inference import detect
-from retentate.image_analytics.domain.detector.network import SHIPPED, Network
+from retentate.image_analytics.domain.detector.inference import SHIPPED, detect
+from retentate.image_analytics.domain.detector.network import Network
 from retentate.image_analytics.domain.detector.scenes import Scene
 from retentate.image_analytics.domain.detector.training import Source, train
 from retentate.simulate.beads import BeadStyle, draw_beads

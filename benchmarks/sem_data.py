@@ -17,6 +17,25 @@ BARE = {
     "fibrous tissue": ("vendor/fei_quanta/sample_3.tif", np.s_[300:1024, :560]),
     "milled face": ("vendor/thermo_kit/SEM_Image-SliceImage-001.tif", np.s_[:]),
 }
+GRAINY_CERAMIC = ("membranes/ceramic/ZR12E-02.jpeg", np.s_[:420, 455:])
+PITTED_CERAMIC = ("membranes/ceramic/8-1000-11.jpeg", np.s_[:700, :512])
+# Real membranes and ceramics with no deposit (model-labelled), which no network was trained on.
+UNSEEN_BARE = {
+    "The rest of the grainy ceramic": [("membranes/ceramic/ZR12E-02.jpeg", np.s_[:420, :455])],
+    "The rest of the pitted ceramic": [("membranes/ceramic/8-1000-11.jpeg", np.s_[:700, 512:])],
+    "Track-etched": [(f"membranes/track_etched/photo{n}.jpg", np.s_[:]) for n in (3, 7, 8, 10)],
+    "Fibre mats": [
+        (f"membranes/{file}", np.s_[:880])
+        for file in ("cellulose/K1.jpg", "cellulose/K2.jpg", "plga/PLGA-1500_1.tif")
+    ],
+    "Sponges, in cross-section": [
+        ("membranes/cross_sections/12.5_PSF_DMAc.tif", np.s_[41:835]),
+        ("membranes/cross_sections/17.5Ultem_NMP_000.tif", np.s_[58:950]),
+        ("membranes/cross_sections/25Matrimid_DMF_1_Far_012.tif", np.s_[201:645]),
+        ("membranes/cross_sections/25Torlon_DMF_Far_1__016.tif", np.s_[256:636]),
+    ],
+    "The other half of the membrane in training": [("porous/test_pore1.bmp", np.s_[:896, 640:])],
+}
 
 
 @dataclass(frozen=True)
@@ -68,7 +87,10 @@ def emps() -> list[Labelled]:
 
 
 def bare(name: str) -> np.ndarray:
-    file, window = BARE[name]
+    return part_of(*BARE[name])
+
+
+def part_of(file: str, window) -> np.ndarray:
     return cv2.imread(SEM / file, cv2.IMREAD_GRAYSCALE)[window]
 
 

@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import sem_data
 from benchmarks.harness import have_reference_data
 from retentate.image_analytics.domain import classical, evenness
-from retentate.image_analytics.domain.detector.inference import detect, estimate_diameter
-from retentate.image_analytics.domain.detector.network import SHIPPED, Network
+from retentate.image_analytics.domain.detector.inference import SHIPPED, detect, estimate_diameter
+from retentate.image_analytics.domain.detector.network import Network
 from retentate.imaging.points import random_deposit
 from retentate.simulate.micrographs import micrograph
 

@@ -1,6 +1,7 @@
 """The outline model, with no options, on papers that it never saw.
 
 Give `choice` to score the papers on which its thresholds were chosen, in place of the test.
+Give `bare` for what it finds on bare membranes.
 Give `speed` for its time beside `blob_log`, in a batch, and at ten times the pixels.
 """
 
@@ -9,21 +10,23 @@ import sys
 import tempfile
 import time
 import timeit
+from itertools import starmap
 from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from skimage.feature import blob_log
 from threadpoolctl import threadpool_limits
 
 from benchmarks import sem_data
 from benchmarks.harness import RETENTATE, measure
 from retentate.image_analytics.detectors import Hints, outlined_particles
-from retentate.image_analytics.domain.outlines.network import SHIPPED, OutlineNetwork
+from retentate.image_analytics.domain.outlines.inference import SHIPPED
+from retentate.image_analytics.domain.outlines.model import answer
 from retentate.image_analytics.domain.shapes import Shapes
 from retentate.imaging.png import png_bytes
-from retentate.imaging.precision import fast_precision
+from retentate.simulate import textures
+from retentate.simulate.ceramics import CERAMICS
 from retentate.simulate.micrographs import micrograph
 
 
@@ -49,9 +52,29 @@ def main(part):
     }.items():
         count, d50 = np.median(rows[:, 1:3], axis=0)
         print(f"| {name} | {len(rows)} | {rows[:, 0].mean():.3f} | {count:.1%} | {d50:.1%} |")
-    membrane = sem_data.bare("membrane cross-section")[:, 640:]
-    false = len(outlined_particles(membrane, Hints()).particles)
-    print(f"On the half of the real membrane that training never saw: {false} particles.")
+
+
+def drawn_bare(texture, seed):
+    rng = np.random.default_rng(seed)
+    image = textures.blurred(texture((360, 480), rng.uniform(8, 40), rng).astype(np.float32), 0.6)
+    return np.rint(255 * (image + rng.normal(0, 0.02, image.shape)).clip(0, 1)).astype(np.uint8)
+
+
+def bare():
+    sets = {
+        name: list(starmap(sem_data.part_of, parts)) for name, parts in sem_data.UNSEEN_BARE.items()
+    }
+    polymers = (*textures.TEXTURES, textures.foam, textures.nodules, textures.slits)
+    for name, kinds in (("Drawn polymers", polymers), ("Drawn ceramics and bubbles", CERAMICS)):
+        sets[name] = [drawn_bare(kinds[n % len(kinds)], n) for n in range(60)]
+    print(
+        "| Bare | Images | Median count | Largest count | Largest coverage |\n|---|---|---|---|---|"
+    )
+    for name, images in sets.items():
+        found = [outlined_particles(pixels, Hints(is_sem=True)) for pixels in images]
+        counts = [len(own.particles) for own in found]
+        coverage = max((own.cake | (own.labels > 0)).mean() for own in found)
+        print(f"| {name} | {len(found)} | {np.median(counts):g} | {max(counts)} | {coverage:.1%} |")
 
 
 def least_s(call):
@@ -64,11 +87,8 @@ def speed():
     peer = least_s(lambda: blob_log(pixels / 255, 2.26, 3.1, 3, 0.05))
     print(f"1280 by 960: {own:.2f} s, or {own / peer:.2f} times blob_log's.")
 
-    network, sizes = OutlineNetwork.from_bytes(SHIPPED.read_bytes()), (960, 480, 240, 128, 64, 32)
-    with torch.inference_mode(), fast_precision("cpu"):
-        inputs = [torch.randn(1, 1, side, side * 4 // 3 // 16 * 16) for side in sizes]
-        inputs = [one.contiguous(memory_format=torch.channels_last) for one in inputs]
-        alone = least_s(lambda: list(map(network, inputs)))
+    inputs = [np.ones((960 >> halved, 1280 >> halved), np.float32) for halved in range(6)]
+    alone = least_s(lambda: [answer(SHIPPED, image) for image in inputs])
     spent = {}
     with tempfile.TemporaryDirectory() as scratch:
         for name, count, tiles in (("few", 2, 1), ("many", 22, 1), ("large", 2, (2, 5))):
@@ -92,8 +112,7 @@ def speed():
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
     cv2.setNumThreads(1)
     with threadpool_limits(1):
         part = sys.argv[1] if sys.argv[1:] else "test"
-        speed() if part == "speed" else main(part)
+        {"speed": speed, "bare": bare}.get(part, lambda: main(part))()

@@ -13,8 +13,8 @@ import torch
 
 from benchmarks import sem_data
 from retentate.image_analytics.domain.detector import scenes
-from retentate.image_analytics.domain.detector.inference import detect
-from retentate.image_analytics.domain.detector.network import SHIPPED, Network
+from retentate.image_analytics.domain.detector.inference import SHIPPED, detect
+from retentate.image_analytics.domain.detector.network import Network
 from retentate.image_analytics.domain.detector.training import Source, train
 
 MEMBRANE = "membrane cross-section"

@@ -4,8 +4,8 @@ The papers of the `test` and `choice` parts, and the right half of the real memb
 """
 
 import argparse
-import re
-import time
+import copy
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -13,52 +13,36 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from benchmarks import sem_data
+from benchmarks import networks, sem_data
 from retentate.image_analytics.domain.outlines import pictures
-from retentate.image_analytics.domain.outlines.network import SHIPPED, OutlineNetwork
+from retentate.image_analytics.domain.outlines.inference import SHIPPED
+from retentate.image_analytics.domain.outlines.network import OutlineNetwork
 from retentate.image_analytics.domain.outlines.pictures import Picture
-from retentate.image_analytics.domain.outlines.training import any_scale, train
+from retentate.image_analytics.domain.outlines.training import any_scale, crops, outline_loss, train
 
 _POOL, _RENEWED = 300, 0.1
-# Steps, learning rate, and the shares of real images, of films among the rest, of added sponges and of
-# added rough skins.
+# Steps, learning rate, and the shares of real images, of films among the rest, and then the
+# `pictures.Shares` of added membranes.
 _STAGES = (
     (10_000, 1.5e-3, 0.58, 0.42, 0, 0),
     (2000, 3e-4, 0.48, 0.25, 0.5, 0),
     (14_000, 1e-3, 0.52, 0.32, 0.33, 0.2),
+    (6000, 5e-4, 0.48, 0.24, 0.4, 0.15, 0.42),
+    (7000, 5e-4, 0.45, 0.38, 0.4, 0.15, 0.4, 0.22),
+    (10_000, 5e-4, 0.47, 0.34, 0.33, 0.15, 0.42, 0.16),
 )
-_NAMES = {
-    r"^conv1": "stem.0",
-    r"^bn1": "stem.1",
-    r"^layer(\d)": lambda found: f"stages.{int(found[1]) - 1}",
-    "conv1": "first.0",
-    "bn1": "first.1",
-    "conv2": "second.0",
-    "bn2": "second.1",
-}
+_CHECKPOINT = Path(__file__).with_name("outlines.safetensors")
+_GAINS = (None, 7, None, 3, None)  # for each channel, as `networks.ship` explains
 
 
-def pretrained(file):
-    if file is None:
-        from huggingface_hub import hf_hub_download
-
-        file = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
-    network, weights = OutlineNetwork(), {}
-    for name, value in safetensors.torch.load_file(file).items():
-        for pattern, ours in _NAMES.items():
-            name = re.sub(pattern, ours, name)
-        weights[name] = value.sum(1, keepdim=True) if name == "stem.0.weight" else value
-    missing = network.load_state_dict(weights, strict=False).missing_keys
-    assert not [name for name in missing if name.startswith("st")]
-    return network
-
-
-def source(real_share, film_share, sponge_share, relief_share):
+def source(real_share, film_share, *shares):
     images = [image for image in sem_data.outlined() if image.part == "training"]
     real = [Picture.of(image.pixels, image.labels) for image in images]
     chances = np.array([len(picture.diameters_px) for picture in real]) ** 0.3
     membrane = sem_data.bare("membrane cross-section")[:, :640]
     others = [sem_data.bare(name) for name in list(sem_data.BARE)[1:]]
+    backgrounds = [membrane, sem_data.part_of(*sem_data.GRAINY_CERAMIC)] * 3 + others
+    backgrounds.append(sem_data.part_of(*sem_data.PITTED_CERAMIC))
     pool = []
 
     def draw(rng):
@@ -70,7 +54,7 @@ def source(real_share, film_share, sponge_share, relief_share):
             pool.append(
                 pictures.on_film(rng)
                 if on_film
-                else pictures.on_membrane([membrane] * 4 + others, sponge_share, relief_share, rng)
+                else pictures.on_membrane(backgrounds, pictures.Shares(*shares), rng)
             )
             del pool[:-_POOL]
         scale = rng.choice(
@@ -83,32 +67,34 @@ def source(real_share, film_share, sponge_share, relief_share):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--resume", type=Path, help="the weights after an earlier stage")
-    parser.add_argument("--done", type=int, default=0, help="how many stages those have had")
     parser.add_argument(
-        "--backbone", type=Path, help="the ImageNet weights, if you have them already"
+        "--checkpoint",
+        type=Path,
+        default=_CHECKPOINT,
+        help="where to keep the weights before rounding",
+    )
+    parser.add_argument(
+        "--done", type=int, default=0, help="how many stages those have had already"
     )
     parser.add_argument("--save", type=Path, default=SHIPPED)
     options = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    network = OutlineNetwork() if options.resume else pretrained(options.backbone)
-    start = time.process_time()
-    if options.resume:
-        network.load_state_dict(safetensors.torch.load_file(options.resume))
+    network = OutlineNetwork(len(_GAINS)) if options.done else networks.pretrained(len(_GAINS))
+    if options.done:
+        network.load_state_dict(safetensors.torch.load_file(options.checkpoint))
     for seed, (steps, rate, *shares) in list(enumerate(_STAGES))[options.done :]:
-        losses = []
-        for loss, average in train(network, source(*shares), steps, rate, seed):
-            losses.append(loss)
-            if len(losses) % 250 == 0:
-                options.save.write_bytes(average.to_bytes())
-                minutes = (time.process_time() - start) / 60
-                print(
-                    f"{len(losses)} steps, {minutes:.1f} minutes: {np.mean(losses[-250:]):.3f}",
-                    flush=True,
-                )
-        network.load_state_dict(average.state_dict())
+        batches = partial(crops, source(*shares))
+        before = copy.deepcopy(network.state_dict())
+        steps = train(network, batches, outline_loss, steps, rate, seed)
+        after = networks.follow(steps, options.checkpoint).state_dict()
+        # The mean of the last two stages did best on the `choice` papers.
+        if seed == len(_STAGES) - 1:
+            after = {name: (value + before[name]) / 2 for name, value in after.items()}
+        network.load_state_dict(after)
+        options.checkpoint.write_bytes(network.to_bytes())
+    networks.ship(network, _GAINS, partial(crops, source(*_STAGES[-1][2:])), options.save)
 
 
 if __name__ == "__main__":

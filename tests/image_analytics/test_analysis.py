@@ -10,7 +10,8 @@ from retentate.client import Client
 from retentate.core.errors import InputError
 from retentate.image_analytics.domain import classical
 from retentate.image_analytics.domain.detector import inference
-from retentate.image_analytics.domain.detector.network import SHIPPED, Network
+from retentate.image_analytics.domain.detector.inference import SHIPPED
+from retentate.image_analytics.domain.detector.network import Network
 from retentate.imaging.points import random_deposit
 from retentate.simulate import textures
 from retentate.simulate.beads import BeadStyle, draw_beads

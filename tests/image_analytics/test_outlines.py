@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import zipfile
 
 import cv2
@@ -12,6 +14,7 @@ from retentate.image_analytics.domain.shapes import Shapes
 from retentate.imaging.png import png_bytes
 from retentate.simulate import grains, textures
 from retentate.simulate.beads import BeadStyle
+from retentate.simulate.ceramics import CERAMICS, sintered
 
 SHAPE = (360, 480)
 
@@ -33,7 +36,7 @@ def drawn(sizes_px, shape="sphere", ground=0.28, brightness=0.7, seed=0):
                 placed.append((centre, reach, size))
                 break
     outlines = [centre + size * grains.outline(shape, 2.5, rng) for centre, _, size in placed]
-    style = BeadStyle(brightness, 0.1 * (brightness - ground), shadow=0)
+    style = BeadStyle(brightness, 0.1 * (brightness - np.mean(ground)), shadow=0)
     image = ground + np.zeros(SHAPE)
     image, labels = grains.draw_grains(image, outlines, style, 0, rng)
     return finished(image, seed), np.sqrt(4 / np.pi * np.bincount(labels.ravel())[1:])
@@ -61,12 +64,48 @@ def test_particles_are_counted_and_sized_with_no_hint(sizes_px, options):
 
 
 @pytest.mark.parametrize(
-    "texture", [textures.sponge, textures.foam, textures.fibres, textures.slits]
+    "texture",
+    [textures.sponge, textures.foam, textures.fibres, textures.slits, textures.smooth, *CERAMICS],
 )
 def test_a_bare_membrane_has_no_particles(texture):
     found = outlined_particles(finished(texture(SHAPE, 24, np.random.default_rng(5))), Hints())
     assert len(found.particles) <= 10
     assert not found.cake.any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_beads_on_a_ceramic_are_counted_without_its_grains(seed):
+    ground = 0.7 * sintered(SHAPE, 24, np.random.default_rng(seed))
+    pixels, sizes_px = drawn([18] * 40, ground=ground, brightness=0.8, seed=seed)
+    assert len(outlined_particles(pixels, Hints()).particles) == pytest.approx(
+        len(sizes_px), rel=0.08
+    )
+
+
+def test_a_real_ceramic_has_little_more_than_its_loose_debris(client, reference_data):
+    [image] = (
+        client.sem.analyze(reference_data / "sem/membranes/ceramic/ZR12E-02.jpeg")
+        .tables["images"]
+        .to_dict("records")
+    )
+    assert (image["count"] < 15, image["coverage"] < 0.01) == (True, True)
+
+
+def test_a_heap_of_dark_rods_is_not_taken_for_pores(reference_data):
+    [file] = (reference_data / "sem").glob("emps_*/images/*335d.png")
+    found = outlined_particles(cv2.imread(file, cv2.IMREAD_GRAYSCALE), Hints())
+    assert len(found.particles) == pytest.approx(52, rel=0.25)
+
+
+def test_a_pile_of_spheres_is_counted():
+    image, labels = grains.draw_pile(SHAPE, 24, np.random.default_rng(1))
+    found = outlined_particles(finished(image), Hints())
+    assert len(found.particles) == pytest.approx(len(np.unique(labels)), rel=0.2)
+
+
+def test_outlines_need_no_torch():
+    code = "import sys, retentate.image_analytics.jobs.analysis; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_dark_spots_are_pores_in_an_sem_or_beside_bright_particles(client, tmp_path):

@@ -8,14 +8,16 @@ from scipy import spatial, stats
 from retentate.core.errors import InputError
 from retentate.declared.results import SampleDifference
 from retentate.image_analytics.domain.comparison import Condition, differences
+from retentate.image_analytics.domain.fibre_sides import to_the_sides
 from retentate.image_analytics.domain.fibres import find_fibres
-from retentate.image_analytics.domain.heaps import find_heaps
+from retentate.image_analytics.domain.heaps.inference import find_heaps
 from retentate.image_analytics.domain.sections import find_section
 from retentate.imaging.png import eight_bit, png_bytes
 from retentate.report import sem_parts
+from retentate.simulate.flakes import draw_flakes
 from retentate.simulate.pores import surface
 from retentate.simulate.structures import mat, section
-from retentate.simulate.textures import blurred, field
+from retentate.simulate.textures import blurred, field, smooth, track_etched
 
 
 def saved(path, pixels, pixel_size_nm=None):
@@ -44,6 +46,24 @@ def test_drawn_fibres(client, tmp_path, seed):
     assert result.details.conditions[0].diameter.value == pytest.approx(
         20 * image.median_diameter_px
     )
+
+
+@pytest.mark.parametrize(("seed", "dimming"), [(2001, 0.6), (2002, 1), (2003, 1), (2004, 0.6)])
+def test_fibres_that_darken_at_their_sides_are_measured_whole(client, tmp_path, seed, dimming):
+    drawn = mat(seed, dimming=dimming)
+    image = client.sem.fibres(saved(tmp_path / "a.png", drawn.pixels)).tables["images"].iloc[0]
+    assert image.median_diameter_px == pytest.approx(drawn.size_px, rel=0.1)
+
+
+def test_thin_and_thick_fibres_each_keep_their_size():
+    y, x = np.indices((480, 640))
+    radii = np.where(x < 320, 6, 15)
+    out = np.minimum(np.abs((x + y / 8) % 50 - 25) / radii, 1)
+    grey, specimen = photographed(np.where(out < 1, 60 + 140 * np.sqrt(1 - out**2), 30))
+    found = to_the_sides(grey, find_fibres(grey, specimen))
+    is_left = found.ends_px[:, 0, 0] < 320
+    sizes_px = [np.median(found.diameters_px[side]) for side in (is_left, ~is_left)]
+    assert sizes_px == pytest.approx([12, 30], rel=0.1)
 
 
 def photographed(shades):
@@ -124,13 +144,33 @@ def test_a_heap_covers_its_outline(client, tmp_path):
     assert result.tables["images"].coverage[0] == pytest.approx(covered, abs=0.05)
 
 
-@pytest.mark.parametrize(("number", "covered"), [(85, 0.64), (86, 0.62), (88, 0.26)])
-def test_real_flakes_are_found_turned_and_noisy(reference_data, number, covered):
+@pytest.mark.parametrize(
+    ("number", "covered", "points"), [(85, 0.64, 0.12), (86, 0.62, 0.1), (88, 0.26, 0.08)]
+)
+def test_real_flakes_are_found_turned_and_noisy(reference_data, number, covered, points):
     [file] = (reference_data / "sem/membranes/flakes").glob(f"*{number}.png")
     grey = np.array(Image.open(file).convert("L"))
-    noisy = (grey + np.random.default_rng(0).normal(0, 6, grey.shape)).clip(0, 255).astype(np.uint8)
+    noisy = (
+        (grey + np.random.default_rng(0).normal(0, 30, grey.shape)).clip(0, 255).astype(np.uint8)
+    )
     for own in (np.rot90(grey).copy(), noisy):
-        assert find_heaps(own, own >= 0).mean() == pytest.approx(covered, abs=0.1)
+        assert find_heaps(own, own >= 0).mean() == pytest.approx(covered, abs=points)
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.08])
+@pytest.mark.parametrize(("seed", "ground"), [(2001, smooth), (2002, smooth), (2003, track_etched)])
+def test_drawn_flakes_are_found_in_strong_noise_and_on_pores(client, tmp_path, seed, ground, noise):
+    rng = np.random.default_rng(seed)
+    image, covered = draw_flakes(ground((480, 640), 14, rng), rng)
+    pixels = (255 * (image + rng.normal(0, noise, image.shape)).clip(0, 1)).astype(np.uint8)
+    result = client.sem.analyze(saved(tmp_path / "a.png", pixels))
+    assert result.tables["images"].coverage[0] == pytest.approx(covered.mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 900), (2000, 17)])
+def test_a_sliver_has_no_heap(shape):
+    grey = np.random.default_rng(0).integers(90, 110, shape, np.uint8)
+    assert find_heaps(grey, grey >= 0) is None
 
 
 def test_a_hot_pixel_does_not_dim_a_deep_image():
@@ -156,6 +196,11 @@ def test_a_hot_pixel_does_not_dim_a_deep_image():
 def test_another_kind_names_its_command(client, tmp_path, command, pixels, named):
     with pytest.raises(InputError, match=named):
         getattr(client.sem, command)(saved(tmp_path / "a.png", pixels))
+
+
+def test_a_tilted_section_is_no_deposit(client, reference_data):
+    with pytest.raises(InputError, match="sem thickness"):
+        client.sem.analyze(reference_data.parent / "cases/micrographs/section_tilted.png")
 
 
 def test_the_user_may_overrule_the_kind(client, tmp_path):

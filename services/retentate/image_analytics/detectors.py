@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import cv2
-import torch
 
 from retentate.core.arrays import Flags, Integers, Pixels
 from retentate.core.errors import InputError
@@ -14,17 +14,18 @@ from retentate.core.options import option
 from retentate.declared.options import DetectionOptions
 from retentate.image_analytics.domain import beadlike, classical, exports, shade
 from retentate.image_analytics.domain.detector import inference
-from retentate.image_analytics.domain.detector.network import DIAMETER_PX, SHIPPED, Network
-from retentate.image_analytics.domain.heaps import find_heaps
-from retentate.image_analytics.domain.outlines import network as outline_network
+from retentate.image_analytics.domain.detector.inference import DIAMETER_PX, SHIPPED
+from retentate.image_analytics.domain.heaps.inference import find_heaps
 from retentate.image_analytics.domain.outlines.inference import outline
 from retentate.image_analytics.domain.particles import Particles
 from retentate.image_analytics.domain.shapes import Shapes, lie_in, renumbered, specimen_mask
 from retentate.imaging.batch import BatchImage, diameter_in_px
 from retentate.imaging.png import eight_bit
-from retentate.imaging.precision import has_bfloat16
 from retentate.runtime.repository import Repository
 from retentate.v1.catalog_pb2 import KIND_MODEL, Item
+
+if TYPE_CHECKING:
+    from retentate.image_analytics.domain.detector.network import Network
 
 WEIGHTS_FILE = "model/weights.safetensors"
 _CLASSICAL: dict[str, Callable[[Pixels, float], Particles]] = {
@@ -33,7 +34,8 @@ _CLASSICAL: dict[str, Callable[[Pixels, float], Particles]] = {
 }
 _MAX_WORKING_PIXELS = 100_000_000  # at the detector's scale, which bounds the memory
 _DOUBTED_SPOTS = 10  # fewer spots may be false detections on a bare membrane
-_TOLD_APART = 0.2  # where outlines fill less of a heap, its particles cannot be told apart
+_CLEAR_OF_GRAINS = 0.93  # the confidence that a bright particle needs on a grainy ground
+_TOLD_APART = 0.75  # where outlines fill less of a heap, not all its particles can be told apart
 # Replicas and workers share the cores, so a second thread here would only get in their way.
 cv2.setNumThreads(1)
 
@@ -64,35 +66,38 @@ class Found:
 
 
 def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
-    torch.set_num_threads(1)
     grey, specimen = eight_bit(pixels), specimen_mask(pixels.shape, hints.overprinted)
     # The network takes dark spots for pores, so an image of known dark particles is inverted.
-    found = outline(
-        _outline_network(), ~grey if hints.polarity == "dark" else grey, hints.diameter_px
-    )
+    shown = ~grey if hints.polarity == "dark" else grey
+    found = outline(shown, hints.diameter_px)
+    heaps = find_heaps(shown, specimen)
     shapes = Shapes.of_labels(found.labels)
     contrast = shade.contrasts(grey, found.labels) * (clear := lie_in(specimen, shapes.centres))
+    # Dark spots beside a heap are pores, but those in it are what it is made of.
+    is_beside_heap = heaps is not None and 2 * lie_in(heaps, shapes.centres).sum() < len(clear)
     kept, taken_for_pores, may_be_pores = shade.judged(
         contrast,
         shapes,
         found.confidences,
         hints.polarity,
         is_sem=hints.is_sem,
-        is_caked=bool(found.cake.any()),
+        is_caked=bool(found.cake.any() or is_beside_heap),
     )
     # The dark spots will be counted, so search again for dark particles to outline them well.
     if may_be_pores > _DOUBTED_SPOTS:
         again = outlined_particles(pixels, replace(hints, polarity="dark"))
         return replace(again, may_be_pores=len(again.particles))
+    if found.is_grainy:
+        kept &= (found.confidences > _CLEAR_OF_GRAINS) | (contrast < 0)
     shapes, confidences = shapes.take(kept & clear), found.confidences[kept & clear]
     particles = Particles(shapes.centres, shapes.diameters_px, confidences)
-    cake, heaps = found.cake, find_heaps(grey, specimen)
-    if heaps is not None and ((found.labels > 0) | cake)[heaps].mean() < _TOLD_APART:
-        cake = cake | (heaps & (found.labels == 0))
+    labels, cake = renumbered(found.labels, kept & clear), found.cake
+    if heaps is not None and ((labels > 0) | cake)[heaps].mean() < _TOLD_APART:
+        cake = cake | (heaps & (labels == 0))
     return Found(
         particles,
         shapes,
-        renumbered(found.labels, kept & clear),
+        labels,
         specimen,
         None,
         cake,
@@ -100,13 +105,6 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         may_be_pores,
         found.is_incomplete,
     )
-
-
-@functools.cache
-def _outline_network() -> outline_network.OutlineNetwork:
-    network = outline_network.OutlineNetwork.from_bytes(outline_network.SHIPPED.read_bytes())
-    # Autocasting would otherwise convert every weight again in every call.
-    return network.bfloat16() if has_bfloat16("cpu") else network
 
 
 @dataclass(frozen=True)
@@ -158,7 +156,6 @@ class Detector:
             if len(dark) > _DOUBTED_SPOTS + len(found):
                 is_in_doubt, centres = True, dark.centres
         return not is_in_doubt or beadlike.suits_beads(
-            _outline_network(),
             eight_bit(~pixels if hints.polarity == "dark" else pixels),
             diameter_px,
             centres,
@@ -174,19 +171,19 @@ class Detector:
             ).particles
         if self.method in _CLASSICAL:
             return _CLASSICAL[self.method](~pixels if dark else pixels, diameter_px)
-        torch.set_num_threads(1)
         # Averaging orientations takes 12 times as long, so it needs a reduced image. An adapted detector
         # always averages, so that its answers never change.
         quick = quick or (diameter_px < beadlike.SMALL_PX and not self.weights_sha256)
         return inference.detect(_network(self), pixels, diameter_px, dark=dark, quick=quick)
 
     def estimate_diameter(self, images: Sequence[Pixels], *, dark: bool) -> float | None:
-        torch.set_num_threads(1)
         return inference.estimate_diameter(_network(self), images, dark=dark)
 
 
 @functools.lru_cache(8)
-def _network(detector: Detector) -> Network:
+def _network(detector: Detector) -> "Network":
+    from retentate.image_analytics.domain.detector.network import Network
+
     return Network.from_bytes(detector.weights())
 
 

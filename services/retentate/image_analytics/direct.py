@@ -18,7 +18,7 @@ from retentate.image_analytics.detectors import (
     given_diameter_px,
 )
 from retentate.image_analytics.domain import clustering, evenness
-from retentate.image_analytics.domain.detector.network import DIAMETER_PX
+from retentate.image_analytics.domain.detector.inference import DIAMETER_PX
 from retentate.image_analytics.jobs.sizing import Sizing, searchable
 from retentate.imaging import paper
 from retentate.imaging.batch import BatchImage

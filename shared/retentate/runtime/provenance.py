@@ -22,7 +22,7 @@ def code_digest(service: str) -> bytes:
     for package in (service.replace("-", "_"), *_SHARED):
         folder = Path(str(getattr(find_spec(f"retentate.{package}"), "origin", ""))).parent
         for path in sorted(folder.rglob("*")):
-            if path.suffix in (".py", ".safetensors", ".toml"):
+            if path.suffix in (".py", ".onnx", ".safetensors", ".toml"):
                 digest.update(path.relative_to(folder).as_posix().encode() + path.read_bytes())
     required = (line for line in requires("retentate") or () if "extra ==" not in line)
     names = {_plain(re.split(r"[^\w.-]", line)[0]) for line in required}

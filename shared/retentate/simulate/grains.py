@@ -24,6 +24,10 @@ def outline(shape: str, aspect: float, rng: np.random.Generator) -> Floats:
         sides = rng.choice([3, 4, 4, 4, 5, 6])
         points = np.exp(2j * np.pi * (np.arange(sides) + 0.5) / sides)
         points = points.real * rng.choice([1, aspect]) + 1j * points.imag
+    elif shape == "shard":
+        sides = rng.integers(4, 9)
+        points = np.exp(2j * np.pi * (np.arange(sides) + rng.uniform(-0.45, 0.45, sides)) / sides)
+        points = (points.real * aspect + 1j * points.imag) * rng.uniform(0.75, 1.1, sides)
     elif shape == "grain":
         waves = (
             rng.normal(0, 0.2 / n) * np.cos(n * _ANGLES + rng.uniform(0, 7)) for n in range(2, 7)
@@ -74,6 +78,47 @@ def draw_grains(
         image[patch] += style.opacity * cover[own] * (paint[own] - image[patch])
         labels[patch][mask[own]] = number
     return image, labels
+
+
+def draw_pile(
+    shape: tuple[int, int], diameter_px: float, rng: np.random.Generator
+) -> tuple[Pixels, Integers]:
+    """Drops spheres on each other until they hide their support. Deep ones are dark.
+
+    Returns the image, and a number for each sphere of which a quarter or more shows.
+    """
+    reach = int(diameter_px) + 1
+    size = (shape[0] + 4 * reach, shape[1] + 4 * reach)
+    height = rng.uniform(0, 0.8) * diameter_px * field(size, 2.5 * diameter_px, rng)
+    image, labels = np.zeros(size, np.float32), np.zeros(size, np.int64)
+    count = int(rng.uniform(2.2, 3.5) * height.size / diameter_px**2)
+    radii = diameter_px / 2 * rng.lognormal(0, rng.choice([0.03, 0.08, 0.2]), count).clip(0.5, 1.9)
+    y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1].astype(np.float32)
+    rim, fusing, (right, down) = (
+        rng.uniform(-0.45, 0.45),
+        rng.uniform(0, 0.7),
+        rng.normal(0, 0.17, 2),
+    )
+    for number, radius in enumerate(radii, 1):
+        out = np.hypot(x, y) / radius
+        dome, inside = radius * np.sqrt(1 - np.minimum(out, 1) ** 2), out < 1
+        # Of a few places, a sphere takes the lowest.
+        corners = rng.integers(np.subtract(size, 2 * reach), size=(4, 2))
+        patches = [np.s_[top : top + len(y), left : left + len(y)] for top, left in corners]
+        rests = [(height[patch] + dome)[inside].max() for patch in patches]
+        patch, surface = patches[np.argmin(rests)], min(rests) - 2 * fusing * radius + dome
+        seen = inside & (surface > height[patch])
+        paint = rng.normal(1, 0.05) * (1 + rim * out**3 + (right * x + down * y) / radius)
+        height[patch][seen], labels[patch][seen] = surface[seen], number
+        image[patch][seen] = paint[seen]
+    for sigma in (diameter_px / 5, diameter_px):
+        sunk = np.maximum(blurred(height, sigma) - height, -0.2 * diameter_px) / diameter_px
+        image *= np.exp(-rng.uniform(0.3, 1.2) * sunk)
+    labels *= (np.bincount(labels.ravel(), minlength=count + 1) > np.r_[0, np.pi * radii**2 / 4])[
+        labels
+    ]
+    within = np.s_[2 * reach : -2 * reach, 2 * reach : -2 * reach]
+    return blurred(0.05 + rng.uniform(0.3, 0.5) * image, 0.5)[within], labels[within]
 
 
 def draw_cake(image: Pixels, share: float, rng: np.random.Generator) -> tuple[Pixels, Pixels]:

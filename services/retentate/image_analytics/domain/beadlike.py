@@ -9,7 +9,6 @@ import numpy as np
 from retentate.core.arrays import Floats, Pixels
 from retentate.image_analytics.domain import shade
 from retentate.image_analytics.domain.outlines.inference import outline
-from retentate.image_analytics.domain.outlines.network import OutlineNetwork
 from retentate.image_analytics.domain.shapes import Shapes
 
 # Up to this diameter, shapes hardly show, and the bead detector is the better at finding particles.
@@ -17,7 +16,6 @@ SMALL_PX = 12
 
 
 def suits_beads(
-    network: OutlineNetwork,
     grey: Pixels,
     diameter_px: float,
     centres: Floats,
@@ -51,7 +49,7 @@ def suits_beads(
         np.maximum(np.rint(sides * zoom), 1).astype(int),
         interpolation=cv2.INTER_AREA,
     )
-    labels = outline(network, sample).labels
+    labels = outline(sample).labels
     shapes = Shapes.of_labels(labels)
     # A bare membrane has a false detection or two, which say nothing about the particles' shape.
     if labels.max() < least_sampled and (sides < size).any():

@@ -42,7 +42,7 @@ def to_the_sides(
     summits = (before - after) / 2 / np.minimum(before - 2 * here + after, -1e-9)
     sides_px = across_px[:, 1:-1] + summits * np.diff(across_px[:, :2])
     highest = np.take_along_axis(sides_px, (here * is_peak).argmax(axis=1)[:, None], axis=1)
-    radii_px = np.where(is_peak.any(axis=1)[:, None], highest, radii_px)
+    radii_px = np.where(is_peak.any(axis=1, keepdims=True), highest, radii_px)
     ends_px = middles[:, None] + (radii_px * [-1, 1])[..., None] * normals[:, None]
     return replace(own, ends_px=ends_px, diameters_px=2 * radii_px[:, 0])
 

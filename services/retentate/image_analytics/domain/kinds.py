@@ -2,7 +2,7 @@
 
 from retentate.core.arrays import Flags, Pixels
 from retentate.image_analytics.domain.fibres import QUICK_POINTS, Fibres, find_fibres
-from retentate.image_analytics.domain.heaps import find_heaps
+from retentate.image_analytics.domain.heaps.inference import find_heaps
 from retentate.image_analytics.domain.sections import find_section
 
 SECTION, MAT, DEPOSIT, SURFACE = "a cross-section", "a fibre mat", "a deposit", "a surface"
@@ -12,6 +12,7 @@ COMMANDS = {
     DEPOSIT: "`sem analyze`",
     SURFACE: "`sem pores` or `sem analyze`",
 }
+_STRAY_SHARE = 0.1  # a surface with no more debris than this is still a surface
 
 
 def kind_of(
@@ -29,4 +30,7 @@ def kind_from_above(
     """For an image that is known to be no cross-section. It `is_fouled` if particles or cake were found."""
     if (fibres or find_fibres(grey, specimen, QUICK_POINTS)).is_mat:
         return MAT
-    return DEPOSIT if is_fouled or find_heaps(grey, specimen) is not None else SURFACE
+    if is_fouled:
+        return DEPOSIT
+    heaps = find_heaps(grey, specimen)
+    return DEPOSIT if heaps is not None and heaps.mean() > _STRAY_SHARE else SURFACE

@@ -9,7 +9,7 @@ import numpy as np
 from retentate.core.arrays import Flags, Floats, Integers, Pixels
 from retentate.image_analytics.domain import clustering, evenness
 from retentate.image_analytics.domain.clustering import Ripley
-from retentate.image_analytics.domain.detector.network import DIAMETER_PX
+from retentate.image_analytics.domain.detector.inference import DIAMETER_PX
 from retentate.image_analytics.domain.evenness import Quadrats
 from retentate.image_analytics.domain.particles import Particles
 from retentate.image_analytics.domain.shapes import Shapes, percentiles

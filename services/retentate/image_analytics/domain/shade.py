@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from retentate.core.arrays import Flags, Floats, Integers, Pixels
-from retentate.image_analytics.domain.outlines.network import levels
+from retentate.image_analytics.domain.outlines.model import levels
 from retentate.image_analytics.domain.shapes import Shapes
 
 _CLEAR = 0.4  # a contrast, in spreads of the image, that noise does not give

@@ -1,7 +1,7 @@
 """The size and shape of each numbered region of an image, be it a particle or a pore."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -42,7 +42,7 @@ class Shapes:
         return np.asarray(self.edge_weights == 0)
 
     def take(self, chosen: Flags) -> "Shapes":
-        return Shapes(**{name: values[chosen] for name, values in asdict(self).items()})
+        return Shapes(**{name: values[chosen] for name, values in vars(self).items()})
 
     @classmethod
     def of_discs(cls, found: Particles, shape: tuple[int, ...]) -> "Shapes":
@@ -55,12 +55,15 @@ class Shapes:
         """`labels` numbers the regions from 1, with none missing."""
         boxes = ndimage.find_objects(labels)
         rows = [_measured(labels[box] == number) for number, box in enumerate(boxes, 1)]
-        table = np.reshape(rows, (-1, 7))
+        table = np.reshape([row[0] for row in rows], (-1, 5))
+        longest, shortest = _ferets([row[1] for row in rows])
         starts = np.reshape([(down.start, across.start) for down, across in boxes], (-1, 2))
         stops = np.reshape([(down.stop, across.stop) for down, across in boxes], (-1, 2))
         whole = (starts > 0).all(axis=1) & (stops < labels.shape).all(axis=1)
         weights = _edge_weights(stops - starts, labels.shape) * whole
-        area, longest, shortest, inscribed, circularity = table[:, 2:].T
+        area, radius, length = table[:, 2:].T
+        inscribed = np.minimum(2 * radius, np.sqrt(4 * area / np.pi))
+        circularity = np.minimum(4 * np.pi * area / (_STEP_FACTOR * length + np.pi) ** 2, 1)
         centres = table[:, :2] + starts[:, ::-1]
         return cls(centres, area, longest, shortest, inscribed, circularity, weights)
 
@@ -87,28 +90,34 @@ def contour_of(mask: Flags) -> Pixels:
     return np.asarray(max(contours, key=len)[:, 0])
 
 
-def _measured(mask: Flags) -> list[float]:
+def _measured(mask: Flags) -> tuple[list[float], Pixels]:
+    """Returns x, y, the area, the inscribed radius and the outline's length, and then the convex hull."""
     moments, contour = cv2.moments(mask.view(np.uint8)), contour_of(mask)
     area, x, y = moments["m00"], moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
     framed = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     depth = cv2.distanceTransform(framed, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     if not mask[round(y), round(x)]:
         y, x = np.subtract(np.unravel_index(depth.argmax(), depth.shape), 1)
-    corners = cv2.convexHull(contour)[:, 0] @ np.array([1, 1j])
-    chords = corners - corners[:, None]
-    sides = chords[np.arange(len(corners)) - 1, np.arange(len(corners))]
-    # The least width is across one of the hull's sides.
-    widths = np.abs((chords * sides.conj()[:, None]).imag).max(axis=1) / np.maximum(abs(sides), 1)
-    perimeter = _STEP_FACTOR * cv2.arcLength(contour, True) + np.pi
-    return [
-        x,
-        y,
-        area,
-        np.abs(chords).max() + _WIDTH_PX,
-        widths.min() + _WIDTH_PX,
-        min(2 * depth.max(), np.sqrt(4 * area / np.pi)),
-        min(4 * np.pi * area / perimeter**2, 1),
-    ]
+    row = [x, y, area, cv2.minMaxLoc(depth)[1], cv2.arcLength(contour, True)]
+    return row, cv2.convexHull(contour)
+
+
+def _ferets(hulls: Sequence[Pixels]) -> Floats:
+    """Returns the greatest and least widths (2, n). Hulls with as many corners are measured together."""
+    counts, widths = np.array([len(hull) for hull in hulls]), np.empty((2, len(hulls)))
+    for count in np.unique(counts):
+        alike = np.flatnonzero(counts == count)
+        for numbers in np.array_split(alike, len(alike) * count**2 // 10**6 + 1):
+            corners = np.reshape([hulls[n] for n in numbers], (-1, count, 2)) @ np.array([1, 1j])
+            chords, sides = (
+                corners[:, None] - corners[..., None],
+                corners - np.roll(corners, 1, axis=1),
+            )
+            # The least width is across one of the hull's sides.
+            across = np.abs((chords * sides.conj()[..., None]).imag).max(axis=2)
+            least = (across / np.maximum(abs(sides), 1)).min(axis=1)
+            widths[:, numbers] = np.abs(chords).max(axis=(1, 2)), least
+    return widths + _WIDTH_PX
 
 
 def largest_share(mask: Flags) -> float:

@@ -12,7 +12,8 @@ from retentate.declared.results import BeforeAndAfter, DetectorResult
 from retentate.image_analytics.detectors import WEIGHTS_FILE, Detector, is_dark
 from retentate.image_analytics.domain.detector import inference, scenes
 from retentate.image_analytics.domain.detector.adaptation import adapt
-from retentate.image_analytics.domain.detector.network import DIAMETER_PX, Network
+from retentate.image_analytics.domain.detector.inference import DIAMETER_PX
+from retentate.image_analytics.domain.detector.network import Network
 from retentate.image_analytics.jobs.sizing import searchable
 from retentate.runtime.job import Job, Outcome
 from retentate.v1.catalog_pb2 import KIND_MODEL

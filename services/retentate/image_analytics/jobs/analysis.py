@@ -16,7 +16,7 @@ from retentate.declared.options import AnalyzeBatchOptions
 from retentate.declared.results import AdaptedDetector
 from retentate.image_analytics.detectors import Detector, Found, Hints
 from retentate.image_analytics.domain import comparison, kinds
-from retentate.image_analytics.domain.detector.network import DIAMETER_PX
+from retentate.image_analytics.domain.detector.inference import DIAMETER_PX
 from retentate.image_analytics.domain.editing import edited
 from retentate.image_analytics.domain.measures import disc_coverage, measure
 from retentate.image_analytics.domain.particles import Particles
@@ -150,8 +150,10 @@ def _kind(grey: Pixels, found: Found, *, many: int = 50, sure: float = 0.9) -> s
         many: With this many particles, the image is a deposit whatever its background is.
         sure: The confidence above which an outline is clear.
     """
-    sure_px = found.shapes.area_px2[found.particles.scores > sure].sum()
-    if len(found.particles) >= many or sure_px > 0.15 * grey.size:
+    shares = found.shapes.area_px2 * (found.particles.scores > sure) / grey.size
+    # A section is outlined in ragged pieces, whereas a rod is one piece.
+    is_ragged = found.shapes.circularity < 0.6
+    if len(found.particles) >= many or max(shares[~is_ragged].sum(), *shares, 0) > 0.15:
         return kinds.DEPOSIT
     is_fouled = len(found.particles) or (found.cake is not None and found.cake.any())
     return kinds.kind_of(grey, found.specimen, is_fouled=bool(is_fouled))

@@ -286,7 +286,7 @@ class DepositionSummary:
         if caked := [row.coverage for row in result.conditions if (row.cake or 0) > 0.05]:
             text = (
                 f"The deposit covers {'up to ' if others else ''}{max(caked):.0%} of the surface, with "
-                f"heaps or a continuous layer. Outside those areas there are {text}"
+                f"heaps or a continuous layer. The rest has {text}"
             )
         if heaps := sum(value["is_incomplete"] for value in self._values):
             text += (

@@ -2,21 +2,23 @@
 
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import torch
 from scipy.spatial import KDTree
 
 from retentate.core.arrays import Flags, Floats, Pixels
-from retentate.image_analytics.domain.detector.network import (
-    BLOCK_PX,
-    CELL_PX,
-    DIAMETER_PX,
-    Network,
-)
 from retentate.image_analytics.domain.particles import Particles
 
+if TYPE_CHECKING:  # torch takes a second to import, and the other detectors do without it
+    from retentate.image_analytics.domain.detector.network import Network
+
+SHIPPED = Path(__file__).with_name("weights.safetensors")
+DIAMETER_PX = 8.0  # particles are scaled to this, the size of the paper's beads
+CELL_PX = 2  # of the output maps, which still parts touching beads
+_BLOCK_PX = 8  # the network needs sides that are multiples of this
 _THRESHOLD = 0.4  # a peak's score; tuned on the three folds of EMPS images (docs/validation.md)
 _AUGMENTED_THRESHOLD = 0.3  # lower, since averaging over eight orientations lowers the peaks
 MIN_DIAMETER_PX = 3.0  # a smaller particle cannot be told from noise
@@ -42,7 +44,7 @@ def resized(pixels: Pixels, scale: float) -> Pixels:
 
 
 def detect(
-    network: Network,
+    network: "Network",
     pixels: Pixels,
     diameter_px: float,
     *,
@@ -71,7 +73,7 @@ def detect(
 
 
 def estimate_diameter(
-    network: Network, images: Sequence[Pixels], *, dark: bool, sizing_score: float = 0.55
+    network: "Network", images: Sequence[Pixels], *, dark: bool, sizing_score: float = 0.55
 ) -> float | None:
     """A scale search: refines the diameter, in pixels, at which confident detections cover most.
 
@@ -103,17 +105,15 @@ def estimate_diameter(
     return max(float(np.median(refined if len(refined) else diameters)), MIN_DIAMETER_PX)
 
 
-def _maps(network: Network, image: Pixels) -> Pixels:
+def _maps(network: "Network", image: Pixels) -> Pixels:
     overlap_px = 48  # more than the network can see across
     height, width = image.shape
-    padded = np.pad(image, [(0, -height % BLOCK_PX), (0, -width % BLOCK_PX)])
+    padded = np.pad(image, [(0, -height % _BLOCK_PX), (0, -width % _BLOCK_PX)])
 
     def window_maps(top: int, left: int) -> Pixels:
         above, before = min(top, overlap_px), min(left, overlap_px)
         reach = _WINDOW_PX + overlap_px
-        window = torch.from_numpy(padded[top - above : top + reach, left - before : left + reach])
-        with torch.inference_mode():
-            maps: Pixels = network(window[None, None])[0].numpy()
+        maps = network.maps(padded[top - above : top + reach, left - before : left + reach])
         cells = _WINDOW_PX // CELL_PX
         return maps[:, above // CELL_PX :, before // CELL_PX :][:, :cells, :cells]
 
@@ -122,7 +122,7 @@ def _maps(network: Network, image: Pixels) -> Pixels:
     return maps[:, : -(-height // CELL_PX), : -(-width // CELL_PX)]
 
 
-def _augmented_maps(network: Network, image: Pixels) -> Pixels:
+def _augmented_maps(network: "Network", image: Pixels) -> Pixels:
     even = np.pad(image, [(0, side % CELL_PX) for side in image.shape])
     oriented = []
     for down, across in itertools.product((1, -1), repeat=2):

@@ -1,19 +1,12 @@
 """The network. It sees bright particles about 8 pixels across, and answers on a grid of 2 pixels."""
 
-from pathlib import Path
-
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from retentate.core.arrays import Pixels
 from retentate.core.formats import FORMAT_VERSION
-
-DIAMETER_PX = 8.0  # particles are scaled to this, the size of the paper's beads
-CELL_PX = 2  # of the output maps, which still parts touching beads
-# An image's sides must be multiples of this.
-BLOCK_PX = 8
-SHIPPED = Path(__file__).with_name("weights.safetensors")
 
 
 class Network(nn.Module):
@@ -51,6 +44,13 @@ class Network(nn.Module):
         features = features + self.local(features)
         features = features + functional.interpolate(self.context(features), scale_factor=2)
         return functional.pixel_shuffle(self.head(features + self.merge(features)), 2)
+
+    def maps(self, image: Pixels) -> Pixels:
+        """Returns the answer (4, rows, columns) for one standardised image."""
+        torch.set_num_threads(1)
+        with torch.inference_mode():
+            found: Pixels = self(torch.from_numpy(image)[None, None])[0].numpy()
+        return found
 
     def to_bytes(self) -> bytes:
         """Folds any batch normalisation into the convolutions."""

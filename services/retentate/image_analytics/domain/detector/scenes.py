@@ -9,8 +9,7 @@ import cv2
 import numpy as np
 
 from retentate.core.arrays import Floats, Integers, Pixels
-from retentate.image_analytics.domain.detector.inference import resized, standardised
-from retentate.image_analytics.domain.detector.network import DIAMETER_PX
+from retentate.image_analytics.domain.detector.inference import DIAMETER_PX, resized, standardised
 from retentate.imaging.points import spaced
 from retentate.simulate import textures
 from retentate.simulate.beads import BeadStyle, draw_beads
@@ -98,7 +97,7 @@ def particles_on_film(rng: np.random.Generator) -> Scene:
         grain = textures.field(_SHAPE, rng.uniform(0.4, 1.2), rng)
         image = image + (labels > 0) * lift * rng.uniform(0, 0.15) * grain
     for _ in range(rng.integers(0, 5)):
-        image, labels = _lettered(image, labels, rng)
+        image, labels = lettered(image, labels, rng)
     return Scene.of(imaged(image, lift, rng), labels, radii)
 
 
@@ -159,7 +158,7 @@ def bead_style(brightness: float, lift: float, rng: np.random.Generator) -> Bead
     )
 
 
-def _lettered(image: Pixels, labels: Integers, rng: np.random.Generator) -> tuple[Pixels, Integers]:
+def lettered(image: Pixels, labels: Integers, rng: np.random.Generator) -> tuple[Pixels, Integers]:
     """Adds a panel letter or a scale bar, perhaps in a box."""
     text = rng.choice(["(a)", "b", "C", "d", "e)", "100 nm", "2 um", "0.5 um", "x5,000 SE 8.0mm"])
     ink = np.zeros((3 * SCENE_PX, 3 * SCENE_PX), np.uint8)

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from retentate.core.arrays import Pixels
 from retentate.core.progress import Progress
-from retentate.image_analytics.domain.detector.inference import standardised
-from retentate.image_analytics.domain.detector.network import CELL_PX, DIAMETER_PX, Network
+from retentate.image_analytics.domain.detector.inference import CELL_PX, DIAMETER_PX, standardised
+from retentate.image_analytics.domain.detector.network import Network
 from retentate.image_analytics.domain.detector.scenes import Scene
 from retentate.imaging.precision import fast_precision
 

@@ -2,24 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from skimage.filters import apply_hysteresis_threshold
 from skimage.segmentation import watershed
 
 from retentate.core.arrays import Flags, Floats, Integers, Pixels
-from retentate.image_analytics.domain.outlines.network import (
-    BEST_PX,
-    BLOCK_PX,
-    EDGE,
-    FITS,
-    OutlineNetwork,
-    levels,
-)
-from retentate.imaging.precision import fast_precision
+from retentate.image_analytics.domain.outlines.model import answer, levels
 
+SHIPPED = Path(__file__).with_name("weights.onnx")
+# The network's channels, for each pixel: is it in a particle of a size that suits this scale; how deep in
+# it; on its outline; the logarithm of its diameter over BEST_PX; and is it under a continuous layer.
+FITS, DEPTH, EDGE, SIZE, CAKE = range(5)
+BEST_PX = 22.0  # the diameter at which outlines are best
 _WINDOW_PX = 1280  # a larger image is seen in windows, which bounds the memory
 _CAKE = (0.25, 0.7)  # the chances at a cake's edge and at its heart, tuned on simulated images
 _Window = tuple[slice, slice]
@@ -36,30 +33,32 @@ class Maps:
 
 @dataclass(frozen=True)
 class Outlines:
-    """`labels` numbers the particles from 1, and `confidences` has an entry for each."""
+    """`labels` numbers the particles from 1, and `confidences` has an entry for each.
+
+    The ground `is_grainy` if more of it looks a little like particles than the particles cover.
+    """
 
     labels: Integers
     confidences: Floats
     cake: Flags
     is_incomplete: bool = False
+    is_grainy: bool = False
 
 
-def outline(network: OutlineNetwork, grey: Pixels, diameter_px: float | None = None) -> Outlines:
+def outline(grey: Pixels, diameter_px: float | None = None) -> Outlines:
     """`grey` has 8 bits. A typical diameter spares the scales that are too fine for it."""
     shrink = 1
     while (diameter_px or 0) / shrink > 64:
         shrink *= 2
     size = np.maximum(np.floor_divide(grey.shape[::-1], shrink), 1).tolist()
-    found = _allowing_for_heaps(
-        merged_maps(network, cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
-    )
+    found = _allowing_for_heaps(merged_maps(cv2.resize(grey, size, interpolation=cv2.INTER_AREA)))
     if shrink == 1:
         return found
     labels, cake = (
         cv2.resize(part.astype(np.float32), grey.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         for part in (found.labels, found.cake)
     )
-    return Outlines(labels.astype(np.int64), found.confidences, cake > 0, found.is_incomplete)
+    return replace(found, labels=labels.astype(np.int64), cake=cake > 0)
 
 
 def _allowing_for_heaps(
@@ -81,12 +80,13 @@ def _allowing_for_heaps(
         doubtful_chance: From this, a pixel is in doubt.
     """
     found = separated(maps)
-    if (sure := found.labels > 0).mean() < least_sure:
-        return found
+    sure = found.labels > 0
     near = cv2.dilate(sure.view(np.uint8), np.ones((5, 5), np.uint8))
-    if (
-        doubt := ((maps.inside > doubtful_chance) & (near == 0) & ~found.cake).mean()
-    ) < least_doubt:
+    in_doubt = (maps.inside > doubtful_chance) & (near == 0) & ~found.cake
+    covered, doubt = (np.count_nonzero(mask) / mask.size for mask in (sure, in_doubt))
+    if covered < least_sure:
+        return replace(found, is_grainy=bool(doubt > covered))
+    if doubt < least_doubt:
         return found
     likelier = odds * maps.inside / (1 + (odds - 1) * maps.inside)
     return replace(
@@ -95,7 +95,6 @@ def _allowing_for_heaps(
 
 
 def merged_maps(
-    network: OutlineNetwork,
     grey: Pixels,
     *,
     least_side_px: int = 16,
@@ -126,14 +125,13 @@ def merged_maps(
         is_judge = min(image.shape) >= cake_side_px or is_finest
         judges += is_judge
         merged = np.empty((3 if is_finest else 5, *image.shape), np.float32)
-        for window, (fits, depth, edge, size, cake) in _raw_maps(network, image):
+        for window, (fits, depth, edge, size, cake) in _raw_maps(image):
             best, total, depths, cakes, coarser = _enlarged(sums, image.shape, window)
-            size_px = BEST_PX * np.exp(size)
             # A particle shows at two scales, unless it is too small to. A phantom seldom does.
-            large = np.clip((size_px - small_px) / (large_px - small_px), 0, 1)
-            support = np.minimum(coarser / full_support, 1)
+            large = ((BEST_PX * np.exp(size) - small_px) / (large_px - small_px)).clip(0, 1)
+            support = (coarser / full_support).clip(0, 1)
             # A small particle is left to a finer scale, which draws it better, if there is one.
-            chance = fits * (support * large + (1 - large) * is_finest)
+            chance = fits * ((support - is_finest) * large + is_finest)
             weight = chance * chance * chance + 1e-8  # a power of 3 is far slower
             best, total = np.maximum(best, chance), total + weight
             depths += weight * depth * (1 - edge)
@@ -163,20 +161,16 @@ def _enlarged(maps: Pixels, shape: tuple[int, ...], window: _Window) -> list[Pix
     ]
 
 
-def _raw_maps(network: OutlineNetwork, image: Pixels) -> Iterator[tuple[_Window, Pixels]]:
+def _raw_maps(image: Pixels) -> Iterator[tuple[_Window, Pixels]]:
     overlap_px = 96  # more than the network can see across
     (height, width), reach = image.shape, _WINDOW_PX + overlap_px
     for top in range(0, height, _WINDOW_PX):
         for left in range(0, width, _WINDOW_PX):
             above, before = min(top, overlap_px), min(left, overlap_px)
             seen = image[top - above : top + reach, left - before : left + reach]
-            padded = torch.from_numpy(np.pad(seen, [(0, -side % BLOCK_PX) for side in seen.shape]))
-            with torch.inference_mode(), fast_precision("cpu"):
-                found = network(padded[None, None].contiguous(memory_format=torch.channels_last))
             rows, columns = min(_WINDOW_PX, height - top), min(_WINDOW_PX, width - left)
-            own = found[0, :, above : above + rows, before : before + columns].clone().float()
-            own[FITS :: EDGE - FITS].sigmoid_()  # the chances: FITS, EDGE and CAKE
-            yield np.s_[top : top + rows, left : left + columns], own.numpy()
+            own = answer(SHIPPED, seen)[:, above : above + rows, before : before + columns]
+            yield np.s_[top : top + rows, left : left + columns], own
 
 
 def separated(
@@ -187,6 +181,7 @@ def separated(
     least_confidence: float = 0.8,
     least_area_px: int = 7,
     least_cake: float = 0.03,
+    cake_contrast: float = 0.46,
 ) -> Outlines:
     """Grows each particle from its deep middle, by a watershed.
 
@@ -196,6 +191,7 @@ def separated(
         least_confidence: A less sure particle is dropped.
         least_area_px: A smaller one is noise.
         least_cake: A smaller share of the image is a clump, and no cake.
+        cake_contrast: A cake's chance is this much above the rest's, and a stain's is not.
     """
     inside = maps.inside > inside_chance
     count, seeds = cv2.connectedComponents(
@@ -209,7 +205,8 @@ def separated(
     confidences: Floats = np.minimum(totals / np.maximum(depths, 1e-6), 1)
     if (cake := maps.cake > _CAKE[1]).any():
         cake = apply_hysteresis_threshold(maps.cake, *_CAKE)  # type: ignore[no-untyped-call]
-    cake &= cake.mean() > least_cake
+        within, around = (cv2.mean(maps.cake, part.view(np.uint8))[0] for part in (cake, ~cake))
+        cake &= cake.mean() > least_cake and within - around > cake_contrast
     caked = np.bincount(labels[cake], minlength=count) > areas / 2
     kept = (
         (areas >= least_area_px)

@@ -1,44 +1,15 @@
 """The network: the first three stages of a ResNet-18 (He and others, 2016), with a thin U-Net decoder."""
 
-from pathlib import Path
-
-import numpy as np
 import safetensors.torch
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from retentate.core.arrays import Pixels
 from retentate.core.formats import FORMAT_VERSION
-
-SHIPPED = Path(__file__).with_name("weights.safetensors")
-BLOCK_PX = 16  # an image's sides must be multiples of this
-# Its channels, for each pixel: is it in a particle of a size that suits this scale; how deep in it; on
-# its outline; the logarithm of its diameter over BEST_PX; and is it under a continuous layer.
-FITS, DEPTH, EDGE, SIZE, CAKE = range(5)
-BEST_PX = 22.0  # the diameter at which outlines are best
-_LEAST_SPREAD = 12  # grey levels, so that a blank image's noise is not magnified
-
-
-def levels(pixels: Pixels) -> tuple[float, float]:
-    """Returns the centre and spread by which an 8-bit image is standardised."""
-    sample = pixels[:: len(pixels) // 512 + 1, :: pixels.shape[1] // 512 + 1]
-    low, high = np.percentile(sample, [0.1, 99.9])
-    return float(sample.mean()), max(float(high - low) / 4, _LEAST_SPREAD)
 
 
 def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
-
-
-def _pooled(features: Tensor) -> Tensor:
-    """`max_pool2d(features, 3, 2, 1)` for even sides, which on a CPU takes three times as long."""
-    rows = torch.maximum(features[:, :, ::2], features[:, :, 1::2])
-    rows[:, :, 1:].clamp_(min=features[:, :, 1:-1:2])
-    pooled = torch.maximum(rows[..., ::2], rows[..., 1::2])
-    pooled[..., 1:].clamp_(min=rows[..., 1:-1:2])
-    return pooled
 
 
 class _Block(nn.Module):
@@ -54,9 +25,9 @@ class _Block(nn.Module):
 
 
 class OutlineNetwork(nn.Module):
-    """From (images, 1, rows, columns) to (images, 5, rows, columns)."""
+    """From (images, 1, rows, columns) to (images, channels, rows, columns)."""
 
-    def __init__(self) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
         self.stem = _layer(1, 64, 7, 2)
         self.stages = nn.ModuleList(
@@ -67,19 +38,25 @@ class OutlineNetwork(nn.Module):
         self.narrow = nn.ModuleList(_layer(deep, width, 1) for deep, _, width in widths)
         self.skips = nn.ModuleList(_layer(skip, width, 1) for _, skip, width in widths)
         self.merge = nn.ModuleList(_layer(width, width) for *_, width in widths)
-        self.head = nn.Conv2d(32, 5 * 4, 3, padding=1)
+        self.enlarge: nn.Module = nn.Upsample(scale_factor=2)
+        self.head = nn.Conv2d(32, channels * 4, 3, padding=1)
 
     def forward(self, images: Tensor) -> Tensor:
+        return functional.pixel_shuffle(self.quarters(images).contiguous(), 2)
+
+    def quarters(self, images: Tensor) -> Tensor:
+        """Gives each square of four pixels as four channels."""
         skips = [self.stem(images).relu_()]
-        features = _pooled(skips[0])
+        features = functional.max_pool2d(skips[0], 3, 2, 1)
         for stage in self.stages:
             skips.append(features := stage(features))
         for narrow, side, merge, skip in zip(
             self.narrow, self.skips, self.merge, skips[-2::-1], strict=True
         ):
-            wider = functional.interpolate(narrow(features), scale_factor=2)
+            wider = self.enlarge(narrow(features))
             features = merge(wider.add_(side(skip)).relu_()).relu_()
-        return functional.pixel_shuffle(self.head(features).contiguous(), 2)
+        found: Tensor = self.head(features)
+        return found
 
     def to_bytes(self) -> bytes:
         weights = {
@@ -87,15 +64,3 @@ class OutlineNetwork(nn.Module):
             for name, value in self.state_dict().items()
         }
         return safetensors.torch.save(weights, {"format_version": str(FORMAT_VERSION)})
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "OutlineNetwork":
-        """Folds the batch normalisation into the convolutions, so the result cannot be trained."""
-        network = cls()
-        network.load_state_dict(safetensors.torch.load(data))
-        for block in network.eval().modules():
-            match list(block.children()):
-                case [nn.Conv2d() as convolution, nn.BatchNorm2d() as norm]:
-                    block.add_module("0", nn.utils.fuse_conv_bn_eval(convolution, norm))
-                    block.add_module("1", nn.Identity())
-        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]

@@ -7,8 +7,9 @@ import numpy as np
 
 from retentate.core.arrays import Floats, Integers, Pixels
 from retentate.image_analytics.domain.detector import scenes
-from retentate.image_analytics.domain.outlines.network import levels
+from retentate.image_analytics.domain.outlines.model import levels
 from retentate.simulate import grains, textures
+from retentate.simulate.ceramics import CERAMICS
 
 _SIDE_PX = 256  # twice a training crop, so that crops vary
 _SHAPE = (_SIDE_PX, _SIDE_PX)
@@ -18,6 +19,8 @@ _MEMBRANES = (
     textures.cells,
     textures.foam,
     textures.nodules,
+    textures.nodules,
+    textures.smooth,
     textures.slits,
 )
 
@@ -38,18 +41,32 @@ class Picture:
         return cls(pixels, labels.astype(np.int16), np.sqrt(4 * areas / np.pi), levels(pixels))
 
 
+@dataclass(frozen=True)
+class Shares:
+    """How often to add each of the membranes whose own parts are the most like particles."""
+
+    sponge: float = 0
+    relief: float = 0
+    ceramic: float = 0
+    real: float = 0
+
+
 def _between(low: float, high: float, rng: np.random.Generator) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def on_membrane(
-    backgrounds: list[Pixels], sponge_share: float, relief_share: float, rng: np.random.Generator
-) -> Picture:
+def on_membrane(backgrounds: list[Pixels], shares: Shares, rng: np.random.Generator) -> Picture:
     """A simulated or real membrane: bare, with particles, or partly under a cake."""
     texture, fate = _MEMBRANES[rng.integers(len(_MEMBRANES))], rng.random()
-    if relief_share and rng.random() < relief_share:
+    if shares.relief and rng.random() < shares.relief:
         texture = textures.relief
-    if sponge_share and rng.random() < sponge_share:  # whose islands are the most like particles
+    if shares.real and rng.random() < shares.real:
+        texture = textures.smooth
+        membrane = _patch(backgrounds[rng.integers(len(backgrounds))], rng)
+    elif shares.ceramic and rng.random() < shares.ceramic:
+        texture = CERAMICS[rng.choice(len(CERAMICS), p=[0.35, 0.35, 0.18, 0.12])]
+        membrane = texture(_SHAPE, _between(5, 60, rng), rng)
+    elif shares.sponge and rng.random() < shares.sponge:
         texture = textures.sponge
         membrane = texture(
             _SHAPE, _between(5, 36, rng), rng, rng.uniform(-1, 0.3) if rng.random() < 0.4 else None
@@ -73,9 +90,30 @@ def on_film(rng: np.random.Generator) -> Picture:
     ground = textures.smooth(_SHAPE, 20, rng)
     if rng.random() < 0.12:
         return _finished(*_caked(ground, rng), 0.3, rng)
+    if rng.random() < 0.25:
+        return _finished(*grains.draw_pile(_SHAPE, _between(9, 50, rng), rng), 0.2, rng)
+    if rng.random() < 0.35:
+        return _finished(*_shards(ground, rng), 0.1, rng)
     lift = rng.uniform(0.15, 0.55)
     image, labels = _deposit(ground, lift, _between(0.02, 2.5, rng), rng)
     return _finished(1 - image if rng.random() < 0.3 else image, labels, lift, rng)
+
+
+def _shards(ground: Pixels, rng: np.random.Generator) -> tuple[Pixels, Integers]:
+    """Flat, angular and faint. They differ from a ceramic's grains in that they lie apart."""
+    median = _between(10, 60, rng)
+    count = int(rng.uniform(0.2, 2) * ground.size / median**2) + 2
+    sizes = np.sort(median * rng.lognormal(0, rng.uniform(0.1, 0.45), count))[::-1]
+    outlines = [
+        rng.uniform(0, _SIDE_PX, 2) + size * grains.outline("shard", rng.uniform(1, 2.5), rng)
+        for size in sizes
+    ]
+    lift = rng.uniform(0.06, 0.3)
+    style = replace(scenes.bead_style(ground.mean() + lift, lift / 3, rng), shadow=0, core=0)
+    image, labels = grains.draw_grains(ground, outlines, style, 0, rng)
+    edges = np.hypot(*np.gradient(textures.blurred((labels > 0).astype(np.float32), 0.6)))
+    glow = rng.uniform(0, 0.6) * (0.5 + textures.field(_SHAPE, 8, rng)).clip(-0.3)
+    return image + edges * glow, labels
 
 
 def _caked(ground: Pixels, rng: np.random.Generator) -> tuple[Pixels, Integers]:

@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from retentate.core.arrays import Pixels
-from retentate.image_analytics.domain.outlines import network as channels
-from retentate.image_analytics.domain.outlines.network import BEST_PX, OutlineNetwork
+from retentate.image_analytics.domain.outlines import inference as channels
+from retentate.image_analytics.domain.outlines.inference import BEST_PX
+from retentate.image_analytics.domain.outlines.network import OutlineNetwork
 from retentate.image_analytics.domain.outlines.pictures import Picture
 from retentate.imaging.precision import fast_precision
 
@@ -90,7 +91,15 @@ def _fill(crop: Pixels, source: Source, rng: np.random.Generator) -> None:
         _fill(crop[:, rows + 4 :], source, rng)
 
 
-def _loss(found: Tensor, batch: Tensor) -> Tensor:
+def crops(source: Source, rng: np.random.Generator, *, count: int = 12) -> Pixels:
+    """Returns a step's images and targets. The `count` suits a CPU."""
+    batch = np.zeros((count, 7, _CROP_PX, _CROP_PX), np.float32)
+    for crop in batch:
+        _fill(crop, source, rng)
+    return batch
+
+
+def outline_loss(found: Tensor, batch: Tensor) -> Tensor:
     fits, depth, edge, size, cake, weight = batch[:, 1:].unbind(1)
     entropy, inside = functional.binary_cross_entropy_with_logits, weight * fits
     depth_miss = functional.smooth_l1_loss(
@@ -108,18 +117,19 @@ def _loss(found: Tensor, batch: Tensor) -> Tensor:
 
 def train(
     network: OutlineNetwork,
-    source: Source,
+    batches: Callable[[np.random.Generator], Pixels],
+    loss_of: Callable[[Tensor, Tensor], Tensor],
     steps: int,
     rate: float,
     seed: int,
     *,
-    batch_size: int = 12,
     averaging: float = 0.995,
 ) -> Iterator[tuple[float, OutlineNetwork]]:
     """Yields each step's loss, and the running average of the weights, which is what to keep.
 
     Args:
-        batch_size: Crops in a step, which suits a CPU.
+        batches: Gives a step's images (count, 1 + targets, rows, columns).
+        loss_of: Takes the network's answer and the batch.
         averaging: The decay of the weights' running mean, which spans 200 steps.
     """
     rng = np.random.default_rng(seed)
@@ -134,13 +144,10 @@ def train(
         optimiser, rate, total_steps=steps, pct_start=0.06
     )
     for _ in range(steps):
-        crops = np.zeros((batch_size, 7, _CROP_PX, _CROP_PX), np.float32)
-        for crop in crops:
-            _fill(crop, source, rng)
-        batch = torch.from_numpy(crops)
+        batch = torch.from_numpy(batches(rng))
         with fast_precision("cpu"):
             found = network(batch[:, :1].contiguous(memory_format=torch.channels_last))
-        loss = _loss(found.float(), batch)
+        loss = loss_of(found.float(), batch)
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)

@@ -1,0 +1,1 @@
+"""Finds heaps and flakes that are too large to count, with a network that sees the whole image."""
