@@ -144,15 +144,32 @@ def test_a_heap_covers_its_outline(client, tmp_path):
     assert result.tables["images"].coverage[0] == pytest.approx(covered, abs=0.05)
 
 
+def real_flakes(reference_data, number, noise):
+    [file] = (reference_data / "sem/membranes/flakes").glob(f"*{number}.png")
+    grey = np.array(Image.open(file).convert("L"))
+    noisy = grey + np.random.default_rng(0).normal(0, noise, grey.shape)
+    return grey, noisy.clip(0, 255).astype(np.uint8)
+
+
+READS_HIGH = pytest.mark.xfail(
+    strict=True, reason="a fault: its speckled support is taken for heap"
+)
+
+
+@pytest.mark.parametrize(
+    ("number", "covered"), [pytest.param(85, 0.64, marks=READS_HIGH), (86, 0.62), (88, 0.26)]
+)
+def test_real_flakes_are_found_turned_and_noisy(reference_data, number, covered):
+    grey, noisy = real_flakes(reference_data, number, 6)
+    for own in (np.rot90(grey).copy(), noisy):
+        assert find_heaps(own, own >= 0).mean() == pytest.approx(covered, abs=0.1)
+
+
 @pytest.mark.parametrize(
     ("number", "covered", "points"), [(85, 0.64, 0.12), (86, 0.62, 0.1), (88, 0.26, 0.08)]
 )
-def test_real_flakes_are_found_turned_and_noisy(reference_data, number, covered, points):
-    [file] = (reference_data / "sem/membranes/flakes").glob(f"*{number}.png")
-    grey = np.array(Image.open(file).convert("L"))
-    noisy = (
-        (grey + np.random.default_rng(0).normal(0, 30, grey.shape)).clip(0, 255).astype(np.uint8)
-    )
+def test_real_flakes_are_found_in_strong_noise(reference_data, number, covered, points):
+    grey, noisy = real_flakes(reference_data, number, 30)
     for own in (np.rot90(grey).copy(), noisy):
         assert find_heaps(own, own >= 0).mean() == pytest.approx(covered, abs=points)
 
