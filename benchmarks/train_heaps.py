@@ -1,6 +1,6 @@
 """Trains the heap model that ships. It downloads ImageNet weights, and needs the `bench` extra.
 
-It sees no real flakes, so the scoreboard's are a fair test.
+It sees no real flakes, though the simulated ones were adjusted with the scoreboard's in view.
 """
 
 import argparse
@@ -17,10 +17,8 @@ from retentate.image_analytics.domain.heaps import pictures
 from retentate.image_analytics.domain.heaps.inference import SHIPPED
 from retentate.image_analytics.domain.outlines.training import train
 
-_STAGES, _BATCH = (
-    ((9000, 6e-4), (2500, 3e-4), (3500, 4e-4)),
-    8,
-)  # each stage has steps and a learning rate
+_STAGES = ((9000, 6e-4), (2500, 3e-4), (3500, 4e-4))  # steps and learning rate
+_BATCH = 8
 _POOL, _RENEWED, _REAL_SHARE = 600, 0.4, 0.18
 
 

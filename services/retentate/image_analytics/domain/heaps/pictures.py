@@ -52,9 +52,8 @@ def drawn(backgrounds: list[Pixels], rng: np.random.Generator) -> tuple[Pixels, 
         image, heaps = draw_flakes(image, rng) if kind < 0.7 else _clumps(image, rng)
     elif has_heaps:
         image, heaps = grains.draw_cake(image, rng.uniform(0.05, 0.92), rng)
-    if (
-        is_plain and has_heaps and rng.random() < 0.25
-    ):  # on a plain support, a heap may have any shade
+    # On a plain support, a heap may have any shade.
+    if is_plain and has_heaps and rng.random() < 0.25:
         image = 1 - image
     if heaps.mean() > 0.9:  # with no support in view, a heap is a rough surface
         return drawn(backgrounds, rng)
