@@ -15,6 +15,7 @@ from retentate.imaging.png import png_bytes
 from retentate.simulate import grains, textures
 from retentate.simulate.beads import BeadStyle
 from retentate.simulate.ceramics import CERAMICS, sintered
+from retentate.simulate.pores import surface
 
 SHAPE = (360, 480)
 
@@ -118,6 +119,25 @@ def test_dark_spots_are_pores_in_an_sem_or_beside_bright_particles(client, tmp_p
     assert len(outlined_particles(np.hstack([dark, bright]), Hints()).particles) == len(beads)
     (tmp_path / "a.png").write_bytes(png_bytes(dark))
     assert "may be particles or pores" in client.sem.analyze(tmp_path / "a.png").summary["headline"]
+
+
+def test_dark_spots_in_a_glow_are_pores_with_no_other_sign_of_an_sem():
+    dark, _ = drawn([12] * 40, ground=0.4, brightness=0.05)
+    holes = (dark < 55).astype(np.float32)
+    glow = np.minimum(3 * textures.blurred(holes, 4), 1) * (1 - holes)
+    found = outlined_particles(finished(dark / 255 + 0.4 * glow), Hints())
+    assert (len(found.particles), found.taken_for_pores > 10) == (0, True)
+
+
+@pytest.mark.parametrize("number", [7, 8, 10])
+def test_real_pores_in_a_glow_are_no_particles(client, reference_data, number):
+    result = client.sem.analyze(reference_data / f"sem/membranes/track_etched/photo{number}.jpg")
+    assert result.details.particles == 0
+
+
+def test_slits_are_doubted_as_round_pores_are():
+    found = outlined_particles(surface("slits", 2001).pixels, Hints())
+    assert found.may_be_pores == len(found.particles) > 0
 
 
 def test_a_cake_counts_as_fouled_and_its_evenness_is_not_judged(client, tmp_path):

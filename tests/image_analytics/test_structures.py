@@ -204,15 +204,23 @@ def test_a_hot_pixel_does_not_dim_a_deep_image():
         ("fibres", surface("round", 1).pixels, "sem pores"),
         ("pores", section(1).pixels, "sem thickness"),
         ("analyze", section(1).pixels, "sem thickness"),
+        ("analyze", section(8).pixels, "sem thickness"),
+        ("analyze", section(68).pixels, "sem thickness"),
         ("pores", lump()[0], "sem analyze"),
         ("thickness", mat(1).pixels, "sem fibres"),
         ("thickness", lump()[0], "sem analyze"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_another_kind_names_its_command(client, tmp_path, command, pixels, named):
     with pytest.raises(InputError, match=named):
         getattr(client.sem, command)(saved(tmp_path / "a.png", pixels))
+
+
+@pytest.mark.parametrize("name", ["78bda6c73b", "d933f429cc"])
+def test_a_large_particle_with_an_end_in_view_is_no_section(client, reference_data, name):
+    result = client.sem.analyze(reference_data / f"sem/emps_more/images/{name}.png")
+    assert result.tables["images"].shows[0] == "a deposit"
 
 
 def test_a_tilted_section_is_no_deposit(client, reference_data):

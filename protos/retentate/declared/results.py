@@ -789,7 +789,7 @@ class DepositionResult:
     """Dark spots that were not counted."""
 
     may_be_pores: int | None = None
-    """Dark round spots that were counted."""
+    """Dark spots that were counted."""
 
     corrections: Sequence[str] = ()
     """The corrections that were made by hand."""

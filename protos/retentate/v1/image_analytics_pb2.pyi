@@ -811,7 +811,7 @@ class DepositionResult(_message.Message):
     taken_for_pores: _builtins.int
     """Dark spots that were not counted."""
     may_be_pores: _builtins.int
-    """Dark round spots that were counted."""
+    """Dark spots that were counted."""
     @_builtins.property
     def origins(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Which of `measured`, `simulated` and `generated` they are."""

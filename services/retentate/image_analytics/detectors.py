@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import cv2
+import numpy as np
 
 from retentate.core.arrays import Flags, Integers, Pixels
 from retentate.core.errors import InputError
@@ -83,8 +84,11 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         is_sem=hints.is_sem,
         is_caked=bool(found.cake.any() or is_beside_heap),
     )
-    # The dark spots will be counted, so search again for dark particles to outline them well.
     if may_be_pores > _DOUBTED_SPOTS:
+        spots = renumbered(found.labels, contrast < 0)
+        if shade.have_bright_rims(grey, spots, np.median(shapes.diameters_px[contrast < 0])):
+            return outlined_particles(pixels, replace(hints, is_sem=True))
+        # The dark spots will be counted, so search again for dark particles to outline them well.
         again = outlined_particles(pixels, replace(hints, polarity="dark"))
         return replace(again, may_be_pores=len(again.particles))
     if found.is_grainy:

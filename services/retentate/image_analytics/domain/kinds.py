@@ -1,9 +1,12 @@
 """What a micrograph shows, and the command that measures it."""
 
+import numpy as np
+
 from retentate.core.arrays import Flags, Pixels
 from retentate.image_analytics.domain.fibres import QUICK_POINTS, Fibres, find_fibres
 from retentate.image_analytics.domain.heaps.inference import find_heaps
 from retentate.image_analytics.domain.sections import find_section
+from retentate.membrane.series import spells
 
 SECTION, MAT, DEPOSIT, SURFACE = "a cross-section", "a fibre mat", "a deposit", "a surface"
 COMMANDS = {
@@ -13,6 +16,14 @@ COMMANDS = {
     SURFACE: "`sem pores` or `sem analyze`",
 }
 _STRAY_SHARE = 0.1  # a surface with no more debris than this is still a surface
+
+
+def crosses_the_image(inside: Flags) -> bool:
+    """Says whether the border cuts a shape in two places, each over a third of the shape's width."""
+    border = np.r_[inside[0], inside[:, -1], inside[-1, ::-1], inside[::-1, 0]]
+    starts, ends = spells(border := np.roll(border, -border.argmin()))
+    is_wide = ends - starts > inside.sum() / max(inside.shape) / 3
+    return bool(np.count_nonzero(is_wide & border[starts]) > 1)
 
 
 def kind_of(

@@ -30,6 +30,22 @@ def are_mostly_dark(grey: Pixels, labels: Integers) -> bool:
     return bool(labels.any() and np.median(contrasts(grey, labels)) < -_CLEAR)
 
 
+def have_bright_rims(
+    grey: Pixels, labels: Integers, diameter_px: float, *, least_glow: float = 0.3
+) -> bool:
+    """Says whether dark spots lie in the glow that an SEM gives to a pore's edge.
+
+    Args:
+        least_glow: The rims are brighter than the ground by this share. A TEM's fringes are fainter.
+    """
+    reach_px, inside = max(round(0.15 * diameter_px), 2), labels > 0
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach_px + 1,) * 2)
+    rims = (cv2.dilate(inside.view(np.uint8), disc) > 0) & ~inside
+    spot, rim, ground = (np.median(grey[own]) for own in (inside, rims, ~inside))
+    # A faint particle may have a strong fringe, but little signal leaves a hole.
+    return bool(rim - ground > max(least_glow * ground, spot))
+
+
 def judged(
     contrast: Floats,
     shapes: Shapes,
@@ -41,7 +57,6 @@ def judged(
     least_bright: int = 3,
     least_bright_share: float = 0.05,
     least_confidence: float = 0.95,
-    least_circularity: float = 0.75,
 ) -> tuple[Flags, int, int]:
     """Returns which are particles, how many were taken for pores, and how many that are kept may be.
 
@@ -49,7 +64,6 @@ def judged(
         least_bright: Fewer bright particles may be strays.
         least_bright_share: They need this share of the dark ones' area.
         least_confidence: Only bright particles with a higher confidence count.
-        least_circularity: A dark spot this round may be a pore.
     """
     dark, bright = contrast < -_CLEAR, contrast > _CLEAR
     if polarity == "dark":
@@ -61,5 +75,4 @@ def judged(
     )
     if polarity or is_sem or is_caked or beside_bright:
         return ~dark, int(dark.sum()), 0
-    doubtful = dark & (shapes.circularity > least_circularity)
-    return np.ones(len(dark), bool), 0, int(doubtful.sum()) * bool(doubtful.sum() > len(dark) / 3)
+    return np.ones(len(dark), bool), 0, int(dark.sum()) * bool(dark.sum() > len(dark) / 3)

@@ -144,13 +144,15 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
 
 
 def _kind(grey: Pixels, found: Found, *, many: int = 50, sure: float = 0.9) -> str:
-    """Says what the image shows. A long rod looks like a section, so a clear outline makes it a deposit.
+    """Says what the image shows. A rod looks like a section, but has a clear outline and an end in view.
 
     Args:
         many: With this many particles, the image is a deposit whatever its background is.
         sure: The confidence above which an outline is clear.
     """
     shares = found.shapes.area_px2 * (found.particles.scores > sure) / grey.size
+    if shares.any() and kinds.crosses_the_image(found.labels == shares.argmax() + 1):
+        shares[shares.argmax()] = 0
     # A section is outlined in ragged pieces, whereas a rod is one piece.
     is_ragged = found.shapes.circularity < 0.6
     if len(found.particles) >= many or max(shares[~is_ragged].sum(), *shares, 0) > 0.15:

@@ -293,6 +293,4 @@ class DepositionSummary:
                 f" In {counted(heaps, 'image')} the particles lie in heaps, and many cannot be told "
                 "apart. So the count and the coverage are only lower bounds."
             )
-        return text + (
-            " The dark round spots may be particles or pores." if result.may_be_pores else ""
-        )
+        return text + (" The dark spots may be particles or pores." if result.may_be_pores else "")
