@@ -6,6 +6,7 @@ import numpy as np
 from benchmarks import sem_data
 from retentate.image_analytics.detectors import Hints, outlined_particles
 from retentate.simulate import grains, textures
+from retentate.simulate.debris import draw_debris
 from retentate.simulate.flakes import draw_flakes
 
 FLAKES = {85: 0.64, 86: 0.62, 88: 0.26}  # each real image's number, and its model-labelled coverage
@@ -62,6 +63,8 @@ if __name__ == "__main__":
         "Drawn flakes on a film": drawn(draw_flakes, film, 4),
         "Drawn flakes on a film, with noise of 20 grey levels": drawn(draw_flakes, film, 20),
         "Drawn flakes on porous membranes": drawn(draw_flakes, porous, 4),
+        "Drawn lumps with shadows, on a film": drawn(draw_debris, film, 4),
+        "Drawn lumps with shadows, on porous membranes": drawn(draw_debris, porous, 4),
         "Drawn cakes on both": drawn(cake, film + porous, 4),
     }.items():
         errors = np.abs([100 * (coverage(pixels) - truth) for pixels, truth in cases])

@@ -4,7 +4,8 @@ It sees no real flakes, though the simulated ones were adjusted with the scorebo
 """
 
 import argparse
-from itertools import starmap
+from copy import deepcopy
+from itertools import count, starmap
 from pathlib import Path
 
 import cv2
@@ -17,9 +18,10 @@ from retentate.image_analytics.domain.heaps import pictures
 from retentate.image_analytics.domain.heaps.inference import SHIPPED
 from retentate.image_analytics.domain.outlines.training import train
 
-_STAGES = ((9000, 6e-4), (2500, 3e-4), (3500, 4e-4))  # steps and learning rate
+# Steps, learning rate and runs. The mean of two runs' weights makes fewer mistakes than either.
+_STAGES = ((15000, 6e-4, 1), (15000, 1e-3, 1), (7500, 6e-4, 2), (2500, 3e-4, 2))
 _BATCH = 8
-_POOL, _RENEWED, _REAL_SHARE = 600, 0.4, 0.18
+_POOL, _RENEWED, _REAL_SHARE = 3000, 0.22, 0.15
 
 
 def is_rough(shades, inside):
@@ -53,7 +55,7 @@ def batches():
     def draw(rng):
         if rng.random() < _REAL_SHARE:
             return real[rng.integers(len(real))]
-        if len(pool) < 50 or rng.random() < _RENEWED:
+        if len(pool) < 400 or rng.random() < _RENEWED:
             pool.append(pictures.drawn(backgrounds, rng))
             del pool[:-_POOL]
         return pool[rng.integers(len(pool))]
@@ -62,7 +64,10 @@ def batches():
 
 
 def loss_of(found, batch):
-    return functional.binary_cross_entropy_with_logits(found[:, 0], batch[:, 1])
+    """Pixels near a heap's edge count more, since the edge is what tells a heap from a shadow."""
+    heaps = batch[:, 1:]
+    near = functional.avg_pool2d(heaps, 15, 1, 7, count_include_pad=False)
+    return functional.binary_cross_entropy_with_logits(found, heaps, 1 + 5 * (near - heaps).abs())
 
 
 def main():
@@ -72,11 +77,15 @@ def main():
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    network = networks.pretrained(1)
-    for seed, (steps, rate) in enumerate(_STAGES):
-        network = networks.follow(
-            train(network, batches(), loss_of, steps, rate, seed), options.checkpoint
+    network, seeds = networks.pretrained(1), count()
+    for steps, rate, runs in _STAGES:
+        trainings = (
+            train(deepcopy(network), batches(), loss_of, steps, rate, next(seeds))
+            for _ in range(runs)
         )
+        ends = [networks.follow(own, options.checkpoint).state_dict() for own in trainings]
+        network.load_state_dict({name: sum(end[name] for end in ends) / runs for name in ends[0]})
+    options.checkpoint.write_bytes(network.to_bytes())
     networks.ship(network, [None], batches(), SHIPPED)
 
 

@@ -14,6 +14,8 @@ from retentate.image_analytics.domain.heaps.inference import find_heaps
 from retentate.image_analytics.domain.sections import find_section
 from retentate.imaging.png import eight_bit, png_bytes
 from retentate.report import sem_parts
+from retentate.simulate.ceramics import voids
+from retentate.simulate.debris import draw_debris
 from retentate.simulate.flakes import draw_flakes
 from retentate.simulate.pores import surface
 from retentate.simulate.structures import mat, section
@@ -151,14 +153,7 @@ def real_flakes(reference_data, number, noise):
     return grey, noisy.clip(0, 255).astype(np.uint8)
 
 
-READS_HIGH = pytest.mark.xfail(
-    strict=True, reason="a fault: its speckled support is taken for heap"
-)
-
-
-@pytest.mark.parametrize(
-    ("number", "covered"), [pytest.param(85, 0.64, marks=READS_HIGH), (86, 0.62), (88, 0.26)]
-)
+@pytest.mark.parametrize(("number", "covered"), [(85, 0.64), (86, 0.62), (88, 0.26)])
 def test_real_flakes_are_found_turned_and_noisy(reference_data, number, covered):
     grey, noisy = real_flakes(reference_data, number, 6)
     for own in (np.rot90(grey).copy(), noisy):
@@ -182,6 +177,18 @@ def test_drawn_flakes_are_found_in_strong_noise_and_on_pores(client, tmp_path, s
     pixels = (255 * (image + rng.normal(0, noise, image.shape)).clip(0, 1)).astype(np.uint8)
     result = client.sem.analyze(saved(tmp_path / "a.png", pixels))
     assert result.tables["images"].coverage[0] == pytest.approx(covered.mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(2001, 2005))
+def test_a_support_in_the_shadow_or_glow_of_lumps_is_no_heap(seed):
+    image, covered = draw_debris(np.full((360, 480), 0.5), np.random.default_rng(seed))
+    assert (find_heaps(*photographed(255 * image)) == covered).mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(2001, 2004))
+def test_the_voids_of_a_section_are_no_heap(seed):
+    image = voids((480, 640), 60, np.random.default_rng(seed))
+    assert find_heaps(*photographed(255 * image)) is None
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (2000, 17)])

@@ -1,4 +1,4 @@
-"""Bare surfaces that are made of grains or bubbles, which are easily taken for particles.
+"""Bare surfaces that are made of grains, bubbles or voids, which are easily taken for particles.
 
 Each function returns a float32 image from about 0 to 1. `size` is a typical grain's width in pixels.
 """
@@ -108,6 +108,30 @@ def bubbles(shape: Shape, size: float, rng: np.random.Generator) -> Pixels:
             bowl = floor + 0.2 * np.minimum(1 + outside / radius, 1) ** 3
             image[near] += np.clip(-outside, 0, 1) * (bowl - image[near])
     return np.asarray(image + rim * np.exp(-((room / rim_px) ** 2)), np.float32)
+
+
+def voids(shape: Shape, size: float, rng: np.random.Generator) -> Pixels:
+    """Long cavities that were broken open, as in a cross-section. Their floors lie in their walls' shade."""
+    stretch = rng.uniform(2, 9)
+    down, across = np.indices(shape, float)
+    # The cavities widen toward one side.
+    widening = 1 + rng.uniform(0, 2) * (across / shape[1]) ** 2
+    down = (down - shape[0] / 2 + rng.normal(0, 0.12) * across) / widening
+    bends = rng.uniform(0, 0.2) * size * field(shape, size, rng, stretch)
+    places = np.dstack([down + bends + rng.uniform(0, 1) * field(shape, 2, rng), across / stretch])
+    low, high = places.min((0, 1)) - size, places.max((0, 1)) + size
+    seeds = rng.uniform(low, high, (int(np.prod(high - low) / size**2), 2))
+    distance, index = map(np.asarray, KDTree(seeds).query(places, k=2))
+    gap, own = distance[..., 1] - distance[..., 0], index[..., 0]
+    slopes = rng.normal(rng.normal(0, 0.6), 0.4, len(seeds))[own]
+    floor = rng.uniform(0.1, 0.4) * rng.lognormal(0, rng.uniform(0.1, 0.5), len(seeds))[own]
+    floor *= np.exp(
+        slopes * (places[..., 0] - seeds[own, 0]) / size + rng.uniform(-1, 0.3) * gap / size
+    )
+    floor *= 1 + rng.uniform(0, 0.2) * field(shape, rng.uniform(0.7, 2), rng)
+    wall_px = rng.uniform(1, 2 + size / 6) * np.exp(0.5 * field(shape, size / 2, rng))
+    wall = rng.uniform(0.5, 0.9) + rng.uniform(0, 0.2) * field(shape, 1, rng)
+    return np.asarray(floor + np.clip(wall_px - gap, 0, 1) * (wall - floor), np.float32)
 
 
 CERAMICS: tuple[Texture, ...] = (sintered, embedded, mottled, bubbles)

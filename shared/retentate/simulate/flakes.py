@@ -24,7 +24,7 @@ def draw_flakes(ground: Pixels, rng: np.random.Generator) -> tuple[Pixels, Flags
     length = rng.choice([0.12, 0.4])
     for width in (*small, *widths):
         place = (middle + scatter * rng.standard_normal(2)).clip(-0.05, 1.05) * shape[::-1]
-        cover = _torn(shape, place, width, rng)
+        cover = torn(shape, place, width, rng)
         shift = -light * width * rng.uniform(0, length)
         cast = cv2.warpAffine(
             cover,
@@ -46,7 +46,7 @@ def draw_flakes(ground: Pixels, rng: np.random.Generator) -> tuple[Pixels, Flags
     return image, covered
 
 
-def _torn(shape: Shape, place: Pixels, width: float, rng: np.random.Generator) -> Pixels:
+def torn(shape: Shape, place: Pixels, width: float, rng: np.random.Generator) -> Pixels:
     """Returns the share of each pixel that a sheet with a ragged outline covers."""
     corners = outline("grain", 1, rng)
     if rng.random() < 0.65:
@@ -66,8 +66,8 @@ def _torn(shape: Shape, place: Pixels, width: float, rng: np.random.Generator) -
     return mask / np.float32(255)
 
 
-def _crumpled(cover: Pixels, width: float, light: complex, rng: np.random.Generator) -> Pixels:
-    """Returns the shading of a domed, folded and wrinkled sheet, with a spread of about 1."""
+def wrinkles(cover: Pixels, width: float, rng: np.random.Generator) -> Pixels:
+    """Returns the height in pixels of a domed, folded and wrinkled sheet."""
     shape = (cover.shape[0], cover.shape[1])
     depth = cv2.distanceTransform((cover > 0.5).view(np.uint8), cv2.DIST_L2, 5)
     height = rng.choice([0, rng.uniform(0, 1.5)]) * np.sqrt(width * np.minimum(depth, width) / 4)
@@ -78,6 +78,11 @@ def _crumpled(cover: Pixels, width: float, light: complex, rng: np.random.Genera
             steepness * sigma * (rng.choice([-1, 1]) * np.abs(wave) if rng.random() < 0.5 else wave)
         )
         sigma, steepness = sigma / 2.5, steepness * fading
-    down, across = np.gradient(height.astype(np.float32))
+    return np.asarray(height, np.float32)
+
+
+def _crumpled(cover: Pixels, width: float, light: complex, rng: np.random.Generator) -> Pixels:
+    """Returns the shading of a wrinkled sheet, with a spread of about 1."""
+    down, across = np.gradient(wrinkles(cover, width, rng))
     shading = light.real * across + light.imag * down + rng.uniform(0.2, 1) * np.hypot(across, down)
     return np.asarray((shading - shading.mean()) / (shading.std() + 1e-6)).clip(-3.5, 3.5)

@@ -19,7 +19,7 @@ def find_heaps(
     *,
     sure_chance: float = 0.9,
     least_share: float = 0.02,
-    least_sure: float = 0.2,
+    least_sure: float = 0.1,
 ) -> Flags | None:
     """Returns the pixels of an 8-bit image that heaps cover, or None if it shows no clear heap.
 

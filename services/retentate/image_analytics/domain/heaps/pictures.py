@@ -13,51 +13,61 @@ from retentate.image_analytics.domain.detector import scenes
 from retentate.image_analytics.domain.heaps.inference import SIDE_PX
 from retentate.image_analytics.domain.outlines.model import levels
 from retentate.simulate import grains, structures, textures
-from retentate.simulate.ceramics import CERAMICS, embedded, mottled, sintered
+from retentate.simulate.ceramics import CERAMICS, embedded, mottled, sintered, voids
+from retentate.simulate.debris import draw_debris
 from retentate.simulate.flakes import draw_flakes
 from retentate.simulate.textures import blurred, field
 
 _SIDE_PX = 208  # a little more than the network sees, so that crops vary
-_SHAPE = (_SIDE_PX, _SIDE_PX)
+_SHAPE, _FINE = (_SIDE_PX,) * 2, (2 * _SIDE_PX,) * 2
 _MEMBRANES = (*textures.TEXTURES, *CERAMICS, textures.foam, textures.nodules, textures.slits)
 
 
 def drawn(backgrounds: list[Pixels], rng: np.random.Generator) -> tuple[Pixels, Flags]:
     """Returns an image from 0 to 1, and its heaps. `backgrounds` are real images with none."""
-    has_heaps, heaps = rng.random() < 0.55, np.zeros(_SHAPE, bool)
-    if is_plain := rng.random() < (0.62 if has_heaps else 0.15):
+    has_heaps, heaps = rng.random() < 0.62, np.zeros(_SHAPE, bool)
+    if is_plain := rng.random() < (0.48 if has_heaps else 0.15):
         image = _support(rng)
     elif rng.random() < 0.2:
         image = _patch(backgrounds[rng.integers(len(backgrounds))], rng)
+    elif not has_heaps and rng.random() < 0.2:
+        image = _shrunk(voids(_FINE, rng.uniform(16, 90), rng))
     elif not has_heaps and rng.random() < 0.25:
         draw = structures.section if rng.random() < 0.6 else structures.mat
-        image = draw(int(rng.integers(10**4, 10**9)), _SHAPE).pixels / np.float32(255)
+        pixels = draw(int(rng.integers(10**4, 10**9)), _SHAPE).pixels
+        image = _patch(pixels, rng) if rng.random() < 0.5 else pixels / np.float32(255)
     elif not has_heaps and rng.random() < 0.35:
         # These are the most like a heap. They are drawn finely, since their thin lines tell them apart.
-        texture = (sintered, sintered, embedded, mottled, textures.relief)[rng.integers(5)]
-        fine = texture((2 * _SIDE_PX,) * 2, 7 * 8 ** rng.random(), rng).astype(np.float32)
-        image = cv2.resize(fine, _SHAPE, interpolation=cv2.INTER_AREA)
+        grainy = (sintered, sintered, embedded, mottled, textures.relief)[rng.integers(5)]
+        image = _shrunk(grainy(_FINE, 7 * 8 ** rng.random(), rng))
     else:
         size_px = 2.5 * (5 if has_heaps else 36) ** rng.random()
-        image = _MEMBRANES[rng.integers(len(_MEMBRANES))](_SHAPE, size_px, rng)
-        image = image.mean() + rng.uniform(0.3, 1) * (blurred(image, 0.6) - image.mean())
+        texture = _MEMBRANES[rng.integers(len(_MEMBRANES))]
+        if size_px < 12 and rng.random() < 0.5:
+            image = _shrunk(texture(_FINE, 1.6 * size_px, rng))
+        else:
+            image = blurred(texture(_SHAPE, size_px, rng), 0.6)
+        image = image.mean() + rng.uniform(0.3, 1.2) * (image - image.mean())
     if rng.random() < (0.15 * (not is_plain) if has_heaps else 0.5):
         image = _marked(image, rng)
-    if rng.random() < 0.4:
-        # Specks lie anywhere, or in patches where drops dried.
-        middles = rng.choice(rng.uniform(0, _SIDE_PX, (rng.choice([3, 200]), 2)), rng.integers(200))
-        specks = rng.normal(middles, rng.uniform(8, 30))
-        image = _strewn(image, specks, 1.2, rng.choice([2, 6]), rng)[0]
-    if has_heaps and (kind := rng.random()) < 0.8:
-        image, heaps = draw_flakes(image, rng) if kind < 0.7 else _clumps(image, rng)
+    image = _specked(image, rng)
+    if has_heaps and rng.random() < 0.55:
+        image, heaps = draw_debris(image, rng)
     elif has_heaps:
-        image, heaps = grains.draw_cake(image, rng.uniform(0.05, 0.92), rng)
+        image, heaps = (draw_flakes, _clumps, _cake)[rng.choice(3, p=[0.55, 0.15, 0.3])](image, rng)
+        if heaps.mean() > 0.9:  # with no support in view, these are like a rough surface
+            return drawn(backgrounds, rng)
+    # Real textures and specks lie on heaps too, or the network would take them for signs of the support.
+    if has_heaps and rng.random() < (0.65 if is_plain else 0.15):
+        skin = _patch(backgrounds[rng.integers(len(backgrounds))], rng)
+        skin = np.rot90(skin - blurred(skin, rng.uniform(2, 10)), int(rng.integers(4)))
+        image = image * np.exp(heaps * rng.uniform(0.03, 0.22) * skin / (skin.std() + 1e-3))
+    if has_heaps:
+        image = np.where(heaps, _specked(image, rng), image)
     # On a plain support, a heap may have any shade.
-    if is_plain and has_heaps and rng.random() < 0.25:
+    if is_plain and has_heaps and rng.random() < 0.15:
         image = 1 - image
-    if heaps.mean() > 0.9:  # with no support in view, a heap is a rough surface
-        return drawn(backgrounds, rng)
-    streaks = rng.choice([0, rng.uniform(0, 0.04)]) * field(_SHAPE, 0.7, rng, 100)
+    streaks = rng.choice([0, 0.04 * rng.random() ** 2]) * field(_SHAPE, 0.7, rng, 100)
     return scenes.imaged((image + streaks).astype(np.float32), 0.15, rng), heaps
 
 
@@ -76,6 +86,7 @@ def view(image: Pixels, heaps: Flags, rng: np.random.Generator) -> Pixels:
         for part in (image, heaps)
     )
     shades = shades.clip(0, 1) ** rng.lognormal(0, 0.25)
+    shades *= np.exp(0.3 * rng.random() ** 2 * field((SIDE_PX, SIDE_PX), 50, rng))
     shades += 0.06 * rng.random() ** 4 * rng.standard_normal(shades.shape, np.float32)
     if rng.random() < 0.2:
         shades = scenes.lettered(shades, np.zeros(shades.shape, np.int64), rng)[0]
@@ -88,14 +99,17 @@ def view(image: Pixels, heaps: Flags, rng: np.random.Generator) -> Pixels:
 
 def _support(rng: np.random.Generator) -> Pixels:
     shade = rng.uniform(0.08, 1) * (1 + rng.uniform(0, 0.25) * field(_SHAPE, 70, rng))
-    return np.asarray(shade + 0.025 * rng.random() ** 3 * field(_SHAPE, rng.uniform(0.5, 3), rng))
+    return np.asarray(shade + 0.03 * rng.random() ** 3 * field(_SHAPE, rng.uniform(0.5, 7), rng))
 
 
 def _patch(pixels: Pixels, rng: np.random.Generator) -> Pixels:
     side = int(min(pixels.shape) * rng.uniform(0.3, 1))
     top, left = (rng.integers(length - side + 1) for length in pixels.shape)
-    piece = pixels[top : top + side, left : left + side] / np.float32(255)
-    return cv2.resize(piece, _SHAPE, interpolation=cv2.INTER_AREA)
+    return _shrunk(pixels[top : top + side, left : left + side] / np.float32(255))
+
+
+def _shrunk(image: Pixels) -> Pixels:
+    return cv2.resize(image.astype(np.float32), _SHAPE, interpolation=cv2.INTER_AREA)
 
 
 def _marked(image: Pixels, rng: np.random.Generator) -> Pixels:
@@ -117,6 +131,26 @@ def _marked(image: Pixels, rng: np.random.Generator) -> Pixels:
     image *= 1 - rng.uniform(0.25, 1) * share
     stains = np.tanh(field(_SHAPE, rng.uniform(8, 30), rng) * rng.uniform(0.5, 2))
     return np.asarray(image * (1 + rng.uniform(0, 0.25) * stains))
+
+
+def _specked(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """May add small grains, and the flat specks that a solution leaves in patches as it dries."""
+    if rng.random() < 0.4:
+        middles = rng.choice(rng.uniform(0, _SIDE_PX, (rng.choice([3, 200]), 2)), rng.integers(200))
+        specks = rng.normal(middles, rng.uniform(8, 30))
+        image = _strewn(image, specks, 1.2, rng.choice([2, 6]), rng)[0]
+    if rng.random() < 0.3:
+        level = field(_SHAPE, rng.uniform(0.5, 1.4), rng) + field(_SHAPE, rng.uniform(8, 40), rng)
+        image = image * (
+            1 + rng.uniform(-0.45, 0.25) * np.clip(2 * level - rng.uniform(2.4, 6), 0, 1)
+        )
+    return image
+
+
+def _cake(image: Pixels, rng: np.random.Generator) -> tuple[Pixels, Flags]:
+    shape = rng.choice([1, 2, 3]) * np.array(_SHAPE)
+    image, cake = grains.draw_cake(cv2.resize(image, shape), rng.uniform(0.05, 0.92), rng)
+    return _shrunk(image), _shrunk(cake) > 0.5
 
 
 def _strewn(
