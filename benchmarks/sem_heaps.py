@@ -35,7 +35,7 @@ def real_particles(part):
 
 
 def drawn(draw, grounds, noise):
-    for seed in range(30):
+    for seed in range(90):
         rng = np.random.default_rng(seed)
         ground = grounds[seed % len(grounds)](SHAPE, rng.uniform(6, 24), rng).astype(np.float32)
         image, mask = draw(ground, rng)

@@ -7,6 +7,7 @@ from scipy import spatial, stats
 
 from retentate.core.errors import InputError
 from retentate.declared.results import SampleDifference
+from retentate.image_analytics.detectors import Hints, outlined_particles
 from retentate.image_analytics.domain.comparison import Condition, differences
 from retentate.image_analytics.domain.fibre_sides import to_the_sides
 from retentate.image_analytics.domain.fibres import find_fibres
@@ -182,7 +183,16 @@ def test_drawn_flakes_are_found_in_strong_noise_and_on_pores(client, tmp_path, s
 @pytest.mark.parametrize("seed", range(2001, 2005))
 def test_a_support_in_the_shadow_or_glow_of_lumps_is_no_heap(seed):
     image, covered = draw_debris(np.full((360, 480), 0.5), np.random.default_rng(seed))
-    assert (find_heaps(*photographed(255 * image)) == covered).mean() > 0.9
+    heaps = find_heaps(*photographed(255 * image))
+    assert (heaps & ~covered).mean() < 0.05
+    assert heaps[covered].mean() > 0.8
+
+
+def test_a_support_that_outshines_its_heap_is_no_cake():
+    rng = np.random.default_rng(2001)
+    image, covered = draw_debris(smooth((480, 640), rng.uniform(6, 24), rng), rng)
+    found = outlined_particles(photographed(255 * image)[0], Hints())
+    assert (found.cake | (found.labels > 0)).mean() == pytest.approx(covered.mean(), abs=0.1)
 
 
 @pytest.mark.parametrize("seed", range(2001, 2004))

@@ -37,6 +37,7 @@ _MAX_WORKING_PIXELS = 100_000_000  # at the detector's scale, which bounds the m
 _DOUBTED_SPOTS = 10  # fewer spots may be false detections on a bare membrane
 _CLEAR_OF_GRAINS = 0.93  # the confidence that a bright particle needs on a grainy ground
 _TOLD_APART = 0.75  # where outlines fill less of a heap, not all its particles can be told apart
+_CAKE_IN_HEAPS = 0.25  # with less than this share in the heaps, a cake is their support
 # Replicas and workers share the cores, so a second thread here would only get in their way.
 cv2.setNumThreads(1)
 
@@ -96,8 +97,10 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
     shapes, confidences = shapes.take(kept & clear), found.confidences[kept & clear]
     particles = Particles(shapes.centres, shapes.diameters_px, confidences)
     labels, cake = renumbered(found.labels, kept & clear), found.cake
-    if heaps is not None and ((labels > 0) | cake)[heaps].mean() < _TOLD_APART:
-        cake = cake | (heaps & (labels == 0))
+    if heaps is not None and (labels > 0)[heaps].mean() < _TOLD_APART:
+        # The outline model sees only a small part at once, and takes a support that outshines its heap for cake.
+        is_support = np.count_nonzero(cake & heaps) < _CAKE_IN_HEAPS * np.count_nonzero(cake)
+        cake = (cake & (not is_support)) | (heaps & (labels == 0))
     return Found(
         particles,
         shapes,
