@@ -98,7 +98,7 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
     particles = Particles(shapes.centres, shapes.diameters_px, confidences)
     labels, cake = renumbered(found.labels, kept & clear), found.cake
     if heaps is not None and (labels > 0)[heaps].mean() < _TOLD_APART:
-        # The outline model sees only a small part at once, and takes a support that outshines its heap for cake.
+        # The outline model sees little at once, so it takes a support that outshines its heap for cake.
         is_support = np.count_nonzero(cake & heaps) < _CAKE_IN_HEAPS * np.count_nonzero(cake)
         cake = (cake & (not is_support)) | (heaps & (labels == 0))
     return Found(
