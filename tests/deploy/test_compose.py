@@ -87,15 +87,15 @@ def test_the_demo_passes_through_one_address(site, tmp_path):
     assert not any(secret in shown for secret in site.secrets.values())
 
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    metrics = (
-        opener.open(f"http://127.0.0.1:{site.metrics_ports['flux-model']}/metrics").read().decode()
-    )
+    address = f"http://127.0.0.1:{site.metrics_ports['flux-model']}/metrics"
+    metrics = opener.open(address).read().decode()
     assert 'retentate_job_seconds_count{method="FitFlux",state="succeeded"} 1.0' in metrics
     assert 'retentate_rpc_seconds_count{code="OK",method="Predict"}' in metrics
     check = site.containers["flux-model"]["healthcheck"]["test"][1:]
     for port, code in ((site.metrics_ports["flux-model"], 0), (site.ports["store"], 1)):
         assert subprocess.call([word.replace("9090", str(port)) for word in check]) == code
-    assert 'retentate_queue_lag{service="flux-model"} 0.0' in metrics
+    # The queue is measured only now and then, so the gauge may still count a job that has ended.
+    until(lambda: b'retentate_queue_lag{service="flux-model"} 0.0' in opener.open(address).read())
 
 
 def test_grpcurl_lists_and_calls_with_the_token_over_tls(site):
