@@ -1,10 +1,12 @@
 """What the training of the outline model and of the heap model share."""
 
+import argparse
 import re
 import tempfile
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import safetensors.torch
@@ -39,6 +41,30 @@ def pretrained(channels):
     missing = network.load_state_dict(weights, strict=False).missing_keys
     assert not [name for name in missing if name.startswith("st")]
     return network
+
+
+def starting_point(description, checkpoint, channels, shipped):
+    """Reads a training script's options. Returns them, and the network to go on from."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "--checkpoint",
+        type=Path,
+        default=Path(__file__).with_name(checkpoint),
+        help="where to keep the weights before rounding",
+    )
+    parser.add_argument(
+        "--done", type=int, default=0, help="how many stages those have had already"
+    )
+    parser.add_argument("--save", type=Path, default=shipped)
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    torch.manual_seed(0)
+    if not options.done:
+        return options, pretrained(channels)
+    network = OutlineNetwork(channels)
+    network.load_state_dict(safetensors.torch.load_file(options.checkpoint))
+    return options, network
 
 
 def follow(steps, checkpoint):

@@ -3,10 +3,8 @@
 It sees no real flakes, though the simulated ones were adjusted with the scoreboard's in view.
 """
 
-import argparse
 from copy import deepcopy
 from itertools import count, starmap
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -18,10 +16,17 @@ from retentate.image_analytics.domain.heaps import pictures
 from retentate.image_analytics.domain.heaps.inference import SHIPPED
 from retentate.image_analytics.domain.outlines.training import train
 
-# Steps, learning rate and runs. The mean of two runs' weights makes fewer mistakes than either.
-_STAGES = ((15000, 6e-4, 1), (15000, 1e-3, 1), (7500, 6e-4, 2), (2500, 3e-4, 2))
+# Steps, learning rate, runs, and pictures to search for mistakes. The mean of two runs' weights makes
+# fewer mistakes than either.
+_STAGES = (
+    (15000, 6e-4, 1, 0),
+    (15000, 1e-3, 1, 0),
+    (7500, 6e-4, 2, 0),
+    (2500, 3e-4, 2, 0),
+    (4000, 4e-4, 2, 14000),
+)
 _BATCH = 8
-_POOL, _RENEWED, _REAL_SHARE = 3000, 0.22, 0.15
+_POOL, _RENEWED, _REAL_SHARE, _HARD_SHARE = 3000, 0.22, 0.15, 0.2
 
 
 def is_rough(shades, inside):
@@ -44,15 +49,34 @@ def real_particles():
     return pairs
 
 
-def batches():
-    real, pool = real_particles(), []
-    backgrounds = [
+def real_backgrounds():
+    return [
         sem_data.bare("membrane cross-section")[:, :640],
         *map(sem_data.bare, ("cracked film", "fibrous tissue")),
+        *starmap(sem_data.part_of, (sem_data.GRAINY_CERAMIC, sem_data.PITTED_CERAMIC)),
     ]
-    backgrounds += starmap(sem_data.part_of, (sem_data.GRAINY_CERAMIC, sem_data.PITTED_CERAMIC))
+
+
+@torch.no_grad()
+def mistakes(network, tries, seed):
+    """Drawn pictures, most of them bare, that the network gets wrong. They are too rare to meet by chance."""
+    network.eval()
+    rng, backgrounds, wrong = np.random.default_rng(seed), real_backgrounds(), []
+    for _ in range(tries):
+        picture = pictures.drawn(backgrounds, rng, heap_share=0.15)
+        image, heaps = torch.from_numpy(pictures.view(*picture, rng).copy())
+        error = (network(image[None, None]) > 0).float().mean() - heaps.mean()
+        if abs(error) > (0.1 if heaps.any() else 0.03):
+            wrong.append(picture)
+    return wrong
+
+
+def batches(hard=()):
+    real, backgrounds, pool = real_particles(), real_backgrounds(), []
 
     def draw(rng):
+        if hard and rng.random() < _HARD_SHARE:
+            return hard[rng.integers(len(hard))]
         if rng.random() < _REAL_SHARE:
             return real[rng.integers(len(real))]
         if len(pool) < 400 or rng.random() < _RENEWED:
@@ -71,22 +95,18 @@ def loss_of(found, batch):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkpoint", type=Path, help="where to keep the weights before rounding")
-    options = parser.parse_args()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    torch.manual_seed(0)
-    network, seeds = networks.pretrained(1), count()
-    for steps, rate, runs in _STAGES:
+    options, network = networks.starting_point(__doc__, "heaps.safetensors", 1, SHIPPED)
+    seeds = count(sum(runs for _, _, runs, _ in _STAGES[: options.done]))
+    for steps, rate, runs, tries in _STAGES[options.done :]:
+        hard = mistakes(network, tries, steps)
         trainings = (
-            train(deepcopy(network), batches(), loss_of, steps, rate, next(seeds))
+            train(deepcopy(network), batches(hard), loss_of, steps, rate, next(seeds))
             for _ in range(runs)
         )
         ends = [networks.follow(own, options.checkpoint).state_dict() for own in trainings]
         network.load_state_dict({name: sum(end[name] for end in ends) / runs for name in ends[0]})
     options.checkpoint.write_bytes(network.to_bytes())
-    networks.ship(network, [None], batches(), SHIPPED)
+    networks.ship(network, [None], batches(), options.save)
 
 
 if __name__ == "__main__":

@@ -3,20 +3,14 @@
 The papers of the `test` and `choice` parts, and the right half of the real membrane, are left out.
 """
 
-import argparse
 import copy
 from functools import partial
-from pathlib import Path
 
-import cv2
 import numpy as np
-import safetensors.torch
-import torch
 
 from benchmarks import networks, sem_data
 from retentate.image_analytics.domain.outlines import pictures
 from retentate.image_analytics.domain.outlines.inference import SHIPPED
-from retentate.image_analytics.domain.outlines.network import OutlineNetwork
 from retentate.image_analytics.domain.outlines.pictures import Picture
 from retentate.image_analytics.domain.outlines.training import any_scale, crops, outline_loss, train
 
@@ -31,7 +25,6 @@ _STAGES = (
     (7000, 5e-4, 0.45, 0.38, 0.4, 0.15, 0.4, 0.22),
     (10_000, 5e-4, 0.47, 0.34, 0.33, 0.15, 0.42, 0.16),
 )
-_CHECKPOINT = Path(__file__).with_name("outlines.safetensors")
 _GAINS = (None, 7, None, 3, None)  # for each channel, as `networks.ship` explains
 
 
@@ -66,24 +59,9 @@ def source(real_share, film_share, *shares):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--checkpoint",
-        type=Path,
-        default=_CHECKPOINT,
-        help="where to keep the weights before rounding",
+    options, network = networks.starting_point(
+        __doc__, "outlines.safetensors", len(_GAINS), SHIPPED
     )
-    parser.add_argument(
-        "--done", type=int, default=0, help="how many stages those have had already"
-    )
-    parser.add_argument("--save", type=Path, default=SHIPPED)
-    options = parser.parse_args()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    torch.manual_seed(0)
-    network = OutlineNetwork(len(_GAINS)) if options.done else networks.pretrained(len(_GAINS))
-    if options.done:
-        network.load_state_dict(safetensors.torch.load_file(options.checkpoint))
     for seed, (steps, rate, *shares) in list(enumerate(_STAGES))[options.done :]:
         batches = partial(crops, source(*shares))
         before = copy.deepcopy(network.state_dict())

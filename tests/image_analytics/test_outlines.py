@@ -135,6 +135,13 @@ def test_real_pores_in_a_glow_are_no_particles(client, reference_data, number):
     assert result.details.particles == 0
 
 
+def test_the_pores_that_were_left_out_are_not_counted_in_the_report(client, tmp_path):
+    dark, bright = (drawn([16] * 30, ground=0.5, brightness=own)[0] for own in (0.1, 0.9))
+    (tmp_path / "a.png").write_bytes(png_bytes(np.hstack([dark, bright])))
+    page = client.sem.analyze(tmp_path / "a.png").write(tmp_path / "out").read_text()
+    assert "Dark spots were taken for pores, and are not counted." in page
+
+
 def test_slits_are_doubted_as_round_pores_are():
     found = outlined_particles(surface("slits", 2001).pixels, Hints())
     assert found.may_be_pores == len(found.particles) > 0
@@ -183,6 +190,8 @@ def test_two_beads_are_too_few_to_judge(client, tmp_path):
     (tmp_path / "a.png").write_bytes(png_bytes(drawn([20, 20])[0]))
     result = client.sem.analyze(tmp_path / "a.png", diameter="20 px")
     assert (result.details.particles, result.details.conditions[0].uneven_p) == (2, None)
+    page = result.write(tmp_path / "out").read_text()
+    assert ("D10, D50 and D90" in page, "The distribution of diameters" in page) == (False, False)
 
 
 def test_the_shapes_of_a_disc_and_a_rectangle():

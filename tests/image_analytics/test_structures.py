@@ -15,12 +15,12 @@ from retentate.image_analytics.domain.heaps.inference import find_heaps
 from retentate.image_analytics.domain.sections import find_section
 from retentate.imaging.png import eight_bit, png_bytes
 from retentate.report import sem_parts
-from retentate.simulate.ceramics import voids
+from retentate.simulate.ceramics import macrovoids, voids
 from retentate.simulate.debris import draw_debris
 from retentate.simulate.flakes import draw_flakes
 from retentate.simulate.pores import surface
 from retentate.simulate.structures import mat, section
-from retentate.simulate.textures import blurred, field, smooth, track_etched
+from retentate.simulate.textures import blurred, field, relief, smooth, track_etched
 
 
 def saved(path, pixels, pixel_size_nm=None):
@@ -196,9 +196,24 @@ def test_a_support_that_outshines_its_heap_is_no_cake():
 
 
 @pytest.mark.parametrize("seed", range(2001, 2004))
-def test_the_voids_of_a_section_are_no_heap(seed):
-    image = voids((480, 640), 60, np.random.default_rng(seed))
+@pytest.mark.parametrize(("cavities", "size_px"), [(voids, 60), (macrovoids, 110)])
+def test_the_voids_of_a_section_are_no_heap(cavities, size_px, seed):
+    image = cavities((480, 640), size_px, np.random.default_rng(seed))
     assert find_heaps(*photographed(255 * image)) is None
+
+
+def test_close_views_of_a_real_sections_black_voids_are_no_heap(reference_data):
+    [file] = (reference_data / "sem/membranes/cross_sections").glob("25Matrimid*")
+    grey = np.array(Image.open(file).convert("L"))
+    for left in range(0, grey.shape[1] - 380, 60):
+        view = grey[260:500, left : left + 380].copy()
+        assert find_heaps(view, view >= 0) is None
+
+
+@pytest.mark.parametrize("seed", [3284, 3335, 4149])
+def test_a_very_rough_skin_is_no_heap(seed):
+    rng = np.random.default_rng(seed)
+    assert find_heaps(*photographed(255 * relief((360, 480), rng.uniform(8, 40), rng))) is None
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (2000, 17)])

@@ -786,7 +786,8 @@ class DepositionResult:
     """What to know about the images' scales."""
 
     taken_for_pores: int | None = None
-    """Dark spots that were not counted."""
+    """At least this many dark spots were not counted. The search passes over most pores, so
+    this is no count of them."""
 
     may_be_pores: int | None = None
     """Dark spots that were counted."""

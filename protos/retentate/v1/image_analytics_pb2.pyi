@@ -809,7 +809,7 @@ class DepositionResult(_message.Message):
     cluster_preset: _builtins.str
     """What counted as a cluster."""
     taken_for_pores: _builtins.int
-    """Dark spots that were not counted."""
+    """At least this many dark spots were not counted. The search passes over most pores, so this is no count of them."""
     may_be_pores: _builtins.int
     """Dark spots that were counted."""
     @_builtins.property

@@ -77,21 +77,17 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
     contrast = shade.contrasts(grey, found.labels) * (clear := lie_in(specimen, shapes.centres))
     # Dark spots beside a heap are pores, but those in it are what it is made of.
     is_beside_heap = heaps is not None and 2 * lie_in(heaps, shapes.centres).sum() < len(clear)
-    kept, taken_for_pores, may_be_pores = shade.judged(
-        contrast,
-        shapes,
-        found.confidences,
-        hints.polarity,
-        is_sem=hints.is_sem,
-        is_caked=bool(found.cake.any() or is_beside_heap),
+    judged = functools.partial(shade.judged, contrast, shapes, found.confidences, hints.polarity)
+    kept, taken_for_pores, may_be_pores = judged(
+        expects_pores=bool(hints.is_sem or found.cake.any() or is_beside_heap)
     )
     if may_be_pores > _DOUBTED_SPOTS:
         spots = renumbered(found.labels, contrast < 0)
-        if shade.have_bright_rims(grey, spots, np.median(shapes.diameters_px[contrast < 0])):
-            return outlined_particles(pixels, replace(hints, is_sem=True))
-        # The dark spots will be counted, so search again for dark particles to outline them well.
-        again = outlined_particles(pixels, replace(hints, polarity="dark"))
-        return replace(again, may_be_pores=len(again.particles))
+        if not shade.have_bright_rims(grey, spots, np.median(shapes.diameters_px[contrast < 0])):
+            # The dark spots will be counted, so search again for dark particles to outline them well.
+            again = outlined_particles(pixels, replace(hints, polarity="dark"))
+            return replace(again, may_be_pores=len(again.particles))
+        kept, taken_for_pores, may_be_pores = judged(expects_pores=True)
     if found.is_grainy:
         kept &= (found.confidences > _CLEAR_OF_GRAINS) | (contrast < 0)
     shapes, confidences = shapes.take(kept & clear), found.confidences[kept & clear]

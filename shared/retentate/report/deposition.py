@@ -31,10 +31,15 @@ _CLUSTERS = {
 }
 
 
+def _has_distribution(result: DepositionResult) -> bool:
+    return result.particles >= 10
+
+
 def key_figures(result: DepositionResult) -> list[KeyFigure]:
     row = max(result.conditions, key=lambda row: row.per_megapixel)
     where = f", {row.condition}" * (len(result.conditions) > 1)
     sizes = f"D10 to D90: {figure(row.diameter_p10)} to {figure(row.diameter_p90)}"
+    sizes *= _has_distribution(result)
     return [
         *key_figure("Particles", result.particles, beside=f"in {counted(result.images, 'image')}"),
         *key_figure(
@@ -66,14 +71,15 @@ def _findings(result: DepositionResult) -> Iterator[str]:
     if len(conditions) == 1 and (only := conditions[0]).diameter_median:
         sizes = joined(map(figure, (only.diameter_p10, only.diameter_median, only.diameter_p90)))
         yield (
-            f"By number, D10, D50 and D90 are {sizes} {only.diameter_unit}. "
-            f"{only.coverage:.1%} of the surface is covered."
-        )
+            f"By number, D10, D50 and D90 are {sizes} {only.diameter_unit}."
+            if _has_distribution(result)
+            else f"The median diameter is {figure(only.diameter_median)} {only.diameter_unit}. "
+            "A size distribution needs at least ten particles."
+        ) + f" {only.coverage:.1%} of the surface is covered."
     if result.taken_for_pores:
         yield (
-            f"The count leaves out {counted(result.taken_for_pores, 'dark spot')}, taken for pores. To "
-            "measure pores, use `sem pores`. To count dark spots as particles, give "
-            f"{option('polarity', 'dark')}."
+            "Dark spots were taken for pores, and are not counted. To measure pores, use `sem pores`. "
+            f"To count dark spots as particles, give {option('polarity', 'dark')}."
         )
     if result.particles and all(row.uneven_p is None for row in conditions):
         yield (
@@ -187,7 +193,7 @@ def sections(result: DepositionResult, tables: Tables) -> list[Section]:
         "particle that the image's edge cuts counts as half in the density, and is left out of the "
         "diameters. Large particles are cut more often, so the diameters are weighted to correct for that.",
         *charts.trend(charted["conditions"], tables["images"], density),
-        *charts.diameters(charted, unit),
+        *(charts.diameters(charted, unit) if _has_distribution(result) else ()),
     ]
     images = [
         [

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from retentate.core.arrays import Pixels
 from retentate.imaging.points import spaced
 from retentate.simulate.grains import outline
-from retentate.simulate.textures import Shape, Texture, blurred, field
+from retentate.simulate.textures import Shape, Texture, blurred, field, nodules, sponge
 
 
 def _lit(height: Pixels, rng: np.random.Generator) -> Pixels:
@@ -115,7 +115,7 @@ def voids(shape: Shape, size: float, rng: np.random.Generator) -> Pixels:
     stretch = rng.uniform(2, 9)
     down, across = np.indices(shape, float)
     # The cavities widen toward one side.
-    widening = 1 + rng.uniform(0, 2) * (across / shape[1]) ** 2
+    widening = 1 + 8 * rng.random() ** 2 * (across / shape[1]) ** 2
     down = (down - shape[0] / 2 + rng.normal(0, 0.12) * across) / widening
     bends = rng.uniform(0, 0.2) * size * field(shape, size, rng, stretch)
     places = np.dstack([down + bends + rng.uniform(0, 1) * field(shape, 2, rng), across / stretch])
@@ -132,6 +132,35 @@ def voids(shape: Shape, size: float, rng: np.random.Generator) -> Pixels:
     wall_px = rng.uniform(1, 2 + size / 6) * np.exp(0.5 * field(shape, size / 2, rng))
     wall = rng.uniform(0.5, 0.9) + rng.uniform(0, 0.2) * field(shape, 1, rng)
     return np.asarray(floor + np.clip(wall_px - gap, 0, 1) * (wall - floor), np.float32)
+
+
+def macrovoids(shape: Shape, size: float, rng: np.random.Generator) -> Pixels:
+    """A few round-ended cavities with glowing rims, in a fine sponge that was broken open."""
+    down, across = np.indices(shape, np.float32)
+    down += rng.uniform(0, 0.12) * size * field(shape, 1.5 * size, rng, 2)
+    down += rng.normal(0, 0.35) * (across - shape[1] / 2)
+    inside, row = np.zeros(shape, bool), rng.uniform(-0.5, 0.3) * size
+    spacing, stretch = rng.uniform(0.05, 0.9), rng.uniform(2, 9)
+    while row < shape[0]:
+        radius = size / 2 * rng.lognormal(0, 0.25)
+        along = (across - rng.uniform(0.15, 0.85) * shape[1]) / (stretch * radius)
+        aside = (down - row - radius) / radius + rng.normal(0, 0.3) * along
+        inside |= np.abs(along) ** rng.uniform(2, 6) + aside**2 < 1 + 0.3 * along
+        row += 2 * radius + spacing * size * rng.uniform(0.3, 1.7)
+    depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 5)
+    hole = blurred(inside.astype(np.float32), 1) + rng.uniform(0, 0.12) * field(shape, 2, rng)
+    hole = np.clip(3 * hole - 1, 0, 1)
+    solid = (sponge, nodules)[rng.integers(2)](shape, 3 + size / 6 * rng.random() ** 2, rng)
+    solid = rng.uniform(0.35, 0.7) + rng.uniform(0.06, 0.3) * (solid - solid.mean()) / solid.std()
+    solid += rng.uniform(0, 0.1) * field(shape, rng.uniform(2, 8), rng)
+    floor = 0.4 * rng.random() ** 2 * np.exp(rng.uniform(0, 0.5) * field(shape, size, rng, 3))
+    floor *= 1 - rng.choice([0, 0.4]) * (field(shape, 1 + size / 50, rng) > rng.uniform(1.4, 2.4))
+    floor = 0.8 * solid.mean() * np.tanh(floor / solid.mean())
+    # A cavity's steep sides are bright, which makes it look like a rounded lump.
+    reach_px = rng.uniform(0.02, 0.12) * size * np.exp(0.5 * field(shape, size / 2, rng, 2))
+    floor += rng.uniform(0, 1.1) * np.exp(-depth / reach_px)
+    glow = rng.uniform(0, 1.5) * blurred(hole, rng.uniform(1, 3 + size / 20))
+    return np.asarray((solid + glow) * (1 - hole) + floor * hole, np.float32).clip(0, 1)
 
 
 CERAMICS: tuple[Texture, ...] = (sintered, embedded, mottled, bubbles)

@@ -52,8 +52,7 @@ def judged(
     confidences: Floats,
     polarity: str,
     *,
-    is_sem: bool,
-    is_caked: bool,
+    expects_pores: bool,
     least_bright: int = 3,
     least_bright_share: float = 0.05,
     least_confidence: float = 0.95,
@@ -61,6 +60,7 @@ def judged(
     """Returns which are particles, how many were taken for pores, and how many that are kept may be.
 
     Args:
+        expects_pores: The image is from an SEM, or has cake.
         least_bright: Fewer bright particles may be strays.
         least_bright_share: They need this share of the dark ones' area.
         least_confidence: Only bright particles with a higher confidence count.
@@ -73,6 +73,6 @@ def judged(
     beside_bright = (
         sure.sum() >= least_bright and areas[sure].sum() > least_bright_share * areas[dark].sum()
     )
-    if polarity or is_sem or is_caked or beside_bright:
+    if polarity or expects_pores or beside_bright:
         return ~dark, int(dark.sum()), 0
     return np.ones(len(dark), bool), 0, int(dark.sum()) * bool(dark.sum() > len(dark) / 3)

@@ -13,7 +13,7 @@ from retentate.image_analytics.domain.detector import scenes
 from retentate.image_analytics.domain.heaps.inference import SIDE_PX
 from retentate.image_analytics.domain.outlines.model import levels
 from retentate.simulate import grains, structures, textures
-from retentate.simulate.ceramics import CERAMICS, embedded, mottled, sintered, voids
+from retentate.simulate.ceramics import CERAMICS, embedded, macrovoids, mottled, sintered, voids
 from retentate.simulate.debris import draw_debris
 from retentate.simulate.flakes import draw_flakes
 from retentate.simulate.textures import blurred, field
@@ -23,22 +23,25 @@ _SHAPE, _FINE = (_SIDE_PX,) * 2, (2 * _SIDE_PX,) * 2
 _MEMBRANES = (*textures.TEXTURES, *CERAMICS, textures.foam, textures.nodules, textures.slits)
 
 
-def drawn(backgrounds: list[Pixels], rng: np.random.Generator) -> tuple[Pixels, Flags]:
+def drawn(
+    backgrounds: list[Pixels], rng: np.random.Generator, heap_share: float = 0.62
+) -> tuple[Pixels, Flags]:
     """Returns an image from 0 to 1, and its heaps. `backgrounds` are real images with none."""
-    has_heaps, heaps = rng.random() < 0.62, np.zeros(_SHAPE, bool)
+    has_heaps, heaps = rng.random() < heap_share, np.zeros(_SHAPE, bool)
     if is_plain := rng.random() < (0.48 if has_heaps else 0.15):
         image = _support(rng)
     elif rng.random() < 0.2:
         image = _patch(backgrounds[rng.integers(len(backgrounds))], rng)
+    elif not has_heaps and rng.random() < 0.38:
+        cavities, least_px = ((voids, 8), (voids, 16), (macrovoids, 35))[rng.integers(3)]
+        image = _shrunk(cavities(_FINE, least_px * 6 ** rng.random(), rng))
     elif not has_heaps and rng.random() < 0.2:
-        image = _shrunk(voids(_FINE, rng.uniform(16, 90), rng))
-    elif not has_heaps and rng.random() < 0.25:
         draw = structures.section if rng.random() < 0.6 else structures.mat
         pixels = draw(int(rng.integers(10**4, 10**9)), _SHAPE).pixels
         image = _patch(pixels, rng) if rng.random() < 0.5 else pixels / np.float32(255)
-    elif not has_heaps and rng.random() < 0.35:
+    elif not has_heaps and rng.random() < 0.5:
         # These are the most like a heap. They are drawn finely, since their thin lines tell them apart.
-        grainy = (sintered, sintered, embedded, mottled, textures.relief)[rng.integers(5)]
+        grainy = (sintered, sintered, embedded, mottled, *[textures.relief] * 3)[rng.integers(7)]
         image = _shrunk(grainy(_FINE, 7 * 8 ** rng.random(), rng))
     else:
         size_px = 2.5 * (5 if has_heaps else 36) ** rng.random()
@@ -56,7 +59,7 @@ def drawn(backgrounds: list[Pixels], rng: np.random.Generator) -> tuple[Pixels, 
     elif has_heaps:
         image, heaps = (draw_flakes, _clumps, _cake)[rng.choice(3, p=[0.55, 0.15, 0.3])](image, rng)
         if heaps.mean() > 0.9:  # with no support in view, these are like a rough surface
-            return drawn(backgrounds, rng)
+            return drawn(backgrounds, rng, heap_share)
     # Real textures and specks lie on heaps too, or the network would take them for signs of the support.
     if has_heaps and rng.random() < (0.65 if is_plain else 0.15):
         skin = _patch(backgrounds[rng.integers(len(backgrounds))], rng)
@@ -67,6 +70,9 @@ def drawn(backgrounds: list[Pixels], rng: np.random.Generator) -> tuple[Pixels, 
     # On a plain support, a heap may have any shade.
     if is_plain and has_heaps and rng.random() < 0.15:
         image = 1 - image
+    if rng.random() < 0.15:  # too much contrast clips the shades
+        black, white = np.quantile(image, rng.uniform([0, 0.88], [0.25, 1]))
+        image = ((image - black) / max(white - black, 0.2)).clip(0, 1)
     streaks = rng.choice([0, 0.04 * rng.random() ** 2]) * field(_SHAPE, 0.7, rng, 100)
     return scenes.imaged((image + streaks).astype(np.float32), 0.15, rng), heaps
 
