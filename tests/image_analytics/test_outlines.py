@@ -16,6 +16,7 @@ from retentate.simulate import grains, textures
 from retentate.simulate.beads import BeadStyle
 from retentate.simulate.ceramics import CERAMICS, sintered
 from retentate.simulate.pores import surface
+from retentate.simulate.structures import mat
 
 SHAPE = (360, 480)
 
@@ -81,6 +82,27 @@ def test_beads_on_a_ceramic_are_counted_without_its_grains(seed):
     assert len(outlined_particles(pixels, Hints()).particles) == pytest.approx(
         len(sizes_px), rel=0.08
     )
+
+
+def close_mat(seed):
+    return cv2.resize(mat(seed).pixels[:144, :192], SHAPE[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+@pytest.mark.parametrize("seed", [2001, 2007, 2008])
+def test_a_close_view_of_a_mat_has_its_beads_counted_and_not_its_fibres(seed):
+    pixels, sizes_px = drawn([20] * 12, ground=close_mat(seed) / 400, brightness=0.9)
+    bare, fouled = (
+        outlined_particles(own, Hints(is_sem=True)) for own in (close_mat(seed), pixels)
+    )
+    assert (bare.cake | (bare.labels > 0)).mean() < 0.02
+    assert len(fouled.particles) == pytest.approx(len(sizes_px), abs=1)
+
+
+@pytest.mark.parametrize("left", range(0, 900, 150))
+def test_close_views_of_real_fibres_are_bare(reference_data, left):
+    pixels = cv2.imread(reference_data / "sem/membranes/plga/PLGA-1500_1.tif", cv2.IMREAD_GRAYSCALE)
+    found = outlined_particles(pixels[300:580, left : left + 380], Hints(is_sem=True))
+    assert (found.cake | (found.labels > 0)).mean() < 0.02
 
 
 def test_a_real_ceramic_has_little_more_than_its_loose_debris(client, reference_data):

@@ -13,7 +13,7 @@ from retentate.core.errors import InputError
 from retentate.core.names import quoted
 from retentate.core.options import option
 from retentate.declared.options import DetectionOptions
-from retentate.image_analytics.domain import beadlike, classical, exports, shade
+from retentate.image_analytics.domain import beadlike, classical, exports, kinds, shade
 from retentate.image_analytics.domain.detector import inference
 from retentate.image_analytics.domain.detector.inference import DIAMETER_PX, SHIPPED
 from retentate.image_analytics.domain.heaps.inference import find_heaps
@@ -90,17 +90,15 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         kept, taken_for_pores, may_be_pores = judged(expects_pores=True)
     if found.is_grainy:
         kept &= (found.confidences > _CLEAR_OF_GRAINS) | (contrast < 0)
-    shapes, confidences = shapes.take(kept & clear), found.confidences[kept & clear]
-    particles = Particles(shapes.centres, shapes.diameters_px, confidences)
-    labels, cake = renumbered(found.labels, kept & clear), found.cake
-    if heaps is not None and (labels > 0)[heaps].mean() < _TOLD_APART:
-        # The outline model sees little at once, so it takes a support that outshines its heap for cake.
-        is_support = np.count_nonzero(cake & heaps) < _CAKE_IN_HEAPS * np.count_nonzero(cake)
-        cake = (cake & (not is_support)) | (heaps & (labels == 0))
+    kept, cake = kept & clear, found.cake
+    if heaps is not None:
+        cake = _with_heaps(cake, heaps, renumbered(found.labels, kept) > 0)
+    kept &= ~kinds.fibres_among(grey, specimen, found.labels, shapes)
+    shapes = shapes.take(kept)
     return Found(
-        particles,
+        Particles(shapes.centres, shapes.diameters_px, found.confidences[kept]),
         shapes,
-        labels,
+        renumbered(found.labels, kept),
         specimen,
         None,
         cake,
@@ -108,6 +106,14 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         may_be_pores,
         found.is_incomplete,
     )
+
+
+def _with_heaps(cake: Flags, heaps: Flags, outlined: Flags) -> Flags:
+    if outlined[heaps].mean() >= _TOLD_APART:
+        return cake
+    # The outline model sees little at once, so it takes a support that outshines its heap for cake.
+    is_support = np.count_nonzero(cake & heaps) < _CAKE_IN_HEAPS * np.count_nonzero(cake)
+    return np.asarray((cake & (not is_support)) | (heaps & ~outlined))
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """What a micrograph shows, and the command that measures it."""
 
+import cv2
 import numpy as np
 
-from retentate.core.arrays import Flags, Pixels
+from retentate.core.arrays import Flags, Integers, Pixels
 from retentate.image_analytics.domain.fibres import QUICK_POINTS, Fibres, find_fibres
 from retentate.image_analytics.domain.heaps.inference import find_heaps
 from retentate.image_analytics.domain.sections import find_section
+from retentate.image_analytics.domain.shapes import Shapes, grown, renumbered
 from retentate.membrane.series import spells
 
 SECTION, MAT, DEPOSIT, SURFACE = "a cross-section", "a fibre mat", "a deposit", "a surface"
@@ -24,6 +26,34 @@ def crosses_the_image(inside: Flags) -> bool:
     starts, ends = spells(border := np.roll(border, -border.argmin()))
     is_wide = ends - starts > inside.sum() / max(inside.shape) / 3
     return bool(np.count_nonzero(is_wide & border[starts]) > 1)
+
+
+def fibres_among(
+    grey: Pixels,
+    specimen: Flags,
+    labels: Integers,
+    shapes: Shapes,
+    *,
+    long_ratio: float = 1.8,
+    round_circularity: float = 0.8,
+) -> Flags:
+    """Says which outlines are pieces of a mat. From close by, fibres look like rods that have no ends.
+
+    Args:
+        long_ratio: A long piece is this many times as long as it is thick.
+        round_circularity: On a mat, only whole outlines that are rounder than this are particles.
+    """
+    is_long = shapes.feret_max_px > long_ratio * shapes.inscribed_px
+    runs_out, none = is_long & shapes.cut, np.zeros_like(is_long)
+    if 2 * shapes.area_px2[runs_out].sum() <= shapes.area_px2.sum():
+        return none
+    # A few thick fibres are too few to recognise a mat by, but together they span the image.
+    joined = grown(renumbered(labels, is_long) > 0, 2)
+    extents = cv2.connectedComponentsWithStats(joined.view(np.uint8))[2][1:, 2:4]
+    spans = runs_out.sum() > 1 and (extents == labels.shape[::-1]).any()
+    if not (spans or find_fibres(grey, specimen, QUICK_POINTS).is_mat):
+        return none
+    return np.asarray(is_long | shapes.cut | (shapes.circularity < round_circularity))
 
 
 def kind_of(
