@@ -164,6 +164,15 @@ def test_the_pores_that_were_left_out_are_not_counted_in_the_report(client, tmp_
     assert "Dark spots were taken for pores, and are not counted." in page
 
 
+def test_a_blanks_pores_are_known_from_the_fouled_images_of_its_batch(client, tmp_path):
+    pores, larger = (drawn([size_px] * 30, ground=0.5, brightness=0.1)[0] for size_px in (14, 28))
+    fouled, beads = drawn([20] * 20, ground=pores / 255, brightness=0.9, seed=1)
+    (batch := tmp_path / "batch").mkdir()
+    for name, pixels in {"blank": pores, "fouled": fouled, "other": larger}.items():
+        (batch / f"{name}.png").write_bytes(png_bytes(pixels))
+    assert client.sem.analyze(batch).tables["images"]["count"].tolist() == [0, len(beads), 30]
+
+
 def test_slits_are_doubted_as_round_pores_are():
     found = outlined_particles(surface("slits", 2001).pixels, Hints())
     assert found.may_be_pores == len(found.particles) > 0

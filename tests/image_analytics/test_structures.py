@@ -69,6 +69,31 @@ def test_thin_and_thick_fibres_each_keep_their_size():
     assert sizes_px == pytest.approx([12, 30], rel=0.1)
 
 
+def straight_fibres(diameters_px, rng):
+    y, x = np.indices((600, 800), np.float32)
+    shades = np.full(x.shape, 25.0)
+    for shade, size_px in zip(np.linspace(90, 180, len(diameters_px)), diameters_px, strict=True):
+        angle, right, down = rng.uniform(0, [np.pi, 800, 600])
+        shades[np.abs((x - right) * np.sin(angle) + (y - down) * np.cos(angle)) < size_px / 2] = (
+            shade
+        )
+    return photographed(shades)
+
+
+def test_thick_fibres_have_their_share_in_a_crowded_mat():
+    rng, means_px = np.random.default_rng(2001), []
+    for _ in range(6):
+        grey, specimen = straight_fibres(rng.permutation(np.linspace(8, 40, 40)), rng)
+        found = to_the_sides(grey, find_fibres(grey, specimen))
+        means_px.append(np.average(found.diameters_px, weights=found.weights))
+    assert np.mean(means_px) == pytest.approx(24, rel=0.1)
+
+
+def test_one_straight_fibre_of_a_mat_is_no_section(client, reference_data):
+    with pytest.raises(InputError, match="sem fibres"):
+        client.sem.thickness(reference_data / "sem/membranes/plga/PLGA-1500_1_M4.tif")
+
+
 def photographed(shades):
     noise = np.random.default_rng(0).normal(0, 5, shades.shape)
     pixels = (blurred(shades.astype(np.float32), 0.8) + noise).clip(0, 255).astype(np.uint8)
@@ -139,6 +164,17 @@ def test_curved_sections_and_dense_layers(dense_share, radius_px):
 def test_a_section_with_one_face_in_view_has_no_thickness(client, tmp_path):
     with pytest.raises(InputError, match="both of its faces"):
         client.sem.thickness(saved(tmp_path / "a.png", section(2001).pixels[:240]))
+
+
+def test_the_vacuum_between_a_section_and_debris_is_no_pore(client, tmp_path):
+    pixels = (pores := surface("round", 2001).pixels).copy()
+    pixels[: len(pixels) // 3] = 3
+    pixels[:40, 200:] = pores[:40, 200:]
+    plain, cut = (
+        client.sem.pores(saved(tmp_path / f"{n}.png", own), any_kind=True).tables["images"]
+        for n, own in enumerate((pores, pixels))
+    )
+    assert cut.porosity[0] == pytest.approx(plain.porosity[0], rel=0.15)
 
 
 def test_a_heap_covers_its_outline(client, tmp_path):
@@ -291,6 +327,17 @@ def test_two_samples_are_compared_as_by_welchs_t(seed):
     conditions = [Condition("a", None, list(range(4))), Condition("b", None, list(range(4, 10)))]
     [found] = differences(conditions, {"size": values})
     assert found.p == pytest.approx(stats.ttest_ind(values[:4], values[4:], equal_var=False).pvalue)
+
+
+def test_refused_images_are_named_before_other_files(client, tmp_path):
+    saved(tmp_path / "mats/mat.png", mat(2).pixels)
+    saved(tmp_path / "mats/z.png", section(1).pixels)
+    for number in range(12):
+        (tmp_path / f"mats/{number}.png").write_text("not an image")
+    assert (
+        "z.png seems to show"
+        in client.sem.fibres(tmp_path / "mats").write(tmp_path / "out").read_text()
+    )
 
 
 def test_a_small_p_that_is_not_small_enough_is_explained():

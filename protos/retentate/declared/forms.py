@@ -2730,7 +2730,7 @@ FIELDS: dict[str, tuple[Option, ...]] = {
             kind="integer",
             optional=True,
             metavar="ROWS",
-            panel="Particles",
+            panel="Reading the images",
         ),
         Option(
             path="options",

@@ -34,7 +34,7 @@ _CLASSICAL: dict[str, Callable[[Pixels, float], Particles]] = {
     "threshold": classical.threshold_contours,
 }
 _MAX_WORKING_PIXELS = 100_000_000  # at the detector's scale, which bounds the memory
-_DOUBTED_SPOTS = 10  # fewer spots may be false detections on a bare membrane
+DOUBTED_SPOTS = 10  # fewer spots may be false detections on a bare membrane
 _CLEAR_OF_GRAINS = 0.93  # the confidence that a bright particle needs on a grainy ground
 _TOLD_APART = 0.75  # where outlines fill less of a heap, not all its particles can be told apart
 _CAKE_IN_HEAPS = 0.25  # with less than this share in the heaps, a cake is their support
@@ -54,7 +54,10 @@ class Hints:
 
 @dataclass(frozen=True)
 class Found:
-    """`labels` numbers the particles from 1. `sought_px` is None where no one size was looked for."""
+    """`labels` numbers the particles from 1. `sought_px` is None where no one size was looked for.
+
+    `spot_px` is the median diameter of the dark spots, whether or not they were taken for pores.
+    """
 
     particles: Particles
     shapes: Shapes
@@ -65,6 +68,7 @@ class Found:
     taken_for_pores: int = 0
     may_be_pores: int = 0
     is_incomplete: bool = False
+    spot_px: float = 0.0
 
 
 def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
@@ -81,15 +85,15 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
     kept, taken_for_pores, may_be_pores = judged(
         expects_pores=bool(hints.is_sem or found.cake.any() or is_beside_heap)
     )
-    if may_be_pores > _DOUBTED_SPOTS:
-        spots = renumbered(found.labels, contrast < 0)
-        if not shade.have_bright_rims(grey, spots, np.median(shapes.diameters_px[contrast < 0])):
+    spot_px = float(np.median(shapes.diameters_px[dark])) if (dark := contrast < 0).any() else 0.0
+    if may_be_pores > DOUBTED_SPOTS:
+        if not shade.have_bright_rims(grey, renumbered(found.labels, dark), spot_px):
             # The dark spots will be counted, so search again for dark particles to outline them well.
             again = outlined_particles(pixels, replace(hints, polarity="dark"))
-            return replace(again, may_be_pores=len(again.particles))
+            return replace(again, may_be_pores=len(again.particles), spot_px=spot_px)
         kept, taken_for_pores, may_be_pores = judged(expects_pores=True)
     if found.is_grainy:
-        kept &= (found.confidences > _CLEAR_OF_GRAINS) | (contrast < 0)
+        kept &= (found.confidences > _CLEAR_OF_GRAINS) | dark
     kept, cake = kept & clear, found.cake
     if heaps is not None:
         cake = _with_heaps(cake, heaps, renumbered(found.labels, kept) > 0)
@@ -105,6 +109,7 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         taken_for_pores,
         may_be_pores,
         found.is_incomplete,
+        spot_px,
     )
 
 
@@ -160,9 +165,9 @@ class Detector:
     def _are_beads(self, pixels: Pixels, hints: Hints, found: Particles) -> bool:
         diameter_px, centres = hints.diameter_px or DIAMETER_PX, found.centres
         is_in_doubt = diameter_px > beadlike.SMALL_PX
-        if not (hints.polarity or hints.is_sem) and len(found) < _DOUBTED_SPOTS:
+        if not (hints.polarity or hints.is_sem) and len(found) < DOUBTED_SPOTS:
             dark = self.find(pixels, diameter_px, dark=True)
-            if len(dark) > _DOUBTED_SPOTS + len(found):
+            if len(dark) > DOUBTED_SPOTS + len(found):
                 is_in_doubt, centres = True, dark.centres
         return not is_in_doubt or beadlike.suits_beads(
             eight_bit(~pixels if hints.polarity == "dark" else pixels),

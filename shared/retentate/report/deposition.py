@@ -70,12 +70,13 @@ def _findings(result: DepositionResult) -> Iterator[str]:
     conditions = result.conditions
     if len(conditions) == 1 and (only := conditions[0]).diameter_median:
         sizes = joined(map(figure, (only.diameter_p10, only.diameter_median, only.diameter_p90)))
+        doubt = ", if the dark spots are particles" * bool(result.may_be_pores)
         yield (
             f"By number, D10, D50 and D90 are {sizes} {only.diameter_unit}."
             if _has_distribution(result)
             else f"The median diameter is {figure(only.diameter_median)} {only.diameter_unit}. "
             "A size distribution needs at least ten particles."
-        ) + f" {only.coverage:.1%} of the surface is covered."
+        ) + f" {only.coverage:.1%} of the surface is covered{doubt}."
     if result.taken_for_pores:
         yield (
             "Dark spots were taken for pores, and are not counted. To measure pores, use `sem pores`. "

@@ -12,8 +12,7 @@ from retentate.core.table import Table
 from retentate.core.wording import counted, joined
 from retentate.data_ingest.domain.images.conditions import with_folder_conditions, with_sheet
 from retentate.data_ingest.domain.images.decoding import MIN_SIDE_PX, Page, pages_of
-from retentate.data_ingest.domain.images.specimen import specimen_of
-from retentate.data_ingest.domain.images.survey import surveyed
+from retentate.data_ingest.domain.images.specimen import specimen_of, surveyed_within_padding
 from retentate.data_ingest.domain.images.vendors import Metadata, recorded_scale
 from retentate.data_ingest.domain.reader import read_table
 from retentate.data_ingest.images import start_analyses
@@ -176,7 +175,7 @@ def _stored(page: Page, sidecars: list[bytes], request: ImageReading, job: Job) 
     height, width = page.pixels.shape
     given_px = request.info_bar_px if request.HasField("info_bar_px") else None
     recorded = recorded_scale(page.metadata, sidecars, width, page.calibration)
-    survey = surveyed(page.pixels, recorded, given_px)
+    page, survey = surveyed_within_padding(page, recorded, given_px)
     if height - survey.info_bar_px < MIN_SIDE_PX:
         raise InputError(
             f"has too little left when the {survey.info_bar_px} rows of its info bar are cropped."

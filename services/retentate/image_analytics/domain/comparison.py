@@ -102,7 +102,8 @@ def conditions_of(
         )
         if some_unscaled:
             plain = {"all images": "images with a scale"}.get(label, label)
-            label = f"{label.replace('all images', 'images')}, no scale" if key[-2] else plain
+            bare = {"all images": "images with no scale"}.get(label, f"{label}, no scale")
+            label = bare if key[-2] else plain
         amount = None if amount is None else float(amount)
         conditions.append(Condition(label, amount, groups[key], not key[-2]))
     return conditions

@@ -25,7 +25,7 @@ def to_the_sides(
     most_chords: int = 2_000,
     widening: tuple[float, float] = (0.85, 1.65),
 ) -> Fibres:
-    """Returns an even sample of the chords, each as long as its fibre is wide.
+    """Returns an even sample of the chords, each as long as its fibre is wide, and weighted without bias.
 
     Args:
         most_chords: The size of the sample, which bounds the time.
@@ -44,7 +44,10 @@ def to_the_sides(
     highest = np.take_along_axis(sides_px, (here * is_peak).argmax(axis=1)[:, None], axis=1)
     radii_px = np.where(is_peak.any(axis=1, keepdims=True), highest, radii_px)
     ends_px = middles[:, None] + (radii_px * [-1, 1])[..., None] * normals[:, None]
-    return replace(own, ends_px=ends_px, diameters_px=2 * radii_px[:, 0])
+    # A chord needs a stretch that no other fibre crosses. In a crowded mat, where few edges are paired,
+    # the chance of that falls in inverse proportion to the diameter.
+    weights = own.weights * radii_px[:, 0] ** (1 - fibres.paired)
+    return replace(own, ends_px=ends_px, diameters_px=2 * radii_px[:, 0], weights=weights)
 
 
 def _local_energy(

@@ -6,7 +6,7 @@ import numpy as np
 from retentate.core.arrays import Flags, Integers, Pixels
 from retentate.image_analytics.domain.fibres import QUICK_POINTS, Fibres, find_fibres
 from retentate.image_analytics.domain.heaps.inference import find_heaps
-from retentate.image_analytics.domain.sections import find_section
+from retentate.image_analytics.domain.sections import Section, find_section
 from retentate.image_analytics.domain.shapes import Shapes, grown, renumbered
 from retentate.membrane.series import spells
 
@@ -59,17 +59,26 @@ def fibres_among(
 def kind_of(
     grey: Pixels, specimen: Flags, fibres: Fibres | None = None, *, is_fouled: bool = False
 ) -> str:
-    """The walls of finger voids look like fibres, so a section is looked for first."""
-    if (section := find_section(grey, specimen)) and section.is_alone:
-        return SECTION
-    return kind_from_above(grey, specimen, fibres, is_fouled=is_fouled)
+    """The image `is_fouled` if particles or cake were found in it."""
+    return kind_given(grey, specimen, find_section(grey, specimen), fibres, is_fouled=is_fouled)
 
 
-def kind_from_above(
-    grey: Pixels, specimen: Flags, fibres: Fibres | None = None, *, is_fouled: bool = False
+def kind_given(
+    grey: Pixels,
+    specimen: Flags,
+    section: Section | None,
+    fibres: Fibres | None = None,
+    *,
+    is_fouled: bool = False,
 ) -> str:
-    """For an image that is known to be no cross-section. It `is_fouled` if particles or cake were found."""
-    if (fibres or find_fibres(grey, specimen, QUICK_POINTS)).is_mat:
+    """As `kind_of`, when a section has already been looked for."""
+    fibres = fibres or find_fibres(grey, specimen, QUICK_POINTS)
+    # The walls of finger voids look like fibres, but they cannot cover more than their section does.
+    if section and section.is_alone:
+        band_px = np.trapezoid(section.thickness_px, section.along_px)
+        if fibres.covered * np.count_nonzero(specimen) < 1.5 * band_px or not fibres.is_mat:
+            return SECTION
+    if fibres.is_mat:
         return MAT
     if is_fouled:
         return DEPOSIT

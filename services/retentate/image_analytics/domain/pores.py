@@ -201,18 +201,25 @@ def porosity_range(pixels: Pixels, specimen: Flags, depth: Pixels) -> tuple[floa
     return None if is_steady else (min(found), max(found))
 
 
-def beyond_the_specimen(depth: Pixels, *, void_px: int = 8, void_share: float = 0.8) -> Flags:
+def beyond_the_specimen(
+    depth: Pixels, *, void_px: int = 8, void_share: float = 0.8, band_share: float = 0.15
+) -> Flags:
     """Marks any void that runs along a whole edge of the image, as above a cross-section.
 
     Args:
         void_px: A dark patch of this radius may be a void.
         void_share: It is one if it holds this share of a side.
+        band_share: Or if it runs from side to side, and holds this share of the image.
     """
     wide = grown(~grown(depth <= HALFWAY, void_px), void_px)
     labels = cv2.connectedComponents(wide.view(np.uint8))[1].astype(int)
     edges = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
     counts = [np.bincount(edge) / len(edge) for edge in edges]
-    return np.isin(labels, [n for c in counts for n in np.flatnonzero(c > void_share) if n])
+    beside = [n for c in counts for n in np.flatnonzero(c > void_share)]
+    # Debris may lie between the void and the image's edge.
+    across = np.union1d(np.intersect1d(*edges[:2]), np.intersect1d(*edges[2:]))
+    beside += [n for n in across if np.mean(labels == n) > band_share]
+    return np.isin(labels, [n for n in beside if n])
 
 
 def openings(depth: Pixels, threshold: float) -> Integers:

@@ -1,5 +1,7 @@
 """The AnalyzeBatch job, and its part that handles one image."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +16,7 @@ from retentate.core.options import option
 from retentate.core.table import Table
 from retentate.declared.options import AnalyzeBatchOptions
 from retentate.declared.results import AdaptedDetector
-from retentate.image_analytics.detectors import Detector, Found, Hints
+from retentate.image_analytics.detectors import DOUBTED_SPOTS, Detector, Found, Hints
 from retentate.image_analytics.domain import comparison, kinds
 from retentate.image_analytics.domain.detector.inference import DIAMETER_PX
 from retentate.image_analytics.domain.editing import edited
@@ -24,7 +26,7 @@ from retentate.image_analytics.jobs import images as each
 from retentate.image_analytics.jobs.corrections import corrected, edits_in
 from retentate.image_analytics.jobs.deposition import DepositionSummary
 from retentate.image_analytics.jobs.sizing import Sizing, searchable
-from retentate.imaging.batch import Batch
+from retentate.imaging.batch import Batch, BatchImage
 from retentate.imaging.png import eight_bit
 from retentate.runtime.image_parts import image_analysis, part_size
 from retentate.runtime.job import Job, Outcome
@@ -59,6 +61,13 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
         part.clusters, part.seed = preset, job.seed
     sizes = list(map(part_size, sizing.images))
     values = job.parts("AnalyzeImage", parts, "Finding particles", (0.05, 0.9), sizes)
+    if blanks := _with_known_pores(sizing.images, values):
+        for number in blanks:
+            parts[number].is_sem = True
+        again, shares = [parts[n] for n in blanks], [sizes[n] for n in blanks]
+        redone = job.parts("AnalyzeImage", again, "Leaving out the pores", (0.9, 0.9), shares)
+        for number, value in zip(blanks, redone, strict=True):
+            values[number] = value
     faults = [
         each.other_kind(kinds.SECTION) * (v["kind"] == kinds.SECTION and not options.any_kind)
         for v in values
@@ -103,6 +112,23 @@ def analyze_batch(options: AnalyzeBatchOptions, job: Job) -> Outcome:
     return replace(outcome, bulk=each.export_names(sizing.images, values), then=announce)
 
 
+def _with_known_pores(images: Sequence[BatchImage], values: Sequence[dict[str, Any]]) -> list[int]:
+    """Numbers the images whose dark spots were counted, though those of their like were taken for pores.
+
+    Only its fouled images show that a membrane's spots are pores, so its blank would seem the dirtiest.
+    """
+    views = [(i.width_px, i.height_px, i.pixel_size_nm) for i in images]
+    pores_px = defaultdict(list)
+    for view, value in zip(views, values, strict=True):
+        if value["taken_for_pores"] > DOUBTED_SPOTS:
+            pores_px[view].append(value["spot_px"])
+    return [
+        number
+        for number, (view, value) in enumerate(zip(views, values, strict=True))
+        if value["may_be_pores"] and np.isclose(pores_px[view], value["spot_px"], rtol=0.25).any()
+    ]
+
+
 def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
     pixels, boxes = job.pixels(request.shard_sha256), each.overprinted_in(request.image)
     polarity = "dark" if request.dark else ("bright" if request.bright else "")
@@ -137,6 +163,7 @@ def analyze_image(request: ImageAnalysis, job: Job) -> dict[str, Any]:
         "taken_for_pores": found.taken_for_pores,
         "is_incomplete": found.is_incomplete,
         "may_be_pores": found.may_be_pores,
+        "spot_px": found.spot_px,
         "exports": each.stored_findings(
             request.image, job, measures.to_arrays(), found.labels, specimen, found.cake
         ),

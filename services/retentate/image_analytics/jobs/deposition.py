@@ -282,7 +282,8 @@ class DepositionSummary:
                 f"{figure(most.density)} ({most.condition})."
             )
         else:
-            text += f"or {figure(least.density)} {unit}."
+            where = f" ({least.condition})" * (len(result.conditions) > 1)
+            text += f"{'with' if where else 'or'} {figure(least.density)} {unit}{where}."
         if caked := [row.coverage for row in result.conditions if (row.cake or 0) > 0.05]:
             text = (
                 f"The deposit covers {'up to ' if others else ''}{max(caked):.0%} of the surface, with "

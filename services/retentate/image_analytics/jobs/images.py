@@ -169,10 +169,9 @@ def sorted_out(
     """Returns the numbers of the images that have no fault, and the files that are skipped."""
     if all(faults):
         raise InputError(f"{images[0].file} {faults[0]}")
-    reasons = {
-        **skipped,
-        **{i.file: fault for i, fault in zip(images, faults, strict=True) if fault},
-    }
+    # Refused micrographs come first, since a report lists only the first few files.
+    refused = {i.file: fault for i, fault in zip(images, faults, strict=True) if fault}
+    reasons = refused | dict(skipped)
     return [n for n, fault in enumerate(faults) if not fault], list(
         starmap(SkippedFile, reasons.items())
     )

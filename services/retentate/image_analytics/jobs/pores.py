@@ -38,6 +38,7 @@ from retentate.v1.image_analytics_pb2 import PoreAnalysis
 
 MAX_PORES = 20_000_000  # in a batch, which bounds the memory
 _NUDGE = 0.1  # of the pores' depth: how far people's thresholds differ
+_OF_MATS = " In a fibre mat, the pores are the gaps. For the fibres, use `sem fibres`."
 
 
 def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
@@ -193,7 +194,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
 
     return Outcome(
         result,
-        _headline(result),
+        _headline(result) + _OF_MATS * any(value["kind"] == kinds.MAT for value in values),
         tables | ({"diameters": columns_of(bins)} if bins else {}),
         {"conditions": columns, "corrections": by_hand.applied},
         files | pictures | overlays,
@@ -282,19 +283,20 @@ def _described(
 
 def _headline(result: PoreResult) -> str:
     found = f"{counted(result.pores, 'pore')} in {counted(result.images, 'image')}"
-    if any(row.is_unsteady for row in result.conditions):
+    if not (steady := [row for row in result.conditions if not row.is_unsteady]):
         low = min(row.porosity_strict for row in result.conditions)
         high = max(row.porosity_loose for row in result.conditions)
         return (
             f"The surface porosity is somewhere from {low:.1%} to {high:.1%}. The pores do not stand out "
             "clearly enough for one figure."
         )
-    least, *others = sorted(result.conditions, key=lambda row: row.porosity)
-    if others:
-        most = others[-1]
+    least, *others = sorted(steady, key=lambda row: row.porosity)
+    if len(result.conditions) > 1:
+        ends = (f"{row.porosity:.1%} ({row.condition})" for row in (least, *others[-1:]))
+        unclear = [row.condition for row in result.conditions if row.is_unsteady]
         return (
-            f"{found}, with a surface porosity from {least.porosity:.1%} ({least.condition}) to "
-            f"{most.porosity:.1%} ({most.condition})."
+            f"{found}, with a surface porosity {'from' if others else 'of'} {' to '.join(ends)}."
+            + (f" For {joined(unclear, 3)}, there is only a range." if unclear else "")
         )
     size = f" and a mean diameter of {figure(least.mean_diameter)} {least.diameter_unit}"
     return f"{found}, with a surface porosity of {least.porosity:.1%}{size * bool(least.mean_diameter)}."

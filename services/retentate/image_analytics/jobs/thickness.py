@@ -27,7 +27,7 @@ _NO_FACES = (
 def measure_image(request: StructureAnalysis, job: Job) -> dict[str, Any]:
     grey, specimen = image_of(request, job)
     found = find_section(grey, specimen)
-    kind = kinds.SECTION if found and found.is_alone else kinds.kind_from_above(grey, specimen)
+    kind = kinds.kind_given(grey, specimen, found)
     kind = kinds.SECTION if kind == kinds.SURFACE else kind  # a close view of a section looks so
     if not found:
         return {"kind": kind, "fault": _NO_FACES}

@@ -1,4 +1,4 @@
-"""The part of a page that is measured: without its info bar, and with square pixels."""
+"""The part of a page that is measured: without its info bar and its padding, and with square pixels."""
 
 from dataclasses import replace
 
@@ -8,9 +8,30 @@ import numpy as np
 from retentate.core.arrays import Flags, Pixels
 from retentate.data_ingest.domain.images.decoding import Page
 from retentate.data_ingest.domain.images.lettering import Box
-from retentate.data_ingest.domain.images.survey import Survey
+from retentate.data_ingest.domain.images.padding import padding_of
+from retentate.data_ingest.domain.images.survey import Survey, surveyed
+from retentate.data_ingest.domain.images.vendors import RecordedScale
 
 _CELLS = 32  # missing pixels are left out by the cell, of this many across and down
+
+
+def surveyed_within_padding(
+    page: Page, recorded: RecordedScale | None, given_bar_px: int | None
+) -> tuple[Page, Survey]:
+    """Padding counts as missing, and is not cropped, so that positions still refer to the user's file."""
+    if (padding := padding_of(page.pixels)) is None:
+        return page, surveyed(page.pixels, recorded, given_bar_px)
+    left, top, width, height = cv2.boundingRect((~padding).view(np.uint8))
+    survey = surveyed(page.pixels[top : top + height, left : left + width], recorded, None)
+    foot_px = survey.info_bar_px and survey.info_bar_px + len(padding) - top - height
+    usual = np.median(page.pixels[~padding]).astype(page.pixels.dtype)
+    filled = np.where(padding, usual, page.pixels)
+    missing = padding if page.missing is None else padding | page.missing
+    return replace(page, pixels=filled, missing=missing), replace(
+        survey,
+        info_bar_px=foot_px if given_bar_px is None else given_bar_px,
+        overprinted=[(a + left, b + top, c + left, d + top) for a, b, c, d in survey.overprinted],
+    )
 
 
 def specimen_of(page: Page, survey: Survey, stretch: float) -> tuple[Pixels, Survey]:

@@ -1,0 +1,37 @@
+"""Finds the black or white that was put around a picture: a margin, or the corners after a rotation."""
+
+import cv2
+import numpy as np
+
+from retentate.core.arrays import Flags, Pixels
+from retentate.imaging.png import eight_bit
+
+_PAPER_LEVELS = 10  # grey levels from black or white, since JPEG adds a few
+_LEAST_PICTURE = 0.35  # a smaller rectangle may be a crystal on a black support
+
+
+def padding_of(pixels: Pixels) -> Flags | None:
+    """A specimen may be black at its corners too, but it does not end in straight lines all round."""
+    if np.ptp(pixels[[0, 0, -1, -1], [0, -1, 0, -1]]) > np.ptp(pixels[::8, ::8]) / 20:
+        return None
+    grey = eight_bit(pixels)
+    blank = (grey if grey[0, 0] < 128 else ~grey) <= _PAPER_LEVELS
+    if blank.all() or not blank[[0, 0, -1, -1], [0, -1, 0, -1]].all():
+        return None
+    contours, _ = cv2.findContours(
+        (~blank).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    # JPEG leaves specks beside an edge.
+    pieces = [own for own in contours if cv2.contourArea(own) > 30] or contours
+    hull = cv2.convexHull(np.concatenate(pieces))
+    picture, sides = np.zeros((2, *blank.shape), np.uint8)
+    cv2.fillConvexPoly(picture, hull, 1)
+    cv2.polylines(sides, [hull], True, 1)
+    left, top, width, height = cv2.boundingRect(hull)
+    gaps_px = np.array([left, top, *np.subtract(blank.shape[::-1], (left + width, top + height))])
+    is_framed = gaps_px.all() and picture.sum() > 0.99 * width * height
+    is_rotated = gaps_px.max() <= 2 and len(cv2.approxPolyDP(hull, 3, True)) <= 8
+    is_reached = cv2.dilate((~blank).view(np.uint8), np.ones((5, 5)))[sides > 0].mean() > 0.6
+    if (is_framed or is_rotated) and is_reached and _LEAST_PICTURE < picture.mean() < 0.995:
+        return np.asarray(picture == 0)
+    return None
