@@ -31,7 +31,7 @@ def rotated(pixels, degrees, shade):
     ],
 )
 def test_padding_leaves_the_porosity_as_it_was(client, tmp_path, pad, amount, shade, name):
-    pixels = surface("round", 2001).pixels
+    pixels = np.tile(surface("round", 2001).pixels[30:-30, 30:-30], (2, 2))  # pores up to its edges
     cv2.imwrite(tmp_path / "plain.png", pixels)
     cv2.imwrite(tmp_path / name, pad(pixels, amount, shade))
     plain, padded = (

@@ -167,7 +167,7 @@ def test_a_section_with_one_face_in_view_has_no_thickness(client, tmp_path):
 
 
 def test_the_vacuum_between_a_section_and_debris_is_no_pore(client, tmp_path):
-    pixels = (pores := surface("round", 2001).pixels).copy()
+    pixels = (pores := surface("round", 2001).pixels[30:-30, 30:-30]).copy()
     pixels[: len(pixels) // 3] = 3
     pixels[:40, 200:] = pores[:40, 200:]
     plain, cut = (

@@ -14,6 +14,7 @@ from scipy import fft
 from retentate.core.arrays import Floats, Pixels
 from retentate.image_analytics.domain.fibres import Fibres
 
+RESOLVED_PX = 8  # blur runs the two sides of a thinner fibre together
 _SAMPLES = 128  # along each line across a fibre
 _LINES = np.linspace(-1.5, 1.5, 7)  # in radii along the fibre, which averages the noise away
 
@@ -24,12 +25,14 @@ def to_the_sides(
     *,
     most_chords: int = 2_000,
     widening: tuple[float, float] = (0.85, 1.65),
+    crowding: float = 1.4,
 ) -> Fibres:
     """Returns an even sample of the chords, each as long as its fibre is wide, and weighted without bias.
 
     Args:
         most_chords: The size of the sample, which bounds the time.
         widening: The least and the most by which a chord's length is multiplied.
+        crowding: How steeply a chord's weight rises with its length. It was tuned on drawn mats.
     """
     count = len(fibres.weights)
     own = fibres.only(np.arange(count) % (count // most_chords + 1) == 0)
@@ -45,8 +48,10 @@ def to_the_sides(
     radii_px = np.where(is_peak.any(axis=1, keepdims=True), highest, radii_px)
     ends_px = middles[:, None] + (radii_px * [-1, 1])[..., None] * normals[:, None]
     # A chord needs a stretch that no other fibre crosses. In a crowded mat, where few edges are paired,
-    # the chance of that falls in inverse proportion to the diameter.
-    weights = own.weights * radii_px[:, 0] ** (1 - fibres.paired)
+    # a thick fibre has far fewer such stretches than a thin one.
+    weights = own.weights * np.maximum(2 * radii_px[:, 0], RESOLVED_PX) ** (
+        crowding * (1 - fibres.paired)
+    )
     return replace(own, ends_px=ends_px, diameters_px=2 * radii_px[:, 0], weights=weights)
 
 

@@ -202,7 +202,12 @@ def porosity_range(pixels: Pixels, specimen: Flags, depth: Pixels) -> tuple[floa
 
 
 def beyond_the_specimen(
-    depth: Pixels, *, void_px: int = 8, void_share: float = 0.8, band_share: float = 0.15
+    pixels: Pixels,
+    depth: Pixels,
+    *,
+    void_px: int = 8,
+    void_share: float = 0.8,
+    band_share: float = 0.15,
 ) -> Flags:
     """Marks any void that runs along a whole edge of the image, as above a cross-section.
 
@@ -219,7 +224,13 @@ def beyond_the_specimen(
     # Debris may lie between the void and the image's edge.
     across = np.union1d(np.intersect1d(*edges[:2]), np.intersect1d(*edges[2:]))
     beside += [n for n in across if np.mean(labels == n) > band_share]
-    return np.isin(labels, [n for n in beside if n])
+    if not (void := np.isin(labels, [n for n in beside if n])).any():
+        return void
+    # Far from the specimen, the void itself is taken for the surface, and has no depth.
+    is_as_dark = ~grown(~(void | (pixels <= np.quantile(pixels[void], 0.99))), 2)
+    return np.asarray(
+        void | grown(ndimage.binary_propagation(void & is_as_dark, mask=is_as_dark), 2)
+    )
 
 
 def openings(depth: Pixels, threshold: float) -> Integers:

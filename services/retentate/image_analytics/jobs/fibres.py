@@ -10,7 +10,7 @@ from retentate.declared.options import MeasureFibresOptions
 from retentate.declared.results import FibreCondition, FibreResult
 from retentate.image_analytics.domain import kinds
 from retentate.image_analytics.domain.distribution import Distribution
-from retentate.image_analytics.domain.fibre_sides import to_the_sides
+from retentate.image_analytics.domain.fibre_sides import RESOLVED_PX, to_the_sides
 from retentate.image_analytics.domain.fibres import find_fibres, porosities
 from retentate.image_analytics.jobs.structures import (
     MeasuredBatch,
@@ -23,7 +23,6 @@ from retentate.v1.image_analytics_pb2 import StructureAnalysis
 
 _SHARES = (np.arange(200) + 0.5) / 200  # an image's diameters are kept as these quantiles
 _ANGLES_DEG = np.arange(0, 181, 10)
-_RESOLVED_PX = 8  # blur runs the two sides of a thinner fibre together
 
 
 def measure_image(request: StructureAnalysis, job: Job) -> dict[str, Any]:
@@ -82,10 +81,10 @@ def measure_fibres(options: MeasureFibresOptions, job: Job) -> Outcome:
     thin = [
         image.file
         for image, size in zip(batch.images, medians_px, strict=True)
-        if size < _RESOLVED_PX
+        if size < RESOLVED_PX
     ]
     caution = (
-        f"In {joined(thin or [''], 3)}, most fibres are under {_RESOLVED_PX} pixels "
+        f"In {joined(thin or [''], 3)}, most fibres are under {RESOLVED_PX} pixels "
         "across, so blur can change their size by over 10%. Use a higher magnification."
     )
     measures = {"diameter": medians_px * batch.scales, "porosity": porosity}

@@ -60,7 +60,9 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
             depth = fibres.gap_depths(grey, specimen, mat)
         else:
             depth = pores.depth_map(pixels, specimen)
-            if (void := pores.beyond_the_specimen(depth)).any() and (specimen & ~void).mean() > 0.1:
+            if (void := pores.beyond_the_specimen(pixels, depth)).any() and (
+                specimen & ~void
+            ).mean() > 0.1:
                 specimen &= ~void
                 depth = pores.depth_map(pixels, specimen)
             # A threshold or an edit by hand is the user's own judgement.
