@@ -128,19 +128,33 @@ def merged_maps(
         for window, (fits, depth, edge, size, cake) in _raw_maps(image):
             best, total, depths, cakes, coarser = _enlarged(sums, image.shape, window)
             # A particle shows at two scales, unless it is too small to. A phantom seldom does.
-            large = ((BEST_PX * np.exp(size) - small_px) / (large_px - small_px)).clip(0, 1)
-            support = (coarser / full_support).clip(0, 1)
+            # These arrays are as large as the image, so the sums are done in place.
+            large = np.exp(size, out=size)
+            large *= BEST_PX / (large_px - small_px)
+            large -= small_px / (large_px - small_px)
+            chance = np.minimum(coarser, full_support, out=coarser)
+            chance /= full_support
             # A small particle is left to a finer scale, which draws it better, if there is one.
-            chance = fits * ((support - is_finest) * large + is_finest)
-            weight = chance * chance * chance + 1e-8  # a power of 3 is far slower
-            best, total = np.maximum(best, chance), total + weight
-            depths += weight * depth * (1 - edge)
-            cakes += cake * is_judge
-            merged[:, *window] = (
-                (best, depths / total, cakes / judges)
-                if is_finest
-                else (best, total, depths, cakes, cv2.dilate(fits, np.ones((3, 3), np.uint8)))
-            )
+            chance -= is_finest
+            chance *= large.clip(0, 1, out=large)
+            chance += is_finest
+            chance *= fits
+            weight = np.square(chance, out=large)
+            weight *= chance
+            weight += 1e-8
+            total += weight
+            weight *= depth
+            weight *= np.subtract(1, edge, out=edge)
+            depths += weight
+            if is_judge:
+                cakes += cake
+            own = merged[:, *window]
+            np.maximum(best, chance, out=own[0])
+            if is_finest:
+                np.divide(depths, total, out=own[1])
+                np.divide(cakes, judges, out=own[2])
+            else:
+                own[1:] = total, depths, cakes, cv2.dilate(fits, np.ones((3, 3), np.uint8))
         sums = merged
     return Maps(*sums)
 
