@@ -157,6 +157,12 @@ def test_real_pores_in_a_glow_are_no_particles(client, reference_data, number):
     assert result.details.particles == 0
 
 
+def test_a_few_real_pores_in_a_glow_are_no_particles(reference_data):
+    file = reference_data / "sem/membranes/track_etched/photo8.jpg"
+    pixels = cv2.resize(cv2.imread(file, cv2.IMREAD_GRAYSCALE), None, None, 4, 4, cv2.INTER_CUBIC)
+    assert len(outlined_particles(pixels, Hints()).particles) == 0
+
+
 def test_the_pores_that_were_left_out_are_not_counted_in_the_report(client, tmp_path):
     dark, bright = (drawn([16] * 30, ground=0.5, brightness=own)[0] for own in (0.1, 0.9))
     (tmp_path / "a.png").write_bytes(png_bytes(np.hstack([dark, bright])))

@@ -86,12 +86,12 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         expects_pores=bool(hints.is_sem or found.cake.any() or is_beside_heap)
     )
     spot_px = float(np.median(shapes.diameters_px[dark])) if (dark := contrast < 0).any() else 0.0
-    if may_be_pores > DOUBTED_SPOTS:
-        if not shade.have_bright_rims(grey, renumbered(found.labels, dark), spot_px):
-            # The dark spots will be counted, so search again for dark particles to outline them well.
-            again = outlined_particles(pixels, replace(hints, polarity="dark"))
-            return replace(again, may_be_pores=len(again.particles), spot_px=spot_px)
+    if may_be_pores > 1 and shade.have_bright_rims(grey, renumbered(found.labels, dark), spot_px):
         kept, taken_for_pores, may_be_pores = judged(expects_pores=True)
+    if may_be_pores > DOUBTED_SPOTS:
+        # The dark spots will be counted, so search again for dark particles to outline them well.
+        again = outlined_particles(pixels, replace(hints, polarity="dark"))
+        return replace(again, may_be_pores=len(again.particles), spot_px=spot_px)
     if found.is_grainy:
         kept &= (found.confidences > _CLEAR_OF_GRAINS) | dark
     kept, cake = kept & clear, found.cake
