@@ -59,3 +59,14 @@ def test_a_specimen_on_black_has_no_padding():
     crystal = framed(np.full((100, 100), 150, np.uint8), 150, 0)
     for pixels in (band * (band > 60), disc, crystal, 0 * disc):
         assert padding_of(pixels) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_margin_is_found_exactly(seed):
+    rng = np.random.default_rng(seed)
+    dtype = (np.uint8, np.uint16)[seed % 2]
+    white = np.iinfo(dtype).max
+    pixels = rng.integers(white // 4, white // 2, rng.integers(80, 300, 2), dtype)
+    margins_px = rng.integers(1, 25, (2, 2))
+    padding = padding_of(framed(pixels, margins_px, white * rng.integers(2)))
+    assert np.array_equal(padding, framed(np.zeros(pixels.shape, bool), margins_px, True))

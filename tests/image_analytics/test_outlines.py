@@ -101,8 +101,9 @@ def test_a_close_view_of_a_mat_has_its_beads_counted_and_not_its_fibres(seed):
 @pytest.mark.parametrize("left", range(0, 900, 150))
 def test_close_views_of_real_fibres_are_bare(reference_data, left):
     pixels = cv2.imread(reference_data / "sem/membranes/plga/PLGA-1500_1.tif", cv2.IMREAD_GRAYSCALE)
-    found = outlined_particles(pixels[300:580, left : left + 380], Hints(is_sem=True))
+    found = outlined_particles(pixels[200:500, left : left + 400], Hints(is_sem=True))
     assert (found.cake | (found.labels > 0)).mean() < 0.02
+    assert not found.is_incomplete
 
 
 def test_a_real_ceramic_has_little_more_than_its_loose_debris(client, reference_data):

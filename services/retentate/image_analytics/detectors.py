@@ -97,7 +97,8 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
     kept, cake = kept & clear, found.cake
     if heaps is not None:
         cake = _with_heaps(cake, heaps, renumbered(found.labels, kept) > 0)
-    kept &= ~kinds.fibres_among(grey, specimen, found.labels, shapes)
+    fibres = kinds.fibres_among(grey, specimen, found.labels, shapes)
+    kept &= ~fibres
     shapes = shapes.take(kept)
     return Found(
         Particles(shapes.centres, shapes.diameters_px, found.confidences[kept]),
@@ -108,7 +109,7 @@ def outlined_particles(pixels: Pixels, hints: Hints) -> Found:
         cake,
         taken_for_pores,
         may_be_pores,
-        found.is_incomplete,
+        found.is_incomplete and not fibres.any(),
         spot_px,
     )
 
