@@ -26,6 +26,8 @@ def rotated(pixels, degrees, shade):
         (framed, 30, 255, "a.png"),
         (framed, 13, 255, "a.jpg"),
         (framed, 20, 0, "a.png"),
+        (framed, ((40, 40), (0, 0)), 0, "a.png"),
+        (framed, ((0, 0), (32, 32)), 255, "a.jpg"),
         (rotated, 10, 0, "a.png"),
         (rotated, -35, 255, "a.jpg"),
     ],
@@ -57,7 +59,9 @@ def test_a_specimen_on_black_has_no_padding():
     band = section(2001).pixels
     disc = cv2.circle(np.zeros((400, 400), np.uint8), (200, 200), 199, 150, -1)
     crystal = framed(np.full((100, 100), 150, np.uint8), 150, 0)
-    for pixels in (band * (band > 60), disc, crystal, 0 * disc):
+    film = cv2.GaussianBlur(framed(crystal[150:250, 150:250], ((40, 40), (0, 0)), 0), (0, 0), 0.6)
+    noisy = np.ascontiguousarray(section(174).pixels[:, 240:358])
+    for pixels in (film, noisy, band * (band > 60), disc, crystal, 0 * disc):
         assert padding_of(pixels) is None
 
 

@@ -1,5 +1,7 @@
 """Finds the black or white that was put around a picture: a margin, or the corners after a rotation."""
 
+from itertools import compress
+
 import cv2
 import numpy as np
 
@@ -11,11 +13,12 @@ _LEAST_PICTURE = 0.35  # a smaller rectangle may be a crystal on a black support
 
 
 def padding_of(pixels: Pixels) -> Flags | None:
-    """A specimen may be black at its corners too, but it does not end in straight lines all round."""
+    """A specimen may be black at its corners too, but it does not end in straight lines."""
     if np.ptp(pixels[[0, 0, -1, -1], [0, -1, 0, -1]]) > np.ptp(pixels[::8, ::8]) / 20:
         return None
     grey = eight_bit(pixels)
-    blank = (grey if grey[0, 0] < 128 else ~grey) <= _PAPER_LEVELS
+    ink = grey if grey[0, 0] < 128 else ~grey
+    blank = ink <= _PAPER_LEVELS
     if blank.all() or not blank[[0, 0, -1, -1], [0, -1, 0, -1]].all():
         return None
     contours, _ = cv2.findContours(
@@ -29,9 +32,22 @@ def padding_of(pixels: Pixels) -> Flags | None:
     cv2.polylines(sides, [hull], True, 1)
     left, top, width, height = cv2.boundingRect(hull)
     gaps_px = np.array([left, top, *np.subtract(blank.shape[::-1], (left + width, top + height))])
-    is_framed = gaps_px.all() and picture.sum() > 0.99 * width * height
+    is_framed = picture.sum() > 0.99 * width * height and (
+        gaps_px.all() or _is_cut_off(ink[top : top + height, left : left + width], gaps_px > 0)
+    )
     is_rotated = gaps_px.max() <= 2 and len(cv2.approxPolyDP(hull, 3, True)) <= 8
     is_reached = cv2.dilate((~blank).view(np.uint8), np.ones((5, 5)))[sides > 0].mean() > 0.6
-    if (is_framed or is_rotated) and is_reached and _LEAST_PICTURE < picture.mean() < 0.995:
-        return np.asarray(picture == 0)
-    return None
+    if not ((is_framed or is_rotated) and is_reached and _LEAST_PICTURE < picture.mean() < 0.995):
+        return None
+    # A dark vacuum has the detector's noise in it.
+    is_flat = np.ptp(np.quantile(ink[picture == 0], [0.25, 0.75])) <= 2
+    return np.asarray(picture == 0) if is_flat else None
+
+
+def _is_cut_off(ink: Pixels, has_band: Flags) -> bool:
+    """Bands on two sides may be the vacuum beside a cross-section, but its faces fade into that.
+
+    `has_band` is for the left, top, right and bottom sides.
+    """
+    sides = compress((ink.T, ink, ink.T[::-1], ink[::-1]), has_band)
+    return min(ink.shape) > 8 and all(side[0].mean() > 0.7 * side[3].mean() for side in sides)
