@@ -19,7 +19,7 @@ def of_mat(drawn, specimen):
 
 def of_section(drawn, specimen):
     found = sections.find_section(drawn.pixels, specimen)
-    return np.median(found.thickness_px) / drawn.size_px - 1 if found else np.nan
+    return np.median(found.thickness_px) / drawn.size_px - 1 if found and found.is_whole else np.nan
 
 
 if __name__ == "__main__":

@@ -28,6 +28,8 @@ def rotated(pixels, degrees, shade):
         (framed, 20, 0, "a.png"),
         (framed, ((40, 40), (0, 0)), 0, "a.png"),
         (framed, ((0, 0), (32, 32)), 255, "a.jpg"),
+        (framed, ((0, 0), (0, 80)), 255, "a.png"),
+        (framed, ((40, 0), (40, 0)), 0, "a.png"),
         (rotated, 10, 0, "a.png"),
         (rotated, -35, 255, "a.jpg"),
     ],

@@ -166,6 +166,28 @@ def test_a_section_with_one_face_in_view_has_no_thickness(client, tmp_path):
         client.sem.thickness(saved(tmp_path / "a.png", section(2001).pixels[:240]))
 
 
+@pytest.mark.parametrize(("shade", "degrees"), [(30, 0), (100, 8), (230, 100), (255, -60)])
+def test_what_lies_beyond_a_lone_face_is_no_specimen(client, tmp_path, shade, degrees):
+    rng, (y, x) = np.random.default_rng(0), np.indices((480, 640))
+    turn = np.radians(degrees)
+    is_inside = (y - 240) * np.cos(turn) + (x - 320) * np.sin(turn) > -60
+    is_open = field(x.shape, 3, rng) > 0.5
+    grey, _ = photographed(np.where(is_inside, np.where(is_open, 50, 180), shade))
+    result = client.sem.pores(saved(tmp_path / "a.png", grey))
+    image = result.tables["images"].iloc[0]
+    assert image.shows == "part of a cross-section"
+    assert image.porosity == pytest.approx(is_open[is_inside].mean(), rel=0.1)
+    assert "surface porosity" not in result.item.description
+
+
+def test_sparse_pores_in_a_row_are_no_face():
+    rng, pixels = np.random.default_rng(0), surface("halos", 2001).pixels
+    for top, left, side in rng.integers([0, 0, 60], [240, 400, 240], (150, 3)):
+        crop = pixels[top : top + side, left : left + side]
+        found = find_section(crop, np.ones(crop.shape, bool))
+        assert not found or found.is_whole
+
+
 def test_the_vacuum_between_a_section_and_debris_is_no_pore(client, tmp_path):
     pixels = (pores := surface("round", 2001).pixels[30:-30, 30:-30]).copy()
     pixels[: len(pixels) // 3] = 3

@@ -11,11 +11,13 @@ from retentate.image_analytics.domain.shapes import Shapes, grown, renumbered
 from retentate.membrane.series import spells
 
 SECTION, MAT, DEPOSIT, SURFACE = "a cross-section", "a fibre mat", "a deposit", "a surface"
+PART = "part of a cross-section"
 COMMANDS = {
     SECTION: "`sem thickness`",
     MAT: "`sem fibres`",
     DEPOSIT: "`sem analyze`",
     SURFACE: "`sem pores` or `sem analyze`",
+    PART: "`sem pores`",
 }
 _STRAY_SHARE = 0.1  # a surface with no more debris than this is still a surface
 
@@ -74,7 +76,7 @@ def kind_given(
     """As `kind_of`, when a section has already been looked for."""
     fibres = fibres or find_fibres(grey, specimen, QUICK_POINTS)
     # The walls of finger voids look like fibres, but they cannot cover more than their section does.
-    if section and section.is_alone:
+    if section and section.is_alone and section.is_whole:
         band_px = np.trapezoid(section.thickness_px, section.along_px)
         if fibres.covered * np.count_nonzero(specimen) < 1.5 * band_px or not fibres.is_mat:
             return SECTION
@@ -83,4 +85,6 @@ def kind_given(
     if is_fouled:
         return DEPOSIT
     heaps = find_heaps(grey, specimen)
-    return DEPOSIT if heaps is not None and heaps.mean() > _STRAY_SHARE else SURFACE
+    if heaps is not None and heaps.mean() > _STRAY_SHARE:
+        return DEPOSIT
+    return PART if section and not section.is_whole else SURFACE

@@ -33,20 +33,21 @@ def depth_map(
         texture_deviations: A floor also lies this far beyond the surface's texture.
     """
     image: Pixels = pixels.astype(np.float32)
+    if not specimen[1:, 1:].any() or not np.ptp(pixels[specimen]):
+        return np.zeros_like(image)
     if (
         width_px := min(pixels.shape)
     ) > 8:  # a scan or a crop often ends in a dark or a bright line
         image = np.pad(image[1:-1, 1:-1], 1, "edge")
     if pixels.dtype != np.uint8:  # in a 16-bit image, black is seldom at zero
         image -= max(float(image.min() - np.ptp(image) / 2), 0)
-    noise = 1.4826 * float(np.median(np.abs(np.diff(np.diff(image, axis=0), axis=1)))) / 2
+    steps = np.diff(np.diff(image, axis=0), axis=1)[specimen[1:, 1:]]
+    noise = 1.4826 * float(np.median(np.abs(steps))) / 2
     light = _local_mean(image, specimen, width_px / 10)
     # Just enough smoothing that noise does not fray the outlines.
     sigma = float(np.clip(4 * noise / (0.5 * light.mean() + 1e-9), 0.3, 1.5))
     image = cv2.GaussianBlur(image, (0, 0), sigma)
     least = max(noise_deviations * noise / max(3.5 * sigma, 1), 1e-3)
-    if not specimen.any() or not np.ptp(pixels[specimen]):
-        return np.zeros_like(image)
     dark, stands_out = _within_steep_edges(image, light, specimen, least)
     if stands_out or not _is_mottled((image / np.maximum(light, 1e-3))[specimen]):
         depth = _followed(image, dark, specimen, specimen, least)

@@ -1,4 +1,4 @@
-"""Finds the two faces of a cross-section.
+"""Finds the faces of a cross-section.
 
 A broken edge has texture along its length. What lies beyond it has none, however bright it is.
 A dense film or layer has none either, and is known by its having only two edges.
@@ -6,7 +6,8 @@ A dense film or layer has none either, and is known by its having only two edges
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ from retentate.membrane.series import spells
 
 _WORKING_PX = 640  # on the longer side, which places a face to 0.2% of the image
 _STRIP_PX = 8  # a face is placed once in each strip of this width, a power of two
+_LONE_STRIPS = 30  # a face that has no second one must cross this many strips
 _CALM = 0.3  # beyond a face there is under this share of the section's texture
 
 
@@ -26,6 +28,7 @@ class Section:
     """`faces_px` (2, n, 2) holds x and y on each face, and `thickness_px` (n,) is at right angles to them.
 
     It `is_alone` if most of the image beyond it is bare, which a band within a mat is not.
+    Unless it `is_whole`, only its first face is in view, and the second is where the image ends.
     """
 
     faces_px: Floats
@@ -33,10 +36,31 @@ class Section:
     thickness_px: Floats
     tilt_deg: float
     is_alone: bool
+    is_whole: bool
+
+    def beyond_its_face(self, shape: tuple[int, ...]) -> Flags:
+        """Marks what lies outside the first face, in an image of this `shape`."""
+        face, other = self.faces_px
+        outward, along = (
+            way / np.hypot(*way) * sum(shape) for way in (face[0] - other[0], face[-1] - face[0])
+        )
+        start, end = face[0] - along, face[-1] + along
+        corners = np.rint([start, *face, end, end + 2 * outward, start + 2 * outward])
+        return np.asarray(
+            cv2.fillPoly(np.zeros(shape, np.uint8), [corners.astype(np.int32)], 1) > 0
+        )
+
+
+class _Rows(NamedTuple):
+    """The rows that a section fills. Where the image ends first, it has no face."""
+
+    first: int
+    last: int
+    has_face: tuple[bool, bool] = (True, True)
 
 
 def find_section(grey: Pixels, specimen: Flags) -> Section | None:
-    """Returns None unless a textured band crosses the image, with both of its faces in view."""
+    """Returns None unless a textured band crosses the image, with a face in view."""
     zoom = min(_WORKING_PX / max(grey.shape), 1)
     if min(grey.shape) * zoom < 48:
         return None
@@ -44,11 +68,18 @@ def find_section(grey: Pixels, specimen: Flags) -> Section | None:
         cv2.resize(part.astype(np.float32), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
         for part in (grey, specimen)
     )
-    found = (_section(image, known, tilt_deg, zoom) for tilt_deg in _tilts_deg(image, known))
-    return next(filter(None, found), None)
+    part = None
+    for tilt_deg in _tilts_deg(image, known):
+        for section in _sections(image, known, tilt_deg, zoom):
+            if section.is_whole:
+                return section
+            # A few pores in a row may pass for a short face.
+            if section.is_alone and len(section.along_px) >= _LONE_STRIPS:
+                part = part or section
+    return part
 
 
-def _section(image: Pixels, known: Pixels, tilt_deg: float, zoom: float) -> Section | None:
+def _sections(image: Pixels, known: Pixels, tilt_deg: float, zoom: float) -> Iterator[Section]:
     side = int(np.hypot(*image.shape)) // _STRIP_PX * _STRIP_PX
     turn = cv2.getRotationMatrix2D([(size - 1) / 2 for size in image.shape[::-1]], tilt_deg, 1)
     turn[:, 2] += (side - np.array(image.shape[::-1])) / 2
@@ -62,24 +93,23 @@ def _section(image: Pixels, known: Pixels, tilt_deg: float, zoom: float) -> Sect
     )
     across, along = (np.where(is_seen, _by_strip(slope), np.nan) for slope in (down, np.abs(right)))
     views = [(bow, _straightened(across, bow), _straightened(along, bow)) for bow in _bows(along)]
-    for by_edges, (bow, across, along) in product((True, False), views):  # noqa: B007
-        rows, steepness = _lone_edges(across) if by_edges else (_textured_rows(along), 0.0)
-        if rows and (found := _faces(across, along, rows, steepness)):
-            break
-    else:
-        return None
-    strips, top, bottom, is_alone = found
-    top, bottom, x = top + bow[strips], bottom + bow[strips], (strips + 0.5) * _STRIP_PX - 0.5
-    slope = np.gradient(ndimage.gaussian_filter1d((top + bottom) / 2, 3, mode="nearest"), x)
     back = cv2.invertAffineTransform(turn)
-    faces = np.array([np.column_stack([x, y, np.ones(len(x))]) @ back.T for y in (top, bottom)])
-    return Section(
-        (faces + 0.5) / zoom - 0.5,
-        (x - x[0]) / zoom,
-        (bottom - top) / np.hypot(1, slope) / zoom,
-        tilt_deg,
-        is_alone,
-    )
+    for by_edges, (bow, across, along) in product((True, False), views):
+        rows, steepness = _lone_edges(across) if by_edges else (_textured_rows(along), 0.0)
+        if not (rows and (found := _faces(across, along, rows, steepness))):
+            continue
+        strips, levels, is_alone = found
+        levels, x = levels + bow[strips], (strips + 0.5) * _STRIP_PX - 0.5
+        slope = np.gradient(ndimage.gaussian_filter1d(levels.mean(axis=0), 3, mode="nearest"), x)
+        faces = np.array([np.column_stack([x, y, np.ones(len(x))]) @ back.T for y in levels])
+        yield Section(
+            (faces[:: 1 if rows.has_face[0] else -1] + 0.5) / zoom - 0.5,
+            (x - x[0]) / zoom,
+            (levels[1] - levels[0]) / np.hypot(1, slope) / zoom,
+            tilt_deg,
+            is_alone,
+            all(rows.has_face),
+        )
 
 
 def _by_strip(layer: Pixels) -> Pixels:
@@ -114,28 +144,33 @@ def _straightened(layer: Floats, bow: Integers) -> Floats:
 
 
 def _faces(
-    across: Floats, along: Floats, rows: tuple[int, int], steepness: float
-) -> tuple[Integers, Floats, Floats, bool] | None:
+    across: Floats, along: Floats, rows: _Rows, steepness: float
+) -> tuple[Integers, Floats, bool] | None:
     """Returns the strips that the section crosses, its faces' rows in each, and whether it is alone.
 
     The ground must be calm beside the section's texture, or beside the `steepness` of its faces.
     """
-    first, last = rows
-    strips = np.flatnonzero(np.isfinite(across[[first + 2, last - 2]]).all(axis=0))
+    first, last, has_face = rows
+    within_faces = list(compress((first + 2, last - 2), has_face))
+    strips = np.flatnonzero(np.isfinite(across[within_faces]).all(axis=0))
     if len(strips) < 8:
         return None
     edges = np.abs(np.nan_to_num(across[:, strips]))
-    top, bottom = _face(edges, first, first - last), _face(edges, last, last - first)
+    top, bottom = (
+        _face(edges, row, row - other) if is_face else np.full(len(strips), float(row))
+        for row, other, is_face in zip((first, last), (last, first), has_face, strict=True)
+    )
     # A face is an edge all along, and nothing like the section goes on beyond it.
     columns, reach = np.arange(len(strips)), max((last - first) // 6, 8)
     wide = _widened(along)
-    rest = np.r_[wide[: int(quantile(top, 0.2))], wide[int(quantile(bottom, 0.8)) + 1 :]]
+    outer = wide[: int(quantile(top, 0.2))], wide[int(quantile(bottom, 0.8)) + 1 :]
+    rest = np.concatenate(list(compress(outer, has_face)))
     if np.isnan(rest).all():
         return None
     within, further = np.nanmedian(wide[first:last]), np.nanmedian(rest)
     if not further < _CALM * max(2 * within, steepness / 2):
         return None
-    for face, way in ((top, -1), (bottom, 1)):
+    for face, way in compress(((top, -1), (bottom, 1)), has_face):
         outside = along[
             np.clip(face.astype(int) + way * np.arange(3, reach)[:, None], 0, len(along) - 1),
             strips,
@@ -147,7 +182,7 @@ def _faces(
         faint, usual = np.quantile(edges[face.astype(int), columns], [0.15, 0.5])
         if faint < max(2 * np.median(beyond), 0.2 * usual):
             return None
-    return strips, top, bottom, bool(further < _CALM * within)
+    return strips, np.array([top, bottom]), bool(further < _CALM * within)
 
 
 def _tilts_deg(image: Pixels, known: Pixels) -> Iterator[float]:
@@ -188,7 +223,7 @@ def _widened(along: Floats) -> Floats:
     return np.asarray(cv2.dilate(np.fmax(along, 0), np.ones((1, 7), np.uint8)) + 0 * along)
 
 
-def _textured_rows(along: Floats) -> tuple[int, int] | None:
+def _textured_rows(along: Floats) -> _Rows | None:
     """`along` (rows, strips) is the texture. Debris covers only some strips, and so does not count."""
     counts = np.isfinite(along).sum(axis=1)
     seen = np.flatnonzero(counts >= max(counts.max() / 4, 4))
@@ -206,12 +241,17 @@ def _textured_rows(along: Floats) -> tuple[int, int] | None:
         zip(starts, ends, strict=True),
         key=lambda run: is_rough[run[0]] * level[run[0] : run[1]].sum(),
     )
-    if first < 3 or last > len(level) - 3 or last - first < 12:
+    # A few calm rows may lie within a section, and what is beyond a face is mostly calm.
+    before, after = (
+        len(rest) >= 3 and rest.mean() < 0.7 for rest in np.split(is_rough, [first, last])[::2]
+    )
+    has_face, first, last = (before, after), first * before, last if after else len(level)
+    if not any(has_face) or last - first < 12:
         return None
-    return int(seen[first]), int(seen[last - 1])
+    return _Rows(int(seen[first]), int(seen[last - 1]), has_face)
 
 
-def _lone_edges(across: Floats) -> tuple[tuple[int, int] | None, float]:
+def _lone_edges(across: Floats) -> tuple[_Rows | None, float]:
     """A dense film has no texture, but just two edges run all along it. Returns their rows and steepness."""
     counts = np.isfinite(across).sum(axis=1)
     if not len(seen := np.flatnonzero(counts >= max(counts.max() / 4, 8))):
@@ -226,7 +266,7 @@ def _lone_edges(across: Floats) -> tuple[tuple[int, int] | None, float]:
     if len(runs) != 2 or runs[1].start - runs[0].stop < 4:
         return None, 0.0
     first, last = (int(np.average(seen[run], weights=steps[run]) + 0.5) for run in runs)
-    return (first, last), 3 * float(min(steps[run].max() for run in runs))
+    return _Rows(first, last), 3 * float(min(steps[run].max() for run in runs))
 
 
 def _face(edges: Floats, row: int, outward_px: int) -> Floats:

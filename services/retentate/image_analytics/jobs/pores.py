@@ -18,6 +18,7 @@ from retentate.image_analytics.domain.comparison import Condition
 from retentate.image_analytics.domain.distribution import Distribution
 from retentate.image_analytics.domain.editing import edited
 from retentate.image_analytics.domain.overlaps import split_overlaps
+from retentate.image_analytics.domain.sections import find_section
 from retentate.image_analytics.domain.shapes import (
     Shapes,
     lie_in,
@@ -46,9 +47,9 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
     boxes = each.overprinted_in(request.image)
     specimen = specimen_mask(pixels.shape, boxes[: len(boxes) - request.image.drawn_boxes])
     grey, unsteady, caution = eight_bit(pixels), None, ""
-    kind = kinds.kind_of(
-        grey, specimen, mat := fibres.find_fibres(grey, specimen, fibres.QUICK_POINTS)
-    )
+    section = find_section(grey, specimen)
+    mat = fibres.find_fibres(grey, specimen, fibres.QUICK_POINTS)
+    kind = kinds.kind_given(grey, specimen, section, mat)
     is_masked = request.HasField("own_mask")
     if kind in (kinds.SECTION, kinds.DEPOSIT) and not (request.any_kind or is_masked):
         return {"fault": each.other_kind(kind)}
@@ -60,9 +61,12 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
             depth = fibres.gap_depths(grey, specimen, mat)
         else:
             depth = pores.depth_map(pixels, specimen)
-            if (void := pores.beyond_the_specimen(pixels, depth)).any() and (
-                specimen & ~void
-            ).mean() > 0.1:
+            void = (
+                section.beyond_its_face(grey.shape)
+                if section and kind == kinds.PART
+                else pores.beyond_the_specimen(pixels, depth)
+            )
+            if void.any() and (specimen & ~void).mean() > 0.1:
                 specimen &= ~void
                 depth = pores.depth_map(pixels, specimen)
             # A threshold or an edit by hand is the user's own judgement.
@@ -196,7 +200,7 @@ def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:
 
     return Outcome(
         result,
-        _headline(result) + _OF_MATS * any(value["kind"] == kinds.MAT for value in values),
+        _headline(result, images, [value["kind"] for value in values]),
         tables | ({"diameters": columns_of(bins)} if bins else {}),
         {"conditions": columns, "corrections": by_hand.applied},
         files | pictures | overlays,
@@ -283,22 +287,35 @@ def _described(
     )
 
 
-def _headline(result: PoreResult) -> str:
+def _headline(result: PoreResult, images: Sequence[BatchImage], shown: Sequence[str]) -> str:
+    parts = [image.file for image, kind in zip(images, shown, strict=True) if kind == kinds.PART]
+    is_surface = not {kinds.PART, kinds.SECTION} & set(shown)
+    return (
+        _figures(result, "surface porosity" if is_surface else "porosity")
+        + _OF_MATS * (kinds.MAT in shown)
+        + (
+            f" The specimen has an edge in {joined(parts, 3)}. If that is a cross-section, the pores "
+            "are those inside the membrane, and not those of its surface."
+        )
+        * bool(parts)
+    )
+
+
+def _figures(result: PoreResult, porosity: str) -> str:
     found = f"{counted(result.pores, 'pore')} in {counted(result.images, 'image')}"
     if not (steady := [row for row in result.conditions if not row.is_unsteady]):
         low = min(row.porosity_strict for row in result.conditions)
         high = max(row.porosity_loose for row in result.conditions)
         return (
-            f"The surface porosity is somewhere from {low:.1%} to {high:.1%}. The pores do not stand out "
+            f"The {porosity} is somewhere from {low:.1%} to {high:.1%}. The pores do not stand out "
             "clearly enough for one figure."
         )
     least, *others = sorted(steady, key=lambda row: row.porosity)
     if len(result.conditions) > 1:
         ends = (f"{row.porosity:.1%} ({row.condition})" for row in (least, *others[-1:]))
         unclear = [row.condition for row in result.conditions if row.is_unsteady]
-        return (
-            f"{found}, with a surface porosity {'from' if others else 'of'} {' to '.join(ends)}."
-            + (f" For {joined(unclear, 3)}, there is only a range." if unclear else "")
+        return f"{found}, with a {porosity} {'from' if others else 'of'} {' to '.join(ends)}." + (
+            f" For {joined(unclear, 3)}, there is only a range." if unclear else ""
         )
     size = f" and a mean diameter of {figure(least.mean_diameter)} {least.diameter_unit}"
-    return f"{found}, with a surface porosity of {least.porosity:.1%}{size * bool(least.mean_diameter)}."
+    return f"{found}, with a {porosity} of {least.porosity:.1%}{size * bool(least.mean_diameter)}."

@@ -28,8 +28,9 @@ def measure_image(request: StructureAnalysis, job: Job) -> dict[str, Any]:
     grey, specimen = image_of(request, job)
     found = find_section(grey, specimen)
     kind = kinds.kind_given(grey, specimen, found)
-    kind = kinds.SECTION if kind == kinds.SURFACE else kind  # a close view of a section looks so
-    if not found:
+    if kind in (kinds.SURFACE, kinds.PART):  # a close view of a section may show no face
+        kind = kinds.SECTION
+    if not (found and found.is_whole):
         return {"kind": kind, "fault": _NO_FACES}
     return {
         "kind": kind,

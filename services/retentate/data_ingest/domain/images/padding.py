@@ -9,17 +9,13 @@ from retentate.core.arrays import Flags, Pixels
 from retentate.imaging.png import eight_bit
 
 _PAPER_LEVELS = 10  # grey levels from black or white, since JPEG adds a few
+_CORNERS = ([-1, 0, 0, -1], [0, 0, -1, -1])  # clockwise, from the lower left
 _LEAST_PICTURE = 0.35  # a smaller rectangle may be a crystal on a black support
 
 
 def padding_of(pixels: Pixels) -> Flags | None:
     """A specimen may be black at its corners too, but it does not end in straight lines."""
-    if np.ptp(pixels[[0, 0, -1, -1], [0, -1, 0, -1]]) > np.ptp(pixels[::8, ::8]) / 20:
-        return None
-    grey = eight_bit(pixels)
-    ink = grey if grey[0, 0] < 128 else ~grey
-    blank = ink <= _PAPER_LEVELS
-    if blank.all() or not blank[[0, 0, -1, -1], [0, -1, 0, -1]].all():
+    if (ink := _ink(eight_bit(pixels))) is None or (blank := ink <= _PAPER_LEVELS).all():
         return None
     contours, _ = cv2.findContours(
         (~blank).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
@@ -35,7 +31,9 @@ def padding_of(pixels: Pixels) -> Flags | None:
     is_framed = picture.sum() > 0.99 * width * height and (
         gaps_px.all() or _is_cut_off(ink[top : top + height, left : left + width], gaps_px > 0)
     )
-    is_rotated = gaps_px.max() <= 2 and len(cv2.approxPolyDP(hull, 3, True)) <= 8
+    is_rotated = (
+        gaps_px.max() <= 2 and blank[_CORNERS].all() and len(cv2.approxPolyDP(hull, 3, True)) <= 8
+    )
     is_reached = cv2.dilate((~blank).view(np.uint8), np.ones((5, 5)))[sides > 0].mean() > 0.6
     if not ((is_framed or is_rotated) and is_reached and _LEAST_PICTURE < picture.mean() < 0.995):
         return None
@@ -44,10 +42,22 @@ def padding_of(pixels: Pixels) -> Flags | None:
     return np.asarray(picture == 0) if is_flat else None
 
 
+def _ink(grey: Pixels) -> Pixels | None:
+    """Returns how far each pixel is from the padding's shade. A band at the foot alone is an info bar."""
+    for is_white in (False, True):
+        is_blank = (~grey[_CORNERS] if is_white else grey[_CORNERS]) <= _PAPER_LEVELS
+        if (is_blank[1:] & is_blank[:-1]).any():
+            return ~grey if is_white else grey
+    return None
+
+
 def _is_cut_off(ink: Pixels, has_band: Flags) -> bool:
-    """Bands on two sides may be the vacuum beside a cross-section, but its faces fade into that.
+    """A band may be the vacuum beside a cross-section, but its faces fade into that.
 
     `has_band` is for the left, top, right and bottom sides.
     """
     sides = compress((ink.T, ink, ink.T[::-1], ink[::-1]), has_band)
-    return min(ink.shape) > 8 and all(side[0].mean() > 0.7 * side[3].mean() for side in sides)
+    return min(ink.shape) > 8 and all(
+        np.median(side[0]) > _PAPER_LEVELS and side[0].mean() > 0.7 * side[3].mean()
+        for side in sides
+    )
