@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks import sem_data
 from benchmarks.sem_outlines import drawn_bare
 from retentate.image_analytics.detectors import Hints, outlined_particles
+from retentate.image_analytics.domain.heaps.pictures import MEMBRANES
 from retentate.simulate import grains, textures
-from retentate.simulate.ceramics import CERAMICS
 from retentate.simulate.debris import draw_debris
 from retentate.simulate.flakes import draw_flakes
 
@@ -67,9 +67,8 @@ def close_views(*names):
 
 
 def bare_drawings():
-    kinds = (*textures.TEXTURES, *CERAMICS, textures.foam, textures.nodules, textures.slits)
     for seed in range(5000, 5280):
-        yield drawn_bare(kinds[seed % len(kinds)], seed), 0
+        yield drawn_bare(MEMBRANES[seed % len(MEMBRANES)], seed), 0
 
 
 if __name__ == "__main__":

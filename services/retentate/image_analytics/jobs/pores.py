@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from retentate.core.arrays import Floats
+from retentate.core.arrays import Flags, Floats, Pixels
 from retentate.core.errors import InputError
 from retentate.core.options import option
 from retentate.core.table import columns_of, pieces_to_parquet
@@ -18,7 +18,7 @@ from retentate.image_analytics.domain.comparison import Condition
 from retentate.image_analytics.domain.distribution import Distribution
 from retentate.image_analytics.domain.editing import edited
 from retentate.image_analytics.domain.overlaps import split_overlaps
-from retentate.image_analytics.domain.sections import find_section
+from retentate.image_analytics.domain.sections import Section, find_section
 from retentate.image_analytics.domain.shapes import (
     Shapes,
     lie_in,
@@ -60,15 +60,9 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
         if kind == kinds.MAT:
             depth = fibres.gap_depths(grey, specimen, mat)
         else:
-            depth = pores.depth_map(pixels, specimen)
-            void = (
-                section.beyond_its_face(grey.shape)
-                if section and kind == kinds.PART
-                else pores.beyond_the_specimen(pixels, depth)
+            specimen, depth = _without_the_void(
+                pixels, specimen, section if kind == kinds.PART else None
             )
-            if void.any() and (specimen & ~void).mean() > 0.1:
-                specimen &= ~void
-                depth = pores.depth_map(pixels, specimen)
             # A threshold or an edit by hand is the user's own judgement.
             if request.threshold == pores.HALFWAY and not request.image.edits:
                 unsteady = pores.porosity_range(pixels, specimen, depth)
@@ -109,6 +103,20 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
         "mask_caution": caution,
         "threshold": None if is_masked else request.threshold,
     }
+
+
+def _without_the_void(
+    pixels: Pixels, specimen: Flags, part: Section | None
+) -> tuple[Flags, Pixels]:
+    """Returns the specimen and its depths. Without a `part`'s face, only the depths show a void."""
+    depth = None
+    if part:
+        void = part.beyond_its_face(pixels.shape)
+    else:
+        void = pores.beyond_the_specimen(pixels, depth := pores.depth_map(pixels, specimen))
+    if void.any() and (specimen & ~void).mean() > 0.1:
+        specimen, depth = specimen & ~void, None
+    return specimen, pores.depth_map(pixels, specimen) if depth is None else depth
 
 
 def measure_pores(options: MeasurePoresOptions, job: Job) -> Outcome:

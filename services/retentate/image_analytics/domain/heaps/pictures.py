@@ -20,7 +20,7 @@ from retentate.simulate.textures import blurred, field
 
 _SIDE_PX = 208  # a little more than the network sees, so that crops vary
 _SHAPE, _FINE = (_SIDE_PX,) * 2, (2 * _SIDE_PX,) * 2
-_MEMBRANES = (*textures.TEXTURES, *CERAMICS, textures.foam, textures.nodules, textures.slits)
+MEMBRANES = (*textures.TEXTURES, *CERAMICS, textures.foam, textures.nodules, textures.slits)
 
 
 def drawn(
@@ -45,7 +45,7 @@ def drawn(
         image = _shrunk(grainy(_FINE, 7 * 8 ** rng.random(), rng))
     else:
         size_px = 2.5 * (5 if has_heaps else 36) ** rng.random()
-        texture = _MEMBRANES[rng.integers(len(_MEMBRANES))]
+        texture = MEMBRANES[rng.integers(len(MEMBRANES))]
         if size_px < 12 and rng.random() < 0.5:
             image = _shrunk(texture(_FINE, 1.6 * size_px, rng))
         else:
