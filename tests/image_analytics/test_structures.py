@@ -166,7 +166,9 @@ def test_a_section_with_one_face_in_view_has_no_thickness(client, tmp_path):
         client.sem.thickness(saved(tmp_path / "a.png", section(2001).pixels[:240]))
 
 
-@pytest.mark.parametrize(("shade", "degrees"), [(30, 0), (100, 8), (230, 100), (255, -60)])
+@pytest.mark.parametrize(
+    ("shade", "degrees"), [(30, 0), (100, 8), (140, 8), (230, 100), (255, -60)]
+)
 def test_what_lies_beyond_a_lone_face_is_no_specimen(client, tmp_path, shade, degrees):
     rng, (y, x) = np.random.default_rng(0), np.indices((480, 640))
     turn = np.radians(degrees)

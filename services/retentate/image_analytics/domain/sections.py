@@ -192,6 +192,7 @@ def _tilts_deg(image: Pixels, known: Pixels) -> Iterator[float]:
         cv2.resize(part, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
         for part in (image, texture, known)
     )
+    rough = cv2.GaussianBlur(rough, (0, 0), 1)  # texture belongs to an area, and not to one pore
     y, x = np.nonzero(weights > 0.99)
     layers = [(layer[y, x] - layer.mean()) / (layer.std() or 1) for layer in (small, rough)]
     at_once, most_rows = 10, int(np.hypot(*small.shape)) + 3
@@ -208,7 +209,8 @@ def _tilts_deg(image: Pixels, known: Pixels) -> Iterator[float]:
         )
         means = np.array(sums) / np.maximum(counts, 1)
         steps = (means[..., 2:] - means[..., :-2]) ** 2 * np.minimum(counts[:, 2:], counts[:, :-2])
-        return np.asarray(steps.sum(axis=(0, 2)))
+        # Squared again, one face outweighs the many small steps that pores make by chance.
+        return np.asarray((steps**2).sum(axis=(0, 2)))
 
     angles = np.arange(-87.0, 91, 3)
     scores = np.concatenate([sharpness(some) for some in angles.reshape(-1, at_once)])
