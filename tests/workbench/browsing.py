@@ -5,6 +5,7 @@ Set SCREENSHOTS to a folder to keep a picture of each.
 
 import os
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
@@ -26,6 +27,18 @@ class User:
             self.page.get_by_role("link", name=named)
         )
         either.first.click()
+
+    @contextmanager
+    def before_the_script(self, name):
+        """Holds back a page's script, as a slow network does."""
+        held = []
+        self.page.route(f"**/{name}", lambda route: held.append(route))
+        yield
+        assert held
+        for route in held:
+            route.continue_()
+        self.page.wait_for_load_state()
+        self.page.unroute(f"**/{name}")
 
     def drop(self, *files, kind="files"):
         self.visit("/")

@@ -24,6 +24,21 @@ def test_the_example_fleet_has_the_most_urgent_first(user):
     user.looks_at("train")
 
 
+def test_a_file_that_is_chosen_while_the_page_loads_is_taken(user, tmp_path):
+    log = fouling(92)
+    log[1400:].to_csv(tmp_path / "today.csv", index=False)
+    user.client.flux.plant(log[:1440], name="early", **PLANT)
+    user.visit("/library/result/early@1")
+    user.press("Monitor this train")
+    user.page.wait_for_load_state()
+    with user.before_the_script("train.js"):
+        user.press("Start monitoring")
+        expect(user.page.locator("h1")).to_contain_text("stale")
+        user.page.set_input_files("#files", tmp_path / "today.csv")
+    expect(user.page.locator("#append .said")).to_have_text("Took 808 rows from today.csv.")
+    user.client.monitors.remove("early")
+
+
 def test_a_train_is_started_fed_changed_and_removed(user, tmp_path):
     page, log = user.page, fouling(92)
     log[1400:].to_csv(tmp_path / "today.csv", index=False)

@@ -64,9 +64,10 @@ def test_a_table_is_renamed_filed_and_noted_and_its_results_follow(user):
     user.press("Move to project")
     expect(page.get_by_text("Moved 1 item")).to_be_visible()
     user.looks_at("library-projects")
-    page.select_option("#project", "Pilot 2")
-    expect(page.locator(".things tbody tr")).to_have_count(3)
-    page.check("#tick-all")
+    with user.before_the_script("library.js"):
+        page.select_option("#project", "Pilot 2")
+        expect(page.locator(".things tbody tr")).to_have_count(3)
+        page.check("#tick-all")
     page.fill("#target", "Pilot 3")
     user.press("Move to project")
     expect(page.get_by_text("Moved 3 items")).to_be_visible()

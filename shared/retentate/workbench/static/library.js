@@ -13,9 +13,12 @@ function offer() {
 }
 
 if ($("#ticks")) {
-  $("#tick-all").addEventListener("change", (event) => {
-    for (const box of $$("#ticks [name=item]")) box.checked = event.target.checked;
-  });
+  const all = $("#tick-all");
+  all.onchange = () => {
+    for (const box of $$("#ticks [name=item]")) box.checked = all.checked;
+  };
+  // It may have been ticked before this script arrived.
+  if (!ticked().length) all.onchange();
   $("#ticks").addEventListener("change", offer);
   addEventListener("pageshow", offer);
   offer();

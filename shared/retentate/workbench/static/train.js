@@ -69,6 +69,7 @@ chosen.onchange = () => {
   append([...chosen.files]);
   chosen.value = "";
 };
+chosen.onchange(); // Files may have been chosen before this script arrived.
 addEventListener("dragover", (event) => {
   event.preventDefault();
   zone.classList.add("over");
