@@ -86,8 +86,9 @@ class _Batch(Generic[Task, Outcome]):
         """On any failure the task is requeued, so that the caller raises a real error itself."""
         if self._over.wait(0 if _pool.executor else _START_AFTER_S):
             return
-        executor = _pool.started()
+        executor = None
         try:
+            executor = _pool.started()
             executor.submit(_prepare, self._work.__module__).result()
             while not self._over.is_set() and (index := self._next()) is not None:
                 self._in_workers.add(index)
@@ -132,9 +133,16 @@ class _Pool:
         import loky
 
         with self._lock:
-            self.executor = self.executor or loky.ProcessPoolExecutor(
-                core_count() - 1, timeout=_IDLE_S
-            )
+            if not self.executor:
+                # Left to the interpreter's own shutdown, loky's pool prints an error as it goes.
+                # This is registered after loky's handlers, so that it runs before them.
+                atexit.register(self.discard)
+                if not threading.main_thread().is_alive():
+                    raise RuntimeError("A pool that starts during the exit leaks its semaphores.")
+                self.executor = loky.ProcessPoolExecutor(core_count() - 1, timeout=_IDLE_S)
+                self.executor.submit(
+                    int
+                )  # starts the processes while an exit must wait for the lock
             return self.executor
 
     def discard(self) -> None:
@@ -145,8 +153,6 @@ class _Pool:
 
 
 _pool = _Pool()
-# Left to the interpreter's own shutdown, loky's pool prints an error as it goes.
-atexit.register(_pool.discard)
 
 
 def _prepare(module: str) -> None:
