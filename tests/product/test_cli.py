@@ -7,6 +7,7 @@ import pytest
 import typer.main
 
 from retentate.cli.main import app
+from retentate.client import Client
 from retentate.core.errors import InputError
 from retentate.core.files import csv_bytes
 from retentate.simulate.rigs import bioreactor_log
@@ -88,6 +89,20 @@ def test_ctrl_c_cancels_the_job(client, tmp_path):
         process.send_signal(signal.SIGINT)
         assert (process.wait(30), process.stderr.read().strip()) == (130, b"")
     assert [job.state for job in client.jobs.all()] == ["cancelled"]
+
+
+def test_a_script_that_ends_with_its_client_open_loses_no_job(tmp_path):
+    with Client(home=tmp_path / "home") as client:
+        client.data.upload(bioreactor_log(), name="rig")
+    script = (
+        "import sys; from retentate.client import Client; client = Client(home=sys.argv[1])\n"
+        "client.jobs.start(lambda: client.flux.train('rig', target='flux_lmh', inputs=['pump']))"
+    )
+    ended = subprocess.run([sys.executable, "-c", script, tmp_path / "home"], capture_output=True)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+    with Client(home=tmp_path / "home") as again:
+        (job,) = again.jobs.all()
+        assert again.jobs.wait(job.id).summary
 
 
 def test_the_shell_completes_commands():

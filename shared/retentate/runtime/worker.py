@@ -192,6 +192,11 @@ class _Attempt:
         except UnavailableError as error:
             return functools.partial(_postpone, error)
         except Exception as error:
+            # A Python that is exiting refuses new threads and some imports. The job is not at fault.
+            if not threading.main_thread().is_alive() and self._worker.stopping.wait(
+                _RETRY_DELAY_S
+            ):
+                return _hand_back
             cause = error
             return lambda latest: end(latest, cause)
 
