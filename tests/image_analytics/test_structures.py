@@ -182,6 +182,19 @@ def test_what_lies_beyond_a_lone_face_is_no_specimen(client, tmp_path, shade, de
     assert "surface porosity" not in result.item.description
 
 
+@pytest.mark.parametrize("turns", [0, 1])
+def test_finger_voids_under_a_lone_face_are_no_mat(client, tmp_path, turns):
+    is_open = field((640, 480), 4, np.random.default_rng(0), stretch=30).T > 0
+    is_open[:130] = False
+    shades = np.where(is_open, 50, 180)
+    shades[:120] = 30
+    path = saved(tmp_path / "a.png", np.rot90(photographed(shades)[0], turns))
+    image = client.sem.pores(path).tables["images"].iloc[0]
+    assert image.shows == "part of a cross-section"
+    with pytest.raises(InputError, match="sem pores"):
+        client.sem.fibres(path)
+
+
 def test_sparse_pores_in_a_row_are_no_face():
     rng, pixels = np.random.default_rng(0), surface("halos", 2001).pixels
     for top, left, side in rng.integers([0, 0, 60], [240, 400, 240], (150, 3)):

@@ -20,6 +20,7 @@ COMMANDS = {
     PART: "`sem pores`",
 }
 _STRAY_SHARE = 0.1  # a surface with no more debris than this is still a surface
+_WALL_SHARE = 0.8  # of the chords; in a random mat, a third lie within 30° of any direction
 
 
 def crosses_the_image(inside: Flags) -> bool:
@@ -80,11 +81,20 @@ def kind_given(
         band_px = np.trapezoid(section.thickness_px, section.along_px)
         if fibres.covered * np.count_nonzero(specimen) < 1.5 * band_px or not fibres.is_mat:
             return SECTION
+    part = section if section and not section.is_whole else None
     if fibres.is_mat:
-        return MAT
+        return PART if part and _are_walls(fibres, part, grey.shape) else MAT
     if is_fouled:
         return DEPOSIT
     heaps = find_heaps(grey, specimen)
     if heaps is not None and heaps.mean() > _STRAY_SHARE:
         return DEPOSIT
-    return PART if section and not section.is_whole else SURFACE
+    return PART if part else SURFACE
+
+
+def _are_walls(fibres: Fibres, part: Section, shape: tuple[int, ...]) -> bool:
+    """The walls of finger voids run at right angles to the face. A mat's fibres do not."""
+    x, y = fibres.ends_px.mean(axis=1).astype(int).T
+    inside = ~part.beyond_its_face(shape)[y, x]
+    is_across = np.abs(np.cos(np.radians(fibres.angles_deg[inside] + part.tilt_deg))) < 0.5
+    return bool(np.count_nonzero(is_across) > _WALL_SHARE * len(is_across))
