@@ -55,6 +55,26 @@ def test_a_surface_is_not_its_own_pore(client, tmp_path, kind):
     assert measured(client, tmp_path, pixels).details.pores == 0
 
 
+@pytest.mark.parametrize("height_px", [140, 200, 480])
+def test_large_voids_in_a_grainy_strip_are_found(client, tmp_path, height_px):
+    rng, (y, x) = np.random.default_rng(0), np.indices((height_px, 640))
+    is_open = np.hypot((x % 320 - 160) / 70, (y / height_px - 0.3) / 0.55) < 1
+    ground = 140 + 25 * field(x.shape, 1.5, rng)
+    pixels = ground + (60 - ground) * blurred(is_open.astype(np.float32), 1.5)
+    result = measured(client, tmp_path, rng.normal(pixels, 4).clip(0, 255).astype(np.uint8))
+    assert result.tables["images"].porosity[0] == pytest.approx(is_open.mean(), rel=0.1)
+
+
+def test_a_few_wide_voids_between_thin_walls_are_not_called_a_dense_film(client, tmp_path):
+    y, x = np.indices((300, 400))
+    is_open = np.abs(x - 230 - 20 * np.sin(y / 40)) > 30
+    shades = 170 - 110 * blurred(is_open.astype(np.float32), 1.5)
+    pixels = np.random.default_rng(0).normal(shades, 4).astype(np.uint8)
+    result = measured(client, tmp_path, pixels)
+    assert np.isnan(result.tables["images"].porosity[0])
+    assert result.details.conditions[0].porosity_loose == pytest.approx(is_open.mean(), rel=0.1)
+
+
 def test_a_deep_image_with_an_offset_gives_the_same(client, tmp_path):
     drawn = surface("round", 2001)
     result = measured(client, tmp_path, 30_000 + 20 * drawn.pixels.astype(np.uint16))

@@ -80,7 +80,7 @@ def conclusion(result: PoreResult) -> Conclusion:
         )
     if any(row.is_unsteady for row in result.conditions):
         cautions.append(
-            "The porosity, the count and the sizes change if the image is made brighter or darker. Check "
+            "It is not clear which dark areas are pores, so the porosity, count and sizes are unsure. Check "
             f"the overlays, then set {option('threshold')} or give {option('own_masks')}."
         )
     elif result.has_own_masks:

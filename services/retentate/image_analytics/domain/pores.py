@@ -35,10 +35,9 @@ def depth_map(
     image: Pixels = pixels.astype(np.float32)
     if not specimen[1:, 1:].any() or not np.ptp(pixels[specimen]):
         return np.zeros_like(image)
-    if (
-        width_px := min(pixels.shape)
-    ) > 8:  # a scan or a crop often ends in a dark or a bright line
+    if min(pixels.shape) > 8:  # a scan or a crop often ends in a dark or a bright line
         image = np.pad(image[1:-1, 1:-1], 1, "edge")
+    width_px = _field_px(image)
     if pixels.dtype != np.uint8:  # in a 16-bit image, black is seldom at zero
         image -= max(float(image.min() - np.ptp(image) / 2), 0)
     steps = np.diff(np.diff(image, axis=0), axis=1)[specimen[1:, 1:]]
@@ -49,12 +48,16 @@ def depth_map(
     image = cv2.GaussianBlur(image, (0, 0), sigma)
     least = max(noise_deviations * noise / max(3.5 * sigma, 1), 1e-3)
     dark, stands_out = _within_steep_edges(image, light, specimen, least)
-    if stands_out or not _is_mottled((image / np.maximum(light, 1e-3))[specimen]):
+    doubted = np.zeros_like(specimen)
+    if stands_out or not _is_mottled(image / np.maximum(light, 1e-3), specimen):
         depth = _followed(image, dark, specimen, specimen, least)
         # A membrane's solid holds together, as bright spots do not.
         solid = depth <= HALFWAY
         if largest_share(~solid) < _JOINED < largest_share(solid) / solid.mean():
             return depth
+        # These may be a few wide voids, or else a film with ridges on it.
+        if _is_walled(~solid, specimen):
+            doubted = ~solid
     # The surface is then the usual shade, and a pore must stand out from its texture.
     for _ in range(3):
         departure = image - light - np.median((image - light)[specimen])
@@ -62,12 +65,38 @@ def depth_map(
         light = _local_mean(image, specimen & (np.abs(departure) < 3 * spread), width_px / 12)
     least = max(least, min(texture_deviations * spread, 0.6 * light.mean()))
     dark = specimen & (image < np.minimum(light - least, (1 - _LEAST_DEPTH) * light))
-    return _followed(image, dark, specimen, specimen & (departure < 3 * spread), least * 4 / 3)
+    depth = _followed(image, dark, specimen, specimen & (departure < 3 * spread), least * 4 / 3)
+    return np.where(doubted, np.maximum(depth, HALFWAY), depth)
+
+
+def _is_walled(
+    is_open: Flags, specimen: Flags, *, most_open: float = 0.9, most_in_one: float = 0.8
+) -> bool:
+    """Whether walls part the openings, and reach the specimen's border, beyond which they may join up.
+
+    Args:
+        most_open: In a more open image, the bright parts are only specks or scratches.
+        most_in_one: No opening holds more than this share of the open area.
+    """
+    solid = specimen & ~is_open
+    labels = cv2.connectedComponents(solid.view(np.uint8), connectivity=4)[1].astype(int)
+    border = grown(np.pad(~specimen, 1, constant_values=True), 1)[1:-1, 1:-1]
+    reaches = np.bincount(labels[border & solid], minlength=labels.max() + 1) > 0
+    return bool(
+        np.count_nonzero(reaches[labels]) > _JOINED * np.count_nonzero(solid)
+        and largest_share(is_open) < most_in_one * is_open.mean()
+        and is_open[specimen].mean() < most_open
+    )
+
+
+def _field_px(image: Pixels) -> float:
+    """The height of the whole frame. The light changes no faster in a strip that was cut from it."""
+    return 0.75 * float(max(image.shape))
 
 
 def _followed(image: Pixels, dark: Flags, specimen: Flags, solid: Flags, least: float) -> Pixels:
     """Refines a first guess at the pores. The surface's level is taken only from `solid`."""
-    width_px = min(image.shape)
+    width_px = _field_px(image)
     depth = np.zeros_like(image)
     for _ in range(3):
         distance = cv2.distanceTransform(dark.view(np.uint8), cv2.DIST_L2, 5)
@@ -145,16 +174,27 @@ def _within_steep_edges(
     is_past = (steepness < 0.85 * best) & (best > 0.6 * best[-1])
     peak = int(steepness[: is_past.argmax() if is_past.any() else None].argmax())
     dark = specimen & (ratio < levels[peak : peak + 2].mean())
-    usual = _local_mean(image, specimen & ~dark, min(image.shape) / 12)
+    usual = _local_mean(image, specimen & ~dark, _field_px(image) / 12)
     dark &= image < np.minimum(usual - least, (1 - _LEAST_DEPTH) * usual)
     return dark, bool(steepness[peak] > 1.4 * steepness[peak:].min())
 
 
-def _is_mottled(shades: Pixels) -> bool:
-    """Whether the shades have one symmetric, bell-shaped distribution."""
-    sample = shades[:: shades.size // 300_000 + 1].astype(float)
+def _is_mottled(shades: Pixels, specimen: Flags, *, wider: float = 1.4) -> bool:
+    """Whether dark and bright patches are alike: in one bell-shaped distribution, and in their widths.
+
+    Args:
+        wider: Dark patches that are this many times as wide as the bright ones are holes.
+    """
+    sample = shades[specimen][:: shades.size // 300_000 + 1].astype(float)
     scores = (sample - sample.mean()) / (sample.std() or 1)
-    return bool(abs(np.mean(scores**3)) < 0.25 and np.mean(scores**4) > 2.6)
+    if not (abs(np.mean(scores**3)) < 0.25 and np.mean(scores**4) > 2.6):
+        return False
+    low, high = np.quantile(sample, [0.2, 0.8])
+    dark, bright = (
+        cv2.distanceTransform((part & specimen).view(np.uint8), cv2.DIST_L2, 5).sum()
+        for part in (shades < low, shades > high)
+    )
+    return bool(dark <= wider * bright)
 
 
 def _centred_on_edges(depth: Pixels, dark: Flags, *, highest_edge: float = 0.3) -> Pixels:
@@ -187,10 +227,15 @@ def _local_mean(values: Pixels, where: Flags, sigma_px: float) -> Pixels:
 
 
 def porosity_range(pixels: Pixels, specimen: Flags, depth: Pixels) -> tuple[float, float] | None:
-    """Returns the least and greatest porosity under other gammas, if it moves by over 15% of itself."""
+    """Returns the least and greatest porosity under other gammas, if it moves by over 15% of itself.
+
+    If much of the image may or may not be open, the range holds both readings.
+    """
     usual, doubted = (
         float(np.mean(part[specimen])) for part in (depth > HALFWAY, depth == HALFWAY)
     )
+    if doubted > _JOINED:
+        return usual, usual + doubted
     if doubted < 0.1 * usual or not doubted:  # every dip was a plain pore
         return None
     shades = eight_bit(pixels) / np.float32(255)
