@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from scipy import spatial
 
 from retentate.image_analytics.jobs.images import scale_notes
 from retentate.imaging.batch import BatchImage
 from retentate.imaging.png import png_bytes
 from retentate.simulate.pores import KINDS, surface
-from retentate.simulate.textures import blurred, field
+from retentate.simulate.textures import blurred, field, relief
 
 
 def measured(client, tmp_path, pixels, pixel_size_nm=None):
@@ -65,14 +66,48 @@ def test_large_voids_in_a_grainy_strip_are_found(client, tmp_path, height_px):
     assert result.tables["images"].porosity[0] == pytest.approx(is_open.mean(), rel=0.1)
 
 
-def test_a_few_wide_voids_between_thin_walls_are_not_called_a_dense_film(client, tmp_path):
+@pytest.mark.parametrize("break_px", [0, 5])
+def test_a_few_wide_voids_between_thin_walls_are_not_called_a_dense_film(
+    client, tmp_path, break_px
+):
     y, x = np.indices((300, 400))
-    is_open = np.abs(x - 230 - 20 * np.sin(y / 40)) > 30
+    is_open = (np.abs(x - 230 - 20 * np.sin(y / 40)) > 30) | (np.abs(y - 150) < break_px / 2)
     shades = 170 - 110 * blurred(is_open.astype(np.float32), 1.5)
     pixels = np.random.default_rng(0).normal(shades, 4).astype(np.uint8)
     result = measured(client, tmp_path, pixels)
     assert np.isnan(result.tables["images"].porosity[0])
     assert result.details.conditions[0].porosity_loose == pytest.approx(is_open.mean(), rel=0.1)
+
+
+def test_a_void_from_side_to_side_may_be_a_pore(client, tmp_path):
+    rng, (y, x) = np.random.default_rng(0), np.indices((300, 400))
+    is_open = np.abs(x - 110 - 40 * np.sin(y / 90)) < 45
+    shades = np.where(is_open, 20, 150 + 25 * field(x.shape, 1.5, rng))
+    result = measured(client, tmp_path, rng.normal(shades, 3).clip(0, 255).astype(np.uint8))
+    [found] = result.details.conditions
+    assert found.is_unsteady
+    assert found.porosity_loose == pytest.approx(is_open.mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_pale_cells_of_a_foam_are_within_its_range(client, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    cells = spatial.KDTree(rng.uniform(0, (400, 300), (150, 2)))
+    apart_px, nearest = (own.T for own in cells.query(np.indices((400, 300)).T, 2))
+    is_open = apart_px[1] - apart_px[0] > 3
+    shades = np.where(is_open, rng.normal(85, 18, 150)[nearest[0]], 150).astype(np.float32)
+    pixels = rng.normal(blurred(shades, 0.6), 4).astype(np.uint8)
+    [found] = measured(client, tmp_path, pixels).details.conditions
+    assert found.porosity_loose == pytest.approx(is_open.mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("seed", [4, 6, 9, 10])
+def test_a_rough_film_is_no_mat(client, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    shades = blurred(relief((360, 480), rng.uniform(8, 40), rng).astype(np.float32), 0.6)
+    pixels = (255 * rng.normal(shades, 0.02).clip(0, 1)).astype(np.uint8)
+    image = measured(client, tmp_path, pixels).tables["images"].iloc[0]
+    assert (image.shows, image.porosity_low) == ("a surface", pytest.approx(0, abs=0.01))
 
 
 def test_a_deep_image_with_an_offset_gives_the_same(client, tmp_path):
@@ -93,6 +128,15 @@ def test_the_void_above_a_specimen_is_no_pore(client, tmp_path):
     drawn = surface("round", 2001)
     result = measured(client, tmp_path, np.vstack([np.full((90, 640), 35, np.uint8), drawn.pixels]))
     assert result.details.conditions[0].porosity == pytest.approx(drawn.porosity, rel=0.1)
+
+
+def test_a_ragged_edge_is_named_in_the_headline(client, tmp_path):
+    drawn, (y, x) = surface("round", 2001), np.indices((480, 640))
+    is_void = y < 90 + 60 * np.sin(x / 25)
+    pixels = np.where(is_void, np.random.default_rng(0).normal(35, 4, x.shape), drawn.pixels)
+    result = measured(client, tmp_path, pixels.astype(np.uint8))
+    assert "what lies beyond it is left out" in result.item.description
+    assert result.details.conditions[0].porosity == pytest.approx(drawn.porosity, rel=0.15)
 
 
 def test_an_inbox_measures_the_pores_of_a_batch_that_is_named_for_them(client, tmp_path):

@@ -8,6 +8,7 @@ from scipy import spatial, stats
 from retentate.core.errors import InputError
 from retentate.declared.results import SampleDifference
 from retentate.image_analytics.detectors import Hints, outlined_particles
+from retentate.image_analytics.domain import kinds
 from retentate.image_analytics.domain.comparison import Condition, differences
 from retentate.image_analytics.domain.fibre_sides import to_the_sides
 from retentate.image_analytics.domain.fibres import find_fibres
@@ -111,22 +112,24 @@ def test_rimmed_sparse_and_crowded_mats(diameter_px, count, rim):
         radii = np.abs((x - right) * np.sin(angle) + (y - down) * np.cos(angle)) / (diameter_px / 2)
         shades *= 1 - 0.15 * np.exp(-2 * np.abs(radii - 1))  # its shadow
         shades[radii < 1] = shade * (1 + rim * radii[radii < 1] ** 4)
-    found = find_fibres(*photographed(shades))
-    assert found.is_mat
+    found = find_fibres(*(image := photographed(shades)))
+    assert kinds.kind_of(*image, found) == kinds.MAT
     assert np.median(found.diameters_px) == pytest.approx(diameter_px, rel=0.1)
 
 
 def test_the_thin_walls_of_a_foam_are_no_mat():
     seeds = np.random.default_rng(0).uniform(0, (480, 640), (120, 2))
     nearest = spatial.KDTree(seeds).query(np.indices((480, 640)).T, 2)[0].T
-    assert not find_fibres(*photographed(np.where(nearest[1] - nearest[0] < 5, 180, 50))).is_mat
+    assert kinds.kind_of(*photographed(np.where(nearest[1] - nearest[0] < 5, 180, 50))) != kinds.MAT
 
 
 def test_the_streaks_of_charging_are_no_fibres_but_level_fibres_are():
     pores = surface("round", 2001).pixels
     streaks = 25 * field(pores.shape, 2, np.random.default_rng(0))[:, :1]
-    assert not find_fibres(*photographed(pores + streaks)).is_mat
-    assert find_fibres(*photographed(40 + 120 * (np.indices(pores.shape)[0] % 31 < 12))).is_mat
+    assert kinds.kind_of(*photographed(pores + streaks)) != kinds.MAT
+    assert (
+        kinds.kind_of(*photographed(40 + 120 * (np.indices(pores.shape)[0] % 31 < 12))) == kinds.MAT
+    )
 
 
 def test_aligned_fibres_have_a_direction(client, tmp_path):

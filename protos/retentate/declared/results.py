@@ -2335,7 +2335,7 @@ class PoreCondition:
     """Its geometric standard deviation."""
 
     is_unsteady: bool
-    """Whether the porosity moves too much with the image's gamma. It is then NaN, and only its
+    """Whether other readings of the image give another porosity. It is then NaN, and only its
     range is given."""
 
 

@@ -1294,7 +1294,7 @@ class PoreCondition(_message.Message):
     geometric_sd: _builtins.float
     """Its geometric standard deviation."""
     is_unsteady: _builtins.bool
-    """Whether the porosity moves too much with the image's gamma. It is then NaN, and only its range is given."""
+    """Whether other readings of the image give another porosity. It is then NaN, and only its range is given."""
     def __init__(
         self,
         *,

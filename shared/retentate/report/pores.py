@@ -36,7 +36,7 @@ def _swing(row: PoreCondition) -> float:
 
 
 def key_figures(result: PoreResult) -> list[KeyFigure]:
-    row = max(result.conditions, key=lambda row: row.porosity_loose)
+    row = max(result.conditions, key=lambda row: (not row.is_unsteady, row.porosity_loose))
     where = f", {row.condition}" * (len(result.conditions) > 1)
     sizes = f"D10 to D90: {figure(row.diameter_p10)} to {figure(row.diameter_p90)}"
     swing = f"{row.porosity_strict:.1%} to {row.porosity_loose:.1%} at other thresholds"
@@ -78,10 +78,11 @@ def conclusion(result: PoreResult) -> Conclusion:
             f"{joined(map(figure, (row.diameter_p10, row.diameter_median, row.diameter_p90)))} "
             f"{row.diameter_unit}."
         )
-    if any(row.is_unsteady for row in result.conditions):
+    if unsteady := [row.condition for row in result.conditions if row.is_unsteady]:
+        where = f" in {joined(unsteady, 3)}" * (len(result.conditions) > 1)
         cautions.append(
-            "It is not clear which dark areas are pores, so the porosity, count and sizes are unsure. Check "
-            f"the overlays, then set {option('threshold')} or give {option('own_masks')}."
+            f"It is not clear which dark areas are pores{where}, so the porosity, count and sizes are "
+            f"unsure. Check the overlays, then set {option('threshold')} or give {option('own_masks')}."
         )
     elif result.has_own_masks:
         findings.append("The pores come from your own masks.")

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from retentate.core.arrays import Flags, Floats, Integers, Pixels
+from retentate.image_analytics.domain.shapes import share_at_the_border
 from retentate.imaging.ranks import quantile
 from retentate.membrane.series import spells
 
@@ -59,13 +60,7 @@ class Fibres:
         return float(self.diameters_px.sum() * self.length_per_px2)
 
     @property
-    def is_mat(self) -> bool:
-        """The walls of a foam are long too, but they cover little, and end where they meet."""
-        return self.covered > 0.045 and (
-            self.covered > 0.37 * self.paired or self._running_on() > 2.2
-        )
-
-    def _running_on(self) -> float:
+    def running_on(self) -> float:
         """How many times more chords lie in line than by chance, a few crossings apart."""
         some = np.s_[:: len(self.angles_deg) // 600 + 1]
         places = self.ends_px[some].mean(axis=1) @ np.array([1, -1j])
@@ -98,6 +93,21 @@ def find_fibres(grey: Pixels, specimen: Flags, most_points: int = 12_000) -> Fib
         found = [own.only(own.diameters_px > 2 * np.median(rimmed.rims_px)) for own in found]
     best = max(own.covered * own.paired for own in found)
     return next(own for own in found if own.covered * own.paired >= 0.8 * best)
+
+
+def is_mat(grey: Pixels, specimen: Flags, fibres: Fibres) -> bool:
+    """Says whether the chords are those of a mat, whose fibres run on in line or out of the image.
+
+    The walls of a foam are long too, but they cover little, and end where they meet.
+    The ridges of a rough film end within the image.
+    """
+    return fibres.covered > 0.045 and (
+        fibres.running_on > 2.2
+        or (
+            fibres.covered > 0.37 * fibres.paired
+            and share_at_the_border(gap_depths(grey, specimen, fibres) <= 0.5, specimen) > 0.9
+        )
+    )
 
 
 def porosities(grey: Pixels, specimen: Flags, fibres: Fibres) -> list[float]:

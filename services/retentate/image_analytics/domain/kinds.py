@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from retentate.core.arrays import Flags, Integers, Pixels
-from retentate.image_analytics.domain.fibres import QUICK_POINTS, Fibres, find_fibres
+from retentate.image_analytics.domain.fibres import QUICK_POINTS, Fibres, find_fibres, is_mat
 from retentate.image_analytics.domain.heaps.inference import find_heaps
 from retentate.image_analytics.domain.sections import Section, find_section
 from retentate.image_analytics.domain.shapes import Shapes, grown, renumbered
@@ -54,7 +54,7 @@ def fibres_among(
     joined = grown(renumbered(labels, is_long) > 0, 2)
     extents = cv2.connectedComponentsWithStats(joined.view(np.uint8))[2][1:, 2:4]
     spans = runs_out.sum() > 1 and (extents == labels.shape[::-1]).any()
-    if not (spans or find_fibres(grey, specimen, QUICK_POINTS).is_mat):
+    if not (spans or is_mat(grey, specimen, find_fibres(grey, specimen, QUICK_POINTS))):
         return none
     return np.asarray(is_long | shapes.cut | (shapes.circularity < round_circularity))
 
@@ -79,10 +79,12 @@ def kind_given(
     # The walls of finger voids look like fibres, but they cannot cover more than their section does.
     if section and section.is_alone and section.is_whole:
         band_px = np.trapezoid(section.thickness_px, section.along_px)
-        if fibres.covered * np.count_nonzero(specimen) < 1.5 * band_px or not fibres.is_mat:
+        if fibres.covered * np.count_nonzero(specimen) < 1.5 * band_px or not is_mat(
+            grey, specimen, fibres
+        ):
             return SECTION
     part = section if section and not section.is_whole else None
-    if fibres.is_mat:
+    if is_mat(grey, specimen, fibres):
         return PART if part and _are_walls(fibres, part, grey.shape) else MAT
     if is_fouled:
         return DEPOSIT

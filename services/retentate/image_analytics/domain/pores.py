@@ -9,14 +9,18 @@ import numpy as np
 from scipy import ndimage
 
 from retentate.core.arrays import Flags, Integers, Pixels
-from retentate.image_analytics.domain.shapes import grown, largest_share, renumbered
-from retentate.imaging.png import eight_bit
+from retentate.image_analytics.domain.shapes import (
+    grown,
+    largest_share,
+    renumbered,
+    share_at_the_border,
+)
 
 HALFWAY = 0.5  # the share of a pore's depth at which a blurred edge lies
 LEAST_AREA_PX = 3  # a smaller spot is noise
 DEEPER_PERCENT = 12  # of the pores' depth, by which an opening somewhere passes the threshold
 _LEAST_DEPTH = 0.12  # of the surface's brightness: shallower spots are texture
-_JOINED = 0.4  # the share from which a piece is the main one
+JOINED = 0.4  # the share from which a piece is the main one
 
 
 def depth_map(
@@ -53,7 +57,7 @@ def depth_map(
         depth = _followed(image, dark, specimen, specimen, least)
         # A membrane's solid holds together, as bright spots do not.
         solid = depth <= HALFWAY
-        if largest_share(~solid) < _JOINED < largest_share(solid) / solid.mean():
+        if largest_share(~solid) < JOINED < largest_share(solid) / solid.mean():
             return depth
         # These may be a few wide voids, or else a film with ridges on it.
         if _is_walled(~solid, specimen):
@@ -70,21 +74,25 @@ def depth_map(
 
 
 def _is_walled(
-    is_open: Flags, specimen: Flags, *, most_open: float = 0.9, most_in_one: float = 0.8
+    is_open: Flags,
+    specimen: Flags,
+    *,
+    most_open: float = 0.9,
+    most_in_one: float = 0.8,
+    break_px: int = 3,
 ) -> bool:
     """Whether walls part the openings, and reach the specimen's border, beyond which they may join up.
 
     Args:
         most_open: In a more open image, the bright parts are only specks or scratches.
         most_in_one: No opening holds more than this share of the open area.
+        break_px: A thin wall fades in places, so walls are widened by this much first.
     """
     solid = specimen & ~is_open
-    labels = cv2.connectedComponents(solid.view(np.uint8), connectivity=4)[1].astype(int)
-    border = grown(np.pad(~specimen, 1, constant_values=True), 1)[1:-1, 1:-1]
-    reaches = np.bincount(labels[border & solid], minlength=labels.max() + 1) > 0
+    parted = is_open & ~grown(solid, break_px)
     return bool(
-        np.count_nonzero(reaches[labels]) > _JOINED * np.count_nonzero(solid)
-        and largest_share(is_open) < most_in_one * is_open.mean()
+        share_at_the_border(solid, specimen) > JOINED
+        and largest_share(parted) < most_in_one * parted.mean()
         and is_open[specimen].mean() < most_open
     )
 
@@ -224,59 +232,6 @@ def _local_mean(values: Pixels, where: Flags, sigma_px: float) -> Pixels:
     slight = 0.01 * weights.mean() + 1e-12
     mean = (totals + slight * totals.mean() / (weights.mean() + 1e-12)) / (weights + slight)
     return np.asarray(cv2.resize(mean, values.shape[::-1], interpolation=cv2.INTER_CUBIC))
-
-
-def porosity_range(pixels: Pixels, specimen: Flags, depth: Pixels) -> tuple[float, float] | None:
-    """Returns the least and greatest porosity under other gammas, if it moves by over 15% of itself.
-
-    If much of the image may or may not be open, the range holds both readings.
-    """
-    usual, doubted = (
-        float(np.mean(part[specimen])) for part in (depth > HALFWAY, depth == HALFWAY)
-    )
-    if doubted > _JOINED:
-        return usual, usual + doubted
-    if doubted < 0.1 * usual or not doubted:  # every dip was a plain pore
-        return None
-    shades = eight_bit(pixels) / np.float32(255)
-    others = (
-        depth_map(np.rint(255 * shades**gamma).astype(np.uint8), specimen) for gamma in (0.75, 1.33)
-    )
-    found = [usual, *(float(np.mean(other[specimen] > HALFWAY)) for other in others)]
-    is_steady = max(abs(value - usual) for value in found) <= max(0.15 * usual, 0.002)
-    return None if is_steady else (min(found), max(found))
-
-
-def beyond_the_specimen(
-    pixels: Pixels,
-    depth: Pixels,
-    *,
-    void_px: int = 8,
-    void_share: float = 0.8,
-    band_share: float = 0.15,
-) -> Flags:
-    """Marks any void that runs along a whole edge of the image, as above a cross-section.
-
-    Args:
-        void_px: A dark patch of this radius may be a void.
-        void_share: It is one if it holds this share of a side.
-        band_share: Or if it runs from side to side, and holds this share of the image.
-    """
-    wide = grown(~grown(depth <= HALFWAY, void_px), void_px)
-    labels = cv2.connectedComponents(wide.view(np.uint8))[1].astype(int)
-    edges = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
-    counts = [np.bincount(edge) / len(edge) for edge in edges]
-    beside = [n for c in counts for n in np.flatnonzero(c > void_share)]
-    # Debris may lie between the void and the image's edge.
-    across = np.union1d(np.intersect1d(*edges[:2]), np.intersect1d(*edges[2:]))
-    beside += [n for n in across if np.mean(labels == n) > band_share]
-    if not (void := np.isin(labels, [n for n in beside if n])).any():
-        return void
-    # Far from the specimen, the void itself is taken for the surface, and has no depth.
-    is_as_dark = ~grown(~(void | (pixels <= np.quantile(pixels[void], 0.99))), 2)
-    return np.asarray(
-        void | grown(ndimage.binary_propagation(void & is_as_dark, mask=is_as_dark), 2)
-    )
 
 
 def openings(depth: Pixels, threshold: float) -> Integers:

@@ -126,6 +126,17 @@ def largest_share(mask: Flags) -> float:
     return float(statistics[1:, cv2.CC_STAT_AREA].max(initial=0) / mask.size)
 
 
+def share_at_the_border(mask: Flags, specimen: Flags) -> float:
+    """Returns the share of the mask that lies in pieces which reach the specimen's border."""
+    mask = mask & specimen
+    count, labels, statistics, _ = cv2.connectedComponentsWithStats(
+        mask.view(np.uint8), connectivity=4
+    )
+    border = grown(np.pad(~specimen, 1, constant_values=True), 1)[1:-1, 1:-1]
+    reaches = np.bincount(labels[border & mask], minlength=count) > 0
+    return float(statistics[reaches, cv2.CC_STAT_AREA].sum() / max(np.count_nonzero(mask), 1))
+
+
 def grown(mask: Flags, reach_px: int) -> Flags:
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach_px + 1,) * 2)
     return np.asarray(cv2.dilate(mask.view(np.uint8), disc) > 0)

@@ -18,6 +18,7 @@ from retentate.image_analytics.domain.comparison import Condition
 from retentate.image_analytics.domain.distribution import Distribution
 from retentate.image_analytics.domain.editing import edited
 from retentate.image_analytics.domain.overlaps import split_overlaps
+from retentate.image_analytics.domain.porosity_range import porosity_range
 from retentate.image_analytics.domain.sections import Section, find_section
 from retentate.image_analytics.domain.shapes import (
     Shapes,
@@ -26,6 +27,7 @@ from retentate.image_analytics.domain.shapes import (
     renumbered,
     specimen_mask,
 )
+from retentate.image_analytics.domain.vacuum import beyond_the_specimen
 from retentate.image_analytics.jobs import images as each
 from retentate.image_analytics.jobs import own_masks
 from retentate.image_analytics.jobs.corrections import corrected, edits_in
@@ -60,12 +62,15 @@ def measure_image(request: PoreAnalysis, job: Job) -> dict[str, Any]:
         if kind == kinds.MAT:
             depth = fibres.gap_depths(grey, specimen, mat)
         else:
+            in_view = np.count_nonzero(specimen)
             specimen, depth = _without_the_void(
                 pixels, specimen, section if kind == kinds.PART else None
             )
+            if kind == kinds.SURFACE and np.count_nonzero(specimen) < in_view:
+                kind = kinds.PART
             # A threshold or an edit by hand is the user's own judgement.
             if request.threshold == pores.HALFWAY and not request.image.edits:
-                unsteady = pores.porosity_range(pixels, specimen, depth)
+                unsteady = porosity_range(pixels, specimen, depth)
         layers = {"depths": job.repository.put_blob(exports.depth_percents(depth, specimen))}
         # The depths are moved, and not the threshold, since pores are parted at HALFWAY.
         depth = (depth + np.float32(pores.HALFWAY - request.threshold)) * specimen
@@ -113,7 +118,7 @@ def _without_the_void(
     if part:
         void = part.beyond_its_face(pixels.shape)
     else:
-        void = pores.beyond_the_specimen(pixels, depth := pores.depth_map(pixels, specimen))
+        void = beyond_the_specimen(pixels, depth := pores.depth_map(pixels, specimen))
     if void.any() and (specimen & ~void).mean() > 0.1:
         specimen, depth = specimen & ~void, None
     return specimen, pores.depth_map(pixels, specimen) if depth is None else depth
@@ -302,8 +307,8 @@ def _headline(result: PoreResult, images: Sequence[BatchImage], shown: Sequence[
         _figures(result, "surface porosity" if is_surface else "porosity")
         + _OF_MATS * (kinds.MAT in shown)
         + (
-            f" The specimen has an edge in {joined(parts, 3)}. If that is a cross-section, the pores "
-            "are those inside the membrane, and not those of its surface."
+            f" The specimen has an edge in {joined(parts, 3)}, and what lies beyond it is left out. If that "
+            "is a cross-section, the pores are those inside the membrane, and not those of its surface."
         )
         * bool(parts)
     )
