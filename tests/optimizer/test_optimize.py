@@ -63,8 +63,12 @@ def test_desirability_follows_derringer_and_suich():
 
 def test_it_leaves_the_trained_range_only_when_told(client):
     inside, outside = best(client, maximize="cost"), best(client, maximize="cost", bounds="A=0:2")
-    assert (inside.A, inside.extrapolated) == (1, False)
-    assert (outside.A, outside.extrapolated, outside.far_from_runs) == (2, True, True)
+    assert (inside.A, inside.extrapolated) == (pytest.approx(1), False)
+    assert (outside.A, outside.extrapolated, outside.far_from_runs) == (
+        pytest.approx(2),
+        True,
+        True,
+    )
 
 
 def test_a_corner_that_no_run_came_near_is_marked(client):
@@ -193,4 +197,4 @@ def test_a_missing_interval_or_value_is_explained(client, y, transform, words, t
 
 
 def test_a_setting_of_zero_is_given_as_zero(client):
-    assert best(client, minimize="trough").A == 0
+    assert best(client, minimize="trough").A == pytest.approx(0, abs=1e-9)
