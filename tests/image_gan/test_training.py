@@ -15,6 +15,7 @@ from retentate.image_gan.domain.generator import GeneratorConfig
 from retentate.image_gan.domain.layout import Pattern, fit_layout
 from retentate.image_gan.domain.painter import Painter
 from retentate.image_gan.domain.training import Budget, TrainingError, train
+from retentate.imaging import precision
 from retentate.simulate.micrographs import deposit, micrograph
 
 IMAGES = [(c, micrograph(c, seed, (160, 160))) for c in (0, 8) for seed in range(2)]
@@ -188,3 +189,16 @@ def test_one_deeper_image_among_many_is_refused():
         configuration.configure(
             "default", sources, [(160, 160)] * len(sources), 8, 0, ignore_progress
         )
+
+
+def test_muon_takes_the_same_step_without_emulated_half_precision(monkeypatch):
+    gradient, steps = torch.randn(16, 48, generator=torch.Generator().manual_seed(0)), []
+    for has_it in (True, False):
+        monkeypatch.setattr(precision, "has_bfloat16", lambda _, has_it=has_it: has_it)
+        weights = torch.zeros_like(gradient, requires_grad=True)
+        weights.grad = gradient.clone()
+        with precision.no_emulation("cpu"):
+            torch.optim.Muon([weights], lr=1).step()
+        steps.append(weights.detach())
+    assert [step.equal(step.bfloat16().float()) for step in steps] == [True, False]
+    assert (steps[0] - steps[1]).norm() < 0.05 * steps[1].norm()

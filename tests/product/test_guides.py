@@ -15,8 +15,13 @@ from tests.servers import ROOT, served
 
 PAGES = manual.pages()
 EXAMPLES = manual.examples() | manual.released_examples()
-# Training is cut short, since what is tested here is that the commands are right.
-SHORTENED = {("gan", "train"): ["--steps", "20"], ("sem", "adapt"): ["--steps", "20"]}
+# Training and drawing are cut short, since what is tested here is that the commands are right.
+SHORTENED = {
+    ("gan", "train"): ["--steps", "20"],
+    ("gan", "generate"): ["--count", "2"],
+    ("gan", "evaluate"): ["--count", "4"],
+    ("sem", "adapt"): ["--steps", "20"],
+}
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from torch import Tensor
 from retentate.image_gan.domain.denoiser import Denoiser
 from retentate.image_gan.domain.painter import Painter
 from retentate.image_gan.domain.trainer import Trainer
-from retentate.imaging.precision import fast_precision
+from retentate.imaging.precision import fast_precision, no_emulation
 
 _MUON_RATE = 0.012  # of learning, for the convolutions
 _ADAM_RATE = 2e-3  # for the rest
@@ -53,8 +53,9 @@ class DenoiserTrainer(Trainer):
         errors = (clean - real).square().mean((1, 2, 3))
         # The logarithm makes a gain of 1% count alike at every level.
         errors.log().mean().backward()
-        for optimizer in self.optimizers:
-            optimizer.step()
+        with no_emulation(self.device.type):
+            for optimizer in self.optimizers:
+                optimizer.step()
         with torch.no_grad():
             for mean, weight in zip(
                 self._painter.final.parameters(),
