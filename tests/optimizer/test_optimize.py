@@ -197,4 +197,4 @@ def test_a_missing_interval_or_value_is_explained(client, y, transform, words, t
 
 
 def test_a_setting_of_zero_is_given_as_zero(client):
-    assert best(client, minimize="trough").A == pytest.approx(0, abs=1e-9)
+    assert best(client, minimize="trough").A == 0
