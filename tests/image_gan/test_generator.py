@@ -31,6 +31,11 @@ def lab(tmp_path_factory):
         yield client, model, folder
 
 
+@pytest.fixture
+def few_checked_tiles(monkeypatch):
+    monkeypatch.setattr("retentate.image_gan.jobs.training._CHECKED_TILES", (2, 2))
+
+
 def test_a_tiny_model_learns_the_condition(lab, tmp_path):
     client, model, _ = lab
     means = []
@@ -101,10 +106,10 @@ def test_the_quiz_hides_its_key_and_the_papers_answers_score_as_published(lab, t
     assert "57.8%" in score.write(tmp_path / "score").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("few_checked_tiles")
 def test_the_papers_model_has_its_classes_and_size(lab, monkeypatch, tmp_path):
     client, _, _ = lab
     monkeypatch.setattr(acgan.Acgan, "batch_size", 4)
-    monkeypatch.setattr("retentate.image_gan.jobs.training._CHECKED_TILES", (2, 2))
     monkeypatch.setattr(
         "retentate.image_gan.domain.training._COLLAPSE_RATIO", 0
     )  # two steps teach nothing
@@ -127,7 +132,8 @@ def test_bad_requests_are_refused(lab):
         client.gan.generate(model, condition=1, count=1, size_px=9000)
 
 
-def test_another_worker_resumes_after_a_kill(lab, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("few_checked_tiles")
+def test_another_worker_resumes_after_a_kill(lab, tmp_path):
     _, _, folder = lab
     script = (
         "from retentate.image_gan.domain import distributed, training;"
@@ -194,6 +200,7 @@ def test_real_tiles_of_a_trained_place_are_reported(real, mirrored, cautions):
     assert len(conclusion(details_of("generator", summary)).cautions) == cautions
 
 
+@pytest.mark.usefixtures("few_checked_tiles")
 def test_training_finds_the_diameter_by_itself(client, tmp_path):
     write_batch(tmp_path / "run", [0, 8], images=1, shape=(240, 320))
     (tmp_path / "run/batch.csv").unlink(missing_ok=True)

@@ -37,6 +37,7 @@ def test_a_pages_examples_run(page, examples, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("RETENTATE_HOME", str(tmp_path / "home"))
     for module in ("domain.distributed", "jobs.stored"):  # the other core is running other tests
         monkeypatch.setattr(f"retentate.image_gan.{module}.core_count", lambda: 1)
+    monkeypatch.setattr("retentate.image_gan.jobs.training._CHECKED_TILES", (2, 2))
     for _, *words in map(shlex.split, EXAMPLES[page]["commands"]):
         *words, saved_as = [*words[:-2], words[-1]] if ">" in words else [*words, None]
         assert not app([*words, *SHORTENED.get(tuple(words[:2]), [])], standalone_mode=False)

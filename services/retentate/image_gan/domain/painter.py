@@ -34,11 +34,13 @@ class Painter(nn.Module):
 
     def forward(self, layouts: Tensor, conditions: Tensor, noise: Noise) -> Tensor:
         """Draws one picture, by the second-order stochastic DPM-Solver++ (Lu and others, 2022)."""
+        # After a short training, the two denoisers are the same.
+        is_guided = not self.early.paint.weight.equal(self.final.paint.weight)
 
         def denoised(noisy: Tensor, level: float) -> Tensor:
             inputs = noisy, noisy.new_tensor([level]), layouts, conditions
             clean: Tensor = self.final(*inputs)
-            if _GUIDED_LEVELS[0] < level < _GUIDED_LEVELS[1]:
+            if is_guided and _GUIDED_LEVELS[0] < level < _GUIDED_LEVELS[1]:
                 clean = clean + _GUIDANCE * (clean - self.early(*inputs))
             return clean
 
